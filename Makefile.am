@@ -1,0 +1,34 @@
+# One non-recursive makefile. Each part adds to these lists in its own local.mk.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(builddir)/src -I$(srcdir)/include \
+	-DURCU_INLINE_SMALL_FUNCTIONS $(DEPS_CFLAGS) $(LTTNG_CTL_CFLAGS) $(BABELTRACE_CFLAGS)
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(WERROR)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes
+AM_CXXFLAGS = -pthread $(WARNINGS)
+LDADD = libtracetop.a $(DEPS_LIBS) $(LTTNG_CTL_LIBS) $(BABELTRACE_LIBS) -lm
+
+# All but main(), so that the tests can link it too.
+noinst_LIBRARIES = libtracetop.a
+libtracetop_a_SOURCES =
+ARFLAGS = cr
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+TESTS =
+
+include src/local.mk
+include src/views/local.mk
+include src/views/screen/local.mk
+include src/ingest/ctf/local.mk
+include src/ingest/record/local.mk
+include src/ingest/apps/local.mk
+include src/ingest/perf/local.mk
+include src/state/apps/local.mk
+include tests/local.mk

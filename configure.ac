@@ -1,0 +1,60 @@
+AC_INIT([tracetop], [0.1.0])
+AC_CONFIG_SRCDIR([src/ingest/event.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AC_PROG_AWK
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AR_FLAGS=cr
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 liburcu-memb ncursesw panelw popt libbpf >= 0.5
+	libseccomp libtraceevent libdw])
+
+AC_ARG_VAR([CLANG], [the compiler for the BPF probes])
+AC_ARG_VAR([BPFTOOL], [the bpftool that embeds the probes])
+AC_PATH_PROG([CLANG], [clang])
+AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
+	[AC_MSG_ERROR([the probes need clang and bpftool; tools/install-deps installs or lists them])])
+AS_CASE([$host_cpu], [x86_64], [BPF_ARCH=x86], [aarch64], [BPF_ARCH=arm64], [BPF_ARCH=other])
+AC_SUBST([BPF_ARCH])
+
+AC_ARG_WITH([lttng], [AS_HELP_STRING([--without-lttng],
+	[leave out live UST capture and the counter library's UST events])], [], [with_lttng=yes])
+AS_IF([test "$with_lttng" != no], [
+	PKG_CHECK_MODULES([LTTNG_CTL], [lttng-ctl])
+	PKG_CHECK_MODULES([LTTNG_UST], [lttng-ust])
+	AC_DEFINE([WITH_LTTNG], [1], [Capture LTTng-UST events live.])
+	saved_LIBS=$LIBS
+	LIBS="$LTTNG_CTL_LIBS $LIBS"
+	AC_CHECK_FUNCS([lttng_session_descriptor_set_trace_format])
+	LIBS=$saved_LIBS
+])
+AM_CONDITIONAL([WITH_LTTNG], [test "$with_lttng" != no])
+
+AC_ARG_WITH([babeltrace], [AS_HELP_STRING([--without-babeltrace],
+	[leave out net:// and the CTF that the fast decoder declines; --without-lttng implies it])],
+	[], [with_babeltrace=$with_lttng])
+AS_IF([test "$with_babeltrace" != no], [
+	PKG_CHECK_MODULES([BABELTRACE], [babeltrace2])
+	AC_DEFINE([WITH_BABELTRACE], [1], [Read through libbabeltrace2.])
+])
+AM_CONDITIONAL([WITH_BABELTRACE], [test "$with_babeltrace" != no])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

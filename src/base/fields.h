@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The decoded payload of an event, whatever traced it: a tree of named values, laid out flat. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum field_type {
+	FIELD_SIGNED,
+	FIELD_UNSIGNED,
+	FIELD_REAL,
+	FIELD_STRING,
+	FIELD_STRUCT, /* its members follow, up to the matching FIELD_END */
+	FIELD_ARRAY, /* likewise, without names */
+	FIELD_END,
+};
+
+struct field {
+	const char *name; /* as Babeltrace prints it; NULL in an array */
+	uint8_t type;
+	bool hex; /* an integer that reads best in base 16, such as an address */
+	uint32_t length; /* of a string, which need not end in NUL */
+	union {
+		int64_t as_signed;
+		uint64_t as_unsigned;
+		double as_real;
+		const char *as_string;
+	};
+	const char *enum_label; /* of an integer that has one */
+};
+
+/* A longer payload is cut off, with its open structs and arrays closed. */
+#define FIELD_LIMIT 512
+
+/*
+ * Turns raw payloads of one kind into fields. Payloads travel raw because most are only counted.
+ * A decoder lives as long as its source, and runs on the ingest thread.
+ */
+struct payload_decoder {
+	/*
+	 * Fills at most FIELD_LIMIT fields and returns their number. `data` may be a copy at any
+	 * address; the fields may point into it and into the decoder.
+	 */
+	uint32_t (*decode)(const struct payload_decoder *decoder, const void *data, uint32_t size,
+			   struct field *fields);
+};

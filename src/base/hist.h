@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A sparse log-linear histogram of durations. Sixteen buckets to an octave keep percentiles within
+ * 3.2%; the count, the total and the maximum are exact. All zeroes is an empty histogram.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HIST_SUB_BITS 4
+#define HIST_BUCKET_SHIFT 52
+
+struct hist {
+	uint64_t count;
+	uint64_t total_ns;
+	uint64_t max_ns;
+	uint64_t *cells; /* open addressing; a cell is its bucket above its count, or 0 */
+	uint32_t used;
+	uint32_t capacity;
+};
+
+void hist_insert(struct hist *hist, uint64_t bucket, uint64_t count);
+
+/* Counts a duration without keeping its bucket, where nobody asks for percentiles. */
+static inline void hist_note(struct hist *hist, uint64_t ns)
+{
+	hist->count++;
+	hist->total_ns += ns;
+	hist->max_ns = MAX(hist->max_ns, ns);
+}
+
+static inline uint64_t hist_bucket(uint64_t ns)
+{
+	unsigned int shift = 63 - HIST_SUB_BITS - __builtin_clzll(ns | 1U << HIST_SUB_BITS);
+
+	return ((uint64_t)shift << HIST_SUB_BITS) + (ns >> shift) + 1;
+}
+
+static inline void hist_add(struct hist *hist, uint64_t ns)
+{
+	uint64_t bucket = hist_bucket(ns);
+
+	hist_note(hist, ns);
+	if (G_LIKELY(hist->capacity)) {
+		uint64_t *cell = &hist->cells[bucket & (hist->capacity - 1)];
+
+		if (G_LIKELY(*cell >> HIST_BUCKET_SHIFT == bucket)) {
+			++*cell;
+			return;
+		}
+	}
+	hist_insert(hist, bucket, 1);
+}
+
+void hist_merge(struct hist *into, const struct hist *from);
+/* Empties it and keeps its memory. */
+void hist_reset(struct hist *hist);
+void hist_clear(struct hist *hist);
+
+/*
+ * Makes a copy for reading only, whose `from->used` cells the caller provides and owns. Returns
+ * the end of those cells.
+ */
+uint64_t *hist_pack(struct hist *copy, const struct hist *from, uint64_t *cells);
+
+/* The duration that `fraction` of the samples do not exceed; 0 if there are none. */
+uint64_t hist_percentile(const struct hist *hist, double fraction);
+/* How many samples are shorter than `ns`, to the precision of a bucket. */
+uint64_t hist_count_below(const struct hist *hist, uint64_t ns);

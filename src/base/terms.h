@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The vocabulary that events and snapshots share. Recordings store these values, so a new one goes
+ * at the end of its list and none is ever renumbered.
+ */
+#pragma once
+
+#define COMM_SIZE 16
+#define CPU_LIMIT 8192
+#define PERF_COUNTER_LIMIT 8
+
+/* What a source can tell. A figure that needs a missing ability is unknown, not 0. */
+enum ability {
+	ABILITY_SCHED = 1 << 0, /* switches: run time, CPU time */
+	ABILITY_WAKEUPS = 1 << 1, /* waits and latency */
+	ABILITY_SYSCALLS = 1 << 2, /* syscalls, file I/O, and user apart from system time */
+	ABILITY_IRQS = 1 << 3,
+	ABILITY_BLOCK = 1 << 4,
+	ABILITY_THROTTLE = 1 << 5,
+	ABILITY_RECLAIM = 1 << 6,
+	ABILITY_CGROUPS = 1 << 7,
+	ABILITY_STEAL = 1 << 8,
+	ABILITY_MIGRATIONS = 1 << 9,
+	ABILITY_STACKS = 1 << 10,
+	ABILITY_OVERHEAD = 1 << 11,
+};
+
+/* Why a thread was off its CPU. */
+enum reason {
+	REASON_NONE, /* it has not been seen to sleep */
+	/* waits */
+	REASON_CPU,
+	REASON_IRQ,
+	REASON_THROTTLED,
+	REASON_IDLE_EXIT,
+	/* sleeps */
+	REASON_LOCK,
+	REASON_FUTEX,
+	REASON_PIPE,
+	REASON_NETWORK,
+	REASON_DISK,
+	REASON_TIMER,
+	REASON_CHILD,
+	REASON_POLL,
+	REASON_FAULT,
+	REASON_OTHER,
+	REASON_COUNT
+};
+
+enum irq_kind {
+	IRQ_HARD,
+	IRQ_SOFT,
+	IRQ_VECTOR, /* the local timer and IPIs, where they bypass the IRQ handlers */
+	IRQ_KIND_COUNT
+};
+
+enum file_kind {
+	FILE_OTHER,
+	FILE_REGULAR, /* or a block device */
+	FILE_PIPE,
+	FILE_SOCKET,
+	FILE_UNKNOWN,
+};
+
+/* The kernel's SCHED_* numbers, and one for a source that does not tell. */
+#define POLICY_UNKNOWN 0xff
+
+enum block_op {
+	BLOCK_READ,
+	BLOCK_WRITE,
+	BLOCK_FLUSH,
+	BLOCK_OTHER, /* discard and the like */
+};
+
+#define SOFTIRQ_NET_RX 3

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A source turns its input into streams of events and adds them to the merge. It is opened on the
+ * main thread, with all handled signals blocked, and from then on belongs to the ingest thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/request.h"
+#include "ingest/merge.h"
+
+/* What the user asked of the sources. Lists end in NULL, and are NULL if empty. */
+struct source_config {
+	const char *input; /* a trace's path or a net:// URL */
+	uint64_t buffer_bytes; /* for each CPU; 0 lets the source choose */
+	double max_overhead; /* a fraction of one CPU; 1 never sheds */
+	char **kernel_events; /* --event */
+	char **ust_events; /* --ust */
+	char **perf_counters; /* --perf-counter */
+	bool exact_args; /* report the arguments of every syscall, for a dump */
+};
+
+/* What the program offers to its sources. It outlives them. */
+struct source_host {
+	const struct source_config *config;
+	struct merge *merge;
+	uint32_t last_event_id;
+	/* Tells the user something that is no failure. NULL text withdraws the topic's notice. */
+	void (*notify)(struct source_host *host, const char *topic, const char *text);
+	/* Answers REQUEST_LIST_EVENTS, handing over the list. */
+	void (*offer_events)(struct source_host *host, char **names);
+};
+
+static inline uint32_t source_new_event_id(struct source_host *host)
+{
+	return ++host->last_event_id;
+}
+
+void source_notice(struct source_host *host, const char *topic, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+
+/* How far a live source stays behind the clock, for events that are still being written. */
+#define SOURCE_LAG_NS UINT64_C(3000000)
+
+struct source_progress {
+	/* Every event before this time can be had from the streams now. */
+	uint64_t ready_ns;
+	/* When to poll again at the latest, from now; 0 if there is no hurry. */
+	uint64_t poll_in_ns;
+	/* The streams hold all that will ever come. `ready_ns` is then UINT64_MAX. */
+	bool ended;
+	/* Its events include an EVENT_BEGIN. Otherwise figures count from its first event. */
+	bool has_begin;
+	double fraction; /* how much of an input of known length has been read */
+};
+
+struct source;
+
+/* Only `name` and `close` are required. None may block for long. */
+struct source_ops {
+	const char *name; /* "bpf", "perf", "ctf": the first source's goes into reports */
+	bool recorded; /* its times are not this machine's clock */
+	bool seekable; /* it can wait for a slow reader, and be opened again to start over */
+	/* Gathers what has arrived. `progress` comes zeroed but for a `ready_ns` of UINT64_MAX. */
+	bool (*poll)(struct source *source, uint64_t now_ns, struct source_progress *progress,
+		     GError **error);
+	/*
+	 * Live sources only: an interval ends just after `time_ns`, a moment ago or now. Queue what
+	 * is polled rather than traced, with that time. Called once before the first interval too.
+	 */
+	void (*sample)(struct source *source, uint64_t time_ns);
+	/* Every source sees every request, and ignores those that are not for it. */
+	void (*request)(struct source *source, const struct request *request);
+	/* Capture ends: stop producing. The streams are then polled and drained once more. */
+	void (*stop)(struct source *source);
+	/* Removes its streams from the merge and frees it. */
+	void (*close)(struct source *source);
+};
+
+struct source {
+	const struct source_ops *ops;
+	struct source_host *host;
+};
+
+/* Returns NULL and sets the error, or NULL alone if the configuration gives it nothing to do. */
+typedef struct source *source_open_fn(struct source_host *host, GError **error);
+
+source_open_fn bpf_source_open;
+source_open_fn perf_source_open;
+source_open_fn machine_source_open; /* online CPUs, steal time, the host's name */
+source_open_fn tracepoint_source_open; /* --event */
+source_open_fn pmu_source_open; /* --perf-counter */
+source_open_fn counter_source_open;
+source_open_fn ust_source_open;
+source_open_fn trace_source_open;
+source_open_fn relay_source_open;

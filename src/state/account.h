@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An account is all that is counted for a thread over some time. Accounts add up, which is how
+ * intervals become totals and threads become processes, commands and cgroups.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/hist.h"
+#include "base/terms.h"
+
+enum party_kind {
+	PARTY_NONE, /* not known, or a sleep that nobody has ended yet */
+	PARTY_THREAD,
+	PARTY_IRQ,
+	PARTY_SOFTIRQ,
+	PARTY_VECTOR,
+	PARTY_QUOTA,
+	PARTY_IDLE,
+	PARTY_OTHERS, /* whatever was too small or too many to name */
+};
+
+#define PARTY_NAME_SIZE 21
+#define NO_ID (-1)
+
+/* Whoever holds a CPU or ends a sleep, as they were at the time. */
+struct party {
+	/* Of a thread, a serial that is never 0 and never reused; of an interrupt, its number. */
+	uint32_t id;
+	int32_t tid; /* as the user's ps shows it, or NO_ID */
+	char name[PARTY_NAME_SIZE]; /* raw bytes, ending in NUL */
+	uint8_t kind;
+	uint8_t policy; /* SCHED_*, or POLICY_UNKNOWN */
+	int8_t priority; /* 1 to 99 under a real-time policy, else the nice value */
+};
+
+/* Every member is a uint64_t that adds up. */
+struct figures {
+	uint64_t user_ns; /* includes system_ns while syscalls are not traced */
+	uint64_t system_ns;
+	uint64_t interrupted_ns;
+	uint64_t wait_ns;
+	uint64_t throttled_ns; /* part of wait_ns */
+	uint64_t sleep_ns;
+	uint64_t blocked_ns;
+	uint64_t unknown_ns;
+	uint64_t switches;
+	uint64_t preemptions;
+	uint64_t wakeups;
+	uint64_t migrations;
+	uint64_t syscalls;
+	uint64_t syscall_errors;
+	uint64_t read_bytes;
+	uint64_t write_bytes;
+	uint64_t reads;
+	uint64_t writes;
+	uint64_t io_ns; /* in the read and write family, and in syncs */
+	uint64_t syncs;
+	uint64_t sync_ns;
+	uint64_t disk_read_bytes;
+	uint64_t disk_write_bytes;
+	uint64_t disk_reads;
+	uint64_t disk_writes;
+	uint64_t reclaim_ns;
+};
+
+static inline uint64_t figures_run_ns(const struct figures *figures)
+{
+	return figures->user_ns + figures->system_ns + figures->interrupted_ns;
+}
+
+/* After each kind: what its variant and its id are. */
+enum tally_kind {
+	TALLY_SYSCALL = 1, /* none; the name's serial */
+	TALLY_WAIT, /* enum reason; the other party's kind and id */
+	TALLY_FILE, /* enum file_kind; a hash of the path */
+	TALLY_DISK, /* 1 for writeback; the device number */
+	TALLY_STACK, /* none; a hash. The label is kernel addresses in hex, innermost first */
+	TALLY_PERF, /* none; the counter's index */
+	TALLY_IRQ, /* enum irq_kind; its number. Only in a snapshot's own ledger */
+	TALLY_KIND_COUNT
+};
+
+/* The id of the one row into which the least active files or stacks have been folded. */
+#define TALLY_FOLDED ((UINT64_C(1) << 48) - 1)
+
+/* One line of a ledger. */
+struct tally {
+	uint64_t key;
+	char *label; /* the name or path, as base/label.h has it; NULL for waits */
+	struct hist time; /* waits, files and stacks keep no buckets */
+	union {
+		struct {
+			uint64_t calls; /* entries; `time` has the calls that were seen to end */
+			uint64_t errors;
+		} syscall;
+		struct {
+			struct party by;
+			uint64_t earlier_ns; /* the part of these sleeps before this interval */
+		} wait;
+		struct {
+			uint64_t read_bytes;
+			uint64_t write_bytes;
+			uint64_t reads;
+			uint64_t writes;
+			uint64_t syncs;
+			uint64_t sync_max_ns;
+		} io; /* files and disks */
+		uint64_t count; /* perf counters and IRQs */
+	};
+};
+
+static inline uint64_t tally_key(enum tally_kind kind, uint8_t variant, uint64_t id)
+{
+	return (uint64_t)kind << 56 | (uint64_t)variant << 48 | (id & TALLY_FOLDED);
+}
+
+static inline enum tally_kind tally_kind(const struct tally *tally)
+{
+	return (enum tally_kind)(tally->key >> 56);
+}
+
+static inline uint8_t tally_variant(const struct tally *tally)
+{
+	return tally->key >> 48 & 0xff;
+}
+
+static inline uint64_t tally_id(const struct tally *tally)
+{
+	return tally->key & TALLY_FOLDED;
+}
+
+/* Tallies by key, in no order. All zeroes is an empty ledger. */
+struct ledger {
+	struct tally *rows;
+	uint32_t *index; /* NULL in a snapshot, where a ledger is only read */
+	uint32_t count;
+	uint32_t capacity;
+};
+
+#define ledger_for_each(tally_, ledger)                \
+	for (struct tally * (tally_) = (ledger)->rows; \
+	     (tally_) && (tally_) < (ledger)->rows + (ledger)->count; (tally_)++)
+
+struct account {
+	struct figures figures;
+	struct hist latency;
+	struct hist irq_latency; /* from the entry of the interrupt that woke it to running */
+	struct ledger ledger;
+};
+
+/*
+ * For whoever sums accounts: `into` starts as zeroes and is the caller's to clear. A `kinds` mask
+ * has bit 1 << TALLY_* for each kind of tally that is wanted.
+ */
+#define TALLY_ALL (~0U)
+void account_merge(struct account *into, const struct account *from, unsigned int kinds);
+void account_clear(struct account *account);
+void ledger_merge(struct ledger *into, const struct ledger *from, unsigned int kinds);
+void ledger_clear(struct ledger *ledger);

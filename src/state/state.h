@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The state machine: events in, snapshots out. It has no clock and does no I/O, so the same events
+ * always give the same figures. It belongs to one thread.
+ */
+#pragma once
+
+#include "ingest/event.h"
+#include "state/snapshot.h"
+
+/* Lists end in NULL and may be NULL. They and the strings must outlive the state. */
+struct state_config {
+	const char *source;
+	const int32_t *pids; /* local ids */
+	uint32_t pid_count;
+	char **comms; /* globs */
+	char **cgroups; /* paths */
+	bool select_command; /* a selection is to come from state_select_pid() */
+	char **spans; /* "BEGIN,END" */
+	bool keep_totals;
+};
+
+struct state;
+
+struct state *state_new(const struct state_config *config);
+void state_free(struct state *state);
+
+/* An event_sink whose context is the state. An event from the past counts as happening now. */
+void state_feed(void *state, const struct event *events, uint32_t count);
+
+/* Selects the process with this local id, before or after it has been seen, and its descendants. */
+void state_select_pid(struct state *state, int32_t pid);
+
+/*
+ * Ends the interval at `end_ns` and returns its snapshot. The first interval starts at EVENT_BEGIN,
+ * or at the first event if there has been none.
+ */
+struct snapshot *state_cut(struct state *state, uint64_t end_ns);
+
+/* Everything from the start to the last cut. Needs `keep_totals`, and no event since that cut. */
+struct snapshot *state_totals(struct state *state);
+
+/* For whoever describes events as they are fed. What these return lasts until the next event. */
+const struct thread_identity *state_thread(struct state *state, int32_t tid);
+const struct thread_identity *state_current(struct state *state, uint16_t cpu);
+const char *state_name(const struct state *state, enum name_space space, uint64_t id);
+
+struct open_call {
+	const char *name;
+	const struct call *call;
+	uint64_t start_ns;
+	const char *path; /* of the file that it works on, or NULL */
+};
+
+/* The syscall that the CPU's current thread was seen to enter and has not left. */
+bool state_open_call(const struct state *state, uint16_t cpu, struct open_call *open);
+
+/*
+ * The longest stall of a selected thread that has ended since the last call, or that was going on
+ * at a cut since then. Returns its duration, or 0.
+ */
+uint64_t state_take_worst_stall(struct state *state, uint64_t *start_ns);

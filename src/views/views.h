@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The two ways to show snapshots: on the screen, or as a stream of reports. Main thread only. */
+#pragma once
+
+#include "base/error.h"
+#include "state/feed.h"
+
+/* What the user typed; NULL or 0 where they did not. */
+struct view_config {
+	const char *format;
+	const char *output;
+	char **tables;
+	const char *sort;
+	int64_t limit; /* negative if not given */
+	bool summary;
+	bool on_screen;
+	uint64_t interval_ns;
+	const char *command; /* the name of COMMAND, whose end ends the capture */
+};
+
+/* Refuses wrong formats, tables and sort keys with ERROR_USAGE, naming the valid ones. */
+bool views_check(const struct view_config *config, GError **error);
+/* Whether any of the tables asked for has rows without kernel events. */
+bool views_want_applications(const struct view_config *config);
+/* Whether the reports are made from totals rather than from intervals. */
+bool views_want_totals(const struct view_config *config);
+
+struct report;
+
+/* Opens the output, so that a bad one is known before the capture starts. */
+struct report *report_open(const struct view_config *config, GError **error);
+/* Writes reports, and notices to standard error, until the feed has ended. */
+bool report_run(struct report *report, struct feed *feed, GError **error);
+void report_close(struct report *report);
+
+/*
+ * Runs until the user quits, the terminal goes away or the feed says to quit. SIGINT, SIGTERM,
+ * SIGHUP, SIGQUIT and SIGCHLD are the ingest thread's. SIGWINCH, SIGTSTP and SIGCONT are blocked
+ * in every thread, for the screen to take.
+ */
+bool screen_run(const struct view_config *config, struct feed *feed, GError **error);

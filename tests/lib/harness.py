@@ -1,0 +1,135 @@
+"""What the script tests share: TAP output, and ways to run the real binary.
+
+A test file defines functions named test_* and ends with harness.main(). To run some of them alone:
+
+    TRACETOP_BUILD=build PYTHONPATH=tests/lib python3 tests/live/sched.py spinners
+"""
+import contextlib
+import json
+import os
+import pathlib
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+
+SOURCE = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("TRACETOP_BUILD", SOURCE / "build")).resolve()
+TRACETOP = str(BUILD / "tracetop")
+US, MS, S = 10**3, 10**6, 10**9
+
+
+class Skip(Exception):
+    pass
+
+
+def need_root():
+    if os.geteuid() != 0:
+        assert not os.environ.get("CI"), "CI must run with privileges"
+        raise Skip("needs root")
+
+
+def need_traces():
+    folder = os.environ.get("TRACETOP_TEST_TRACES")
+    if not folder or not os.path.isdir(folder):
+        raise Skip("TRACETOP_TEST_TRACES names no folder")
+    return pathlib.Path(folder)
+
+
+def workload(name):
+    return str(BUILD / "tests" / "workloads" / name)
+
+
+def run(*args, status=0, prefix=(), timeout=120, **options):
+    """Runs tracetop to its end and checks its exit status."""
+    done = subprocess.run([*prefix, TRACETOP, *map(str, args)], capture_output=True, text=True,
+                          stdin=subprocess.DEVNULL, timeout=timeout, check=False, **options)
+    assert done.returncode == status, f"exit {done.returncode}, not {status}: {done.stderr}"
+    return done
+
+
+def reports(*args, **options):
+    """The JSON reports of a run, and what COMMAND printed."""
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8") as out:
+        done = run("-f", "json", "-o", out.name, *args, **options)
+        return [json.loads(line) for line in out], done.stdout
+
+
+def summary(*args, **options):
+    """The one report of a run with every table, and what COMMAND printed."""
+    (report,), printed = reports("--summary", "-T", "all", *args, **options)
+    return report, printed
+
+
+def rows(report, table, **keys):
+    return [r for r in report["tables"][table] if all(r[k] == v for k, v in keys.items())]
+
+
+def row(report, table, **keys):
+    found = rows(report, table, **keys)
+    assert len(found) == 1, f"{len(found)} rows of {table} have {keys}"
+    return found[0]
+
+
+def equal(actual, expected, what="value"):
+    assert actual == expected, f"{what} is {actual!r}, not {expected!r}"
+
+
+def near(actual, expected, margin, what="value"):
+    assert abs(actual - expected) <= margin, f"{what} is {actual}, not {expected} ± {margin:.0f}"
+
+
+def wait_for(condition, what, timeout=30):
+    """Polls until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A process that is killed, if need be, when the block ends."""
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, **options}
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def scratch(parent=None):
+    with tempfile.TemporaryDirectory(prefix="tracetop-test-", dir=parent) as folder:
+        yield pathlib.Path(folder).resolve()
+
+
+def each(*values):
+    """Makes a test of the function for each value."""
+    def decorate(test):
+        test.values = values
+        return test
+    return decorate
+
+
+def main():
+    cases = []
+    for name, test in vars(sys.modules["__main__"]).items():
+        if name.startswith("test_"):
+            title = name[5:].replace("_", " ")
+            cases += [(f"{title} ({v})", test, (v,)) for v in getattr(test, "values", ())] or [
+                (title, test, ())]
+    cases = [c for c in cases if all(word in c[0] for word in sys.argv[1:])]
+    print(f"1..{len(cases)}", flush=True)
+    for number, (title, test, args) in enumerate(cases, 1):
+        try:
+            test(*args)
+            print(f"ok {number} {title}")
+        except Skip as reason:
+            print(f"ok {number} {title} # SKIP {reason}")
+        except Exception:
+            print(f"not ok {number} {title}")
+            print("".join(f"# {line}\n" for line in traceback.format_exc().splitlines()), end="")
+        sys.stdout.flush()
