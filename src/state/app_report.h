@@ -13,9 +13,10 @@ struct app_owner {
 	bool selected;
 };
 
-/* A place in a program, for the views to give a name. `binary` is a label, NULL if unknown. */
+/* A place in a program, for the views to give a name. The strings are labels. */
 struct code_place {
-	char *binary;
+	char *binary; /* its path, or NULL if unknown */
+	char *build_id; /* in hex, or NULL if unknown */
 	uint64_t offset; /* from the binary's base address; without a binary, the address itself */
 };
 

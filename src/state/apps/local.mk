@@ -1,0 +1,1 @@
+libtracetop_a_SOURCES += src/views/symbols.h
