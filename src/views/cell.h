@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Values as people read them in a table. All that comes out of here is clean text. */
+#pragma once
+
+#include "views/column.h"
+
+struct cell_text {
+	char text[32];
+};
+
+/* "59.8ms", "4.1k", "1.5M", "31.0": a number in at most six columns. */
+struct cell_text cell_number(enum unit unit, double number, enum charset charset);
+/* "14:02:10.412" in local time, or "1234.567s" where the wall clock is unknown. */
+struct cell_text cell_moment(const struct snapshot *snapshot, uint64_t ns);
+
+/* The whole value, "-" if it is unknown. A lower bound starts with ≥ or >. */
+void cell_append(GString *out, struct rows *rows, const struct row *row,
+		 const struct column *column, enum charset charset);
+/* The same, aligned in exactly `width` columns. */
+void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
+			const struct column *column, int width, enum charset charset);
+/* A payload on one line: count=3 msg="hello" at={x=1 y=2} */
+void cell_append_fields(GString *out, const struct field *fields, uint32_t count,
+			enum charset charset);

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A column is defined once. The screen, sorting, every report format, help and the manual all work
+ * from that definition: its getter gives a typed value, and its unit picks how that is shown.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "state/snapshot.h"
+
+struct row;
+struct rows;
+struct table;
+
+enum unit {
+	UNIT_TEXT,
+	UNIT_PATH, /* text whose end matters most */
+	UNIT_ID, /* every digit is shown: a pid, a CPU, a sector */
+	UNIT_FLAG,
+	UNIT_COUNT, /* 941, 4.1k */
+	UNIT_NUMBER, /* an application's own, in full if there is room */
+	UNIT_NS, /* 59.8ms */
+	UNIT_MOMENT, /* nanoseconds on the source's clock; 14:02:10.412 */
+	UNIT_BYTES, /* 1.5M, in powers of 1024 */
+	UNIT_PERCENT,
+	UNIT_RATE, /* a count a second */
+	UNIT_BYTE_RATE,
+	UNIT_TREE, /* an object or a list in JSON, and a short summary elsewhere */
+};
+
+enum value_type {
+	VALUE_UNKNOWN,
+	VALUE_UNSIGNED,
+	VALUE_SIGNED,
+	VALUE_REAL,
+	VALUE_TEXT, /* raw bytes */
+	VALUE_FIELDS, /* the members of an object */
+	VALUE_ROWS, /* those of the column's nested table */
+};
+
+enum certainty {
+	CERTAIN,
+	AT_LEAST, /* events were lost */
+	PARTIAL, /* its probes were shed for a while: a lower bound to people, null to programs */
+};
+
+/* What it points to lasts as long as the rows that it came from. */
+struct value {
+	uint8_t type;
+	uint8_t certainty;
+	uint32_t field_count;
+	union {
+		uint64_t as_unsigned;
+		int64_t as_signed;
+		double as_real;
+		const char *as_text;
+		const struct field *as_fields;
+		struct rows *as_rows;
+	};
+};
+
+enum column_flag {
+	COLUMN_GROWS = 1 << 0, /* can use more than its width */
+	COLUMN_NAMES = 1 << 1, /* tells whose row it is: the filter looks here */
+	COLUMN_SUM = 1 << 2, /* a sum over kernel events, so a lower bound if some are missing */
+};
+
+struct column {
+	const char *key;
+	const char *heading;
+	const char *help;
+	uint8_t unit;
+	uint8_t width; /* the least that it needs; 0 leaves it to the unit. See column_width() */
+	uint8_t drop; /* on a narrow screen the highest goes first; 0 stays */
+	uint8_t flags;
+	uint32_t needs; /* the abilities without which it is unknown */
+	struct value (*get)(struct rows *rows, const struct row *row, size_t arg);
+	size_t arg;
+	const struct table *nested; /* instead of a getter */
+};
+
+/* The least width that holds its values, and its heading with a sort mark. */
+int column_width(const struct column *column);
+enum text_fit column_fit(const struct column *column);
+
+/* NAN if it is unknown or no number. */
+double value_number(struct value value);
+/* Negative if `a` comes first: numbers descend, text ascends. Both must be known. */
+int value_compare(struct value a, struct value b);

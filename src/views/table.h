@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Tables turn a snapshot into rows, which a view sorts, filters and reads through columns. A view
+ * is then no more than a table and a list of keys. For the views' thread only.
+ */
+#pragma once
+
+#include "views/column.h"
+#include "views/scope.h"
+
+struct group;
+
+struct row {
+	uint64_t id; /* the same in every snapshot */
+	struct scope subject; /* what it is about, and so where a drill-down leads */
+	const char *name; /* the subject's: raw bytes, or NULL */
+	int32_t tid; /* or NO_ID */
+	int32_t pid;
+	uint32_t process_id; /* 0 unless it is about one process or a thread of it */
+	bool exited;
+	union {
+		const void *data;
+		const struct group *group; /* threads, processes, commands, cgroups */
+		const struct cpu_record *cpu;
+		const struct disk_record *disk;
+		const struct disk_request *request;
+		const struct stall *stall;
+		const struct finding *finding;
+		const struct counter_record *counter;
+		const struct event_record *event;
+		const struct span_record *span;
+		const struct span_instance *instance;
+		/* irqs, syscalls, waits, behind, sleeps, files, disk_users, stacks */
+		const struct tally *tally;
+	};
+};
+
+struct table {
+	const char *name;
+	const char *help; /* what it has one row for */
+	const struct column *const *columns; /* arrays that end in a NULL key; then NULL */
+	const char *sort; /* the key to sort by at first; NULL if its own order is best */
+	const char *brief; /* the keys that a text report shows, with spaces between */
+	uint32_t needs; /* the abilities without which it has no rows */
+	bool detail; /* left out of "all" */
+	void (*build)(struct rows *rows);
+	/* A nested table has these instead: its rows are the parts of one row of its parent. */
+	const struct table *parent;
+	void (*expand)(struct rows *rows, const struct row *parent);
+};
+
+extern const struct table table_threads, table_processes, table_commands, table_cgroups;
+extern const struct table table_cpus, table_irqs, table_syscalls, table_findings;
+extern const struct table table_waits, table_behind, table_sleeps, table_stacks;
+extern const struct table table_stalls, table_culprits, table_chain;
+extern const struct table table_files, table_disks, table_requests, table_disk_users;
+extern const struct table table_counters, table_events, table_fields, table_spans, table_slowest;
+
+/* Those that --table takes, in the manual's order, then NULL. */
+const struct table *const *table_list(void);
+/* These return NULL if there is no such thing. */
+const struct table *table_find(const char *name);
+const struct column *table_column(const struct table *table, const char *key);
+const struct column *table_column_at(const struct table *table, size_t index);
+
+struct rows {
+	const struct table *table;
+	struct snapshot *snapshot;
+	struct scope scope;
+	uint32_t count;
+	struct row *row;
+	struct rows_store *store;
+};
+
+/* Rows in the table's own order. They hold a reference to the snapshot. */
+struct rows *rows_build(const struct table *table, struct snapshot *snapshot, struct scope scope);
+void rows_free(struct rows *rows);
+
+/*
+ * Like table_column(), but a table with a "perf" column also has "perf.NAME" for each of the
+ * snapshot's perf_names. Those columns last as long as the rows.
+ */
+#define PERF_KEY_PREFIX "perf."
+const struct column *rows_column(struct rows *rows, const char *key);
+
+struct value rows_value(struct rows *rows, const struct row *row, const struct column *column);
+/* The same by key; unknown if there is no such column. */
+struct value rows_get(struct rows *rows, const struct row *row, const char *key);
+
+/* Unknown values come last either way, and ties go by the table's own sort key. */
+void rows_sort(struct rows *rows, const struct column *column, bool reverse);
+/* Keeps the rows that have `text` in a name or an id, in any letter case. */
+void rows_filter(struct rows *rows, const char *text);
+/* The index of the row, or -1. */
+int rows_find(const struct rows *rows, uint64_t id);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One column of a table through time, for sparklines. Each interval's rows are built once and only
+ * their numbers kept, so asking for every visible row at every redraw is cheap.
+ */
+#pragma once
+
+#include "views/table.h"
+
+/* How many consecutive intervals it remembers. */
+#define TREND_LENGTH 256
+
+struct trend;
+
+struct trend *trend_new(const struct table *table, struct scope scope, const char *key);
+void trend_free(struct trend *trend);
+
+/* 0 if the interval has no such row, and NAN if the source could not tell. */
+double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id);
