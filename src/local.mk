@@ -8,4 +8,5 @@ libtracetop_a_SOURCES += \
 	src/ingest/event.h src/ingest/recorder.h \
 	src/ingest/merge.c src/ingest/merge.h \
 	src/ingest/queue.c src/ingest/queue.h \
-	src/ingest/source.c src/ingest/source.h
+	src/ingest/source.c src/ingest/source.h \
+	src/state/account.c src/state/account.h src/state/ledger.h src/state/machine.h

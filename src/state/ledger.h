@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* Writing to ledgers, and freezing them for snapshots. For the state machine only. */
+#pragma once
+
+#include "base/intmap.h"
+#include "state/account.h"
+
+struct tally *ledger_insert(struct ledger *ledger, uint64_t key);
+
+static inline struct tally *ledger_find(const struct ledger *ledger, uint64_t key)
+{
+	if (!ledger->count)
+		return NULL;
+	for (uint32_t i = intmap_hash(key);; i++) {
+		uint32_t row = ledger->index[i & (2 * ledger->capacity - 1)];
+
+		if (!row)
+			return NULL;
+		if (G_LIKELY(ledger->rows[row - 1].key == key))
+			return &ledger->rows[row - 1];
+	}
+}
+
+/*
+ * The tally of this key, all zeroes if it is new. A new one moves the others, and may fold the
+ * least active files, stacks or culprits into one row each, which is what bounds a ledger.
+ */
+static inline struct tally *ledger_get(struct ledger *ledger, uint64_t key)
+{
+	struct tally *tally = ledger_find(ledger, key);
+
+	return G_LIKELY(tally) ? tally : ledger_insert(ledger, key);
+}
+
+static inline uint64_t wait_key(enum reason reason, const struct party *by)
+{
+	return tally_key(TALLY_WAIT, reason, (uint64_t)by->kind << 32 | by->id);
+}
+
+static inline struct tally *ledger_get_wait(struct ledger *ledger, enum reason reason,
+					    const struct party *by)
+{
+	struct tally *tally = ledger_get(ledger, wait_key(reason, by));
+
+	tally->wait.by = *by;
+	return tally;
+}
+
+static inline struct party party_others(void)
+{
+	return (struct party){ 0, NO_ID, "others", PARTY_OTHERS, POLICY_UNKNOWN, 0 };
+}
+
+static inline struct party party_none(void)
+{
+	return (struct party){ 0, NO_ID, "", PARTY_NONE, POLICY_UNKNOWN, 0 };
+}
+
+void ledger_remove(struct ledger *ledger, uint64_t key);
+
+/* A packed account lies in memory that its owner provides, and is only read. */
+size_t account_packed_size(const struct account *account);
+void account_pack(struct account *copy, const struct account *from, void *memory);
+void account_release_packed(struct account *account);
