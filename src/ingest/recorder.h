@@ -1,21 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes the merged events as CTF. Called on the ingest thread, which it never makes wait. */
+/*
+ * Writes the merged events as CTF, and reads them back. The recorder is called on the ingest
+ * thread, which it never makes wait. Its own thread does the I/O and runs payload decoders, so it
+ * must be closed before the sources are.
+ */
 #pragma once
 
 #include "ingest/source.h"
+
+#define RECORDER_DEFAULT_BYTES (UINT64_C(1) << 30)
+#define RECORDER_MIN_BYTES (UINT64_C(1) << 20)
 
 struct recorder_config {
 	const char *directory; /* --record; NULL to keep the last seconds in memory only */
 	uint64_t trigger_ns; /* --trigger, or 0 to write everything */
 	uint64_t max_bytes; /* --record-size, or 0 for the default */
 	uint64_t interval_ns;
+	bool patient; /* the input can wait, so wait for the disk rather than drop events */
 };
 
 struct recorder;
 
 struct recorder *recorder_open(const struct recorder_config *config, struct source_host *host,
 			       GError **error);
-/* An event_sink whose context is the recorder. */
+/* An event_sink whose context is the recorder. It needs EVENT_BEGIN and EVENT_END too. */
 void recorder_feed(void *recorder, const struct event *events, uint32_t count);
 /* Every event before this time has been fed. Called after each poll of the sources. */
 void recorder_advance(struct recorder *recorder, uint64_t time_ns);
@@ -25,3 +33,9 @@ void recorder_trigger(struct recorder *recorder, uint64_t start_ns, uint64_t dur
 void recorder_save(struct recorder *recorder);
 /* Writes what is left and frees it. Fails if the recording is not whole. */
 bool recorder_close(struct recorder *recorder, GError **error);
+
+/*
+ * Replays the recordings at the input's path. Returns NULL with no error if there are none, or if
+ * there are other traces too: the general CTF reader then takes them all.
+ */
+source_open_fn replay_source_open;
