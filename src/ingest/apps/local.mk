@@ -1,0 +1,12 @@
+include src/counter/local.mk
+
+check_PROGRAMS += tests/workloads/counter_app
+tests_workloads_counter_app_LDADD = libtracetop-counter.la
+tests_workloads_counter_app_LDFLAGS = -no-install
+
+if WITH_LTTNG
+check_PROGRAMS += tests/workloads/ust_app
+tests_workloads_ust_app_SOURCES = tests/workloads/ust_app.c tests/workloads/ust_events.c \
+	tests/workloads/ust_events.h
+tests_workloads_ust_app_LDADD = $(LTTNG_UST_LIBS)
+endif
