@@ -21,6 +21,9 @@
 #define CTF_SLOT_LIMIT 256 /* sequence lengths and variant tags in one scope */
 #define CTF_EVENT_LIMIT (64U << 20) /* bytes in one scope */
 
+#define CTF_HEADER_SCOPE "stream.event.header"
+#define CTF_PAYLOAD_SCOPE "event.fields"
+
 enum ctf_kind {
 	CTF_INTEGER, /* or an enumeration */
 	CTF_REAL,
@@ -88,6 +91,7 @@ struct ctf_pool {
 void ctf_pool_init(struct ctf_pool *pool);
 void ctf_pool_clear(struct ctf_pool *pool);
 void *ctf_pool_alloc(struct ctf_pool *pool, size_t size);
+bool ctf_pool_charge(struct ctf_pool *pool, size_t count, GError **error);
 struct ctf_type *ctf_pool_types(struct ctf_pool *pool, size_t count, GError **error);
 
 struct ctf_layout {

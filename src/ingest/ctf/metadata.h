@@ -90,6 +90,7 @@ struct ctf_trace {
 	struct intmap streams;
 	struct ctf_clock clock;
 	const struct ctf_layout *packet_header; /* or NULL */
+	struct ctf_ref packet_fields[CTF_PACKET_FIELD_COUNT];
 	uint8_t uuid[CTF_UUID_SIZE];
 	bool has_uuid;
 	uint8_t order;
@@ -122,7 +123,7 @@ struct ctf_ref ctf_find_context(const struct ctf_event_class *class, const char 
 struct ctf_stream_class *ctf_trace_add_stream(struct ctf_trace *trace, uint64_t id);
 struct ctf_event_class *ctf_stream_add_event(struct ctf_stream_class *stream, uint64_t id,
 					     const char *name);
-/* Finds the fields of packets and the short form of event headers, once the layouts are set. */
+/* Finds the fields of packets and the short form of event headers, once all layouts are set. */
 void ctf_stream_prepare(struct ctf_stream_class *stream);
 
 static inline struct ctf_event_class *ctf_stream_event(const struct ctf_stream_class *stream,
