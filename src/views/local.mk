@@ -1,4 +1,15 @@
 libtracetop_a_SOURCES += \
 	src/base/text.c src/base/text.h \
-	src/views/views.h src/views/cell.h src/views/column.h src/views/scope.h \
-	src/views/table.h src/views/trend.h
+	src/views/views.h \
+	src/views/arrange.c src/views/rows.c \
+	src/views/builder.c src/views/builder.h \
+	src/views/cell.c src/views/cell.h \
+	src/views/column.c src/views/column.h \
+	src/views/scope.c src/views/scope.h \
+	src/views/table.c src/views/table.h \
+	src/views/trend.c src/views/trend.h \
+	src/views/tables/cgroup_name.c src/views/tables/cgroup_name.h \
+	src/views/tables/groups.c src/views/tables/groups.h \
+	src/views/tables/apps.c src/views/tables/cpus.c src/views/tables/disks.c \
+	src/views/tables/figures.c src/views/tables/files.c src/views/tables/stalls.c \
+	src/views/tables/syscalls.c src/views/tables/threads.c src/views/tables/waits.c

@@ -9,6 +9,7 @@
 #include "views/scope.h"
 
 struct group;
+struct symbols;
 
 struct row {
 	uint64_t id; /* the same in every snapshot */
@@ -42,11 +43,13 @@ struct table {
 	const char *sort; /* the key to sort by at first; NULL if its own order is best */
 	const char *brief; /* the keys that a text report shows, with spaces between */
 	uint32_t needs; /* the abilities without which it has no rows */
+	bool application; /* it has rows without kernel events */
 	bool detail; /* left out of "all" */
 	void (*build)(struct rows *rows);
 	/* A nested table has these instead: its rows are the parts of one row of its parent. */
 	const struct table *parent;
 	void (*expand)(struct rows *rows, const struct row *parent);
+	const char *summary; /* the keys that stand for one of them in the parent's cell */
 };
 
 extern const struct table table_threads, table_processes, table_commands, table_cgroups;
@@ -69,6 +72,7 @@ struct rows {
 	struct scope scope;
 	uint32_t count;
 	struct row *row;
+	struct symbols *symbols; /* lent by the view, if it wants names for addresses */
 	struct rows_store *store;
 };
 

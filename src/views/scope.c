@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/scope.h"
+
+#include "views/tables/groups.h"
+
+struct scope scope_of_party(const struct party *party)
+{
+	switch (party->kind) {
+	case PARTY_THREAD:
+		return scope_of(party->id ? SCOPE_THREAD : SCOPE_NONE, party->id);
+	case PARTY_IRQ:
+	case PARTY_SOFTIRQ:
+	case PARTY_VECTOR:
+		return scope_of(SCOPE_IRQ, (uint64_t)party->kind << 32 | party->id);
+	default:
+		return scope_of(SCOPE_NONE, 0);
+	}
+}
+
+static void build_whole(struct rows *rows)
+{
+	groups_build(rows, BY_NOTHING | GATHER_SLEEPS);
+}
+
+bool scope_account(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
+		   struct account *sum)
+{
+	static const struct table whole = { .build = build_whole };
+	struct rows *rows = rows_build(&whole, (struct snapshot *)snapshot, scope);
+	const struct group *group = rows->count ? rows->row->group : NULL;
+	bool found = group;
+
+	for (const struct member *member = group ? group->members : NULL; member;
+	     member = member->next) {
+		const struct ledger rest = { .rows = (struct tally *)member->rest, .count = 1 };
+
+		if (member->account)
+			account_merge(sum, member->account, kinds);
+		else
+			ledger_merge(&sum->ledger, &rest, kinds);
+	}
+	if (group) {
+		sum->figures.sleep_ns += group->sleep_ns;
+		sum->figures.unknown_ns += group->unknown_ns;
+	}
+	rows_free(rows);
+	return found;
+}
+
+void process_filter_init(struct process_filter *filter, const struct rows *rows)
+{
+	struct rows processes = { .snapshot = rows->snapshot,
+				  .scope = rows->scope,
+				  .store = rows->store };
+	enum scope_kind kind = rows->scope.kind;
+
+	*filter = (struct process_filter){ .scope = rows->scope };
+	if (kind == SCOPE_ALL || kind == SCOPE_SELECTED || kind == SCOPE_PROCESS)
+		return;
+	groups_build(&processes, BY_PROCESS);
+	for (uint32_t i = 0; i < processes.count; i++)
+		if (processes.row[i].process_id)
+			intmap_put(&filter->processes, processes.row[i].process_id, filter);
+	g_free(processes.row);
+}
+
+bool process_filter_has(const struct process_filter *filter, uint32_t process_id, bool selected)
+{
+	switch (filter->scope.kind) {
+	case SCOPE_ALL:
+		return true;
+	case SCOPE_SELECTED:
+		return selected;
+	case SCOPE_PROCESS:
+		return process_id == filter->scope.id;
+	default:
+		return intmap_get(&filter->processes, process_id);
+	}
+}
+
+void process_filter_clear(struct process_filter *filter)
+{
+	intmap_clear(&filter->processes, NULL);
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+/* CPUs and their interrupts, which are always those of the whole machine. */
+#include "views/builder.h"
+
+#define CPU(getter, member, needs_) READ(getter, struct cpu_record, member), .needs = (needs_)
+#define CPU_SUM(getter, member, needs_) CPU(getter, member, needs_), .flags = COLUMN_SUM
+
+static GETTER(get_number)
+{
+	return value_unsigned(row->cpu->cpu);
+}
+
+static uint64_t user_ns(const struct rows *rows, const struct cpu_record *cpu)
+{
+	return cpu->user_ns + (rows->snapshot->abilities & ABILITY_SYSCALLS ? 0 : cpu->system_ns);
+}
+
+static GETTER(get_user)
+{
+	return value_unsigned(user_ns(rows, row->cpu));
+}
+
+static GETTER(get_user_percent)
+{
+	return value_percent(rows, user_ns(rows, row->cpu));
+}
+
+static GETTER(get_busy_percent)
+{
+	const struct cpu_record *cpu = row->cpu;
+
+	return value_percent(rows, cpu->user_ns + cpu->system_ns + cpu->irq_ns + cpu->softirq_ns);
+}
+
+static const struct column cpu_columns[] = {
+	COLUMN("cpu", "CPU", UNIT_ID, "The CPU's number", .get = get_number, .width = 4,
+	       .flags = COLUMN_NAMES),
+	COLUMN("tid", "TID", UNIT_ID, "The thread that was on it at the end",
+	       CPU(get_party_tid, current, 0), .flags = COLUMN_NAMES, .drop = 5),
+	COLUMN("comm", "COMMAND", UNIT_TEXT, "That thread's name, or idle",
+	       CPU(get_party_name, current, 0), .flags = COLUMN_NAMES, .drop = 2),
+	COLUMN("online", "ON", UNIT_FLAG, "Whether it was online at the end",
+	       CPU(get_flag, online, 0), .drop = 9),
+	COLUMN("busy_percent", "BUSY%", UNIT_PERCENT,
+	       "Time running threads and interrupts, in percent", .get = get_busy_percent,
+	       .needs = ABILITY_SCHED, .flags = COLUMN_SUM),
+	COLUMN("user_percent", "USER%", UNIT_PERCENT, "User time in percent",
+	       .get = get_user_percent, .needs = ABILITY_SCHED, .flags = COLUMN_SUM, .drop = 1),
+	COLUMN("system_percent", "SYS%", UNIT_PERCENT, "System time in percent",
+	       CPU(get_percent, system_ns, ABILITY_SCHED | ABILITY_SYSCALLS), .drop = 1),
+	COLUMN("irq_percent", "IRQ%", UNIT_PERCENT, "Time in hard interrupts, in percent",
+	       CPU_SUM(get_percent, irq_ns, ABILITY_IRQS), .drop = 2),
+	COLUMN("softirq_percent", "SOFT%", UNIT_PERCENT, "Time in softirqs, in percent",
+	       CPU_SUM(get_percent, softirq_ns, ABILITY_IRQS), .drop = 2),
+	COLUMN("idle_percent", "IDLE%", UNIT_PERCENT, "Idle time in percent",
+	       CPU_SUM(get_percent, idle_ns, ABILITY_SCHED), .drop = 6),
+	COLUMN("steal_percent", "STEAL%", UNIT_PERCENT, "Time that the hypervisor took, in percent",
+	       CPU(get_percent, steal_ns, ABILITY_STEAL), .drop = 4),
+	COLUMN("wait_percent", "WAIT%", UNIT_PERCENT,
+	       "Time that threads waited for it, in percent: 100 is a queue of one",
+	       CPU_SUM(get_percent, wait_ns, ABILITY_WAKEUPS), .drop = 3),
+	COLUMN("user_ns", "USER", UNIT_NS,
+	       "Time running threads outside syscalls; in them too, if they are not traced",
+	       .get = get_user, .needs = ABILITY_SCHED, .flags = COLUMN_SUM, .drop = 7),
+	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time in syscalls and kernel threads",
+	       CPU(get_u64, system_ns, ABILITY_SCHED | ABILITY_SYSCALLS), .drop = 7),
+	COLUMN("irq_ns", "IRQ", UNIT_NS, "Time in hard interrupts",
+	       CPU_SUM(get_u64, irq_ns, ABILITY_IRQS), .drop = 7),
+	COLUMN("softirq_ns", "SOFTIRQ", UNIT_NS, "Time in softirqs",
+	       CPU_SUM(get_u64, softirq_ns, ABILITY_IRQS), .drop = 7),
+	COLUMN("idle_ns", "IDLE", UNIT_NS, "Idle time", CPU_SUM(get_u64, idle_ns, ABILITY_SCHED),
+	       .drop = 7),
+	COLUMN("unknown_ns", "UNKNOWN", UNIT_NS, "Time that lost events or a trace's start hide",
+	       CPU(get_u64, unknown_ns, 0), .drop = 8),
+	COLUMN("steal_ns", "STEAL", UNIT_NS,
+	       "Time that the hypervisor took; it overlaps the parts above",
+	       CPU(get_u64, steal_ns, ABILITY_STEAL), .drop = 8),
+	COLUMN("wait_ns", "WAIT", UNIT_NS, "Time that threads waited for it, quotas aside",
+	       CPU_SUM(get_u64, wait_ns, ABILITY_WAKEUPS), .drop = 8),
+	COLUMN("switches", "SWITCH", UNIT_COUNT, "Context switches",
+	       CPU_SUM(get_u64, switches, ABILITY_SCHED), .drop = 3),
+	COLUMN("interrupts", "IRQS", UNIT_COUNT, "Interrupts taken",
+	       CPU_SUM(get_u64, interrupts, ABILITY_IRQS), .drop = 5),
+	COLUMN("latency_max_ns", "MAX", UNIT_NS, "The longest wait that ended on it",
+	       CPU(get_nonzero, latency_max_ns, ABILITY_WAKEUPS), .width = 6, .drop = 3),
+	COLUMN("lost_events", "LOST", UNIT_COUNT, "Events that its ring had no room for",
+	       CPU(get_u64, lost_events, 0), .drop = 6),
+	{ 0 },
+};
+
+static void build_cpus(struct rows *rows)
+{
+	for (uint32_t i = 0; i < rows->snapshot->cpu_count; i++) {
+		const struct cpu_record *cpu = &rows->snapshot->cpus[i];
+
+		if (rows->scope.kind != SCOPE_CPU || rows->scope.id == cpu->cpu)
+			rows_add(rows, cpu->cpu, cpu)->subject = scope_of(SCOPE_CPU, cpu->cpu);
+	}
+}
+
+const struct table table_cpus = {
+	.name = "cpus",
+	.help = "online CPU",
+	.columns = COLUMN_SETS(cpu_columns),
+	.brief =
+		"cpu busy_percent user_percent system_percent irq_percent softirq_percent steal_percent wait_percent switches latency_max_ns tid comm",
+	.build = build_cpus,
+};
+
+static GETTER(get_irq_kind)
+{
+	static const char *const names[IRQ_KIND_COUNT] = { "hard", "soft", "vector" };
+
+	return value_text(names[tally_variant(row->tally)]);
+}
+
+static GETTER(get_irq_number)
+{
+	return value_unsigned(tally_id(row->tally));
+}
+
+#define IRQ_SUM(getter, member) READ(getter, struct tally, member), .flags = COLUMN_SUM
+
+static const struct column irq_columns[] = {
+	COLUMN("kind", "KIND", UNIT_TEXT, "hard, soft, or vector for the local timer and IPIs",
+	       .get = get_irq_kind, .width = 6, .flags = COLUMN_NAMES, .drop = 2),
+	COLUMN("number", "IRQ", UNIT_ID, "Its number among its kind", .get = get_irq_number,
+	       .width = 5, .flags = COLUMN_NAMES, .drop = 2),
+	COLUMN("name", "NAME", UNIT_TEXT, "Its name", .get = get_name,
+	       .flags = COLUMN_NAMES | COLUMN_GROWS),
+	COLUMN("count", "COUNT", UNIT_COUNT, "Times that it was handled", IRQ_SUM(get_u64, count),
+	       .drop = 3),
+	COLUMN("rate", "RATE/s", UNIT_RATE, "Times that it was handled, a second",
+	       IRQ_SUM(get_rate, count), .drop = 1),
+	COLUMN("cpu_percent", "CPU%", UNIT_PERCENT, "Time in it, in percent of one CPU",
+	       IRQ_SUM(get_percent, time.total_ns), .drop = 1),
+	COLUMN("total_ns", "TOTAL", UNIT_NS, "Time in it, without the interrupts on top of it",
+	       IRQ_SUM(get_u64, time.total_ns)),
+	COLUMN("mean_ns", "MEAN", UNIT_NS, "Its mean duration", READ(get_mean, struct tally, time),
+	       .drop = 4),
+	COLUMN("p99_ns", "p99", UNIT_NS, "The duration that 99% do not exceed",
+	       READ(get_p99, struct tally, time), .drop = 4),
+	COLUMN("max_ns", "MAX", UNIT_NS, "Its longest duration", READ(get_max, struct tally, time),
+	       .drop = 1),
+	{ 0 },
+};
+
+static void build_irqs(struct rows *rows)
+{
+	static const uint8_t parties[IRQ_KIND_COUNT] = { PARTY_IRQ, PARTY_SOFTIRQ, PARTY_VECTOR };
+
+	ledger_for_each(tally, &rows->snapshot->irqs) {
+		if (tally_variant(tally) >= IRQ_KIND_COUNT)
+			continue;
+
+		const struct party party = { .kind = parties[tally_variant(tally)],
+					     .id = (uint32_t)tally_id(tally) };
+
+		if (rows->scope.kind == SCOPE_IRQ &&
+		    !scope_equal(rows->scope, scope_of_party(&party)))
+			continue;
+
+		struct row *row = rows_add(rows, tally->key, tally);
+
+		row->subject = scope_of_party(&party);
+		row->name = tally->label;
+	}
+}
+
+const struct table table_irqs = {
+	.name = "irqs",
+	.help = "interrupt",
+	.columns = COLUMN_SETS(irq_columns),
+	.sort = "total_ns",
+	.brief = "kind number name count rate cpu_percent total_ns mean_ns max_ns",
+	.needs = ABILITY_IRQS,
+	.build = build_irqs,
+};

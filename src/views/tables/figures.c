@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/* The figure columns that threads, processes, commands and cgroups share. */
+#include "views/tables/groups.h"
+
+#define AT(member) offsetof(struct figures, member)
+#define FIGURE(getter, member, needs_) \
+	.get = (getter), .arg = AT(member), .needs = (needs_), .flags = COLUMN_SUM
+
+#define SCHED ABILITY_SCHED
+#define WAITS (ABILITY_SCHED | ABILITY_WAKEUPS)
+#define CALLS ABILITY_SYSCALLS
+
+static uint64_t run_ns(const struct group *group)
+{
+	return group_figure(group, AT(user_ns)) + group_figure(group, AT(system_ns)) +
+	       group_figure(group, AT(interrupted_ns));
+}
+
+static GETTER(sum)
+{
+	return value_unsigned(group_figure(row->group, arg));
+}
+
+static GETTER(rate)
+{
+	return value_rate(rows, (double)group_figure(row->group, arg));
+}
+
+static GETTER(percent)
+{
+	return value_percent(rows, group_figure(row->group, arg));
+}
+
+static GETTER(get_run)
+{
+	return value_unsigned(run_ns(row->group));
+}
+
+static GETTER(get_cpu_percent)
+{
+	return value_percent(rows, run_ns(row->group));
+}
+
+static GETTER(get_io_rate)
+{
+	return value_rate(rows, (double)(group_figure(row->group, AT(read_bytes)) +
+					 group_figure(row->group, AT(write_bytes))));
+}
+
+static GETTER(get_latency_count)
+{
+	return value_unsigned(group_latency(rows, row->group)->count);
+}
+
+static GETTER(get_latency)
+{
+	return value_percentile(group_latency(rows, row->group), arg);
+}
+
+static GETTER(get_irq_latency)
+{
+	return value_percentile(group_irq_latency(rows, row->group), arg);
+}
+
+static const struct tally *main_culprit(struct rows *rows, const struct group *group)
+{
+	const struct ledger *ledger = group_ledger(rows, group, TALLY_WAIT);
+	const struct tally *worst = NULL;
+
+	ledger_for_each(tally, ledger)
+		if (tally_is_wait(tally) &&
+		    tally->time.total_ns > (worst ? worst->time.total_ns : 0))
+			worst = tally;
+	return worst;
+}
+
+static GETTER(get_behind)
+{
+	const struct tally *worst = main_culprit(rows, row->group);
+
+	return value_text(worst ? rows_keep(rows, party_label(&worst->wait.by)) : NULL);
+}
+
+static GETTER(get_behind_ns)
+{
+	const struct tally *worst = main_culprit(rows, row->group);
+
+	return worst ? value_unsigned(worst->time.total_ns) : value_unknown();
+}
+
+GETTER(group_get_perf_count)
+{
+	uint64_t key = tally_key(TALLY_PERF, 0, arg), count = 0;
+
+	for (const struct member *member = row->group->members; member; member = member->next) {
+		if (!member->account)
+			continue;
+		ledger_for_each(tally, &member->account->ledger)
+			if (tally->key == key)
+				count += tally->count;
+	}
+	return value_unsigned(count);
+}
+
+static GETTER(get_perf)
+{
+	uint32_t count = rows->snapshot->perf_count;
+	struct group *group = (struct group *)row->group;
+
+	if (count && !group->perf) {
+		group->perf = rows_alloc(rows, count * sizeof(*group->perf));
+		for (uint32_t i = 0; i < count; i++)
+			group->perf[i] = (struct field){
+				.name = rows->snapshot->perf_names[i],
+				.type = FIELD_UNSIGNED,
+				.as_unsigned = group_get_perf_count(rows, row, i).as_unsigned,
+			};
+	}
+	return value_fields(group->perf, count);
+}
+
+const struct column group_figure_columns[] = {
+	COLUMN("cpu_percent", "CPU%", UNIT_PERCENT, "Time on a CPU, in percent of one CPU",
+	       .get = get_cpu_percent, .needs = SCHED, .flags = COLUMN_SUM),
+	COLUMN("wait_percent", "WAIT%", UNIT_PERCENT, "Time runnable but off a CPU, in percent",
+	       FIGURE(percent, wait_ns, WAITS), .drop = 1),
+	COLUMN("sleep_percent", "SLEEP%", UNIT_PERCENT, "Time asleep, in percent",
+	       FIGURE(percent, sleep_ns, SCHED), .drop = 7),
+	COLUMN("blocked_percent", "BLOCK%", UNIT_PERCENT,
+	       "Time in uninterruptible sleep, in percent", FIGURE(percent, blocked_ns, SCHED),
+	       .drop = 5),
+	COLUMN("run_ns", "RUN", UNIT_NS, "Time on a CPU: user, system and interrupted",
+	       .get = get_run, .needs = SCHED, .flags = COLUMN_SUM, .drop = 4),
+	/* Not a lower bound: it takes in system time while syscalls are shed. */
+	COLUMN("user_ns", "USER", UNIT_NS, "Time running outside syscalls", .get = sum,
+	       .arg = AT(user_ns), .needs = SCHED | CALLS, .drop = 4),
+	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time running in syscalls, or as a kernel thread",
+	       FIGURE(sum, system_ns, SCHED | CALLS), .drop = 4),
+	COLUMN("interrupted_ns", "IRQ", UNIT_NS, "Time on a CPU that IRQs and softirqs took",
+	       FIGURE(sum, interrupted_ns, SCHED | ABILITY_IRQS), .drop = 6),
+	COLUMN("wait_ns", "WAIT", UNIT_NS, "Time runnable but off a CPU",
+	       FIGURE(sum, wait_ns, WAITS), .drop = 4),
+	COLUMN("throttled_ns", "THROTL", UNIT_NS, "The part of the wait that a CPU quota imposed",
+	       FIGURE(sum, throttled_ns, WAITS | ABILITY_THROTTLE), .drop = 6),
+	COLUMN("sleep_ns", "SLEEP", UNIT_NS, "Time asleep, idle or stopped",
+	       FIGURE(sum, sleep_ns, SCHED), .drop = 7),
+	COLUMN("blocked_ns", "BLOCKED", UNIT_NS, "Time in uninterruptible sleep",
+	       FIGURE(sum, blocked_ns, SCHED), .drop = 5),
+	COLUMN("unknown_ns", "UNKNOWN", UNIT_NS, "Time that lost events or a trace's start hide",
+	       .get = sum, .arg = AT(unknown_ns), .drop = 9),
+	COLUMN("reclaim_ns", "RECLAIM", UNIT_NS, "Time in direct memory reclaim",
+	       FIGURE(sum, reclaim_ns, ABILITY_RECLAIM), .drop = 8),
+	COLUMN("switches", "SWITCH", UNIT_COUNT, "Times switched in", FIGURE(sum, switches, SCHED),
+	       .drop = 3),
+	COLUMN("switch_rate", "SW/s", UNIT_RATE, "Times switched in, a second",
+	       FIGURE(rate, switches, SCHED), .drop = 3),
+	COLUMN("preemptions", "PREEMPT", UNIT_COUNT, "Times switched out while still runnable",
+	       FIGURE(sum, preemptions, SCHED), .drop = 6),
+	COLUMN("wakeups", "WAKES", UNIT_COUNT, "Times woken", FIGURE(sum, wakeups, WAITS),
+	       .drop = 3),
+	COLUMN("migrations", "MIGR", UNIT_COUNT, "Moves to another CPU",
+	       FIGURE(sum, migrations, ABILITY_MIGRATIONS), .drop = 7),
+	COLUMN("syscalls", "CALLS", UNIT_COUNT, "Syscalls entered", FIGURE(sum, syscalls, CALLS),
+	       .drop = 3),
+	COLUMN("syscall_rate", "CALL/s", UNIT_RATE, "Syscalls entered, a second",
+	       FIGURE(rate, syscalls, CALLS), .drop = 3),
+	COLUMN("syscall_errors", "ERRORS", UNIT_COUNT, "Syscalls that failed",
+	       FIGURE(sum, syscall_errors, CALLS), .drop = 7),
+	COLUMN("latency_count", "WAITS", UNIT_COUNT,
+	       "Waits for a CPU that ended: the latency samples", .get = get_latency_count,
+	       .needs = WAITS, .flags = COLUMN_SUM, .drop = 6),
+	COLUMN("latency_p50_ns", "p50", UNIT_NS, "The median wait for a CPU", .get = get_latency,
+	       .arg = 50, .needs = WAITS, .width = 6, .drop = 3),
+	COLUMN("latency_p99_ns", "p99", UNIT_NS, "The wait for a CPU that 99% do not exceed",
+	       .get = get_latency, .arg = 99, .needs = WAITS, .width = 6, .drop = 2),
+	COLUMN("latency_max_ns", "MAX", UNIT_NS, "The longest wait for a CPU", .get = get_latency,
+	       .arg = 100, .needs = WAITS, .width = 6, .drop = 1),
+	COLUMN("irq_latency_p99_ns", "IRQp99", UNIT_NS,
+	       "From the entry of the interrupt that woke it to running: the 99th percentile",
+	       .get = get_irq_latency, .arg = 99, .needs = WAITS | ABILITY_IRQS, .drop = 8),
+	COLUMN("irq_latency_max_ns", "IRQMAX", UNIT_NS,
+	       "From the entry of the interrupt that woke it to running: the longest",
+	       .get = get_irq_latency, .arg = 100, .needs = WAITS | ABILITY_IRQS, .drop = 7),
+	COLUMN("behind", "BEHIND", UNIT_TEXT, "Who held the CPU for most of its waits",
+	       .get = get_behind, .needs = WAITS, .width = 10, .flags = COLUMN_GROWS, .drop = 2),
+	COLUMN("behind_ns", "FOR", UNIT_NS, "How long it waited behind that one",
+	       .get = get_behind_ns, .needs = WAITS, .flags = COLUMN_SUM, .drop = 7),
+	COLUMN("read_bytes", "READ", UNIT_BYTES,
+	       "Bytes read through syscalls, from any kind of file", FIGURE(sum, read_bytes, CALLS),
+	       .drop = 2),
+	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written through syscalls",
+	       FIGURE(sum, write_bytes, CALLS), .drop = 2),
+	COLUMN("read_rate", "READ/s", UNIT_BYTE_RATE, "Bytes read through syscalls, a second",
+	       FIGURE(rate, read_bytes, CALLS), .drop = 1),
+	COLUMN("write_rate", "WRITE/s", UNIT_BYTE_RATE, "Bytes written through syscalls, a second",
+	       FIGURE(rate, write_bytes, CALLS), .drop = 1),
+	COLUMN("io_rate", "I/O/s", UNIT_BYTE_RATE,
+	       "Bytes read and written through syscalls, a second", .get = get_io_rate,
+	       .needs = CALLS, .flags = COLUMN_SUM, .drop = 3),
+	COLUMN("reads", "READS", UNIT_COUNT, "Calls of the read family", FIGURE(sum, reads, CALLS),
+	       .drop = 4),
+	COLUMN("writes", "WRITES", UNIT_COUNT, "Calls of the write family",
+	       FIGURE(sum, writes, CALLS), .drop = 4),
+	COLUMN("io_ns", "IOTIME", UNIT_NS, "Time in reads, writes and syncs, asleep or not",
+	       FIGURE(sum, io_ns, CALLS), .drop = 3),
+	COLUMN("syncs", "SYNCS", UNIT_COUNT, "Calls of fsync and the like",
+	       FIGURE(sum, syncs, CALLS), .drop = 6),
+	COLUMN("sync_ns", "SYNCING", UNIT_NS, "Time in fsync and the like",
+	       FIGURE(sum, sync_ns, CALLS), .drop = 6),
+	COLUMN("disk_read_bytes", "DISK-R", UNIT_BYTES, "Bytes that came from a disk",
+	       FIGURE(sum, disk_read_bytes, ABILITY_BLOCK), .drop = 2),
+	COLUMN("disk_write_bytes", "DISK-W", UNIT_BYTES, "Bytes that it sent to a disk",
+	       FIGURE(sum, disk_write_bytes, ABILITY_BLOCK), .drop = 2),
+	COLUMN("disk_read_rate", "DSKR/s", UNIT_BYTE_RATE, "Bytes that came from a disk, a second",
+	       FIGURE(rate, disk_read_bytes, ABILITY_BLOCK), .drop = 2),
+	COLUMN("disk_write_rate", "DSKW/s", UNIT_BYTE_RATE,
+	       "Bytes that it sent to a disk, a second",
+	       FIGURE(rate, disk_write_bytes, ABILITY_BLOCK), .drop = 2),
+	COLUMN("disk_reads", "DSK-RD", UNIT_COUNT, "Read requests to disks",
+	       FIGURE(sum, disk_reads, ABILITY_BLOCK), .drop = 7),
+	COLUMN("disk_writes", "DSK-WR", UNIT_COUNT, "Write requests to disks",
+	       FIGURE(sum, disk_writes, ABILITY_BLOCK), .drop = 7),
+	COLUMN("perf", "PERF", UNIT_TREE,
+	       "Each --perf-counter's count by its name; perf.NAME is the key of one",
+	       .get = get_perf, .flags = COLUMN_GROWS, .drop = 9),
+	{ 0 },
+};

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/tables/groups.h"
+
+#define IO(getter, member) READ(getter, struct tally, member), .needs = ABILITY_SYSCALLS
+#define IO_SUM(getter, member) IO(getter, member), .flags = COLUMN_SUM
+
+static bool is_folded(const struct row *row)
+{
+	return tally_id(row->tally) == TALLY_FOLDED;
+}
+
+static GETTER(get_kind)
+{
+	static const char *const names[FILE_UNKNOWN] = { [FILE_OTHER] = "other",
+							 [FILE_REGULAR] = "file",
+							 [FILE_PIPE] = "pipe",
+							 [FILE_SOCKET] = "socket" };
+	uint8_t kind = is_folded(row) ? FILE_OTHER : tally_variant(row->tally);
+
+	return value_text(kind < FILE_UNKNOWN ? names[kind] : NULL);
+}
+
+static GETTER(get_path)
+{
+	return value_text(is_folded(row) ? "(other files, folded)" : row->tally->label);
+}
+
+static GETTER(get_folded)
+{
+	return value_unsigned(is_folded(row));
+}
+
+GETTER(tally_get_io_bytes)
+{
+	return value_unsigned(row->tally->io.read_bytes + row->tally->io.write_bytes);
+}
+
+static const struct column columns[] = {
+	PID_COLUMN,
+	COLUMN("comm", "COMMAND", UNIT_TEXT, "The process's name", .get = get_name,
+	       .flags = COLUMN_NAMES, .drop = 1),
+	COLUMN("kind", "KIND", UNIT_TEXT, "file, pipe, socket or other", .get = get_kind,
+	       .width = 6, .flags = COLUMN_NAMES, .drop = 5),
+	COLUMN("path", "PATH", UNIT_PATH,
+	       "The full path, the pipe, or a socket's protocol and addresses", .get = get_path,
+	       .flags = COLUMN_NAMES | COLUMN_GROWS),
+	COLUMN("folded", "FOLDED", UNIT_FLAG,
+	       "Whether the row sums the process's least active files", .get = get_folded,
+	       .drop = 9),
+	COLUMN("read_bytes", "READ", UNIT_BYTES, "Bytes read", IO_SUM(get_u64, io.read_bytes)),
+	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written",
+	       IO_SUM(get_u64, io.write_bytes)),
+	COLUMN("io_bytes", "BOTH", UNIT_BYTES, "Bytes read and written", .get = tally_get_io_bytes,
+	       .needs = ABILITY_SYSCALLS, .flags = COLUMN_SUM, .drop = 6),
+	COLUMN("read_rate", "READ/s", UNIT_BYTE_RATE, "Bytes read, a second",
+	       IO_SUM(get_rate, io.read_bytes), .drop = 1),
+	COLUMN("write_rate", "WRITE/s", UNIT_BYTE_RATE, "Bytes written, a second",
+	       IO_SUM(get_rate, io.write_bytes), .drop = 1),
+	COLUMN("reads", "READS", UNIT_COUNT, "Calls that read it", IO_SUM(get_u64, io.reads),
+	       .drop = 4),
+	COLUMN("writes", "WRITES", UNIT_COUNT, "Calls that wrote it", IO_SUM(get_u64, io.writes),
+	       .drop = 4),
+	COLUMN("syncs", "SYNCS", UNIT_COUNT, "Calls of fsync and the like",
+	       IO_SUM(get_u64, io.syncs), .drop = 7),
+	COLUMN("total_ns", "TOTAL", UNIT_NS, "Time in all those calls, asleep or not",
+	       IO_SUM(get_u64, time.total_ns), .drop = 3),
+	COLUMN("max_ns", "MAX", UNIT_NS, "The longest call", IO(get_max, time), .width = 6,
+	       .drop = 2),
+	COLUMN("sync_max_ns", "SYNCMAX", UNIT_NS, "The longest sync",
+	       IO(get_nonzero, io.sync_max_ns), .drop = 7),
+	{ 0 },
+};
+
+static void build(struct rows *rows)
+{
+	groups_for_each_tally(rows, groups_by_owner(rows), TALLY_FILE, groups_add_tally);
+}
+
+const struct table table_files = {
+	.name = "files",
+	.help = "process and open file",
+	.columns = COLUMN_SETS(columns),
+	.sort = "io_bytes",
+	.brief = "pid comm read_bytes write_bytes reads writes total_ns max_ns path",
+	.needs = ABILITY_SYSCALLS,
+	.build = build,
+};

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+/* What went wrong: stalls with their culprits and wakers, and findings. */
+#include "views/tables/groups.h"
+
+#define STALL(getter, member) READ(getter, struct stall, member)
+
+static GETTER(get_kind)
+{
+	return value_text(stall_kind_name(row->stall->kind));
+}
+
+static struct value value_reason(uint8_t reason)
+{
+	return value_text(reason == REASON_NONE ? NULL : reason_name(reason));
+}
+
+static GETTER(get_reason)
+{
+	return row->stall->kind == STALL_WAIT ? value_unknown() : value_reason(row->stall->reason);
+}
+
+static GETTER(get_cpu)
+{
+	return row->stall->cpu == NO_CPU ? value_unknown() : value_unsigned(row->stall->cpu);
+}
+
+static GETTER(get_behind)
+{
+	const struct stall *stall = row->stall;
+
+	return value_text(stall->culprit_count ? party_label(&stall->culprits[0].by) : NULL);
+}
+
+static GETTER(get_waker)
+{
+	return value_text(row->stall->chain_length ? party_label(&row->stall->chain[0]) : NULL);
+}
+
+static const struct column stall_columns[] = {
+	TID_COLUMN("The thread that stalled"),
+	COLUMN("pid", "PID", UNIT_ID, "Its process's id", .get = get_pid, .flags = COLUMN_NAMES,
+	       .drop = 7),
+	COMM_COLUMN("The thread's name"),
+	COLUMN("kind", "KIND", UNIT_TEXT,
+	       "wait (1 ms or more for a CPU), blocked or lock (10 ms or more)", .get = get_kind,
+	       .width = 7, .flags = COLUMN_NAMES, .drop = 1),
+	COLUMN("reason", "REASON", UNIT_TEXT, "What a block or a lock slept in", .get = get_reason,
+	       .width = 7, .drop = 5),
+	COLUMN("start_ns", "START", UNIT_MOMENT, "When it began", STALL(get_u64, start_ns),
+	       .drop = 3),
+	COLUMN("duration_ns", "LENGTH", UNIT_NS, "How long it lasted, or has so far",
+	       STALL(get_u64, duration_ns)),
+	COLUMN("ongoing", "NOW", UNIT_FLAG, "Whether it was still going on at the end",
+	       STALL(get_flag, ongoing), .drop = 2),
+	COLUMN("cpu", "CPU", UNIT_ID, "The CPU that it waited for last, or went to sleep on",
+	       .get = get_cpu, .width = 4, .drop = 4),
+	COLUMN("irq_latency_ns", "IRQLAT", UNIT_NS,
+	       "From the entry of the interrupt that woke it to running",
+	       STALL(get_nonzero, irq_latency_ns), .drop = 6),
+	COLUMN("behind", "BEHIND", UNIT_TEXT, "The main culprit", .get = get_behind, .drop = 1),
+	COLUMN("woken_by", "WOKEN-BY", UNIT_TEXT, "Who woke it", .get = get_waker, .drop = 5),
+	COLUMN("device", "DEVICE", UNIT_TEXT, "The disk that it slept on", STALL(get_text, device),
+	       .width = 8, .drop = 6),
+	COLUMN("file", "FILE", UNIT_PATH, "The file that it slept on", STALL(get_text, file),
+	       .flags = COLUMN_GROWS, .drop = 7),
+	COLUMN("culprits", "CULPRITS", UNIT_TREE,
+	       "Who held the CPU, or ended the block or the lock; their times add up to the stall",
+	       .nested = &table_culprits, .flags = COLUMN_GROWS, .drop = 1),
+	COLUMN("chain", "WAKERS", UNIT_TREE, "Who woke it, and who woke that one, nearest first",
+	       .nested = &table_chain, .flags = COLUMN_GROWS, .drop = 6),
+	{ 0 },
+};
+
+static bool involves(const struct stall *stall, struct scope scope)
+{
+	for (uint8_t i = 0; i < stall->culprit_count; i++)
+		if (scope_equal(scope_of_party(&stall->culprits[i].by), scope))
+			return true;
+	return stall->chain_length && scope_equal(scope_of_party(&stall->chain[0]), scope);
+}
+
+static bool is_on_disk(const struct snapshot *snapshot, const struct stall *stall, uint64_t device)
+{
+	for (uint32_t i = 0; stall->device && i < snapshot->disk_count; i++)
+		if (snapshot->disks[i].device == device)
+			return !g_strcmp0(snapshot->disks[i].name, stall->device);
+	return false;
+}
+
+static bool is_in_scope(const struct rows *rows, const struct process_filter *filter,
+			const struct stall *stall)
+{
+	switch (rows->scope.kind) {
+	case SCOPE_THREAD:
+		return stall->victim.id == rows->scope.id;
+	case SCOPE_CPU:
+		return stall->cpu == rows->scope.id;
+	case SCOPE_IRQ:
+		return involves(stall, rows->scope);
+	case SCOPE_DISK:
+		return is_on_disk(rows->snapshot, stall, rows->scope.id);
+	default:
+		return process_filter_has(filter, stall->process_id, stall->selected);
+	}
+}
+
+static void build_stalls(struct rows *rows)
+{
+	struct process_filter filter;
+
+	process_filter_init(&filter, rows);
+	for (uint32_t i = 0; i < rows->snapshot->stall_count; i++) {
+		const struct stall *stall = rows->snapshot->stalls[i];
+
+		if (!is_in_scope(rows, &filter, stall))
+			continue;
+
+		struct row *row = rows_add(rows, id_mix(stall->victim.id, stall->start_ns), stall);
+
+		row_set_process(row, stall->process_id, stall->pid, NULL);
+		row_set_party(row, &stall->victim);
+	}
+	process_filter_clear(&filter);
+}
+
+const struct table table_stalls = {
+	.name = "stalls",
+	.help = "stall, longest first, at most 5 a thread",
+	.columns = COLUMN_SETS(stall_columns),
+	.sort = "duration_ns",
+	.brief = "tid comm kind start_ns duration_ns ongoing cpu culprits",
+	.build = build_stalls,
+};
+
+/* A culprit or a waker. */
+struct link {
+	struct party party;
+	uint64_t ns;
+	uint64_t stall_ns;
+	uint8_t reason;
+};
+
+static void add_link(struct rows *rows, const struct row *stall, uint64_t id, struct link link)
+{
+	struct link *kept = rows_alloc(rows, sizeof(*kept));
+
+	*kept = link;
+	row_set_party(rows_add(rows, id_mix(stall->id, id), kept), &kept->party);
+}
+
+static GETTER(get_link_share)
+{
+	const struct link *link = row->data;
+
+	return value_share(link->ns, link->stall_ns);
+}
+
+static GETTER(get_link_reason)
+{
+	const struct link *link = row->data;
+
+	return link->party.kind == PARTY_THREAD ? value_reason(link->reason) : value_unknown();
+}
+
+#define LINK(getter, member) READ(getter, struct link, member)
+#define LINK_KIND_COLUMN                                                                         \
+	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, vector, quota, idle or others", \
+	       LINK(get_party_kind, party), .width = 7, .drop = 2)
+
+static const struct column culprit_columns[] = {
+	LINK_KIND_COLUMN,
+	TID_COLUMN("Its id, if it is a thread"),
+	COLUMN("name", "NAME", UNIT_TEXT, "Its name; unknown while a block or a lock lasts",
+	       .get = get_name, .flags = COLUMN_NAMES),
+	COLUMN("ns", "TIME", UNIT_NS, "Its part of the stall", LINK(get_u64, ns)),
+	COLUMN("share_percent", "SHARE%", UNIT_PERCENT, "The same in percent",
+	       .get = get_link_share, .drop = 1),
+	COLUMN("policy", "POLICY", UNIT_TEXT, "Its scheduling policy",
+	       LINK(get_party_policy, party), .width = 14, .drop = 3),
+	COLUMN("priority", "PRI", UNIT_ID, "Its real-time priority or nice value",
+	       LINK(get_party_priority, party), .width = 3, .drop = 3),
+	{ 0 },
+};
+
+static void expand_culprits(struct rows *rows, const struct row *parent)
+{
+	const struct stall *stall = parent->stall;
+
+	for (uint8_t i = 0; i < stall->culprit_count; i++) {
+		const struct share *share = &stall->culprits[i];
+
+		add_link(rows, parent, (uint64_t)share->by.kind << 32 | share->by.id,
+			 (struct link){ .party = share->by,
+					.ns = share->ns,
+					.stall_ns = stall->duration_ns });
+	}
+}
+
+const struct table table_culprits = {
+	.name = "culprits",
+	.help = "culprit of a stall, largest first",
+	.columns = COLUMN_SETS(culprit_columns),
+	.brief = "tid name policy priority ns share_percent",
+	.parent = &table_stalls,
+	.expand = expand_culprits,
+	.summary = "name ns",
+};
+
+static const struct column chain_columns[] = {
+	TID_COLUMN("The waker's id, if it is a thread"),
+	COMM_COLUMN("Its name"),
+	COLUMN("reason", "SLEPT-IN", UNIT_TEXT, "What it had itself last slept in",
+	       .get = get_link_reason, .width = 9),
+	LINK_KIND_COLUMN,
+	{ 0 },
+};
+
+static void expand_chain(struct rows *rows, const struct row *parent)
+{
+	const struct stall *stall = parent->stall;
+
+	for (uint8_t i = 0; i < stall->chain_length; i++)
+		add_link(rows, parent, i,
+			 (struct link){ .party = stall->chain[i],
+					.reason = stall->chain_reasons[i] });
+}
+
+const struct table table_chain = {
+	.name = "chain",
+	.help = "waker behind a stall, nearest first",
+	.columns = COLUMN_SETS(chain_columns),
+	.brief = "tid comm reason",
+	.parent = &table_stalls,
+	.expand = expand_chain,
+	.summary = "comm reason",
+};
+
+static const struct column finding_columns[] = {
+	COLUMN("kind", "KIND", UNIT_TEXT, "What sort of trouble it is, such as long-wait",
+	       READ(get_text, struct finding, kind), .flags = COLUMN_NAMES, .drop = 1),
+	COLUMN("tid", "TID", UNIT_ID, "The victim, if it is a thread", .get = get_tid,
+	       .flags = COLUMN_NAMES, .drop = 2),
+	COLUMN("text", "FINDING", UNIT_TEXT, "A sentence that names the victim and the culprits",
+	       READ(get_text, struct finding, text), .width = 40,
+	       .flags = COLUMN_NAMES | COLUMN_GROWS),
+	{ 0 },
+};
+
+static void build_findings(struct rows *rows)
+{
+	bool all = rows->scope.kind == SCOPE_ALL || rows->scope.kind == SCOPE_SELECTED;
+
+	for (uint32_t i = 0; i < rows->snapshot->finding_count; i++) {
+		const struct finding *finding = &rows->snapshot->findings[i];
+		uint64_t id = id_mix(id_of_text(finding->kind), finding->about);
+
+		if (all || scope_equal(scope_of_party(&finding->subject), rows->scope))
+			row_set_party(rows_add(rows, id, finding), &finding->subject);
+	}
+}
+
+const struct table table_findings = {
+	.name = "findings",
+	.help = "thing that looks wrong, worst first",
+	.columns = COLUMN_SETS(finding_columns),
+	.brief = "text",
+	.build = build_findings,
+};

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: MIT */
+/* Why threads were off their CPUs: by thread, summed by cause, and by kernel stack. */
+#include <string.h>
+
+#include "views/symbols.h"
+#include "views/tables/groups.h"
+
+#define WAIT(getter, member) READ(getter, struct tally, member)
+
+/* A tally with the sum of those that it is listed with. */
+struct part {
+	struct tally tally;
+	uint64_t *whole_ns;
+};
+
+static GETTER(get_reason)
+{
+	return value_text(reason_name(tally_variant(row->tally)));
+}
+
+static GETTER(get_share)
+{
+	const struct part *part = row->data;
+
+	return value_share(part->tally.time.total_ns, *part->whole_ns);
+}
+
+static const struct column waiter_columns[] = {
+	TID_COLUMN("The thread that waited or slept"),
+	COLUMN("pid", "PID", UNIT_ID, "Its process's id", .get = get_pid, .flags = COLUMN_NAMES,
+	       .drop = 5),
+	COMM_COLUMN("The thread's name"),
+	{ 0 },
+};
+
+static const struct column cause_columns[] = {
+	COLUMN("reason", "REASON", UNIT_TEXT,
+	       "Of a wait: cpu, irq, throttled or idle-exit. Of a sleep: lock, futex, pipe, network, disk, timer, child, poll, fault or other",
+	       .get = get_reason, .width = 9, .flags = COLUMN_NAMES),
+	COLUMN("by_tid", "BY-TID", UNIT_ID,
+	       "The id of the thread that held the CPU or ended the sleep",
+	       WAIT(get_party_tid, wait.by), .drop = 3),
+	COLUMN("by", "BY", UNIT_TEXT, "Who held the CPU or ended the sleep; unknown while it lasts",
+	       WAIT(get_party_name, wait.by), .flags = COLUMN_NAMES),
+	COLUMN("by_kind", "KIND", UNIT_TEXT, "thread, irq, softirq, vector, quota, idle or others",
+	       WAIT(get_party_kind, wait.by), .width = 7, .drop = 4),
+	{ 0 },
+};
+
+static const struct column amount_columns[] = {
+	COLUMN("count", "COUNT", UNIT_COUNT, "How many times", WAIT(get_u64, time.count),
+	       .flags = COLUMN_SUM, .drop = 2),
+	COLUMN("total_ns", "TOTAL", UNIT_NS, "For how long in all", WAIT(get_u64, time.total_ns),
+	       .flags = COLUMN_SUM),
+	COLUMN("max_ns", "MAX", UNIT_NS, "The longest at one time", WAIT(get_max, time), .width = 6,
+	       .drop = 3),
+	{ 0 },
+};
+
+static const struct column share_columns[] = {
+	COLUMN("share_percent", "SHARE%", UNIT_PERCENT, "Its share of all the rows' time",
+	       .get = get_share, .drop = 1),
+	COLUMN("policy", "POLICY", UNIT_TEXT, "That thread's scheduling policy",
+	       WAIT(get_party_policy, wait.by), .width = 14, .drop = 5),
+	COLUMN("priority", "PRI", UNIT_ID, "Its real-time priority or nice value",
+	       WAIT(get_party_priority, wait.by), .width = 3, .drop = 5),
+	{ 0 },
+};
+
+static bool is_by_scope(const struct rows *rows, const struct tally *tally)
+{
+	return rows->scope.kind != SCOPE_IRQ ||
+	       scope_equal(rows->scope, scope_of_party(&tally->wait.by));
+}
+
+static void add_wait(struct rows *rows, const struct row *group, const struct tally *tally)
+{
+	if (is_by_scope(rows, tally))
+		groups_add_tally(rows, group, tally);
+}
+
+static void build_waits(struct rows *rows)
+{
+	groups_for_each_tally(rows, BY_THREAD | GATHER_SLEEPS, TALLY_WAIT, add_wait);
+}
+
+const struct table table_waits = {
+	.name = "waits",
+	.help = "thread, reason and cause",
+	.columns = COLUMN_SETS(waiter_columns, cause_columns, amount_columns),
+	.sort = "total_ns",
+	.brief = "tid comm reason by_tid by count total_ns max_ns",
+	.build = build_waits,
+};
+
+static void add_part(struct rows *rows, const struct tally *tally)
+{
+	struct part *part = rows_alloc(rows, sizeof(*part));
+	uint64_t *whole_ns = rows->count ? ((const struct part *)rows->row->data)->whole_ns
+					 : rows_alloc(rows, sizeof(*whole_ns));
+
+	*part = (struct part){ *tally, whole_ns };
+	*whole_ns += tally->time.total_ns;
+	row_set_party(rows_add(rows, tally->key, part), &part->tally.wait.by);
+}
+
+static void add_culprit(struct rows *rows, G_GNUC_UNUSED const struct row *group,
+			const struct tally *tally)
+{
+	if (tally_is_wait(tally) && is_by_scope(rows, tally))
+		add_part(rows, tally);
+}
+
+static void add_sleep(struct rows *rows, G_GNUC_UNUSED const struct row *group,
+		      const struct tally *tally)
+{
+	if (!tally_is_wait(tally) && is_by_scope(rows, tally))
+		add_part(rows, tally);
+}
+
+static void build_behind(struct rows *rows)
+{
+	groups_for_each_tally(rows, BY_NOTHING, TALLY_WAIT, add_culprit);
+}
+
+static void build_sleeps(struct rows *rows)
+{
+	groups_for_each_tally(rows, BY_NOTHING | GATHER_SLEEPS, TALLY_WAIT, add_sleep);
+}
+
+const struct table table_behind = {
+	.name = "behind",
+	.help = "holder of a CPU that the selected threads waited for",
+	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns),
+	.sort = "total_ns",
+	.brief = "by_tid by reason count total_ns max_ns share_percent",
+	.needs = ABILITY_WAKEUPS,
+	.detail = true,
+	.build = build_behind,
+};
+
+const struct table table_sleeps = {
+	.name = "sleeps",
+	.help = "reason and waker of the selected threads' sleeps",
+	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns),
+	.sort = "total_ns",
+	.brief = "reason by_tid by count total_ns max_ns share_percent",
+	.detail = true,
+	.build = build_sleeps,
+};
+
+/* A trace's addresses are those of another kernel, or of another boot. */
+static char **frames_of(const struct rows *rows, const struct tally *tally)
+{
+	if (!tally->label || tally_id(tally) == TALLY_FOLDED)
+		return g_strsplit("(other stacks, folded)", "\n", -1);
+	if (!rows->symbols || !g_strcmp0(rows->snapshot->source, "ctf"))
+		return g_strsplit(tally->label, " ", -1);
+	return symbols_kernel_stack(rows->symbols, tally->label);
+}
+
+static GETTER(get_stack)
+{
+	g_auto(GStrv) frames = frames_of(rows, row->tally);
+
+	return value_text(rows_take(rows, g_strjoinv(" < ", frames)));
+}
+
+static GETTER(get_where)
+{
+	g_auto(GStrv) frames = frames_of(rows, row->tally);
+	char **frame = frames;
+
+	/* Every sleep ends in the scheduler, which says nothing of why. */
+	while (*frame && frame[1] && strstr(*frame, "schedule"))
+		frame++;
+	return value_text(rows_keep(rows, *frame));
+}
+
+static const struct column stack_columns[] = {
+	COLUMN("where", "WHERE", UNIT_TEXT, "The kernel function that went to sleep",
+	       .get = get_where, .width = 24),
+	COLUMN("stack", "STACK", UNIT_TEXT, "The kernel stack, innermost first", .get = get_stack,
+	       .width = 24, .flags = COLUMN_NAMES | COLUMN_GROWS, .drop = 1),
+	{ 0 },
+};
+
+static void build_stacks(struct rows *rows)
+{
+	groups_for_each_tally(rows, BY_NOTHING, TALLY_STACK, groups_add_tally);
+}
+
+const struct table table_stacks = {
+	.name = "stacks",
+	.help = "kernel stack in which a watched thread slept",
+	.columns = COLUMN_SETS(stack_columns, amount_columns),
+	.sort = "total_ns",
+	.brief = "count total_ns max_ns stack",
+	.detail = true,
+	.build = build_stacks,
+};

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/trend.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct point {
+	uint64_t id;
+	double number;
+};
+
+/* One interval. Most rows rest at zero, so only the others are kept, by id. */
+struct slot {
+	uint64_t sequence;
+	GArray *points;
+	bool unknown;
+};
+
+struct trend {
+	const struct table *table;
+	struct scope scope;
+	char *key;
+	struct slot slots[TREND_LENGTH];
+};
+
+struct trend *trend_new(const struct table *table, struct scope scope, const char *key)
+{
+	struct trend *trend = g_new0(struct trend, 1);
+
+	trend->table = table;
+	trend->scope = scope;
+	trend->key = g_strdup(key);
+	return trend;
+}
+
+void trend_free(struct trend *trend)
+{
+	if (!trend)
+		return;
+	for (size_t i = 0; i < TREND_LENGTH; i++)
+		if (trend->slots[i].points)
+			g_array_unref(trend->slots[i].points);
+	g_free(trend->key);
+	g_free(trend);
+}
+
+static int compare_points(const void *first, const void *second)
+{
+	const struct point *a = first, *b = second;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static void fill(const struct trend *trend, struct slot *slot, struct snapshot *interval)
+{
+	struct rows *rows = rows_build(trend->table, interval, trend->scope);
+	const struct column *column = rows_column(rows, trend->key);
+
+	if (slot->points)
+		g_array_unref(slot->points);
+	slot->points = g_array_new(false, false, sizeof(struct point));
+	slot->sequence = interval->sequence;
+	slot->unknown = !column || (column->needs | trend->table->needs) & ~interval->abilities;
+	for (uint32_t i = 0; !slot->unknown && i < rows->count; i++) {
+		const struct row *row = &rows->row[i];
+		struct point point = { row->id, value_number(rows_value(rows, row, column)) };
+
+		if (point.number != 0 && !isnan(point.number))
+			g_array_append_val(slot->points, point);
+	}
+	g_array_sort(slot->points, compare_points);
+	rows_free(rows);
+}
+
+double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id)
+{
+	struct slot *slot = &trend->slots[interval->sequence % TREND_LENGTH];
+	const struct point wanted = { .id = row_id }, *found = NULL;
+
+	if (!slot->points || slot->sequence != interval->sequence)
+		fill(trend, slot, interval);
+	if (slot->unknown)
+		return NAN;
+	if (slot->points->len)
+		found = bsearch(&wanted, slot->points->data, slot->points->len, sizeof(wanted),
+				compare_points);
+	return found ? found->number : 0;
+}
