@@ -5,6 +5,11 @@ libtracetop_a_SOURCES += \
 	src/views/builder.c src/views/builder.h \
 	src/views/cell.c src/views/cell.h \
 	src/views/column.c src/views/column.h \
+	src/views/format.c src/views/format.h \
+	src/views/format_csv.c src/views/format_json.c src/views/format_prometheus.c \
+	src/views/format_text.c \
+	src/views/metrics.c src/views/metrics.h \
+	src/views/output.c src/views/output.h src/views/report.c \
 	src/views/scope.c src/views/scope.h \
 	src/views/table.c src/views/table.h \
 	src/views/trend.c src/views/trend.h \

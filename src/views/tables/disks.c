@@ -126,7 +126,7 @@ static const struct column request_columns[] = {
 	COLUMN("issued_ns", "ISSUED", UNIT_MOMENT, "When it went to the device",
 	       REQUEST(get_u64, issued_ns), .drop = 4),
 	COLUMN("queue_ns", "QUEUED", UNIT_NS, "From being queued to being issued",
-	       REQUEST(get_u64, queue_ns), .drop = 2),
+	       REQUEST(get_nonzero, queue_ns), .drop = 2),
 	COLUMN("device_ns", "DEVICE", UNIT_NS, "Time in the device, so far if it is in flight",
 	       REQUEST(get_u64, device_ns)),
 	COLUMN("in_flight", "NOW", UNIT_FLAG, "Whether it was still in the device at the end",

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* A format turns a snapshot into the bytes of one report. It does no I/O. */
+#pragma once
+
+#include "base/error.h"
+#include "views/table.h"
+
+#define TABLE_LIMIT 32
+
+/* What was asked for, once it has been checked. */
+struct printer {
+	const struct format *format;
+	const struct table *tables[TABLE_LIMIT + 1]; /* then NULL */
+	const char *sort;
+	uint64_t limit; /* of rows in a table */
+	enum charset charset;
+	struct symbols *symbols;
+	uint64_t printed; /* reports so far */
+	void *state; /* the format's own */
+};
+
+struct format {
+	const char *name;
+	uint64_t limit; /* without --limit */
+	bool one_table;
+	bool replaces; /* each report takes the place of the last in a file */
+	/* The tables that it can show, all of them by default. NULL for any. */
+	bool (*takes)(const struct table *table);
+	void (*print)(struct printer *printer, struct snapshot *snapshot, GString *out);
+	void (*free_state)(void *state);
+};
+
+extern const struct format format_text, format_csv, format_json, format_prometheus;
+
+struct view_config;
+
+/* Refuses a wrong call with ERROR_USAGE. The printer points into the config. */
+bool printer_init(struct printer *printer, const struct view_config *config, GError **error);
+void printer_print(struct printer *printer, struct snapshot *snapshot, GString *out);
+void printer_clear(struct printer *printer);
+
+/* For formats: the selected rows, sorted and cut to the limit. `left_out` may be NULL. */
+struct rows *printer_rows(const struct printer *printer, const struct table *table,
+			  struct snapshot *snapshot, uint32_t *left_out);
+/* "syscalls", for one bit of a snapshot's `shed`. */
+const char *ability_name(uint32_t ability);
+
+/* A cell as JSON, and a number in as few digits as keep it exact. */
+void json_append_value(GString *out, struct value value, enum unit unit);
+void json_append_real(GString *out, double number);
