@@ -113,12 +113,20 @@ GETTER(get_pid)
 
 GETTER(get_name)
 {
-	return value_text(row->name);
+	struct value value = value_text(row->name);
+
+	value.certainty = row->folded ? FOLDED : CERTAIN;
+	return value;
 }
 
 GETTER(get_exited)
 {
 	return value_unsigned(row->exited);
+}
+
+GETTER(get_folded)
+{
+	return value_unsigned(row->folded);
 }
 
 GETTER(get_u64)

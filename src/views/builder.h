@@ -19,6 +19,8 @@
 #define COMM_COLUMN(help) \
 	COLUMN("comm", "COMMAND", UNIT_TEXT, help, .flags = COLUMN_NAMES, .get = get_name)
 
+#define FOLDED_COLUMN COLUMN("folded", "FOLDED", UNIT_FLAG, "Whether the row sums exited threads that have no rows of their own", .get = get_folded, .drop = 9)
+
 /* Adds a row with no ids, to be filled in before the next is added. */
 struct row *rows_add(struct rows *rows, uint64_t id, const void *data);
 /* Makes a thread or an interrupt the row's subject. */
@@ -95,7 +97,7 @@ typedef struct value getter(struct rows *rows, const struct row *row, size_t arg
 			  G_GNUC_UNUSED size_t arg)
 
 /* Of the row itself. */
-getter get_tid, get_pid, get_name, get_exited;
+getter get_tid, get_pid, get_name, get_exited, get_folded;
 /* Of the uint64_t, uint32_t, bool or string at offset `arg`. get_nonzero has 0 for unknown. */
 getter get_u64, get_nonzero, get_rate, get_percent, get_u32, get_flag, get_text;
 /* Of the struct hist there. */

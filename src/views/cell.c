@@ -192,6 +192,7 @@ void cell_append(GString *out, struct rows *rows, const struct row *row,
 		break;
 	case VALUE_TEXT:
 		text_append(out, value.as_text, -1, charset);
+		g_string_append(out, value.certainty == FOLDED ? " (folded)" : "");
 		break;
 	case VALUE_FIELDS:
 		cell_append_fields(out, value.as_fields, value.field_count, charset);

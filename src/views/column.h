@@ -42,6 +42,7 @@ enum certainty {
 	CERTAIN,
 	AT_LEAST, /* events were lost */
 	PARTIAL, /* its probes were shed for a while: a lower bound to people, null to programs */
+	FOLDED, /* a name that many share, which people are told */
 };
 
 /* What it points to lasts as long as the rows that it came from. */

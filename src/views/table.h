@@ -19,6 +19,7 @@ struct row {
 	int32_t pid;
 	uint32_t process_id; /* 0 unless it is about one process or a thread of it */
 	bool exited;
+	bool folded; /* it stands for exited threads that have no rows of their own */
 	union {
 		const void *data;
 		const struct group *group; /* threads, processes, commands, cgroups */

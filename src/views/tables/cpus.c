@@ -10,21 +10,6 @@ static GETTER(get_number)
 	return value_unsigned(row->cpu->cpu);
 }
 
-static uint64_t user_ns(const struct rows *rows, const struct cpu_record *cpu)
-{
-	return cpu->user_ns + (rows->snapshot->abilities & ABILITY_SYSCALLS ? 0 : cpu->system_ns);
-}
-
-static GETTER(get_user)
-{
-	return value_unsigned(user_ns(rows, row->cpu));
-}
-
-static GETTER(get_user_percent)
-{
-	return value_percent(rows, user_ns(rows, row->cpu));
-}
-
 static GETTER(get_busy_percent)
 {
 	const struct cpu_record *cpu = row->cpu;
@@ -45,7 +30,7 @@ static const struct column cpu_columns[] = {
 	       "Time running threads and interrupts, in percent", .get = get_busy_percent,
 	       .needs = ABILITY_SCHED, .flags = COLUMN_SUM),
 	COLUMN("user_percent", "USER%", UNIT_PERCENT, "User time in percent",
-	       .get = get_user_percent, .needs = ABILITY_SCHED, .flags = COLUMN_SUM, .drop = 1),
+	       CPU_SUM(get_percent, user_ns, ABILITY_SCHED), .drop = 1),
 	COLUMN("system_percent", "SYS%", UNIT_PERCENT, "System time in percent",
 	       CPU(get_percent, system_ns, ABILITY_SCHED | ABILITY_SYSCALLS), .drop = 1),
 	COLUMN("irq_percent", "IRQ%", UNIT_PERCENT, "Time in hard interrupts, in percent",
@@ -61,7 +46,7 @@ static const struct column cpu_columns[] = {
 	       CPU_SUM(get_percent, wait_ns, ABILITY_WAKEUPS), .drop = 3),
 	COLUMN("user_ns", "USER", UNIT_NS,
 	       "Time running threads outside syscalls; in them too, if they are not traced",
-	       .get = get_user, .needs = ABILITY_SCHED, .flags = COLUMN_SUM, .drop = 7),
+	       CPU_SUM(get_u64, user_ns, ABILITY_SCHED), .drop = 7),
 	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time in syscalls and kernel threads",
 	       CPU(get_u64, system_ns, ABILITY_SCHED | ABILITY_SYSCALLS), .drop = 7),
 	COLUMN("irq_ns", "IRQ", UNIT_NS, "Time in hard interrupts",

@@ -169,6 +169,7 @@ static GETTER(get_writeback)
 static const struct column user_columns[] = {
 	PID_COLUMN,
 	COMM_COLUMN("The name of the process that queued the requests"),
+	FOLDED_COLUMN,
 	COLUMN("device", "DEVICE", UNIT_TEXT, "The disk", .get = get_device, .width = 9,
 	       .flags = COLUMN_NAMES, .drop = 1),
 	COLUMN("writeback", "WRBACK", UNIT_FLAG,

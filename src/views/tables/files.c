@@ -25,9 +25,9 @@ static GETTER(get_path)
 	return value_text(is_folded(row) ? "(other files, folded)" : row->tally->label);
 }
 
-static GETTER(get_folded)
+static GETTER(get_any_folded)
 {
-	return value_unsigned(is_folded(row));
+	return value_unsigned(is_folded(row) || row->folded);
 }
 
 GETTER(tally_get_io_bytes)
@@ -45,7 +45,7 @@ static const struct column columns[] = {
 	       "The full path, the pipe, or a socket's protocol and addresses", .get = get_path,
 	       .flags = COLUMN_NAMES | COLUMN_GROWS),
 	COLUMN("folded", "FOLDED", UNIT_FLAG,
-	       "Whether the row sums the process's least active files", .get = get_folded,
+	       "Whether the row sums the least active files, or exited processes", .get = get_any_folded,
 	       .drop = 9),
 	COLUMN("read_bytes", "READ", UNIT_BYTES, "Bytes read", IO_SUM(get_u64, io.read_bytes)),
 	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written",

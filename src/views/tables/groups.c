@@ -105,10 +105,10 @@ static void enrol(void *context, const struct thread_record *record, bool restin
 	uint64_t key = process_key(&record->identity);
 
 	member->identity = record->identity;
-	member->threads = record->folded ? record->threads : 1;
-	member->processes = record->folded ? record->processes : 0;
-	member->cpu = record->folded ? NO_CPU : record->cpu;
-	member->state = record->folded ? STATE_EXITED : record->state;
+	member->threads = record->threads;
+	member->processes = record->processes;
+	member->cpu = record->cpu;
+	member->state = record->state;
 	member->folded = record->folded;
 	member->in_scope = in_scope;
 	if (resting) {
@@ -165,6 +165,7 @@ static struct group *open_group(struct rows *rows, const struct member *member, 
 	if (by == BY_THREAD || by == BY_PROCESS) {
 		row_set_process(row, identity->process_id,
 				identity->process_id ? identity->pid : NO_ID, name);
+		row->folded = member->folded && (by == BY_THREAD || !identity->process_id);
 		if (!identity->process_id)
 			row->subject = scope_of(SCOPE_COMMAND, id_of_text(name));
 		if (by == BY_THREAD && !member->folded)

@@ -164,7 +164,7 @@ static GETTER(get_link_reason)
 
 #define LINK(getter, member) READ(getter, struct link, member)
 #define LINK_KIND_COLUMN                                                                         \
-	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, vector, quota, idle or others", \
+	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others", \
 	       LINK(get_party_kind, party), .width = 7, .drop = 2)
 
 static const struct column culprit_columns[] = {

@@ -24,6 +24,7 @@ static const struct column columns[] = {
 	       .width = 6, .drop = 3),
 	COLUMN("max_ns", "MAX", UNIT_NS, "The longest call", CALL(get_max, time), .width = 6,
 	       .drop = 2),
+	FOLDED_COLUMN,
 	{ 0 },
 };
 

@@ -52,10 +52,10 @@ static GETTER(get_affinity)
 	return value_text(row->group->lead->identity.affinity);
 }
 
-/* A command's folded threads may have been in many cgroups. */
+/* A command's folded processes may have been in many cgroups. */
 static const char *cgroup_of(const struct row *row)
 {
-	return row->subject.kind == SCOPE_COMMAND ? NULL : row->group->lead->identity.cgroup;
+	return row->folded && !row->process_id ? NULL : row->group->lead->identity.cgroup;
 }
 
 static GETTER(get_cgroup)
@@ -136,43 +136,36 @@ static const struct column size_columns[] = {
 	{ 0 },
 };
 
-/* A row that is nothing but folded threads says so in its name. */
-static void build_tasks(struct rows *rows, enum grouping by)
+/* A fold that holds only the ledgers of other records has no figures, and so no row here. */
+static void build_groups(struct rows *rows, enum grouping by)
 {
 	uint32_t kept = 0;
 
 	groups_build(rows, by);
-	for (uint32_t i = 0; i < rows->count; i++) {
-		struct row row = rows->row[i];
-
-		if (!row.group->threads)
-			continue;
-		if (row.group->lead->folded && (by == BY_THREAD || !row.process_id))
-			row.name = rows_take(
-				rows, g_strdup_printf("%s (folded)", row.name ? row.name : "?"));
-		rows->row[kept++] = row;
-	}
+	for (uint32_t i = 0; i < rows->count; i++)
+		if (rows->row[i].group->threads || !rows->row[i].group->lead->folded)
+			rows->row[kept++] = rows->row[i];
 	rows->count = kept;
 }
 
 static void build_threads(struct rows *rows)
 {
-	build_tasks(rows, BY_THREAD);
+	build_groups(rows, BY_THREAD);
 }
 
 static void build_processes(struct rows *rows)
 {
-	build_tasks(rows, BY_PROCESS);
+	build_groups(rows, BY_PROCESS);
 }
 
 static void build_commands(struct rows *rows)
 {
-	groups_build(rows, BY_COMMAND);
+	build_groups(rows, BY_COMMAND);
 }
 
 static void build_cgroups(struct rows *rows)
 {
-	groups_build(rows, BY_CGROUP);
+	build_groups(rows, BY_CGROUP);
 }
 
 #define BRIEF_FIGURES \

@@ -30,6 +30,7 @@ static const struct column waiter_columns[] = {
 	COLUMN("pid", "PID", UNIT_ID, "Its process's id", .get = get_pid, .flags = COLUMN_NAMES,
 	       .drop = 5),
 	COMM_COLUMN("The thread's name"),
+	FOLDED_COLUMN,
 	{ 0 },
 };
 
@@ -42,7 +43,7 @@ static const struct column cause_columns[] = {
 	       WAIT(get_party_tid, wait.by), .drop = 3),
 	COLUMN("by", "BY", UNIT_TEXT, "Who held the CPU or ended the sleep; unknown while it lasts",
 	       WAIT(get_party_name, wait.by), .flags = COLUMN_NAMES),
-	COLUMN("by_kind", "KIND", UNIT_TEXT, "thread, irq, softirq, vector, quota, idle or others",
+	COLUMN("by_kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others",
 	       WAIT(get_party_kind, wait.by), .width = 7, .drop = 4),
 	{ 0 },
 };
