@@ -8,3 +8,8 @@ AM_TESTS_ENVIRONMENT = export TRACETOP_BUILD='$(abs_builddir)' G_TEST_SRCDIR='$(
 	PYTHONPATH='$(abs_srcdir)/tests/lib';
 
 EXTRA_DIST += tests/lib/harness.py
+
+# Synthetic events for the unit tests.
+check_LIBRARIES = tests/unit/libscript.a
+tests_unit_libscript_a_SOURCES = tests/unit/script.c tests/unit/script.h
+SCRIPT_LDADD = tests/unit/libscript.a $(LDADD)

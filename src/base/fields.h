@@ -34,7 +34,7 @@ struct field {
 
 /*
  * Turns raw payloads of one kind into fields. Payloads travel raw because most are only counted.
- * A decoder lives as long as its source, and runs on the ingest thread.
+ * A decoder lives as long as its source, and is reentrant: the recorder's thread runs it too.
  */
 struct payload_decoder {
 	/*

@@ -64,6 +64,7 @@ enum file_kind {
 
 /* The kernel's SCHED_* numbers, and one for a source that does not tell. */
 #define POLICY_UNKNOWN 0xff
+#define POLICY_DEADLINE 6
 
 enum block_op {
 	BLOCK_READ,

@@ -69,7 +69,7 @@ enum event_type {
 
 	/* Applications */
 	EVENT_APP, /* app: a UST event */
-	EVENT_TRACEPOINT, /* a kernel tracepoint that the user asked for */
+	EVENT_TRACEPOINT, /* task: it hit a kernel tracepoint that the user asked for */
 	EVENT_COUNTER, /* counter */
 
 	EVENT_TYPE_COUNT
@@ -119,6 +119,8 @@ struct call {
 };
 
 #define ID_UNTOLD (-1)
+/* As a perf event's tid: the CPU's count, whose growth goes to the thread that last left it. */
+#define PERF_OUTGOING (-2)
 #define PRIO_UNTOLD INT16_MIN
 
 enum thread_flag {
@@ -251,6 +253,7 @@ struct event {
 		struct {
 			const uint64_t *addresses; /* innermost first */
 			uint32_t depth;
+			int32_t tid; /* of a thread that is asleep already, or 0 */
 		} stack;
 		struct {
 			uint32_t id;
@@ -299,6 +302,7 @@ struct event {
 			int32_t local_pid;
 			bool foreign; /* those are ids of another pid namespace */
 			const char *comm; /* COMM_SIZE readable bytes, or NULL */
+			uint32_t pid_ns; /* the namespace's inode number, or 0 if untold */
 			uint64_t ip; /* where it was emitted, or 0 */
 		} app;
 		const struct counter_sample *counter;

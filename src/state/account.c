@@ -148,17 +148,6 @@ struct tally *ledger_insert(struct ledger *ledger, uint64_t key)
 	return tally;
 }
 
-void ledger_remove(struct ledger *ledger, uint64_t key)
-{
-	struct tally *tally = ledger_find(ledger, key);
-
-	if (!tally)
-		return;
-	tally_clear(tally);
-	*tally = ledger->rows[--ledger->count];
-	reindex(ledger);
-}
-
 void ledger_merge(struct ledger *into, const struct ledger *from, unsigned int kinds)
 {
 	if (!kinds)

@@ -56,8 +56,6 @@ static inline struct party party_none(void)
 	return (struct party){ 0, NO_ID, "", PARTY_NONE, POLICY_UNKNOWN, 0 };
 }
 
-void ledger_remove(struct ledger *ledger, uint64_t key);
-
 /* A packed account lies in memory that its owner provides, and is only read. */
 size_t account_packed_size(const struct account *account);
 void account_pack(struct account *copy, const struct account *from, void *memory);

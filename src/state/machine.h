@@ -55,12 +55,14 @@ struct thread {
 	/* The syscall that it is in. */
 	const struct syscall *syscall;
 	uint64_t call_start_ns; /* 0 if the entry was not seen */
+	uint32_t call_row; /* a hint at where its tally is */
 	struct file *in_file;
 	struct file *out_file;
 	struct call call;
 
 	/* While it waits: how far its CPU's timelines had come at `charged_ns`. */
 	struct cds_list_head queue_link;
+	uint64_t arrived_ns; /* by its latest migration */
 	uint64_t slice_mark;
 	uint64_t irq_mark_ns;
 	struct shares *earlier_shares; /* of the parts of this wait that are settled, or NULL */
@@ -79,10 +81,12 @@ struct thread {
 	uint32_t listing; /* the last one that had it */
 	uint32_t device; /* of its latest block request */
 	bool forked; /* its birth was seen */
+	bool has_run;
 	bool exiting;
 	bool picked; /* selected in a way that its descendants inherit */
 	uint64_t known_since_ns;
 	uint64_t reclaim_since_ns;
+	uint8_t has_perf; /* a bit for each counter */
 	uint64_t *perf_counts;
 	struct span_parts earlier; /* its time before this interval */
 	struct account *total; /* the same in full, if totals are kept and there has been any */
@@ -120,12 +124,17 @@ struct cpu {
 	uint64_t irq_ns; /* all its time in interrupts, up to `charged_ns`; never reset */
 	uint64_t unowed_ns; /* stands in for a figure where no thread is charged */
 	struct thread *stand_in; /* gets the syscalls made while the current thread is unknown */
-	struct thread *last_woken;
+	uint32_t last_woken; /* the serial of the thread that its previous event woke, or 0 */
+	int32_t previous_tid; /* of the thread that last left it, or 0 */
 	struct cds_list_head queue; /* the threads that wait for it, least recently settled first */
 	struct timeline *timeline;
 	struct cpu_record record;
 	struct irq_frame frames[IRQ_DEPTH];
+	/* The interrupt that has most of its time, if one has: a running majority vote. */
+	const struct irq *leading_irq;
+	uint64_t lead_ns;
 
+	bool heard_of;
 	bool was_online; /* in this interval */
 	bool has_steal;
 	uint8_t has_perf; /* a bit for each counter */
@@ -148,6 +157,7 @@ struct state {
 	bool started;
 	bool namespaced;
 	bool selection_stale;
+	bool listing_spoilt; /* by a loss since it began */
 	uint32_t shed;
 	uint32_t last_serial;
 	uint32_t listing;
@@ -155,6 +165,7 @@ struct state {
 	uint64_t begin_ns;
 	int64_t wall_offset_ns;
 	GArray *wanted_pids;
+	struct intmap found_pids; /* the set of those that have been seen */
 	struct intmap processes; /* by the kernel's pid */
 	struct intmap local_threads; /* by local tid, inside a pid namespace */
 
@@ -179,16 +190,26 @@ struct state {
 	uint64_t worst_stall_ns;
 	uint64_t worst_stall_start_ns;
 
-	uint64_t *stack; /* of the thread that is about to sleep... */
-	uint32_t stack_depth;
-	struct thread *stack_owner;
-	uint64_t stack_key; /* ...and, once it does, of its tally */
+	struct thread *stack_owner; /* the one thread whose sleep has a known stack */
+	char *stack;
 
 	uint32_t cpu_end; /* one more than the highest CPU seen */
 	struct cpu *online_cpus[CPU_LIMIT];
 	struct cpu *cpus[CPU_LIMIT];
 	const struct syscall *syscalls[SYSCALL_ID_LIMIT];
 };
+
+static inline void state_advance(struct state *state, uint64_t time_ns)
+{
+	state->now_ns = MAX(state->now_ns, time_ns);
+	if (G_UNLIKELY(!state->started)) {
+		state->started = true;
+		state->begin_ns = state->interval_start_ns = state->now_ns;
+	}
+}
+
+/* In cut.c. */
+void cut_start_interval(struct state *state);
 
 /* ---- threads.c: who is who ---- */
 
@@ -220,6 +241,8 @@ void threads_move_cgroup(struct state *state, const struct event *event);
 
 /* ---- selection.c ---- */
 
+bool selection_takes_all(const struct state_config *config);
+bool selection_matches_comm(char **globs, const char *comm);
 void selection_check(struct state *state, struct thread *thread);
 void selection_spread(struct state *state);
 
@@ -264,13 +287,18 @@ void thread_bury(struct state *state, struct thread *thread);
 /* All its time from the start up to now. Two of these give the parts of the time between. */
 struct span_parts thread_parts(struct state *state, struct thread *thread);
 
+/* The same, as far as it has been charged. */
+struct span_parts thread_parts_charged(const struct thread *thread);
+
 /* ---- cpus.c: a CPU's parts, and its interrupts ---- */
 
 struct cpu *cpu_get(struct state *state, uint16_t number);
 void cpu_set_online(struct state *state, struct cpu *cpu, bool online);
+/* Starts its figures afresh. */
+void cpu_reset(struct cpu *cpu);
 void cpu_free(struct cpu *cpu);
 /* Decides whose time this is from now on. Charge the CPU first. */
-void cpu_retarget(struct state *state, struct cpu *cpu);
+void cpu_retarget(struct cpu *cpu);
 /* Whatever it has done since it was last charged is not known. */
 void cpu_forget(struct state *state, struct cpu *cpu);
 struct party cpu_holder(const struct cpu *cpu);
@@ -279,6 +307,7 @@ void cpu_enter_irq(struct state *state, struct cpu *cpu, const struct event *eve
 void cpu_exit_irq(struct state *state, struct cpu *cpu, const struct event *event);
 void cpu_count_perf(struct state *state, struct cpu *cpu, const struct event *event);
 void irq_set_name(struct state *state, uint64_t id, const char *name);
+void irq_reset(struct irq *irq);
 void irq_free(void *irq);
 
 static inline void cpu_charge(struct cpu *cpu, uint64_t now_ns)
@@ -290,6 +319,19 @@ static inline void cpu_charge(struct cpu *cpu, uint64_t now_ns)
 	*cpu->part += ns;
 	*cpu->thread_part += ns;
 	cpu->charged_ns = now_ns;
+}
+
+/* cpu_retarget() made quick, for a syscall's entry and exit. */
+static inline void cpu_enter_mode(struct cpu *cpu, uint64_t *part, uint64_t *thread_part)
+{
+	if (G_LIKELY(cpu->current && !cpu->irq_depth)) {
+		cpu->part = part;
+		cpu->thread_part = thread_part;
+	} else {
+		/* No syscall begins or ends inside an interrupt: its exit went missing. */
+		cpu->irq_depth = 0;
+		cpu_retarget(cpu);
+	}
 }
 
 /* ---- sched.c: switches and wake-ups ---- */
@@ -317,9 +359,10 @@ void calls_free_syscall(void *syscall);
 void call_enter(struct state *state, struct cpu *cpu, const struct call *call);
 void call_exit(struct state *state, struct cpu *cpu, const struct event *event);
 void call_drop(struct thread *thread);
-/* Hands the CPU's stand-in's syscalls to the thread that turns out to have made them. */
+/* Hands the stand-in's syscalls to the thread that made them; with NULL they stay nobody's. */
 void calls_adopt(struct state *state, struct cpu *cpu, struct thread *thread);
 enum reason call_sleep_reason(struct state *state, struct thread *thread,
 			      const struct switch_event *sw);
 void calls_take_stack(struct state *state, struct cpu *cpu, const struct event *event);
-void calls_note_stack(struct state *state, struct thread *thread);
+/* The tally of the stack that the state's `stack_owner` sleeps in. */
+struct tally *calls_stack_tally(struct state *state, struct thread *thread);

@@ -53,6 +53,7 @@ struct cpu_record {
 	uint16_t cpu;
 	bool online; /* at the end. Its parts add up to the time that it was online */
 	struct party current; /* a thread, PARTY_IDLE, or PARTY_NONE if unknown */
+	struct party busiest_irq; /* in an interval, the one with most of its time in interrupts */
 	uint64_t user_ns;
 	uint64_t system_ns;
 	uint64_t irq_ns;
@@ -193,7 +194,7 @@ void snapshot_for_each_thread(const struct snapshot *snapshot,
 					    bool resting),
 			      void *context);
 
-/* The words that reports use: "idle-exit", "softirq", "blocked". */
+/* The words that reports use: "idle-exit", "softirq", "blocked". REASON_NONE has none. */
 const char *reason_name(enum reason reason);
 const char *party_kind_name(enum party_kind kind);
 const char *stall_kind_name(enum stall_kind kind);

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "state/feed.h"
 
+struct settings;
+
 /* What the user typed; NULL or 0 where they did not. */
 struct view_config {
 	const char *format;
@@ -15,6 +17,8 @@ struct view_config {
 	bool summary;
 	bool on_screen;
 	uint64_t interval_ns;
+	bool recorded; /* a trace or a relay: not this machine's kernel or clock */
+	struct settings *settings; /* may be NULL */
 	const char *command; /* the name of COMMAND, whose end ends the capture */
 };
 
@@ -33,6 +37,8 @@ struct report *report_open(const struct view_config *config, GError **error);
 bool report_run(struct report *report, struct feed *feed, GError **error);
 void report_close(struct report *report);
 
+/* Refuses a terminal or settings that the screen cannot use, before the capture starts. */
+bool screen_check(const struct view_config *config, GError **error);
 /*
  * Runs until the user quits, the terminal goes away or the feed says to quit. SIGINT, SIGTERM,
  * SIGHUP, SIGQUIT and SIGCHLD are the ingest thread's. SIGWINCH, SIGTSTP and SIGCONT are blocked
