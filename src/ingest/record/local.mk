@@ -1,0 +1,20 @@
+libtracetop_a_SOURCES += \
+	src/ingest/record/catalog.c src/ingest/record/catalog.h \
+	src/ingest/record/encoder.c src/ingest/record/encoder.h \
+	src/ingest/record/format.h \
+	src/ingest/record/gloss.c src/ingest/record/gloss.h \
+	src/ingest/record/history.c src/ingest/record/history.h \
+	src/ingest/record/layout.c src/ingest/record/layout.h \
+	src/ingest/record/layout_table.h \
+	src/ingest/record/recorder.c \
+	src/ingest/record/reel.c src/ingest/record/reel.h \
+	src/ingest/record/replay_source.c \
+	src/ingest/record/scene.c src/ingest/record/scene.h \
+	src/ingest/record/scene_fds.c src/ingest/record/scene_fds.h \
+	src/ingest/record/shape.c src/ingest/record/shape.h \
+	src/ingest/record/shelf.c src/ingest/record/shelf.h \
+	src/ingest/record/store.c src/ingest/record/store.h \
+	src/ingest/record/take.c src/ingest/record/take.h \
+	src/ingest/record/tape.c src/ingest/record/tape.h
+
+check_PROGRAMS += bench/synthesize

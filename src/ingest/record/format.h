@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* What the writer and the reader of a recording agree on, beside the layouts of its events. */
+#pragma once
+
+#include <stdint.h>
+
+#define FORMAT_VERSION 1
+#define FORMAT_FOLDER "kernel"
+#define FORMAT_METADATA "metadata"
+#define FORMAT_STREAM_PREFIX "channel0_"
+#define FORMAT_STREAM FORMAT_STREAM_PREFIX "%u_%u" /* the CPU and the segment */
+#define FORMAT_MAGIC 0xc1fc1fc1
+
+/*
+ * SIGKILL and a full disk cut a write short only between pages. A packet is one page, unless one
+ * event needs more, so a file that was being written still ends in a whole packet.
+ */
+#define PACKET_BYTES 4096
+#define PACKET_LIMIT_BYTES (4 << 20)
+
+struct __attribute__((packed)) packet_head {
+	uint32_t magic;
+	uint32_t stream_id;
+	uint64_t stream_instance_id;
+	uint64_t begin_ns;
+	uint64_t end_ns;
+	uint64_t content_bits;
+	uint64_t packet_bits;
+	uint64_t number;
+	uint64_t discarded;
+	uint32_t cpu;
+};
+
+enum mark {
+	MARK_UNCOUNTED = 1 << 0,
+	MARK_NO_CPU = 1 << 1, /* it is in CPU 0's stream only for want of another */
+	MARK_SCENE = 1 << 2, /* it repeats what earlier segments told */
+	MARK_NULL = 1 << 3, /* this bit and the next two: which of its strings are untold */
+};
+
+struct __attribute__((packed)) event_head {
+	uint16_t class_id;
+	uint32_t time_ns; /* the low bits */
+	uint32_t sequence; /* counts through all streams, and so gives the order of ties */
+	uint8_t marks;
+};
+
+/* Between the layout and the payload of an event that counts in the events table. */
+struct __attribute__((packed)) payload_head {
+	uint32_t name;
+	uint32_t size;
+};
+
+/* Longer ones are cut. */
+#define TEXT_LIMIT 16384
+#define STACK_LIMIT 128
+#define PAYLOAD_LIMIT_BYTES (1 << 20)
+#define EVENT_ID_LIMIT (1 << 20)

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/record/reel.h"
+
+#include <string.h>
+
+#include "ingest/record/shelf.h"
+
+#define READ_BYTES (64 << 10)
+
+#define CUT_SHORT "is cut short"
+#define DAMAGED "is damaged"
+
+void reel_init(struct reel *reel, char *path, uint16_t cpu)
+{
+	*reel = (struct reel){ .path = path, .cpu = cpu };
+}
+
+void reel_clear(struct reel *reel)
+{
+	g_free(reel->path);
+	g_free(reel->buffer);
+}
+
+static bool stop(struct reel *reel, const char *damage)
+{
+	reel->ended = true;
+	reel->damage = reel->damage ? reel->damage : damage;
+	reel->at = reel->content_end;
+	return false;
+}
+
+/* Tries to have `size` bytes of the next packet in the buffer, and returns how many there are. */
+static size_t want(struct reel *reel, struct batch *batch, size_t size)
+{
+	size_t held = reel->buffer ? reel->buffer_end - reel->next_packet : 0;
+	gssize done;
+
+	if (held >= size)
+		return held;
+	size = MAX(size, READ_BYTES);
+	g_ptr_array_add(batch->spent, reel->buffer);
+	reel->buffer = g_malloc(size + LAYOUT_SLACK_BYTES);
+	done = shelf_read(reel->path, reel->buffer, size, reel->offset);
+	if (done < 0)
+		reel->damage = "cannot be read";
+	held = MAX(done, 0);
+	memset(reel->buffer + held, 0, LAYOUT_SLACK_BYTES);
+	reel->at = reel->content_end = reel->next_packet = reel->buffer;
+	reel->buffer_end = reel->buffer + held;
+	return held;
+}
+
+static bool open_packet(struct reel *reel, struct batch *batch)
+{
+	struct packet_head head;
+	size_t held, size, content;
+
+	if (reel->ended || reel->damage)
+		return stop(reel, NULL);
+	held = want(reel, batch, sizeof(head));
+	if (held < sizeof(head))
+		return stop(reel, held || !reel->offset ? CUT_SHORT : NULL);
+	memcpy(&head, reel->next_packet, sizeof(head));
+	if (head.magic != FORMAT_MAGIC || head.cpu != reel->cpu ||
+	    head.packet_bits / 8 > PACKET_LIMIT_BYTES || head.content_bits > head.packet_bits ||
+	    head.content_bits / 8 < sizeof(head) || head.begin_ns < reel->time_ns ||
+	    head.end_ns < head.begin_ns || head.end_ns > INT64_MAX)
+		return stop(reel, DAMAGED);
+	size = head.packet_bits / 8;
+	content = head.content_bits / 8;
+	held = want(reel, batch, size);
+	if (held < sizeof(head))
+		return stop(reel, CUT_SHORT);
+	if (held < size)
+		reel->damage = CUT_SHORT;
+	reel->at = reel->next_packet + sizeof(head);
+	reel->content_end = reel->next_packet + MIN(content, held);
+	reel->next_packet += MIN(size, held);
+	reel->offset += size;
+	reel->time_ns = head.begin_ns;
+	reel->end_ns = head.end_ns;
+	return true;
+}
+
+static inline bool reach_event(struct reel *reel, struct batch *batch)
+{
+	while (G_UNLIKELY(reel->at == reel->content_end))
+		if (!open_packet(reel, batch))
+			return false;
+	return G_LIKELY(reel->content_end - reel->at >= (ptrdiff_t)sizeof(struct event_head)) ||
+	       stop(reel, DAMAGED);
+}
+
+bool reel_peek(struct reel *reel, struct batch *batch, uint32_t *number)
+{
+	struct event_head head;
+
+	if (!reach_event(reel, batch))
+		return false;
+	memcpy(&head, reel->at, sizeof(head));
+	*number = head.sequence;
+	return true;
+}
+
+static const uint8_t *read_payload(const struct event_class *class, const uint8_t *at,
+				   const uint8_t *end, struct event *event)
+{
+	struct payload_head head;
+
+	if (end - at < (ptrdiff_t)sizeof(head))
+		return NULL;
+	memcpy(&head, at, sizeof(head));
+	at += sizeof(head);
+	if (head.size > end - at || head.name >= EVENT_ID_LIMIT)
+		return NULL;
+	event->name = head.name;
+	if (class->payload == PAYLOAD_FIELDS) {
+		event->payload.decoder = &class->shape.decoder;
+		event->payload.data = at;
+		event->payload.size = head.size;
+	}
+	return at + head.size;
+}
+
+static inline bool read_event(struct reel *reel, struct batch *batch, struct event_head head,
+			      uint32_t slot)
+{
+	const struct event_class *class = batch->classes[head.class_id];
+	struct event *event = &batch->events[slot];
+	uint64_t time_ns = reel->time_ns + (uint32_t)(head.time_ns - reel->time_ns);
+	const uint8_t *at;
+
+	/* In two parts, each small enough for plain stores. */
+	memset(&event->value, 0, sizeof(event->sw));
+	memset(&event->payload, 0, sizeof(event->payload));
+	event->time_ns = time_ns;
+	event->flags = head.marks & MARK_UNCOUNTED ? EVENT_UNCOUNTED : 0;
+	event->cpu = head.marks & MARK_NO_CPU ? EVENT_NO_CPU : reel->cpu;
+	event->name = 0;
+	/* An entry's id and an exit's are in the same place, and other classes have 0. */
+	event->call.id = class->syscall;
+	at = layout_unpack(class->layout, reel->at + sizeof(head), reel->content_end, head.marks,
+			   event, &batch->details[slot]);
+	if (G_UNLIKELY(class->padding) && at)
+		at = at < reel->content_end ? at + 1 : NULL;
+	if (G_UNLIKELY(class->payload) && at)
+		at = read_payload(class, at, reel->content_end, event);
+	if (G_UNLIKELY(!at || time_ns > reel->end_ns))
+		return false;
+	reel->at = at;
+	reel->time_ns = time_ns;
+
+	if (G_UNLIKELY(head.marks & MARK_SCENE)) {
+		batch->slots[slot] = SLOT_SCENE;
+	} else if (G_UNLIKELY(class->layout <= LAYOUT_CPU && class->layout != LAYOUT_OTHER)) {
+		batch->slots[slot] = SLOT_SPECIAL;
+	} else {
+		batch->slots[slot] = SLOT_PLAIN;
+		batch->plain_count++;
+	}
+	return true;
+}
+
+G_STATIC_ASSERT(offsetof(struct event, call.id) == offsetof(struct event, result.id));
+G_STATIC_ASSERT(offsetof(struct event, payload) ==
+		offsetof(struct event, value) + sizeof(struct switch_event));
+
+void reel_fill(struct reel *reel, struct batch *batch)
+{
+	while (reach_event(reel, batch)) {
+		struct event_head head;
+		uint32_t slot;
+
+		memcpy(&head, reel->at, sizeof(head));
+		slot = head.sequence - batch->first;
+		if (slot >= BATCH_EVENTS && slot <= INT32_MAX)
+			return;
+		if (G_UNLIKELY(slot >= BATCH_EVENTS || batch->slots[slot] ||
+			       head.class_id >= batch->class_count ||
+			       !read_event(reel, batch, head, slot)))
+			stop(reel, DAMAGED);
+	}
+}
