@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <term.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -102,9 +103,24 @@ static void define_common_keys(void)
 	}
 }
 
-static bool start_curses(struct terminal *terminal, GError **error)
+bool terminal_check(GError **error)
 {
 	const char *name = g_getenv("TERM");
+	int status;
+	bool known = setupterm(NULL, STDOUT_FILENO, &status) == OK;
+	bool usable = known && tigetstr("cup");
+
+	if (known)
+		del_curterm(cur_term);
+	return usable ||
+	       error_set(
+		       error, ERROR_FAILED,
+		       "cannot draw on a terminal of type '%s'; set TERM, to xterm for example, or use --batch",
+		       name ? name : "");
+}
+
+static bool start_curses(struct terminal *terminal, GError **error)
+{
 	sigset_t signals;
 
 	/* Without a handler of ours curses adds its own, and discards a pending Ctrl-Z as it draws.
@@ -113,11 +129,8 @@ static bool start_curses(struct terminal *terminal, GError **error)
 	setlocale(LC_CTYPE, "");
 	tcgetattr(STDOUT_FILENO, &rescue.modes);
 	terminal->curses = newterm(NULL, stdout, terminal->keyboard);
-	if (!terminal->curses || !tigetstr("cup"))
-		return error_set(
-			error, ERROR_FAILED,
-			"cannot draw on a terminal of type '%s'; set TERM, to xterm for example, or use --batch",
-			name ? name : "");
+	if (!terminal->curses)
+		return error_set(error, ERROR_FAILED, "cannot start curses; use --batch");
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGWINCH);

@@ -27,6 +27,8 @@ struct input {
 
 struct terminal;
 
+/* Whether TERM names a terminal that can be drawn on. It leaves the terminal alone. */
+bool terminal_check(GError **error);
 struct terminal *terminal_open(GError **error);
 void terminal_close(struct terminal *terminal);
 

@@ -97,8 +97,8 @@ void theme_init(struct theme *theme)
 {
 	const char *no_color = g_getenv("NO_COLOR");
 
-	theme->unicode = has_unicode();
-	theme->glyphs = theme->unicode ? &unicode_glyphs : &ascii_glyphs;
+	theme->charset = has_unicode() ? CHARSET_UTF8 : CHARSET_ASCII;
+	theme->glyphs = has_unicode() ? &unicode_glyphs : &ascii_glyphs;
 	theme->colored = !(no_color && *no_color) && has_colors() && start_color() == OK &&
 			 use_default_colors() == OK;
 	for (short style = 0; style < STYLE_COUNT; style++) {

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <curses.h>
-#include <stdbool.h>
+
+#include "base/text.h"
 
 enum style {
 	STYLE_PLAIN,
@@ -58,7 +59,7 @@ struct theme {
 	attr_t styles[STYLE_COUNT];
 	const struct glyphs *glyphs;
 	bool colored;
-	bool unicode;
+	enum charset charset;
 };
 
 /* Call it once curses has started. */

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* Two pages of plain text: help, and the findings and notices in full. */
+#include "views/screen/choices.h"
+#include "views/screen/sheet.h"
+
+#define NAME_WIDTH 15
+#define READING_HINTS "Esc back|Up/Down scroll|PgUp/PgDn page"
+
+static void explain(struct sheet *sheet, enum style style, const char *name, const char *help)
+{
+	pen_cell(sheet_line(sheet), style, name, NAME_WIDTH, FIT_LEFT);
+	sheet_hang(sheet, STYLE_PLAIN, help);
+}
+
+static void explain_columns(struct sheet *sheet, const struct list_spec *spec)
+{
+	const struct screen *screen = sheet->page.screen;
+	const struct table *table = list_table(spec, screen->grouping);
+	g_autofree char *title = g_strdup_printf("Columns of %s", spec->title);
+	g_autofree char *chosen = g_strjoinv(" ", choice_of(screen, spec)->columns);
+	g_autofree char *all =
+		g_strjoin(" ", spec->table ? "" : grouping_keys(screen->grouping), chosen, NULL);
+	g_auto(GStrv) keys = g_strsplit_set(all, " ?", -1);
+
+	sheet_titled(sheet, BREADTH_WIDE, title);
+	for (char **key = keys; *key; key++) {
+		const struct column *column = table_column(table, *key);
+
+		if (column)
+			explain(sheet, STYLE_STRONG, column->heading, column->help);
+		if (strcmp(*key, KEY_RECENT) || !spec->trend)
+			continue;
+
+		g_autofree char *help = g_strdup_printf(
+			"%s in the last intervals, newest on the right, each row to its own scale",
+			table_column(table, spec->trend)->heading);
+
+		explain(sheet, STYLE_STRONG, "RECENT", help);
+	}
+	explain(sheet, STYLE_FAINT, "-", "Unknown: the source cannot tell");
+	explain(sheet, STYLE_FAINT, screen->theme.charset == CHARSET_UTF8 ? "≥" : ">",
+		"A lower bound: events were lost, or probes were shed");
+}
+
+static void draw_help(struct sheet *sheet)
+{
+	sheet_titled(sheet, BREADTH_WIDE,
+		     sheet->topic && sheet->area.width < 156 ? "Keys (the columns follow below)"
+							     : "Keys");
+	for (const struct key_entry *entry = key_table; entry->names; entry++)
+		explain(sheet, STYLE_KEY, entry->names, entry->help);
+	if (sheet->topic)
+		explain_columns(sheet, sheet->topic);
+}
+
+static bool act_in_help(struct sheet *sheet, struct command command)
+{
+	if (command.action != ACTION_HELP)
+		return false;
+	screen_pop(sheet->page.screen);
+	return true;
+}
+
+void open_help(struct screen *screen)
+{
+	static const struct sheet_ops ops = {
+		.draw = draw_help,
+		.act = act_in_help,
+		.hints = READING_HINTS,
+	};
+	const struct list_spec *list = screen_page(screen)->list;
+
+	sheet_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Help")->topic = list;
+}
+
+static void draw_findings(struct sheet *sheet)
+{
+	const struct snapshot *snapshot = sheet->snapshot;
+	const GPtrArray *notices = sheet->page.screen->notices;
+
+	sheet_titled(sheet, BREADTH_FULL, "Findings, worst first");
+	if (!snapshot->finding_count)
+		sheet_paragraph(sheet, STYLE_FAINT, "Nothing looks wrong.");
+	for (uint32_t i = 0; i < snapshot->finding_count; i++) {
+		const struct finding *finding = &snapshot->findings[i];
+		struct stop stop = { .id = i,
+				     .scope = scope_of_party(&finding->subject),
+				     .name = finding->subject.name };
+
+		pen_cell(sheet_stop(sheet, stop), STYLE_WARNING, finding->kind, NAME_WIDTH,
+			 FIT_LEFT);
+		sheet_hang(sheet, STYLE_PLAIN, finding->text);
+	}
+	if (notices->len)
+		sheet_titled(sheet, BREADTH_FULL, "Notices, newest first");
+	for (guint i = notices->len; i--;) {
+		const struct notice *notice = notices->pdata[i];
+
+		explain(sheet, STYLE_NOTICE, notice->topic, notice->text);
+	}
+}
+
+void open_findings(struct screen *screen)
+{
+	static const struct sheet_ops ops = {
+		.draw = draw_findings,
+		.hints = "Esc back|Enter open the victim|" TIME_HINTS,
+	};
+
+	sheet_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Findings");
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Which snapshot the screen shows: the newest interval, a past one, or the totals. */
+#pragma once
+
+#include "state/feed.h"
+#include "views/trend.h"
+
+/* Others only read it. */
+struct playhead {
+	struct feed *feed;
+	struct feed_status status;
+	struct snapshot *shown; /* NULL before the first */
+	bool totals; /* they are wanted */
+	bool paused;
+	bool waiting; /* `shown` is not yet what was asked for */
+
+	bool moved; /* the user has chosen a time */
+	uint64_t sequence; /* the interval that is wanted while paused */
+	uint64_t oldest_totals; /* any from before this interval are stale */
+	struct snapshot *final_totals;
+};
+
+void playhead_clear(struct playhead *playhead);
+/* Takes in the feed's news. */
+void playhead_update(struct playhead *playhead);
+
+void playhead_toggle_pause(struct playhead *playhead);
+void playhead_toggle_totals(struct playhead *playhead);
+/* These are false if that is as far as it goes. */
+bool playhead_step(struct playhead *playhead, int64_t intervals);
+bool playhead_go_to_end(struct playhead *playhead, int direction);
+/* Takes "14:02:10", "90s", "-2m" or "50%", and is false for anything else. */
+bool playhead_go_to(struct playhead *playhead, const char *text, uint64_t interval_ns);
+
+/* A row's values in the `count` intervals that end with the one shown; NAN where there is none. */
+void playhead_history(const struct playhead *playhead, struct trend *trend, uint64_t row_id,
+		      double *values, int count);
