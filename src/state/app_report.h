@@ -87,6 +87,7 @@ struct app_report {
 	struct counter_record *counters;
 	struct event_record *events;
 	struct span_record *spans;
+	uint64_t counters_left_out; /* for want of room; the other tables fold into "(others)" */
 	size_t bytes;
 };
 

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+/* The events table: a row for each process and event name. */
+#include "state/apps/internal.h"
+
+struct event_row {
+	uint64_t counts[PERIOD_COUNT];
+	uint64_t last_ns;
+	struct kept_payload last;
+	const struct payload_decoder *numberless; /* its payloads need no decoding for `stats` */
+	struct site site;
+	struct payload_stats stats[PERIOD_COUNT];
+	const struct kind *kind;
+	struct app_process *process;
+	struct cds_list_head link;
+};
+
+static struct event_row *find_row(struct apps *apps, struct app_process *process,
+				  const struct kind *kind)
+{
+	struct event_row *row = intmap_get(&process->events, kind->serial);
+
+	if (row)
+		return row;
+	if (!owners_is_overflow(apps, process) && apps->event_rows >= EVENT_ROW_LIMIT)
+		return find_row(apps, owners_overflow(apps, process), kind);
+	if (owners_is_overflow(apps, process) && process->events.count >= OVERFLOW_ROWS &&
+	    kind != apps->folded_kind)
+		return find_row(apps, process, apps->folded_kind);
+	row = g_new0(struct event_row, 1);
+	row->kind = kind;
+	row->process = process;
+	cds_list_add_tail(&row->link, &apps->resting_events);
+	intmap_put(&process->events, kind->serial, row);
+	apps->event_rows++;
+	return row;
+}
+
+static void row_free(struct apps *apps, struct event_row *row)
+{
+	cds_list_del(&row->link);
+	payload_clear(&row->last, &apps->payload_bytes);
+	for (int period = 0; period < PERIOD_COUNT; period++)
+		payload_stats_clear(&row->stats[period], &apps->payload_bytes);
+	site_set(&row->site, (struct site){ 0 });
+	apps->event_rows--;
+	g_free(row);
+}
+
+static void take_details(struct apps *apps, struct event_row *row, struct app_process *process,
+			 const struct event *event)
+{
+	if (event->payload.decoder != row->numberless) {
+		payload_decode(&apps->fields, event);
+		if (!payload_stats_add(&row->stats[PERIOD_INTERVAL], &apps->fields,
+				       &apps->payload_bytes) &&
+		    apps->fields.count)
+			row->numberless = event->payload.decoder;
+	}
+	if (event->type == EVENT_APP && event->app.ip) {
+		struct site site = mappings_find(process->mappings, event->app.ip);
+
+		/* It is a return address, which may belong to the next line. */
+		site.offset -= site.binary && site.offset;
+		site_set(&row->site, site);
+	}
+}
+
+void events_count(struct apps *apps, struct app_process *process, const struct kind *kind,
+		  const struct event *event)
+{
+	struct event_row *row = intmap_get(&process->events, kind->serial);
+
+	if (G_UNLIKELY(!row))
+		row = find_row(apps, process, kind);
+	if (G_UNLIKELY(!row->counts[PERIOD_INTERVAL]++))
+		cds_list_move(&row->link, &apps->active_events);
+	row->last_ns = event->time_ns;
+	payload_keep(&row->last, event, &apps->payload_bytes);
+	if (event->type == EVENT_APP || event->type == EVENT_TRACEPOINT)
+		take_details(apps, row, process, event);
+}
+
+static void merge_row(struct apps *apps, struct event_row *into, struct event_row *from)
+{
+	for (int period = 0; period < PERIOD_COUNT; period++) {
+		into->counts[period] += from->counts[period];
+		payload_stats_merge(&into->stats[period], &from->stats[period],
+				    &apps->payload_bytes);
+	}
+	if (from->counts[PERIOD_INTERVAL])
+		cds_list_move(&into->link, &apps->active_events);
+	if (from->last_ns >= into->last_ns) {
+		struct kept_payload older = into->last;
+
+		into->last = from->last;
+		from->last = older;
+		into->last_ns = from->last_ns;
+		site_set(&into->site, from->site);
+	}
+}
+
+void events_move(struct apps *apps, struct app_process *into, struct app_process *from)
+{
+	intmap_for_each(entry, &from->events) {
+		struct event_row *row = entry->value;
+
+		if (into)
+			merge_row(apps, find_row(apps, into, row->kind), row);
+		row_free(apps, row);
+	}
+	intmap_clear(&from->events, NULL);
+}
+
+void events_report(struct state *state, enum period period, struct app_report *report)
+{
+	struct apps *apps = state->apps;
+	/* Totals are taken just after a cut, when all rows rest. */
+	struct cds_list_head *rows =
+		period == PERIOD_TOTAL ? &apps->resting_events : &apps->active_events;
+	struct event_row *row;
+	uint32_t count = 0;
+
+	cds_list_for_each_entry(row, rows, link)
+		count += !!row->counts[period];
+	report->events = g_new0(struct event_record, count);
+	cds_list_for_each_entry(row, rows, link) {
+		if (!row->counts[period])
+			continue;
+
+		struct event_record *record = &report->events[report->event_count++];
+
+		record->owner = owner_of(state, row->process);
+		record->name = label_ref(row->kind->name);
+		record->count = row->counts[period];
+		record->last_ns = row->last_ns;
+		report->bytes += sizeof(*record);
+		if (row->kind == apps->folded_kind)
+			continue;
+		record->place = site_place(row->site);
+		report->bytes += payload_report(&row->last, &apps->fields, record) +
+				 payload_stats_report(&row->stats[period], record);
+	}
+}
+
+void events_turn(struct apps *apps, bool counts)
+{
+	struct event_row *row, *next;
+
+	cds_list_for_each_entry_safe(row, next, &apps->active_events, link) {
+		if (counts) {
+			row->counts[PERIOD_TOTAL] += row->counts[PERIOD_INTERVAL];
+			payload_stats_merge(&row->stats[PERIOD_TOTAL], &row->stats[PERIOD_INTERVAL],
+					    &apps->payload_bytes);
+		}
+		row->counts[PERIOD_INTERVAL] = 0;
+		payload_stats_reset(&row->stats[PERIOD_INTERVAL]);
+		cds_list_move(&row->link, &apps->resting_events);
+	}
+}
