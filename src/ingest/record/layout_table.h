@@ -154,7 +154,8 @@ static const struct layout layouts[LAYOUT_COUNT] = {
 				   .type = EVENT_RECLAIM_BEGIN },
 	[LAYOUT_RECLAIM_END] = { .name = "mm_vmscan_direct_reclaim_end",
 				 .type = EVENT_RECLAIM_END },
-	[LAYOUT_STACK] = { "tracetop_stack", EVENT_STACK, { OWN("", STACK, stack.depth, 0) } },
+	[LAYOUT_STACK] = { "tracetop_stack", EVENT_STACK, {
+		INT("tid", stack.tid), OWN("", STACK, stack.depth, 0) } },
 	[LAYOUT_PERF] = { "tracetop_perf", EVENT_PERF, {
 		OWN("counter", INT, perf.id, PERF_COUNTER_LIMIT), INT("tid", perf.tid),
 		INT("count", perf.count) } },
@@ -197,8 +198,10 @@ static const struct layout layouts[LAYOUT_COUNT] = {
 	[LAYOUT_APP] = { "tracetop_app", EVENT_APP, {
 		INT("vpid", app.local_pid), INT("vtid", app.local_tid),
 		OWN("procname", COMM, app.comm, 0), OWN("ip", HEX, app.ip, 0),
-		BOOL("foreign", app.foreign) } },
-	[LAYOUT_TRACEPOINT] = { .name = "tracetop_tracepoint", .type = EVENT_TRACEPOINT },
+		INT("pid_ns", app.pid_ns), BOOL("foreign", app.foreign) } },
+	[LAYOUT_TRACEPOINT] = { "tracetop_tracepoint", EVENT_TRACEPOINT, {
+		INT("tid", task.tid), OWN("procname", COMM, task.comm, 0),
+		INT("target_cpu", task.cpu) } },
 	[LAYOUT_COUNTER] = { "tracetop_counter", EVENT_COUNTER, {
 		SAMPLE("provider", TEXT, provider, 0), SAMPLE("name", TEXT, name, 1),
 		SAMPLE("pid", INT, local_pid, 0), SAMPLE("value", INT, value, 0),

@@ -7,6 +7,8 @@
 #include "ingest/record/scene_fds.h"
 
 #define NAME_SPACES (NAME_HOST + 1)
+/* Cgroups come and go, and a source names one again whenever it is in doubt. */
+#define CGROUP_LIMIT (1U << 18)
 
 struct scene_thread {
 	struct thread_facts facts; /* it owns the affinity */
@@ -303,6 +305,16 @@ static void forget_unlisted(struct scene *scene)
 		forget_thread(scene, g_array_index(gone, int32_t, i));
 }
 
+static void absorb_name(struct scene *scene, const struct event *event)
+{
+	uint8_t space = event->naming.space;
+
+	if (space == NAME_CGROUP && scene->names[space].count >= CGROUP_LIMIT)
+		intmap_clear(&scene->names[space], g_free);
+	g_free(intmap_put(&scene->names[space], space == NAME_HOST ? 0 : event->naming.id,
+			  g_strdup(event->naming.text)));
+}
+
 static void absorb_file(struct scene *scene, const struct event *event)
 {
 	struct scene_file file = { event->file.kind, g_strdup(event->file.path) };
@@ -361,9 +373,7 @@ static void absorb_rare(struct scene *scene, const struct event *event)
 		scene->begun = true;
 		break;
 	case EVENT_NAME:
-		g_free(intmap_put(&scene->names[event->naming.space],
-				  event->naming.space == NAME_HOST ? 0 : event->naming.id,
-				  g_strdup(event->naming.text)));
+		absorb_name(scene, event);
 		break;
 	case EVENT_LOSS_BEGIN:
 	case EVENT_LOSS_END:

@@ -7,6 +7,7 @@
 
 #include "ingest/record/format.h"
 
+#define TYPE_OFFSET offsetof(struct event, type)
 #define UNION_OFFSET offsetof(struct event, value)
 #define ROUNDED(size) (((size) + 7) & ~(size_t)7)
 
@@ -29,6 +30,8 @@ struct head {
 	uint8_t flags;
 	uint16_t cpu;
 };
+
+G_STATIC_ASSERT(offsetof(struct event, cpu) == TYPE_OFFSET + 2 && EVENT_UNCOUNTED == 1);
 
 /* A flat record is a head and the start of the union. The others are chained by their links. */
 struct link {
@@ -133,7 +136,7 @@ static void keep_counter(struct keeper *keeper, struct event *event)
 static bool is_task_event(uint8_t type)
 {
 	return type == EVENT_WAKE || type == EVENT_MIGRATE || type == EVENT_THROTTLE ||
-	       type == EVENT_EXIT || type == EVENT_RENAME;
+	       type == EVENT_EXIT || type == EVENT_RENAME || type == EVENT_TRACEPOINT;
 }
 
 static void keep_all(struct keeper *keeper, struct event *event)
@@ -206,9 +209,9 @@ static inline uint8_t put_comm(char *into, const char *comm, uint8_t null_flag)
 	return 0;
 }
 
-/* Returns the record's size, or 0 if it does not fit. There is room for any but a whole one. */
+/* Returns its size, or 0 if it does not fit, as only a whole one may not. Its head is in place. */
 static __attribute__((noinline)) uint32_t append_linked(struct chunk *chunk, uint32_t offset,
-							const struct event *event, struct head head)
+							const struct event *event)
 {
 	struct link *link = (struct link *)(chunk->data + offset);
 	uint32_t size;
@@ -217,17 +220,17 @@ static __attribute__((noinline)) uint32_t append_linked(struct chunk *chunk, uin
 		struct switch_record *record = (struct switch_record *)link;
 
 		memcpy(record->numbers, &event->sw, sizeof(record->numbers));
-		head.flags |= FORM_SWITCH << FORM_SHIFT |
-			      put_comm(record->comms[0], event->sw.prev_comm, NULL_FIRST) |
-			      put_comm(record->comms[1], event->sw.next_comm, NULL_SECOND);
+		link->head.flags |= FORM_SWITCH << FORM_SHIFT |
+				    put_comm(record->comms[0], event->sw.prev_comm, NULL_FIRST) |
+				    put_comm(record->comms[1], event->sw.next_comm, NULL_SECOND);
 		size = ROUNDED(sizeof(*record));
 	} else if (!event->name && is_task_event(event->type)) {
 		struct task_record *record = (struct task_record *)link;
 
 		record->tid = event->task.tid;
 		record->cpu = event->task.cpu;
-		head.flags |= FORM_TASK << FORM_SHIFT |
-			      put_comm(record->comm, event->task.comm, NULL_FIRST);
+		link->head.flags |= FORM_TASK << FORM_SHIFT |
+				    put_comm(record->comm, event->task.comm, NULL_FIRST);
 		size = ROUNDED(sizeof(*record));
 	} else {
 		struct whole_record *record = (struct whole_record *)link;
@@ -236,12 +239,12 @@ static __attribute__((noinline)) uint32_t append_linked(struct chunk *chunk, uin
 		size = whole_size(event);
 		if (size > chunk->capacity - offset)
 			return 0;
-		head.flags |= FORM_WHOLE << FORM_SHIFT;
+		link->head.flags |= FORM_WHOLE << FORM_SHIFT;
 		record->size = size;
 		record->event = *event;
 		keep_all(&keeper, &record->event);
 	}
-	*link = (struct link){ head, 0 };
+	link->next = 0;
 	((struct link *)(chunk->data + chunk->last_link))->next = offset;
 	chunk->last_link = offset;
 	return size;
@@ -249,38 +252,39 @@ static __attribute__((noinline)) uint32_t append_linked(struct chunk *chunk, uin
 
 uint32_t tape_append(struct chunk *chunk, const struct event *events, uint32_t count)
 {
-	const uint32_t last_start = chunk->capacity - ROUNDED(sizeof(struct switch_record));
+	const uint8_t *last = chunk->data + chunk->capacity - ROUNDED(sizeof(struct switch_record));
+	const struct event *event = events, *end = events + count;
 	const uint64_t base_ns = chunk->base_ns;
-	uint32_t used = chunk->used, counted = 0, done = 0;
+	uint8_t *at = chunk->data + chunk->used;
+	uint32_t uncounted = 0;
 
-	for (; done < count && used <= last_start; done++) {
-		const struct event *event = &events[done];
-		uint64_t since_ns = MAX(event->time_ns, base_ns) - base_ns;
-		struct head head = { since_ns, event->type, event->flags & EVENT_FLAGS,
-				     event->cpu };
+	for (; event < end && at <= last; event++) {
+		uint64_t since_ns = event->time_ns - base_ns;
 		uint32_t size = flat_sizes[event->type];
 
-		if (G_UNLIKELY(since_ns > UINT32_MAX))
-			break;
+		if (G_UNLIKELY(since_ns > UINT32_MAX)) {
+			if (event->time_ns > base_ns)
+				break;
+			since_ns = 0;
+		}
+		/* A chunk is reused only after megabytes of others, so it is cold. */
+		__builtin_prefetch(at + 1024, 1);
+		((struct head *)at)->since_ns = since_ns;
+		memcpy(at + offsetof(struct head, type), (const char *)event + TYPE_OFFSET, 4);
 		if (G_LIKELY(size && !event->name)) {
-			uint8_t *at = chunk->data + used;
-
-			/* The chunk is reused only after megabytes of others, so it is cold. */
-			__builtin_prefetch(at + 512, 1);
-			memcpy(at, &head, sizeof(head));
-			memcpy(at + sizeof(head), (const char *)event + UNION_OFFSET,
+			memcpy(at + sizeof(struct head), (const char *)event + UNION_OFFSET,
 			       FLAT_COPY_BYTES);
 		} else {
-			size = append_linked(chunk, used, event, head);
+			size = append_linked(chunk, at - chunk->data, event);
 			if (!size)
 				break;
 		}
-		used += size;
-		counted += !(event->flags & EVENT_UNCOUNTED);
+		uncounted += event->flags & EVENT_UNCOUNTED;
+		at += size;
 	}
-	chunk->used = used;
-	chunk->counted += counted;
-	return done;
+	chunk->used = at - chunk->data;
+	chunk->counted += event - events - uncounted;
+	return event - events;
 }
 
 static inline uint32_t read_record(const struct chunk *chunk, uint32_t offset, struct event *event)
