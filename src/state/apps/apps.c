@@ -147,9 +147,8 @@ static G_GNUC_NO_INLINE void play_role(struct state *state, struct emitter emitt
 			spans_exit_function(state, emitter, payload_integer(&apps->fields, "addr"));
 		break;
 	default:
-		/* Live, the counters' own pages tell more. */
-		if (!g_strcmp0(apps->config->source, "ctf"))
-			counters_take_event(state, emitter.process, role, event, &apps->fields);
+
+		counters_take_event(state, emitter.process, role, event, &apps->fields);
 	}
 }
 

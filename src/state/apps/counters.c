@@ -115,7 +115,7 @@ static const struct process *refresh_owner(struct state *state, struct app_owner
 	return NULL;
 }
 
-/* A recording may have both samples and events of one counter. The samples tell more. */
+/* A capture may have both samples and events of one counter. The samples tell more. */
 static void prefer_samples(struct counters *counters)
 {
 	g_hash_table_remove_all(counters->traced);

@@ -13,4 +13,22 @@ check_PROGRAMS += tests/unit/symbols
 tests_unit_symbols_CFLAGS = $(AM_CFLAGS) -g
 TESTS += tests/unit/symbols
 
+check_PROGRAMS += tests/unit/app_events tests/unit/app_spans
+APP_SCENE = tests/unit/app_scene.c tests/unit/app_scene.h
+tests_unit_app_events_SOURCES = tests/unit/app_events.c $(APP_SCENE)
+tests_unit_app_events_LDADD = $(SCRIPT_LDADD)
+tests_unit_app_spans_SOURCES = tests/unit/app_spans.c $(APP_SCENE)
+tests_unit_app_spans_LDADD = $(SCRIPT_LDADD)
+TESTS += tests/unit/app_events tests/unit/app_spans
+
+if WITH_LTTNG
+check_PROGRAMS += tests/workloads/profiled_app tests/workloads/profiled_app_fast
+PROFILED_CFLAGS = $(AM_CFLAGS) -g -finstrument-functions
+tests_workloads_profiled_app_CFLAGS = $(PROFILED_CFLAGS)
+tests_workloads_profiled_app_LDADD = -llttng-ust-cyg-profile
+tests_workloads_profiled_app_fast_SOURCES = tests/workloads/profiled_app.c
+tests_workloads_profiled_app_fast_CFLAGS = $(PROFILED_CFLAGS)
+tests_workloads_profiled_app_fast_LDADD = -llttng-ust-cyg-profile-fast
+endif
+
 EXTRA_DIST += docs/spans.md docs/guest.md tools/in-guest tools/guest-init
