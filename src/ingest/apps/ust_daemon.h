@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* LTTng's session daemon. These calls are slow, and only one thread may use liblttng-ctl. */
+#pragma once
+
+#include "base/error.h"
+
+/* Uses the daemon that is running, else starts one. */
+bool ust_daemon_ensure(bool *started, GError **error);
+/* Stops the daemon if a tracetop, this one or another, started it and no session is left in it. */
+void ust_daemon_release(void);
+/* The names of its tracing sessions, or NULL if it does not answer. */
+char **ust_daemon_sessions(void);
+/* The sorted names of the tracepoints in the programs that it knows. */
+char **ust_daemon_tracepoints(GError **error);
