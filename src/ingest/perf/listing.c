@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/perf/listing.h"
+
+#include "base/clock.h"
+
+#define THREADS_PER_STEP 24
+#define ASKED_LIMIT 4096
+/* Under lasting overload, listings take at most a tenth of the time. */
+#define REST_FACTOR 9
+#define REST_MIN_NS (50 * NS_PER_MS)
+
+void listing_init(struct listing *listing, struct queue *queue, const struct procfs *procfs,
+		  const struct tasks *tasks, const struct call_kinds *calls)
+{
+	*listing = (struct listing){ .queue = queue,
+				     .procfs = procfs,
+				     .tasks = tasks,
+				     .calls = calls,
+				     .wanted = true,
+				     .pids = g_array_new(false, false, sizeof(int32_t)),
+				     .tids = g_array_new(false, false, sizeof(int32_t)) };
+}
+
+void listing_clear(struct listing *listing)
+{
+	g_array_unref(listing->pids);
+	g_array_unref(listing->tids);
+}
+
+static void ask(struct listing *listing, GArray *ids, int32_t id)
+{
+	if (ids->len >= ASKED_LIMIT)
+		listing->wanted = true;
+	else if (id > 0)
+		g_array_append_val(ids, id);
+}
+
+void listing_ask(struct listing *listing, int32_t local_tid)
+{
+	ask(listing, listing->tids, local_tid);
+}
+
+void listing_ask_process(struct listing *listing, int32_t local_tid)
+{
+	ask(listing, listing->pids, local_tid);
+}
+
+uint64_t listing_cgroup_id(const char *path)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+
+	for (; *path; path++)
+		hash = (hash ^ (uint8_t)*path) * UINT64_C(0x100000001b3);
+	return hash | 1;
+}
+
+static void describe_call(const struct listing *listing, struct proc_thread *thread)
+{
+	struct thread_facts *facts = &thread->facts;
+	const struct call_kind *kind =
+		facts->call.has_args
+			? call_kind_usual(listing->calls, thread->compat, thread->syscall)
+			: NULL;
+
+	if (!kind)
+		return;
+
+	int arg = kind->traits.in_arg != SYSCALL_NO_FD ? kind->traits.in_arg : kind->traits.out_arg;
+
+	facts->call.id = kind->id;
+	if (arg != SYSCALL_NO_FD)
+		facts->file_kind = procfs_read_fd(listing->procfs, facts->local_tid,
+						  facts->call.args[arg], NULL);
+}
+
+static void describe(struct listing *listing, int32_t local_tid)
+{
+	struct proc_thread thread;
+	struct thread_facts *facts = &thread.facts;
+
+	if (!procfs_read_thread(listing->procfs, local_tid, &thread))
+		return;
+
+	uint64_t read_ns = clock_now_ns();
+
+	describe_call(listing, &thread);
+	facts->tid = tasks_id_of_local(listing->tasks, local_tid);
+	facts->pid = tasks_id_of_local(listing->tasks, facts->local_pid);
+	facts->ppid = tasks_id_of_local(listing->tasks, facts->local_ppid);
+	facts->cgroup = thread.cgroup[0] ? listing_cgroup_id(thread.cgroup) : 0;
+	if (facts->cgroup && facts->cgroup != listing->named_cgroup)
+		queue_name(listing->queue, read_ns, NAME_CGROUP, facts->cgroup, thread.cgroup);
+	listing->named_cgroup = facts->cgroup;
+	queue_thread(listing->queue, read_ns, facts);
+}
+
+static int32_t pop(GArray *ids)
+{
+	int32_t id = g_array_index(ids, int32_t, ids->len - 1);
+
+	g_array_set_size(ids, ids->len - 1);
+	return id;
+}
+
+bool listing_step(struct listing *listing)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (listing->wanted && !listing->running && now_ns >= listing->rest_until_ns) {
+		listing->wanted = false;
+		listing->running = true;
+		listing->started_ns = now_ns;
+		queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 0;
+		procfs_list(listing->procfs, 0, listing->pids);
+	}
+	for (int done = 0; done < THREADS_PER_STEP; done++) {
+		if (!listing->tids->len && listing->pids->len)
+			procfs_list(listing->procfs, pop(listing->pids), listing->tids);
+		if (listing->tids->len)
+			describe(listing, pop(listing->tids));
+	}
+	if (listing->tids->len || listing->pids->len)
+		return true;
+	if (listing->running) {
+		now_ns = clock_now_ns();
+		listing->running = false;
+		listing->rest_until_ns =
+			now_ns + MAX(REST_FACTOR * (now_ns - listing->started_ns), REST_MIN_NS);
+		queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 1;
+	}
+	return false;
+}

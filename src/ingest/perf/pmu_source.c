@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * --perf-counter: one group of counters on each CPU, whose leader samples them all at each context
+ * switch. The kernel does that just after sched_switch, so the growth is the outgoing thread's.
+ */
+#include <errno.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "ingest/perf/counter_names.h"
+#include "ingest/perf/rings.h"
+#include "ingest/queue.h"
+#include "ingest/source.h"
+
+#define RING_BYTES (UINT64_C(2) << 20)
+/* A sample this soon after an interval's end may be that of a switch from before it. */
+#define SWITCH_TO_SAMPLE_NS (10 * NS_PER_US)
+
+/* As the kernel gives a group. */
+struct reading {
+	uint64_t count;
+	uint64_t values[1 + PERF_COUNTER_LIMIT];
+};
+
+struct cpu_counts {
+	int leader_fd;
+	bool has_last; /* false after a loss: whose the growth was is then unknown */
+	uint64_t last[PERF_COUNTER_LIMIT];
+	uint64_t told[PERF_COUNTER_LIMIT]; /* the growth that had an owner */
+	uint64_t last_ns;
+
+	/* An interval's end that the stream has yet to reach, and the counts soon after it. */
+	uint64_t end_ns;
+	uint64_t read_ns;
+	struct reading end_reading;
+};
+
+struct counter {
+	const char *name;
+	struct counter_kind kind;
+	uint32_t place; /* in the group */
+};
+
+struct pmu_source {
+	struct source source;
+	struct rings rings;
+	struct queue *names;
+	struct counter counters[PERF_COUNTER_LIMIT];
+	uint32_t count;
+	uint32_t group_size;
+	struct cpu_counts *cpus[CPU_LIMIT];
+	bool stopped;
+};
+
+static uint32_t tell(struct ring *ring, const struct reading *reading, uint64_t time_ns,
+		     int32_t whose, struct event *events)
+{
+	struct pmu_source *self = ring->owner;
+	struct cpu_counts *cpu = self->cpus[ring->cpu];
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < self->count; i++) {
+		uint64_t value = reading->values[self->counters[i].place];
+
+		if (cpu->has_last && value <= cpu->last[i])
+			continue;
+		cpu->told[i] += cpu->has_last ? value - cpu->last[i] : 0;
+		cpu->last[i] = value;
+		events[count++] = (struct event){ .time_ns = time_ns,
+						  .type = EVENT_PERF,
+						  .flags = EVENT_UNCOUNTED,
+						  .cpu = ring->cpu,
+						  .perf = { i, whose, cpu->told[i] } };
+	}
+	cpu->has_last = true;
+	return count;
+}
+
+static uint32_t end_interval(struct ring *ring, const struct reading *reading, struct event *events)
+{
+	struct cpu_counts *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
+	uint64_t end_ns = cpu->end_ns;
+
+	cpu->end_ns = 0;
+	return tell(ring, reading, end_ns, ID_UNTOLD, events);
+}
+
+static uint32_t decode(struct ring *ring, const struct ring_sample *sample, struct event *events)
+{
+	struct pmu_source *self = ring->owner;
+	struct cpu_counts *cpu = self->cpus[ring->cpu];
+	const struct reading *reading = (const void *)sample->rest;
+	uint64_t time_ns = sample->stamp.time_ns;
+	uint32_t count = 0;
+
+	if (sample->header.size < sizeof(*sample) + (1 + self->group_size) * sizeof(uint64_t))
+		return 0;
+	/* If the thread left before the counts were read, they hold the next one's share too. */
+	if (cpu->end_ns && time_ns > cpu->end_ns + SWITCH_TO_SAMPLE_NS)
+		count = end_interval(ring, time_ns < cpu->read_ns ? reading : &cpu->end_reading,
+				     events);
+	else if (time_ns > cpu->end_ns)
+		cpu->end_ns = 0;
+	cpu->last_ns = time_ns;
+	return count + tell(ring, reading, time_ns, PERF_OUTGOING, events + count);
+}
+
+static uint32_t rest(struct ring *ring, struct event *events)
+{
+	struct cpu_counts *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
+
+	if (!cpu->end_ns || ring->losing)
+		return 0;
+	return end_interval(ring, &cpu->end_reading, events);
+}
+
+static uint32_t lose(struct ring *ring, bool ended, uint64_t count, uint64_t time_ns,
+		     struct event *event)
+{
+	struct cpu_counts *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
+
+	cpu->has_last = false;
+	cpu->end_ns = 0;
+	return ring_report_dropped(ring, ended, count, time_ns, event);
+}
+
+static const struct ring_ops ring_ops = { .decode = decode, .lose = lose, .rest = rest };
+
+static struct perf_event_attr member_attr(struct counter_kind kind)
+{
+	struct perf_event_attr attr = ring_attr(kind.type, kind.config, 0);
+
+	attr.sample_period = 0;
+	attr.disabled = 0;
+	return attr;
+}
+
+static bool populate(struct cpu_ring *ring, GError **error)
+{
+	struct pmu_source *self = ring->ring.owner;
+	struct perf_event_attr attr =
+		ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_SAMPLE_READ);
+	struct cpu_counts **cpu = &self->cpus[ring->ring.cpu];
+
+	if (!*cpu)
+		*cpu = g_new0(struct cpu_counts, 1);
+	attr.read_format = PERF_FORMAT_GROUP;
+	/* A group that took turns with others would miss switches. */
+	attr.pinned = 1;
+	(*cpu)->leader_fd = cpu_ring_add(ring, 0, &attr, -1);
+	if ((*cpu)->leader_fd < 0)
+		return perf_fail(error, "perf counters");
+	for (uint32_t i = 0; i < self->count; i++) {
+		attr = member_attr(self->counters[i].kind);
+		if (!self->counters[i].place ||
+		    cpu_ring_add(ring, 0, &attr, (*cpu)->leader_fd) >= 0)
+			continue;
+		if (errno != EINVAL && errno != ENOSPC)
+			return perf_fail(error, self->counters[i].name);
+		return error_set(error, ERROR_UNSUPPORTED,
+				 "CPU %u cannot count %s along with the others: ask for fewer",
+				 ring->ring.cpu, self->counters[i].name);
+	}
+	return true;
+}
+
+static void sample_source(struct source *source, uint64_t time_ns)
+{
+	struct pmu_source *self = (struct pmu_source *)source;
+
+	rings_for_each(ring, &self->rings) {
+		struct cpu_counts *cpu = self->cpus[ring->ring.cpu];
+
+		if (ring->dead || cpu->last_ns > time_ns)
+			continue;
+		if (read(cpu->leader_fd, &cpu->end_reading, sizeof(cpu->end_reading)) <= 0) {
+			source_notice(
+				source->host, "perf counters taken",
+				"perf counters have stopped on CPU %u: something else holds its hardware counters; ask for fewer",
+				ring->ring.cpu);
+			cpu->end_ns = 0;
+			continue;
+		}
+		cpu->read_ns = clock_now_ns();
+		cpu->end_ns = time_ns;
+	}
+}
+
+static bool poll_source(struct source *source, uint64_t now_ns, struct source_progress *progress,
+			GError **error G_GNUC_UNUSED)
+{
+	struct pmu_source *self = (struct pmu_source *)source;
+
+	if (!self->stopped) {
+		rings_tend(&self->rings, now_ns);
+		progress->ready_ns = now_ns - SOURCE_LAG_NS;
+		progress->poll_in_ns = rings_poll_in_ns(&self->rings);
+	}
+	/* The merge reads ahead, and must not pass an interval's end that is yet to be sampled. */
+	rings_for_each(ring, &self->rings)
+		ring->ring.until_ns = self->stopped ? UINT64_MAX : now_ns;
+	return true;
+}
+
+static void stop_source(struct source *source)
+{
+	((struct pmu_source *)source)->stopped = true;
+}
+
+static void close_source(struct source *source)
+{
+	struct pmu_source *self = (struct pmu_source *)source;
+
+	rings_close(&self->rings);
+	queue_free(self->names);
+	for (uint32_t cpu = 0; cpu < self->rings.cpu_count; cpu++)
+		g_free(self->cpus[cpu]);
+	g_free(self);
+}
+
+static const struct source_ops ops = {
+	.name = "counters",
+	.poll = poll_source,
+	.sample = sample_source,
+	.stop = stop_source,
+	.close = close_source,
+};
+
+static bool parse_counters(struct pmu_source *self, char **names, GError **error)
+{
+	for (char **name = names; *name; name++) {
+		struct counter counter = { .name = *name };
+
+		if (!counter_kind_parse(*name, &counter.kind, error))
+			return false;
+		if (g_strv_contains((const char *const *)name + 1, *name))
+			continue;
+		if (self->count == PERF_COUNTER_LIMIT)
+			return error_set(error, ERROR_USAGE, "at most %d perf counters at once",
+					 PERF_COUNTER_LIMIT);
+		/* The leader counts switches; a member could be read before its own increment. */
+		if (counter.kind.type != PERF_TYPE_SOFTWARE ||
+		    counter.kind.config != PERF_COUNT_SW_CONTEXT_SWITCHES)
+			counter.place = self->group_size++;
+		self->counters[self->count++] = counter;
+	}
+	return true;
+}
+
+static bool can_count(struct counter_kind kind)
+{
+	struct perf_event_attr attr = member_attr(kind);
+	int fd = perf_open(&attr, MAX(sched_getcpu(), 0), -1);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+static bool check_counter(const struct counter *counter, GError **error)
+{
+	if (can_count(counter->kind))
+		return true;
+	if (errno != ENOENT && errno != EOPNOTSUPP && errno != EINVAL && errno != ENODEV)
+		return perf_fail(error, "perf counters");
+	if (can_count((struct counter_kind){ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES }))
+		return error_set(error, ERROR_UNSUPPORTED,
+				 "this CPU cannot count %s: 'perf list' shows what it can",
+				 counter->name);
+
+	g_autofree char *software = counter_names(PERF_TYPE_SOFTWARE);
+
+	return error_set(
+		error, ERROR_UNSUPPORTED,
+		"cannot count %s: this machine has no hardware counters (PMU), as is usual in a virtual one. The software counters work: %s",
+		counter->name, software);
+}
+
+static bool start(struct pmu_source *self, struct source_host *host, GError **error)
+{
+	struct rings_config config = { .ops = &ring_ops,
+				       .owner = self,
+				       .merge = host->merge,
+				       .first_rank = RANK_APP(0),
+				       .wanted_bytes = host->config->buffer_bytes,
+				       .default_bytes = RING_BYTES,
+				       .populate = populate };
+
+	if (!parse_counters(self, host->config->perf_counters, error))
+		return false;
+	for (uint32_t i = 0; i < self->count; i++) {
+		if (!check_counter(&self->counters[i], error))
+			return false;
+		queue_name(self->names, clock_now_ns(), NAME_PERF, i, self->counters[i].name);
+	}
+	return rings_open(&self->rings, &config, error);
+}
+
+struct source *pmu_source_open(struct source_host *host, GError **error)
+{
+	if (!host->config->perf_counters)
+		return NULL;
+
+	struct pmu_source *self = g_new0(struct pmu_source, 1);
+
+	self->source = (struct source){ &ops, host };
+	self->names = queue_new(host->merge, RANK_SETUP);
+	self->group_size = 1;
+	if (!start(self, host, error)) {
+		close_source(&self->source);
+		return NULL;
+	}
+	return &self->source;
+}

@@ -1,0 +1,421 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/perf/rings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "ingest/perf/mounts.h"
+
+#define CPU_FOLDER "/sys/devices/system/cpu/"
+#define CPU_LIST_SIZE 8192
+#define TOTAL_BYTES_LIMIT (UINT64_C(256) << 20) /* unless the user gives a size */
+#define RING_BYTES_LIMIT (UINT64_C(1) << 30)
+#define RING_BYTES_MIN (UINT64_C(16) << 10)
+#define CHECK_EVERY_NS (500 * NS_PER_MS)
+#define BEACON_DELAY_NS (20 * NS_PER_US)
+#define NUDGE_WAIT_NS (2 * NS_PER_MS)
+#define FILL_NS_PER_BYTE 4 /* about the fastest that a CPU writes records */
+
+/*
+ * Hundreds of CPUs need more fds than the usual soft limit. COMMAND inherits that limit, so it is
+ * raised only for as long as it takes to move the fd above it.
+ */
+static int move_out_of_the_way(int fd)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || (rlim_t)fd < limit.rlim_cur / 2 ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
+		return fd;
+
+	int moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
+
+	setrlimit(RLIMIT_NOFILE, &limit);
+	if (moved < 0)
+		return fd;
+	close(fd);
+	return moved;
+}
+
+int perf_open(struct perf_event_attr *attr, int cpu, int group_fd)
+{
+	int fd = syscall(SYS_perf_event_open, attr, -1, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? fd : move_out_of_the_way(fd);
+}
+
+bool perf_fail(GError **error, const char *what)
+{
+	switch (errno) {
+	case EACCES:
+	case EPERM:
+		return error_set(
+			error, ERROR_PRIVILEGE,
+			"may not open %s: use sudo, or grant CAP_PERFMON (CAP_SYS_ADMIN before Linux 5.8); a container must also allow perf_event_open",
+			what);
+	case ENOSYS:
+		return error_set(
+			error, ERROR_UNSUPPORTED,
+			"this kernel has no perf events: use one built with CONFIG_PERF_EVENTS");
+	case EMFILE:
+		return error_set(error, ERROR_FAILED,
+				 "too many open files for %s: raise 'ulimit -Hn'", what);
+	default:
+		return error_set(error, ERROR_UNSUPPORTED, "the kernel refuses %s: %s", what,
+				 g_strerror(errno));
+	}
+}
+
+struct perf_event_attr ring_attr(uint32_t type, uint64_t config, uint64_t more_sample_type)
+{
+	return (struct perf_event_attr){ .size = sizeof(struct perf_event_attr),
+					 .type = type,
+					 .config = config,
+					 .sample_period = 1,
+					 .sample_type = RING_SAMPLE_TYPE | more_sample_type,
+					 .sample_id_all = 1,
+					 .disabled = 1,
+					 .use_clockid = 1,
+					 .clockid = CLOCK_MONOTONIC };
+}
+
+int cpu_ring_add(struct cpu_ring *cpu, unsigned int set, struct perf_event_attr *attr, int group_fd)
+{
+	int fd = perf_open(attr, cpu->ring.cpu, group_fd);
+
+	if (fd < 0)
+		return -1;
+	g_array_append_val(cpu->sets[set], fd);
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) ? -1 : fd;
+}
+
+/* Reading an event makes the kernel call over to its CPU. */
+static uint64_t read_enabled_ns(const struct cpu_ring *cpu)
+{
+	uint64_t values[2];
+
+	return read(cpu->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
+}
+
+void cpu_ring_poke(struct cpu_ring *cpu)
+{
+	read_enabled_ns(cpu);
+}
+
+static void nudge(struct ring *ring)
+{
+	uint64_t head = ring_head(ring), deadline_ns = clock_now_ns() + NUDGE_WAIT_NS;
+
+	if (ring->losing || ioctl(((struct cpu_ring *)ring)->beacon_fd, PERF_EVENT_IOC_REFRESH, 1))
+		return;
+	while (ring_head(ring) == head && clock_now_ns() < deadline_ns)
+		continue;
+}
+
+static void control_set(struct cpu_ring *cpu, unsigned int set, unsigned long request)
+{
+	for (guint i = 0; i < cpu->sets[set]->len; i++)
+		ioctl(g_array_index(cpu->sets[set], int, i), request, 0);
+}
+
+static void close_fds(GArray *fds)
+{
+	for (guint i = 0; i < fds->len; i++)
+		close(g_array_index(fds, int, i));
+	g_array_set_size(fds, 0);
+}
+
+static void close_cpu(struct cpu_ring *cpu)
+{
+	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
+		close_fds(cpu->sets[set]);
+	if (cpu->ring.page)
+		munmap(cpu->ring.page, getpagesize() + cpu->ring.size);
+	if (cpu->fd >= 0)
+		close(cpu->fd);
+	if (cpu->beacon_fd >= 0)
+		close(cpu->beacon_fd);
+	ring_attach(&cpu->ring, NULL, 0);
+	cpu->fd = cpu->beacon_fd = -1;
+	cpu->dead = false;
+}
+
+static struct cpu_ring *get_cpu(struct rings *rings, uint32_t number)
+{
+	if (rings->cpus[number])
+		return rings->cpus[number];
+
+	struct cpu_ring *cpu = rings->cpus[number] = g_new0(struct cpu_ring, 1);
+
+	ring_init(&cpu->ring, rings->config.ops, rings->config.owner, number);
+	cpu->ring.stream.rank = rings->config.first_rank + number;
+	cpu->ring.nudge = nudge;
+	cpu->fd = cpu->beacon_fd = -1;
+	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
+		cpu->sets[set] = g_array_new(false, false, sizeof(int));
+	merge_add(rings->config.merge, &cpu->ring.stream);
+	return cpu;
+}
+
+/* Fails with errno set, and the fd open if it was the mapping that failed. */
+static bool map_ring(struct rings *rings, struct cpu_ring *cpu)
+{
+	struct perf_event_attr attr = ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0);
+
+	attr.disabled = 0;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	attr.task = attr.context_switch = rings->config.tell_ids;
+	/* The reader polls, so a wake-up would be an interrupt for nothing. */
+	attr.watermark = 1;
+	attr.wakeup_watermark = rings->bytes;
+	cpu->fd = perf_open(&attr, cpu->ring.cpu, -1);
+	if (cpu->fd < 0)
+		return false;
+
+	void *mapping = mmap(NULL, getpagesize() + rings->bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+			     cpu->fd, 0);
+
+	if (mapping == MAP_FAILED)
+		return false;
+	ring_attach(&cpu->ring, mapping, rings->bytes);
+	cpu->ring.last_ns = clock_now_ns();
+
+	attr = ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
+	attr.sample_period = BEACON_DELAY_NS;
+	cpu->beacon_fd = perf_open(&attr, cpu->ring.cpu, -1);
+	if (cpu->beacon_fd >= 0)
+		ioctl(cpu->beacon_fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd);
+	return true;
+}
+
+/* Marks the CPUs of a list such as "0,2-3", and returns one more than the highest. */
+static uint32_t parse_cpus(const char *text, bool *marks, uint32_t limit)
+{
+	uint32_t end = 0;
+
+	for (char *at = (char *)text; g_ascii_isdigit(*at); at += *at == ',') {
+		unsigned long first = strtoul(at, &at, 10);
+		unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+
+		for (unsigned long cpu = first; cpu <= last && cpu < limit; cpu++) {
+			marks[cpu] = true;
+			end = MAX(end, cpu + 1);
+		}
+	}
+	return end;
+}
+
+static bool read_online(const struct rings *rings, bool *online)
+{
+	char text[CPU_LIST_SIZE];
+	ssize_t length = pread(rings->online_fd, text, sizeof(text) - 1, 0);
+
+	text[MAX(length, 0)] = '\0';
+	memset(online, 0, rings->cpu_count);
+	return parse_cpus(text, online, rings->cpu_count);
+}
+
+static uint64_t choose_bytes(const struct rings *rings)
+{
+	uint64_t wanted = rings->config.wanted_bytes;
+	uint64_t bytes = MAX(RING_BYTES_MIN, (uint64_t)getpagesize());
+
+	if (!wanted)
+		wanted = MIN(rings->config.default_bytes, TOTAL_BYTES_LIMIT / rings->cpu_count);
+	while (bytes * 2 <= MIN(wanted, RING_BYTES_LIMIT))
+		bytes *= 2;
+	return bytes;
+}
+
+/* Without CAP_IPC_LOCK the kernel allows little locked memory, so the rings shrink to fit. */
+static bool map_rings(struct rings *rings, const bool *online, GError **error)
+{
+	for (uint32_t number = 0; number < rings->cpu_count; number++) {
+		struct cpu_ring *failed = online[number] ? get_cpu(rings, number) : NULL;
+
+		if (!failed || map_ring(rings, failed) || errno == ENODEV)
+			continue;
+		if (failed->fd < 0)
+			return perf_fail(error, "perf events");
+		if (rings->config.wanted_bytes || rings->bytes / 2 < RING_BYTES_MIN)
+			return error_set(
+				error, ERROR_FAILED,
+				"cannot map a perf ring of %" G_GUINT64_FORMAT
+				" KiB (%s): lower --buffer-size, raise 'ulimit -l' or grant CAP_IPC_LOCK",
+				rings->bytes >> 10, g_strerror(errno));
+		rings_for_each(cpu, rings)
+			close_cpu(cpu);
+		rings->bytes /= 2;
+		return map_rings(rings, online, error);
+	}
+	return true;
+}
+
+bool rings_open(struct rings *rings, const struct rings_config *config, GError **error)
+{
+	char text[CPU_LIST_SIZE];
+	bool marks[CPU_LIMIT];
+
+	rings->config = *config;
+	rings->online_fd = open(CPU_FOLDER "online", O_RDONLY | O_CLOEXEC);
+	if (read_text_at(AT_FDCWD, CPU_FOLDER "possible", text, sizeof(text)) > 0)
+		rings->cpu_count = parse_cpus(text, marks, CPU_LIMIT);
+	if (!rings->cpu_count || !read_online(rings, marks)) {
+		rings->cpu_count = 0;
+		return error_set(error, ERROR_UNSUPPORTED,
+				 "cannot list the CPUs in " CPU_FOLDER ": mount sysfs at /sys");
+	}
+	rings->cpus = g_new0(struct cpu_ring *, rings->cpu_count);
+	rings->bytes = choose_bytes(rings);
+	if (!map_rings(rings, marks, error))
+		return false;
+	rings_for_each(cpu, rings)
+		if (!config->populate(cpu, error))
+			return false;
+	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
+		rings_enable(rings, set);
+	rings->checked_ns = clock_now_ns();
+	return true;
+}
+
+void rings_close(struct rings *rings)
+{
+	if (!rings->config.ops)
+		return;
+	if (rings->closer)
+		g_thread_join(rings->closer);
+	for (uint32_t number = 0; number < rings->cpu_count; number++) {
+		struct cpu_ring *cpu = rings->cpus[number];
+
+		if (!cpu)
+			continue;
+		merge_remove(rings->config.merge, &cpu->ring.stream);
+		close_cpu(cpu);
+		for (unsigned int set = 0; set < RING_SET_COUNT; set++)
+			g_array_unref(cpu->sets[set]);
+		ring_clear(&cpu->ring);
+		g_free(cpu);
+	}
+	if (rings->online_fd >= 0)
+		close(rings->online_fd);
+	g_free(rings->cpus);
+}
+
+struct cpu_ring *rings_next(const struct rings *rings, uint32_t from)
+{
+	for (; from < rings->cpu_count; from++)
+		if (rings->cpus[from] && rings->cpus[from]->fd >= 0)
+			return rings->cpus[from];
+	return NULL;
+}
+
+static void reopen(struct rings *rings, struct cpu_ring *cpu)
+{
+	if (!map_ring(rings, cpu) || !rings->config.populate(cpu, NULL)) {
+		close_cpu(cpu);
+		return;
+	}
+	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
+		control_set(cpu, set, PERF_EVENT_IOC_ENABLE);
+	cpu->ring.interrupted = true;
+}
+
+/* A CPU that went and returned between two polls leaves fds whose time has stopped. */
+static bool has_died(struct cpu_ring *cpu, uint64_t elapsed_ns)
+{
+	uint64_t old_head = cpu->checked_head, old_enabled_ns = cpu->checked_enabled_ns;
+
+	cpu->checked_head = ring_head(&cpu->ring);
+	if (cpu->checked_head != old_head)
+		return false;
+	cpu->checked_enabled_ns = read_enabled_ns(cpu);
+	if (cpu->checked_enabled_ns - old_enabled_ns > elapsed_ns - elapsed_ns / 64 &&
+	    cpu->checked_enabled_ns - old_enabled_ns < elapsed_ns + elapsed_ns / 64)
+		return false;
+	return read_enabled_ns(cpu) == cpu->checked_enabled_ns;
+}
+
+static bool is_read(const struct ring *ring)
+{
+	return ring->tail == ring_head(ring) && ring->stream.next == ring->stream.end;
+}
+
+void rings_tend(struct rings *rings, uint64_t now_ns)
+{
+	bool check = now_ns >= rings->checked_ns + CHECK_EVERY_NS;
+	bool online[CPU_LIMIT];
+
+	if (!read_online(rings, online))
+		return;
+	rings_for_each(cpu, rings) {
+		cpu->dead = cpu->dead || !online[cpu->ring.cpu] ||
+			    (check && has_died(cpu, now_ns - rings->checked_ns));
+		if (cpu->dead && is_read(&cpu->ring))
+			close_cpu(cpu);
+		else if (cpu->ring.losing)
+			cpu_ring_poke(cpu);
+	}
+	for (uint32_t number = 0; number < rings->cpu_count; number++)
+		if (online[number] && get_cpu(rings, number)->fd < 0)
+			reopen(rings, rings->cpus[number]);
+	if (check)
+		rings->checked_ns = now_ns;
+}
+
+uint64_t rings_poll_in_ns(const struct rings *rings)
+{
+	return CLAMP(rings->bytes / 2 * FILL_NS_PER_BYTE, NS_PER_MS, 10 * NS_PER_MS);
+}
+
+void rings_enable(struct rings *rings, unsigned int set)
+{
+	rings_for_each(cpu, rings)
+		control_set(cpu, set, PERF_EVENT_IOC_ENABLE);
+}
+
+void rings_disable(struct rings *rings)
+{
+	rings_for_each(cpu, rings)
+		for (unsigned int set = 0; set < RING_SET_COUNT; set++)
+			control_set(cpu, set, PERF_EVENT_IOC_DISABLE);
+}
+
+struct closing {
+	GArray *fds;
+	GThread *earlier;
+};
+
+static void *close_slowly(void *context)
+{
+	struct closing *closing = context;
+
+	close_fds(closing->fds);
+	g_array_unref(closing->fds);
+	if (closing->earlier)
+		g_thread_join(closing->earlier);
+	g_free(closing);
+	return NULL;
+}
+
+/* The last close of each tracepoint waits for an RCU grace period, tens of milliseconds. */
+void rings_drop(struct rings *rings, unsigned int set)
+{
+	struct closing *closing = g_new(struct closing, 1);
+
+	*closing = (struct closing){ g_array_new(false, false, sizeof(int)), rings->closer };
+	rings_for_each(cpu, rings) {
+		control_set(cpu, set, PERF_EVENT_IOC_DISABLE);
+		g_array_append_vals(closing->fds, cpu->sets[set]->data, cpu->sets[set]->len);
+		g_array_set_size(cpu->sets[set], 0);
+	}
+	rings->closer = g_thread_try_new("tracetop-close", close_slowly, closing, NULL);
+	if (!rings->closer)
+		close_slowly(closing);
+}

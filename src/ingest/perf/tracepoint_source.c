@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: MIT */
+/* --event: any kernel tracepoint, through perf rings of its own, beside either kernel source. */
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "base/clock.h"
+#include "base/intmap.h"
+#include "ingest/perf/mounts.h"
+#include "ingest/perf/payload.h"
+#include "ingest/perf/rings.h"
+#include "ingest/queue.h"
+#include "ingest/source.h"
+
+#define RING_BYTES (UINT64_C(4) << 20)
+#define RESCAN_EVERY_NS NS_PER_S
+#define MODULES_LIMIT (256 << 10)
+
+struct tracepoint {
+	struct format_decoder decoder;
+	struct slot tid;
+	uint32_t name_id;
+	char name[];
+};
+
+struct tracepoint_source {
+	struct source source;
+	struct tracefs *tracefs;
+	struct rings rings;
+	struct queue *names;
+	GHashTable *tried; /* names */
+	struct intmap tracepoints; /* by the kernel's id */
+	guint modules_hash;
+	uint64_t scanned_ns;
+	bool stopped;
+};
+
+static uint32_t decode(struct ring *ring, const struct ring_sample *sample, struct event *event)
+{
+	struct tracepoint_source *self = ring->owner;
+	struct raw_record raw = ring_raw(sample, 1);
+	const struct tracepoint *tracepoint =
+		raw.size >= 2 ? intmap_get(&self->tracepoints, *(const uint16_t *)raw.data) : NULL;
+
+	if (!tracepoint || raw.size < tracepoint->tid.offset + tracepoint->tid.size)
+		return 0;
+	*event = (struct event){
+		.time_ns = sample->stamp.time_ns,
+		.type = EVENT_TRACEPOINT,
+		.cpu = ring->cpu,
+		.name = tracepoint->name_id,
+		.task = { .tid = slot_signed(tracepoint->tid, raw.data), .cpu = EVENT_NO_CPU },
+		.payload = { &tracepoint->decoder.decoder, raw.data, raw.size },
+	};
+	return 1;
+}
+
+static const struct ring_ops ring_ops = { .decode = decode, .lose = ring_report_dropped };
+
+static bool open_on(struct cpu_ring *cpu, const struct tracepoint *tracepoint)
+{
+	/* Without the period, a tracepoint that counts nanoseconds gives a sample for each. */
+	struct perf_event_attr attr =
+		ring_attr(PERF_TYPE_TRACEPOINT, tracepoint->decoder.format->id,
+			  PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW);
+
+	return cpu_ring_add(cpu, 0, &attr, -1) >= 0;
+}
+
+static bool populate(struct cpu_ring *cpu, GError **error)
+{
+	struct tracepoint_source *self = cpu->ring.owner;
+
+	intmap_for_each(entry, &self->tracepoints)
+		if (!open_on(cpu, entry->value))
+			return perf_fail(error, ((struct tracepoint *)entry->value)->name);
+	return true;
+}
+
+static bool add_tracepoint(struct tracepoint_source *self, const char *name, GError **error)
+{
+	struct tep_event *format = tracefs_format(self->tracefs, name);
+	struct tep_format_field *tid = format ? tep_find_common_field(format, "common_pid") : NULL;
+
+	if (!tid)
+		return error_set(error, ERROR_UNSUPPORTED, "cannot read the format of %s", name);
+
+	struct tracepoint *tracepoint = g_malloc(sizeof(*tracepoint) + strlen(name) + 1);
+
+	*tracepoint = (struct tracepoint){ format_decoder_of(format), slot_of(tid),
+					   source_new_event_id(self->source.host) };
+	memcpy(tracepoint->name, name, strlen(name) + 1);
+	queue_name(self->names, clock_now_ns(), NAME_EVENT, tracepoint->name_id, name);
+	rings_for_each(cpu, &self->rings) {
+		if (open_on(cpu, tracepoint) || errno == ENODEV)
+			continue;
+		g_free(tracepoint);
+		/* The rings are open, so it is not the user who lacks a privilege. */
+		if (errno == EPERM)
+			return error_set(error, ERROR_UNSUPPORTED,
+					 "the kernel does not let perf sample %s", name);
+		return perf_fail(error, name);
+	}
+	/* An open event pins its module, so no id is ever given to another tracepoint. */
+	intmap_put(&self->tracepoints, format->id, tracepoint);
+	return true;
+}
+
+static bool matches(char **patterns, const char *name, bool exclusions)
+{
+	for (; *patterns; patterns++)
+		if ((**patterns == '!') == exclusions && !fnmatch(*patterns + exclusions, name, 0))
+			return true;
+	return false;
+}
+
+static void tell_unmatched(struct tracepoint_source *self, char **names)
+{
+	struct source_host *host = self->source.host;
+
+	for (char **pattern = host->config->kernel_events; *pattern; pattern++) {
+		g_autofree char *topic = g_strconcat("event ", *pattern, NULL);
+		char **name = names;
+
+		while (*name && fnmatch(*pattern + (**pattern == '!'), *name, 0))
+			name++;
+		if (*name)
+			host->notify(host, topic, NULL);
+		else if (!self->scanned_ns)
+			source_notice(
+				host, topic,
+				"--event=%s matches no kernel tracepoint; it will count those of a module loaded later",
+				*pattern);
+	}
+}
+
+/* Opens the tracepoints that are new. One that the kernel refuses is a notice and no failure. */
+static bool scan(struct tracepoint_source *self, GError **error)
+{
+	char **patterns = self->source.host->config->kernel_events;
+	g_auto(GStrv) names = tracefs_list(self->tracefs);
+	bool ok = true;
+
+	for (char **name = names; ok && *name; name++) {
+		g_autoptr(GError) problem = NULL;
+
+		if (!matches(patterns, *name, false) || matches(patterns, *name, true) ||
+		    !g_hash_table_add(self->tried, g_strdup(*name)) ||
+		    add_tracepoint(self, *name, &problem))
+			continue;
+		ok = error_is(problem, ERROR_UNSUPPORTED);
+		if (ok || !error)
+			source_notice(self->source.host, *name, "%s", problem->message);
+		else
+			g_propagate_error(error, g_steal_pointer(&problem));
+	}
+	rings_enable(&self->rings, 0);
+	tell_unmatched(self, names);
+	return ok;
+}
+
+/* Listing every tracepoint takes milliseconds, so it waits for the modules' names to change. */
+static bool modules_changed(struct tracepoint_source *self)
+{
+	g_autofree char *text = g_malloc(MODULES_LIMIT);
+	guint old_hash = self->modules_hash;
+
+	if (read_text_at(AT_FDCWD, "/proc/modules", text, MODULES_LIMIT) < 0)
+		return false;
+	self->modules_hash = 0;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (strstr(line, " Live "))
+			self->modules_hash += g_str_hash(strsep(&line, " "));
+	}
+	return self->modules_hash != old_hash;
+}
+
+static bool poll_source(struct source *source, uint64_t now_ns, struct source_progress *progress,
+			GError **error G_GNUC_UNUSED)
+{
+	struct tracepoint_source *self = (struct tracepoint_source *)source;
+
+	if (self->stopped)
+		return true;
+	rings_tend(&self->rings, now_ns);
+	if (now_ns >= self->scanned_ns + RESCAN_EVERY_NS) {
+		if (modules_changed(self))
+			scan(self, NULL);
+		self->scanned_ns = now_ns;
+	}
+	progress->ready_ns = now_ns - SOURCE_LAG_NS;
+	progress->poll_in_ns = rings_poll_in_ns(&self->rings);
+	return true;
+}
+
+static void stop_source(struct source *source)
+{
+	struct tracepoint_source *self = (struct tracepoint_source *)source;
+
+	rings_disable(&self->rings);
+	self->stopped = true;
+}
+
+static void close_source(struct source *source)
+{
+	struct tracepoint_source *self = (struct tracepoint_source *)source;
+
+	rings_close(&self->rings);
+	queue_free(self->names);
+	intmap_clear(&self->tracepoints, g_free);
+	g_hash_table_unref(self->tried);
+	tracefs_close(self->tracefs);
+	g_free(self);
+}
+
+static const struct source_ops ops = {
+	.name = "tracepoints",
+	.poll = poll_source,
+	.stop = stop_source,
+	.close = close_source,
+};
+
+static bool check_patterns(char **patterns, GError **error)
+{
+	bool includes = false;
+
+	for (; *patterns; patterns++) {
+		if (!g_regex_match_simple("^!?(\\*|[^\\s:/,!][^\\s:/,]*:[^\\s:/,]+)$", *patterns,
+					  G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0))
+			return error_set(
+				error, ERROR_USAGE,
+				"--event=%s: expected SYSTEM:NAME, such as sched:sched_switch or 'block:*'",
+				*patterns);
+		includes = includes || **patterns != '!';
+	}
+	return includes ||
+	       error_set(error, ERROR_USAGE, "--event only excludes: add a pattern without '!'");
+}
+
+struct source *tracepoint_source_open(struct source_host *host, GError **error)
+{
+	char **patterns = host->config->kernel_events;
+
+	if (!patterns || !check_patterns(patterns, error))
+		return NULL;
+
+	struct tracepoint_source *self = g_new0(struct tracepoint_source, 1);
+	struct rings_config config = { .ops = &ring_ops,
+				       .owner = self,
+				       .merge = host->merge,
+				       .first_rank = RANK_APP(0),
+				       .wanted_bytes = host->config->buffer_bytes,
+				       .default_bytes = RING_BYTES,
+				       .populate = populate };
+
+	self->source = (struct source){ &ops, host };
+	self->names = queue_new(host->merge, RANK_SETUP);
+	self->tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	self->tracefs = tracefs_open(error);
+	modules_changed(self);
+	if (!self->tracefs || !rings_open(&self->rings, &config, error) || !scan(self, error)) {
+		close_source(&self->source);
+		return NULL;
+	}
+	self->scanned_ns = clock_now_ns();
+	return &self->source;
+}
