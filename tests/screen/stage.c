@@ -6,9 +6,9 @@
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
- * 4 KiB to a file and a disk. "solver" spins on the upper half of any further CPUs. The counter
- * shop:orders stands at 1000 times the square of the second. --pace is how long a second really
- * takes, and after --seconds of them the feed ends.
+ * 4 KiB to a file and a disk between the events db:begin and db:end. "solver" spins on the upper
+ * half of any further CPUs. The counter shop:orders stands at 1000 times the square of the second.
+ * --pace is how long a second really takes, and after --seconds of them the feed ends.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -16,13 +16,11 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "state/state.h"
+#include "../unit/script.h"
 #include "views/screen/settings.h"
 #include "views/views.h"
 
 #define TICKS 100
-#define START_NS (1000 * NS_PER_S)
 #define NOON_NS (INT64_C(1700049600) * (int64_t)NS_PER_S)
 #define DISK (8 << 20)
 #define NIC_IRQ 31
@@ -37,11 +35,7 @@ enum {
 	SLEEPERS = 10000,
 	SOLVER = 4190000
 };
-enum {
-	CALL_SLEEP,
-	CALL_WRITE,
-	CALL_POLL
-};
+enum { QUERY_BEGIN = 1, QUERY_END };
 
 static const char hostile_names[][COMM_SIZE] = {
 	"a) R 1 (b", "bad\xff", "\033[2J\033[31m", "c1\xc2\x9b",
@@ -55,151 +49,137 @@ struct stage {
 	int seconds;
 	gboolean hostile;
 	struct feed *feed;
-	struct state *state;
-	uint64_t now_ns;
+	struct script *script;
 	bool totals;
 	bool stop;
 };
 
-static void emit(struct stage *stage, uint16_t cpu, struct event event)
+#define EMIT(type_, ...) script_emit(script, (struct event){ .type = (type_), __VA_ARGS__ })
+
+static void introduce(struct script *script, int32_t tid, int32_t pid, const char *comm)
 {
-	event.time_ns = stage->now_ns;
-	event.cpu = cpu;
-	state_feed(stage->state, &event, 1);
-}
+	struct thread_facts facts = script_facts(tid, pid, comm);
 
-#define EMIT(cpu, type_, ...) emit(stage, cpu, (struct event){ .type = type_, __VA_ARGS__ })
-
-static void name(struct stage *stage, enum name_space space, uint64_t id, const char *text)
-{
-	EMIT(EVENT_NO_CPU, EVENT_NAME, .naming = { .id = id, .text = text, .space = space });
-}
-
-static int priority_of(int32_t tid)
-{
-	return tid == BACKUP ? 20 : tid == GZIP ? 10 : 0;
-}
-
-static void introduce(struct stage *stage, int32_t tid, int32_t pid, const char *comm, int cpu)
-{
-	struct thread_facts facts = thread_facts_of(tid);
-
-	facts.local_tid = tid;
-	facts.pid = facts.local_pid = pid;
-	facts.ppid = facts.local_ppid = 1;
-	facts.state = cpu < 0 ? TASK_SLEEPING : TASK_RUNNABLE;
-	facts.policy = priority_of(tid) ? SCHED_FIFO : SCHED_OTHER;
-	facts.prio = priority_of(tid) ? 99 - priority_of(tid) : 120;
+	facts.ppid = 1;
+	facts.state = TASK_SLEEPING;
+	if (tid == BACKUP || tid == GZIP) {
+		facts.policy = SCHED_FIFO;
+		facts.prio = tid == BACKUP ? 99 - 20 : 99 - 10;
+	}
 	facts.cgroup = tid == AUDIO ? 1 : 2;
 	facts.affinity = "0-1";
-	facts.call.id = cpu < 0 ? CALL_POLL : SYSCALL_NONE;
-	g_strlcpy(facts.comm, comm, sizeof(facts.comm));
-	EMIT(cpu < 0 ? EVENT_NO_CPU : cpu, cpu < 0 ? EVENT_THREAD : EVENT_CURRENT,
-	     .thread = &facts);
+	facts.call.id = script_syscall_id(script, "epoll_wait");
+	EMIT(EVENT_THREAD, .thread = &facts);
 }
 
-static void set_scene(struct stage *stage)
+static void set_scene(const struct stage *stage, struct script *script)
 {
-	const struct thread_facts idle = thread_facts_of(0);
-	int first_solver = stage->cpus > 2 ? stage->cpus / 2 : stage->cpus;
-
-	EMIT(EVENT_NO_CPU, EVENT_CAPTURE,
-	     .capture = { .abilities = (ABILITY_OVERHEAD << 1) - 1,
-			  .wall_offset_ns = NOON_NS - (int64_t)START_NS });
-	name(stage, NAME_HOST, 0, "web-3");
-	name(stage, NAME_SYSCALL, CALL_SLEEP, "clock_nanosleep");
-	name(stage, NAME_SYSCALL, CALL_WRITE, "write");
-	name(stage, NAME_SYSCALL, CALL_POLL, "epoll_wait");
-	name(stage, NAME_IRQ, name_irq_id(IRQ_HARD, NIC_IRQ), "eth0");
-	name(stage, NAME_IRQ, name_irq_id(IRQ_VECTOR, TIMER_VECTOR), "local_timer");
-	name(stage, NAME_CGROUP, 1, "/system.slice/audio.service");
-	name(stage, NAME_CGROUP, 2, "/system.slice/batch.service");
-	name(stage, NAME_DISK, DISK, "sda");
-	name(stage, NAME_PERF, 0, "page-faults");
-	EMIT(1, EVENT_FILE, .file = { 1, FILE_REGULAR, "/var/lib/postgresql/15/main/pg_wal/0001" });
-	introduce(stage, AUDIO, AUDIO, "audio", -1);
-	introduce(stage, BACKUP, BACKUP, "backup", -1);
-	introduce(stage, GZIP, GZIP, "gzip", -1);
-	introduce(stage, POSTGRES, POSTGRES, "postgres", -1);
+	EMIT(EVENT_CAPTURE, .capture = { .abilities = SCRIPT_ABILITIES,
+					 .wall_offset_ns = NOON_NS - (int64_t)SCRIPT_START_NS });
+	script_name(script, NAME_HOST, 0, "web-3");
+	script_name(script, NAME_IRQ, name_irq_id(IRQ_HARD, NIC_IRQ), "eth0");
+	script_name(script, NAME_IRQ, name_irq_id(IRQ_VECTOR, TIMER_VECTOR), "local_timer");
+	script_name(script, NAME_CGROUP, 1, "/system.slice/audio.service");
+	script_name(script, NAME_CGROUP, 2, "/system.slice/batch.service");
+	script_name(script, NAME_DISK, DISK, "sda");
+	script_name(script, NAME_PERF, 0, "page-faults");
+	script_name(script, NAME_EVENT, QUERY_BEGIN, "db:begin");
+	script_name(script, NAME_EVENT, QUERY_END, "db:end");
+	EMIT(EVENT_FILE, .file = { 1, FILE_REGULAR, "/var/lib/postgresql/15/main/pg_wal/0001" });
+	introduce(script, AUDIO, AUDIO, "audio");
+	introduce(script, BACKUP, BACKUP, "backup");
+	introduce(script, GZIP, GZIP, "gzip");
+	introduce(script, POSTGRES, POSTGRES, "postgres");
 	for (int i = 0; stage->hostile && i < (int)G_N_ELEMENTS(hostile_names); i++)
-		introduce(stage, HOSTILE + i, HOSTILE + i, hostile_names[i], -1);
+		introduce(script, HOSTILE + i, HOSTILE + i, hostile_names[i]);
 	for (int i = 0; i < stage->sleepers; i++)
-		introduce(stage, SLEEPERS + i, SLEEPERS + i / 10 * 10, "pool", -1);
-	for (int cpu = 0; cpu < stage->cpus; cpu++) {
-		if (cpu < first_solver)
-			EMIT(cpu, EVENT_CURRENT, .thread = &idle);
-		else
-			introduce(stage, SOLVER + cpu - first_solver, SOLVER, "solver", cpu);
+		introduce(script, SLEEPERS + i, SLEEPERS + i / 10 * 10, "pool");
+	for (int cpu = MAX(stage->cpus / 2, 2); cpu < stage->cpus; cpu++) {
+		script->cpu = cpu;
+		introduce(script, SOLVER + cpu - MAX(stage->cpus / 2, 2), SOLVER, "solver");
+		script_run(script, SOLVER + cpu - MAX(stage->cpus / 2, 2));
+		script_exit(script, 0);
 	}
-	EMIT(EVENT_NO_CPU, EVENT_BEGIN, .value = 0);
 }
 
-static void wake(struct stage *stage, uint16_t cpu, int32_t tid)
+static void wake(struct script *script, int32_t tid)
 {
-	uint8_t kind = cpu ? IRQ_HARD : IRQ_VECTOR;
-	uint32_t number = cpu ? NIC_IRQ : TIMER_VECTOR;
+	enum irq_kind kind = script->cpu ? IRQ_HARD : IRQ_VECTOR;
+	uint32_t number = script->cpu ? NIC_IRQ : TIMER_VECTOR;
 
-	EMIT(cpu, EVENT_IRQ_ENTER, .irq = { .number = number, .kind = kind });
-	stage->now_ns += 2 * NS_PER_US;
-	EMIT(cpu, EVENT_WAKE, .task = { .tid = tid, .cpu = cpu });
-	EMIT(cpu, EVENT_IRQ_EXIT, .irq = { .number = number, .kind = kind });
+	script_irq_enter(script, kind, number);
+	script->now_ns += 2 * NS_PER_US;
+	script_wake(script, tid, script->cpu);
+	script_irq_exit(script, kind, number);
 }
 
-/* `prev` goes to sleep, and `next` then runs for `run_ns`. */
-static void hand_over(struct stage *stage, uint16_t cpu, int32_t prev, int32_t next,
-		      uint64_t run_ns)
+/* The current thread goes to sleep, and `next` then runs for `run_ns`. */
+static void hand_over(struct script *script, int32_t next, uint64_t run_ns)
 {
-	uint16_t call = cpu ? CALL_POLL : CALL_SLEEP;
+	int32_t prev = script->current[script->cpu];
 
 	if (prev)
-		EMIT(cpu, EVENT_SYSCALL_ENTER, .call.id = call);
-	EMIT(cpu, EVENT_SWITCH,
-	     .sw = { .prev_tid = prev,
-		     .next_tid = next,
-		     .next_pid = ID_UNTOLD,
-		     .next_prio = PRIO_UNTOLD,
-		     .next_policy = POLICY_UNKNOWN,
-		     .prev_state = prev ? TASK_SLEEPING : TASK_RUNNABLE,
-		     .file_kind = FILE_UNKNOWN,
-		     .syscall = prev ? call : SYSCALL_NONE });
+		script_enter(script, script->cpu ? "epoll_wait" : "clock_nanosleep", 0, 0, 0);
+	script_switch(script, prev ? TASK_SLEEPING : TASK_RUNNABLE, next);
 	if (next)
-		EMIT(cpu, EVENT_SYSCALL_EXIT, .result.id = call);
-	stage->now_ns += run_ns;
+		script_exit(script, 0);
+	script->now_ns += run_ns;
 }
 
-static void play_audio(struct stage *stage, int tick, bool late)
+static void play_audio(struct script *script, int tick, bool late)
 {
+	script->cpu = 0;
 	if (late) {
-		wake(stage, 0, BACKUP);
-		hand_over(stage, 0, 0, BACKUP, 0);
-		wake(stage, 0, GZIP);
+		wake(script, BACKUP);
+		hand_over(script, BACKUP, 0);
+		wake(script, GZIP);
 	}
-	wake(stage, 0, AUDIO);
-	stage->now_ns += late ? 45 * NS_PER_MS : (4 + tick % 13 * 2) * NS_PER_US;
+	wake(script, AUDIO);
+	script->now_ns += late ? 45 * NS_PER_MS : (4 + tick % 13 * 2) * NS_PER_US;
 	if (late)
-		hand_over(stage, 0, BACKUP, GZIP, 15 * NS_PER_MS);
-	hand_over(stage, 0, late ? GZIP : 0, AUDIO, NS_PER_MS);
-	hand_over(stage, 0, AUDIO, 0, 0);
+		hand_over(script, GZIP, 15 * NS_PER_MS);
+	hand_over(script, AUDIO, NS_PER_MS);
+	hand_over(script, 0, 0);
 }
 
-static void play_postgres(struct stage *stage, int tick, uint64_t faults)
+static uint32_t decode_rows(const struct payload_decoder *decoder G_GNUC_UNUSED, const void *data,
+			    uint32_t size G_GNUC_UNUSED, struct field *fields)
 {
-	wake(stage, 1, POSTGRES);
-	stage->now_ns += 6 * NS_PER_US;
-	hand_over(stage, 1, 0, POSTGRES, 2 * NS_PER_MS);
-	EMIT(1, EVENT_SYSCALL_ENTER, .call = { CALL_WRITE, true, { 3 }, .out_file = 1 });
+	fields[0] = (struct field){ .name = "rows", .as_signed = *(const int8_t *)data };
+	return 1;
+}
+
+static void trace_query(struct script *script, uint32_t name, int8_t rows)
+{
+	static const struct payload_decoder decoder = { decode_rows };
+
+	EMIT(EVENT_APP, .name = name, .app = { .local_tid = POSTGRES, .local_pid = POSTGRES },
+	     .payload = { &decoder, &rows, sizeof(rows) });
+}
+
+static void play_postgres(struct script *script, int tick)
+{
+	script->cpu = 1;
+	wake(script, POSTGRES);
+	script->now_ns += 6 * NS_PER_US;
+	hand_over(script, POSTGRES, 0);
+	trace_query(script, QUERY_BEGIN, 0);
+	script->now_ns += 2 * NS_PER_MS;
+	EMIT(EVENT_SYSCALL_ENTER,
+	     .call = { script_syscall_id(script, "write"), true, { 3 }, .out_file = 1 });
 	for (int type = EVENT_BLOCK_QUEUE; type <= EVENT_BLOCK_ISSUE; type++)
-		EMIT(1, type, .block = { 1, tick * 8, DISK, 4096, BLOCK_WRITE, BLOCK_WAITED });
-	stage->now_ns += NS_PER_MS;
-	EMIT(1, EVENT_BLOCK_COMPLETE, .block = { 1, tick * 8, DISK, 4096, BLOCK_WRITE, 0 });
-	EMIT(1, EVENT_SYSCALL_EXIT, .result = { CALL_WRITE, 4096, -1 });
-	EMIT(1, EVENT_PERF, .perf = { 0, POSTGRES, faults });
-	hand_over(stage, 1, POSTGRES, 0, 0);
+		EMIT(type, .block = { 1, tick * 8, DISK, 4096, BLOCK_WRITE, BLOCK_WAITED });
+	script->now_ns += NS_PER_MS;
+	EMIT(EVENT_BLOCK_COMPLETE, .block = { 1, tick * 8, DISK, 4096, BLOCK_WRITE, 0 });
+	script_exit(script, 4096);
+	trace_query(script, QUERY_END, tick);
+	EMIT(EVENT_PERF, .perf = { 0, POSTGRES, script->now_ns / (10 * NS_PER_MS) * 7 });
+	hand_over(script, 0, 0);
 }
 
-static void play_second(struct stage *stage, int second)
+static void play_second(struct script *script, int second)
 {
-	uint64_t start_ns = START_NS + second * NS_PER_S;
+	uint64_t start_ns = SCRIPT_START_NS + second * NS_PER_S;
 	struct counter_sample orders = { .id = 1,
 					 .local_pid = POSTGRES,
 					 .value = INT64_C(1000) * second * second,
@@ -210,15 +190,15 @@ static void play_second(struct stage *stage, int second)
 	for (int tick = 0; tick < TICKS; tick++) {
 		uint64_t tick_ns = start_ns + tick * NS_PER_S / TICKS;
 
-		if (stage->now_ns > tick_ns)
+		if (script->now_ns > tick_ns)
 			continue;
-		stage->now_ns = tick_ns;
-		play_postgres(stage, tick, tick_ns / NS_PER_MS);
-		play_audio(stage, tick, second % 5 == 2 && tick == 41);
+		script->now_ns = tick_ns;
+		play_postgres(script, tick);
+		play_audio(script, tick, second % 5 == 2 && tick == 41);
 	}
-	EMIT(EVENT_NO_CPU, EVENT_COUNTER, .counter = &orders);
-	EMIT(EVENT_NO_CPU, EVENT_OVERHEAD, .value = 11000);
-	feed_publish(stage->feed, state_cut(stage->state, start_ns + NS_PER_S));
+	EMIT(EVENT_COUNTER, .counter = &orders);
+	EMIT(EVENT_OVERHEAD, .value = 11000);
+	script->now_ns = start_ns + NS_PER_S;
 }
 
 /* Every request shows as a notice, for the tests to see. */
@@ -242,24 +222,27 @@ static void *play(void *context)
 {
 	struct stage *stage = context;
 	struct pollfd requests = { .fd = feed_request_fd(stage->feed), .events = POLLIN };
+	char *spans[] = { "db:begin,db:end", NULL };
 	uint64_t due_ns = 0;
 
 	feed_writer_begin(stage->feed);
-	stage->state = state_new(&(struct state_config){ .source = "bpf", .keep_totals = true });
-	set_scene(stage);
+	stage->script = script_new(stage->cpus, &(struct state_config){ .spans = spans });
+	set_scene(stage, stage->script);
 	for (int second = 0; !stage->stop;) {
 		if (second < stage->seconds && clock_now_ns() >= due_ns) {
-			play_second(stage, second++);
+			play_second(stage->script, second++);
+			feed_publish(stage->feed,
+				     state_cut(stage->script->state, stage->script->now_ns));
 			due_ns = clock_now_ns() + stage->pace_ms * NS_PER_MS;
 		}
 		if (stage->totals || second == stage->seconds)
-			feed_publish_totals(stage->feed, state_totals(stage->state));
+			feed_publish_totals(stage->feed, state_totals(stage->script->state));
 		if (second == stage->seconds)
 			feed_set_status(stage->feed, &(struct feed_status){ .ended = true });
 		poll(&requests, 1, second < stage->seconds ? stage->pace_ms : -1);
 		feed_take_requests(stage->feed, take_request, stage);
 	}
-	state_free(stage->state);
+	script_free(stage->script);
 	feed_writer_end(stage->feed);
 	return NULL;
 }
@@ -288,7 +271,7 @@ static bool show(struct stage *stage, const struct view_config *config, GError *
 
 int main(int argc, char **argv)
 {
-	struct stage stage = { .cpus = 2, .pace_ms = 100, .seconds = 3600, .now_ns = START_NS };
+	struct stage stage = { .cpus = 2, .pace_ms = 100, .seconds = 3600 };
 	struct view_config config = { .on_screen = true, .interval_ns = NS_PER_S };
 	g_autofree char *path = NULL;
 	const GOptionEntry options[] = {

@@ -35,3 +35,4 @@ libtracetop_a_SOURCES += \
 EXTRA_DIST += tests/lib/terminal.py
 
 check_PROGRAMS += tests/screen/stage
+tests_screen_stage_LDADD = $(SCRIPT_LDADD)

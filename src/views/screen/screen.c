@@ -73,7 +73,7 @@ static void screen_clear(struct screen *screen)
 	g_free(screen->message);
 }
 
-static void take_news(struct screen *screen)
+static void update(struct screen *screen)
 {
 	symbols_clear_fd(screen->symbols);
 	playhead_update(&screen->playhead);
@@ -96,7 +96,7 @@ static bool take_input(struct screen *screen, struct terminal *terminal)
 	while (!screen->quit && clock_now_ns() < deadline_ns && terminal_read(terminal, &input)) {
 		screen->touched |= input.type != INPUT_RESIZE;
 		dispatch_input(screen, &input);
-		frame_draw(screen);
+		update(screen);
 		any = true;
 	}
 	return any;
@@ -124,7 +124,7 @@ static void run(struct screen *screen, struct terminal *terminal)
 	uint64_t rested_ns = 0;
 	bool busy = false;
 
-	for (take_news(screen); !is_over(screen);) {
+	for (update(screen); !is_over(screen);) {
 		uint64_t now_ns = clock_now_ns();
 		bool resting = now_ns < rested_ns;
 		int fds[] = { feed_fd(screen->feed), symbols_fd(screen->symbols) };
@@ -141,7 +141,7 @@ static void run(struct screen *screen, struct terminal *terminal)
 			return;
 		if (ready) {
 			now_ns = clock_now_ns();
-			take_news(screen);
+			update(screen);
 			rested_ns = now_ns + MAX(REST_NS, REST_FACTOR * (clock_now_ns() - now_ns));
 		}
 		busy = take_input(screen, terminal);
