@@ -35,7 +35,10 @@ enum {
 	SLEEPERS = 10000,
 	SOLVER = 4190000
 };
-enum { QUERY_BEGIN = 1, QUERY_END };
+enum {
+	QUERY_BEGIN = 1,
+	QUERY_END
+};
 
 static const char hostile_names[][COMM_SIZE] = {
 	"a) R 1 (b", "bad\xff", "\033[2J\033[31m", "c1\xc2\x9b",

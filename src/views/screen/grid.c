@@ -170,21 +170,22 @@ static int total_width(const struct grid *grid, bool comfortable)
 
 static int drop_rank(const struct grid_column *slot)
 {
-	if (slot->sorted)
-		return -1;
 	if (!slot->column)
 		return UINT8_MAX;
 	return slot->column->flags & COLUMN_NAMES && !slot->column->drop ? 0
 									 : 1 + slot->column->drop;
 }
 
+/* Optional columns go from the right, and then the others as their table ranks them. */
 static bool drop_one(struct grid *grid, bool optional)
 {
 	int worst = -1;
 
 	for (int i = 0; i < grid->count; i++) {
-		if (grid->columns[i].optional == optional && !grid->columns[i].sorted &&
-		    (worst < 0 || drop_rank(&grid->columns[i]) >= drop_rank(&grid->columns[worst])))
+		const struct grid_column *slot = &grid->columns[i];
+
+		if (slot->optional == optional && !slot->sorted &&
+		    (worst < 0 || optional || drop_rank(slot) >= drop_rank(&grid->columns[worst])))
 			worst = i;
 	}
 	if (worst < 0 || grid->count == 1)

@@ -32,25 +32,74 @@ static void explain_columns(struct sheet *sheet, const struct list_spec *spec)
 			continue;
 
 		g_autofree char *help = g_strdup_printf(
-			"%s in the last intervals, newest on the right, each row to its own scale",
+			"%s in the last intervals, newest on the right, scaled by row",
 			table_column(table, spec->trend)->heading);
 
 		explain(sheet, STYLE_STRONG, "RECENT", help);
 	}
-	explain(sheet, STYLE_FAINT, "-", "Unknown: the source cannot tell");
-	explain(sheet, STYLE_FAINT, screen->theme.charset == CHARSET_UTF8 ? "≥" : ">",
+}
+
+static void explain_signs(struct sheet *sheet)
+{
+	const struct theme *theme = &sheet->page.screen->theme;
+
+	sheet_titled(sheet, BREADTH_WIDE, "Signs");
+	explain(sheet, STYLE_STRONG, "-", "Unknown: the source cannot tell");
+	explain(sheet, STYLE_STRONG, theme->charset == CHARSET_UTF8 ? "≥" : ">",
 		"A lower bound: events were lost, or probes were shed");
+	explain(sheet, STYLE_STRONG, theme->glyphs->mark, "A marked row");
+	explain(sheet, STYLE_STRONG, "CPU bars", "");
+	pen_text(&sheet->pen, STYLE_USER, "user ");
+	pen_text(&sheet->pen, STYLE_SYSTEM, "system ");
+	pen_text(&sheet->pen, STYLE_INTERRUPT, "interrupts ");
+	pen_text(&sheet->pen, STYLE_UNKNOWN, "unknown (?)");
+	explain(sheet, STYLE_STRONG, "CPU heat map",
+		"A cell for each CPU, or for the busiest of a few; then the line's mean");
+}
+
+static void explain_keys(struct sheet *sheet)
+{
+	sheet_titled(sheet, BREADTH_WIDE, "Keys");
+	for (const struct key_entry *entry = key_table; entry->names; entry++)
+		explain(sheet, STYLE_KEY, entry->names, entry->help);
+}
+
+/* Leaves room for the columns on the first screen. */
+static void list_main_keys(struct sheet *sheet)
+{
+	struct pen *pen = NULL;
+
+	sheet_titled(sheet, BREADTH_WIDE, "Main keys; all of them follow below");
+	for (const struct key_entry *entry = key_table; entry->names; entry++) {
+		if (!entry->brief)
+			continue;
+		if (!pen || pen_room(pen) < (int)(strlen(entry->names) + strlen(entry->brief) + 1))
+			pen = sheet_line(sheet);
+		pen_text(pen, STYLE_KEY, entry->names);
+		pen_printf(pen, STYLE_PLAIN, " %s", entry->brief);
+		pen_split(pen, 3);
+	}
 }
 
 static void draw_help(struct sheet *sheet)
 {
-	sheet_titled(sheet, BREADTH_WIDE,
-		     sheet->topic && sheet->area.width < 156 ? "Keys (the columns follow below)"
-							     : "Keys");
-	for (const struct key_entry *entry = key_table; entry->names; entry++)
-		explain(sheet, STYLE_KEY, entry->names, entry->help);
+	const struct screen *screen = sheet->page.screen;
+	const struct view *view = all_views[screen->view];
+	bool side_by_side = sheet_is_broad(sheet);
+
+	if (side_by_side)
+		explain_keys(sheet);
+	else
+		list_main_keys(sheet);
 	if (sheet->topic)
 		explain_columns(sheet, sheet->topic);
+	for (int i = 0; screen->stack->len == 1 && i < VIEW_LIST_LIMIT && view->lists[i]; i++) {
+		if (view->lists[i] != sheet->topic)
+			explain_columns(sheet, view->lists[i]);
+	}
+	explain_signs(sheet);
+	if (!side_by_side)
+		explain_keys(sheet);
 }
 
 static bool act_in_help(struct sheet *sheet, struct command command)

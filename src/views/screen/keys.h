@@ -53,6 +53,7 @@ struct key_entry {
 	const char *help; /* a phrase in ASCII, with no full stop */
 	enum action action;
 	struct binding bindings[10];
+	const char *brief; /* a word or two, for the keys that a newcomer needs first; or NULL */
 };
 
 /* In the order of the manual. The last entry has no names. */

@@ -53,7 +53,7 @@ static void draw_title(const struct panes *panes, int index, struct area area)
 
 	title[0] = g_ascii_toupper(title[0]);
 	pen_printf(&pen, index == panes->focus ? STYLE_TITLE : STYLE_STRONG, " %s ", title);
-	pen_printf(&pen, STYLE_FAINT, "%u ", list_count(list));
+	pen_printf(&pen, STYLE_FAINT, "(%u) ", list_count(list));
 	pen_repeat(&pen, STYLE_FAINT, theme->glyphs->rule, pen_room(&pen));
 }
 

@@ -4,6 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Short of a whole cell, or those of neighbouring rows would run together. */
+#define SPARKLINE_HEIGHT ((GLYPH_LEVELS - 2.0) / (GLYPH_LEVELS - 1))
+
 static void put(struct pen *pen, enum style style, const char *clean, int length, int width)
 {
 	if (pen->y >= 0 && width > 0) {
@@ -125,7 +128,7 @@ void pen_sparkline(struct pen *pen, const double *values, int count, double floo
 	}
 	for (int i = 0; i < count; i++)
 		pen_level(pen, values[i] ? STYLE_CHART : STYLE_FAINT,
-			  (values[i] - low) / (high > low ? high - low : 1));
+			  (values[i] - low) / (high > low ? high - low : 1) * SPARKLINE_HEIGHT);
 }
 
 void pen_slices(struct pen *pen, const struct slice *slices, size_t count, int width)

@@ -15,6 +15,11 @@ static int slot_count(const struct sheet *sheet)
 	return fit >= 4 ? 4 : fit >= 2 ? 2 : 1;
 }
 
+bool sheet_is_broad(const struct sheet *sheet)
+{
+	return slot_count(sheet) > 2;
+}
+
 void sheet_section(struct sheet *sheet, enum breadth breadth)
 {
 	int slots = slot_count(sheet);

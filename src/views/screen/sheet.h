@@ -83,6 +83,9 @@ struct rows *sheet_keep(struct sheet *sheet, struct rows *rows);
 struct trend *sheet_trend(struct sheet *sheet, const struct table *table, struct scope scope,
 			  const char *key);
 
+/* Whether two wide sections stand side by side. */
+bool sheet_is_broad(const struct sheet *sheet);
+
 static inline bool sheet_is_roomy(const struct sheet *sheet)
 {
 	return sheet->area.height >= 30;

@@ -5,12 +5,12 @@
 static const struct list_spec list_cpu = {
 	.name = "cpu",
 	.title = "CPU",
-	.columns = "state? cpu_percent wait_percent blocked_percent? user_ns? system_ns? "
-		   "interrupted_ns? switch_rate? preemptions? migrations? syscall_rate? "
-		   "latency_max_ns? threads? policy? priority? unit? recent",
+	.columns = "cpu_percent wait_percent user_ns? system_ns? switch_rate? state? "
+		   "syscall_rate? latency_max_ns? blocked_percent? interrupted_ns? threads? "
+		   "preemptions? migrations? unit? priority? policy? recent",
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
-	.trend_floor = 25,
+	.trend_floor = 100,
 	.empty =
 		"No thread is selected. Check --pid, --comm and --cgroup, or press c for those that have exited.",
 };

@@ -170,8 +170,8 @@ const struct list_spec list_stalls = {
 	.name = "stalls",
 	.title = "Stalls",
 	.table = &table_stalls,
-	.columns = "tid comm kind reason? duration_ns ongoing start_ns? cpu? irq_latency_ns? "
-		   "culprits chain? device? file?",
+	.columns = "tid comm kind duration_ns ongoing start_ns culprits cpu? reason? chain? "
+		   "irq_latency_ns? device? file?",
 	.sort = "duration_ns",
 	.open = open_stall,
 	.empty =

@@ -15,29 +15,29 @@ const struct list_spec list_threads = {
 	.name = "threads",
 	.title = "Threads",
 	.table = &table_threads,
-	.columns = "tid comm state? cpu_percent wait_percent blocked_percent? wakeups? "
-		   "latency_p99_ns? latency_max_ns behind recent?",
+	.columns = "tid comm cpu_percent wait_percent latency_max_ns behind state? wakeups? "
+		   "latency_p99_ns? blocked_percent? recent?",
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
-	.trend_floor = 25,
+	.trend_floor = 100,
 };
 
 const struct list_spec list_members = {
 	.name = "members",
 	.title = "Processes",
 	.table = &table_processes,
-	.columns = "pid comm threads? cpu_percent wait_percent blocked_percent? wakeups? "
-		   "latency_p99_ns? latency_max_ns behind recent?",
+	.columns = "pid comm cpu_percent wait_percent latency_max_ns behind threads? wakeups? "
+		   "latency_p99_ns? blocked_percent? recent?",
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
-	.trend_floor = 25,
+	.trend_floor = 100,
 };
 
 const struct list_spec list_behind = {
 	.name = "behind",
 	.title = "Waited behind",
 	.table = &table_behind,
-	.columns = "by by_tid? policy? priority? count? total_ns max_ns? share_percent",
+	.columns = "by total_ns share_percent count? by_tid? priority? policy? max_ns?",
 	.sort = "total_ns",
 	.empty = "Nobody.",
 };
@@ -46,7 +46,7 @@ const struct list_spec list_sleeps = {
 	.name = "sleeps",
 	.title = "Slept in",
 	.table = &table_sleeps,
-	.columns = "reason by by_tid? count? total_ns max_ns? share_percent?",
+	.columns = "reason by total_ns count? by_tid? max_ns? share_percent?",
 	.sort = "total_ns",
 	.empty = "It did not sleep.",
 };
@@ -55,7 +55,7 @@ const struct list_spec list_calls = {
 	.name = "calls",
 	.title = "Syscalls",
 	.table = &table_syscalls,
-	.columns = "name comm? calls errors total_ns p99_ns? max_ns?",
+	.columns = "name calls errors total_ns p99_ns? max_ns? comm?",
 	.sort = "calls",
 	.itemizes = true,
 };
