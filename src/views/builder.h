@@ -19,7 +19,10 @@
 #define COMM_COLUMN(help) \
 	COLUMN("comm", "COMMAND", UNIT_TEXT, help, .flags = COLUMN_NAMES, .get = get_name)
 
-#define FOLDED_COLUMN COLUMN("folded", "FOLDED", UNIT_FLAG, "Whether the row sums exited threads that have no rows of their own", .get = get_folded, .drop = 9)
+#define FOLDED_COLUMN                                                                \
+	COLUMN("folded", "FOLDED", UNIT_FLAG,                                        \
+	       "Whether the row sums exited threads that have no rows of their own", \
+	       .get = get_folded, .drop = 9)
 
 /* Adds a row with no ids, to be filled in before the next is added. */
 struct row *rows_add(struct rows *rows, uint64_t id, const void *data);

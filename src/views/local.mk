@@ -18,3 +18,21 @@ libtracetop_a_SOURCES += \
 	src/views/tables/apps.c src/views/tables/cpus.c src/views/tables/disks.c \
 	src/views/tables/figures.c src/views/tables/files.c src/views/tables/stalls.c \
 	src/views/tables/syscalls.c src/views/tables/threads.c src/views/tables/waits.c
+
+check_PROGRAMS += tests/unit/text tests/unit/tables tests/unit/formats bench/rows
+tests_unit_tables_SOURCES = tests/unit/tables.c tests/unit/sample.c tests/unit/sample.h
+tests_unit_tables_LDADD = $(SCRIPT_LDADD)
+tests_unit_formats_SOURCES = tests/unit/formats.c tests/unit/sample.c tests/unit/sample.h
+bench_rows_LDADD = $(SCRIPT_LDADD)
+TESTS += tests/unit/text tests/unit/tables tests/unit/formats \
+	tests/live/reports.py tests/live/prometheus.py
+EXTRA_DIST += tests/live/reports.py tests/live/prometheus.py docs/reports.md \
+	dist/tracetop-prometheus.service.in
+
+# systemd looks under lib, whatever libdir is.
+unitdir = $(prefix)/lib/systemd/system
+unit_DATA = dist/tracetop-prometheus.service
+CLEANFILES += $(unit_DATA)
+
+dist/tracetop-prometheus.service: dist/tracetop-prometheus.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) dist && sed 's|[@]bindir@|$(bindir)|' $(srcdir)/$@.in >$@

@@ -66,6 +66,8 @@ static const struct column cpu_columns[] = {
 	       CPU_SUM(get_u64, switches, ABILITY_SCHED), .drop = 3),
 	COLUMN("interrupts", "IRQS", UNIT_COUNT, "Interrupts taken",
 	       CPU_SUM(get_u64, interrupts, ABILITY_IRQS), .drop = 5),
+	COLUMN("busiest_irq", "TOP-IRQ", UNIT_TEXT, "The interrupt that took most of its time",
+	       CPU(get_party_name, busiest_irq, ABILITY_IRQS), .width = 10, .drop = 6),
 	COLUMN("latency_max_ns", "MAX", UNIT_NS, "The longest wait that ended on it",
 	       CPU(get_nonzero, latency_max_ns, ABILITY_WAKEUPS), .width = 6, .drop = 3),
 	COLUMN("lost_events", "LOST", UNIT_COUNT, "Events that its ring had no room for",

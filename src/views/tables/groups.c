@@ -203,7 +203,7 @@ static void join(struct census *census, struct group *group, struct member *memb
 
 	group->threads += member->threads;
 	group->processes += member->processes;
-	if (member->identity.process_id)
+	if (member->identity.process_id && member->threads)
 		group->processes +=
 			by == BY_THREAD || is_new_process(census, group, member->process);
 	group->folded |= member->folded && member->threads;

@@ -9,14 +9,9 @@ static GETTER(get_kind)
 	return value_text(stall_kind_name(row->stall->kind));
 }
 
-static struct value value_reason(uint8_t reason)
-{
-	return value_text(reason == REASON_NONE ? NULL : reason_name(reason));
-}
-
 static GETTER(get_reason)
 {
-	return row->stall->kind == STALL_WAIT ? value_unknown() : value_reason(row->stall->reason);
+	return value_text(row->stall->kind == STALL_WAIT ? NULL : reason_name(row->stall->reason));
 }
 
 static GETTER(get_cpu)
@@ -159,11 +154,11 @@ static GETTER(get_link_reason)
 {
 	const struct link *link = row->data;
 
-	return link->party.kind == PARTY_THREAD ? value_reason(link->reason) : value_unknown();
+	return value_text(link->party.kind == PARTY_THREAD ? reason_name(link->reason) : NULL);
 }
 
 #define LINK(getter, member) READ(getter, struct link, member)
-#define LINK_KIND_COLUMN                                                                         \
+#define LINK_KIND_COLUMN                                                                          \
 	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others", \
 	       LINK(get_party_kind, party), .width = 7, .drop = 2)
 

@@ -136,14 +136,14 @@ static const struct column size_columns[] = {
 	{ 0 },
 };
 
-/* A fold that holds only the ledgers of other records has no figures, and so no row here. */
+/* A record that stands for no thread holds only tallies, and has no row here. */
 static void build_groups(struct rows *rows, enum grouping by)
 {
 	uint32_t kept = 0;
 
 	groups_build(rows, by);
 	for (uint32_t i = 0; i < rows->count; i++)
-		if (rows->row[i].group->threads || !rows->row[i].group->lead->folded)
+		if (rows->row[i].group->threads)
 			rows->row[kept++] = rows->row[i];
 	rows->count = kept;
 }
