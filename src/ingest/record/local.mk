@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/dump.c src/dump.h \
 	src/ingest/record/catalog.c src/ingest/record/catalog.h \
 	src/ingest/record/encoder.c src/ingest/record/encoder.h \
 	src/ingest/record/format.h \
