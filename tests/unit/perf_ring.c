@@ -26,8 +26,8 @@ static bool write_record(struct bench *bench, const void *record, size_t size)
 
 	if (bench->page->data_head - bench->page->data_tail + size >= RING_BYTES)
 		return false;
-	for (size_t i = 0; i < size; i++)
-		data[bench->page->data_head++ % RING_BYTES] = ((const uint8_t *)record)[i];
+	for (size_t at = 0; at < size; at += 8, bench->page->data_head += 8)
+		memcpy(data + bench->page->data_head % RING_BYTES, (const char *)record + at, 8);
 	return true;
 }
 
@@ -95,7 +95,7 @@ static void set_up(struct bench *bench, const void *data G_GNUC_UNUSED)
 	bench->page = g_malloc0(getpagesize() + RING_BYTES);
 	bench->seen = g_string_new(NULL);
 	ring_init(&bench->ring, &ops, NULL, 0);
-	ring_attach(&bench->ring, bench->page, RING_BYTES);
+	ring_set_mapping(&bench->ring, bench->page, RING_BYTES);
 }
 
 static void tear_down(struct bench *bench, const void *data G_GNUC_UNUSED)
@@ -150,7 +150,7 @@ static void test_nudge(struct bench *bench, const void *data G_GNUC_UNUSED)
 static void test_until(struct bench *bench, const void *data G_GNUC_UNUSED)
 {
 	write_samples(bench, 1, 10);
-	bench->ring.until_ns = 5;
+	bench->ring.until_ns = 4;
 	g_assert_cmpuint(drain(bench), ==, 4);
 	bench->ring.until_ns = UINT64_MAX;
 	g_assert_cmpuint(drain(bench), ==, 6);

@@ -22,4 +22,4 @@ perf_scripts = tests/live/perf_events.py tests/live/perf_source.py
 check_PROGRAMS += $(perf_unit_tests) tests/workloads/perf_loads
 tests_workloads_perf_loads_LDADD =
 TESTS += $(perf_unit_tests) $(perf_scripts)
-EXTRA_DIST += $(perf_scripts)
+EXTRA_DIST += $(perf_scripts) tests/fuzz/perf_ring.c tests/fuzz/seeds/perf_ring docs/sources.md

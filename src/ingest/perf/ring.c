@@ -110,7 +110,7 @@ static uint32_t take(struct ring *ring, const struct perf_event_header *record,
 static bool is_early(const struct ring *ring, const struct perf_event_header *record)
 {
 	return record->type == PERF_RECORD_SAMPLE && record->size >= sizeof(struct ring_sample) &&
-	       ((const struct ring_sample *)(const void *)record)->stamp.time_ns >= ring->until_ns;
+	       ((const struct ring_sample *)(const void *)record)->stamp.time_ns > ring->until_ns;
 }
 
 static uint32_t refill(struct stream *stream, struct event **events)
@@ -192,7 +192,7 @@ void ring_clear(struct ring *ring)
 	g_free(ring->joined);
 }
 
-void ring_attach(struct ring *ring, void *mapping, uint64_t size)
+void ring_set_mapping(struct ring *ring, void *mapping, uint64_t size)
 {
 	ring->page = mapping;
 	ring->data = mapping ? (const uint8_t *)mapping + getpagesize() : NULL;

@@ -68,7 +68,7 @@ struct ring {
 void ring_init(struct ring *ring, const struct ring_ops *ops, void *owner, uint16_t cpu);
 void ring_clear(struct ring *ring);
 /* Reads from this mapping, of a control page and `size` bytes, or from none. */
-void ring_attach(struct ring *ring, void *mapping, uint64_t size);
+void ring_set_mapping(struct ring *ring, void *mapping, uint64_t size);
 uint64_t ring_head(const struct ring *ring);
 
 /* A lose() for rings whose loss leaves the scheduler's state whole. */

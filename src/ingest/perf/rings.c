@@ -142,7 +142,7 @@ static void close_cpu(struct cpu_ring *cpu)
 		close(cpu->fd);
 	if (cpu->beacon_fd >= 0)
 		close(cpu->beacon_fd);
-	ring_attach(&cpu->ring, NULL, 0);
+	ring_set_mapping(&cpu->ring, NULL, 0);
 	cpu->fd = cpu->beacon_fd = -1;
 	cpu->dead = false;
 }
@@ -184,7 +184,7 @@ static bool map_ring(struct rings *rings, struct cpu_ring *cpu)
 
 	if (mapping == MAP_FAILED)
 		return false;
-	ring_attach(&cpu->ring, mapping, rings->bytes);
+	ring_set_mapping(&cpu->ring, mapping, rings->bytes);
 	cpu->ring.last_ns = clock_now_ns();
 
 	attr = ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
