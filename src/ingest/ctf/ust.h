@@ -35,6 +35,7 @@ static inline void ctf_ust_fill(const struct ctf_ust_class *ust, const struct ct
 	event->type = EVENT_APP;
 	event->app.local_tid = ctf_int(record, &ust->vtid, ID_UNTOLD);
 	event->app.local_pid = ctf_int(record, &ust->vpid, ust->env_pid);
+	event->app.pid_ns = its_ns;
 	event->app.foreign = pid_ns && its_ns && its_ns != pid_ns;
 	event->app.comm = comm || !ust->env_comm[0] ? comm : ust->env_comm;
 	event->app.ip = ctf_int(record, &ust->ip, 0);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the traces at a path, or says what is there instead. */
+#pragma once
+
+#include "base/error.h"
+
+#define FIND_DEPTH_LIMIT 16
+#define FIND_ENTRY_LIMIT 200000
+
+/* The folders that hold a file called "metadata", in order of name. There is at least one. */
+GPtrArray *find_traces(const char *path, GError **error);
+/* The paths of a folder's entries that are not hidden, in order of name. */
+GPtrArray *find_entries(const char *folder, GError **error);

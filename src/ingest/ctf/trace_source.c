@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: MIT */
+/* The source for a trace on disk: it picks a reader, and hands its batches to the merge. */
+#include "ingest/ctf/find.h"
+#include "ingest/ctf/reader.h"
+#include "ingest/recorder.h"
+
+struct trace_source {
+	struct source source;
+	struct stream stream;
+	struct reader *reader;
+	struct batch *batch;
+	bool ended;
+};
+
+static uint32_t refill(struct stream *stream, struct event **events)
+{
+	struct trace_source *self =
+		G_STRUCT_MEMBER_P(stream, -offsetof(struct trace_source, stream));
+	g_autoptr(GError) error = NULL;
+
+	batch_reset(self->batch);
+	while (!self->ended && !self->batch->count)
+		self->ended = self->reader->fill(self->reader, self->batch, &error) >= READER_ENDED;
+	if (error)
+		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
+			      self->source.host->config->input, error->message);
+	*events = self->batch->events;
+	return self->batch->count;
+}
+
+static bool poll_trace(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
+		       struct source_progress *progress, GError **error G_GNUC_UNUSED)
+{
+	const struct trace_source *self = (struct trace_source *)source;
+
+	progress->ended = true;
+	progress->fraction = self->ended ? 1 : MIN(self->reader->fraction, 1);
+	return true;
+}
+
+static void close_trace(struct source *source)
+{
+	struct trace_source *self = (struct trace_source *)source;
+
+	merge_remove(source->host->merge, &self->stream);
+	batch_free(self->batch);
+	self->reader->free(self->reader);
+	g_free(self);
+}
+
+static const struct source_ops trace_ops = {
+	.name = "ctf",
+	.recorded = true,
+	.seekable = true,
+	.poll = poll_trace,
+	.close = close_trace,
+};
+
+static struct reader *open_with_babeltrace(struct source_host *host G_GNUC_UNUSED,
+					   const GPtrArray *folders G_GNUC_UNUSED, GError **error)
+{
+#ifdef WITH_BABELTRACE
+	return babeltrace_open_files(host, folders, error);
+#else
+	g_set_error(error, TRACETOP_ERROR, ERROR_UNSUPPORTED, "this build has no libbabeltrace2");
+	return NULL;
+#endif
+}
+
+static const char *chosen_decoder(void)
+{
+	return g_getenv("TRACETOP_DECODER") ?: "";
+}
+
+static struct reader *open_reader(struct source_host *host, const GPtrArray *folders,
+				  GError **error)
+{
+	const char *choice = chosen_decoder();
+	g_autoptr(GError) declined = NULL;
+	struct reader *reader;
+
+	if (!strcmp(choice, "babeltrace"))
+		return open_with_babeltrace(host, folders, error);
+	if (*choice && strcmp(choice, "fast") != 0) {
+		g_set_error(error, TRACETOP_ERROR, ERROR_USAGE,
+			    "TRACETOP_DECODER is '%s', not fast or babeltrace", choice);
+		return NULL;
+	}
+	reader = file_reader_open(host, folders, &declined);
+	if (reader)
+		return reader;
+	if (*choice || !error_is(declined, ERROR_UNSUPPORTED)) {
+		g_propagate_error(error, g_steal_pointer(&declined));
+		return NULL;
+	}
+	reader = open_with_babeltrace(host, folders, error);
+	if (!reader)
+		g_prefix_error(error, "%s; and ", declined->message);
+	return reader;
+}
+
+static struct source *open_traces(struct source_host *host, GError **error)
+{
+	g_autoptr(GPtrArray) folders = find_traces(host->config->input, error);
+	struct reader *reader = folders ? open_reader(host, folders, error) : NULL;
+	struct trace_source *self;
+
+	if (!reader)
+		return NULL;
+	self = g_new0(struct trace_source, 1);
+	self->source = (struct source){ &trace_ops, host };
+	self->stream = (struct stream){ .refill = refill, .rank = RANK_SETUP };
+	self->reader = reader;
+	self->batch = batch_new();
+	merge_add(host->merge, &self->stream);
+	return &self->source;
+}
+
+struct source *trace_source_open(struct source_host *host, GError **error)
+{
+	GError *refusal = NULL;
+	/* Forcing a decoder reads tracetop's own recordings as any other reader would. */
+	struct source *source = *chosen_decoder() ? NULL : replay_source_open(host, &refusal);
+
+	if (refusal)
+		g_propagate_error(error, refusal);
+	return source || refusal ? source : open_traces(host, error);
+}
