@@ -19,3 +19,14 @@ libtracetop_a_SOURCES += \
 	src/ingest/record/tape.c src/ingest/record/tape.h
 
 check_PROGRAMS += bench/synthesize
+
+RECORD_TESTS = tests/unit/record_fixture tests/unit/record_format tests/unit/recorder
+REELS = tests/unit/reels.c tests/unit/reels.h
+check_PROGRAMS += $(RECORD_TESTS)
+tests_unit_record_fixture_SOURCES = tests/unit/record_fixture.c $(REELS)
+tests_unit_record_format_SOURCES = tests/unit/record_format.c $(REELS)
+tests_unit_recorder_SOURCES = tests/unit/recorder.c $(REELS)
+tests_unit_recorder_LDADD = $(SCRIPT_LDADD)
+TESTS += $(RECORD_TESTS)
+EXTRA_DIST += tests/fixtures/recording-1 tests/fuzz/recording.c tests/fuzz/seeds/recording \
+	docs/recordings.md
