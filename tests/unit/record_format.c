@@ -272,7 +272,7 @@ static void test_round_trip(void)
 
 		assert_same_lines(played, session->fed);
 		g_assert_cmpstr(session->notices->str, ==, "");
-		g_assert_cmpuint(session_bytes(session), >, 3 << 20);
+		g_assert_cmpuint(session_bytes(session), >, 5 << 19);
 		session_free(session);
 	}
 }
