@@ -74,11 +74,12 @@ static bool choose_table(struct printer *printer, const char *name, GError **err
 
 static bool choose_tables(struct printer *printer, char **words, GError **error)
 {
-	g_autofree char *joined = words ? g_strjoinv(",", words) : NULL;
-	g_auto(GStrv) names = joined ? g_strsplit(joined, ",", -1) : NULL;
-
 	if (!words || !*words)
 		return choose_table(printer, printer->format->takes ? "all" : "processes", error);
+
+	g_autofree char *joined = g_strjoinv(",", words);
+	g_auto(GStrv) names = g_strsplit(joined, ",", -1);
+
 	if (!*names)
 		return choose_table(printer, "", error);
 	for (char **name = names; *name; name++)

@@ -164,6 +164,9 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 	append_member(out, "overhead_percent",
 		      costed ? value_real(snapshot->overhead * 100) : value_unknown(),
 		      UNIT_PERCENT);
+	append_member(out, "counters_left_out",
+		      value_unsigned(snapshot->apps ? snapshot->apps->counters_left_out : 0),
+		      UNIT_COUNT);
 	begin_member(out, "shed");
 	g_string_append_c(out, '[');
 	for (uint32_t shed = snapshot->shed; shed; shed &= shed - 1) {

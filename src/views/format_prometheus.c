@@ -23,7 +23,8 @@ static const uint64_t bounds_ns[] = { 10000,	100000,	  1000000,   3000000,
 
 struct sample {
 	double number; /* in the column's unit; of a histogram, the sum */
-	uint64_t below[BOUND_COUNT + 1];
+	uint64_t count;
+	uint64_t below[BOUND_COUNT];
 	bool known; /* in the newest interval that had its row */
 };
 
@@ -179,7 +180,7 @@ static struct series *series_of(const struct printer *printer, struct roll *roll
 static void add_histogram(struct sample *sample, const struct hist *hist)
 {
 	sample->number += (double)hist->total_ns;
-	sample->below[BOUND_COUNT] += hist->count;
+	sample->count += hist->count;
 	for (size_t i = 0; hist->count && i < BOUND_COUNT; i++)
 		sample->below[i] += hist_count_below(hist, bounds_ns[i] + 1);
 }
@@ -277,7 +278,7 @@ static void append_histogram(GString *out, const char *name, const char *labels,
 			     const struct sample *sample)
 {
 	g_autoptr(GString) bound = g_string_new(NULL);
-	double count = (double)sample->below[BOUND_COUNT];
+	double count = (double)sample->count;
 
 	for (size_t i = 0; i < BOUND_COUNT; i++) {
 		g_string_assign(bound, "le=\"");

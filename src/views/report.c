@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "views/format.h"
 #include "views/output.h"
@@ -66,9 +67,25 @@ void report_close(struct report *report)
 	g_free(report);
 }
 
+/* Only a snapshot knows the perf counters' names, so views_check() lets any of them pass. */
+static void check_perf_sort(const char *key, const struct snapshot *snapshot)
+{
+	if (!key || !g_str_has_prefix(key, PERF_KEY_PREFIX))
+		return;
+	for (uint32_t i = 0; i < snapshot->perf_count; i++)
+		if (!g_strcmp0(key + strlen(PERF_KEY_PREFIX), snapshot->perf_names[i]))
+			return;
+
+	g_autofree char *clean = text_clean(key, CHARSET_UTF8);
+
+	fprintf(stderr, "tracetop: not sorting by '%s', which no --perf-counter counts\n", clean);
+}
+
 /* Takes over the reference. */
 static bool write_report(struct report *report, struct snapshot *snapshot, GError **error)
 {
+	if (!report->printer.printed)
+		check_perf_sort(report->printer.sort, snapshot);
 	g_string_truncate(report->bytes, 0);
 	printer_print(&report->printer, snapshot, report->bytes);
 	snapshot_unref(snapshot);

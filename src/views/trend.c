@@ -51,25 +51,26 @@ static int compare_points(const void *first, const void *second)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-static void fill(const struct trend *trend, struct slot *slot, struct snapshot *interval)
+static struct slot measure(const struct trend *trend, struct snapshot *interval)
 {
 	struct rows *rows = rows_build(trend->table, interval, trend->scope);
 	const struct column *column = rows_column(rows, trend->key);
+	struct slot slot = {
+		.sequence = interval->sequence,
+		.points = g_array_new(false, false, sizeof(struct point)),
+		.unknown = !column || (column->needs | trend->table->needs) & ~interval->abilities,
+	};
 
-	if (slot->points)
-		g_array_unref(slot->points);
-	slot->points = g_array_new(false, false, sizeof(struct point));
-	slot->sequence = interval->sequence;
-	slot->unknown = !column || (column->needs | trend->table->needs) & ~interval->abilities;
-	for (uint32_t i = 0; !slot->unknown && i < rows->count; i++) {
+	for (uint32_t i = 0; !slot.unknown && i < rows->count; i++) {
 		const struct row *row = &rows->row[i];
 		struct point point = { row->id, value_number(rows_value(rows, row, column)) };
 
 		if (point.number != 0 && !isnan(point.number))
-			g_array_append_val(slot->points, point);
+			g_array_append_val(slot.points, point);
 	}
-	g_array_sort(slot->points, compare_points);
+	g_array_sort(slot.points, compare_points);
 	rows_free(rows);
+	return slot;
 }
 
 double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id)
@@ -77,8 +78,10 @@ double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_
 	struct slot *slot = &trend->slots[interval->sequence % TREND_LENGTH];
 	const struct point wanted = { .id = row_id }, *found = NULL;
 
-	if (!slot->points || slot->sequence != interval->sequence)
-		fill(trend, slot, interval);
+	if (slot->sequence != interval->sequence)
+		g_clear_pointer(&slot->points, g_array_unref);
+	if (!slot->points)
+		*slot = measure(trend, interval);
 	if (slot->unknown)
 		return NAN;
 	if (slot->points->len)

@@ -142,6 +142,11 @@ def test_a_wrong_call_names_the_value_and_the_valid_ones(case):
     equal(done.stdout, "")
 
 
+def test_sorting_by_a_perf_counter_that_is_not_counted_says_so():
+    harness.need_root()
+    assert "not sorting by 'perf.cycles'" in run("--sort=perf.cycles", "--", "true").stderr
+
+
 @harness.each("text", "csv", "json", "prometheus")
 def test_a_full_disk_ends_it(form):
     harness.need_root()

@@ -67,7 +67,7 @@ static void test_json(void)
 
 	g_assert_true(g_str_has_prefix(text, "{\"schema\": 1, \"source\": \"bpf\", "));
 	g_assert_cmpstr(strchr(text, '\n'), ==, "\n");
-	assert_has(text, "\"incomplete\": false, \"overhead_percent\": 0, \"shed\": [], ");
+	assert_has(text, "\"incomplete\": false, \"overhead_percent\": 0, \"counters_left_out\": 0, \"shed\": [], ");
 	assert_has(text, "\"cpu_percent\": 1.5, ");
 	assert_has(text, "\"perf\": {\"page-faults\": 99}");
 	assert_has(text, "\"reason\": \"timer\", \"by_tid\": null, \"by\": null, ");
@@ -83,6 +83,7 @@ static struct snapshot *troubled(void)
 	struct snapshot *snapshot = sample_of_everything("x");
 
 	snapshot->incomplete = true;
+	snapshot->apps->counters_left_out = 3;
 	snapshot->shed = ABILITY_SYSCALLS;
 	snapshot->abilities &= ~ABILITY_SYSCALLS;
 	return snapshot;
@@ -92,7 +93,7 @@ static void test_shed_and_incomplete(void)
 {
 	g_autofree char *json = print_once("json", "threads,syscalls", NULL, troubled());
 	g_autofree char *csv = print_once("csv", "syscalls", NULL, troubled());
-	g_autofree char *text = print_once("text", "threads", NULL, troubled());
+	g_autofree char *text = print_once("text", "threads,counters", NULL, troubled());
 	g_autofree char *series = print_once("prometheus", "commands", NULL, troubled());
 
 	assert_has(json, "\"incomplete\": true");
@@ -104,6 +105,7 @@ static void test_shed_and_incomplete(void)
 	assert_has(text, "\nIncomplete: ");
 	assert_has(text, "\nShed for overhead: syscalls.");
 	assert_has(text, " ≥7 ");
+	assert_has(text, "no room for 3 more");
 	assert_has(series, "\ntracetop_shed_seconds_total 2\n");
 	assert_lacks(series, "syscalls_total{");
 }
