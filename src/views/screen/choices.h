@@ -21,6 +21,8 @@ static inline struct choice *choice_of(const struct screen *screen, const struct
 	return g_hash_table_lookup(screen->choices, spec);
 }
 
+/* The chosen columns, after those that lead the list anyway. The caller frees them. */
+char **choice_words(const struct screen *screen, const struct list_spec *spec);
 void choice_reset(struct choice *choice, const struct list_spec *spec);
 void choice_sort_by(struct choice *choice, const char *key);
 /* The index of the key among the columns, with or without its question mark, or -1. */

@@ -264,11 +264,12 @@ static void click(struct screen *screen, int y, int x)
 
 void dispatch_input(struct screen *screen, const struct input *input)
 {
-	if (input->type == INPUT_RESIZE)
+	if (input->type == INPUT_RESIZE || input->type == INPUT_IGNORED)
 		return;
 	g_clear_pointer(&screen->message, g_free);
 	screen->open_when_ready = false;
-	if (input->type == INPUT_CLICK) {
+screen->touched = true;
+if (input->type == INPUT_CLICK) {
 		click(screen, input->y, input->x);
 	} else if (input->type == INPUT_WHEEL) {
 		for (int i = 0; i < WHEEL_LINES; i++)

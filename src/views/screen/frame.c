@@ -169,8 +169,8 @@ void frame_draw(struct screen *screen)
 	struct page *page = screen_page(screen);
 	struct pen pen = pen_at(&screen->theme, 0, 0, COLS);
 
-	attrset(A_NORMAL);
 	erase();
+	screen->unfinished = false;
 	screen->body = screen->tabs = (struct area){ 0 };
 	if (COLS < LEAST_WIDTH || LINES < LEAST_HEIGHT) {
 		pen_text(&pen, STYLE_PLAIN, "too small");
@@ -180,6 +180,7 @@ void frame_draw(struct screen *screen)
 	if (screen->playhead.shown) {
 		screen->body = rest;
 		page->ops->draw(page, rest);
+		screen->unfinished = !playhead_forget_history(&screen->playhead);
 	} else {
 		pen = pen_at(&screen->theme, rest.y + 1, 2, COLS - 2);
 		pen_text(&pen, STYLE_FAINT,

@@ -25,21 +25,68 @@ static const struct {
 	{ "lost_events", 1, 1 },
 };
 
+/* Adds the columns that a key stands for: none if these rows lack it, and several for KEY_PERF. */
+static void resolve(struct rows *rows, const char *key, GPtrArray *columns)
+{
+	if (strcmp(key, KEY_PERF)) {
+		if (rows_column(rows, key))
+			g_ptr_array_add(columns, (void *)rows_column(rows, key));
+		return;
+	}
+	for (uint32_t i = 0; i < rows->snapshot->perf_count; i++) {
+		g_autofree char *name =
+			g_strconcat(PERF_KEY_PREFIX, rows->snapshot->perf_names[i], NULL);
+
+		resolve(rows, name, columns);
+	}
+}
+
+const struct column *grid_first_column(struct rows *rows, const char *key)
+{
+	g_autoptr(GPtrArray) columns = g_ptr_array_new();
+
+	if (key)
+		resolve(rows, key, columns);
+	return columns->len ? columns->pdata[0] : NULL;
+}
+
 static const struct column *sort_column(const struct screen *screen, const struct list_spec *spec,
 					struct rows *rows)
 {
-	const char *key = choice_of(screen, spec)->sort;
+	const struct column *chosen = grid_first_column(rows, choice_of(screen, spec)->sort);
 
 	/* The key that was chosen may be one that only threads have, or only processes. */
-	if (key && !rows_column(rows, key))
-		key = spec->sort;
-	if (!g_strcmp0(key, KEY_PERF) && rows->snapshot->perf_count) {
-		g_autofree char *first =
-			g_strconcat(PERF_KEY_PREFIX, rows->snapshot->perf_names[0], NULL);
+	return chosen ? chosen : grid_first_column(rows, spec->sort);
+}
 
-		return rows_column(rows, first);
+static void keep_active(struct rows *rows, const char *active)
+{
+	g_auto(GStrv) keys = g_strsplit(active, " ", -1);
+	g_autoptr(GPtrArray) columns = g_ptr_array_new();
+	uint32_t kept = 0;
+
+	for (char **key = keys; *key; key++)
+		resolve(rows, *key, columns);
+	for (uint32_t i = 0; i < rows->count; i++) {
+		bool any = false;
+
+		for (guint c = 0; !any && c < columns->len; c++)
+			any = value_number(rows_value(rows, &rows->row[i], columns->pdata[c])) > 0;
+		if (any)
+			rows->row[kept++] = rows->row[i];
 	}
-	return key ? rows_column(rows, key) : NULL;
+	rows->count = kept;
+}
+
+static void keep_marked(struct rows *rows, const GArray *marks)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < rows->count; i++) {
+		if (marks_hold(marks, &rows->row[i]))
+			rows->row[kept++] = rows->row[i];
+	}
+	rows->count = kept;
 }
 
 struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec,
@@ -47,20 +94,13 @@ struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec
 {
 	struct rows *rows =
 		screen_rows(screen, list_table(spec, screen->grouping), snapshot, scope);
-	const struct column *sort = sort_column(screen, spec, rows);
-	bool marked_only = screen->marked_only && scope.kind == SCOPE_SELECTED;
-	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < rows->count; i++) {
-		if ((!spec->wants || spec->wants(rows, &rows->row[i])) &&
-		    (!marked_only || marks_hold(screen->marks, &rows->row[i])))
-			rows->row[kept++] = rows->row[i];
-	}
-	rows->count = kept;
-	if (filter && *filter)
-		rows_filter(rows, filter);
-	if (sort)
-		rows_sort(rows, sort, choice_of(screen, spec)->reverse);
+	if (spec->active)
+		keep_active(rows, spec->active);
+	if (screen->marked_only && scope.kind == SCOPE_SELECTED)
+		keep_marked(rows, screen->marks);
+	rows_filter(rows, filter);
+	rows_sort(rows, sort_column(screen, spec, rows), choice_of(screen, spec)->reverse);
 	return rows;
 }
 
@@ -99,34 +139,27 @@ static void add_key(struct grid *grid, const char *word)
 	const struct snapshot *snapshot = grid->rows->snapshot;
 	bool optional = g_str_has_suffix(word, "?");
 	g_autofree char *key = g_strndup(word, strlen(word) - optional);
-	const struct column *column = rows_column(grid->rows, key);
+	g_autoptr(GPtrArray) columns = g_ptr_array_new();
 
-	if (!strcmp(key, KEY_PERF)) {
-		for (uint32_t i = 0; i < snapshot->perf_count; i++) {
-			g_autofree char *name =
-				g_strconcat(PERF_KEY_PREFIX, snapshot->perf_names[i], NULL);
+	if (grid->trend && !strcmp(key, KEY_RECENT))
+		add_column(grid, NULL, optional);
+	resolve(grid->rows, key, columns);
+	for (guint i = 0; i < columns->len; i++) {
+		const struct column *column = columns->pdata[i];
 
-			add_key(grid, name);
-		}
-	} else if (column) {
 		/* A column of dashes is not worth its room, unless the user has asked for it. */
 		if (!optional || !(column->needs & ~(snapshot->abilities | snapshot->shed)))
 			add_column(grid, column, optional);
-	} else if (!strcmp(key, KEY_RECENT) && grid->trend) {
-		add_column(grid, NULL, optional);
 	}
 }
 
 static void gather(struct grid *grid)
 {
 	const struct column *sort = sort_column(grid->screen, grid->spec, grid->rows);
-	g_auto(GStrv) leading =
-		g_strsplit(grid->spec->table ? "" : grouping_keys(grid->screen->grouping), " ", -1);
+	g_auto(GStrv) words = choice_words(grid->screen, grid->spec);
 
-	grid->count = 0;
-	for (char **word = leading; *word; word++)
-		add_key(grid, *word);
-	for (char **word = choice_of(grid->screen, grid->spec)->columns; *word; word++)
+grid->count = 0;
+for (char **word = words; *word; word++)
 		add_key(grid, *word);
 	if (sort)
 		add_column(grid, sort, false);

@@ -18,7 +18,7 @@ struct grid_column {
 
 /* It lasts as long as its rows. */
 struct grid {
-	const struct screen *screen;
+	struct screen *screen;
 	const struct list_spec *spec;
 	struct rows *rows;
 	struct trend *trend; /* NULL leaves the sparkline out */
@@ -29,6 +29,8 @@ struct grid {
 /* The list's rows that it wants, in the user's order. The caller frees them. */
 struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec,
 		       struct snapshot *snapshot, struct scope scope, const char *filter);
+/* The first column that a key stands for, or NULL. The key may be NULL too. */
+const struct column *grid_first_column(struct rows *rows, const char *key);
 /* Sets the columns, as suits `count` rows from `first` on. */
 void grid_fit(struct grid *grid, int width, uint32_t first, uint32_t count);
 

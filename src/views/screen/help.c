@@ -12,30 +12,35 @@ static void explain(struct sheet *sheet, enum style style, const char *name, con
 	sheet_hang(sheet, STYLE_PLAIN, help);
 }
 
+static void explain_column(struct sheet *sheet, const struct list_spec *spec, const char *word)
+{
+	const struct table *table = list_table(spec, sheet->page.screen->grouping);
+	g_autofree char *key = g_strndup(word, strcspn(word, "?"));
+	const struct column *column = table_column(table, key);
+
+	if (column)
+		explain(sheet, STYLE_STRONG, column->heading, column->help);
+	if (strcmp(key, KEY_RECENT) != 0 || !spec->trend)
+		return;
+
+	g_autofree char *help = g_strdup_printf("%s in the last intervals, newest on the right, scaled by row",
+				table_column(table, spec->trend)->heading);
+
+	explain(sheet, STYLE_STRONG, "RECENT", help);
+}
+
+/* Those that every width shows come first. */
 static void explain_columns(struct sheet *sheet, const struct list_spec *spec)
 {
-	const struct screen *screen = sheet->page.screen;
-	const struct table *table = list_table(spec, screen->grouping);
 	g_autofree char *title = g_strdup_printf("Columns of %s", spec->title);
-	g_autofree char *chosen = g_strjoinv(" ", choice_of(screen, spec)->columns);
-	g_autofree char *all =
-		g_strjoin(" ", spec->table ? "" : grouping_keys(screen->grouping), chosen, NULL);
-	g_auto(GStrv) keys = g_strsplit_set(all, " ?", -1);
+	g_auto(GStrv) words = choice_words(sheet->page.screen, spec);
 
 	sheet_titled(sheet, BREADTH_WIDE, title);
-	for (char **key = keys; *key; key++) {
-		const struct column *column = table_column(table, *key);
-
-		if (column)
-			explain(sheet, STYLE_STRONG, column->heading, column->help);
-		if (strcmp(*key, KEY_RECENT) || !spec->trend)
-			continue;
-
-		g_autofree char *help = g_strdup_printf(
-			"%s in the last intervals, newest on the right, scaled by row",
-			table_column(table, spec->trend)->heading);
-
-		explain(sheet, STYLE_STRONG, "RECENT", help);
+	for (int optional = 0; optional <= 1; optional++) {
+		for (char **word = words; *word; word++) {
+			if (g_str_has_suffix(*word, "?") == optional)
+				explain_column(sheet, spec, *word);
+		}
 	}
 }
 

@@ -11,22 +11,22 @@ void list_clear(struct list *list)
 	list->grid.count = 0;
 }
 
-static void renew_trend(struct list *list, const struct snapshot *snapshot)
+static void replace_rows(struct list *list, struct rows *rows)
 {
-	const struct table *table = list_table(list->spec, list->screen->grouping);
-	const char *key = list->spec->trend;
-	g_autofree char *perf = NULL;
+	struct grid *grid = &list->grid;
+	const struct column *trended = grid_first_column(rows, list->spec->trend);
 
-	if (list->grid.rows && list->grid.rows->table != table) {
-		g_clear_pointer(&list->grid.trend, trend_free);
+	if (grid->rows && grid->rows->table != rows->table) {
+		g_clear_pointer(&grid->trend, trend_free);
 		list->anchored = false;
 	}
-	if (!g_strcmp0(key, KEY_PERF))
-		key = perf = snapshot->perf_count
-				     ? g_strconcat(PERF_KEY_PREFIX, snapshot->perf_names[0], NULL)
-				     : NULL;
-	if (key && !list->grid.trend)
-		list->grid.trend = trend_new(table, list->scope, key);
+	if (trended && !grid->trend)
+		grid->trend = trend_new(rows->table, list->scope, trended->key);
+	rows_free(grid->rows);
+	grid->screen = list->screen;
+	grid->spec = list->spec;
+	grid->rows = rows;
+	grid->count = 0;
 }
 
 void list_refresh(struct list *list, const char *filter)
@@ -41,14 +41,9 @@ void list_refresh(struct list *list, const char *filter)
 	if (list->grid.rows && list->grid.rows->snapshot == snapshot &&
 	    !strcmp(recipe, list->recipe))
 		return;
-	renew_trend(list, snapshot);
-	g_clear_pointer(&list->grid.rows, rows_free);
 	g_free(list->recipe);
 	list->recipe = g_steal_pointer(&recipe);
-	list->grid.screen = screen;
-	list->grid.spec = list->spec;
-	list->grid.rows = grid_rows(screen, list->spec, snapshot, list->scope, filter);
-	list->grid.count = 0;
+	replace_rows(list, grid_rows(screen, list->spec, snapshot, list->scope, filter));
 
 	/* A row that has gone keeps the anchor, as it may be back in the next interval. */
 	int found = list->anchored ? rows_find(list->grid.rows, list->cursor_id) : 0;

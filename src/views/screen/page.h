@@ -76,6 +76,7 @@ struct screen {
 	char *message; /* stands in the footer until the next key */
 	struct area tabs;
 	struct area body;
+	bool unfinished; /* another draw would show more */
 	bool open_when_ready; /* Enter came before the figures that it was meant for */
 	bool touched; /* the user has pressed a key */
 	bool quit;

@@ -8,7 +8,6 @@
 
 #define LABEL_WIDTH 7
 #define NUMBER_WIDTH 7
-#define HISTORY_LIMIT 120
 #define BUDGET_PART_LIMIT 8
 
 struct item item_by_id(struct sheet *sheet, const struct table *table, uint64_t row_id)

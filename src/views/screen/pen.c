@@ -4,14 +4,29 @@
 #include <math.h>
 #include <string.h>
 
+#define CELL_BATCH 128
 /* Short of a whole cell, or those of neighbouring rows would run together. */
 #define SPARKLINE_HEIGHT ((GLYPH_LEVELS - 2.0) / (GLYPH_LEVELS - 1))
 
-static void put(struct pen *pen, enum style style, const char *clean, int length, int width)
+static attr_t attributes_of(const struct pen *pen, enum style style)
 {
-	if (pen->y >= 0 && width > 0) {
-		attrset(pen->theme->styles[pen->over ? pen->over : style]);
-		mvaddnstr(pen->y, pen->x, clean, length);
+	return pen->theme->styles[pen->over ? pen->over : style];
+}
+
+/* Most text is ASCII, which curses takes as cells at a fraction of the cost of decoding it. */
+static void put(struct pen *pen, enum style style, const GString *clean, int width)
+{
+	attr_t attributes = attributes_of(pen, style);
+	chtype cells[CELL_BATCH];
+
+	if (clean->len <= CELL_BATCH && g_str_is_ascii(clean->str)) {
+		for (size_t i = 0; i < clean->len; i++)
+			cells[i] = (chtype)clean->str[i] | attributes;
+		mvaddchnstr(pen->y, pen->x, cells, (int)clean->len);
+	} else {
+		attrset(attributes);
+		mvaddstr(pen->y, pen->x, clean->str);
+		attrset(A_NORMAL);
 	}
 	pen->x += width;
 }
@@ -28,14 +43,16 @@ struct pen pen_split(struct pen *pen, int width)
 void pen_highlight(struct pen *pen, enum style style)
 {
 	pen->over = style;
-	if (pen->y >= 0 && pen_room(pen))
-		mvhline(pen->y, pen->x, ' ' | pen->theme->styles[style], pen_room(pen));
+
+	struct pen background = *pen;
+
+	pen_repeat(&background, style, " ", pen_room(pen));
 }
 
 void pen_cell(struct pen *pen, enum style style, const char *raw, int width, enum text_fit fit)
 {
 	width = CLAMP(width, 0, pen_room(pen));
-	if (pen->y < 0) {
+	if (pen->y < 0 || !width) {
 		pen->x += width;
 		return;
 	}
@@ -43,7 +60,7 @@ void pen_cell(struct pen *pen, enum style style, const char *raw, int width, enu
 	g_autoptr(GString) clean = g_string_new(NULL);
 
 	text_append_fitted(clean, raw, width, fit, pen->theme->charset);
-	put(pen, style, clean->str, clean->len, width);
+	put(pen, style, clean, width);
 }
 
 int pen_measure(const struct pen *pen, const char *raw)
@@ -70,8 +87,16 @@ void pen_printf(struct pen *pen, enum style style, const char *format, ...)
 
 void pen_repeat(struct pen *pen, enum style style, const char *glyph, int count)
 {
-	for (count = MIN(count, pen_room(pen)); count > 0; count--)
-		put(pen, style, glyph, -1, 1);
+	attr_t attributes = attributes_of(pen, style);
+	cchar_t cell;
+
+	count = CLAMP(count, 0, pen_room(pen));
+	if (pen->y >= 0 && count) {
+		setcchar(&cell, (wchar_t[]){ g_utf8_get_char(glyph), 0 }, attributes & ~A_COLOR,
+			 PAIR_NUMBER(attributes), NULL);
+		mvhline_set(pen->y, pen->x, &cell, count);
+	}
+	pen->x += count;
 }
 
 const char *pen_words(struct pen *pen, enum style style, const char *clean)
@@ -111,11 +136,16 @@ void pen_bar(struct pen *pen, enum style style, double fraction, int width)
 		pen_repeat(&bar, style, glyphs->slivers[slivers % GLYPH_LEVELS - 1], 1);
 }
 
-void pen_level(struct pen *pen, enum style style, double fraction)
+static const char *level_glyph(const struct pen *pen, double fraction)
 {
 	int level = fraction > 0 ? (int)lround(MIN(fraction, 1) * (GLYPH_LEVELS - 1)) : 0;
 
-	pen_repeat(pen, style, isnan(fraction) ? " " : pen->theme->glyphs->levels[level], 1);
+	return isnan(fraction) ? " " : pen->theme->glyphs->levels[level];
+}
+
+void pen_level(struct pen *pen, enum style style, double fraction)
+{
+	pen_repeat(pen, style, level_glyph(pen, fraction), 1);
 }
 
 void pen_sparkline(struct pen *pen, const double *values, int count, double floor)
@@ -126,9 +156,14 @@ void pen_sparkline(struct pen *pen, const double *values, int count, double floo
 		low = fmin(low, values[i]);
 		high = fmax(high, values[i]);
 	}
-	for (int i = 0; i < count; i++)
-		pen_level(pen, values[i] ? STYLE_CHART : STYLE_FAINT,
-			  (values[i] - low) / (high > low ? high - low : 1) * SPARKLINE_HEIGHT);
+	for (int start = 0, end = 1; start < count; start = end++) {
+		double fraction = (values[start] - low) / (high > low ? high - low : 1);
+
+		while (end < count && values[end] == values[start])
+			end++;
+		pen_repeat(pen, values[start] ? STYLE_CHART : STYLE_FAINT,
+			   level_glyph(pen, fraction * SPARKLINE_HEIGHT), end - start);
+	}
 }
 
 void pen_slices(struct pen *pen, const struct slice *slices, size_t count, int width)

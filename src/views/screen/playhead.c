@@ -7,11 +7,11 @@
 #include "base/units.h"
 
 #define SECONDS_PER_DAY 86400
+#define TREND_FILL_NS (10 * NS_PER_MS)
 
 static void show(struct playhead *playhead, struct snapshot *snapshot)
 {
-	if (playhead->shown)
-		snapshot_unref(playhead->shown);
+	snapshot_unref(playhead->shown);
 	playhead->shown = snapshot;
 }
 
@@ -48,7 +48,7 @@ static void follow_totals(struct playhead *playhead)
 	    (totals == playhead->final_totals || totals->sequence >= playhead->oldest_totals)) {
 		show(playhead, totals);
 		playhead->waiting = false;
-	} else if (totals) {
+	} else {
 		snapshot_unref(totals);
 	}
 }
@@ -214,18 +214,32 @@ bool playhead_go_to(struct playhead *playhead, const char *text, uint64_t interv
 	return true;
 }
 
-void playhead_history(const struct playhead *playhead, struct trend *trend, uint64_t row_id,
+void playhead_history(struct playhead *playhead, struct trend *trend, uint64_t row_id,
 		      double *values, int count)
 {
-	for (int i = 0; i < count; i++) {
-		uint64_t age = count - 1 - i;
-		struct snapshot *interval =
-			age <= playhead->shown->sequence
-				? feed_interval(playhead->feed, playhead->shown->sequence - age)
-				: NULL;
+	uint64_t last = playhead->shown->sequence;
+	uint64_t deadline_ns = clock_now_ns() + TREND_FILL_NS;
 
-		values[i] = interval ? trend_value(trend, interval, row_id) : NAN;
-		if (interval)
-			snapshot_unref(interval);
+	for (uint64_t age = playhead->history_count; (int)age < count; age++)
+		playhead->history[playhead->history_count++] =
+			age <= last ? feed_interval(playhead->feed, last - age) : NULL;
+	for (int age = 0; age < count; age++) {
+		struct snapshot *interval = playhead->history[age];
+		bool reached = !playhead->history_reach || age < playhead->history_reach;
+
+		values[count - 1 - age] =
+			interval && reached ? trend_value(trend, interval, row_id) : NAN;
+		if (reached && age % 4 == 3 && clock_now_ns() > deadline_ns)
+			playhead->history_reach = age + 1;
 	}
+}
+
+bool playhead_forget_history(struct playhead *playhead)
+{
+	bool complete = !playhead->history_reach;
+
+	while (playhead->history_count)
+		snapshot_unref(playhead->history[--playhead->history_count]);
+	playhead->history_reach = 0;
+	return complete;
 }

@@ -5,6 +5,8 @@
 #include "state/feed.h"
 #include "views/trend.h"
 
+#define HISTORY_LIMIT 120
+
 /* Others only read it. */
 struct playhead {
 	struct feed *feed;
@@ -18,6 +20,9 @@ struct playhead {
 	uint64_t sequence; /* the interval that is wanted while paused */
 	uint64_t oldest_totals; /* any from before this interval are stale */
 	struct snapshot *final_totals;
+	struct snapshot *history[HISTORY_LIMIT]; /* by age */
+	int history_count;
+	int history_reach; /* if not 0, older intervals are left for the next draw */
 };
 
 void playhead_clear(struct playhead *playhead);
@@ -32,6 +37,14 @@ bool playhead_go_to_end(struct playhead *playhead, int direction);
 /* Takes "14:02:10", "90s", "-2m" or "50%", and is false for anything else. */
 bool playhead_go_to(struct playhead *playhead, const char *text, uint64_t interval_ns);
 
-/* A row's values in the `count` intervals that end with the one shown; NAN where there is none. */
-void playhead_history(const struct playhead *playhead, struct trend *trend, uint64_t row_id,
+/*
+ * A row's values in the `count` intervals that end with the one shown, HISTORY_LIMIT at most; NAN
+ * where there is none.
+ */
+void playhead_history(struct playhead *playhead, struct trend *trend, uint64_t row_id,
 		      double *values, int count);
+/*
+ * Ends a draw, and lets go of the intervals that those calls have looked up. A trend that is new
+ * fills over several draws, so that keys never wait for it: this is false until it has.
+ */
+bool playhead_forget_history(struct playhead *playhead);

@@ -94,7 +94,6 @@ static bool take_input(struct screen *screen, struct terminal *terminal)
 	bool any = false;
 
 	while (!screen->quit && clock_now_ns() < deadline_ns && terminal_read(terminal, &input)) {
-		screen->touched |= input.type != INPUT_RESIZE;
 		dispatch_input(screen, &input);
 		update(screen);
 		any = true;
@@ -135,11 +134,11 @@ static void run(struct screen *screen, struct terminal *terminal)
 
 		/* Curses may hold input that poll cannot see. */
 		int ready = terminal_wait(terminal, fds, resting ? 0 : G_N_ELEMENTS(fds),
-					  busy ? 0 : timeout_ms);
+					  busy || screen->unfinished ? 0 : timeout_ms);
 
 		if (ready < 0)
 			return;
-		if (ready) {
+		if (ready || screen->unfinished) {
 			now_ns = clock_now_ns();
 			update(screen);
 			rested_ns = now_ns + MAX(REST_NS, REST_FACTOR * (clock_now_ns() - now_ns));

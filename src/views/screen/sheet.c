@@ -171,7 +171,6 @@ static void describe(struct sheet *sheet)
 	sheet->snapshot = sheet->page.screen->playhead.shown;
 	sheet->section = sheet->band_top = sheet->band_used = sheet->length = 0;
 	sheet->cursor = -1;
-	attrset(A_NORMAL);
 	for (int line = 0; line < sheet->area.height; line++)
 		mvhline(sheet->area.y + line, sheet->area.x, ' ', sheet->area.width);
 	sheet->ops->draw(sheet);

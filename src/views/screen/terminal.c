@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define ESCAPE_DELAY_MS 25
+#define WHEEL_UP 64
 
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,	 SIGILL, SIGTRAP,
 				     SIGSYS,  SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM };
@@ -74,6 +75,15 @@ static void arm_rescue(void)
 		sigaction(number, NULL, &rescue.previous[number]);
 		if (rescue.previous[number].sa_handler != SIG_IGN)
 			sigaction(number, &action, NULL);
+	}
+}
+
+/* The older reports, which terminfo may ask for, end at column 223. */
+static void ask_for_wide_mouse(bool on)
+{
+	if (has_mouse()) {
+		fputs(on ? "\033[?1006h" : "\033[?1006l", stdout);
+		fflush(stdout);
 	}
 }
 
@@ -168,6 +178,7 @@ struct terminal *terminal_open(GError **error)
 	define_common_keys();
 	mouseinterval(0);
 	mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+	ask_for_wide_mouse(true);
 	arm_rescue();
 	return terminal;
 }
@@ -175,6 +186,7 @@ struct terminal *terminal_open(GError **error)
 void terminal_close(struct terminal *terminal)
 {
 	if (terminal->curses) {
+		ask_for_wide_mouse(false);
 		endwin();
 		delscreen(terminal->curses);
 	}
@@ -193,6 +205,7 @@ static void suspend(void)
 {
 	sigset_t stop;
 
+	ask_for_wide_mouse(false);
 	endwin();
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
@@ -214,6 +227,7 @@ static void take_signals(struct terminal *terminal)
 	}
 	/* After SIGSTOP, the shell has set its own modes. */
 	reset_prog_mode();
+	ask_for_wide_mouse(true);
 	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col)
 		resize_term(size.ws_row, size.ws_col);
 	clearok(curscr, TRUE);
@@ -265,19 +279,53 @@ static bool read_mouse(struct input *input)
 	return true;
 }
 
-bool terminal_read(struct terminal *terminal, struct input *input)
+/* "<0;12;5M": a mouse report that curses decodes only where terminfo says to expect it. */
+static bool parse_mouse(const char *sequence, struct input *input)
 {
-	int key;
+	g_auto(GStrv) parts = g_strsplit_set(sequence, "<;M", -1);
+	guint64 numbers[3];
 
-	if (terminal->resized) {
-		terminal->resized = false;
-		*input = (struct input){ .type = INPUT_RESIZE };
+	if (*sequence != '<' || g_strv_length(parts) != 5)
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+		if (!g_ascii_string_to_unsigned(parts[i + 1], 10, 0, SHRT_MAX, &numbers[i], NULL))
+			return false;
+	}
+	if (numbers[0] == WHEEL_UP || numbers[0] == WHEEL_UP + 1)
+		*input = (struct input){ .type = INPUT_WHEEL, .y = numbers[0] == WHEEL_UP ? -1 : 1 };
+	else
+		*input = (struct input){ .type = INPUT_CLICK, .y = (int)numbers[2] - 1, .x = (int)numbers[1] - 1 };
+	return input->type == INPUT_WHEEL || !numbers[0];
+}
+
+/* Follows an Esc. The bytes of a sequence that curses does not know must not act as keys. */
+static bool read_escape(struct input *input)
+{
+	char sequence[32] = "";
+	int byte = getch();
+
+	if (byte != '[') {
+		if (byte != ERR)
+			ungetch(byte);
 		return true;
 	}
-	while ((key = getch()) == KEY_MOUSE) {
-		if (read_mouse(input))
-			return true;
+	timeout(ESCAPE_DELAY_MS);
+	for (size_t i = 0; i + 1 < sizeof(sequence) && (byte = getch()) != ERR; i++) {
+		sequence[i] = (char)byte;
+		if (byte >= '@')
+			break;
 	}
+	nodelay(stdscr, TRUE);
+	return parse_mouse(sequence, input);
+}
+
+bool terminal_read(struct terminal *terminal, struct input *input)
+{
+	int key = terminal->resized ? KEY_RESIZE : getch();
+
+	terminal->resized = false;
 	*input = (struct input){ .type = key == KEY_RESIZE ? INPUT_RESIZE : INPUT_KEY, .key = key };
+	if ((key == KEY_MOUSE && !read_mouse(input)) || (key == '\033' && !read_escape(input)))
+		input->type = INPUT_IGNORED;
 	return key != ERR;
 }

@@ -32,7 +32,7 @@ static const struct {
 				   { COLOR_BLACK, COLOR_CYAN, 0 },
 				   A_UNDERLINE | A_BOLD },
 	[STYLE_TAB_OPEN] = { { 231, 25, A_BOLD }, { COLOR_BLACK, COLOR_CYAN, 0 }, A_REVERSE },
-	[STYLE_CURSOR] = { { 16, 110, 0 }, { COLOR_BLACK, COLOR_CYAN, 0 }, A_REVERSE },
+	[STYLE_CURSOR] = { { 17, 110, 0 }, { COLOR_BLACK, COLOR_CYAN, 0 }, A_REVERSE },
 	[STYLE_MARKED] = { { 169, OWN, A_BOLD }, { COLOR_MAGENTA, OWN, A_BOLD }, A_BOLD },
 	[STYLE_BADGE] = { { 16, 214, A_BOLD }, { COLOR_BLACK, COLOR_YELLOW, 0 }, A_REVERSE },
 	[STYLE_NOTICE] = { { 30, OWN, 0 }, { COLOR_CYAN, OWN, 0 }, 0 },
@@ -44,7 +44,7 @@ static const struct {
 	[STYLE_INTERRUPT] = { { 134, OWN, 0 }, { COLOR_MAGENTA, OWN, 0 }, 0 },
 	[STYLE_WAIT] = { { 172, OWN, 0 }, { COLOR_YELLOW, OWN, 0 }, 0 },
 	[STYLE_SLEEP] = { { 244, OWN, 0 }, { OWN, OWN, A_DIM }, 0 },
-	[STYLE_BLOCKED] = { { 196, OWN, 0 }, { COLOR_RED, OWN, 0 }, 0 },
+	[STYLE_BLOCKED] = { { 160, OWN, 0 }, { COLOR_RED, OWN, 0 }, 0 },
 	[STYLE_UNKNOWN] = { { 244, OWN, 0 }, { OWN, OWN, 0 }, 0 },
 };
 

@@ -27,7 +27,7 @@ struct list_spec {
 	double trend_floor; /* ...and the least value that reaches its full height */
 	uint32_t needs; /* abilities, beyond those of the table */
 	const char *empty; /* what to say when it has no rows */
-	bool (*wants)(struct rows *rows, const struct row *row); /* NULL keeps all rows */
+	const char *active; /* if set, keys of which one must be above 0 for a row to be listed */
 	bool itemizes; /* in a drill-down its rows are all of that subject: Enter opens the list */
 	row_opener *open; /* NULL goes to the row's subject */
 };

@@ -12,18 +12,6 @@ static void open_files(struct screen *screen, struct rows *rows G_GNUC_UNUSED,
 	open_list(screen, &list_files, row->subject, title);
 }
 
-static bool did_io(struct rows *rows, const struct row *row)
-{
-	static const char *const keys[] = { "reads", "writes",	   "syncs",
-					    "io_ns", "disk_reads", "disk_writes" };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-		if (value_number(rows_get(rows, row, keys[i])) > 0)
-			return true;
-	}
-	return false;
-}
-
 static const struct list_spec list_io = {
 	.name = "io",
 	.title = "Processes",
@@ -33,7 +21,7 @@ static const struct list_spec list_io = {
 	.sort = "io_rate",
 	.trend = "io_rate",
 	.trend_floor = 64 * KIB,
-	.wants = did_io,
+	.active = "reads writes io_ns disk_reads disk_writes",
 	.open = open_files,
 	.empty = "Nobody read or wrote.",
 };

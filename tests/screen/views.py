@@ -1,0 +1,236 @@
+"""The views, the drill-downs and the keys, on the made-up machine of stage.c."""
+import contextlib
+import re
+
+import harness
+import terminal
+
+STAGE = harness.BUILD / "tests" / "screen" / "stage"
+
+
+@contextlib.contextmanager
+def stage(*args, seconds=13, **options):
+    """Once that many seconds are over. Audio is late in the last of 13, and not in the last of 15."""
+    with terminal.started(STAGE, "--pace=1", f"--seconds={seconds}", *args, env={"TZ": "UTC"},
+                          **options) as screen:
+        screen.wait(f"12:00:{seconds} .* ENDED")
+        yield screen
+        screen.quit()
+
+
+def names(text):
+    return re.findall(r"^.\s*\d+ +(audio|backup|gzip|postgres) ", text, re.M)
+
+
+def wait_order(screen, *expected):
+    screen.until(lambda text: names(text) == list(expected), f"the order {expected}")
+
+
+def test_every_view_has_its_figures():
+    with stage(seconds=15) as screen:
+        screen.wait(r"web-3 .* bpf .* lost 0 +overhead 1\.1%")
+        screen.wait(r"CPU0 \[\|+ +10%\] +CPU1 \[\|+ +30%\]")
+        for key, pattern in [
+                ("1", r"2290 postgres +30\.0 +0\.1 +200ms +100ms +100 "),
+                ("2", r"812 audio +0\.2 +100 +\S+ +28µs +28µs idle"),
+                ("3", r"postgres +400K +0 +400K(.*\n)+.*pg_wal/0001 +400K(.*\n)+ sda +10\.0 +0 +100 "),
+                ("4", r"2290 postgres +write +100 +0 +100ms"),
+                ("5", r"hard +31 eth0 +100 "),
+                ("6", r"shop +orders +196000 +27000 (.*\n)+.*db:end +100 +100 rows=99(.*\n)+"
+                      r".*db:begin,db:end +100 +300ms"),
+                ("7", "No stall"),
+                ("8", r"^ +1 +30\.0 +20\.0 +10\.0 "),
+                ("9", r"PAGE-FAULTS(.*\n).*postgres +700 "),
+                ("Tab", "CPU%▼"), ("BTab", "PAGE-FAULTS"), ("F4", "DISK-W"), ("F2", "CPU%▼"),
+                ("F3", "PAGE-FAULTS")]:
+            screen.keys(key)
+            screen.wait(pattern)
+
+
+def test_sorting_and_grouping():
+    with stage() as screen:
+        wait_order(screen, "postgres", "audio", "backup", "gzip")
+        screen.keys(">")
+        wait_order(screen, "audio", "gzip", "postgres", "backup")
+        screen.keys("R")
+        wait_order(screen, "backup", "postgres", "gzip", "audio")
+        screen.keys("<", "<")
+        screen.wait("COMMAND▲")
+        wait_order(screen, "audio", "backup", "gzip", "postgres")
+        for heading in "TID COMMAND", "COMMAND▲ +PROCS", r"audio\.service", "PID COMMAND":
+            screen.keys("t")
+            screen.wait(heading)
+
+
+def test_the_cursor_stays_on_its_row():
+    with stage() as screen:
+        screen.keys("j", "j", "R", "Left", "Left", "Enter")
+        screen.wait("› backup$")
+
+
+def test_a_filter_selects_its_first_row():
+    with stage() as screen:
+        screen.keys("End", "/", "Gx")
+        screen.wait("No row matches 'Gx'")
+        screen.keys("BSpace")
+        wait_order(screen, "postgres", "gzip")
+        screen.keys("Enter", "Enter")
+        screen.wait("› postgres$")
+        screen.keys("Escape")
+        wait_order(screen, "postgres", "gzip")
+        screen.keys("Escape")
+        wait_order(screen, "postgres", "audio", "backup", "gzip")
+
+
+def test_marks_hold_in_every_view():
+    with stage() as screen:
+        screen.keys("j", "Space")
+        for keys in ["2"], ["4"], ["7"], ["1", "t"]:
+            screen.keys(*keys, "?")
+            screen.wait("Help")
+            screen.keys("?")
+            screen.until(lambda text: re.findall(r"^• +(\d+)", text, re.M) == ["812"], "one mark")
+        screen.keys("m")
+        wait_order(screen, "audio")
+        screen.keys("U")
+        wait_order(screen, "postgres", "audio", "backup", "gzip")
+
+
+def test_from_a_victim_to_its_culprit_and_back():
+    with stage() as screen:
+        screen.keys("2", "Enter")
+        screen.wait(r"Waited behind.*\n.*backup +45\.0ms.*\n.*gzip +15\.0ms")
+        screen.wait(r"clock_nanosleep +94 ")
+        screen.keys("Enter")
+        screen.wait(r"thread 812 .*SCHED_OTHER.* 0-1\s+cgroup /system.slice/audio.service")
+        screen.wait(r"run 94\.0ms 9\.4% .* wait 61\.5ms 6\.1%")
+        screen.wait(r"<100ms \S+ +1 ")
+        screen.wait("request 2 812")
+        long, short = screen.wait("│(backup·+)│(gzip·+)│audio").groups()
+        harness.near(len(long) / len(short), 3, 0.3, "the ratio of the timeline's parts")
+        screen.keys("Enter")
+        screen.wait("thread 813 .*SCHED_FIFO +priority 20")
+        screen.keys("Escape")
+        screen.wait("thread 812 ")
+        screen.keys("1")
+        screen.wait("request 2 0")
+
+
+def test_a_stall_outlasts_its_interval():
+    with stage(seconds=15) as screen:
+        screen.keys("7", "Left", "Left", "Enter")
+        screen.wait(r"60\.0ms waiting for CPU 0 at 12:00:12\.413")
+        screen.wait(r"813 +backup .*SCHED_FIFO +20 +45\.0ms +75\.0\n +814 +gzip .* 15\.0ms +25\.0")
+        screen.wait("audio ← local_timer")
+        screen.keys("Right")
+        screen.wait("12:00:12.413 +as last seen")
+
+
+def test_files_disks_events_and_spans_open():
+    with stage(seconds=15) as screen:
+        for keys, pattern in [
+                (["3", "Enter"], r"Files of postgres(.*\n)+.*pg_wal/0001 +400K"),
+                (["3", "v", "v", "Enter"], r"Used by.*\n +2290 +postgres(.*\n)+ Time in the device"),
+                (["5", "/eth", "Enter", "Enter"], r"2290 +postgres +poll +100 "),
+                (["6", "/db:end", "Enter", "Enter"], r"rows +0 +49\.5\d* +99 "),
+                (["6", "v", "Enter"], r"Slowest.*\n +2290 +postgres .* 3\.0ms +3\.0ms"),
+                (["8", "/", "Enter", "Enter"], r"user 100ms 10\.0%")]:
+            screen.keys(*keys)
+            screen.wait(pattern)
+
+
+def test_a_long_section_opens_as_a_list():
+    with stage("--sleepers=2000") as screen:
+        screen.keys("t", "t", "/pool", "Enter", "Enter")
+        screen.wait("processes 200 +threads 2.?0")
+        screen.wait("and 196 more")
+        screen.keys("j", "j", "j", "j", "Enter", "End")
+        screen.wait(r"11990 pool")
+
+
+def test_time_travel():
+    with stage(seconds=15) as screen:
+        screen.keys("6")
+        for keys, second in [(["Left"], 13), (["["], 3), (["{"], 0), (["Right"], 1),
+                             (["g", "12:00:07.5", "Enter"], 7), (["g", "-2s", "Enter"], 12),
+                             (["g", "5", "Enter"], 5), (["g", "50%", "Enter"], 7), (["}"], 14)]:
+            screen.keys(*keys)
+            screen.wait(rf"12:00:{second + 1:02} (.*\n)+.*orders +{1000 * second**2} ")
+        screen.keys("g", "soon", "Enter")
+        screen.wait("'soon' is no time")
+        screen.keys("2", "c")
+        screen.wait(r"CUMULATIVE 15 s(.*\n)+.*audio +1\.4 .* 60\.0ms backup")
+        screen.keys("Left", "Left")
+        screen.wait("PAUSED -1 s")
+
+
+def test_a_pause_holds_while_capture_goes_on():
+    with terminal.started(STAGE, "--pace=20") as screen:
+        screen.wait("postgres")
+        screen.keys("6", "p")
+        held = screen.wait(r"PAUSED(?:.*\n)+.*orders +(\d+) ")[1]
+        screen.wait(rf"PAUSED -\d\d+ s(.*\n)+.*orders +{held} ")
+        screen.keys("p")
+        screen.wait_gone(f"PAUSED|orders +{held} ")
+        screen.keys("c2/aud\r\r")
+        screen.wait(r"CUMULATIVE(.*\n)+.*› audio(.*\n)+.*backup(.*\n)+.*gzip")
+        screen.quit()
+
+
+def test_the_mouse():
+    def place(word):
+        screen.wait(word)
+        return next((y, line.index(word)) for y, line in enumerate(screen.lines()) if word in line)
+
+    with stage() as screen:
+        screen.click(*place("WAIT%"))
+        wait_order(screen, "audio", "gzip", "postgres", "backup")
+        screen.click(*place("Syscalls"))
+        screen.click(*place("813 backup"))
+        screen.click(0, 0, button=64)
+        screen.click(*place("813 backup"))
+        screen.click(*place("813 backup"))
+        screen.wait("› backup$")
+
+
+def test_help_and_findings():
+    with stage() as screen:
+        screen.keys("2", "F1")
+        screen.wait(r"Enter drill down(.*\n)+ BEHIND +Who held the CPU")
+        screen.keys("End")
+        screen.wait("q F10 +Quit")
+        screen.keys("!")
+        screen.wait(r"long-wait +audio \(812\) waited")
+        screen.keys("Enter")
+        screen.wait("thread 812")
+
+
+def test_requests_reach_the_capture():
+    with terminal.started(STAGE) as screen:
+        screen.wait("postgres")
+        for keys, request in (["w"], "4 0"), (["r"], "3 0"), (["e", "/pay", "Enter"], None):
+            screen.keys(*keys)
+            screen.wait(f"request {request}" if request else r"\[ \] shop:pay")
+        screen.keys("Enter")
+        screen.wait(r"request 7 0 shop:pay(.*\n)+ \[x\] shop:pay")
+        screen.keys("S")
+        screen.wait("Saved")
+        assert "ust=shop:pay\n" in screen.read("settings/tracetop/config")
+        screen.quit()
+
+
+def test_settings_are_saved_only_when_asked():
+    with harness.scratch() as folder:
+        path = folder / "new" / "config"
+        changes = ["f", "/migrations", "Enter", "Space", "f", ">", "R"]
+        for save in False, True:
+            with stage(f"--config={path}") as screen:
+                screen.wait("CPU%▼")
+                screen.keys(*changes, *(["S"] if save else []))
+                screen.wait("WAIT%▲.* MIGR")
+            harness.equal(path.exists(), save, "the file's existence")
+        with stage(f"--config={path}") as screen:
+            screen.wait("WAIT%▲.* MIGR")
+
+
+harness.main()
