@@ -72,7 +72,7 @@ def test_an_unknown_escape_sequence_is_no_keys():
     with terminal.started(*FINISHED) as screen:
         screen.wait("ENDED")
         screen.keys("\033[97;3q", "t")
-        screen.wait("TID COMMAND +CPU%▼")
+        screen.wait("TID COMMAND +PROCESS +CPU%▼")
         screen.quit()
 
 

@@ -28,10 +28,11 @@ void choice_reset(struct choice *choice, const struct list_spec *spec)
 
 char **choice_words(const struct screen *screen, const struct list_spec *spec)
 {
-g_autofree char *chosen = g_strjoinv(" ", choice_of(screen, spec)->columns);
-g_autofree char *all = g_strjoin(" ", spec->table ? "" : grouping_keys(screen->grouping), chosen, NULL);
+	g_autofree char *chosen = g_strjoinv(" ", choice_of(screen, spec)->columns);
+	g_autofree char *all =
+		g_strjoin(" ", spec->table ? "" : grouping_keys(screen->grouping), chosen, NULL);
 
-return g_strsplit(g_strchug(all), " ", -1);
+	return g_strsplit(g_strchug(all), " ", -1);
 }
 
 static bool is_key(const char *word, const char *key)

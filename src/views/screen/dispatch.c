@@ -268,8 +268,8 @@ void dispatch_input(struct screen *screen, const struct input *input)
 		return;
 	g_clear_pointer(&screen->message, g_free);
 	screen->open_when_ready = false;
-screen->touched = true;
-if (input->type == INPUT_CLICK) {
+	screen->touched = true;
+	if (input->type == INPUT_CLICK) {
 		click(screen, input->y, input->x);
 	} else if (input->type == INPUT_WHEEL) {
 		for (int i = 0; i < WHEEL_LINES; i++)

@@ -158,8 +158,8 @@ static void gather(struct grid *grid)
 	const struct column *sort = sort_column(grid->screen, grid->spec, grid->rows);
 	g_auto(GStrv) words = choice_words(grid->screen, grid->spec);
 
-grid->count = 0;
-for (char **word = words; *word; word++)
+	grid->count = 0;
+	for (char **word = words; *word; word++)
 		add_key(grid, *word);
 	if (sort)
 		add_column(grid, sort, false);

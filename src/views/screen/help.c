@@ -23,7 +23,8 @@ static void explain_column(struct sheet *sheet, const struct list_spec *spec, co
 	if (strcmp(key, KEY_RECENT) != 0 || !spec->trend)
 		return;
 
-	g_autofree char *help = g_strdup_printf("%s in the last intervals, newest on the right, scaled by row",
+	g_autofree char *help =
+		g_strdup_printf("%s in the last intervals, newest on the right, scaled by row",
 				table_column(table, spec->trend)->heading);
 
 	explain(sheet, STYLE_STRONG, "RECENT", help);

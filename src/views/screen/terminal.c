@@ -292,9 +292,12 @@ static bool parse_mouse(const char *sequence, struct input *input)
 			return false;
 	}
 	if (numbers[0] == WHEEL_UP || numbers[0] == WHEEL_UP + 1)
-		*input = (struct input){ .type = INPUT_WHEEL, .y = numbers[0] == WHEEL_UP ? -1 : 1 };
+		*input =
+			(struct input){ .type = INPUT_WHEEL, .y = numbers[0] == WHEEL_UP ? -1 : 1 };
 	else
-		*input = (struct input){ .type = INPUT_CLICK, .y = (int)numbers[2] - 1, .x = (int)numbers[1] - 1 };
+		*input = (struct input){ .type = INPUT_CLICK,
+					 .y = (int)numbers[2] - 1,
+					 .x = (int)numbers[1] - 1 };
 	return input->type == INPUT_WHEEL || !numbers[0];
 }
 

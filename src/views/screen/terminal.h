@@ -14,7 +14,7 @@ enum input_type {
 	INPUT_CLICK, /* at `y` and `x` */
 	INPUT_WHEEL, /* `y` is -1 for up and 1 for down */
 	INPUT_RESIZE,
-INPUT_IGNORED,
+	INPUT_IGNORED,
 };
 
 struct input {
