@@ -172,11 +172,11 @@ static struct tracked_field *track(struct payload_stats *stats, const char *name
 		    !strcmp(stats->items[i].stats.name, name))
 			return &stats->items[i];
 	if (stats->count == TRACKED_FIELD_LIMIT ||
-	    !allowance_take(allowance, sizeof(*stats->items) + text_size(name)))
+	    !allowance_take(allowance, sizeof(*stats->items) + strlen(name)))
 		return NULL;
 	stats->items = g_renew(struct tracked_field, stats->items, stats->count + 1);
 	stats->items[stats->count] = (struct tracked_field){
-		.stats = { .name = label_new(name), .min.type = type, .max.type = type },
+		.stats = { .name = g_ref_string_new(name), .min.type = type, .max.type = type },
 	};
 	return &stats->items[stats->count++];
 }
@@ -240,7 +240,7 @@ void payload_stats_clear(struct payload_stats *stats, struct allowance *allowanc
 {
 	for (uint32_t i = 0; i < stats->count; i++) {
 		allowance_give(allowance,
-			       sizeof(*stats->items) + text_size(stats->items[i].stats.name));
+			       sizeof(*stats->items) + strlen(stats->items[i].stats.name));
 		label_unref(stats->items[i].stats.name);
 	}
 	g_free(stats->items);
