@@ -32,8 +32,8 @@ struct load {
 	uint32_t cpus;
 	uint32_t threads;
 	uint32_t calls_a_turn;
-	uint32_t *current; /* by CPU. A thread keeps to the CPU of its number modulo theirs */
-	uint32_t *calls; /* by CPU, in this turn */
+	uint32_t current[CPU_LIMIT]; /* a thread keeps to the CPU of its number modulo theirs */
+	uint32_t calls[CPU_LIMIT]; /* in this turn */
 	char comms[32][COMM_SIZE];
 	uint64_t random;
 	uint64_t now_ns;
@@ -238,8 +238,7 @@ int main(int argc, char **argv)
 {
 	struct recorder_config config = { .max_bytes = UINT64_MAX, .patient = true };
 	struct source_host host = { .notify = notify };
-	g_autofree struct load *load = g_new0(struct load, 1);
-	g_autofree uint32_t *per_cpu = g_new0(uint32_t, 2 * CPU_LIMIT);
+	struct load *load = &(struct load){ 0 };
 	g_autoptr(GError) error = NULL;
 	uint64_t events;
 
@@ -250,8 +249,6 @@ int main(int argc, char **argv)
 	events = load->left;
 	config.directory = strcmp(argv[1], "-") == 0 ? NULL : argv[1];
 	load->now_ns = 1000 * NS_PER_S;
-	load->current = per_cpu;
-	load->calls = per_cpu + CPU_LIMIT;
 	load->recorder = recorder_open(&config, &host, &error);
 	if (load->recorder) {
 		set_scene(load);

@@ -203,6 +203,39 @@ static void test_save(void)
 	session_free(run.session);
 }
 
+static void test_binaries_are_restated(void)
+{
+	static const struct field fields[] = {
+		{ .name = "baddr", .type = FIELD_UNSIGNED, .as_unsigned = 0x10000 },
+		{ .name = "memsz", .type = FIELD_UNSIGNED, .as_unsigned = 0x1000 },
+		{ .name = "path", .type = FIELD_STRING, .length = 7, .as_string = "/reader" },
+		{ .name = "is_pic", .type = FIELD_UNSIGNED, .as_unsigned = 1 },
+	};
+	struct run run = start(
+		(struct recorder_config){ .directory = "", .max_bytes = 1 << 20, .patient = true });
+	struct canned canned = { G_N_ELEMENTS(fields), fields, NULL };
+	struct event app = { .type = EVENT_APP,
+			     .name = 1,
+			     .app = { READER, READER, .ip = 0x10020 } };
+	struct snapshot *snapshot;
+
+	TELL(NONE, .type = EVENT_NAME, .naming = { 1, "lttng_ust_statedump:bin_info", NAME_EVENT });
+	TELL(NONE, .type = EVENT_NAME, .naming = { 2, "reader:done", NAME_EVENT });
+	event_give_payload(&app, &canned);
+	feed(&run, 0, app);
+	read_for(&run, NS_PER_S, 20 * NS_PER_US);
+	app.name = 2;
+	feed(&run, 0, app);
+	g_assert_true(stop(run, NULL));
+
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->apps->event_count, ==, 1);
+	g_assert_cmpstr(snapshot->apps->events[0].place.binary, ==, "/reader");
+	g_assert_cmpuint(snapshot->apps->events[0].place.offset, ==, 0x1f); /* in the call */
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
 static void stall_after(struct run *run, uint64_t seconds)
 {
 	read_for(run, seconds * NS_PER_S, 10 * NS_PER_MS);
@@ -270,6 +303,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/recorder/bound", test_bound);
 	g_test_add_func("/recorder/slow-disk", test_slow_disk);
 	g_test_add_func("/recorder/save", test_save);
+	g_test_add_func("/recorder/binaries", test_binaries_are_restated);
 	g_test_add_func("/recorder/trigger", test_trigger);
 	g_test_add_func("/recorder/trigger-bound", test_trigger_bound);
 	return g_test_run();

@@ -122,10 +122,9 @@ const struct event_class *const *catalog_classes(const struct catalog *catalog)
 static struct event_class *append_class(struct catalog *catalog, struct event_class class,
 					const char *shape, size_t size)
 {
-	char *copy = g_malloc0(size + 1);
-
 	class.id = catalog->classes->len;
-	class.shape = shape_decoder_of(memcpy(copy, shape, size), size);
+	class.shape =
+		shape_decoder_of(g_string_free(g_string_new_len(shape, (gssize)size), FALSE), size);
 	g_ptr_array_add(catalog->classes, g_memdup2(&class, sizeof(class)));
 	return catalog->classes->pdata[class.id];
 }

@@ -11,6 +11,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/record/reel.c src/ingest/record/reel.h \
 	src/ingest/record/replay_source.c \
 	src/ingest/record/scene.c src/ingest/record/scene.h \
+	src/ingest/record/scene_apps.c src/ingest/record/scene_apps.h \
 	src/ingest/record/scene_fds.c src/ingest/record/scene_fds.h \
 	src/ingest/record/shape.c src/ingest/record/shape.h \
 	src/ingest/record/shelf.c src/ingest/record/shelf.h \
@@ -30,3 +31,5 @@ tests_unit_recorder_LDADD = $(SCRIPT_LDADD)
 TESTS += $(RECORD_TESTS)
 EXTRA_DIST += tests/fixtures/recording-1 tests/fuzz/recording.c tests/fuzz/seeds/recording \
 	docs/recordings.md
+TESTS += tests/live/dump.py tests/live/record.py
+EXTRA_DIST += tests/live/dump.py tests/live/record.py

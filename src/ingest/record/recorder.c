@@ -128,7 +128,7 @@ static struct history *new_history(const struct recorder_config *config)
 	if (config->trigger_ns) {
 		history.keep_ns = MAX(SAVE_NS, linger_ns(config) + STALL_MARGIN_NS);
 		history.keep_bytes = 32 * MIB;
-		/* A take that lingers waits for events, and so cannot be waited for. */
+		/* A lingering take waits for events, so a trace must outrun it and not wait. */
 		history.patient = false;
 		history.limit_bytes = config->patient ? 1024 * MIB : history.limit_bytes;
 	}

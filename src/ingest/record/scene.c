@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "ingest/record/scene_apps.h"
 #include "ingest/record/scene_fds.h"
 
 #define NAME_SPACES (NAME_HOST + 1)
@@ -36,7 +37,7 @@ struct scene {
 	struct intmap threads;
 	struct intmap names[NAME_SPACES];
 	struct intmap files;
-	struct intmap counters;
+	struct scene_apps apps;
 	struct scene_fds fds;
 };
 
@@ -63,18 +64,6 @@ static void free_file(void *data)
 	g_free(file);
 }
 
-static void free_counter(void *data)
-{
-	struct counter_sample *sample = data;
-
-	if (!sample)
-		return;
-	g_free((char *)sample->comm);
-	g_free((char *)sample->provider);
-	g_free((char *)sample->name);
-	g_free(sample);
-}
-
 void scene_free(struct scene *scene)
 {
 	if (!scene)
@@ -83,7 +72,7 @@ void scene_free(struct scene *scene)
 		intmap_clear(&scene->names[space], g_free);
 	intmap_clear(&scene->threads, free_thread);
 	intmap_clear(&scene->files, free_file);
-	intmap_clear(&scene->counters, free_counter);
+	scene_apps_clear(&scene->apps);
 	scene_fds_clear(&scene->fds);
 	g_free(scene->cpus);
 	g_free(scene);
@@ -141,9 +130,18 @@ static struct thread_facts *thread_of(struct scene *scene, int32_t tid)
 	return &thread->facts;
 }
 
+static int32_t local_tid_of(const struct thread_facts *facts)
+{
+	return facts->local_tid == ID_UNTOLD ? facts->tid : facts->local_tid;
+}
+
 static void forget_thread(struct scene *scene, int32_t tid)
 {
-	free_thread(intmap_remove(&scene->threads, (uint32_t)tid));
+	struct scene_thread *thread = intmap_remove(&scene->threads, (uint32_t)tid);
+
+	if (thread)
+		scene_apps_unload(&scene->apps, local_tid_of(&thread->facts));
+	free_thread(thread);
 	scene_fds_exit(&scene->fds, tid);
 }
 
@@ -227,6 +225,7 @@ static void absorb_exec(struct scene *scene, const struct event *event)
 	}
 	set_comm(facts, event->exec.comm);
 	scene_fds_exec(&scene->fds, tid);
+	scene_apps_unload(&scene->apps, local_tid_of(facts));
 }
 
 static inline void absorb_switch(struct scene *scene, const struct event *event)
@@ -309,6 +308,8 @@ static void absorb_name(struct scene *scene, const struct event *event)
 {
 	uint8_t space = event->naming.space;
 
+	if (space == NAME_EVENT)
+		scene_apps_name(&scene->apps, event->naming.id, event->naming.text);
 	if (space == NAME_CGROUP && scene->names[space].count >= CGROUP_LIMIT)
 		intmap_clear(&scene->names[space], g_free);
 	g_free(intmap_put(&scene->names[space], space == NAME_HOST ? 0 : event->naming.id,
@@ -329,20 +330,6 @@ static void absorb_fd(struct scene *scene, const struct event *event)
 
 	if (pid != ID_UNTOLD)
 		scene_fds_absorb(&scene->fds, pid, event);
-}
-
-static void absorb_counter(struct scene *scene, const struct counter_sample *told)
-{
-	struct counter_sample *sample;
-
-	free_counter(intmap_remove(&scene->counters, told->id));
-	if (told->gone)
-		return;
-	sample = g_memdup2(told, sizeof(*told));
-	sample->comm = g_strdup(told->comm);
-	sample->provider = g_strdup(told->provider);
-	sample->name = g_strdup(told->name);
-	intmap_put(&scene->counters, told->id, sample);
 }
 
 static void absorb_cpu_event(struct scene *scene, const struct event *event)
@@ -410,8 +397,9 @@ static void absorb_rare(struct scene *scene, const struct event *event)
 	case EVENT_FD:
 		absorb_fd(scene, event);
 		break;
+	case EVENT_APP:
 	case EVENT_COUNTER:
-		absorb_counter(scene, event->counter);
+		scene_apps_absorb(&scene->apps, event);
 		break;
 	default:
 		break;
@@ -504,9 +492,7 @@ void scene_tell(const struct scene *scene, uint64_t time_ns, event_sink *sink, v
 		&scene->fds,
 		(struct event){ .time_ns = time_ns, .flags = EVENT_UNCOUNTED, .cpu = EVENT_NO_CPU },
 		sink, context);
-	intmap_for_each(entry, &scene->counters)
-		tell(&teller, EVENT_NO_CPU,
-		     (struct event){ .type = EVENT_COUNTER, .counter = entry->value });
+	scene_apps_tell(&scene->apps, time_ns, sink, context);
 }
 
 void scene_tell_cpus(const struct scene *scene, enum event_type type, uint64_t time_ns,

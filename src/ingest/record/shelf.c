@@ -28,14 +28,16 @@ gssize shelf_read(const char *path, void *into, size_t size, uint64_t offset)
 static char *read_metadata(const char *folder, size_t limit)
 {
 	g_autofree char *path = g_build_filename(folder, FORMAT_METADATA, NULL);
-	g_autofree char *text = NULL;
 	struct stat about;
+	char *text;
 
 	if (stat(path, &about))
 		return NULL;
 	limit = MIN(limit, (size_t)about.st_size);
 	text = g_malloc0(limit + 1);
-	return shelf_read(path, text, limit, 0) < 0 ? NULL : g_steal_pointer(&text);
+	if (shelf_read(path, text, limit, 0) < 0)
+		g_clear_pointer(&text, g_free);
+	return text;
 }
 
 struct catalog *recording_read_catalog(const struct recording *recording, GError **error)
