@@ -100,9 +100,3 @@ void layout_declare(enum layout_id id, const char *const *args, GString *out);
 /* Returns the end of what it wrote, and adds to `marks`. */
 uint8_t *layout_pack(enum layout_id id, const struct event *event, const struct gloss *gloss,
 		     uint8_t *at, uint8_t *marks);
-/*
- * Fills in a zeroed event's type and members, which then point into the input and `detail`. Returns
- * the end of what it read, or NULL if that is past `end` or a value is out of range.
- */
-const uint8_t *layout_unpack(enum layout_id id, const uint8_t *at, const uint8_t *end,
-			     uint8_t marks, struct event *event, union detail *detail);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The table of layouts, for layout.c alone, where the compiler can unroll the busiest ones. */
+/* The table of layouts. It is in a header so that the compiler can unroll the busiest ones. */
 #pragma once
 
 #include <stddef.h>
 
 #include "ingest/record/layout.h"
+
+#define UNROLLED static inline __attribute__((always_inline))
 
 enum item_kind {
 	ITEM_NONE,

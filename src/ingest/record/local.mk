@@ -6,7 +6,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/record/gloss.c src/ingest/record/gloss.h \
 	src/ingest/record/history.c src/ingest/record/history.h \
 	src/ingest/record/layout.c src/ingest/record/layout.h \
-	src/ingest/record/layout_table.h \
+	src/ingest/record/layout_table.h src/ingest/record/layout_unpack.h \
 	src/ingest/record/recorder.c \
 	src/ingest/record/reel.c src/ingest/record/reel.h \
 	src/ingest/record/replay_source.c \

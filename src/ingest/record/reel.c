@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ingest/record/layout_unpack.h"
 #include "ingest/record/shelf.h"
 
 #define READ_BYTES (64 << 10)
@@ -122,62 +123,88 @@ static const uint8_t *read_payload(const struct event_class *class, const uint8_
 	return at + head.size;
 }
 
-static inline bool read_event(struct reel *reel, struct batch *batch, struct event_head head,
-			      uint32_t slot)
-{
-	const struct event_class *class = batch->classes[head.class_id];
-	struct event *event = &batch->events[slot];
-	uint64_t time_ns = reel->time_ns + (uint32_t)(head.time_ns - reel->time_ns);
-	const uint8_t *at;
-
-	/* In two parts, each small enough for plain stores. */
-	memset(&event->value, 0, sizeof(event->sw));
-	memset(&event->payload, 0, sizeof(event->payload));
-	event->time_ns = time_ns;
-	event->flags = head.marks & MARK_UNCOUNTED ? EVENT_UNCOUNTED : 0;
-	event->cpu = head.marks & MARK_NO_CPU ? EVENT_NO_CPU : reel->cpu;
-	event->name = 0;
-	/* An entry's id and an exit's are in the same place, and other classes have 0. */
-	event->call.id = class->syscall;
-	at = layout_unpack(class->layout, reel->at + sizeof(head), reel->content_end, head.marks,
-			   event, &batch->details[slot]);
-	if (G_UNLIKELY(class->padding) && at)
-		at = at < reel->content_end ? at + 1 : NULL;
-	if (G_UNLIKELY(class->payload) && at)
-		at = read_payload(class, at, reel->content_end, event);
-	if (G_UNLIKELY(!at || time_ns > reel->end_ns))
-		return false;
-	reel->at = at;
-	reel->time_ns = time_ns;
-
-	if (G_UNLIKELY(head.marks & MARK_SCENE)) {
-		batch->slots[slot] = SLOT_SCENE;
-	} else if (G_UNLIKELY(class->layout <= LAYOUT_CPU && class->layout != LAYOUT_OTHER)) {
-		batch->slots[slot] = SLOT_SPECIAL;
-	} else {
-		batch->slots[slot] = SLOT_PLAIN;
-		batch->plain_count++;
-	}
-	return true;
-}
-
 G_STATIC_ASSERT(offsetof(struct event, call.id) == offsetof(struct event, result.id));
 G_STATIC_ASSERT(offsetof(struct event, payload) ==
 		offsetof(struct event, value) + sizeof(struct switch_event));
 
+/* Returns the end of the event, or NULL if it is damaged. */
+UNROLLED const uint8_t *read_body(const struct event_class *class, const uint8_t *at,
+				  const uint8_t *end, uint8_t marks, struct batch *batch,
+				  uint32_t slot)
+{
+	struct event *event = &batch->events[slot];
+
+	/* In two parts, each small enough for plain stores. */
+	memset(&event->value, 0, sizeof(event->sw));
+	memset(&event->payload, 0, sizeof(event->payload));
+	event->name = 0;
+	/* An entry's id and an exit's are in the same place, and other classes have 0. */
+	event->call.id = class->syscall;
+	at = layout_unpack(class->layout, at, end, marks, event, &batch->details[slot]);
+	if (G_LIKELY(!class->padding && !class->payload) || !at)
+		return at;
+	if (end - at < class->padding)
+		return NULL;
+	at += class->padding;
+	return class->payload ? read_payload(class, at, end, event) : at;
+}
+
+static void mark_slot(struct batch *batch, uint32_t slot, enum layout_id layout, uint8_t marks)
+{
+	struct event *event = &batch->events[slot];
+
+	event->flags = marks & MARK_UNCOUNTED ? EVENT_UNCOUNTED : 0;
+	if (marks & MARK_NO_CPU)
+		event->cpu = EVENT_NO_CPU;
+	if (marks & MARK_SCENE)
+		batch->slots[slot] = SLOT_SCENE;
+	else if (layout <= LAYOUT_CPU && layout != LAYOUT_OTHER)
+		batch->slots[slot] = SLOT_SPECIAL;
+	batch->special_count += batch->slots[slot] != SLOT_PLAIN;
+}
+
+/* Returns whether the batch may have room for the next packet's events. */
+static bool fill_from_packet(struct reel *reel, struct batch *batch)
+{
+	const uint8_t *at = reel->at, *end = reel->content_end;
+	const uint32_t first = batch->first;
+	const uint16_t cpu = reel->cpu;
+	uint64_t time_ns = reel->time_ns;
+	uint32_t slot = 0, count = 0;
+
+	for (struct event_head head; at != end; count++) {
+		/* The buffer has room past its end, and a body that ends there is refused. */
+		memcpy(&head, at, sizeof(head));
+		slot = head.sequence - first;
+		if (G_UNLIKELY(slot >= BATCH_EVENTS || batch->slots[slot] ||
+			       head.class_id >= batch->class_count))
+			break;
+
+		const struct event_class *class = batch->classes[head.class_id];
+		const uint8_t *next =
+			read_body(class, at + sizeof(head), end, head.marks, batch, slot);
+		uint64_t next_ns = time_ns + (uint32_t)(head.time_ns - time_ns);
+
+		if (G_UNLIKELY(!next || next_ns > reel->end_ns))
+			break;
+		at = next;
+		batch->events[slot].time_ns = time_ns = next_ns;
+		batch->events[slot].flags = 0;
+		batch->events[slot].cpu = cpu;
+		batch->slots[slot] = SLOT_PLAIN;
+		if (G_UNLIKELY(head.marks & (MARK_NULL - 1) || class->layout <= LAYOUT_CPU))
+			mark_slot(batch, slot, class->layout, head.marks);
+	}
+	batch->count += count;
+	reel->at = at;
+	reel->time_ns = time_ns;
+	if (at != end && (slot < BATCH_EVENTS || slot > INT32_MAX))
+		stop(reel, DAMAGED);
+	return at == end;
+}
+
 void reel_fill(struct reel *reel, struct batch *batch)
 {
-	while (reach_event(reel, batch)) {
-		struct event_head head;
-		uint32_t slot;
-
-		memcpy(&head, reel->at, sizeof(head));
-		slot = head.sequence - batch->first;
-		if (slot >= BATCH_EVENTS && slot <= INT32_MAX)
-			return;
-		if (G_UNLIKELY(slot >= BATCH_EVENTS || batch->slots[slot] ||
-			       head.class_id >= batch->class_count ||
-			       !read_event(reel, batch, head, slot)))
-			stop(reel, DAMAGED);
-	}
+	while (reach_event(reel, batch) && fill_from_packet(reel, batch))
+		continue;
 }

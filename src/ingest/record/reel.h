@@ -18,7 +18,8 @@ enum slot {
 
 struct batch {
 	uint32_t first; /* the number of the event in slot 0 */
-	uint32_t plain_count;
+	uint32_t count;
+	uint32_t special_count; /* of those, the ones that are not plain */
 	uint8_t slots[BATCH_EVENTS];
 	const struct event_class *const *classes;
 	uint32_t class_count;

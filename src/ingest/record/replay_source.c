@@ -242,7 +242,7 @@ static void fill_batch(struct replay *replay)
 {
 	struct batch *batch = &replay->batch;
 
-	batch->plain_count = 0;
+	batch->count = batch->special_count = 0;
 	memset(batch->slots, SLOT_EMPTY, sizeof(batch->slots));
 	for (guint i = 0; i < replay->reels->len; i++)
 		reel_fill(reel_at(replay, i), batch);
@@ -263,8 +263,8 @@ static uint32_t refill(struct stream *stream, struct event **events)
 			continue;
 		}
 		fill_batch(replay);
-		if (G_LIKELY(batch->plain_count == BATCH_EVENTS && !replay->resuming &&
-			     batch->first == replay->next_number)) {
+		if (G_LIKELY(batch->count == BATCH_EVENTS && !batch->special_count &&
+			     !replay->resuming && batch->first == replay->next_number)) {
 			replay->next_number += BATCH_EVENTS;
 			replay->last_ns = batch->events[BATCH_EVENTS - 1].time_ns;
 			*events = batch->events;
