@@ -39,7 +39,8 @@ static const struct {
 	{ { REASON_POLL, 0, NONE, NONE },
 	  "poll ppoll ppoll_time64 select _newselect pselect6 pselect6_time64 epoll_wait "
 	  "epoll_pwait epoll_pwait2 io_uring_enter" },
-	{ { REASON_OTHER, SYSCALL_RENAMES, NONE, NONE }, "rename renameat renameat2" },
+	{ { REASON_OTHER, SYSCALL_RENAMES, NONE, NONE },
+	  "rename renameat renameat2 mount umount2 move_mount pivot_root" },
 };
 
 static bool has_word(const char *words, const char *word)

@@ -14,6 +14,7 @@ struct merge {
 	uint32_t heap_size;
 	uint64_t released_ns;
 	uint64_t late_count;
+	bool stalled;
 };
 
 struct merge *merge_new(void)
@@ -44,6 +45,16 @@ void merge_remove(struct merge *merge, struct stream *stream)
 	g_ptr_array_remove(merge->streams, stream);
 }
 
+bool merge_is_stalled(const struct merge *merge)
+{
+	return merge->stalled;
+}
+
+uint64_t merge_released_ns(const struct merge *merge)
+{
+	return merge->released_ns;
+}
+
 uint64_t merge_late_count(const struct merge *merge)
 {
 	return merge->late_count;
@@ -65,6 +76,7 @@ static bool refill(struct merge *merge, struct stream *stream)
 		floor_ns = event->time_ns;
 	}
 	stream->last_ns = floor_ns;
+	merge->stalled |= !count && stream->stalled;
 	return count;
 }
 
@@ -93,6 +105,7 @@ static inline void sift_down(struct merge *merge, uint32_t at)
 static void build_heap(struct merge *merge)
 {
 	merge->heap_size = 0;
+	merge->stalled = false;
 	for (guint i = 0; i < merge->streams->len; i++) {
 		struct stream *stream = merge->streams->pdata[i];
 
@@ -116,7 +129,8 @@ bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_si
 	struct head *heap = merge->heap;
 
 	build_heap(merge);
-	for (uint64_t delivered = 0; merge->heap_size && heap[0].time_ns < until_ns;) {
+	for (uint64_t delivered = 0;
+	     !merge->stalled && merge->heap_size && heap[0].time_ns < until_ns;) {
 		struct stream *stream = heap[0].stream;
 		struct event *first = stream->next, *end = first + 1;
 		uint64_t rival_ns = until_ns;
@@ -141,6 +155,8 @@ bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_si
 			heap[0] = heap[--merge->heap_size];
 		sift_down(merge, 0);
 	}
+	if (merge->stalled)
+		return false;
 	if (until_ns != UINT64_MAX)
 		merge->released_ns = MAX(merge->released_ns, until_ns);
 	return true;

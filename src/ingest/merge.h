@@ -18,6 +18,9 @@ struct stream {
 	 */
 	uint32_t (*refill)(struct stream *stream, struct event **events);
 	uint32_t rank;
+	/* Set by a refill that gave nothing though more is being written: the merge waits for it.
+	 */
+	bool stalled;
 
 	/* The merge's own. */
 	struct event *next;
@@ -35,13 +38,18 @@ void merge_add(struct merge *merge, struct stream *stream);
 void merge_remove(struct merge *merge, struct stream *stream);
 
 /*
- * Delivers every event before `until_ns`, but stops early after about `budget` of them. Returns
- * whether it got all the way. An event older than what has been delivered is moved up to there.
+ * Delivers every event before `until_ns`, but stops early after about `budget` of them or at a
+ * stalled stream. Returns whether it got all the way. An event older than what has been delivered
+ * is moved up to there.
  */
 bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_sink *sink,
 	       void *context);
 
 /* The time of the next event, or UINT64_MAX if no stream has one now. */
 uint64_t merge_peek(struct merge *merge);
+/* Whether the last run stopped at a stalled stream. */
+bool merge_is_stalled(const struct merge *merge);
+/* Every event before this time has been delivered. */
+uint64_t merge_released_ns(const struct merge *merge);
 /* How many events came after their time had been released. */
 uint64_t merge_late_count(const struct merge *merge);

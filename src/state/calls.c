@@ -92,7 +92,7 @@ void call_enter(struct state *state, struct cpu *cpu, const struct call *call)
 	const struct syscall *syscall = syscall_by_id(state, call->id);
 	struct thread *thread = cpu->current;
 
-	if (G_UNLIKELY(!syscall))
+	if (G_UNLIKELY(!syscall || state->shed & ABILITY_SYSCALLS))
 		return;
 	if (G_UNLIKELY(!thread))
 		thread = unknown_caller(state, cpu);
@@ -112,6 +112,9 @@ void call_enter(struct state *state, struct cpu *cpu, const struct call *call)
 
 void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 {
+	if (G_UNLIKELY(state->shed & ABILITY_SYSCALLS))
+		return;
+
 	struct thread *thread = G_LIKELY(cpu->current) ? cpu->current : unknown_caller(state, cpu);
 	const struct syscall *syscall = thread->syscall;
 	struct figures *figures = &thread->account.figures;

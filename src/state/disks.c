@@ -9,6 +9,7 @@
 #define SECTOR_BYTES 512
 /* One that is never issued has been merged into another. */
 #define QUEUED_LIMIT_NS (30 * NS_PER_S)
+#define DOUBTED_LIMIT_NS (100 * NS_PER_MS)
 
 struct disk {
 	struct disk_record record; /* of this interval */
@@ -30,6 +31,7 @@ struct disks {
 	struct intmap by_device;
 	struct intmap requests;
 	uint32_t request_count;
+	uint64_t doubted_ns;
 };
 
 struct disks *disks_new(void)
@@ -386,16 +388,29 @@ void disks_lose(struct state *state)
 	}
 }
 
+void disks_doubt(struct state *state)
+{
+	state->disks->doubted_ns = state->now_ns;
+}
+
+static bool is_stale(const struct state *state, const struct pending *request)
+{
+	uint64_t since_ns = MAX(request->queued_ns, request->facts.issued_ns);
+
+	if (since_ns < state->disks->doubted_ns)
+		return state->now_ns - since_ns > DOUBTED_LIMIT_NS;
+	return !request->facts.in_flight && state->now_ns - since_ns > QUEUED_LIMIT_NS;
+}
+
 static void drop_stale(struct state *state)
 {
 	g_autoptr(GArray) stale = g_array_new(false, false, sizeof(struct intmap_entry));
 
 	intmap_for_each(entry, &state->disks->requests) {
 		for (struct pending *request = entry->value; request; request = request->twin) {
-			uint64_t since_ns = MAX(request->queued_ns, request->facts.issued_ns);
 			struct intmap_entry found = { entry->key, request };
 
-			if (!request->facts.in_flight && state->now_ns - since_ns > QUEUED_LIMIT_NS)
+			if (is_stale(state, request))
 				g_array_append_val(stale, found);
 		}
 	}

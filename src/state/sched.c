@@ -291,13 +291,14 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 {
 	struct thread *thread = thread_get(state, sw->next_tid);
 
-	if (G_UNLIKELY(sw->next_pid != thread->process->pid))
+	if (G_UNLIKELY(sw->next_pid > 0 && sw->next_pid != thread->process->pid))
 		thread_set_process(state, thread, sw->next_pid);
 	if (sw->next_comm &&
 	    G_UNLIKELY(memcmp(sw->next_comm, thread->identity.self.name, COMM_SIZE)))
 		thread_rename(state, thread, sw->next_comm);
 	thread->identity.kernel |= !!(sw->flags & SWITCH_NEXT_KERNEL);
-	thread_set_priority(thread, sw->next_policy, sw->next_prio);
+	if (sw->next_prio != PRIO_UNTOLD)
+		thread_set_priority(thread, sw->next_policy, sw->next_prio);
 
 	if (G_UNLIKELY(thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED))
 		wake_unseen(state, cpu, thread);

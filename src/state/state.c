@@ -130,6 +130,7 @@ static bool take_global(struct state *state, const struct event *event)
 		return true;
 	case EVENT_DROPPED:
 		state->lost_events += event->value;
+		disks_doubt(state);
 		apps_lose(state);
 		return true;
 	case EVENT_CPU:

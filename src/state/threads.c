@@ -354,6 +354,7 @@ void threads_exec(struct state *state, const struct event *event)
 
 	struct thread *thread = thread_get(state, tid);
 
+	thread->identity.kernel = false;
 	thread_set_process(state, thread, tid);
 	thread_rename(state, thread, event->exec.comm);
 	memcpy(thread->process->comm, thread->identity.self.name, COMM_SIZE);

@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Names for files and cgroups. Each is walked and sent once; a small table of fingerprints says
+ * which the reader already has.
+ */
+#pragma once
+
+#include "ring.bpf.h"
+
+#define PATH_DEPTH 128
+#define CGROUP_DEPTH 32
+#define NAME_BYTES 256
+#define CGROUP_SLOTS 4096
+#define UNIX_NAME_BYTES 108
+
+const volatile bool can_cast;
+
+/* Grows with each rename or mount, any of which can change the path of an open file. */
+__u64 path_epoch;
+__u64 named_cgroups[CGROUP_SLOTS];
+__u64 top_cgroup; /* the root of tracetop's cgroup namespace */
+
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
+
+/* With `direct`, from Linux 6.2, a read is one instruction and not a helper call. */
+#define CAST(direct, type, pointer)                                                  \
+	((type *)((direct) ? bpf_rdonly_cast(pointer, bpf_core_type_id_kernel(type)) \
+			   : (void *)(pointer)))
+#define FIELD(direct, pointer, member) \
+	((direct) ? (pointer)->member : BPF_CORE_READ(pointer, member))
+
+enum {
+	SCRATCH_FILE,
+	SCRATCH_CGROUP,
+	SCRATCH_COUNT
+};
+
+/* The walk's position lives here too, where the verifier does not follow it from step to step. */
+struct scratch {
+	__u64 busy;
+	__u64 node;
+	__u64 mount;
+	struct path_record record;
+	char text[PATH_BYTES + NAME_BYTES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SCRATCH_COUNT);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *scratch_of(__u32 which)
+{
+	return bpf_map_lookup_elem(&scratches, &which);
+}
+
+static __always_inline struct scratch *scratch_take(__u32 which)
+{
+	struct scratch *scratch = scratch_of(which);
+
+	if (!scratch || __sync_lock_test_and_set(&scratch->busy, 1))
+		return NULL;
+	__builtin_memset(&scratch->record, 0, sizeof(scratch->record));
+	return scratch;
+}
+
+static __always_inline bool scratch_append(struct scratch *scratch, const void *name)
+{
+	__u64 at = READ_ONCE(scratch->record.length);
+
+	if (at >= PATH_BYTES)
+		return false;
+
+	long length = bpf_probe_read_kernel_str(&scratch->text[at], NAME_BYTES, name);
+
+	if (length > 0)
+		scratch->record.length = at + length;
+	return length > 0;
+}
+
+/* Sends what the scratch holds and frees it. Returns whether the reader will have it. */
+static __always_inline bool scratch_send(struct scratch *scratch, enum record_type type)
+{
+	__u64 size = (sizeof(scratch->record) + READ_ONCE(scratch->record.length) + 7) & ~7ULL;
+	struct claim claim;
+	void *space = NULL;
+
+	asm volatile("" : "+r"(size));
+	if (size <= sizeof(scratch->record) + sizeof(scratch->text))
+		space = reserve(size, &claim);
+	if (space) {
+		bpf_probe_read_kernel(space, size, &scratch->record);
+		commit(&claim, type, size);
+	}
+	READ_ONCE(scratch->busy) = 0;
+	return space;
+}
+
+/* One step towards the root. Returns whether there is more to do. */
+__noinline int path_step(void)
+{
+	struct scratch *scratch = scratch_of(SCRATCH_FILE);
+
+	if (!scratch)
+		return false;
+
+	struct dentry *dentry = (void *)scratch->node, *parent = BPF_CORE_READ(dentry, d_parent);
+	struct mount *mount = (void *)scratch->mount;
+
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		struct mount *above = BPF_CORE_READ(mount, mnt_parent);
+
+		scratch->node = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+		scratch->mount = (__u64)above;
+		scratch->record.whole = above == mount;
+		return above != mount;
+	}
+	if (!scratch_append(scratch, BPF_CORE_READ(dentry, d_name.name)))
+		return false;
+	scratch->node = (__u64)parent;
+	scratch->record.whole = parent == dentry;
+	return parent != dentry;
+}
+
+static __always_inline void describe_unix(struct scratch *scratch, struct unix_sock *sock)
+{
+	struct unix_address *address = BPF_CORE_READ(sock, addr);
+
+	if (!address) {
+		sock = (void *)BPF_CORE_READ(sock, peer);
+		address = BPF_CORE_READ(sock, addr);
+		scratch->record.socket.is_peers_name = true;
+	}
+
+	__u64 length = BPF_CORE_READ(address, len) - sizeof(short);
+
+	asm volatile("" : "+r"(length));
+	if (length > UNIX_NAME_BYTES)
+		return;
+	bpf_probe_read_kernel(scratch->text, length,
+			      (char *)address + bpf_core_field_offset(address->name) +
+				      sizeof(short));
+	scratch->record.length = length;
+}
+
+static __always_inline void describe_socket(struct scratch *scratch, struct socket *socket)
+{
+	struct socket_facts *facts = &scratch->record.socket;
+	struct sock *sock = BPF_CORE_READ(socket, sk);
+	struct sock_common *common = (void *)sock;
+
+	facts->family = BPF_CORE_READ(common, skc_family);
+	facts->type = BPF_CORE_READ(sock, sk_type);
+	facts->protocol = BPF_CORE_READ(sock, sk_protocol);
+	facts->local_port = BPF_CORE_READ(common, skc_num);
+	facts->remote_port = BPF_CORE_READ(common, skc_dport);
+	if (facts->family == AF_INET) {
+		bpf_core_read(facts->local, 4, &common->skc_rcv_saddr);
+		bpf_core_read(facts->remote, 4, &common->skc_daddr);
+	} else if (facts->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
+		bpf_core_read(facts->local, 16, &common->skc_v6_rcv_saddr);
+		bpf_core_read(facts->remote, 16, &common->skc_v6_daddr);
+	} else if (facts->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
+		describe_unix(scratch, (void *)sock);
+	}
+}
+
+static __always_inline struct mount *mount_of(struct vfsmount *inner)
+{
+	struct mount *mount = NULL;
+
+	return (void *)((char *)inner - bpf_core_field_offset(mount->mnt));
+}
+
+static __always_inline struct file *file_at(bool direct, struct task_struct *task, __u32 fd)
+{
+	struct fdtable *table = task->files->fdt;
+	struct file *file = NULL;
+
+	if (fd >= table->max_fds)
+		return NULL;
+
+	struct file **place = table->fd + fd;
+
+	if (direct)
+		return CAST(true, struct file, CAST(true, struct llist_node, place)->next);
+	bpf_probe_read_kernel(&file, sizeof(file), place);
+	return file;
+}
+
+__noinline int send_file(__u32 fd, __u32 slot)
+{
+	struct file *file = file_at(false, bpf_get_current_task_btf(), fd);
+	struct scratch *scratch = file ? scratch_take(SCRATCH_FILE) : NULL;
+
+	if (!scratch)
+		return false;
+
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	scratch->record.slot = slot;
+	scratch->record.id = BPF_CORE_READ(inode, i_ino);
+	scratch->record.mode = BPF_CORE_READ(inode, i_mode);
+	scratch->record.magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	if ((scratch->record.mode & S_IFMT) == S_IFSOCK) {
+		describe_socket(scratch, BPF_CORE_READ(file, private_data));
+	} else {
+		scratch->node = (__u64)BPF_CORE_READ(file, f_path.dentry);
+		scratch->mount = (__u64)mount_of(BPF_CORE_READ(file, f_path.mnt));
+		for (int i = 0; i < PATH_DEPTH && path_step(); i++)
+			;
+	}
+	return scratch_send(scratch, RECORD_FILE);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+/*
+ * Changes whenever the name would: the dentry's hash covers its own name and its parent, and the
+ * generation tells apart files that reuse an inode. 0 if the fd is not open.
+ */
+static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, __u32 fd)
+{
+	struct file *file = file_at(direct, task, fd);
+	struct inode *inode = FIELD(direct, file, f_inode);
+	__u64 print = FIELD(direct, inode, i_ino);
+
+	if (!inode)
+		return 0;
+	if ((FIELD(direct, inode, i_mode) & S_IFMT) == S_IFSOCK) {
+		struct socket *socket =
+			CAST(direct, struct socket, FIELD(direct, file, private_data));
+		struct sock *sock = FIELD(direct, socket, sk);
+
+		print = mix(mix(0, print), FIELD(direct, sock, __sk_common.skc_addrpair));
+		return mix(print, FIELD(direct, sock, __sk_common.skc_portpair)) | 1;
+	}
+
+	struct dentry *dentry = FIELD(direct, file, f_path.dentry);
+	struct mount *mount = CAST(direct, struct mount, mount_of(FIELD(direct, file, f_path.mnt)));
+
+	print = mix(mix(0, print), FIELD(direct, dentry, d_name.hash_len));
+	print = mix(print, (__u64)FIELD(direct, inode, i_generation) << 32 |
+				   (__u32)FIELD(direct, mount, mnt_id));
+	return print | 1;
+}
+
+/* The slot under which the reader knows this fd's file, from 1; 0 if it cannot. */
+__noinline int identify_file(__u32 fd, __u32 for_writing)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 print = can_cast ? fingerprint(true, task, fd) : fingerprint(false, task, fd);
+	struct control *control = control_of(bpf_get_smp_processor_id());
+	__u64 slot = (print >> 32) % FILE_SLOTS + (for_writing & 1) * FILE_SLOTS;
+
+	if (!print || !control)
+		return 0;
+	print += READ_ONCE(path_epoch) << 1;
+	if (control->file_prints[slot] == print)
+		return (int)slot + 1;
+	if (!send_file(fd, slot))
+		return 0;
+	control->file_prints[slot] = print;
+	return (int)slot + 1;
+}
+
+static __always_inline __u16 file_mode_at(struct task_struct *task, __u32 fd)
+{
+	if (can_cast)
+		return file_at(true, task, fd)->f_inode->i_mode;
+
+	struct file *file = file_at(false, task, fd);
+
+	return BPF_CORE_READ(file, f_inode, i_mode);
+}
+
+__noinline int cgroup_step(void)
+{
+	struct scratch *scratch = scratch_of(SCRATCH_CGROUP);
+
+	if (!scratch)
+		return false;
+
+	struct cgroup *cgroup = (void *)scratch->node;
+	struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
+
+	scratch->record.whole = !parent || scratch->node == top_cgroup;
+	if (scratch->record.whole || !scratch_append(scratch, BPF_CORE_READ(cgroup, kn, name)))
+		return false;
+	scratch->node = (__u64)BPF_CORE_READ(parent, cgroup);
+	return true;
+}
+
+/* Makes sure that the reader has the path of the cgroup at this address. */
+__noinline int name_cgroup(__u64 address)
+{
+	struct cgroup *cgroup = (void *)address;
+	__u64 id = BPF_CORE_READ(cgroup, kn, id);
+	__u64 *named = &named_cgroups[id % CGROUP_SLOTS];
+	struct scratch *scratch = *named != id ? scratch_take(SCRATCH_CGROUP) : NULL;
+
+	if (!scratch)
+		return 0;
+	scratch->record.id = id;
+	scratch->node = address;
+	for (int i = 0; i < CGROUP_DEPTH && cgroup_step(); i++)
+		;
+	if (scratch_send(scratch, RECORD_CGROUP_NAME))
+		*named = id;
+	return 0;
+}

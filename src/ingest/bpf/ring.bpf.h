@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The writing side of the per-CPU rings. An interrupt's probe can nest inside another, so space is
+ * claimed atomically, and each record is committed by its own header.
+ */
+#pragma once
+
+#include "kernel.bpf.h"
+#include "records.h"
+
+#define CLAIM_TRIES 4
+
+/* Set by the loader. */
+const volatile __u64 ring_bytes = CHUNK_BYTES;
+const volatile __u32 chunks_per_ring = 1;
+const volatile __u32 tag_cookie = 1;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct chunk));
+} chunks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct control));
+} controls SEC(".maps");
+
+struct claim {
+	struct header *header;
+	__u64 tag;
+};
+
+static __always_inline struct control *control_of(__u32 cpu)
+{
+	return bpf_map_lookup_elem(&controls, &cpu);
+}
+
+/*
+ * The clock is read between the look at the head and the exchange. A probe that nests there makes
+ * the exchange fail, so a ring is in the order of time.
+ */
+static __always_inline void *claim_space(struct control *control, __u32 cpu, __u32 size,
+					 __u64 limit, struct claim *claim)
+{
+	__u64 head, time_ns;
+
+	for (int tries = CLAIM_TRIES;;) {
+		head = READ_ONCE(control->head);
+		if (head + size - READ_ONCE(control->tail) > limit)
+			return NULL;
+		time_ns = bpf_ktime_get_ns();
+		if (__sync_val_compare_and_swap(&control->head, head, head + size) == head)
+			break;
+		if (!--tries)
+			return NULL;
+	}
+
+	__u64 offset = head & (ring_bytes - 1);
+	__u32 index = cpu * chunks_per_ring + (offset >> CHUNK_SHIFT);
+	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &index);
+
+	if (!chunk)
+		return NULL;
+	claim->header = (struct header *)&chunk->bytes[offset & (CHUNK_BYTES - 8)];
+	claim->header->time_ns = time_ns;
+	claim->tag = RECORD_TAG(head, tag_cookie) << 8;
+	return claim->header + 1;
+}
+
+/* Pairs with the reader's acquiring load of the word. */
+static __always_inline void commit(const struct claim *claim, enum record_type type, __u32 arg)
+{
+	__u64 word = (__u64)arg << 32 | claim->tag | type;
+
+#if defined(__TARGET_ARCH_x86)
+	asm volatile("" ::: "memory");
+	READ_ONCE(claim->header->word) = word;
+#else
+	__sync_lock_test_and_set(&claim->header->word, word);
+#endif
+}
+
+/* The slow paths are global functions, which the verifier checks once and not at every call. */
+__noinline int ring_drop(void)
+{
+	struct control *control = control_of(bpf_get_smp_processor_id());
+
+	if (!control || READ_ONCE(control->mode) == RING_OFF)
+		return 0;
+	if (!READ_ONCE(control->lost_since_ns))
+		control->lost_since_ns = bpf_ktime_get_ns();
+	__sync_fetch_and_add(&control->lost, 1);
+	READ_ONCE(control->mode) = RING_INTERRUPTED;
+	return 0;
+}
+
+/* Waits for half the ring to be free, so that a storm gives few long gaps and not many short. */
+__noinline int ring_resume(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct control *control = control_of(cpu);
+	struct claim claim;
+
+	if (!control || READ_ONCE(control->mode) == RING_OFF)
+		return false;
+
+	struct resume_record *record = claim_space(
+		control, cpu, sizeof(struct header) + sizeof(*record), ring_bytes / 2, &claim);
+
+	if (!record)
+		return ring_drop();
+	READ_ONCE(control->mode) = RING_ON;
+	record->lost = __sync_lock_test_and_set(&control->lost, 0);
+	record->lost_since_ns = __sync_lock_test_and_set(&control->lost_since_ns, 0);
+	commit(&claim, RECORD_RESUME, (__u32)bpf_get_current_pid_tgid());
+	return true;
+}
+
+/* Room for a header and `size` more bytes, a multiple of 8. A full ring drops and counts. */
+static __always_inline void *reserve(__u32 size, struct claim *claim)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct control *control = control_of(cpu);
+
+	if (!control ||
+	    (__builtin_expect(READ_ONCE(control->mode) != RING_ON, 0) && !ring_resume()))
+		return NULL;
+
+	void *space = claim_space(control, cpu, sizeof(struct header) + size, ring_bytes, claim);
+
+	if (!space)
+		ring_drop();
+	return space;
+}
+
+static __always_inline int emit(enum record_type type, __u32 arg)
+{
+	struct claim claim;
+
+	if (reserve(0, &claim))
+		commit(&claim, type, arg);
+	return 0;
+}

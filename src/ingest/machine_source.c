@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/* What no tracepoint tells of the machine: its name, its online CPUs and their stolen time. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "ingest/queue.h"
+#include "ingest/source.h"
+
+#define STEAL_COLUMN 8
+#define STAT_LINE_BYTES 256
+
+struct machine_source {
+	struct source source;
+	struct queue *queue;
+	int online_fd;
+	int stat_fd;
+	uint32_t cpu_count; /* the possible ones */
+	char *last_online;
+	char *text;
+	size_t text_size;
+};
+
+static const char *read_afresh(struct machine_source *machine, int fd)
+{
+	ssize_t got = fd >= 0 ? pread(fd, machine->text, machine->text_size - 1, 0) : -1;
+
+	machine->text[MAX(got, 0)] = '\0';
+	return machine->text;
+}
+
+/* Marks the CPUs of a list such as "0,2-3", and returns one more than the highest. */
+static uint32_t parse_cpus(const char *list, bool cpus[CPU_LIMIT])
+{
+	uint32_t end = 0;
+
+	for (char *at = (char *)list; g_ascii_isdigit(*at); at += *at == ',') {
+		uint64_t first = g_ascii_strtoull(at, &at, 10);
+		uint64_t last = *at == '-' ? g_ascii_strtoull(at + 1, &at, 10) : first;
+
+		for (; first <= last && first < CPU_LIMIT; first++) {
+			cpus[first] = true;
+			end = MAX(end, first + 1);
+		}
+	}
+	return end;
+}
+
+static void queue_value(struct machine_source *machine, enum event_type type, uint64_t time_ns,
+			uint16_t cpu, uint64_t value)
+{
+	struct event *event = queue_push(machine->queue, type, time_ns);
+
+	event->cpu = cpu;
+	event->value = value;
+}
+
+static void sample_online(struct machine_source *machine, uint64_t time_ns)
+{
+	const char *list = read_afresh(machine, machine->online_fd);
+	bool online[CPU_LIMIT] = { false };
+	bool changed = g_strcmp0(list, machine->last_online);
+
+	if (!parse_cpus(list, online))
+		return;
+	/* An event from a CPU that was going down may have brought it back, so say it each time. */
+	for (uint32_t cpu = 0; cpu < machine->cpu_count; cpu++)
+		if (changed || !online[cpu])
+			queue_value(machine, EVENT_CPU, time_ns, cpu, online[cpu]);
+	g_free(machine->last_online);
+	machine->last_online = g_strdup(list);
+}
+
+static void sample_steal(struct machine_source *machine, uint64_t time_ns)
+{
+	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	char *at = (char *)read_afresh(machine, machine->stat_fd);
+
+	while ((at = strstr(at, "\ncpu"))) {
+		uint64_t cpu = g_ascii_strtoull(at + strlen("\ncpu"), &at, 10), ticks = 0;
+
+		for (int column = 0; column < STEAL_COLUMN; column++)
+			ticks = g_ascii_strtoull(at, &at, 10);
+		if (cpu < machine->cpu_count)
+			queue_value(machine, EVENT_STEAL, time_ns, cpu, ticks * tick_ns);
+	}
+}
+
+static void machine_sample(struct source *source, uint64_t time_ns)
+{
+	sample_online((struct machine_source *)source, time_ns);
+	sample_steal((struct machine_source *)source, time_ns);
+}
+
+static void machine_close(struct source *source)
+{
+	struct machine_source *machine = (struct machine_source *)source;
+
+	queue_free(machine->queue);
+	if (machine->online_fd >= 0)
+		close(machine->online_fd);
+	if (machine->stat_fd >= 0)
+		close(machine->stat_fd);
+	g_free(machine->last_online);
+	g_free(machine->text);
+	g_free(machine);
+}
+
+struct source *machine_source_open(struct source_host *host, GError **error)
+{
+	static const struct source_ops ops = { .name = "machine",
+					       .sample = machine_sample,
+					       .close = machine_close };
+	struct machine_source *machine = g_new0(struct machine_source, 1);
+	g_autofree char *possible = NULL;
+	bool cpus[CPU_LIMIT];
+
+	(void)error;
+	machine->source = (struct source){ &ops, host };
+	machine->queue = queue_new(host->merge, RANK_SAMPLES);
+	if (g_file_get_contents("/sys/devices/system/cpu/possible", &possible, NULL, NULL))
+		machine->cpu_count = parse_cpus(possible, cpus);
+	machine->online_fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
+	machine->stat_fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
+	machine->text_size = (machine->cpu_count + 2) * STAT_LINE_BYTES;
+	machine->text = g_malloc(machine->text_size);
+	queue_name(machine->queue, clock_now_ns(), NAME_HOST, 0, g_get_host_name());
+	return &machine->source;
+}
