@@ -9,7 +9,8 @@ libtracetop_a_SOURCES += \
 	src/base/syscalls.c src/base/syscalls.h \
 	src/base/terms.h \
 	src/base/units.c src/base/units.h \
-	src/dump.h \
+	src/capture.c src/capture.h \
+	src/command.c src/command.h \
 	src/ingest/bpf/bpf_source.c \
 	src/ingest/bpf/facts.c src/ingest/bpf/facts.h \
 	src/ingest/bpf/kernel.bpf.h \
@@ -26,6 +27,10 @@ libtracetop_a_SOURCES += \
 	src/ingest/queue.c src/ingest/queue.h \
 	src/ingest/recorder.h \
 	src/ingest/source.c src/ingest/source.h \
+	src/option_table.c src/option_table.h \
+	src/options.c src/options.h \
+	src/pipeline.c src/pipeline.h \
+	src/sources.c src/sources.h \
 	src/state/account.c src/state/account.h \
 	src/state/app_report.h \
 	src/state/blame.c src/state/blame.h \
@@ -55,14 +60,14 @@ libtracetop_a_SOURCES += \
 
 # The probes are compiled for the BPF machine, and embedded by a skeleton header.
 BPF_SOURCE = src/ingest/bpf/probes.bpf.c
-BPF_HEADERS = $(addprefix src/ingest/bpf/,kernel.bpf.h paths.bpf.h records.h ring.bpf.h tasks.bpf.h)
+BPF_INCLUDED = $(addprefix src/ingest/bpf/,kernel.bpf.h paths.bpf.h records.h ring.bpf.h tasks.bpf.h)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) \
 	$(DEPS_CFLAGS:-pthread=) -fdebug-prefix-map=$(abs_srcdir)=. -fdebug-compilation-dir=.
 EXTRA_DIST += $(BPF_SOURCE)
 BUILT_SOURCES += src/ingest/bpf/probes.skel.h
 CLEANFILES += src/ingest/bpf/probes.skel.h src/ingest/bpf/probes.bpf.o src/ingest/bpf/probes.linked.o
 
-src/ingest/bpf/probes.bpf.o: $(BPF_SOURCE) $(BPF_HEADERS)
+src/ingest/bpf/probes.bpf.o: $(BPF_SOURCE) $(BPF_INCLUDED)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_FLAGS) -c $(srcdir)/$(BPF_SOURCE) -o $@
 
 # Linking drops the DWARF and keeps the BTF.
@@ -71,3 +76,6 @@ src/ingest/bpf/probes.skel.h: src/ingest/bpf/probes.bpf.o
 	$(BPFTOOL) gen skeleton $(@D)/probes.linked.o name probes_bpf >$@.new && mv $@.new $@
 
 src/ingest/bpf/probes.$(OBJEXT): src/ingest/bpf/probes.skel.h
+
+bin_PROGRAMS += tracetop
+tracetop_SOURCES = src/main.c

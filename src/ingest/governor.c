@@ -157,18 +157,19 @@ void governor_retry(struct governor *governor)
 void governor_sample(struct governor *governor, struct queue *queue, uint64_t time_ns)
 {
 	uint64_t own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t now_ns = clock_now_ns();
 	double worst_ns = 0;
 
 	for (uint32_t cpu = 0; cpu < governor->cpu_count; cpu++) {
 		worst_ns = MAX(worst_ns, governor->loads[cpu].sampled_ns);
 		governor->loads[cpu].sampled_ns = 0;
 	}
-	if (governor->sampled_at_ns && time_ns > governor->sampled_at_ns) {
+	if (governor->sampled_at_ns && now_ns > governor->sampled_at_ns) {
 		double cost_ns = worst_ns + (double)(own_cpu_ns - governor->own_cpu_ns);
-		double share = cost_ns / (double)(time_ns - governor->sampled_at_ns);
+		double share = cost_ns / (double)(now_ns - governor->sampled_at_ns);
 
 		queue_push(queue, EVENT_OVERHEAD, time_ns)->value = (uint64_t)(1e6 * MIN(share, 1));
 	}
-	governor->sampled_at_ns = time_ns;
+	governor->sampled_at_ns = now_ns;
 	governor->own_cpu_ns = own_cpu_ns;
 }

@@ -40,7 +40,8 @@ static struct thread_record *close_account(struct state *state, struct thread *t
 	thread->earlier = thread_parts_charged(thread);
 	if (state->totals)
 		totals_add_interval(thread);
-	record_open_sleep(state, thread, account, MAX(thread->began_ns, state->interval_start_ns));
+	record_open_sleep(thread, account, MAX(thread->began_ns, state->interval_start_ns),
+			  state->now_ns);
 
 	struct thread_record *record = record_of(thread, account);
 

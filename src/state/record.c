@@ -66,15 +66,14 @@ size_t record_size(const struct thread_record *record)
 	return g_atomic_rc_box_get_size((void *)record);
 }
 
-void record_open_sleep(const struct state *state, const struct thread *thread,
-		       struct account *account, uint64_t from_ns)
+void record_open_sleep(const struct thread *thread, struct account *account, uint64_t from_ns,
+		       uint64_t to_ns)
 {
 	struct party nobody = party_none();
 
-	if ((thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED) &&
-	    state->now_ns > from_ns)
+	if ((thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED) && to_ns > from_ns)
 		ledger_get_wait(&account->ledger, thread->reason, &nobody)->time.total_ns +=
-			state->now_ns - from_ns;
+			to_ns - from_ns;
 }
 
 struct snapshot *snapshot_new(const struct state *state)

@@ -15,9 +15,9 @@ struct thread_record *record_ref(struct thread_record *record);
 void record_unref(void *record);
 size_t record_size(const struct thread_record *record);
 
-/* Adds to an account the thread's present sleep from that time on, which nobody has ended yet. */
-void record_open_sleep(const struct state *state, const struct thread *thread,
-		       struct account *account, uint64_t from_ns);
+/* Adds to an account a stretch of the thread's present sleep, which nobody has ended yet. */
+void record_open_sleep(const struct thread *thread, struct account *account, uint64_t from_ns,
+		       uint64_t to_ns);
 
 /* One with no figures yet, but for what every snapshot of this state says of itself. */
 struct snapshot *snapshot_new(const struct state *state);

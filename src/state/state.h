@@ -37,7 +37,7 @@ void state_select_pid(struct state *state, int32_t pid);
  */
 struct snapshot *state_cut(struct state *state, uint64_t end_ns);
 
-/* Everything from the start to the last cut. Needs `keep_totals`, and no event since that cut. */
+/* Everything from the start to the last cut. Needs `keep_totals`. */
 struct snapshot *state_totals(struct state *state);
 
 /* For whoever describes events as they are fed. What these return lasts until the next event. */

@@ -133,8 +133,13 @@ static struct thread_record *live_record(struct state *state, struct thread *thr
 	if (!thread->active)
 		*(thread->state == STATE_SLEEPING ? &account.figures.sleep_ns
 						  : &account.figures.unknown_ns) +=
-			state->now_ns - thread->charged_ns;
-	record_open_sleep(state, thread, &account, thread->began_ns);
+			state->interval_start_ns - thread->charged_ns;
+	record_open_sleep(thread, &account, thread->began_ns, state->interval_start_ns);
+	/* A sleep that was going on at the last cut, and has been ended since. */
+	ledger_for_each(tally, &thread->account.ledger)
+		if (tally_kind(tally) == TALLY_WAIT && tally->wait.earlier_ns)
+			ledger_get_wait(&account.ledger, tally_variant(tally), &tally->wait.by)
+				->time.total_ns += tally->wait.earlier_ns;
 
 	struct thread_record *record = record_of(thread, &account);
 
@@ -149,7 +154,8 @@ static void add_threads(struct state *state, struct snapshot *snapshot)
 
 	graveyard_list(state->totals->graveyard, records);
 	cds_list_for_each_entry(thread, &state->active, link)
-		g_ptr_array_add(records, live_record(state, thread));
+		if (thread->total)
+			g_ptr_array_add(records, live_record(state, thread));
 	cds_list_for_each_entry(thread, &state->resting, link)
 		g_ptr_array_add(records, live_record(state, thread));
 	snapshot_set_records(snapshot, records);
@@ -175,6 +181,7 @@ struct snapshot *state_totals(struct state *state)
 	snapshot->cumulative = true;
 	snapshot->sequence = state->sequence ? state->sequence - 1 : 0;
 	snapshot->start_ns = state->begin_ns;
+	snapshot->end_ns = state->interval_start_ns;
 	snapshot->events = totals->events;
 	snapshot->lost_events = totals->lost_events;
 	snapshot->incomplete = totals->incomplete;

@@ -214,5 +214,5 @@ struct path_record {
 	__u32 whole; /* the walk reached the root */
 	struct socket_facts socket;
 	__u32 unused;
-	char text[]; /* the names from the leaf up, each ending in NUL; or a Unix socket's name */
+	char text[0]; /* the names from the leaf up, each ending in NUL; or a Unix socket's name */
 };

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+/* Wires the options, the ingest thread and a view together, and decides the exit status. */
+#include <locale.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "capture.h"
+#if __has_include("check.h")
+#include "check.h"
+#else
+#define check_run() 1
+#endif
+
+#define EXIT_USAGE 2
+
+struct run {
+	struct options options;
+	struct inheritance inheritance;
+	struct command command;
+	struct feed *feed;
+	struct report *report;
+	struct capture *capture;
+	uint64_t said_serial;
+};
+
+static void say(const char *message)
+{
+	g_autoptr(GString) line = g_string_new("tracetop: ");
+	g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+
+	for (char **part = lines; *part; part++) {
+		text_append(line, *part, -1, text_locale_charset());
+		g_string_append_c(line, '\n');
+	}
+	fputs(line->str, stderr);
+}
+
+/* For when no view is there to show them. `topic` may be NULL for all. */
+static void say_notices(struct run *run, const char *topic)
+{
+	g_autoptr(GPtrArray) notices = feed_notices(run->feed);
+
+	for (guint i = 0; i < notices->len; i++) {
+		const struct notice *notice = notices->pdata[i];
+
+		if (notice->serial <= run->said_serial ||
+		    (topic && strcmp(topic, notice->topic) != 0))
+			continue;
+		say(notice->text);
+		if (!topic)
+			run->said_serial = notice->serial;
+	}
+}
+
+static void prepare_process(struct run *run)
+{
+	struct inheritance *inheritance = &run->inheritance;
+	const struct sigaction ignore = { .sa_handler = SIG_IGN };
+	sigset_t screens;
+
+	sigemptyset(&screens);
+	if (run->options.view.on_screen) {
+		sigaddset(&screens, SIGWINCH);
+		sigaddset(&screens, SIGTSTP);
+		sigaddset(&screens, SIGCONT);
+	}
+	pthread_sigmask(SIG_BLOCK, &screens, &inheritance->blocked);
+	capture_block_signals();
+	/* A failed write is then an error with a message. */
+	sigaction(SIGPIPE, &ignore, &inheritance->on_pipe);
+	sigaction(SIGXFSZ, &ignore, &inheritance->on_file_size);
+	getrlimit(RLIMIT_NOFILE, &inheritance->files);
+	setrlimit(RLIMIT_NOFILE,
+		  &(struct rlimit){ inheritance->files.rlim_max, inheritance->files.rlim_max });
+}
+
+static bool start(struct run *run, GError **error)
+{
+	const struct options *options = &run->options;
+
+	if (options->command && !command_find(&run->command, options->command, error))
+		return false;
+	prepare_process(run);
+	run->feed = feed_new(&options->feed);
+	run->capture = capture_open(options, run->feed, error);
+	if (!run->capture)
+		return false;
+	/* Only now, so that a capture that cannot start leaves an earlier report alone. */
+	if (options->action == ACTION_RUN && !options->view.on_screen &&
+	    !(run->report = report_open(&options->view, error)))
+		return false;
+	if (options->command &&
+	    !command_start(&run->command, &run->inheritance, options->view.on_screen, error))
+		return false;
+	capture_start(run->capture, options->command ? &run->command : NULL);
+	return true;
+}
+
+static bool show(struct run *run, GError **error)
+{
+	if (run->report)
+		return report_run(run->report, run->feed, error);
+	if (run->options.view.on_screen) {
+		say_notices(run, "kernel");
+		return screen_run(&run->options.view, run->feed, error);
+	}
+	/* A dump is written by the ingest thread. */
+	for (bool ended = false; !ended;) {
+		poll(&(struct pollfd){ feed_fd(run->feed), POLLIN, 0 }, 1, -1);
+		ended = feed_status(run->feed).ended;
+		say_notices(run, NULL);
+	}
+	return true;
+}
+
+/* The screen has gone with COMMAND, and would leave nothing to read. */
+static bool print_summary(struct run *run, GError **error)
+{
+	char *tables[] = { "processes", "findings", NULL };
+	const struct view_config view = { .tables = tables, .limit = -1, .summary = true };
+
+	run->report = report_open(&view, error);
+	return run->report && report_run(run->report, run->feed, error);
+}
+
+static bool run_capture(struct run *run, GError **error)
+{
+	bool shown = start(run, error) && show(run, error);
+	bool captured = run->capture && capture_join(run->capture, shown ? error : NULL);
+	bool command_ended = run->options.command && !run->command.pid;
+
+	command_finish(&run->command);
+	if (shown && captured && command_ended && run->options.view.on_screen)
+		shown = print_summary(run, error);
+	if (run->report)
+		report_close(run->report);
+	if (run->capture)
+		capture_close(run->capture);
+	feed_free(run->feed);
+	return shown && captured;
+}
+
+int main(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	struct run run = { 0 };
+	int status = EXIT_SUCCESS;
+
+	setlocale(LC_CTYPE, "");
+	if (options_parse(&run.options, argc, argv, &error)) {
+		if (run.options.action == ACTION_CHECK)
+			status = check_run();
+		else if (run.options.action != ACTION_DONE && run_capture(&run, &error))
+			status = run.command.exit_status;
+	}
+	if (error) {
+		say(error->message);
+		status = error_is(error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
+	}
+	options_clear(&run.options);
+	return status;
+}

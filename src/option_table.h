@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Every option, once: for parsing, --help, the manual and the completions. */
+#pragma once
+
+#include <popt.h>
+
+enum option {
+	OPTION_BATCH = 1,
+	OPTION_SUMMARY,
+	OPTION_FORMAT,
+	OPTION_OUTPUT,
+	OPTION_DELAY,
+	OPTION_ITERATIONS,
+	OPTION_TABLE,
+	OPTION_SORT,
+	OPTION_LIMIT,
+	OPTION_PID,
+	OPTION_COMM,
+	OPTION_CGROUP,
+	OPTION_ALL,
+	OPTION_SOURCE,
+	OPTION_BUFFER_SIZE,
+	OPTION_MAX_OVERHEAD,
+	OPTION_EVENT,
+	OPTION_UST,
+	OPTION_SPAN,
+	OPTION_PERF_COUNTER,
+	OPTION_RECORD,
+	OPTION_RECORD_SIZE,
+	OPTION_TRIGGER,
+	OPTION_DUMP,
+	OPTION_HISTORY,
+	OPTION_HISTORY_SIZE,
+	OPTION_CONFIG,
+	OPTION_CHECK,
+	OPTION_HELP,
+	OPTION_VERSION,
+	OPTION_COUNT
+};
+
+/* An entry's `val` is its enum option. */
+extern const struct poptOption option_table[];
+
+const char *option_name(enum option option);
+void option_table_print_help(void);
