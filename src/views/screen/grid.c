@@ -28,7 +28,7 @@ static const struct {
 /* Adds the columns that a key stands for: none if these rows lack it, and several for KEY_PERF. */
 static void resolve(struct rows *rows, const char *key, GPtrArray *columns)
 {
-	if (strcmp(key, KEY_PERF)) {
+	if (strcmp(key, KEY_PERF) != 0) {
 		if (rows_column(rows, key))
 			g_ptr_array_add(columns, (void *)rows_column(rows, key));
 		return;

@@ -101,7 +101,7 @@ void theme_init(struct theme *theme)
 	theme->glyphs = has_unicode() ? &unicode_glyphs : &ascii_glyphs;
 	theme->colored = !(no_color && *no_color) && has_colors() && start_color() == OK &&
 			 use_default_colors() == OK;
-	for (short style = 0; style < STYLE_COUNT; style++) {
+	for (int style = 0; style < STYLE_COUNT; style++) {
 		/* With direct colour, numbers past 7 are shades of blue and no palette. */
 		const struct ink *ink =
 			COLORS == 256 ? &palette[style].rich : &palette[style].basic;

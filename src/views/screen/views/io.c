@@ -86,7 +86,7 @@ static void draw_disk(struct sheet *sheet)
 	};
 	struct item disk = item_of_subject(sheet, &table_disks, scope_of(SCOPE_ALL, 0));
 
-	if (!part_heading(sheet, disk, disk.row ? disk.row->name : NULL))
+	if (!part_heading(sheet, disk, NULL))
 		return;
 	part_facts(sheet, disk, facts);
 	part_list(sheet, BREADTH_WIDE, &list_disk_users, sheet->subject);

@@ -105,7 +105,7 @@ static const struct {
 			    { { "processes", "processes" }, { "threads", "threads" } } },
 	[SCOPE_CGROUP] = { &table_cgroups,
 			   &list_members,
-			   { { "cgroup", "cgroup" },
+			   { { "", "name" },
 			     { "processes", "processes" },
 			     { "threads", "threads" } } },
 };
