@@ -4,6 +4,8 @@
 #include "state/apps/internal.h"
 
 #define EVENT_ID_LIMIT (1U << 20)
+/* A CPU may never have another event, so spans are not held up for longer than this. */
+#define GAP_LIMIT_NS NS_PER_S
 #define PAYLOAD_BYTES (32U << 20)
 #define MAPPING_BYTES (32U << 20)
 #define STACK_BYTES (32U << 20)
@@ -152,6 +154,15 @@ static G_GNUC_NO_INLINE void play_role(struct state *state, struct emitter emitt
 	}
 }
 
+static G_GNUC_NO_INLINE void end_gap(struct apps *apps, uint16_t cpu)
+{
+	if (!intmap_remove(&apps->gaps, cpu))
+		return;
+	apps->losses++;
+	if (!apps->gaps.count)
+		apps->gaps_end_ns = 0;
+}
+
 void apps_event(struct state *state, const struct event *event)
 {
 	struct apps *apps = state->apps;
@@ -167,6 +178,9 @@ void apps_event(struct state *state, const struct event *event)
 
 	if (G_UNLIKELY(!kind))
 		kind = learn_kind(state, event->name);
+
+	if (G_UNLIKELY(apps->gaps.count) && event->type >= EVENT_APP)
+		end_gap(apps, event->cpu);
 
 	struct emitter emitter =
 		is_app ? owners_of_app_event(state, event) : kernel_emitter(state, event);
@@ -197,6 +211,16 @@ void apps_begin(struct state *state)
 void apps_lose(struct state *state)
 {
 	state->apps->losses++;
+}
+
+/* A thread that moves to that CPU and back could lose an end and the next begin there. */
+void apps_miss(struct state *state, uint16_t cpu)
+{
+	apps_lose(state);
+	if (cpu >= CPU_LIMIT)
+		return;
+	intmap_put(&state->apps->gaps, cpu, state);
+	state->apps->gaps_end_ns = state->now_ns + GAP_LIMIT_NS;
 }
 
 static struct app_report *make_report(struct state *state, enum period period)
@@ -295,5 +319,6 @@ void apps_free(struct apps *apps)
 	g_free(apps->span_names);
 	g_hash_table_unref(apps->kinds_by_name);
 	g_free(apps->kinds);
+	intmap_clear(&apps->gaps, NULL);
 	g_free(apps);
 }

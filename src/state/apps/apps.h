@@ -14,8 +14,10 @@ void apps_free(struct apps *apps);
 void apps_event(struct state *state, const struct event *event);
 /* EVENT_BEGIN: drop what has been counted so far. */
 void apps_begin(struct state *state);
-/* EVENT_LOSS_BEGIN or EVENT_DROPPED. */
+/* EVENT_LOSS_BEGIN. */
 void apps_lose(struct state *state);
+/* EVENT_DROPPED: events are missing from now up to the next one on that CPU. */
+void apps_miss(struct state *state, uint16_t cpu);
 
 void apps_fork(struct state *state, struct process *parent, struct process *child);
 void apps_exec(struct state *state, struct process *process);

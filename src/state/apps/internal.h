@@ -84,6 +84,9 @@ struct apps {
 	char **span_names; /* labels */
 	uint64_t losses; /* an open span is void once this has changed */
 
+	struct intmap gaps; /* the CPUs whose events are missing for now */
+	uint64_t gaps_end_ns; /* no span begins before this */
+
 	struct intmap processes; /* by the id of their struct process */
 	struct intmap reported_processes;
 	struct intmap reported_threads;

@@ -68,7 +68,7 @@ static void begin_span(struct state *state, struct app_thread *thread, uint32_t 
 {
 	struct span_stack *stack = stack_of(state->apps, thread, index);
 
-	if (G_UNLIKELY(state->lossy_cpus))
+	if (G_UNLIKELY(state->lossy_cpus || state->now_ns < state->apps->gaps_end_ns))
 		return;
 	if (G_UNLIKELY(stack->depth == stack->capacity && stack->capacity < DEPTH_LIMIT))
 		stack_grow(state->apps, stack);
