@@ -8,6 +8,9 @@
 #include "base/clock.h"
 #include "views/table.h"
 
+/* How many of a nested table's rows a cell names. */
+#define SUMMARY_ROWS 3
+
 static struct cell_text with_suffix(double number, int decimals, const char *suffix)
 {
 	static const char *const formats[] = { "%.0f", "%.1f", "%.2f" };
@@ -149,7 +152,7 @@ static void append_summary(GString *out, struct rows *rows, enum charset charset
 {
 	g_auto(GStrv) keys = g_strsplit(rows->table->summary, " ", -1);
 
-	for (uint32_t i = 0; i < rows->count; i++) {
+	for (uint32_t i = 0; i < MIN(rows->count, SUMMARY_ROWS); i++) {
 		for (char **key = keys; *key; key++) {
 			const struct column *column = rows_column(rows, *key);
 
@@ -160,6 +163,8 @@ static void append_summary(GString *out, struct rows *rows, enum charset charset
 			cell_append(out, rows, &rows->row[i], column, charset);
 		}
 	}
+	if (rows->count > SUMMARY_ROWS)
+		g_string_append_printf(out, ", %u more", rows->count - SUMMARY_ROWS);
 }
 
 static void append_number(GString *out, const struct rows *rows, struct value value, enum unit unit,

@@ -167,6 +167,8 @@ static void test_details(void)
 	assert_table(&table_stalls, snapshot, scope_of(SCOPE_THREAD, 900), "tid", "");
 	assert_table(&table_culprits, snapshot, stall, "tid share_percent", "900 75.0; 901 25.0");
 	assert_table(&table_culprits, snapshot, scope_of(SCOPE_ROW, stall.id + 1), "tid", "");
+	snapshot->stalls[0]->culprit_count = 5;
+	assert_table(&table_stalls, snapshot, SELECTED, "culprits", "x 45.0ms, gzip 15.0ms, - 0, 2 more");
 	assert_table(&table_disk_users, snapshot, disk, "pid device write_bytes", "812 x 512B");
 	assert_table(&table_disk_users, snapshot, scope_of(SCOPE_DISK, 1), "pid", "");
 	assert_table(&table_counters, snapshot, scope_of(SCOPE_THREAD, 812), "value delta rate", "-5 - -");
