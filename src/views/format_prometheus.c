@@ -14,6 +14,7 @@
 /* Well past the five minutes after which Prometheus itself takes a series for gone. */
 #define FORGET_NS (NS_PER_S * 15 * 60)
 #define ACTIVITY_HALF_LIFE_NS (60 * NS_PER_S)
+#define DISPLACING_ACTIVITY 0.001
 #define LABEL_LIMIT 512
 #define OTHERS "(others)"
 
@@ -133,7 +134,7 @@ static bool make_room(struct roll *roll, uint64_t limit, double activity)
 
 	if (roll->subject->unbounded || roll->shown->len < limit)
 		return true;
-	if (activity < 0.01)
+	if (activity < DISPLACING_ACTIVITY)
 		return false;
 	for (guint i = 0; i < roll->shown->len; i++) {
 		struct series *series = roll->shown->pdata[i];
