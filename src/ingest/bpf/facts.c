@@ -75,7 +75,7 @@ struct thread_facts facts_of_thread(const struct probes *probes,
 	facts.local_tid = probes->namespaced ? record->local_tid : record->tid;
 	facts.local_pid = probes->namespaced ? record->local_pid : record->pid;
 	facts.local_ppid = probes->namespaced ? record->local_ppid : record->ppid;
-	strncpy(facts.comm, record->comm, COMM_SIZE - 1);
+	memcpy(facts.comm, record->comm, COMM_SIZE - 1);
 	facts.flags = record->kernel ? THREAD_KERNEL : 0;
 	facts.policy = record->policy;
 	facts.prio = record->prio;

@@ -228,11 +228,13 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
 static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, __u32 fd)
 {
 	struct file *file = file_at(direct, task, fd);
+
+	if (!file)
+		return 0;
+
 	struct inode *inode = FIELD(direct, file, f_inode);
 	__u64 print = FIELD(direct, inode, i_ino);
 
-	if (!inode)
-		return 0;
 	if ((FIELD(direct, inode, i_mode) & S_IFMT) == S_IFSOCK) {
 		struct socket *socket =
 			CAST(direct, struct socket, FIELD(direct, file, private_data));
@@ -272,9 +274,6 @@ __noinline int identify_file(__u32 fd, __u32 for_writing)
 
 static __always_inline __u16 file_mode_at(struct task_struct *task, __u32 fd)
 {
-	if (can_cast)
-		return file_at(true, task, fd)->f_inode->i_mode;
-
 	struct file *file = file_at(false, task, fd);
 
 	return BPF_CORE_READ(file, f_inode, i_mode);

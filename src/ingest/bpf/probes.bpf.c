@@ -20,6 +20,15 @@ __u64 hello_ns;
 #define PROBE(tracepoint) \
 	SEC("tp_btf/" #tracepoint) int on_##tracepoint(const __u64 *args __attribute__((unused)))
 
+/* Counted from 1. The verifier takes no variable index into the stack. */
+static __always_inline __u32 nth_arg(const long args[3], int n)
+{
+	long first = args[0], second = args[1], third = args[2];
+
+	asm volatile("" : "+r"(first), "+r"(second), "+r"(third));
+	return n == 1 ? first : n == 2 ? second : third;
+}
+
 static __always_inline int enter_with_args(const struct pt_regs *regs, long number, bool compat,
 					   __u32 id, __u8 class)
 {
@@ -33,9 +42,9 @@ static __always_inline int enter_with_args(const struct pt_regs *regs, long numb
 	if (id == ID_ODD)
 		body.odd_number = (__s32)number;
 	if (CLASS_IN_ARG(class))
-		body.slots[0] = identify_file(body.args[CLASS_IN_ARG(class) == 2], false);
+		body.slots[0] = identify_file(nth_arg(args, CLASS_IN_ARG(class)), false);
 	if (CLASS_OUT_ARG(class))
-		body.slots[1] = identify_file(body.args[CLASS_OUT_ARG(class) - 1], true);
+		body.slots[1] = identify_file(nth_arg(args, CLASS_OUT_ARG(class)), true);
 
 	struct enter_record *record = reserve(sizeof(*record), &claim);
 
