@@ -13,3 +13,13 @@ EXTRA_DIST += tests/lib/harness.py
 check_LIBRARIES = tests/unit/libscript.a
 tests_unit_libscript_a_SOURCES = tests/unit/script.c tests/unit/script.h
 SCRIPT_LDADD = tests/unit/libscript.a $(LDADD)
+
+check_PROGRAMS += tests/workloads/load tests/workloads/io
+tests_workloads_load_SOURCES = tests/workloads/load.c tests/workloads/common.h
+tests_workloads_load_LDADD =
+tests_workloads_io_LDADD =
+
+KERNEL_TESTS = tests/live/sched.py tests/live/identity.py tests/live/blame.py tests/live/fileio.py \
+	tests/live/overload.py tests/live/usage.py
+TESTS += $(KERNEL_TESTS)
+EXTRA_DIST += $(KERNEL_TESTS) tests/lib/kernel.py

@@ -17,6 +17,10 @@ import traceback
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("TRACETOP_BUILD", SOURCE / "build")).resolve()
 TRACETOP = str(BUILD / "tracetop")
+SANITIZED = "ASAN_OPTIONS" in os.environ
+# The user's own settings must not reach a test.
+os.environ["XDG_CONFIG_HOME"] = "/nonexistent"
+os.environ["PATH"] += ":/usr/sbin:/sbin"
 US, MS, S = 10**3, 10**6, 10**9
 
 
@@ -41,9 +45,9 @@ def workload(name):
     return str(BUILD / "tests" / "workloads" / name)
 
 
-def run(*args, status=0, prefix=(), timeout=120, **options):
+def run(*args, status=0, prefix=(), timeout=120, program=TRACETOP, **options):
     """Runs tracetop to its end and checks its exit status."""
-    done = subprocess.run([*prefix, TRACETOP, *map(str, args)], capture_output=True, text=True,
+    done = subprocess.run([*prefix, program, *map(str, args)], capture_output=True, text=True,
                           stdin=subprocess.DEVNULL, timeout=timeout, check=False, **options)
     assert done.returncode == status, f"exit {done.returncode}, not {status}: {done.stderr}"
     return done
@@ -87,6 +91,13 @@ def wait_for(condition, what, timeout=30):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return result
+
+
+def has_thread(pid, name):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return any(comm.read_text() == name + "\n"
+                   for comm in pathlib.Path(f"/proc/{pid}/task").glob("*/comm"))
+    return False
 
 
 @contextlib.contextmanager

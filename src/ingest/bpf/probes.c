@@ -167,17 +167,16 @@ static void choose_programs(struct probes *probes, const struct kernel_facts *fa
 
 static bool configure(struct probes *probes, const struct source_config *config, GError **error)
 {
-	const char *path = g_getenv("TRACETOP_BTF") ? g_getenv("TRACETOP_BTF") : BTF_PATH;
 	g_autoptr(GHashTable) tracepoints = g_hash_table_new(g_str_hash, g_str_equal);
 	struct kernel_facts facts = { .tracepoints = tracepoints };
-	struct btf *btf = btf__parse_raw(path);
+	struct btf *btf = btf__parse_raw(BTF_PATH);
 	struct probes_bpf *object = probes->object;
 
 	if (!btf)
 		return error_set(
 			error, ERROR_UNSUPPORTED,
 			"this kernel has no BTF (%s: %s); build it with CONFIG_DEBUG_INFO_BTF=y, or use --source=perf",
-			path, g_strerror(errno));
+			BTF_PATH, g_strerror(errno));
 	study_kernel(btf, &facts);
 	choose_programs(probes, &facts);
 	btf__free(btf);

@@ -1,0 +1,92 @@
+"""tracetop under storms, stopped, and killed."""
+import json
+import os
+import signal
+import subprocess
+import time
+
+import harness
+from harness import MS, S, each, equal, row, rows
+from kernel import LOAD, SOURCES, THREAD_PARTS, check_cpus_add_up, check_schedstat, length_ns
+
+
+@each(*SOURCES)
+def test_a_storm_is_shed_and_its_run_time_still_matches(source):
+    harness.need_root()
+    report, printed = harness.summary(f"--source={source}", "--buffer-size=64M", "--", LOAD, "storm", 2500)
+    equal((report["shed"], report["lost_events"]), (["syscalls"], 0))
+    truth = json.loads(printed)["storm"]
+    thread = check_schedstat(report, truth, "run_ns")
+    equal(thread["switches"], truth["switches"])
+    equal((thread["syscalls"], thread["system_ns"], thread["read_bytes"]), (None, None, None))
+    assert all(cpu["system_ns"] is None for cpu in report["tables"]["cpus"])
+    check_cpus_add_up(report)
+
+
+@each(*SOURCES)
+def test_syscalls_return_after_the_storm(source):
+    harness.need_root()
+    script = f"{LOAD} storm 1500; sleep 9; {LOAD} calls 4321 0"
+    with harness.scratch() as folder:
+        done = harness.run(f"--source={source}", "-f", "json", "-o", folder / "out", "-T", "syscalls",
+                           "--", "sh", "-c", script)
+        reports = [json.loads(line) for line in (folder / "out").read_text().splitlines()]
+    assert "--max-overhead" in done.stderr
+    equal((reports[0]["shed"], reports[-1]["shed"]), (["syscalls"], []))
+    equal(sum(call["calls"] for r in reports[-2:] for call in rows(r, "syscalls", name="getppid")), 4321)
+
+
+def test_sleep_reasons_need_no_syscall_probes():
+    harness.need_root()
+    script = f"{LOAD} storm 1500 >/dev/null & sleep 0.6; {LOAD} chain 300; wait"
+    report, _ = harness.summary("--source=bpf", "--", "sh", "-c", script)
+    equal(report["shed"], ["syscalls"])
+    stall = row(report, "stalls", comm="client", kind="lock")
+    equal([link["reason"] for link in stall["chain"][:2]], ["pipe", "timer"])
+
+
+@each(*SOURCES)
+def test_a_stopped_reader_reports_loss_and_invents_nothing(source):
+    harness.need_root()
+    with harness.started(LOAD, "storm", 5000), harness.started(LOAD, "contend", 5000) as load, \
+            harness.started(harness.TRACETOP, f"--source={source}", "-f", "json", "-T", "all", "-d", "500ms",
+                            "-n", 8, "--max-overhead=100", "--buffer-size=4M", "-p", load.pid) as tracetop:
+        lines = [tracetop.stdout.readline()]
+        tracetop.send_signal(signal.SIGSTOP)
+        time.sleep(2)
+        tracetop.send_signal(signal.SIGCONT)
+        lines += tracetop.stdout.readlines()
+        equal(tracetop.wait(), 0)
+        load.wait()
+    reports = [json.loads(line) for line in lines]
+    equal(len(reports), 8)
+    assert sum(report["lost_events"] for report in reports) > 10000
+    assert any(r["incomplete"] and rows(r, "findings", kind="lost-events") for r in reports)
+    sleepers = [row(report, "threads", comm="sleeper") for report in reports]
+    assert sum(sleeper["unknown_ns"] for sleeper in sleepers) > S
+    for report, sleeper in zip(reports, sleepers):
+        check_cpus_add_up(report)
+        equal(sum(sleeper[part] for part in THREAD_PARTS), length_ns(report))
+        assert all((t["latency_max_ns"] or 0) < 500 * MS for t in report["tables"]["threads"])
+        assert all(stall["duration_ns"] < 500 * MS for stall in report["tables"]["stalls"])
+    assert sleepers[-1]["switches"] > 0
+
+
+def test_after_sigkill_no_probe_stays():
+    harness.need_root()
+    with harness.started(harness.TRACETOP, "--source=bpf", "-f", "json", "-d", "100ms", "--comm=none") as tracetop:
+        tracetop.stdout.readline()
+        folder = f"/proc/{tracetop.pid}/fdinfo"
+        ids = set()
+        for name in os.listdir(folder):
+            with open(f"{folder}/{name}", encoding="ascii") as info:
+                ids |= {int(line.split()[1]) for line in info if line.startswith("prog_id:")}
+
+    def loaded():
+        return {program["id"] for program in json.loads(subprocess.check_output(["bpftool", "-j", "prog"]))}
+
+    assert len(ids) > 10
+    harness.wait_for(lambda: not ids & loaded(), "the probes to go")
+
+
+harness.main()
