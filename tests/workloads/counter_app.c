@@ -11,6 +11,7 @@
  *	churn N		N threads, one after the other, each add 1
  *	crowd N		N threads, all alive at once, each add 1000
  *	signals N	adds 1 until a signal handler has done so N times too; prints the total
+ *	many N		loads N further counters, named 1 to N, and adds 1 to each
  *	fork		the child prints its pid and goes on; the parent waits, and skips past
  *"exit" close		closes every descriptor above 2 exec		runs itself again with the
  *remaining steps wait		prints "waiting" and reads a line exit, kill	ends normally, or by
@@ -98,6 +99,19 @@ static void race_with_signals(long count)
 	printf("%ld\n", own + handled);
 }
 
+static void load_many(long count)
+{
+	static struct tracetop_counter counters[2000];
+	static char names[2000][24];
+
+	for (long i = 0; i < count && i < 2000; i++) {
+		(void)snprintf(names[i], sizeof(names[i]), "%ld", i + 1);
+		counters[i] = (struct tracetop_counter){ .provider = "many", .name = names[i] };
+		tracetop_counter_load(&counters[i]);
+		tracetop_counter_add(&counters[i], 1);
+	}
+}
+
 static int do_counted(const char *step, long count)
 {
 	if (!strcmp(step, "add")) {
@@ -114,6 +128,8 @@ static int do_counted(const char *step, long count)
 			run_threads(1, add_one, NULL);
 	} else if (!strcmp(step, "crowd")) {
 		crowd(count);
+	} else if (!strcmp(step, "many")) {
+		load_many(count);
 	} else if (!strcmp(step, "signals")) {
 		race_with_signals(count);
 	} else {

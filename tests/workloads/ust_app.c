@@ -8,7 +8,6 @@
  *	paced N		the same at 2.2 million a second
  *	slow N		the same, one every 10 ms
  *	bytes N		one work:bytes of that size
- *	mallocs N	N calls of malloc() and free()
  *	die		is killed between reserving an event and committing it
  *	wait		prints "waiting" and reads a line
  */
@@ -83,15 +82,6 @@ static void bytes(long size)
 	free(data);
 }
 
-static void mallocs(long count)
-{
-	for (long i = 0; i < count; i++) {
-		void *volatile memory = malloc(1 + i % 100);
-
-		free(memory);
-	}
-}
-
 static void kill_self(int number)
 {
 	(void)number;
@@ -118,10 +108,9 @@ static const struct step {
 	void (*counted)(long count);
 	void (*plain)(void);
 } steps[] = {
-	{ "spans", spans, NULL },     { "tracef", messages, NULL }, { "ticks", ticks, NULL },
-	{ "paced", paced, NULL },     { "slow", slow, NULL },	    { "bytes", bytes, NULL },
-	{ "mallocs", mallocs, NULL }, { "die", NULL, die },	    { "wait", NULL, await_line },
-	{ NULL, NULL, NULL },
+	{ "spans", spans, NULL }, { "tracef", messages, NULL }, { "ticks", ticks, NULL },
+	{ "paced", paced, NULL }, { "slow", slow, NULL },	{ "bytes", bytes, NULL },
+	{ "die", NULL, die },	  { "wait", NULL, await_line }, { NULL, NULL, NULL },
 };
 
 int main(int argc, char **argv)
