@@ -9,8 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Whatever the page holds, each counter has names, and is reported gone once and for all. */
 static void check_readings(const GArray *readings, uint64_t last_id)
 {
-	g_autofree bool *open = g_new0(bool, last_id + 1);
-	g_autofree bool *gone = g_new0(bool, last_id + 1);
+	bool *open = g_new0(bool, last_id + 1);
+	bool *gone = g_new0(bool, last_id + 1);
 
 	for (guint i = 0; i < readings->len; i++) {
 		const struct counter_reading *reading =
@@ -25,6 +25,8 @@ static void check_readings(const GArray *readings, uint64_t last_id)
 	}
 	if (memchr(open, true, last_id + 1))
 		abort();
+	g_free(open);
+	g_free(gone);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -34,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct counter_page *page =
 		mmap(NULL, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	g_autoptr(GArray) readings = g_array_new(false, false, sizeof(struct counter_reading));
-	struct counter_reader reader = { .page = page, .predates = size % 2 };
+	struct counter_reader reader = { .page = page, .since_ns = size % 2 * 1000 };
 	uint64_t last_id = 0, cost;
 
 	if (mprotect(page, sizeof(*page), PROT_READ | PROT_WRITE))

@@ -156,7 +156,7 @@ int main(int argc, char **argv)
 {
 	alarm(120);
 	setlinebuf(stdout);
-	for (char **step = argv + 1; step < argv + argc; step++) {
+	for (char **step = argv + 1; argc && *step; step++) {
 		if (!strcmp(*step, "flush")) {
 			tracepoint_counter_flush(shop, orders);
 		} else if (!strcmp(*step, "fork")) {

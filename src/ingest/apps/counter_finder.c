@@ -136,7 +136,7 @@ static void hand_on(struct counter_finder *finder, struct found_page *found)
 	pthread_mutex_unlock(&worker->lock);
 }
 
-static void on_scanned(void *finder, int fd, int32_t pid, bool at_start)
+static void on_scanned(void *finder, int fd, int32_t pid)
 {
 	struct counter_header header = { 0 };
 	struct found_page *found = examine(finder, fd, pid, &header);
@@ -148,7 +148,6 @@ static void on_scanned(void *finder, int fd, int32_t pid, bool at_start)
 		found = examine(finder, fd, pid, &header);
 	}
 	close(fd);
-	found->predates = at_start;
 	/* A child holds its parent's page between a vfork and its exec. */
 	if (found->page && header.pid != counter_scan_inner_pid(pid))
 		found_page_free(found);

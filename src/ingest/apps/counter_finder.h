@@ -15,7 +15,6 @@ struct found_page {
 	int32_t pid;
 	char comm[COMM_SIZE];
 	ino_t inode; /* the same page may be found more than once */
-	bool predates; /* it was there before the finder */
 	GError *error; /* why it cannot be read; it then has no mapping and no descriptor */
 	const struct counter_page *page; /* sealed against shrinking */
 	int fd;

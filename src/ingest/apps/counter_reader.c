@@ -133,7 +133,7 @@ bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *la
 		if (watched->life != slot.sequence / COUNTER_PHASES + 1) {
 			close_watched(watched, readings);
 			begin_life(watched, &slot, ++*last_id);
-			watched->open = !(gone && reader->predates);
+			watched->open = !gone || slot.created_ns >= reader->since_ns;
 		}
 		watched->last.sample.local_pid = reader->local_pid;
 		watched->last.sample.value = value;
@@ -143,7 +143,7 @@ bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *la
 		else if (watched->open)
 			g_array_append_val(readings, watched->last);
 	}
-	reader->predates = false;
+	reader->since_ns = 0;
 	return true;
 }
 

@@ -21,7 +21,7 @@ struct counter_reading {
 struct counter_reader {
 	const struct counter_page *page;
 	int32_t local_pid;
-	bool predates; /* counters that have already gone at the first read are not news */
+	uint64_t since_ns; /* older counters that have gone by the first read are no news */
 	char comm[COMM_SIZE];
 
 	uint32_t slot_end; /* as last checked */

@@ -194,7 +194,7 @@ static void search_descriptor(struct counter_scan *scan)
 	/* By now it may be a FIFO or a device, which O_PATH does not open. */
 	fd = openat(folder, entry->d_name, O_PATH | O_CLOEXEC);
 	if (fd >= 0)
-		scan->found(scan->context, fd, scan->pid, scan->at_start);
+		scan->found(scan->context, fd, scan->pid);
 }
 
 bool counter_scan_step(struct counter_scan *scan)

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* `fd` is an O_PATH descriptor of something with a page's name, and is the callee's to close. */
-typedef void counter_scan_found(void *context, int fd, int32_t pid, bool at_start);
+typedef void counter_scan_found(void *context, int fd, int32_t pid);
 
 struct counter_scan;
 

@@ -35,6 +35,7 @@ struct counter_source {
 	uint32_t retired_count;
 	GArray *readings; /* for the next sample */
 	uint64_t last_id;
+	uint64_t opened_ns;
 };
 
 static void retire(struct counter_source *counters, struct found_page *found, const GError *error)
@@ -84,7 +85,7 @@ static void adopt(struct counter_source *counters, struct found_page *found)
 		.found = found,
 		.reader = { .page = found->page,
 			    .local_pid = found->pid,
-			    .predates = found->predates },
+			    .since_ns = counters->opened_ns },
 	};
 	g_hash_table_insert(counters->pages, GSIZE_TO_POINTER(found->inode), observed);
 	counters->unreaped++;
@@ -238,6 +239,7 @@ struct source *counter_source_open(struct source_host *host, GError **error)
 	counters = g_new0(struct counter_source, 1);
 	counters->source = (struct source){ &counter_ops, host };
 	counters->finder = finder;
+	counters->opened_ns = clock_now_ns();
 	counters->queue = queue_new(host->merge, RANK_SAMPLES);
 	counters->pages = g_hash_table_new(NULL, NULL);
 	counters->page_limit = MIN(files.rlim_cur / 2, PAGE_LIMIT);

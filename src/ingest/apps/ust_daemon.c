@@ -95,19 +95,26 @@ static bool is_marked(pid_t pid)
 	       memmem(environment, size, MARK "=1", sizeof(MARK "=1"));
 }
 
+static bool is_unused(void)
+{
+	char **sessions = ust_daemon_sessions();
+	bool unused = sessions && !sessions[0];
+
+	g_strfreev(sessions);
+	return unused;
+}
+
 void ust_daemon_release(void)
 {
 	g_autofree char *path = pid_file();
 	g_autofree char *text = NULL;
-	g_auto(GStrv) sessions = NULL;
 	struct pollfd daemon = { .events = POLLIN };
 	pid_t pid;
 
 	if (!g_file_get_contents(path, &text, NULL, NULL) || (pid = strtol(text, NULL, 10)) <= 0)
 		return;
 	daemon.fd = syscall(SYS_pidfd_open, pid, 0);
-	if (is_marked(pid) && (sessions = ust_daemon_sessions()) && !sessions[0] &&
-	    !kill(pid, SIGTERM) && daemon.fd >= 0)
+	if (is_marked(pid) && is_unused() && !kill(pid, SIGTERM) && daemon.fd >= 0)
 		poll(&daemon, 1, STOP_TIMEOUT_MS);
 	if (daemon.fd >= 0)
 		close(daemon.fd);
