@@ -71,9 +71,9 @@ def test_version_1_is_read():
 def test_a_bad_page_is_dropped_with_a_message(case):
     with page(**case[0]), observing() as observer:
         observer.until_notice(case[1])
+        assert f"({os.getpid()})" in observer.notices()
         still_works(observer)
     equal(observer.rows("counters", pid=os.getpid()), [])
-    assert f"({os.getpid()})" in observer.notices()
 
 
 def test_a_page_that_goes_bad_keeps_its_last_good_value():

@@ -10,8 +10,9 @@
 #include "ingest/source.h"
 
 /* Captured whatever the user asks for: they say where each binary is loaded. */
-#define UST_BINARY_EVENTS \
-	"lttng_ust_statedump:bin_info", "lttng_ust_lib:load", "lttng_ust_lib:unload"
+#define UST_BINARY_EVENTS                                                                     \
+	"lttng_ust_statedump:bin_info", "lttng_ust_statedump:build_id", "lttng_ust_lib:load", \
+		"lttng_ust_lib:build_id", "lttng_ust_lib:unload"
 
 /* The `user` of each struct ctf_event_class. */
 struct ust_class {

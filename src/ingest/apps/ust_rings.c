@@ -90,7 +90,7 @@ static void find_rings(struct ust_rings *rings, struct user_rings *user, bool la
 		    !open_ring(rings, user, name, cpu, &error) && last_try)
 			tell_dropped(rings, user, cpu, error);
 	}
-	if (last_try && !seen)
+	if (last_try && !seen && !user->streams.count)
 		source_notice(
 			rings->host, "ust space",
 			"LTTng made no rings for user %s; free some of /dev/shm, or lower --buffer-size",
@@ -183,11 +183,16 @@ static uint64_t poll_user(struct ust_rings *rings, struct user_rings *user, uint
 	uint64_t complete_ns = now_ns;
 
 	if (!user->settled)
-		find_rings(rings, user, now_ns - user->found_ns > SETUP_NS);
+		find_rings(rings, user, !ended && now_ns - user->found_ns > SETUP_NS);
+	/* A new ring has its first packet's header before the metadata says how to read one. */
+	if (!user->trace->streams.count)
+		follow_metadata(rings, user);
 	intmap_for_each(entry, &user->streams) {
 		struct ust_stream *stream = entry->value;
 
-		if (!ended || stream->complete_ns < rings->scope.until_ns)
+		if (!user->trace->streams.count)
+			stream->complete_ns = now_ns;
+		else if (!ended || stream->complete_ns < rings->scope.until_ns)
 			ust_stream_refresh(stream, now_ns);
 		if (!ust_stream_blocked(stream))
 			continue;
