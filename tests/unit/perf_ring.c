@@ -147,15 +147,6 @@ static void test_nudge(struct bench *bench, const void *data G_GNUC_UNUSED)
 	g_assert_cmpstr(bench->seen->str, ==, "from 73;7 lost until 500;");
 }
 
-static void test_until(struct bench *bench, const void *data G_GNUC_UNUSED)
-{
-	write_samples(bench, 1, 10);
-	bench->ring.until_ns = 4;
-	g_assert_cmpuint(drain(bench), ==, 4);
-	bench->ring.until_ns = UINT64_MAX;
-	g_assert_cmpuint(drain(bench), ==, 6);
-}
-
 static void test_bad_size(struct bench *bench, const void *data G_GNUC_UNUSED)
 {
 	const uint16_t sizes[] = { 0, 12, 4000 };
@@ -180,7 +171,6 @@ int main(int argc, char **argv)
 	g_test_add("/perf-ring/wrap", struct bench, NULL, set_up, test_wrap, tear_down);
 	g_test_add("/perf-ring/overflow", struct bench, NULL, set_up, test_overflow, tear_down);
 	g_test_add("/perf-ring/nudge", struct bench, NULL, set_up, test_nudge, tear_down);
-	g_test_add("/perf-ring/until", struct bench, NULL, set_up, test_until, tear_down);
 	g_test_add("/perf-ring/bad-size", struct bench, NULL, set_up, test_bad_size, tear_down);
 	return g_test_run();
 }

@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/check.c src/check.h \
 	src/ingest/perf/backlog.c src/ingest/perf/backlog.h \
 	src/ingest/perf/calls.c src/ingest/perf/calls.h \
 	src/ingest/perf/counter_names.c src/ingest/perf/counter_names.h \
@@ -18,7 +19,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/perf/tracepoint_source.c
 
 perf_unit_tests = tests/unit/perf_fds tests/unit/perf_parsers tests/unit/perf_ring
-perf_scripts = tests/live/perf_events.py tests/live/perf_source.py
+perf_scripts = tests/live/check.py tests/live/perf_events.py tests/live/perf_source.py
 check_PROGRAMS += $(perf_unit_tests) tests/workloads/perf_loads
 tests_workloads_perf_loads_LDADD =
 TESTS += $(perf_unit_tests) $(perf_scripts)

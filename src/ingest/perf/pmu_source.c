@@ -46,6 +46,7 @@ struct pmu_source {
 	struct source source;
 	struct rings rings;
 	struct queue *names;
+	struct queue *ends;
 	struct counter counters[PERF_COUNTER_LIMIT];
 	uint32_t count;
 	uint32_t group_size;
@@ -62,11 +63,13 @@ static uint32_t tell(struct ring *ring, const struct reading *reading, uint64_t 
 
 	for (uint32_t i = 0; i < self->count; i++) {
 		uint64_t value = reading->values[self->counters[i].place];
+		bool grew = cpu->has_last && value > cpu->last[i];
 
-		if (cpu->has_last && value <= cpu->last[i])
+		cpu->told[i] += grew ? value - cpu->last[i] : 0;
+		if (grew || !cpu->has_last)
+			cpu->last[i] = value;
+		else if (i) /* the first marks the switch, for end_from_batch() */
 			continue;
-		cpu->told[i] += cpu->has_last ? value - cpu->last[i] : 0;
-		cpu->last[i] = value;
 		events[count++] = (struct event){ .time_ns = time_ns,
 						  .type = EVENT_PERF,
 						  .flags = EVENT_UNCOUNTED,
@@ -165,6 +168,26 @@ static bool populate(struct cpu_ring *ring, GError **error)
 	return true;
 }
 
+/* The merge has read ahead to the first switch after the interval's end, which has the counts. */
+static void end_from_batch(struct pmu_source *self, const struct ring *ring, uint64_t end_ns)
+{
+	const struct event *first = ring->stream.next;
+
+	while (first != ring->stream.end && first->time_ns <= end_ns)
+		first++;
+	for (const struct event *event = first; event != ring->stream.end; event++) {
+		if (event->type != EVENT_PERF || event->time_ns != first->time_ns ||
+		    event->time_ns <= end_ns + SWITCH_TO_SAMPLE_NS)
+			return;
+
+		struct event *copy = queue_push(self->ends, EVENT_PERF, end_ns);
+
+		copy->cpu = event->cpu;
+		copy->perf = event->perf;
+		copy->perf.tid = ID_UNTOLD;
+	}
+}
+
 static void sample_source(struct source *source, uint64_t time_ns)
 {
 	struct pmu_source *self = (struct pmu_source *)source;
@@ -172,6 +195,8 @@ static void sample_source(struct source *source, uint64_t time_ns)
 	rings_for_each(ring, &self->rings) {
 		struct cpu_counts *cpu = self->cpus[ring->ring.cpu];
 
+		if (cpu->last_ns > time_ns)
+			end_from_batch(self, &ring->ring, time_ns);
 		if (ring->dead || cpu->last_ns > time_ns)
 			continue;
 		if (read(cpu->leader_fd, &cpu->end_reading, sizeof(cpu->end_reading)) <= 0) {
@@ -197,9 +222,6 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 		progress->ready_ns = now_ns - SOURCE_LAG_NS;
 		progress->poll_in_ns = rings_poll_in_ns(&self->rings);
 	}
-	/* The merge reads ahead, and must not pass an interval's end that is yet to be sampled. */
-	rings_for_each(ring, &self->rings)
-		ring->ring.until_ns = self->stopped ? UINT64_MAX : now_ns;
 	return true;
 }
 
@@ -214,6 +236,7 @@ static void close_source(struct source *source)
 
 	rings_close(&self->rings);
 	queue_free(self->names);
+	queue_free(self->ends);
 	for (uint32_t cpu = 0; cpu < self->rings.cpu_count; cpu++)
 		g_free(self->cpus[cpu]);
 	g_free(self);
@@ -306,6 +329,7 @@ struct source *pmu_source_open(struct source_host *host, GError **error)
 
 	self->source = (struct source){ &ops, host };
 	self->names = queue_new(host->merge, RANK_SETUP);
+	self->ends = queue_new(host->merge, RANK_SAMPLES);
 	self->group_size = 1;
 	if (!start(self, host, error)) {
 		close_source(&self->source);

@@ -107,12 +107,6 @@ static uint32_t take(struct ring *ring, const struct perf_event_header *record,
 	return count;
 }
 
-static bool is_early(const struct ring *ring, const struct perf_event_header *record)
-{
-	return record->type == PERF_RECORD_SAMPLE && record->size >= sizeof(struct ring_sample) &&
-	       ((const struct ring_sample *)(const void *)record)->stamp.time_ns > ring->until_ns;
-}
-
 static uint32_t refill(struct stream *stream, struct event **events)
 {
 	struct ring *ring = (struct ring *)stream;
@@ -145,8 +139,6 @@ static uint32_t refill(struct stream *stream, struct event **events)
 		/* A batch is shorter than the ring, so at most one of its records wraps. */
 		if (wraps(ring, ring->tail, size))
 			record = copy_out(ring, ring->tail, size, ring->joined);
-		if (is_early(ring, record))
-			return count;
 		count += take(ring, record, ring->batch + count);
 		ring->tail += size;
 	}
@@ -183,7 +175,6 @@ void ring_init(struct ring *ring, const struct ring_ops *ops, void *owner, uint1
 			       .ops = ops,
 			       .owner = owner,
 			       .cpu = cpu,
-			       .until_ns = UINT64_MAX,
 			       .joined = g_malloc(RING_RECORD_LIMIT) };
 }
 

@@ -39,7 +39,7 @@ struct ring_ops {
 	 */
 	uint32_t (*lose)(struct ring *ring, bool ended, uint64_t count, uint64_t time_ns,
 			 struct event *event);
-	/* Optional: no sample is left before `until_ns`. Makes as many events as decode(). */
+	/* Optional: the ring is empty for now. Makes as many events as decode(). */
 	uint32_t (*rest)(struct ring *ring, struct event *events);
 };
 
@@ -50,7 +50,6 @@ struct ring {
 	uint16_t cpu;
 	/* Optional: makes the kernel write some record, which it starts by telling of any loss. */
 	void (*nudge)(struct ring *ring);
-	uint64_t until_ns; /* later records are left for later */
 
 	struct perf_event_mmap_page *page; /* NULL while there is no ring to read */
 	const uint8_t *data;
