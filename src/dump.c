@@ -19,6 +19,7 @@
 #define ERRNO_LIMIT 4095
 #define KERNEL_ERRNO_FIRST 512
 #define ENTRY_LIMIT 65536
+#define START_UP_NS (10 * NS_PER_S) /* the capture starts a moment before the dump is opened */
 
 struct dump {
 	struct state *state;
@@ -33,7 +34,7 @@ struct dump {
 	/* How this very process looks in a live capture. */
 	int32_t own_pid;
 	char own_comm[COMM_SIZE];
-	uint64_t opened_ns;
+	uint64_t own_since_ns;
 };
 
 /* A thread as it is shown. */
@@ -67,7 +68,7 @@ struct dump *dump_open(const char *output, struct state *state, GError **error)
 	dump->out = g_string_new(NULL);
 	dump->own_pid = getpid();
 	prctl(PR_GET_NAME, dump->own_comm);
-	dump->opened_ns = clock_now_ns();
+	dump->own_since_ns = MAX(clock_now_ns(), START_UP_NS) - START_UP_NS;
 	return dump;
 }
 
@@ -159,7 +160,7 @@ static struct who who_of(const struct line *line, const struct thread_identity *
 		return stranger(dump, NO_ID, NO_ID, NULL);
 	who = (struct who){ identity->self.id, identity->self.tid, "", identity->selected, false };
 	memcpy(who.comm, identity->self.name, sizeof(who.comm));
-	who.own = identity->pid == dump->own_pid && line->event->time_ns >= dump->opened_ns &&
+	who.own = identity->pid == dump->own_pid && line->event->time_ns >= dump->own_since_ns &&
 		  strcmp(identity->process_comm, dump->own_comm) == 0;
 	return who;
 }

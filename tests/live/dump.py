@@ -8,7 +8,7 @@ import harness
 from harness import TRACETOP, equal, run, scratch
 
 FIXTURE = harness.SOURCE / "tests/fixtures/recording-1"
-LINE = re.compile(r"(\d+\.\d{9}) \[(\d{3,}|---)\] (.*?/\d+|\S+) +(\S.*)")
+LINE = re.compile(r"(\d+\.\d{9}) \[(\d{3,}|---)\] (-|idle|.*?/\d+|\S+) +(\S.*)")
 
 
 def parse(text):

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "ingest/record/format.h"
 #include "reels.h"
 
 #define CPUS 5
@@ -282,21 +283,27 @@ static void test_babeltrace_reads_it(const void *program)
 	g_autofree char *found = g_find_program_in_path(program);
 	g_autofree char *printed = NULL, *complaints = NULL;
 	struct session *session;
-	guint lines = 0;
+	guint lines = 0, restated = 0;
 	int status;
 
 	if (!found) {
 		g_test_skip("it is not installed");
 		return;
 	}
-	session = record_random(5, 5000, 0);
+	session = record_random(5, 20000, 8 << 20);
 	g_assert_true(g_spawn_sync(NULL, (char *[]){ found, session->directory, NULL }, NULL, 0,
 				   NULL, NULL, &printed, &complaints, &status, NULL));
 	if (status)
 		g_error("%s", complaints);
-	for (const char *at = printed; (at = strstr(at, "{ cpu_id = ")); at++)
+	for (const char *at = printed; (at = strchr(at, '{')); at++) {
+		if (strncmp(at, "{ sequence = ", 13) != 0)
+			continue;
 		lines++;
-	g_assert_cmpuint(lines, ==, session->fed->len);
+		restated +=
+			!!(strtoul(strchr(at, ',') + strlen(", marks = "), NULL, 10) & MARK_SCENE);
+	}
+	g_assert_cmpuint(restated, >, 0);
+	g_assert_cmpuint(lines - restated, ==, session->fed->len);
 	session_free(session);
 }
 

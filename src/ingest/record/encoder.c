@@ -31,6 +31,7 @@ struct encoder {
 	GError *failure;
 
 	uint32_t sequence;
+	uint64_t segments;
 	uint64_t segment_ns;
 	uint64_t segment_bytes;
 	uint64_t segment_limit;
@@ -147,22 +148,33 @@ static void next_packet(struct encoder *encoder, const struct scene *scene, stru
 	open_packet(encoder, lane, time_ns, size);
 }
 
+/*
+ * Each file is a stream of its own: Babeltrace 2 joins the files of one stream by sorting their
+ * packets by time, and gets those of the same time out of order.
+ */
+static void start_lane(struct encoder *encoder, uint32_t cpu)
+{
+	struct lane *lane = &encoder->lanes[cpu];
+
+	lane->offset = lane->packet_end = 0;
+	lane->head = (struct packet_head){
+		.magic = FORMAT_MAGIC,
+		.stream_instance_id = (encoder->segments - 1) * CPU_LIMIT + cpu,
+		.cpu = cpu,
+	};
+	/* Readers that keep to the time that all streams share must find it to be all of it. */
+	open_packet(encoder, lane, encoder->segment_ns, PACKET_BYTES);
+}
+
 static struct lane *add_lane(struct encoder *encoder, uint32_t cpu)
 {
-	struct lane *lane;
-
 	if (cpu >= encoder->lane_count) {
 		encoder->lanes = g_renew(struct lane, encoder->lanes, cpu + 1);
 		while (encoder->lane_count <= cpu)
 			encoder->lanes[encoder->lane_count++] = (struct lane){ 0 };
 	}
-	lane = &encoder->lanes[cpu];
-	lane->head = (struct packet_head){ .magic = FORMAT_MAGIC,
-					   .stream_instance_id = cpu,
-					   .cpu = cpu };
-	/* Readers that keep to the time that all streams share must find it to be all of it. */
-	open_packet(encoder, lane, encoder->segment_ns, PACKET_BYTES);
-	return lane;
+	start_lane(encoder, cpu);
+	return &encoder->lanes[cpu];
 }
 
 void encoder_start_segment(struct encoder *encoder, uint64_t time_ns)
@@ -171,19 +183,14 @@ void encoder_start_segment(struct encoder *encoder, uint64_t time_ns)
 	encoder->sequence += encoder->failure != NULL;
 	g_clear_error(&encoder->failure);
 	folder_end_segment(encoder->folder);
+	encoder->segments++;
 	encoder->segment_ns = time_ns;
 	encoder->segment_bytes = 0;
 	encoder->segment_limit = folder_segment_limit(encoder->folder);
-	for (struct lane *lane = encoder->lanes;
-	     lane && lane < encoder->lanes + encoder->lane_count; lane++) {
-		if (!lane->buffer)
-			continue;
-		lane->offset = lane->packet_end = 0;
-		lane->head.number++;
-		open_packet(encoder, lane, time_ns, PACKET_BYTES);
-	}
-	if (!encoder->lanes)
-		add_lane(encoder, 0);
+	add_lane(encoder, 0);
+	for (uint32_t cpu = 1; cpu < encoder->lane_count; cpu++)
+		if (encoder->lanes[cpu].buffer)
+			start_lane(encoder, cpu);
 }
 
 void encoder_end_scene(struct encoder *encoder)

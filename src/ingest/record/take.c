@@ -255,6 +255,16 @@ static void jump(struct take *take, struct scene *scene, uint64_t until_ns)
 		take->counted_safe = take->counted;
 }
 
+/*
+ * What is told while the sources are still being opened is left to the first scene. Other readers
+ * would take the time since then for part of the trace.
+ */
+static bool is_preamble(const struct take *take, const struct event *event)
+{
+	return take->flow == FLOW_UNSTARTED && !scene_has_begun(take->scene) && !event->name &&
+	       event->flags & EVENT_UNCOUNTED && (event->type == EVENT_NAME || event->type == EVENT_CPU);
+}
+
 /* Returns the time of the event at which it stopped, or 0 if it got to the end. */
 static uint64_t copy_events(struct take *take, uint32_t end, uint64_t until_ns)
 {
@@ -268,7 +278,7 @@ static uint64_t copy_events(struct take *take, uint32_t end, uint64_t until_ns)
 		event.time_ns = MAX(event.time_ns, take->now_ns);
 		if (event.time_ns >= until_ns)
 			return event.time_ns;
-		if (event.time_ns >= take->from_ns)
+		if (event.time_ns >= take->from_ns && !is_preamble(take, &event))
 			write_event(take, &event);
 		else
 			take->counted_safe += counts;
