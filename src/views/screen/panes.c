@@ -64,7 +64,7 @@ static void share_lines(const struct panes *panes, int spare, int *heights)
 		before = spare;
 		for (int i = 0; i < panes->count; i++) {
 			uint32_t rows = list_count(&panes->lists[i]);
-			int64_t wanted = rows ? (int64_t)rows + 3 : 4;
+			int64_t wanted = rows ? (int64_t)rows + 3 : 3;
 			int turn = i == panes->focus && heights[i] > 3 ? 2 : 1;
 
 			turn = MIN(MIN(turn, spare), wanted - heights[i]);

@@ -136,7 +136,7 @@ static const struct list_spec list_counters = {
 	.sort = "name",
 	.trend = "rate",
 	.open = open_counter,
-	.empty = "No program has any. Those that use <tracetop/counter.h> appear by themselves.",
+	.empty = "None. Programs that use <tracetop/counter.h> appear by themselves.",
 };
 
 static const struct list_spec list_events = {
