@@ -231,8 +231,8 @@ static bool drop_one(struct grid *grid, bool optional)
 
 enum growth {
 	GROW_MAIN_NAME,
-GROW_TO_READ,
-GROW_TO_COMFORT,
+	GROW_TO_READ,
+	GROW_TO_COMFORT,
 	GROW_TEXT,
 	GROW_SPARKLINE,
 	GROWTH_COUNT
@@ -242,8 +242,8 @@ static int target_width(const struct grid_column *slot, enum growth growth)
 {
 	switch (growth) {
 	case GROW_MAIN_NAME:
-return drop_rank(slot) ? 0 : target_width(slot, GROW_TO_READ);
-case GROW_TO_READ:
+		return drop_rank(slot) ? 0 : target_width(slot, GROW_TO_READ);
+	case GROW_TO_READ:
 		return MIN(comfort(slot), slot->wanted);
 	case GROW_TO_COMFORT:
 		return comfort(slot);

@@ -37,6 +37,7 @@ EXTRA_DIST += tests/lib/terminal.py
 check_PROGRAMS += tests/screen/stage
 tests_screen_stage_LDADD = $(SCRIPT_LDADD)
 check_PROGRAMS += tests/unit/settings
-TESTS += tests/unit/settings tests/screen/views.py tests/screen/terminals.py
-EXTRA_DIST += tests/screen/settings-v1.conf tests/screen/views.py tests/screen/terminals.py
+TESTS += tests/unit/settings tests/screen/views.py tests/screen/terminals.py tests/screen/live.py
+EXTRA_DIST += tests/screen/settings-v1.conf tests/screen/views.py tests/screen/terminals.py \
+	tests/screen/live.py
 EXTRA_DIST += docs/screen.md docs/settings.md
