@@ -62,7 +62,7 @@ def test_both_culprits_are_named_after_all_have_exited():
         screen.keys("Escape")
         screen.wait_gone("No row matches")
         screen.keys("c", "2", "/victim", "Enter", "Enter")
-        screen.wait(r"› victim\n.* exited(.*\n)+.*Waited behind.*\n(.*\n)*?.* BURST1 +\d.*\n(.*\n)*?.* BURST2 +\d")
+        screen.wait(r"› victim\n.* exited(.*\n)+.*Waited behind.*\n.* backup +\d.*\n.* gzip +\d")
         screen.quit()
 
 
@@ -212,7 +212,7 @@ def test_a_trace_opens_on_its_totals_and_steps():
     with terminal.tracetop("-d", "10ms", "--history=1s", trace, size=(100, 24)) as screen:
         screen.wait(r"CUMULATIVE 3\.95 s")
         screen.keys("3", "/known", "Enter")
-        screen.wait(r"writer +/data/known\.dat +1\.0M ")
+        screen.wait(r"writer +file +/data/known\.dat +1\.0M ")
         screen.keys("1", "/225", "Enter", "Right")
         screen.wait(f"INTERVAL 1/{len(intervals)}")
         screen.keys("g", f"{spinning[0] * 10 - 5}ms", "Enter")
