@@ -21,6 +21,8 @@ struct scene_cpu {
 	bool known;
 	bool online;
 	bool losing;
+	bool has_steal;
+	uint64_t steal_ns;
 };
 
 struct scene_file {
@@ -369,6 +371,12 @@ static void absorb_rare(struct scene *scene, const struct event *event)
 		if (event->cpu != EVENT_NO_CPU)
 			absorb_cpu_event(scene, event);
 		break;
+	case EVENT_STEAL:
+		if (event->cpu < scene->cpu_count) {
+			scene->cpus[event->cpu].has_steal = true;
+			scene->cpus[event->cpu].steal_ns = event->value;
+		}
+		break;
 	case EVENT_THREAD:
 		absorb_facts(scene, event->thread);
 		break;
@@ -471,6 +479,9 @@ static void tell_cpu(const struct teller *teller, uint16_t number)
 	/* Syscalls are not followed, and it may have made any number since it was last seen. */
 	facts.call.id = SYSCALL_UNTOLD;
 	tell(teller, number, (struct event){ .type = EVENT_CPU, .value = cpu->online });
+	/* Once figures count, a sample from before would add time that is not this recording's. */
+	if (cpu->has_steal && !teller->scene->begun)
+		tell(teller, number, (struct event){ .type = EVENT_STEAL, .value = cpu->steal_ns });
 	if (cpu->online && cpu->losing)
 		tell(teller, number, (struct event){ .type = EVENT_LOSS_BEGIN });
 	else if (cpu->tid != ID_UNTOLD)

@@ -262,7 +262,9 @@ static void jump(struct take *take, struct scene *scene, uint64_t until_ns)
 static bool is_preamble(const struct take *take, const struct event *event)
 {
 	return take->flow == FLOW_UNSTARTED && !scene_has_begun(take->scene) && !event->name &&
-	       event->flags & EVENT_UNCOUNTED && (event->type == EVENT_NAME || event->type == EVENT_CPU);
+	       event->flags & EVENT_UNCOUNTED &&
+	       (event->type == EVENT_NAME || event->type == EVENT_CPU ||
+		event->type == EVENT_STEAL);
 }
 
 /* Returns the time of the event at which it stopped, or 0 if it got to the end. */
