@@ -18,7 +18,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/perf/tracefs.c src/ingest/perf/tracefs.h \
 	src/ingest/perf/tracepoint_source.c
 
-perf_unit_tests = tests/unit/perf_fds tests/unit/perf_parsers tests/unit/perf_ring
+perf_unit_tests = tests/unit/perf_fds tests/unit/perf_parsers tests/unit/perf_ring tests/unit/perf_watch
 perf_scripts = tests/live/check.py tests/live/perf_events.py tests/live/perf_source.py
 check_PROGRAMS += $(perf_unit_tests) tests/workloads/perf_loads
 tests_workloads_perf_loads_LDADD =
