@@ -20,7 +20,7 @@ ONE_CPU = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 
 def lttng(*args):
     return subprocess.run(["lttng", "--no-sessiond", *map(str, args)], capture_output=True,
-                          text=True, check=False)
+                          text=True, check=False, timeout=60)
 
 
 def daemon_runs():
@@ -49,16 +49,15 @@ def users_daemon():
 
 
 @contextlib.contextmanager
-def users_session(pattern):
+def users_session(*rule):
     """An ordinary tracing session. Afterwards the list holds what Babeltrace prints of it."""
     lines = []
-    with users_daemon(), harness.scratch() as trace:
+    with harness.scratch() as trace:
         for command in (("create", "users", "-o", trace),
                         ("enable-channel", "-u", "--subbuf-size=2M", "channel"),
-                        ("enable-event", "-u", "-c", "channel", pattern), ("start",)):
+                        ("enable-event", "-u", "-c", "channel", *rule), ("start",)):
             equal(lttng(*command).returncode, 0, command)
         yield lines
-        equal(sessions(), ["users"])
         lttng("destroy", "users")
         lines += subprocess.check_output(["babeltrace2", trace], text=True).splitlines()
 
@@ -73,7 +72,7 @@ def counts(report):
     total = collections.Counter()
     for found in rows(report, "events"):
         total[found["name"]] += found["count"]
-    return dict(total)
+    return total
 
 
 def ticks(observer, pid):
@@ -85,7 +84,7 @@ def lost(observer):
 
 
 def rings():
-    return sorted(SHM.glob("tracetop-*/ust/uid/0/*/events_*"))
+    return sorted(SHM.glob("tracetop-*/rings/ust/uid/0/*/events_*"))
 
 
 def test_200_tracef_events_arrive_and_nothing_is_left():
@@ -97,16 +96,32 @@ def test_200_tracef_events_arrive_and_nothing_is_left():
 
 
 def test_the_libc_wrapper_counts_as_babeltrace_does():
-    with users_session("lttng_ust_libc:*") as lines:
-        report = capture("-u", "lttng_ust_libc:*", "--", "env", "LC_ALL=C",
-                         "LD_PRELOAD=liblttng-ust-libc-wrapper.so.1", "ls", "-lR", "/usr/include")
+    """The program is running before either session, since joining one allocates too."""
+    script = "echo waiting; read; for i in {1..2000}; do x=$x$i; done; echo waiting; read"
+    preload = {**os.environ, "LD_PRELOAD": "liblttng-ust-libc-wrapper.so.1"}
+    with users_daemon(), waiting("bash", "-c", script, env=preload) as shell, \
+            observing("-u", "lttng_ust_libc:*") as observer:
+        with users_session("lttng_ust_libc:*", f"--filter=$ctx.vtid == {shell.pid}") as lines:
+            quiet = len(observer.reports) + 10
+            observer.until(lambda r: len(observer.reports) > quiet and not counts(r), "quiet")
+            observer.reports.clear()
+            resume(shell)
+            reach_wait(shell)
+            shell.kill()
     expected = collections.Counter(re.search(r"lttng_ust_libc:\w+", line)[0] for line in lines)
-    assert expected["lttng_ust_libc:malloc"] > 1000, expected
-    equal(counts(report), dict(expected))
+    assert expected["lttng_ust_libc:malloc"] > 2000, expected
+    equal(sum(map(counts, observer.reports), collections.Counter()), expected)
+
+
+def test_a_session_that_no_program_joined_ends_cleanly():
+    with users_daemon():
+        equal(harness.run("--summary", "-u", "a:b", "--", "true").stderr.count("not answer"), 0)
+        equal(sessions(), [])
+    assert_nothing_left()
 
 
 def test_counter_events_show_in_an_ordinary_session():
-    with users_session("tracetop_counter:*") as lines, started(
+    with users_daemon(), users_session("tracetop_counter:*") as lines, started(
             workload("counter_app"), "add", 5, "flush", "set", 40, "add", 2) as app:
         equal(app.wait(), 0)
     pattern = r'counter:(\w+): .*provider = "shop", name = "orders", pid = (\d+), value = (\d+)'

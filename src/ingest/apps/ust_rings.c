@@ -136,6 +136,17 @@ static void find_users(struct ust_rings *rings, uint64_t now_ns)
 	}
 }
 
+/* The first events may be declared before the stream that they belong to. */
+static bool is_ripe(const struct user_rings *user)
+{
+	const char *text = (const char *)user->metadata->data, *stream;
+
+	if (user->trace->streams.count)
+		return true;
+	stream = g_strstr_len(text, user->metadata->len, "\nstream {");
+	return stream && g_strstr_len(stream, text + user->metadata->len - stream, "\n};");
+}
+
 static bool read_metadata(struct ust_rings *rings, struct user_rings *user, GError **error)
 {
 	guint known = user->metadata->len;
@@ -151,7 +162,8 @@ static bool read_metadata(struct ust_rings *rings, struct user_rings *user, GErr
 	size = pread(user->metadata_fd, user->metadata->data + known, status.st_size - known,
 		     known);
 	g_byte_array_set_size(user->metadata, known + MAX(size, 0));
-	return ust_catalog_parse(rings->catalog, user->trace, user->metadata->data,
+	return !is_ripe(user) ||
+	       ust_catalog_parse(rings->catalog, user->trace, user->metadata->data,
 				 user->metadata->len, error);
 }
 
@@ -321,7 +333,7 @@ struct ust_rings *ust_rings_new(struct source_host *host, struct ust_catalog *ca
 	stat("/proc/self/ns/pid", &pid_ns);
 	rings->host = host;
 	rings->catalog = catalog;
-	rings->users_folder = g_build_filename(folder, "ust", "uid", NULL);
+	rings->users_folder = g_build_filename(folder, UST_RINGS_FOLDER, "ust", "uid", NULL);
 	rings->ring_bytes = ring_bytes;
 	rings->by_folder = g_hash_table_new(g_str_hash, g_str_equal);
 	rings->users = g_ptr_array_new();

@@ -8,6 +8,7 @@
 #include "ingest/apps/ust_catalog.h"
 
 #define UST_CHANNEL "events"
+#define UST_RINGS_FOLDER "rings" /* in the session's; LTTng makes it */
 
 struct ust_rings;
 

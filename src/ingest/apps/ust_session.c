@@ -48,6 +48,24 @@ static void remove_folder(const char *folder)
 	nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+/*
+ * On destroying a session, the daemon answers nobody until the rings' folder has gone, and removes
+ * it only if it has made it and finds it empty. So it is not ours to make, and we clear it first.
+ */
+static void remove_rings(const char *folder)
+{
+	g_autofree char *rings = g_build_filename(folder, UST_RINGS_FOLDER, NULL);
+
+	remove_folder(rings);
+}
+
+static bool place_rings(const struct ust_session *session, GError **error)
+{
+	g_autofree char *rings = g_build_filename(session->folder, UST_RINGS_FOLDER, NULL);
+
+	return check(lttng_set_session_shm_path(session->name, rings), "place its rings", error);
+}
+
 /* Fails unless it is a private folder of this user's that no living tracetop holds. */
 static int lock_folder(const char *folder)
 {
@@ -80,6 +98,8 @@ bool ust_session_sweep(void)
 
 		if (lock < 0)
 			continue;
+		remove_rings(folder);
+
 		g_auto(GStrv) sessions = ust_daemon_sessions();
 
 		if (sessions && g_strv_contains((const char *const *)sessions, name))
@@ -162,8 +182,7 @@ struct ust_session *ust_session_new(GError **error)
 	struct ust_session *session = g_new0(struct ust_session, 1);
 
 	if (!make_folder(session, error) || !create_patiently(session, error) ||
-	    !check(lttng_set_session_shm_path(session->name, session->folder), "place its rings",
-		   error)) {
+	    !place_rings(session, error)) {
 		ust_session_free(session);
 		return NULL;
 	}
@@ -175,8 +194,10 @@ struct ust_session *ust_session_new(GError **error)
 void ust_session_free(struct ust_session *session)
 {
 	lttng_destroy_handle(session->handle);
-	if (session->exists)
+	if (session->exists) {
+		remove_rings(session->folder);
 		lttng_destroy_session(session->name);
+	}
 	if (session->folder) {
 		remove_folder(session->folder);
 		close(session->lock);
