@@ -21,12 +21,23 @@
 #define ENTRY_LIMIT 65536
 #define START_UP_NS (10 * NS_PER_S) /* the capture starts a moment before the dump is opened */
 
+/* A thread as it is shown. */
+struct who {
+	uint32_t serial;
+	int32_t tid; /* or NO_ID */
+	char comm[PARTY_NAME_SIZE];
+	bool selected;
+	bool own;
+};
+
 struct dump {
 	struct state *state;
 	struct output *output;
 	GError *failure;
 	enum charset charset;
 	GString *out;
+	GString *column;
+	struct who column_of;
 	/* By thread: the arguments of its syscall as a trace's entry gave them, for its exit. */
 	struct intmap entries;
 	struct field fields[FIELD_LIMIT];
@@ -35,15 +46,6 @@ struct dump {
 	int32_t own_pid;
 	char own_comm[COMM_SIZE];
 	uint64_t own_since_ns;
-};
-
-/* A thread as it is shown. */
-struct who {
-	uint32_t serial;
-	int32_t tid; /* or NO_ID */
-	char comm[PARTY_NAME_SIZE];
-	bool selected;
-	bool own;
 };
 
 /* The event in hand, and who it happened in. */
@@ -66,6 +68,7 @@ struct dump *dump_open(const char *output, struct state *state, GError **error)
 	dump->output = opened;
 	dump->charset = text_locale_charset();
 	dump->out = g_string_new(NULL);
+	dump->column = g_string_new(NULL);
 	dump->own_pid = getpid();
 	prctl(PR_GET_NAME, dump->own_comm);
 	dump->own_since_ns = MAX(clock_now_ns(), START_UP_NS) - START_UP_NS;
@@ -79,6 +82,7 @@ void dump_close(struct dump *dump)
 	output_close(dump->output);
 	intmap_clear(&dump->entries, g_free);
 	g_string_free(dump->out, TRUE);
+	g_string_free(dump->column, TRUE);
 	g_clear_error(&dump->failure);
 	g_free(dump);
 }
@@ -160,8 +164,11 @@ static struct who who_of(const struct line *line, const struct thread_identity *
 		return stranger(dump, NO_ID, NO_ID, NULL);
 	who = (struct who){ identity->self.id, identity->self.tid, "", identity->selected, false };
 	memcpy(who.comm, identity->self.name, sizeof(who.comm));
-	who.own = identity->pid == dump->own_pid && line->event->time_ns >= dump->own_since_ns &&
-		  strcmp(identity->process_comm, dump->own_comm) == 0;
+	/* Until the threads are listed, a thread's process is unknown. */
+	if (identity->pid == dump->own_pid || who.tid == dump->own_pid)
+		who.own = line->event->time_ns >= dump->own_since_ns &&
+			  (strcmp(identity->process_comm, dump->own_comm) == 0 ||
+			   strcmp(who.comm, dump->own_comm) == 0 || !who.comm[0]);
 	return who;
 }
 
@@ -184,10 +191,29 @@ static bool is_shown(const struct who *who)
 	return who->selected && !who->own;
 }
 
+/* Most lines are of the same thread as the one before. */
+static void append_column(const struct line *line, const struct who *who)
+{
+	struct dump *dump = line->dump;
+	GString *column = dump->column;
+
+	if (!column->len || who->tid != dump->column_of.tid ||
+	    strcmp(who->comm, dump->column_of.comm) != 0) {
+		dump->column_of = *who;
+		g_string_truncate(column, 0);
+		if (who->comm[0] || who->tid != NO_ID)
+			append_who(&(struct line){ .dump = dump, .out = column }, "", who);
+		else
+			g_string_append_c(column, '-');
+		for (int width = text_width(column->str); width < WHO_COLUMNS; width++)
+			g_string_append_c(column, ' ');
+	}
+	g_string_append_len(line->out, column->str, (gssize)column->len);
+}
+
 static void begin_line(const struct line *line, const struct who *who, const char *what)
 {
 	GString *out = line->out;
-	size_t start;
 
 	append_seconds(out, line->event->time_ns);
 	g_string_append(out, " [");
@@ -196,13 +222,7 @@ static void begin_line(const struct line *line, const struct who *who, const cha
 	else
 		append_digits(out, line->event->cpu, 3);
 	g_string_append(out, "] ");
-	start = out->len;
-	if (who && (who->comm[0] || who->tid != NO_ID))
-		append_who(line, "", who);
-	else
-		g_string_append_c(out, '-');
-	for (int width = text_width(out->str + start); width < WHO_COLUMNS; width++)
-		g_string_append_c(out, ' ');
+	append_column(line, who ? who : &(struct who){ .tid = NO_ID });
 	append_text(line, " ", what);
 }
 

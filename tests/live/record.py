@@ -247,6 +247,19 @@ def test_recordings_of_different_runs_are_not_mixed():
         equal(summary(folder / "two/kernel/metadata")[0]["events"], 1000)
 
 
+@harness.each(0, 100, 40960, 50000)
+def test_a_file_that_is_cut_short_is_named(length):
+    with scratch() as folder:
+        for cpus in (1, 2):
+            recording = folder / str(cpus)
+            output_of(SYNTHESIZE, recording, "sched", 4000, cpus, 8)
+            os.truncate(recording / "kernel/channel0_0_0", length)
+            done = run("--summary", "-f", "json", recording)
+            assert f"{recording}/kernel/channel0_0_0 " in done.stderr, done.stderr
+            events = json.loads(done.stdout)["events"]
+            assert (cpus - 1) * 1800 + length // 100 - 1 <= events < 4000, events
+
+
 def test_a_trigger_saves_the_seconds_around_a_stall():
     harness.need_root()
     with scratch() as folder:

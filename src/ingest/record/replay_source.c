@@ -7,6 +7,8 @@
 #include "ingest/record/reel.h"
 #include "ingest/record/shelf.h"
 
+#define ENDS_EARLY "ends early"
+
 enum cpu_state {
 	CPU_ABSENT,
 	CPU_ONLINE,
@@ -29,6 +31,7 @@ struct replay {
 	uint32_t next_number; /* of the event that would follow the last without a gap */
 	uint32_t missing; /* events that were skipped since the last */
 	bool scene_is_news;
+	bool end_seen; /* in this recording */
 	bool resuming; /* the next event ends a gap */
 
 	bool begun;
@@ -96,9 +99,14 @@ static void mark_missing(struct replay *replay, uint64_t time_ns)
 		    (!reel->damage && reel->end_ns > time_ns))
 			continue;
 		if (!reel->damage && replay->recording->env.closed)
-			reel->damage = "ends early";
+			reel->damage = ENDS_EARLY;
 		explained = true;
 		begin_loss(replay, reel->cpu);
+		/* The mark was in this one. */
+		if (!reel->cpu && !replay->begun) {
+			add_note(replay, EVENT_BEGIN, EVENT_NO_CPU, replay->last_ns, 0);
+			replay->begun = true;
+		}
 	}
 	if (!explained && replay->missing)
 		source_notice(replay->source.host, "replay", "%s lacks some of its events",
@@ -118,6 +126,7 @@ static bool inspect(struct replay *replay, const struct event *event)
 		replay->begun = true;
 		return !begun;
 	case EVENT_END:
+		replay->end_seen = true;
 		return replay->catalogs->len == replay->recordings->len;
 	case EVENT_NAME:
 		if (event->naming.space == NAME_EVENT)
@@ -147,6 +156,7 @@ static void edit_batch(struct replay *replay)
 
 		if (batch->slots[slot] == SLOT_EMPTY)
 			continue;
+		replay->last_ns = replay->last_ns ? replay->last_ns : event->time_ns;
 		replay->missing += batch->first + slot - replay->next_number;
 		replay->next_number = batch->first + slot + 1;
 		if (replay->resuming)
@@ -177,6 +187,16 @@ static bool find_first(struct replay *replay, uint32_t from, uint32_t *first)
 	return found;
 }
 
+/* A file that is cut between packets, and had the last events, leaves no hole to notice. */
+static void check_end(struct replay *replay)
+{
+	const struct recording *recording = replay->recording;
+
+	if (replay->reels->len && replay->next_file == recording->files->len &&
+	    recording->env.closed && !replay->end_seen && !reel_at(replay, 0)->damage)
+		reel_at(replay, 0)->damage = ENDS_EARLY;
+}
+
 static void close_segment(struct replay *replay)
 {
 	for (guint i = 0; i < replay->reels->len; i++) {
@@ -199,6 +219,7 @@ static bool open_recording(struct replay *replay)
 		return false;
 	replay->recording = replay->recordings->pdata[replay->catalogs->len];
 	replay->next_file = 0;
+	replay->end_seen = false;
 	replay->batch.classes = catalog_classes(catalog);
 	replay->batch.class_count = catalog_size(catalog);
 	g_ptr_array_add(replay->catalogs, catalog);
@@ -257,6 +278,7 @@ static uint32_t refill(struct stream *stream, struct event **events)
 	while (!replay->edited->len) {
 		g_ptr_array_set_size(batch->spent, 0);
 		if (!find_first(replay, replay->next_number, &batch->first)) {
+			check_end(replay);
 			close_segment(replay);
 			if (!open_segment(replay))
 				return 0;
