@@ -92,7 +92,9 @@ def test_random_keys(seed):
 
 @harness.each("LC_ALL=C", "TERM=vt100", "TERM=linux", "NO_COLOR=1")
 def test_a_plain_terminal(setting):
-    with terminal.started(*FINISHED, "--hostile", env=dict([setting.split("=")])) as screen:
+    # For the console, curses would load libgpm, which leaks.
+    env = dict([setting.split("="), ("NCURSES_GPM_TERMS", "none")])
+    with terminal.started(*FINISHED, "--hostile", env=env) as screen:
         screen.wait("ENDED")
         for keys, pattern in [(["2"], r"audio +6\.1 +94 +16[uµ]s"), (["End", "Enter"], " [>›] a.*9c$"),
                               (["2", "Home", "Enter", "Enter"], r"backup[.·]+[|│]gzip")]:

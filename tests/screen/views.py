@@ -82,6 +82,12 @@ def test_a_filter_selects_its_first_row():
         wait_order(screen, "postgres", "audio", "backup", "gzip")
 
 
+def test_a_process_passes_the_filter_by_a_thread():
+    with stage("--sleepers=30") as screen:
+        screen.keys("/10017", "Enter")
+        screen.wait(r"COMMAND.*\n +10010 +pool .*\n\n")
+
+
 def test_marks_hold_in_every_view():
     with stage() as screen:
         screen.keys("j", "Space")

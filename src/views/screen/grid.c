@@ -2,6 +2,7 @@
 #include "views/screen/grid.h"
 
 #include "base/clock.h"
+#include "base/intmap.h"
 #include "views/screen/marks.h"
 
 #define GUTTER 1
@@ -89,6 +90,29 @@ static void keep_marked(struct rows *rows, const GArray *marks)
 	rows->count = kept;
 }
 
+/* A process, whose row's id is its process_id, also passes by one of its threads. */
+static void filter_processes(struct rows *rows, const char *filter)
+{
+	struct rows *threads = rows_build(&table_threads, rows->snapshot, rows->scope);
+	uint32_t count = rows->count;
+	g_autofree struct row *all = g_memdup2(rows->row, count * sizeof(*all));
+	struct intmap passed = { 0 };
+
+	rows_filter(rows, filter);
+	rows_filter(threads, filter);
+	for (uint32_t i = 0; i < rows->count; i++)
+		intmap_put(&passed, rows->row[i].id, rows);
+	for (uint32_t i = 0; i < threads->count; i++)
+		intmap_put(&passed, threads->row[i].process_id, threads);
+	rows->count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		if (intmap_get(&passed, all[i].id))
+			rows->row[rows->count++] = all[i];
+	}
+	intmap_clear(&passed, NULL);
+	rows_free(threads);
+}
+
 struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec,
 		       struct snapshot *snapshot, struct scope scope, const char *filter)
 {
@@ -99,7 +123,10 @@ struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec
 		keep_active(rows, spec->active);
 	if (screen->marked_only && scope.kind == SCOPE_SELECTED)
 		keep_marked(rows, screen->marks);
-	rows_filter(rows, filter);
+	if (filter && *filter && rows->table == &table_processes)
+		filter_processes(rows, filter);
+	else
+		rows_filter(rows, filter);
 	rows_sort(rows, sort_column(screen, spec, rows), choice_of(screen, spec)->reverse);
 	return rows;
 }

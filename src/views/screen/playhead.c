@@ -66,6 +66,9 @@ static void follow_intervals(struct playhead *playhead)
 	if (interval) {
 		show(playhead, interval);
 		playhead->waiting = false;
+	} else if (playhead->waiting && playhead->status.seekable && !playhead->sought) {
+		request(playhead, REQUEST_SEEK, playhead->sequence);
+		playhead->sought = true;
 	}
 }
 
@@ -95,13 +98,10 @@ static void want_totals(struct playhead *playhead, bool totals)
 
 static void want_interval(struct playhead *playhead, uint64_t sequence, bool paused)
 {
-	const struct feed_status *status = &playhead->status;
-
 	want_totals(playhead, false);
 	playhead->sequence = sequence;
 	playhead->paused = paused;
-	if (status->seekable && (sequence < status->first || sequence >= status->end))
-		request(playhead, REQUEST_SEEK, sequence);
+	playhead->sought = false;
 	playhead_update(playhead);
 }
 

@@ -18,6 +18,7 @@ struct playhead {
 
 	bool moved; /* the user has chosen a time */
 	uint64_t sequence; /* the interval that is wanted while paused */
+	bool sought; /* the trace has been asked for it */
 	uint64_t oldest_totals; /* any from before this interval are stale */
 	struct snapshot *final_totals;
 	struct snapshot *history[HISTORY_LIMIT]; /* by age */

@@ -50,8 +50,8 @@ extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_ir
 extern const struct view *const all_views[VIEW_COUNT];
 
 /* The lists that drill-downs share. */
-extern const struct list_spec list_threads, list_members, list_behind, list_sleeps, list_stacks,
-	list_calls, list_own_files, list_files, list_stalls, list_waits;
+extern const struct list_spec list_threads, list_late_threads, list_members, list_behind,
+	list_sleeps, list_stacks, list_calls, list_own_files, list_files, list_stalls, list_waits;
 extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
 	list_fields, list_slowest;
 

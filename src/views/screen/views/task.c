@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Where the time of one thread, process, command or cgroup went. */
+#include "base/clock.h"
 #include "views/screen/parts.h"
 
 const struct budget_part thread_budget[] = {
@@ -20,6 +21,18 @@ const struct list_spec list_threads = {
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
 	.trend_floor = 100,
+};
+
+/* For whoever comes from the Latency view. */
+const struct list_spec list_late_threads = {
+	.name = "late-threads",
+	.title = "Threads",
+	.table = &table_threads,
+	.columns = "tid comm cpu_percent wait_percent wakeups? latency_p50_ns? latency_p99_ns "
+		   "latency_max_ns behind state? recent?",
+	.sort = "latency_max_ns",
+	.trend = "latency_max_ns",
+	.trend_floor = NS_PER_MS,
 };
 
 const struct list_spec list_members = {
@@ -192,6 +205,8 @@ static void draw_task(struct sheet *sheet)
 		sheet_line(sheet);
 		draw_details(sheet, task);
 	}
+	if (members == &list_threads && all_views[sheet->page.screen->view] == &view_latency)
+		members = &list_late_threads;
 	if (members)
 		part_list(sheet, BREADTH_WIDE, members, subject);
 	draw_latency(sheet, task);
