@@ -1,5 +1,5 @@
 libtracetop_a_SOURCES += \
-	src/check.c src/check.h \
+	src/base/cpulist.c src/base/cpulist.h src/check.c src/check.h \
 	src/ingest/perf/backlog.c src/ingest/perf/backlog.h \
 	src/ingest/perf/calls.c src/ingest/perf/calls.h \
 	src/ingest/perf/counter_names.c src/ingest/perf/counter_names.h \

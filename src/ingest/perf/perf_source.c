@@ -237,7 +237,8 @@ static bool start(struct perf_source *self, GError **error)
 				       .tell_ids = decoder->procfs.namespaced,
 				       .populate = populate };
 
-	self->abilities = decoder->probes.abilities | ABILITY_STACKS | ABILITY_OVERHEAD;
+	self->abilities =
+		decoder->probes.abilities | ABILITY_STACKS | ABILITY_STEAL | ABILITY_OVERHEAD;
 	if (!decoder->procfs.has_cgroups)
 		self->abilities &= ~ABILITY_CGROUPS;
 	decoder->tasks.namespaced = decoder->procfs.namespaced;

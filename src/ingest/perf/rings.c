@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpulist.h"
 #include "ingest/perf/mounts.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu/"
@@ -195,23 +195,6 @@ static bool map_ring(struct rings *rings, struct cpu_ring *cpu)
 	return true;
 }
 
-/* Marks the CPUs of a list such as "0,2-3", and returns one more than the highest. */
-static uint32_t parse_cpus(const char *text, bool *marks, uint32_t limit)
-{
-	uint32_t end = 0;
-
-	for (char *at = (char *)text; g_ascii_isdigit(*at); at += *at == ',') {
-		unsigned long first = strtoul(at, &at, 10);
-		unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
-
-		for (unsigned long cpu = first; cpu <= last && cpu < limit; cpu++) {
-			marks[cpu] = true;
-			end = MAX(end, cpu + 1);
-		}
-	}
-	return end;
-}
-
 static bool read_online(const struct rings *rings, bool *online)
 {
 	char text[CPU_LIST_SIZE];
@@ -219,7 +202,7 @@ static bool read_online(const struct rings *rings, bool *online)
 
 	text[MAX(length, 0)] = '\0';
 	memset(online, 0, rings->cpu_count);
-	return parse_cpus(text, online, rings->cpu_count);
+	return cpulist_parse(text, online, rings->cpu_count);
 }
 
 static uint64_t choose_bytes(const struct rings *rings)
@@ -266,7 +249,7 @@ bool rings_open(struct rings *rings, const struct rings_config *config, GError *
 	rings->config = *config;
 	rings->online_fd = open(CPU_FOLDER "online", O_RDONLY | O_CLOEXEC);
 	if (read_text_at(AT_FDCWD, CPU_FOLDER "possible", text, sizeof(text)) > 0)
-		rings->cpu_count = parse_cpus(text, marks, CPU_LIMIT);
+		rings->cpu_count = cpulist_parse(text, marks, CPU_LIMIT);
 	if (!rings->cpu_count || !read_online(rings, marks)) {
 		rings->cpu_count = 0;
 		return error_set(error, ERROR_UNSUPPORTED,
