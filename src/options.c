@@ -338,7 +338,7 @@ static void derive(const struct parse *parse)
 			  !view->output && !given[OPTION_DUMP] && isatty(STDOUT_FILENO);
 	view->recorded = options->sources.input;
 	view->command = options->command ? options->command[0] : NULL;
-	options->sources.exact_args = given[OPTION_DUMP];
+	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
 	if (!options->sources.input)
 		capture_span_events(&options->sources, options->state.spans);
 	options->state.pids = (const int32_t *)(void *)options->pids->data;

@@ -204,7 +204,8 @@ void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu)
 static int64_t spendable(struct timeline *timeline, uint64_t now_ns, bool urgent)
 {
 	uint64_t slices = timeline->slice_count + timeline->irq_count;
-	uint64_t earned = (now_ns - timeline->credited_ns) / NS_PER_CREDIT;
+	uint64_t earned =
+		(MAX(now_ns, timeline->credited_ns) - timeline->credited_ns) / NS_PER_CREDIT;
 
 	timeline->credited_ns += earned * NS_PER_CREDIT;
 	earned += slices - timeline->credited_slices;
@@ -366,6 +367,17 @@ void blame_settle(struct state *state, struct thread *thread)
 		thread->earlier_shares = g_new0(struct shares, 1);
 	shares_merge(thread->earlier_shares, &shares);
 	blame_enqueue(state, thread, state->cpus[thread->cpu]);
+}
+
+void blame_settle_until(struct state *state, struct thread *thread, uint64_t time_ns)
+{
+	uint64_t now_ns = state->now_ns;
+
+	if (time_ns <= thread->charged_ns)
+		return;
+	state->now_ns = time_ns;
+	blame_settle(state, thread);
+	state->now_ns = now_ns;
 }
 
 void blame_finish(struct state *state, struct thread *thread)

@@ -30,6 +30,8 @@ struct party timeline_holder_at(const struct cpu *cpu, uint64_t time_ns);
 void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu);
 /* Charges and shares out its wait so far, which goes on. */
 void blame_settle(struct state *state, struct thread *thread);
+/* The same up to an earlier time, since which its CPU has had no event. */
+void blame_settle_until(struct state *state, struct thread *thread, uint64_t time_ns);
 /* The same for a wait that ends now, which may be a stall. */
 void blame_finish(struct state *state, struct thread *thread);
 /* It is not known to be waiting any more. */

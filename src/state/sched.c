@@ -2,6 +2,7 @@
 /* The scheduler's events: switches, wake-ups and migrations. */
 #include <string.h>
 
+#include "state/disks.h"
 #include "state/stalls.h"
 
 /* A wake-up this long before the switch out was for an earlier sleep that never happened. */
@@ -175,11 +176,43 @@ static void put_on_cpu(struct state *state, struct cpu *cpu, struct thread *thre
 	cpu_retarget(cpu);
 }
 
-/* The CPU turns out to run this thread. Since when is not known. */
-static void resynchronise(struct state *state, struct cpu *cpu, struct thread *thread)
+/* execve trades ids with the leader some time before its event says so. */
+static bool traded_ids(struct state *state, struct cpu *cpu, int32_t tid)
 {
-	if (cpu->known)
+	struct thread *current = cpu->current;
+	struct thread *named = intmap_get(&state->threads, (uint32_t)tid);
+
+	if (!current || !named || named->process != current->process)
+		return false;
+
+	const struct thread *leader = named->tid == named->process->pid ? named : current;
+	const struct thread *other = leader == named ? current : named;
+
+	if (leader->tid != leader->process->pid || !leader->exiting || other->exiting ||
+	    (leader == named && named->state == STATE_WAITING))
+		return false;
+	thread_trade_ids(state, current, named);
+	return true;
+}
+
+/* The CPU turns out to run this thread, or to be idle. Since when is not known. */
+static void resynchronise(struct state *state, struct cpu *cpu, int32_t tid)
+{
+	if (traded_ids(state, cpu, tid))
+		return;
+
+	struct thread *thread = tid > 0 ? thread_get(state, tid) : NULL;
+
+	/* A switch went untraced, some time after this CPU's last event. */
+	if (cpu->known) {
+		if (thread && thread->state == STATE_WAITING && thread->cpu == cpu->record.cpu)
+			blame_settle_until(state, thread, cpu->charged_ns);
+		if (thread)
+			thread->account.figures.switches++;
+		cpu->record.switches++;
 		cpu_forget(state, cpu);
+		disks_doubt(state);
+	}
 	cpu_charge(cpu, state->now_ns);
 	timeline_end_slice(cpu, state->now_ns);
 	if (thread) {
@@ -190,28 +223,18 @@ static void resynchronise(struct state *state, struct cpu *cpu, struct thread *t
 	put_on_cpu(state, cpu, thread);
 }
 
-void sched_set_current(struct state *state, struct cpu *cpu, const struct thread_facts *facts)
+static inline void confirm_current(struct state *state, struct cpu *cpu, int32_t tid)
 {
-	struct thread *thread = thread_describe(state, facts);
-
-	if ((thread || !facts->tid) && (!cpu->known || thread != cpu->current))
-		resynchronise(state, cpu, thread);
+	if (G_UNLIKELY(!cpu->known || (cpu->current ? cpu->current->tid : 0) != tid))
+		resynchronise(state, cpu, tid);
 }
 
-/* Makes the switch's `prev` the CPU's current thread. */
-static void find_prev(struct state *state, struct cpu *cpu, const struct switch_event *sw)
+void sched_set_current(struct state *state, struct cpu *cpu, const struct thread_facts *facts)
 {
-	struct thread *current = cpu->current;
-	struct thread *named = intmap_get(&state->threads, (uint32_t)sw->prev_tid);
+	const struct thread *thread = thread_describe(state, facts);
 
-	/* execve trades ids with the leader some time before its event says so. */
-	if (current && named && named->process == current->process &&
-	    ((named->exiting && named->tid == named->process->pid) ||
-	     (current->exiting && current->tid == current->process->pid && !named->exiting))) {
-		thread_trade_ids(state, current, named);
-		return;
-	}
-	resynchronise(state, cpu, sw->prev_tid > 0 ? thread_get(state, sw->prev_tid) : NULL);
+	if (thread || !facts->tid || cpu->current)
+		confirm_current(state, cpu, facts->tid);
 }
 
 static void switch_out(struct state *state, struct cpu *cpu, struct thread *thread,
@@ -314,8 +337,7 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 
 void sched_switch(struct state *state, struct cpu *cpu, const struct switch_event *sw)
 {
-	if (G_UNLIKELY(!cpu->known || (cpu->current ? cpu->current->tid : 0) != sw->prev_tid))
-		find_prev(state, cpu, sw);
+	confirm_current(state, cpu, sw->prev_tid);
 
 	struct thread *prev = cpu->current;
 	bool goes_idle = sw->next_tid <= 0;

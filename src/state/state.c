@@ -131,7 +131,7 @@ static bool take_global(struct state *state, const struct event *event)
 	case EVENT_DROPPED:
 		state->lost_events += event->value;
 		disks_doubt(state);
-		apps_lose(state);
+		apps_miss(state, event->cpu);
 		return true;
 	case EVENT_CPU:
 		if (event->cpu < CPU_LIMIT)

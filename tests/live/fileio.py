@@ -45,8 +45,9 @@ def test_paths_follow_dup_reuse_rename_and_fork(source):
     if source == "bpf":
         equal(found, expected)
     else:
-        # Perf cannot name a file that is closed before it looks, but must not name a wrong one.
-        assert all(found[name] in (0, expected[name]) for name in expected if name != "moved/inner"), found
+        # Perf names a file as it is called a moment later, if it is still open, and never wrongly.
+        later = {**expected, "renamed": 13 + 14, "moved/inner": 15 + 16 + 17}
+        assert all(found[name] in (0, expected[name], later[name]) for name in expected), found
     equal(sum(p["write_bytes"] for p in report["tables"]["processes"]), sum(expected.values()))
 
 

@@ -48,7 +48,7 @@ def test_sleep_reasons_need_no_syscall_probes():
 @each(*SOURCES)
 def test_a_stopped_reader_reports_loss_and_invents_nothing(source):
     harness.need_root()
-    with harness.started(LOAD, "storm", 5000), harness.started(LOAD, "contend", 5000) as load, \
+    with harness.started(LOAD, "storm", 30000), harness.started(LOAD, "contend", 30000) as load, \
             harness.started(harness.TRACETOP, f"--source={source}", "-f", "json", "-T", "all", "-d", "500ms",
                             "-n", 8, "--max-overhead=100", "--buffer-size=4M", "-p", load.pid) as tracetop:
         lines = [tracetop.stdout.readline()]
@@ -57,7 +57,6 @@ def test_a_stopped_reader_reports_loss_and_invents_nothing(source):
         tracetop.send_signal(signal.SIGCONT)
         lines += tracetop.stdout.readlines()
         equal(tracetop.wait(), 0)
-        load.wait()
     reports = [json.loads(line) for line in lines]
     equal(len(reports), 8)
     assert sum(report["lost_events"] for report in reports) > 10000

@@ -10,7 +10,7 @@ from kernel import (LOAD, SOURCES, THREAD_PARTS, check_cpus_add_up, check_scheds
 
 @each(*SOURCES)
 def test_spinners_and_a_sleeper_match_schedstat(source):
-    report, truth = observe(source, LOAD, "contend", 1500, options=("-d", "400ms"))
+    report, truth = observe(source, LOAD, "contend", 1500, options=("-d", "400ms", "--max-overhead=100"))
     threads = {}
     for name in ("in-user", "in-kernel", "sleeper"):
         check_schedstat(report, truth[name], "run_ns")
@@ -41,8 +41,10 @@ def test_every_interval_adds_up(source):
         check_cpus_add_up(report)
         (thread,) = report["tables"]["threads"]
         equal(sum(thread[part] for part in THREAD_PARTS), 200 * MS)
-        # It was running before the capture began: no part of it is a mystery.
-        near(thread["run_ns"] + thread["wait_ns"], 200 * MS, 2 * MS, "its runnable time")
+        # It ran before the capture began. Only a switch that goes untraced leaves a gap.
+        unseen_ns = sum(cpu["unknown_ns"] for cpu in report["tables"]["cpus"])
+        assert unseen_ns < 40 * MS and thread["run_ns"] > 0
+        near(thread["run_ns"] + thread["wait_ns"], 200 * MS, 2 * MS + 3 * unseen_ns, "its runnable time")
 
 
 @each(*SOURCES)
@@ -50,7 +52,7 @@ def test_hundreds_of_short_processes_are_one_command(source):
     report, _ = observe(source, LOAD, "churn", 400, 2000)
     blips = rows(report, "processes", comm="blip")
     equal(len({blip["pid"] for blip in blips}), 400)
-    assert all(blip["exited"] and blip["pid"] > 0 and blip["run_ns"] > 1.8 * MS for blip in blips)
+    assert all(blip["exited"] and blip["pid"] > 0 and blip["run_ns"] + blip["unknown_ns"] > 1.8 * MS for blip in blips)
     command = row(report, "commands", comm="blip")
     equal((command["processes"], command["run_ns"]), (400, sum(b["run_ns"] for b in blips)))
     assert "blip" in row(report, "findings", kind="short-lived")["text"]

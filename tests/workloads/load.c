@@ -42,6 +42,7 @@ static pid_t start(const char *name, void (*body)(uint64_t), uint64_t until_ns)
 	pid_t pid = must(fork());
 
 	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		name_self(name);
 		body(until_ns);
 		_exit(0);

@@ -160,6 +160,11 @@ PROBE(sched_switch)
 			(BPF_CORE_READ_BITFIELD(prev, in_iowait) ? SWITCH_RECORD_IOWAIT : 0);
 	read_sleep(prev, state, !syscalls_traced, &record->sleep);
 	commit(&claim, RECORD_SWITCH, next->pid);
+
+	struct control *control = control_of(bpf_get_smp_processor_id());
+
+	if (control)
+		control->current = args[2];
 	return 0;
 }
 

@@ -34,7 +34,8 @@ struct control {
 	__u64 mode;
 	__u64 lost;
 	__u64 lost_since_ns;
-	__u64 probes_line[4];
+	__u64 current; /* the task that the reader takes to be on this CPU */
+	__u64 probes_line[3];
 	/* The reader's. */
 	__u64 tail;
 	__u64 readers_line[7];
@@ -143,7 +144,7 @@ enum vector {
 
 struct resume_record {
 	__u64 lost;
-	__u64 lost_since_ns; /* 0 at the start of the capture */
+	__u64 lost_since_ns; /* 0 if the ring was never full */
 };
 
 #define AFFINITY_WORDS 16

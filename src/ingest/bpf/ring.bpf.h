@@ -98,7 +98,10 @@ __noinline int ring_drop(void)
 	return 0;
 }
 
-/* Waits for half the ring to be free, so that a storm gives few long gaps and not many short. */
+/*
+ * Says who is on this CPU, and what was lost. After a loss it waits for half the ring to be free,
+ * so that a storm gives few long gaps and not many short.
+ */
 __noinline int ring_resume(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -114,6 +117,7 @@ __noinline int ring_resume(void)
 	if (!record)
 		return ring_drop();
 	READ_ONCE(control->mode) = RING_ON;
+	control->current = bpf_get_current_task();
 	record->lost = __sync_lock_test_and_set(&control->lost, 0);
 	record->lost_since_ns = __sync_lock_test_and_set(&control->lost_since_ns, 0);
 	commit(&claim, RECORD_RESUME, (__u32)bpf_get_current_pid_tgid());
@@ -126,8 +130,14 @@ static __always_inline void *reserve(__u32 size, struct claim *claim)
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct control *control = control_of(cpu);
 
-	if (!control ||
-	    (__builtin_expect(READ_ONCE(control->mode) != RING_ON, 0) && !ring_resume()))
+	if (!control)
+		return NULL;
+
+	/* Records name no thread, and some kernels leave a switch untraced now and then. */
+	bool in_step =
+		READ_ONCE(control->mode) == RING_ON && control->current == bpf_get_current_task();
+
+	if (__builtin_expect(!in_step, 0) && !ring_resume())
 		return NULL;
 
 	void *space = claim_space(control, cpu, sizeof(struct header) + size, ring_bytes, claim);
