@@ -29,6 +29,12 @@ tests_workloads_profiled_app_LDADD = -llttng-ust-cyg-profile
 tests_workloads_profiled_app_fast_SOURCES = tests/workloads/profiled_app.c
 tests_workloads_profiled_app_fast_CFLAGS = $(PROFILED_CFLAGS)
 tests_workloads_profiled_app_fast_LDADD = -llttng-ust-cyg-profile-fast
+TESTS += tests/live/spans.py
 endif
+EXTRA_DIST += tests/live/spans.py
 
 EXTRA_DIST += docs/spans.md docs/guest.md tools/in-guest tools/guest-init
+EXTRA_DIST += tests/guest/guest.py tests/guest/compat.c $(GUEST_TESTS)
+GUEST_TESTS = tests/guest/cgroups.py tests/guest/cpus.py tests/guest/disks.py \
+	tests/guest/perf_rings.py
+TESTS += $(GUEST_TESTS)

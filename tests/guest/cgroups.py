@@ -1,0 +1,91 @@
+"""Quotas, cgroup rows and direct reclaim, against the guest kernel's own counts."""
+import contextlib
+import pathlib
+
+import guest
+import harness
+from harness import MS, equal, near, row, rows
+
+ROOT = pathlib.Path("/sys/fs/cgroup")
+SPIN = "i=0; while [ $i -lt {} ]; do i=$((i + 1)); done"
+
+
+def make_group(path):
+    (ROOT / "cgroup.subtree_control").write_text("+cpu")
+    (ROOT / path).mkdir()
+    return ROOT / path
+
+
+def figure(path, key):
+    return int(dict(line.split() for line in path.read_text().splitlines())[key])
+
+
+@contextlib.contextmanager
+def waiting_in(group, script):
+    """A shell in the group. Yields its pid, and a command that has it run the script."""
+    with harness.scratch() as folder:
+        guest.shell(f"mkfifo {folder}/go {folder}/done")
+        with harness.started("taskset", "-c", 2, "sh", "-c", f"echo $$ >{group}/cgroup.procs; echo; "
+                             f"read x <{folder}/go; {script}; echo >{folder}/done") as shell:
+            shell.stdout.readline()
+            yield shell.pid, f"echo >{folder}/go; read x <{folder}/done"
+
+
+@harness.each(*guest.SOURCES)
+def test_a_quota_on_the_parent(source):
+    parent = make_group(f"limited-{source}")
+    (parent / "cgroup.subtree_control").write_text("+cpu")
+    child = make_group(f"limited-{source}/child")
+    script = ("n=0; while [ $n -lt 25 ]; do " + SPIN.format(50) + "; while read key value; do "
+              f"[ $key != nr_throttled ] || n=$value; done <{parent}/cpu.stat; done")
+    with waiting_in(child, script) as (pid, run):
+        (parent / "cpu.max").write_text("8000 100000")
+        report, _ = guest.summary(source, run, "--all")
+    truth_ns = figure(parent / "cpu.stat", "throttled_usec") * 1000
+    waits = rows(report, "waits", tid=pid)
+    throttled = sum(r["total_ns"] for r in waits if r["reason"] == "throttled")
+    blamed = sum(r["total_ns"] for r in waits if r["reason"] in ("cpu", "idle-exit", "irq"))
+    near(throttled, truth_ns, truth_ns / 5, f"throttled time in {waits}")
+    assert blamed < throttled / 3, waits
+    # perf is not told of quotas. It names one where the CPU went idle, and claims no total.
+    equal(row(report, "threads", tid=pid)["throttled_ns"], throttled if source == "bpf" else None)
+    equal(rows(report, "stalls", tid=pid, kind="wait")[0]["culprits"][0]["kind"], "throttled")
+    findings = report["tables"]["findings"]
+    assert any(f"/{parent.name}" in r["text"] and "quota" in r["text"] for r in findings), findings
+
+
+@harness.each(*guest.SOURCES)
+def test_rows_and_selection(source):
+    inside = make_group(f"inside-{source}")
+    outside = make_group(f"inside-{source}-not")
+    with waiting_in(inside, SPIN.format(10000)) as (_, run):
+        before_us = figure(inside / "cpu.stat", "usage_usec")
+        report, _ = guest.summary(source, run, "--all")
+    truth_ns = (figure(inside / "cpu.stat", "usage_usec") - before_us) * 1000
+    near(row(report, "cgroups", cgroup=f"/{inside.name}")["run_ns"], truth_ns,
+         truth_ns / 10 + 100 * MS, "the group's run time")
+
+    with harness.started("sleep", 60) as member, harness.started("sleep", 60) as stranger:
+        (inside / "cgroup.procs").write_text(str(member.pid))
+        (outside / "cgroup.procs").write_text(str(stranger.pid))
+        report, _ = harness.summary(*guest.options(source), f"--cgroup=/{inside.name}",
+                                    "-n", 1, "-d", "200ms")
+    equal([r["pid"] for r in report["tables"]["processes"]], [member.pid])
+
+
+@harness.each(*guest.SOURCES)
+def test_direct_reclaim(source):
+    """Reads a disk through the page cache, with less memory than the disk."""
+    group = make_group(f"small-{source}")
+    (ROOT / "cgroup.subtree_control").write_text("+memory")
+    (group / "memory.max").write_text("8M")
+    report, _ = guest.summary(
+        source, f"echo $$ >{group}/cgroup.procs; sleep 0.1; "
+        "dd if=/dev/vda of=/dev/null bs=1M count=24 status=none")
+    assert figure(group / "memory.stat", "pgscan_direct") > 0
+    reader = row(report, "threads", comm="dd")
+    assert 0 < reader["reclaim_ns"] < reader["run_ns"] + reader["wait_ns"] + reader["blocked_ns"], reader
+    equal(row(report, "threads", comm="sleep")["reclaim_ns"], 0)
+
+
+guest.main()
