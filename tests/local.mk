@@ -23,3 +23,13 @@ KERNEL_TESTS = tests/live/sched.py tests/live/identity.py tests/live/blame.py te
 	tests/live/overload.py tests/live/usage.py
 TESTS += $(KERNEL_TESTS)
 EXTRA_DIST += $(KERNEL_TESTS) tests/lib/kernel.py
+
+STATE_TESTS = tests/unit/base tests/unit/flow tests/unit/budget tests/unit/blame tests/unit/io \
+	tests/unit/properties
+check_PROGRAMS += $(STATE_TESTS)
+TESTS += $(STATE_TESTS)
+tests_unit_flow_LDADD = $(SCRIPT_LDADD)
+tests_unit_budget_LDADD = $(SCRIPT_LDADD)
+tests_unit_blame_LDADD = $(SCRIPT_LDADD)
+tests_unit_io_LDADD = $(SCRIPT_LDADD)
+tests_unit_properties_LDADD = $(SCRIPT_LDADD)

@@ -110,6 +110,14 @@ void call_enter(struct state *state, struct cpu *cpu, const struct call *call)
 	cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->account.figures.system_ns);
 }
 
+/* Not if its entry was missed, or this exit and the next entry were. */
+static inline bool ends_own_call(const struct state *state, const struct thread *thread,
+				 uint16_t id)
+{
+	return thread->call_start_ns && (id == thread->call.id || !syscall_by_id(state, id) ||
+					 syscall_by_id(state, id) == thread->syscall);
+}
+
 void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 {
 	if (G_UNLIKELY(state->shed & ABILITY_SYSCALLS))
@@ -123,7 +131,9 @@ void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 	if (G_UNLIKELY(!syscall))
 		cpu_enter_mode(cpu, &cpu->record.system_ns, &figures->system_ns);
 	cpu_charge(cpu, state->now_ns);
-	if (G_LIKELY(thread->call_start_ns)) {
+	if (G_UNLIKELY(!ends_own_call(state, thread, event->result.id))) {
+		call_drop(thread);
+	} else {
 		struct tally *tally = syscall_tally(thread, syscall);
 		uint64_t ns = state->now_ns - thread->call_start_ns;
 		bool failed = event->result.value < 0 && event->result.value >= -ERRNO_LIMIT;

@@ -7,6 +7,7 @@
 
 /* A wake-up this long before the switch out was for an earlier sleep that never happened. */
 #define EARLY_WAKE_LIMIT_NS (5 * NS_PER_MS)
+#define PLACEMENT_LIMIT_NS (100 * NS_PER_US)
 
 void sched_note_waker(struct thread *thread, const struct thread *waker)
 {
@@ -106,7 +107,9 @@ void sched_migrate(struct state *state, struct cpu *cpu, const struct event *eve
 
 	struct thread *thread = thread_get(state, event->task.tid);
 	/* The waker picks a CPU a moment after the wake-up, which named the old one. */
-	bool placed = cpu->last_woken == thread->identity.self.id;
+	bool placed = cpu->last_woken == thread->identity.self.id &&
+		      thread->charged_ns == thread->began_ns &&
+		      state->now_ns - thread->began_ns < PLACEMENT_LIMIT_NS;
 
 	cpu->last_woken = 0;
 	thread->account.figures.migrations += !thread->forked || thread->has_run;

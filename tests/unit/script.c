@@ -225,3 +225,16 @@ const char *finding_text(const struct snapshot *snapshot, const char *kind)
 			return snapshot->findings[i].text;
 	return NULL;
 }
+
+static void run_test(const void *test)
+{
+	struct script *script = script_new(2, NULL);
+
+	((void (*)(struct script *))test)(script);
+	script_free(script);
+}
+
+void script_add_test(const char *path, void (*test)(struct script *script))
+{
+	g_test_add_data_func(path, (const void *)test, run_test);
+}

@@ -68,3 +68,6 @@ const struct tally *ledger_labelled(const struct ledger *ledger, const char *lab
 const char *finding_text(const struct snapshot *snapshot, const char *kind);
 
 #define assert_us(actual_ns, expected_us) g_assert_cmpuint(actual_ns, ==, (expected_us)*NS_PER_US)
+
+/* Adds a test that is given a fresh script of two CPUs. */
+void script_add_test(const char *path, void (*test)(struct script *script));
