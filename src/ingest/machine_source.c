@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpulist.h"
 #include "ingest/queue.h"
 #include "ingest/source.h"
 
@@ -30,23 +31,6 @@ static const char *read_afresh(struct machine_source *machine, int fd)
 	return machine->text;
 }
 
-/* Marks the CPUs of a list such as "0,2-3", and returns one more than the highest. */
-static uint32_t parse_cpus(const char *list, bool cpus[CPU_LIMIT])
-{
-	uint32_t end = 0;
-
-	for (char *at = (char *)list; g_ascii_isdigit(*at); at += *at == ',') {
-		uint64_t first = g_ascii_strtoull(at, &at, 10);
-		uint64_t last = *at == '-' ? g_ascii_strtoull(at + 1, &at, 10) : first;
-
-		for (; first <= last && first < CPU_LIMIT; first++) {
-			cpus[first] = true;
-			end = MAX(end, first + 1);
-		}
-	}
-	return end;
-}
-
 static void queue_value(struct machine_source *machine, enum event_type type, uint64_t time_ns,
 			uint16_t cpu, uint64_t value)
 {
@@ -62,7 +46,7 @@ static void sample_online(struct machine_source *machine, uint64_t time_ns)
 	bool online[CPU_LIMIT] = { false };
 	bool changed = g_strcmp0(list, machine->last_online);
 
-	if (!parse_cpus(list, online))
+	if (!cpulist_parse(list, online, CPU_LIMIT))
 		return;
 	/* An event from a CPU that was going down may have brought it back, so say it each time. */
 	for (uint32_t cpu = 0; cpu < machine->cpu_count; cpu++)
@@ -120,7 +104,7 @@ struct source *machine_source_open(struct source_host *host, GError **error)
 	machine->source = (struct source){ &ops, host };
 	machine->queue = queue_new(host->merge, RANK_SAMPLES);
 	if (g_file_get_contents("/sys/devices/system/cpu/possible", &possible, NULL, NULL))
-		machine->cpu_count = parse_cpus(possible, cpus);
+		machine->cpu_count = cpulist_parse(possible, cpus, CPU_LIMIT);
 	machine->online_fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
 	machine->stat_fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
 	machine->text_size = (machine->cpu_count + 2) * STAT_LINE_BYTES;

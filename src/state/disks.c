@@ -108,13 +108,16 @@ static void set_in_flight(struct pending *request, bool in_flight, uint64_t now_
 }
 
 /* A flush is issued and completed with different sectors, and neither means anything. */
-static uint64_t key_of(const struct event *event, uint64_t sector)
+static uint64_t key_by_place(const struct event *event, uint64_t sector)
 {
-	if (event->block.request)
-		return event->block.request;
 	if (event->block.op == BLOCK_FLUSH)
 		sector = UINT64_MAX;
 	return (sector * 4 + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) + event->block.device;
+}
+
+static uint64_t key_of(const struct event *event, uint64_t sector)
+{
+	return event->block.request ?: key_by_place(event, sector);
 }
 
 static struct pending *find(struct disks *disks, uint64_t key, bool in_flight)
@@ -171,8 +174,9 @@ static void set_owner(struct pending *request, const struct cpu *cpu, const stru
 	request->facts.owner = party_none();
 	request->facts.writeback = worker && event->block.op == BLOCK_WRITE && event->block.bytes &&
 				   !(event->block.flags & BLOCK_WAITED);
-	/* A worker issues what others have queued. */
-	if (!thread || (worker && event->type == EVENT_BLOCK_ISSUE && !request->facts.writeback))
+	/* A high-priority worker, such as "kworker/2:1H", issues what others have queued. */
+	if (!thread ||
+	    (worker && event->type == EVENT_BLOCK_ISSUE && strchr(thread->identity.self.name, 'H')))
 		return;
 	request->facts.owner = thread->identity.self;
 	request->owner_tid = thread->tid;
@@ -321,6 +325,20 @@ static void complete(struct state *state, struct disk *disk, uint64_t key,
 	}
 }
 
+/* A request may have been queued before it had an identity. */
+static struct pending *adopt(struct state *state, uint64_t key, const struct event *event)
+{
+	uint64_t place = key_by_place(event, event->block.sector);
+	struct pending *request = find(state->disks, place, false);
+
+	if (request) {
+		drop(state, key, intmap_get(&state->disks->requests, key));
+		unlink_request(state->disks, place, request);
+		link_request(state->disks, key, request);
+	}
+	return request;
+}
+
 void disks_event(struct state *state, struct cpu *cpu, const struct event *event)
 {
 	struct disk *disk = disk_get(state->disks, event->block.device);
@@ -341,6 +359,8 @@ void disks_event(struct state *state, struct cpu *cpu, const struct event *event
 	if (request && (request->counted || request->disk != disk) &&
 	    event->type != EVENT_BLOCK_MERGE)
 		request = NULL;
+	if (!request && event->block.request && event->type <= EVENT_BLOCK_ISSUE)
+		request = adopt(state, key, event);
 	switch (event->type) {
 	case EVENT_BLOCK_QUEUE:
 		request = request ? NULL : add(state, cpu, disk, key, event);

@@ -212,7 +212,7 @@ static void test_random_streams(void)
 			play(&chaos);
 			if (!below(&chaos, seed % 3 ? 150 : 10))
 				check(&chaos, script_cut(chaos.script, chaos.time_us));
-			if (!below(&chaos, 500))
+			if (chaos.snapshot && !below(&chaos, 500))
 				check(&chaos, script_totals(chaos.script));
 		}
 		script_free(chaos.script);

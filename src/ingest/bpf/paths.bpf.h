@@ -261,6 +261,10 @@ __noinline int identify_file(__u32 fd, __u32 for_writing)
 	struct control *control = control_of(bpf_get_smp_processor_id());
 	__u64 slot = (print >> 32) % FILE_SLOTS + (for_writing & 1) * FILE_SLOTS;
 
+	/* clang makes that sum an OR, whose bounds the verifier of Linux 6.1 cannot follow. */
+	asm volatile("" : "+r"(slot));
+	slot %= 2 * FILE_SLOTS;
+
 	if (!print || !control)
 		return 0;
 	print += READ_ONCE(path_epoch) << 1;

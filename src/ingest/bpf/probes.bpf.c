@@ -9,6 +9,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* Bits that move between kernel versions, set by the loader. */
 const volatile __u32 request_waited_mask;
 const volatile __u32 request_in_flush_mask;
+const volatile __u32 request_flushes_mask;
 const volatile bool all_args;
 
 bool syscalls_traced;
@@ -311,6 +312,34 @@ static __always_inline int emit_block(enum block_step step, const __u64 *args)
 	record->waited = !!(request->cmd_flags & request_waited_mask);
 	record->continues = !!(request->rq_flags & request_in_flush_mask);
 	commit(&claim, RECORD_BLOCK, step);
+	return 0;
+}
+
+/*
+ * For kernels without block_io_start. A write that needs a flush is never inserted, and a worker
+ * issues it, so this is the only sight of its owner. It is never merged, so its sector will do.
+ */
+PROBE(block_getrq)
+{
+	const struct bio *bio = (void *)args[0];
+
+	if (!(bio->bi_opf & request_flushes_mask) || !bio->bi_iter.bi_size)
+		return 0;
+
+	const struct gendisk *disk = BPF_CORE_READ(bio, bi_bdev, bd_disk);
+	struct claim claim;
+	struct block_record *record = reserve(sizeof(*record), &claim);
+
+	if (!record)
+		return 0;
+	record->request = 0;
+	record->sector = bio->bi_iter.bi_sector;
+	record->device = BPF_CORE_READ(disk, major) << 20 | BPF_CORE_READ(disk, first_minor);
+	record->bytes = bio->bi_iter.bi_size;
+	record->op = bio->bi_opf & 0xff;
+	record->waited = true;
+	record->continues = false;
+	commit(&claim, RECORD_BLOCK, STEP_QUEUE);
 	return 0;
 }
 

@@ -74,6 +74,7 @@ struct kernel_facts {
 	bool throttles_queues;
 	uint32_t waited_mask;
 	uint32_t in_flush_mask;
+	uint32_t flushes_mask;
 };
 
 static bool has_member(const struct btf *btf, const struct btf_type *type, const char *name)
@@ -91,6 +92,8 @@ static void study_enum(const struct btf *btf, const struct btf_type *type,
 		const char *name = btf__name_by_offset(btf, btf_enum(type)[i].name_off);
 		uint32_t bit = 1U << (btf_enum(type)[i].val & 31);
 
+		if (!strcmp(name, "__REQ_PREFLUSH") || !strcmp(name, "__REQ_FUA"))
+			facts->flushes_mask |= bit;
 		/* Writeback can be "sync" too; only direct I/O and journals are also these. */
 		if (!strcmp(name, "__REQ_IDLE") || !strcmp(name, "__REQ_META") ||
 		    !strcmp(name, "__REQ_FUA"))
@@ -161,8 +164,10 @@ static void choose_programs(struct probes *probes, const struct kernel_facts *fa
 	if (facts->throttles_tasks || !facts->throttles_queues)
 		bpf_program__set_autoload(object->progs.on_sched_wakeup, false);
 	/* Where it exists, this one fires for every request, and earlier. */
-	if (bpf_program__autoload(object->progs.on_block_io_start))
+	if (bpf_program__autoload(object->progs.on_block_io_start)) {
 		bpf_program__set_autoload(object->progs.on_block_rq_insert, false);
+		bpf_program__set_autoload(object->progs.on_block_getrq, false);
+	}
 }
 
 static bool configure(struct probes *probes, const struct source_config *config, GError **error)
@@ -193,6 +198,7 @@ static bool configure(struct probes *probes, const struct source_config *config,
 	object->rodata->all_args = config->exact_args;
 	object->rodata->request_waited_mask = facts.waited_mask;
 	object->rodata->request_in_flush_mask = facts.in_flush_mask;
+	object->rodata->request_flushes_mask = facts.flushes_mask;
 	classify_syscalls((__u8 *)object->rodata->syscall_classes, syscall_native_arch());
 	classify_syscalls((__u8 *)object->rodata->syscall_classes + SYSCALL_NUMBERS,
 			  syscall_compat_arch());

@@ -224,6 +224,8 @@ static void read_block(struct reader *reader, uint32_t step, const struct block_
 		(record->request * UINT64_C(0x9e3779b97f4a7c15) ^ reader->probes->tag_cookie) >>
 			16 |
 		1;
+	if (!record->request)
+		event->block.request = 0;
 	event->block.sector = record->sector;
 	event->block.device = record->device;
 	event->block.bytes = record->bytes;
