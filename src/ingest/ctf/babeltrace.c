@@ -101,6 +101,16 @@ static struct open_stream *find_stream(const struct babeltrace_reader *self,
 	return intmap_get(&self->streams, (uintptr_t)stream);
 }
 
+/* Events were lost somewhere in this packet, so nothing in it may start or end a measurement. */
+static void only_count(struct batch *batch, uint32_t first)
+{
+	for (struct event *event = batch->events + first; event < batch->events + batch->count;
+	     event++)
+		if (event->type == EVENT_SWITCH || event->type == EVENT_WAKE ||
+		    (event->type >= EVENT_SYSCALL_ENTER && event->type <= EVENT_IRQ_EXIT))
+			event->type = EVENT_OTHER;
+}
+
 static bool take_event(struct babeltrace_reader *self, const bt_message *message)
 {
 	const bt_event *event = bt_message_event_borrow_event_const(message);
@@ -109,6 +119,7 @@ static bool take_event(struct babeltrace_reader *self, const bt_message *message
 	uint64_t id = bt_event_class_get_id(bt_event_borrow_class_const(event));
 	bool timed = bt_stream_class_borrow_default_clock_class_const(
 		bt_stream_borrow_class_const(stream));
+	uint32_t first = self->batch->count;
 	struct ctf_cursor cursor = { 0 };
 
 	if (!ctf_stream_event(open->class, id) && !learn_classes(self, open->trace, stream))
@@ -124,6 +135,8 @@ static bool take_event(struct babeltrace_reader *self, const bt_message *message
 				 "an event is larger than the limit of %u MiB",
 				 CTF_EVENT_LIMIT >> 20);
 	translator_record(self->translator, &self->record, self->batch);
+	if (open->discarded_events)
+		only_count(self->batch, first);
 	return true;
 }
 
@@ -214,19 +227,19 @@ static void take_discarded_packets(struct babeltrace_reader *self, const bt_mess
 /* A live session says that nothing has happened up to some time. */
 static void take_inactivity(struct babeltrace_reader *self, const bt_message *message)
 {
-	int64_t wall_ns;
+	const bt_clock_snapshot *time =
+		bt_message_message_iterator_inactivity_borrow_clock_snapshot_const(message);
+	const bt_clock_class *clock = bt_clock_snapshot_borrow_clock_class_const(time);
+	bool is_first = !self->batch->time_ns;
 
-	if (!g_hash_table_size(self->traces))
-		return;
-	survey(self);
-	if (bt_clock_snapshot_get_ns_from_origin(
-		    bt_message_message_iterator_inactivity_borrow_clock_snapshot_const(message),
-		    &wall_ns)) {
-		bt_current_thread_clear_error();
-		return;
+	/* A session's traces are of one boot, and none is known before its first packet. */
+	move_to(self->batch, ctf_cycles_to_ns(bt_clock_snapshot_get_value(time),
+					      bt_clock_class_get_frequency(clock)));
+	/* Figures count from the first event. */
+	if (is_first && self->batch->time_ns) {
+		self->batch->cpu = EVENT_NO_CPU;
+		batch_add(self->batch, EVENT_OTHER)->value = 0;
 	}
-	move_to(self->batch, (uint64_t)wall_ns - translator_wall_offset_ns(self->translator));
-	translator_announce(self->translator, self->batch);
 }
 
 static bool take_message(struct babeltrace_reader *self, const bt_message *message)

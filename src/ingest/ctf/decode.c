@@ -51,6 +51,23 @@ enum ctf_status ctf_packet_open(const struct ctf_trace *trace, const void *data,
 	return CTF_OK;
 }
 
+static bool read_extended_header(const struct ctf_stream_class *stream, struct ctf_cursor *cursor)
+{
+	const struct ctf_short_header *start = &stream->short_header;
+	const struct ctf_extended_header *form = &stream->extended_header;
+	size_t at = ctf_align(cursor, cursor->at, start->align_mask);
+	size_t rest = ctf_align(cursor, at + (64 - start->id_shift + 7) / 8, form->align_mask);
+
+	if (!form->size || rest + form->size > cursor->end ||
+	    ctf_read_top(cursor->data + at, start->id_shift, start->big) >> start->id_shift !=
+		    form->escape)
+		return false;
+	cursor->id = ctf_read_top(cursor->data + rest, 32, start->big) >> 32;
+	cursor->clock = ctf_read_top(cursor->data + rest + form->time_offset, 0, start->big);
+	cursor->at = rest + form->size;
+	return true;
+}
+
 enum ctf_status ctf_read_long_header(const struct ctf_stream_class *stream,
 				     struct ctf_cursor *cursor, struct ctf_event_class **class)
 {
@@ -62,7 +79,7 @@ enum ctf_status ctf_read_long_header(const struct ctf_stream_class *stream,
 	if (cursor->at >= cursor->end)
 		return CTF_END;
 	place.id = 0;
-	if (header)
+	if (header && !read_extended_header(stream, &place))
 		status = ctf_layout_walk(header, &place,
 					 ctf_align(&place, place.at, header->align_mask), scratch);
 	if (status != CTF_OK)

@@ -44,6 +44,10 @@ struct ctf_record {
 
 static inline size_t ctf_align(const struct ctf_cursor *cursor, size_t at, size_t mask)
 {
+	/* Most traces align nothing, and a branch keeps the sum off the path from event to event.
+	 */
+	if (G_LIKELY(!mask))
+		return at;
 	return at + (-(at + cursor->origin) & mask);
 }
 

@@ -199,10 +199,12 @@ static int compare_heads(const void *a, const void *b)
 
 static int compare_files(const void *a, const void *b)
 {
-	uint64_t left = ((const struct lane_file *)a)->first.fields[CTF_BEGIN_TIME];
-	uint64_t right = ((const struct lane_file *)b)->first.fields[CTF_BEGIN_TIME];
+	const uint64_t *left = ((const struct lane_file *)a)->first.fields;
+	const uint64_t *right = ((const struct lane_file *)b)->first.fields;
+	int key = left[CTF_BEGIN_TIME] == right[CTF_BEGIN_TIME] ? CTF_SEQUENCE_NUMBER
+								: CTF_BEGIN_TIME;
 
-	return (left > right) - (left < right);
+	return (left[key] > right[key]) - (left[key] < right[key]);
 }
 
 /* Only LTTng's packets are known to span all the time for which their CPU was traced. */

@@ -188,7 +188,9 @@ struct ctf_event_class *ctf_stream_add_event(struct ctf_stream_class *stream, ui
 	class->name = g_string_chunk_insert(trace->pool.strings, name);
 	class->id = id;
 	class->stream = stream;
-	class->scopes[CTF_STREAM_CONTEXT] = stream->event_context;
+	if (stream->event_context &&
+	    (stream->event_context->root.member_count || stream->event_context->align_mask))
+		class->scopes[CTF_STREAM_CONTEXT] = stream->event_context;
 	g_ptr_array_add(trace->events, class);
 	if (id >= LOW_ID_LIMIT) {
 		intmap_put(&stream->high_events, id, class);
@@ -254,6 +256,34 @@ static struct ctf_short_header short_header_of(const struct ctf_layout *header)
 	return form;
 }
 
+static bool is_word(const struct ctf_type *type, enum ctf_role role, uint32_t bits, uint8_t order)
+{
+	return type->role == role && type->size_bits == bits && type->align_bits >= 8 &&
+	       type->order == order && !type->is_signed;
+}
+
+/* Of a header that has a short form. */
+static struct ctf_extended_header extended_header_of(const struct ctf_layout *header)
+{
+	const struct ctf_type *id = &header->root.members[0], *variant = id + 1, *option;
+	struct ctf_extended_header none = { 0 };
+
+	if (variant->kind != CTF_VARIANT || variant->label_count != 2 ||
+	    variant->labels[1].low <= variant->labels[0].high ||
+	    variant->choices[1] >= variant->member_count)
+		return none;
+	option = &variant->members[variant->choices[1]];
+	if (option->kind != CTF_STRUCT || option->member_count != 2 ||
+	    !is_word(&option->members[0], CTF_ROLE_ID, 32, id->order) ||
+	    !is_word(&option->members[1], CTF_ROLE_CLOCK, 64, id->order))
+		return none;
+	return (struct ctf_extended_header){ .escape = variant->labels[1].low,
+					     .align_mask = option->align_bits / 8 - 1,
+					     .time_offset =
+						     option->size_bits / 8 - sizeof(uint64_t),
+					     .size = option->size_bits / 8 };
+}
+
 void ctf_stream_prepare(struct ctf_stream_class *stream)
 {
 	static const char *const names[CTF_PACKET_FIELD_COUNT] = {
@@ -275,4 +305,6 @@ void ctf_stream_prepare(struct ctf_stream_class *stream)
 	for (int i = CTF_BEGIN_TIME; i < CTF_PACKET_FIELD_COUNT; i++)
 		stream->packet_fields[i] = ctf_layout_find(stream->packet_context, 0, names[i]);
 	stream->short_header = short_header_of(stream->event_header);
+	if (stream->short_header.id_limit)
+		stream->extended_header = extended_header_of(stream->event_header);
 }

@@ -62,8 +62,17 @@ struct ctf_short_header {
 	bool big;
 };
 
+/* LTTng's other form: the id `escape`, and then a wider id and a whole time. */
+struct ctf_extended_header {
+	uint64_t escape;
+	uint32_t align_mask; /* this and the next two are in bytes */
+	uint32_t time_offset;
+	uint32_t size; /* 0 if there is no such form */
+};
+
 struct ctf_stream_class {
 	struct ctf_short_header short_header;
+	struct ctf_extended_header extended_header;
 	struct ctf_event_class **low_events; /* by id */
 	uint32_t low_count;
 	struct intmap high_events;

@@ -140,6 +140,9 @@ static void apply_kernel(const struct rule *rule, const struct ctf_record *recor
 		if (contexts->counter_count &&
 		    (rule->type == EVENT_SWITCH ||
 		     batch->time_ns - track->counted_ns >= COUNTER_PERIOD_NS)) {
+			/* The first count is what later ones grow from, and needs its CPU. */
+			if (!track->counted_ns)
+				batch_add(batch, EVENT_CPU)->value = true;
 			track->counted_ns = batch->time_ns;
 			add_counters(contexts, record, batch, ID_UNTOLD);
 		}
@@ -202,66 +205,11 @@ static void apply_app(const struct rule *rule, const struct ctf_record *record, 
 		add_counters(contexts, record, batch, event->app.local_tid);
 }
 
-enum {
-	COUNTER_PROVIDER,
-	COUNTER_NAME,
-	COUNTER_PID,
-	COUNTER_VALUE
-};
-enum counter_news {
-	COUNTER_REPORT,
-	COUNTER_CREATED,
-	COUNTER_DESTROYED
-};
-
-static const char *keep_text(struct batch *batch, const struct ctf_record *record,
-			     const struct ctf_ref *ref)
-{
-	size_t length;
-	const char *text = ctf_text(record, ref, &length);
-
-	return batch_keep(batch, text, length);
-}
-
-/* The counter library's events are all that a trace has of its counters. */
-static void apply_counter(const struct rule *rule, const struct ctf_record *record,
-			  struct batch *batch)
-{
-	struct counter_sample sample = {
-		.local_pid = rule_int(rule, record, COUNTER_PID, ID_UNTOLD),
-		.gone = rule->variety == COUNTER_DESTROYED,
-		.value = rule_int(rule, record, COUNTER_VALUE, 0),
-		.created_ns = rule->variety == COUNTER_CREATED ? batch->time_ns : 0,
-		.comm = keep_text(batch, record, &rule->contexts->ust.procname),
-		.provider = keep_text(batch, record, &rule->fields[COUNTER_PROVIDER]),
-		.name = keep_text(batch, record, &rule->fields[COUNTER_NAME]),
-	};
-	struct event *event;
-
-	sample.initial = sample.value;
-	sample.id = ((uint64_t)g_str_hash(sample.provider) << 32 | g_str_hash(sample.name)) +
-		    (uint32_t)sample.local_pid * UINT64_C(0x9e3779b97f4a7c15);
-	apply_app(rule, record, batch);
-	event = batch_add(batch, EVENT_COUNTER);
-	event->cpu = EVENT_NO_CPU;
-	event->counter = batch_keep(batch, &sample, sizeof(sample));
-}
-
 void contexts_bind_app(struct rule *rule, const struct ctf_event_class *class, struct batch *batch)
 {
 	struct contexts contexts = { 0 };
-	bool of_counter = g_str_has_prefix(class->name, "tracetop_counter:");
 
 	ctf_ust_bind(&contexts.ust, class);
 	find_counters(rule, class, &contexts, batch);
-	keep(rule, &contexts, of_counter ? apply_counter : apply_app);
-	if (!of_counter)
-		return;
-	rule->fields[COUNTER_PROVIDER] = ctf_find_field(class, "provider");
-	rule->fields[COUNTER_NAME] = ctf_find_field(class, "name");
-	rule->fields[COUNTER_PID] = ctf_find_field(class, "pid");
-	rule->fields[COUNTER_VALUE] = ctf_find_field(class, "value");
-	rule->variety = g_str_has_suffix(class->name, ":created")     ? COUNTER_CREATED
-			: g_str_has_suffix(class->name, ":destroyed") ? COUNTER_DESTROYED
-								      : COUNTER_REPORT;
+	keep(rule, &contexts, apply_app);
 }

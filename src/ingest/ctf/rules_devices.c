@@ -52,7 +52,7 @@ enum rwbs_bit {
 	RWBS_WRITE = 1 << 0,
 	RWBS_DISCARD = 1 << 1,
 	RWBS_READ = 1 << 2,
-	RWBS_SYNC = 1 << 5,
+	RWBS_SYNC = 1 << 4 | 1 << 5, /* the first is a barrier, or SYNC itself before 2.1.2 */
 	RWBS_FLUSH = 1 << 8 | 1 << 10,
 };
 
@@ -77,9 +77,12 @@ static enum block_op block_op_of(uint32_t rwbs, uint32_t bytes)
 {
 	if (rwbs & RWBS_DISCARD)
 		return BLOCK_OTHER;
-	if (rwbs & RWBS_FLUSH && !bytes && !(rwbs & RWBS_WRITE && rwbs & RWBS_SYNC))
+	if (rwbs & RWBS_FLUSH && !bytes)
 		return BLOCK_FLUSH;
-	return rwbs & RWBS_WRITE ? BLOCK_WRITE : rwbs & RWBS_READ ? BLOCK_READ : BLOCK_OTHER;
+	/* A read of no sectors is a command that is passed through to the device. */
+	return rwbs & RWBS_WRITE	   ? BLOCK_WRITE
+	       : rwbs & RWBS_READ && bytes ? BLOCK_READ
+					   : BLOCK_OTHER;
 }
 
 enum {
@@ -88,6 +91,23 @@ enum {
 	REQUEST_SECTORS,
 	REQUEST_RWBS
 };
+
+/*
+ * Before Linux 3.18 a request with no data has no completion. A flush then counts when it is
+ * issued, and takes no time; early tracers mark it only by its sector.
+ */
+static void settle_empty(struct event *event)
+{
+	bool flush = event->block.op == BLOCK_FLUSH ||
+		     (event->block.op == BLOCK_WRITE && event->block.sector == UINT64_MAX);
+
+	if (event->type == EVENT_BLOCK_ISSUE && flush) {
+		event->type = EVENT_BLOCK_COMPLETE;
+		event->block.op = BLOCK_FLUSH;
+	} else {
+		event->type = EVENT_OTHER;
+	}
+}
 
 static void apply_block(const struct rule *rule, const struct ctf_record *record,
 			struct batch *batch)
@@ -103,6 +123,9 @@ static void apply_block(const struct rule *rule, const struct ctf_record *record
 	event->block.op = block_op_of(rwbs, event->block.bytes);
 	event->block.flags = rwbs & (RWBS_SYNC | RWBS_READ | RWBS_FLUSH) ? BLOCK_WAITED : 0;
 	event->block.sector = rule_int(rule, record, REQUEST_SECTOR, 0);
+	if (device && !event->block.bytes && rule->origin->release &&
+	    rule->origin->release < KERNEL_RELEASE(3, 18))
+		settle_empty(event);
 	/* A flush is issued at sector 0, and completes at the last that there could be. */
 	if (event->block.op == BLOCK_FLUSH || event->block.sector == UINT64_MAX)
 		event->block.sector = 0;

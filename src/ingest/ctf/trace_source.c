@@ -9,13 +9,12 @@ struct trace_source {
 	struct stream stream;
 	struct reader *reader;
 	struct batch *batch;
+	bool delivered; /* the batch has been given to the merge */
 	bool ended;
 };
 
-static uint32_t refill(struct stream *stream, struct event **events)
+static void read_batch(struct trace_source *self)
 {
-	struct trace_source *self =
-		G_STRUCT_MEMBER_P(stream, -offsetof(struct trace_source, stream));
 	g_autoptr(GError) error = NULL;
 
 	batch_reset(self->batch);
@@ -24,6 +23,16 @@ static uint32_t refill(struct stream *stream, struct event **events)
 	if (error)
 		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
 			      self->source.host->config->input, error->message);
+}
+
+static uint32_t refill(struct stream *stream, struct event **events)
+{
+	struct trace_source *self =
+		G_STRUCT_MEMBER_P(stream, -offsetof(struct trace_source, stream));
+
+	if (self->delivered)
+		read_batch(self);
+	self->delivered = true;
 	*events = self->batch->events;
 	return self->batch->count;
 }
@@ -113,7 +122,15 @@ static struct source *open_traces(struct source_host *host, GError **error)
 	self->reader = reader;
 	self->batch = batch_new();
 	merge_add(host->merge, &self->stream);
-	return &self->source;
+	read_batch(self);
+	if (self->batch->count)
+		return &self->source;
+	g_set_error(
+		error, TRACETOP_ERROR, ERROR_FAILED,
+		"%s has no events that can be read; if its session is still tracing, run: lttng stop",
+		host->config->input);
+	close_trace(&self->source);
+	return NULL;
 }
 
 struct source *trace_source_open(struct source_host *host, GError **error)

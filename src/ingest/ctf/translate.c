@@ -308,18 +308,14 @@ uint64_t translator_shift_ns(const struct ctf_trace *trace)
 	return ((const struct origin *)trace->user)->shift_ns;
 }
 
-int64_t translator_wall_offset_ns(const struct translator *translator)
-{
-	return translator->reference ? translator->reference->trace->clock.offset_ns : 0;
-}
-
-void translator_announce(struct translator *translator, struct batch *batch)
+/* Says what the traces can tell, if that is news. */
+static void announce(struct translator *translator, struct batch *batch)
 {
 	const struct ctf_trace *trace;
 	struct event *event;
 	const char *host;
 
-	if (translator->announced || !translator->reference)
+	if (translator->announced)
 		return;
 	translator->announced = true;
 	event = batch_add(batch, EVENT_CAPTURE);
@@ -327,7 +323,7 @@ void translator_announce(struct translator *translator, struct batch *batch)
 	event->capture.abilities = translator->abilities;
 	event->capture.shed = 0;
 	event->capture.namespaced = false;
-	event->capture.wall_offset_ns = translator_wall_offset_ns(translator);
+	event->capture.wall_offset_ns = translator->reference->trace->clock.offset_ns;
 	trace = translator->reference->trace;
 	host = ctf_trace_env(trace, "hostname") ?: ctf_trace_env(trace, "host");
 	if (host)
@@ -371,7 +367,7 @@ struct rule *translator_bind(struct translator *translator, struct ctf_event_cla
 	struct ctf_trace *trace = class->stream->trace;
 	struct rule *rule = ctf_pool_alloc(&trace->pool, sizeof(*rule));
 
-	translator_announce(translator, batch);
+	announce(translator, batch);
 	rule->apply = rule_plain;
 	rule->type = EVENT_OTHER;
 	rule->translator = translator;
@@ -399,7 +395,7 @@ void translator_gap(struct translator *translator, const struct ctf_trace *trace
 	const struct origin *origin = trace->user;
 	struct cpu_track *track = track_of(translator, batch);
 
-	translator_announce(translator, batch);
+	announce(translator, batch);
 	if (!origin->kernel || batch->cpu == EVENT_NO_CPU) {
 		if (edge == GAP_BEGIN && lost)
 			add_dropped(batch, lost);

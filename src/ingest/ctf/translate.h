@@ -44,11 +44,7 @@ bool trace_is_kernel(const struct ctf_trace *trace);
 
 /* What to add to a trace's own time, modulo 2^64, for all the traces to be on one clock. */
 uint64_t translator_shift_ns(const struct ctf_trace *trace);
-/* The time since the epoch of that clock's zero, or 0. */
-int64_t translator_wall_offset_ns(const struct translator *translator);
 
-/* Says what the traces can tell, if that is news. Records and gaps do so by themselves. */
-void translator_announce(struct translator *translator, struct batch *batch);
 struct rule *translator_bind(struct translator *translator, struct ctf_event_class *class,
 			     struct batch *batch);
 

@@ -135,6 +135,8 @@ bool tsdl_value(struct tsdl *tsdl, struct tsdl_value *value)
 		value->text = tsdl_path(tsdl);
 		return value->text;
 	}
+	if (tsdl_is(tsdl, "'"))
+		return tsdl_decline(tsdl, "character constants are not supported");
 	if (tsdl->token.kind == TOKEN_STRING) {
 		g_autofree char *raw = g_strndup(tsdl->token.text, tsdl->token.length);
 		g_autofree char *text = g_strcompress(raw);

@@ -274,11 +274,15 @@ enum ctf_status ctf_layout_walk(const struct ctf_layout *layout, struct ctf_curs
 	walk.origin = ((uint64_t)cursor->origin + at) * 8;
 	walk.clock = cursor->clock;
 	for (uint32_t i = 0; i < root->member_count; i++) {
+		const struct ctf_type *member = &root->members[i];
+		bool inside = align(&walk, member->align_bits);
 		enum ctf_status status;
 
-		align(&walk, root->members[i].align_bits);
 		offsets[i] = walk.at;
-		status = walk_type(&walk, &root->members[i]);
+		if (G_LIKELY(inside && member->fixed && !member->visit))
+			status = skip(&walk, member->size_bits);
+		else
+			status = walk_type(&walk, member);
 		if (status == CTF_SHORT && cursor->end - at >= CTF_EVENT_LIMIT)
 			return CTF_DAMAGED;
 		if (status != CTF_OK)
