@@ -97,7 +97,9 @@ def test_a_counter_changes():
 def test_without_privileges_it_says_why_views_are_empty():
     drop = ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()
     with terminal.tracetop("-d", "0.2", prefix=drop) as screen:
-        screen.wait(r"COMMAND(.*\n)+.*sudo")
+        for view, heading in ("1", "CPU%"), ("4", "SYSCALL"), ("5", "IRQ "), ("7", "CULPRITS"):
+            screen.keys(view)
+            screen.wait(rf"{heading}.*\n\n(.*\n)*.*sudo")
         screen.keys("6")
         screen.wait("Counters")
         screen.quit()

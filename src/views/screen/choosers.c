@@ -147,6 +147,14 @@ static bool is_captured(const struct settings *settings, const char *name)
 	return captured;
 }
 
+static void draw_tracepoint(struct sheet *sheet, const char *name)
+{
+	struct pen *pen = sheet_stop(sheet, (struct stop){ .id = g_str_hash(name), .name = name });
+
+	pen_text(pen, STYLE_KEY, is_captured(sheet->page.screen->settings, name) ? "[x] " : "[ ] ");
+	pen_text(pen, STYLE_PLAIN, name);
+}
+
 static void draw_tracepoints(struct sheet *sheet)
 {
 	struct screen *screen = sheet->page.screen;
@@ -160,15 +168,12 @@ static void draw_tracepoints(struct sheet *sheet)
 		sheet_paragraph(
 			sheet, STYLE_FAINT,
 			"None. Start a program that is built with LTTng-UST, then press e to ask again.");
-	for (char **name = screen->offered; name && *name; name++) {
-		if (!passes(sheet, *name))
-			continue;
-
-		struct pen *pen =
-			sheet_stop(sheet, (struct stop){ .id = g_str_hash(*name), .name = *name });
-
-		pen_text(pen, STYLE_KEY, is_captured(screen->settings, *name) ? "[x] " : "[ ] ");
-		pen_text(pen, STYLE_PLAIN, *name);
+	/* Every program has dozens of LTTng's own, which would bury those of the application. */
+	for (int builtin = 0; builtin <= 1; builtin++) {
+		for (char **name = screen->offered; name && *name; name++) {
+			if (g_str_has_prefix(*name, "lttng_ust_") == builtin && passes(sheet, *name))
+				draw_tracepoint(sheet, *name);
+		}
 	}
 }
 

@@ -139,13 +139,23 @@ static bool cross_over(struct panes *panes, int step)
 	return false;
 }
 
+/* An empty list is worth a visit only if it is out of sight. */
+static void focus_next(struct panes *panes)
+{
+for (int tries = 0; tries < panes->count; tries++) {
+panes->focus = (panes->focus + 1) % panes->count;
+if (list_count(&panes->lists[panes->focus]) || panes->title_y[panes->focus] < 0)
+return;
+}
+}
+
 static void panes_act(struct page *page, struct command command)
 {
 	struct panes *panes = (struct panes *)page;
 
 	panes->focus_chosen = command.action != ACTION_FILTER;
 	if (command.action == ACTION_LIST_STEP) {
-		panes->focus = (panes->focus + 1) % panes->count;
+		focus_next(panes);
 	} else if (command.action == ACTION_FILTER) {
 		for (int i = 0; i < panes->count; i++)
 			list_act(&panes->lists[i], command);

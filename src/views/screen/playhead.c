@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 #define SECONDS_PER_DAY 86400
-#define TREND_FILL_NS (10 * NS_PER_MS)
+#define TREND_FILL_NS (4 * NS_PER_MS)
 
 static void show(struct playhead *playhead, struct snapshot *snapshot)
 {

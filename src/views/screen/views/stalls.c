@@ -173,7 +173,8 @@ const struct list_spec list_stalls = {
 	.columns = "tid comm kind duration_ns ongoing start_ns culprits cpu? reason? chain? "
 		   "irq_latency_ns? device? file?",
 	.sort = "duration_ns",
-	.open = open_stall,
+	.needs = ABILITY_SCHED | ABILITY_WAKEUPS,
+.open = open_stall,
 	.empty =
 		"No stall: no wait for a CPU took 1 ms, and no lock or uninterruptible sleep took 10 ms. Press c for the worst since the start.",
 };
@@ -191,7 +192,7 @@ void part_stalls(struct sheet *sheet, struct scope scope)
 
 	sheet_titled(sheet, BREADTH_WIDE, "Worst stalls");
 	if (!rows->count)
-		sheet_paragraph(sheet, STYLE_FAINT, "None.");
+		sheet_paragraph(sheet, STYLE_FAINT, "None among the stalls that are kept.");
 	for (const struct row *row = rows->row; row && row < rows->row + shown; row++) {
 		const struct stall *stall = row->stall;
 		struct pen *pen = sheet_stop(sheet, (struct stop){ .id = row->id,

@@ -61,7 +61,8 @@ const struct list_spec list_sleeps = {
 	.table = &table_sleeps,
 	.columns = "reason by total_ns count? by_tid? max_ns? share_percent?",
 	.sort = "total_ns",
-	.empty = "It did not sleep.",
+	.needs = ABILITY_SCHED,
+.empty = "It did not sleep.",
 };
 
 const struct list_spec list_calls = {
@@ -100,7 +101,7 @@ static const struct {
 	[SCOPE_THREAD] = { &table_threads,
 			   NULL,
 			   { { "thread", "tid" },
-			     { "of", "pid" },
+			     { "process", "pid" },
 			     { "", "state" },
 			     { "", "policy" },
 			     { "priority", "priority" },
