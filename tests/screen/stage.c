@@ -2,7 +2,7 @@
 /*
  * The real screen on a made-up machine, whose every second is known:
  *
- *   stage [--cpus=N] [--sleepers=N] [--hostile] [--pace=MS] [--seconds=N] [--config=FILE]
+ *   stage [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N] [--config=FILE]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
@@ -51,6 +51,7 @@ struct stage {
 	int pace_ms;
 	int seconds;
 	gboolean hostile;
+	gboolean trace;
 	struct feed *feed;
 	struct script *script;
 	bool totals;
@@ -240,8 +241,15 @@ static void *play(void *context)
 		}
 		if (stage->totals || second == stage->seconds)
 			feed_publish_totals(stage->feed, state_totals(stage->script->state));
-		if (second == stage->seconds)
-			feed_set_status(stage->feed, &(struct feed_status){ .ended = true });
+
+		struct feed_status status = {
+			.ended = second == stage->seconds,
+			.seekable = stage->trace,
+			.progress = (double)second / stage->seconds,
+		};
+
+		status.loading = status.seekable && !status.ended;
+		feed_set_status(stage->feed, &status);
 		poll(&requests, 1, second < stage->seconds ? stage->pace_ms : -1);
 		feed_take_requests(stage->feed, take_request, stage);
 	}
@@ -283,6 +291,7 @@ int main(int argc, char **argv)
 		{ .long_name = "pace", .arg = G_OPTION_ARG_INT, .arg_data = &stage.pace_ms },
 		{ .long_name = "seconds", .arg = G_OPTION_ARG_INT, .arg_data = &stage.seconds },
 		{ .long_name = "hostile", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.hostile },
+		{ .long_name = "trace", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.trace },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
 		{ 0 },
 	};

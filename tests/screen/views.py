@@ -108,7 +108,7 @@ def test_from_a_victim_to_its_culprit_and_back():
         screen.wait(r"Waited behind.*\n.*backup +45\.0ms.*\n.*gzip +15\.0ms")
         screen.wait(r"clock_nanosleep +94 ")
         screen.keys("Enter")
-        screen.wait(r"thread 812 .*SCHED_OTHER.* 0-1\s+cgroup /system.slice/audio.service")
+        screen.wait(r"thread 812 .*SCHED_OTHER.*\s+affinity 0-1 +cgroup /system.slice/audio.service")
         screen.wait(r"run 94\.0ms 9\.4% .* wait 61\.5ms 6\.1%")
         screen.wait(r"<100ms \S+ +1 ")
         screen.wait("request 2 812")
@@ -180,6 +180,14 @@ def test_a_pause_holds_while_capture_goes_on():
         screen.wait_gone(f"PAUSED|orders +{held} ")
         screen.keys("c2/aud\r\r")
         screen.wait(r"CUMULATIVE(.*\n)+.*› audio(.*\n)+.*backup(.*\n)+.*gzip")
+        screen.quit()
+
+
+def test_a_trace_shows_progress_and_answers_keys_while_it_loads():
+    with terminal.started(STAGE, "--trace", "--seconds=4", "--pace=60000") as screen:
+        screen.wait(r"Reading the trace +25% █{14}░{41,42}$")
+        screen.keys("4")
+        screen.wait(r"INTERVAL 1/1(.*\n)+.*epoll_wait")
         screen.quit()
 
 

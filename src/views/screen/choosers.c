@@ -171,7 +171,8 @@ static void draw_tracepoints(struct sheet *sheet)
 	/* Every program has dozens of LTTng's own, which would bury those of the application. */
 	for (int builtin = 0; builtin <= 1; builtin++) {
 		for (char **name = screen->offered; name && *name; name++) {
-			if (g_str_has_prefix(*name, "lttng_ust_") == builtin && passes(sheet, *name))
+			if (g_str_has_prefix(*name, "lttng_ust_") == builtin &&
+			    passes(sheet, *name))
 				draw_tracepoint(sheet, *name);
 		}
 	}

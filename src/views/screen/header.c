@@ -219,7 +219,8 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	if (playhead->status.ended && screen->config->command) {
 		g_autofree char *name = g_path_get_basename(screen->config->command);
 
-ended = g_strdup_printf("%s has ended. Press c for the whole run, or q to quit.", name);
+		ended = g_strdup_printf("%s has ended. Press c for the whole run, or q to quit.",
+					name);
 		add_message(messages, STYLE_NOTICE, ended);
 	}
 	add_notices(screen, messages, true);

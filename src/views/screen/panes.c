@@ -142,11 +142,11 @@ static bool cross_over(struct panes *panes, int step)
 /* An empty list is worth a visit only if it is out of sight. */
 static void focus_next(struct panes *panes)
 {
-for (int tries = 0; tries < panes->count; tries++) {
-panes->focus = (panes->focus + 1) % panes->count;
-if (list_count(&panes->lists[panes->focus]) || panes->title_y[panes->focus] < 0)
-return;
-}
+	for (int tries = 0; tries < panes->count; tries++) {
+		panes->focus = (panes->focus + 1) % panes->count;
+		if (list_count(&panes->lists[panes->focus]) || panes->title_y[panes->focus] < 0)
+			return;
+	}
 }
 
 static void panes_act(struct page *page, struct command command)

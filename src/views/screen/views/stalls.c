@@ -174,7 +174,7 @@ const struct list_spec list_stalls = {
 		   "irq_latency_ns? device? file?",
 	.sort = "duration_ns",
 	.needs = ABILITY_SCHED | ABILITY_WAKEUPS,
-.open = open_stall,
+	.open = open_stall,
 	.empty =
 		"No stall: no wait for a CPU took 1 ms, and no lock or uninterruptible sleep took 10 ms. Press c for the worst since the start.",
 };

@@ -62,7 +62,7 @@ const struct list_spec list_sleeps = {
 	.columns = "reason by total_ns count? by_tid? max_ns? share_percent?",
 	.sort = "total_ns",
 	.needs = ABILITY_SCHED,
-.empty = "It did not sleep.",
+	.empty = "It did not sleep.",
 };
 
 const struct list_spec list_calls = {
