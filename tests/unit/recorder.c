@@ -74,7 +74,7 @@ static bool stop(struct run run, GError **error)
 
 struct viewer {
 	struct state *state;
-	uint64_t last_ns;
+	struct snapshot *snapshot;
 };
 
 static void view(void *context, const struct event *events, uint32_t count)
@@ -82,20 +82,21 @@ static void view(void *context, const struct event *events, uint32_t count)
 	struct viewer *viewer = context;
 
 	state_feed(viewer->state, events, count);
-	viewer->last_ns = events[count - 1].time_ns;
+	/* While the source, which owns the decoders of payloads, is open. */
+	if (events[count - 1].type == EVENT_END)
+		viewer->snapshot = state_cut(viewer->state, events[count - 1].time_ns);
 }
 
 static struct snapshot *replay(const char *path)
 {
-	struct viewer viewer = { state_new(&(struct state_config){ .source = "ctf" }), 0 };
+	struct viewer viewer = { state_new(&(struct state_config){ .source = "ctf" }), NULL };
 	g_autoptr(GError) error = NULL;
-	struct snapshot *snapshot;
 
 	play(path, view, &viewer, NULL, &error);
 	g_assert_no_error(error);
-	snapshot = state_cut(viewer.state, viewer.last_ns);
+	g_assert_nonnull(viewer.snapshot);
 	state_free(viewer.state);
-	return snapshot;
+	return viewer.snapshot;
 }
 
 static void assert_complete(const struct snapshot *snapshot, uint64_t known_ns)
