@@ -112,12 +112,13 @@ static uint64_t key_by_place(const struct event *event, uint64_t sector)
 {
 	if (event->block.op == BLOCK_FLUSH)
 		sector = UINT64_MAX;
-	return (sector * 4 + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) + event->block.device;
+	return ((sector * 4 + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) + event->block.device) << 1;
 }
 
+/* Identities are odd and places even, so the two never meet. */
 static uint64_t key_of(const struct event *event, uint64_t sector)
 {
-	return event->block.request ?: key_by_place(event, sector);
+	return event->block.request ? event->block.request << 1 | 1 : key_by_place(event, sector);
 }
 
 static struct pending *find(struct disks *disks, uint64_t key, bool in_flight)
