@@ -33,3 +33,11 @@ tests_unit_budget_LDADD = $(SCRIPT_LDADD)
 tests_unit_blame_LDADD = $(SCRIPT_LDADD)
 tests_unit_io_LDADD = $(SCRIPT_LDADD)
 tests_unit_properties_LDADD = $(SCRIPT_LDADD)
+
+check_PROGRAMS += bench/traced bench/scale
+bench_traced_LDADD =
+EXTRA_DIST += bench/run bench/soak bench/tools.py
+
+bench: all bench/traced bench/scale bench/synthesize tests/workloads/load
+	python3 -B $(srcdir)/bench/run . $(BENCH)
+.PHONY: bench

@@ -1,0 +1,92 @@
+"""Running programs for the benchmarks, and reading what they cost."""
+import contextlib
+import os
+import pathlib
+import pty
+import select
+import signal
+import subprocess
+import termios
+import time
+from collections.abc import Iterator, Sequence
+
+Command = Sequence[str | int | pathlib.Path]
+
+
+def words(command: Command) -> list[str]:
+    return [str(word) for word in command]
+
+
+def output(command: Command) -> str:
+    return subprocess.run(words(command), check=True, capture_output=True, text=True).stdout
+
+
+def cpu_ns(pid: int) -> int:
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in pathlib.Path(f"/proc/{pid}/task").iterdir())
+
+
+def resident_mib(pid: int) -> float:
+    """Resident memory beside the rings."""
+    total_kib, in_ring = 0, False
+    for line in pathlib.Path(f"/proc/{pid}/smaps").read_text().splitlines():
+        first = line.split()[0]
+        if not first.endswith(":"):
+            in_ring = "bpf-map" in line or "perf_event" in line
+        elif first == "Rss:" and not in_ring:
+            total_kib += int(line.split()[1])
+    return total_kib / 1024
+
+
+def timed(command: Command) -> tuple[float, float]:
+    """Its wall-clock seconds, and its peak memory in MiB."""
+    start = time.monotonic()
+    with subprocess.Popen(words(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command[0]} failed")
+    return time.monotonic() - start, usage.ru_maxrss / 1024
+
+
+@contextlib.contextmanager
+def running(commands: Sequence[Command], settle: float = 0) -> Iterator[list["subprocess.Popen[bytes]"]]:
+    """Programs that must all stay up for the block, and get SIGINT after it."""
+    processes = [subprocess.Popen(words(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                 for command in commands]
+    try:
+        time.sleep(settle)
+        for command, process in zip(commands, processes):
+            if process.poll() is not None:
+                raise RuntimeError(f"{command[0]} does not run here")
+        yield processes
+    finally:
+        for process in processes:
+            process.send_signal(signal.SIGINT)
+        for process in processes:
+            process.wait()
+
+
+def drain(fd: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while select.select([fd], [], [], max(deadline - time.monotonic(), 0))[0]:
+        os.read(fd, 1 << 16)
+        if time.monotonic() > deadline:
+            break
+
+
+@contextlib.contextmanager
+def on_terminal(command: Command, lines: int, columns: int, settle: float = 1.5) -> Iterator[tuple[int, int]]:
+    """The program's pid, and the far end of its terminal."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (lines, columns))
+    environment = {**os.environ, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8",
+                   "XDG_CONFIG_HOME": "/nonexistent", "HTOPRC": "/dev/null"}
+    with subprocess.Popen(words(command), stdin=theirs, stdout=theirs, env=environment) as process:
+        try:
+            drain(ours, settle)
+            yield process.pid, ours
+        finally:
+            process.terminate()
+            drain(ours, 0.2)
+    os.close(ours)
+    os.close(theirs)
