@@ -314,8 +314,8 @@ def test_a_user_without_privileges_sees_their_own():
         with observing("-u", "lttng_ust_tracef:*", command=(*nobody, "./tracetop")) as observer:
             with waiting(*nobody, "./ust_app", "tracef", 200, "wait") as app:
                 observer.until_row("events", pid=app.pid)
+            assert "sudo" in observer.notices()
         equal(sum(r["count"] for r in observer.rows("events")), 200)
-        assert "sudo" in observer.notices()
         equal(list(home.glob(".lttng/*.pid")), [], "the user's daemon")
     assert_nothing_left()
 

@@ -18,7 +18,7 @@
 /* liblttng-ctl's switch for its own messages, which would land on the screen. */
 extern int lttng_opt_quiet __attribute__((weak));
 
-static bool is_alive(void)
+bool ust_daemon_alive(void)
 {
 	if (&lttng_opt_quiet)
 		lttng_opt_quiet = 1;
@@ -58,14 +58,14 @@ bool ust_daemon_ensure(bool *started, GError **error)
 {
 	int failure;
 
-	if (is_alive())
+	if (ust_daemon_alive())
 		return true;
 	if ((failure = spawn_daemon()))
 		return error_set(error, ERROR_FAILED,
 				 "cannot run " DAEMON ": %s; UST events need lttng-tools installed",
 				 g_strerror(failure));
 	*started = true;
-	return is_alive() ||
+	return ust_daemon_alive() ||
 	       error_set(error, ERROR_FAILED, DAEMON " did not start; run it by hand to see why%s",
 			 getuid() ? ", and check that $LTTNG_HOME or $HOME is writable" : "");
 }
@@ -123,7 +123,7 @@ void ust_daemon_release(void)
 char **ust_daemon_sessions(void)
 {
 	struct lttng_session *sessions = NULL;
-	int count = is_alive() ? lttng_list_sessions(&sessions) : -1;
+	int count = ust_daemon_alive() ? lttng_list_sessions(&sessions) : -1;
 	char **names = count < 0 ? NULL : g_new0(char *, count + 1);
 
 	for (int i = 0; i < count; i++)

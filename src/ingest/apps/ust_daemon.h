@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+bool ust_daemon_alive(void);
 /* Uses the daemon that is running, else starts one. */
 bool ust_daemon_ensure(bool *started, GError **error);
 /* Stops the daemon if a tracetop, this one or another, started it and no session is left in it. */

@@ -17,6 +17,7 @@
 
 #define TMPFS "/dev/shm"
 #define TRIES 5
+#define CLEARING_MS 300 /* for the daemon to remove its own files */
 #define PACKET_COUNT 8
 #define SMALLEST_RING (UINT64_C(64) << 10)
 #define LARGEST_RING (UINT64_C(1) << 30)
@@ -48,14 +49,29 @@ static void remove_folder(const char *folder)
 	nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+/* LTTng's consumer daemon dies if it closes a ring that a program has truncated. */
+static int mend_ring(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	if (kind != FTW_F || !S_ISREG(status->st_mode) ||
+	    !g_str_has_prefix(path + place->base, UST_CHANNEL "_"))
+		return 0;
+	/* The rest is a hole, and costs nothing. */
+	return truncate(path, 2 * LARGEST_RING);
+}
+
 /*
- * On destroying a session, the daemon answers nobody until the rings' folder has gone, and removes
- * it only if it has made it and finds it empty. So it is not ours to make, and we clear it first.
+ * Having destroyed a session, the daemon answers nobody until the rings' folder has gone, yet
+ * removes it only if it has made it and finds it empty. So it is not ours to make, but ours to
+ * clear.
  */
-static void remove_rings(const char *folder)
+static void destroy(const char *name, const char *folder)
 {
 	g_autofree char *rings = g_build_filename(folder, UST_RINGS_FOLDER, NULL);
 
+	nftw(rings, mend_ring, 8, FTW_PHYS | FTW_MOUNT);
+	if (ust_daemon_alive() && !lttng_destroy_session(name))
+		for (int i = 0; i < CLEARING_MS && !access(rings, F_OK); i++)
+			g_usleep(1000);
 	remove_folder(rings);
 }
 
@@ -98,12 +114,7 @@ bool ust_session_sweep(void)
 
 		if (lock < 0)
 			continue;
-		remove_rings(folder);
-
-		g_auto(GStrv) sessions = ust_daemon_sessions();
-
-		if (sessions && g_strv_contains((const char *const *)sessions, name))
-			lttng_destroy_session(name);
+		destroy(name, folder);
 		remove_folder(folder);
 		close(lock);
 		swept = true;
@@ -194,10 +205,8 @@ struct ust_session *ust_session_new(GError **error)
 void ust_session_free(struct ust_session *session)
 {
 	lttng_destroy_handle(session->handle);
-	if (session->exists) {
-		remove_rings(session->folder);
-		lttng_destroy_session(session->name);
-	}
+	if (session->exists)
+		destroy(session->name, session->folder);
 	if (session->folder) {
 		remove_folder(session->folder);
 		close(session->lock);
