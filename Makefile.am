@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(builddir)/src -I$(srcdir)/include \
 	-DURCU_INLINE_SMALL_FUNCTIONS $(DEPS_CFLAGS) $(LTTNG_CTL_CFLAGS) $(BABELTRACE_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(WERROR)
-AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE)
 AM_CXXFLAGS = -pthread $(WARNINGS)
 LDADD = libtracetop.a $(DEPS_LIBS) $(LTTNG_CTL_LIBS) $(BABELTRACE_LIBS) -lm
 
@@ -20,7 +20,8 @@ check_LTLIBRARIES =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE run run-tests tools/build tools/install-deps tools/make-check \
+	tools/check-install tools/check-live
 TESTS =
 
 include src/local.mk
@@ -32,3 +33,18 @@ include src/ingest/apps/local.mk
 include src/ingest/perf/local.mk
 include src/state/apps/local.mk
 include tests/local.mk
+
+# A sanitizer's own syscalls would spoil the workloads' known counts, and they link the counter
+# library. "private" keeps this from reaching libtracetop.a through a prerequisite.
+tests/workloads/% src/counter/% libtracetop-counter.la examples/% bench/counter-%: private SANITIZE =
+# This one links libtracetop.a.
+tests_workloads_ust_chooser_LDFLAGS = @SANITIZE@
+
+# Lets the tests be built by one user, in parallel, and run by another.
+.PHONY: test-programs
+test-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS)
+
+# make print-NAME, for scripts.
+print-%:
+	@$(info $($*)):

@@ -25,7 +25,17 @@ PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 liburcu-memb ncursesw panelw popt li
 AC_ARG_VAR([CLANG], [the compiler for the BPF probes])
 AC_ARG_VAR([BPFTOOL], [the bpftool that embeds the probes])
 AC_PATH_PROG([CLANG], [clang])
-AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+# Ubuntu's /usr/sbin/bpftool is a script that fails without the running kernel's tools.
+bpftool_path=$PATH:/usr/sbin:/sbin
+for folder in /usr/lib/linux-tools/* /usr/lib/linux-tools-*; do
+	bpftool_path=$bpftool_path:$folder
+done
+AC_CACHE_CHECK([for a bpftool that runs], [ac_cv_path_BPFTOOL],
+	[AC_PATH_PROGS_FEATURE_CHECK([BPFTOOL], [bpftool],
+		[AS_IF(["$ac_path_BPFTOOL" version >/dev/null 2>&1],
+			[ac_cv_path_BPFTOOL=$ac_path_BPFTOOL ac_path_BPFTOOL_found=:])],
+		[:], [$bpftool_path])])
+BPFTOOL=$ac_cv_path_BPFTOOL
 AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
 	[AC_MSG_ERROR([the probes need clang and bpftool; tools/install-deps installs or lists them])])
 AS_CASE([$host_cpu], [x86_64], [BPF_ARCH=x86], [aarch64], [BPF_ARCH=arm64], [BPF_ARCH=other])
@@ -55,6 +65,17 @@ AM_CONDITIONAL([WITH_BABELTRACE], [test "$with_babeltrace" != no])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_WITH([sanitizers], [AS_HELP_STRING([--with-sanitizers=LIST],
+	[build tracetop and its unit tests, but not the workloads, with -fsanitize=LIST])],
+	[], [with_sanitizers=no])
+AS_IF([test "$with_sanitizers" = yes], [with_sanitizers=address,undefined])
+AS_IF([test "$with_sanitizers" != no],
+	[SANITIZE="-fsanitize=$with_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZE])
+
+# Set in tests/local.mk. Without this, automake looks for a program named SCRIPT.
+AC_SUBST([SCRIPT_LDADD])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
