@@ -38,6 +38,7 @@ check_PROGRAMS += bench/traced bench/scale
 bench_traced_LDADD =
 EXTRA_DIST += bench/run bench/soak bench/tools.py
 
-bench: all bench/traced bench/scale bench/synthesize tests/workloads/load
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) bench/traced bench/scale bench/synthesize tests/workloads/load
 	python3 -B $(srcdir)/bench/run . $(BENCH)
 .PHONY: bench

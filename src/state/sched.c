@@ -166,6 +166,22 @@ static void throttle_queue(struct state *state, struct cpu *cpu, const struct th
 		throttle(state, held->pdata[i], how);
 }
 
+/*
+ * Whether a CPU that goes idle leaves behind a thread that it had preempted. That need not be
+ * `prev`: a quota often runs out just as the tick wakes a worker.
+ */
+static bool implies_quota(const struct state *state, struct cpu *cpu, const struct thread *prev)
+{
+	const struct thread *thread;
+
+	if (state->abilities & ABILITY_THROTTLE)
+		return prev->state == STATE_WAITING && party_is_realtime(&prev->identity.self);
+	cds_list_for_each_entry(thread, &cpu->queue, queue_link)
+		if (!thread->woken && thread->whole && !thread->throttle)
+			return true;
+	return false;
+}
+
 static void put_on_cpu(struct state *state, struct cpu *cpu, struct thread *thread)
 {
 	if (thread) {
@@ -360,9 +376,7 @@ void sched_switch(struct state *state, struct cpu *cpu, const struct switch_even
 		switch_out(state, cpu, prev, sw);
 		if (G_UNLIKELY(sw->flags & SWITCH_THROTTLED))
 			throttle_queue(state, cpu, prev, goes_idle, THROTTLE_TOLD);
-		else if (G_UNLIKELY(goes_idle && prev->state == STATE_WAITING) &&
-			 (!(state->abilities & ABILITY_THROTTLE) ||
-			  party_is_realtime(&prev->identity.self)))
+		else if (G_UNLIKELY(goes_idle && implies_quota(state, cpu, prev)))
 			throttle_queue(state, cpu, prev, true, THROTTLE_INFERRED);
 	}
 	put_on_cpu(state, cpu, goes_idle ? NULL : switch_in(state, cpu, sw));
