@@ -75,7 +75,8 @@ def test_a_cpu_that_was_offline_at_the_start(source):
 def test_a_32_bit_program(source):
     report, _ = guest.summary(source, "exec ./compat >/tmp/compat.out")
     process = row(report, "processes", comm="compat")
-    equal(row(report, "syscalls", pid=process["pid"], name="getpid")["calls"] >= 50, True)
+    # The shell that it replaces calls getpid too.
+    near(row(report, "syscalls", pid=process["pid"], name="getpid")["calls"], 51, 1, "getpid calls")
     equal(rows(report, "syscalls", pid=process["pid"], name="writev"), [])
     equal(row(report, "syscalls", pid=process["pid"], name="write")["calls"], 3)
     equal(row(report, "files", path="/tmp/compat.out")["write_bytes"], 15)

@@ -135,7 +135,16 @@ static void test_loss(void)
 
 	mark(script, 2000, 10, "w:begin");
 	script_emit(script, (struct event){ .type = EVENT_DROPPED, .value = 2 });
+	/* The gap lasts until that CPU's next event, and the thread may have been there in between.
+	 */
+	script->cpu = 1;
+	mark(script, 2100, 10, "w:end");
+	mark(script, 2200, 10, "w:begin");
+	mark(script, 2300, 10, "w:end");
+	script->cpu = 0;
 	mark(script, 3000, 10, "w:end");
+	mark(script, 3010, 10, "w:begin");
+	mark(script, 3030, 10, "w:end");
 	mark(script, 3100, 10, "w:begin");
 	script_emit(script, (struct event){ .type = EVENT_LOSS_BEGIN });
 	mark(script, 3200, 10, "w:begin");
@@ -144,7 +153,7 @@ static void test_loss(void)
 	mark(script, 4000, 10, "w:end");
 	mark(script, 5000, 10, "w:begin");
 	mark(script, 5007, 10, "w:end");
-	same(span_row(scene_cut(script), 10, SPAN)->time.total_ns, 7);
+	same(span_row(scene_cut(script), 10, SPAN)->time.total_ns, 20 + 7);
 }
 
 static void test_two_containers(void)
