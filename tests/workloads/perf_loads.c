@@ -135,5 +135,6 @@ int main(int argc, char **argv)
 		files(argv[2], number);
 	else
 		errx(2, "see the top of perf_loads.c");
-	return 0;
+	/* The leak checker would start a process of its own at exit, and spoil the counts. */
+	_exit(fflush(stdout) != 0);
 }
