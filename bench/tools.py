@@ -38,14 +38,22 @@ def resident_mib(pid: int) -> float:
     return total_kib / 1024
 
 
-def timed(command: Command) -> tuple[float, float]:
-    """Its wall-clock seconds, and its peak memory in MiB."""
+def timed(command: Command) -> float:
     start = time.monotonic()
-    with subprocess.Popen(words(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command[0]} failed")
-    return time.monotonic() - start, usage.ru_maxrss / 1024
+    subprocess.run(words(command), check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.monotonic() - start
+
+
+def peak_mib(command: Command) -> float:
+    """From /proc, since getrusage() would count the memory of the parent that forked it."""
+    peak_kib = 0
+    with subprocess.Popen(words(command), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            for line in pathlib.Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                if line.startswith("VmHWM:"):
+                    peak_kib = int(line.split()[1])
+            time.sleep(0.002)
+    return peak_kib / 1024
 
 
 @contextlib.contextmanager

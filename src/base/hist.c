@@ -21,7 +21,7 @@ static void grow(struct hist *hist)
 	uint64_t *old = hist->cells;
 	uint32_t old_capacity = hist->capacity;
 
-	hist->capacity = old_capacity ? old_capacity * 2 : 4;
+	hist->capacity = old_capacity ? old_capacity * 2 : 8;
 	hist->cells = g_new0(uint64_t, hist->capacity);
 	for (uint32_t i = 0; i < old_capacity; i++)
 		if (old[i])
@@ -29,7 +29,7 @@ static void grow(struct hist *hist)
 	g_free(old);
 }
 
-void hist_insert(struct hist *hist, uint64_t bucket, uint64_t count)
+static void insert(struct hist *hist, uint64_t bucket, uint64_t count)
 {
 	if (hist->used * 4 >= hist->capacity * 3)
 		grow(hist);
@@ -43,6 +43,14 @@ void hist_insert(struct hist *hist, uint64_t bucket, uint64_t count)
 	*cell += count;
 }
 
+void hist_add_slowly(struct hist *hist, uint64_t bucket)
+{
+	/* A busy histogram grows until its buckets no longer collide. */
+	if (hist->count > 4 * (uint64_t)hist->capacity && hist->capacity < BUCKET_LIMIT / 4)
+		grow(hist);
+	insert(hist, bucket, 1);
+}
+
 void hist_merge(struct hist *into, const struct hist *from)
 {
 	into->count += from->count;
@@ -52,7 +60,7 @@ void hist_merge(struct hist *into, const struct hist *from)
 		uint64_t cell = from->cells[i];
 
 		if (cell)
-			hist_insert(into, cell >> HIST_BUCKET_SHIFT, cell & COUNT_MASK);
+			insert(into, cell >> HIST_BUCKET_SHIFT, cell & COUNT_MASK);
 	}
 }
 

@@ -21,7 +21,7 @@ struct hist {
 	uint32_t capacity;
 };
 
-void hist_insert(struct hist *hist, uint64_t bucket, uint64_t count);
+void hist_add_slowly(struct hist *hist, uint64_t bucket);
 
 /* Counts a duration without keeping its bucket, where nobody asks for percentiles. */
 static inline void hist_note(struct hist *hist, uint64_t ns)
@@ -51,7 +51,7 @@ static inline void hist_add(struct hist *hist, uint64_t ns)
 			return;
 		}
 	}
-	hist_insert(hist, bucket, 1);
+	hist_add_slowly(hist, bucket);
 }
 
 void hist_merge(struct hist *into, const struct hist *from);

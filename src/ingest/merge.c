@@ -3,15 +3,19 @@
 
 #include <glib.h>
 
-struct head {
-	uint64_t time_ns;
-	struct stream *stream;
-};
+/*
+ * Streams meet in a tournament of keys, whose minimum takes no branch. A key is the time of a
+ * stream's next event, counted from `base_ns`, above its place in the order of ranks.
+ */
+#define PLACE_BITS 20
+#define NO_KEY UINT64_MAX
+#define TIME_SPAN_NS (UINT64_C(1) << (63 - PLACE_BITS))
 
 struct merge {
-	GPtrArray *streams;
-	struct head *heap; /* the streams that have an event, earliest first */
-	uint32_t heap_size;
+	GPtrArray *streams; /* by rank */
+	uint64_t *tree; /* node i is the lesser of 2i and 2i + 1; the leaves start at `leaves` */
+	uint32_t leaves;
+	uint64_t base_ns;
 	uint64_t released_ns;
 	uint64_t late_count;
 	bool stalled;
@@ -28,7 +32,7 @@ struct merge *merge_new(void)
 void merge_free(struct merge *merge)
 {
 	g_ptr_array_unref(merge->streams);
-	g_free(merge->heap);
+	g_free(merge->tree);
 	g_free(merge);
 }
 
@@ -36,8 +40,12 @@ void merge_add(struct merge *merge, struct stream *stream)
 {
 	stream->next = stream->end = NULL;
 	stream->last_ns = 0;
-	g_ptr_array_add(merge->streams, stream);
-	merge->heap = g_renew(struct head, merge->heap, merge->streams->len);
+
+	guint place = merge->streams->len;
+
+	while (place && ((struct stream *)merge->streams->pdata[place - 1])->rank > stream->rank)
+		place--;
+	g_ptr_array_insert(merge->streams, (gint)place, stream);
 }
 
 void merge_remove(struct merge *merge, struct stream *stream)
@@ -80,80 +88,94 @@ static bool refill(struct merge *merge, struct stream *stream)
 	return count;
 }
 
-static inline bool precedes(const struct head *a, const struct head *b)
+uint64_t merge_peek(struct merge *merge)
 {
-	if (G_UNLIKELY(a->time_ns == b->time_ns))
-		return a->stream->rank < b->stream->rank;
-	return a->time_ns < b->time_ns;
-}
+	uint64_t first_ns = UINT64_MAX;
 
-static inline void sift_down(struct merge *merge, uint32_t at)
-{
-	struct head *heap = merge->heap;
-	struct head moving = heap[at];
-
-	for (uint32_t child; (child = 2 * at + 1) < merge->heap_size; at = child) {
-		if (child + 1 < merge->heap_size)
-			child += precedes(&heap[child + 1], &heap[child]);
-		if (!precedes(&heap[child], &moving))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
-}
-
-static void build_heap(struct merge *merge)
-{
-	merge->heap_size = 0;
 	merge->stalled = false;
 	for (guint i = 0; i < merge->streams->len; i++) {
 		struct stream *stream = merge->streams->pdata[i];
 
 		if (stream->next != stream->end || refill(merge, stream))
-			merge->heap[merge->heap_size++] =
-				(struct head){ stream->next->time_ns, stream };
+			first_ns = MIN(first_ns, stream->next->time_ns);
 	}
-	for (uint32_t i = merge->heap_size / 2; i-- > 0;)
-		sift_down(merge, i);
+	return first_ns;
 }
 
-uint64_t merge_peek(struct merge *merge)
+static inline uint64_t key_at(const struct merge *merge, uint64_t time_ns, uint32_t place)
 {
-	build_heap(merge);
-	return merge->heap_size ? merge->heap[0].time_ns : UINT64_MAX;
+	return MIN(time_ns - merge->base_ns, TIME_SPAN_NS) << PLACE_BITS | place;
+}
+
+static inline uint64_t key_of(const struct merge *merge, uint32_t place)
+{
+	const struct stream *stream = merge->streams->pdata[place];
+
+	return stream->next == stream->end ? NO_KEY : key_at(merge, stream->next->time_ns, place);
+}
+
+static void build_tree(struct merge *merge, uint64_t base_ns)
+{
+	uint32_t leaves = 1;
+
+	while (leaves < merge->streams->len)
+		leaves *= 2;
+	if (leaves != merge->leaves)
+		merge->tree = g_renew(uint64_t, merge->tree, 2 * (size_t)leaves);
+	merge->leaves = leaves;
+	merge->base_ns = base_ns;
+	for (uint32_t place = 0; place < leaves; place++)
+		merge->tree[leaves + place] = place < merge->streams->len ? key_of(merge, place) : NO_KEY;
+	for (size_t node = leaves - 1; node; node--)
+		merge->tree[node] = MIN(merge->tree[2 * node], merge->tree[2 * node + 1]);
+}
+
+/* Delivers the winner's events for as long as no other stream has an earlier one. */
+static inline uint32_t deliver_run(struct merge *merge, uint64_t limit, event_sink *sink, void *context)
+{
+	uint64_t *tree = merge->tree;
+	uint32_t place = tree[1] & ((1U << PLACE_BITS) - 1);
+	struct stream *stream = merge->streams->pdata[place];
+	struct event *first = stream->next, *end = first + 1;
+
+	for (uint32_t node = merge->leaves + place; node > 1; node /= 2)
+		limit = MIN(limit, tree[node ^ 1]);
+	while (end != stream->end && key_at(merge, end->time_ns, place) < limit)
+		end++;
+	merge->released_ns = end[-1].time_ns;
+	__builtin_prefetch(end + 1);
+	__builtin_prefetch(&end[1].payload);
+	sink(context, first, end - first);
+
+	stream->next = end;
+	if (end == stream->end)
+		refill(merge, stream);
+
+	uint64_t key = key_of(merge, place);
+
+	for (uint32_t node = merge->leaves + place; node > 1; node /= 2) {
+		tree[node] = key;
+		key = MIN(key, tree[node ^ 1]);
+	}
+	tree[1] = key;
+	return end - first;
 }
 
 bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_sink *sink,
 	       void *context)
 {
-	struct head *heap = merge->heap;
+	uint64_t delivered = 0;
 
-	build_heap(merge);
-	for (uint64_t delivered = 0;
-	     !merge->stalled && merge->heap_size && heap[0].time_ns < until_ns;) {
-		struct stream *stream = heap[0].stream;
-		struct event *first = stream->next, *end = first + 1;
-		uint64_t rival_ns = until_ns;
-
-		if (G_UNLIKELY(delivered >= budget) && heap[0].time_ns > merge->released_ns) {
-			merge->released_ns = heap[0].time_ns;
+	for (uint64_t first_ns; (first_ns = merge_peek(merge)) < until_ns && !merge->stalled;) {
+		if (delivered >= budget)
 			return false;
-		}
-		/* A stream keeps the floor for as long as no other has anything earlier. */
-		for (uint32_t child = 1; child <= 2 && child < merge->heap_size; child++)
-			rival_ns = MIN(rival_ns, heap[child].time_ns);
-		while (end != stream->end && end->time_ns < rival_ns)
-			end++;
-		merge->released_ns = end[-1].time_ns;
-		sink(context, first, end - first);
-		delivered += end - first;
+		build_tree(merge, first_ns);
 
-		stream->next = end;
-		if (end != stream->end || refill(merge, stream))
-			heap[0].time_ns = stream->next->time_ns;
-		else
-			heap[0] = heap[--merge->heap_size];
-		sift_down(merge, 0);
+		uint64_t limit = key_at(merge, until_ns, 0);
+
+		do
+			delivered += deliver_run(merge, limit, sink, context);
+		while (merge->tree[1] < limit && delivered < budget && !merge->stalled);
 	}
 	if (merge->stalled)
 		return false;

@@ -196,6 +196,23 @@ void account_clear(struct account *account)
 	account->figures = (struct figures){ 0 };
 }
 
+void account_reset(struct account *account)
+{
+	struct ledger *ledger = &account->ledger;
+
+	account->figures = (struct figures){ 0 };
+	hist_reset(&account->latency);
+	hist_reset(&account->irq_latency);
+	if (ledger->count <= ledger->capacity / 4) {
+		ledger_clear(ledger);
+		return;
+	}
+	ledger_for_each(tally, ledger)
+		tally_clear(tally);
+	ledger->count = 0;
+	memset(ledger->index, 0, 2 * (size_t)ledger->capacity * sizeof(*ledger->index));
+}
+
 size_t account_packed_size(const struct account *account)
 {
 	size_t cells = account->latency.used + account->irq_latency.used;

@@ -45,7 +45,7 @@ static struct thread_record *close_account(struct state *state, struct thread *t
 
 	struct thread_record *record = record_of(thread, account);
 
-	account_clear(account);
+	account_reset(account);
 	memset(thread->worst_stalls_ns, 0, sizeof(thread->worst_stalls_ns));
 	/* A running thread acts through its CPU, without being looked up. */
 	thread->touched = thread->state == STATE_RUNNING;
@@ -60,6 +60,7 @@ static void cut_threads(struct state *state, struct snapshot *snapshot)
 	cds_list_for_each_entry_safe(thread, next, &state->active, link) {
 		if (can_rest(state, thread)) {
 			thread->active = false;
+			account_clear(&thread->account);
 			cds_list_del(&thread->link);
 			cds_list_add(&thread->link, &state->resting);
 			roster_add(state->roster, thread);

@@ -56,6 +56,9 @@ static inline struct party party_none(void)
 	return (struct party){ 0, NO_ID, "", PARTY_NONE, POLICY_UNKNOWN, 0 };
 }
 
+/* Empties it, and keeps the memory that the next interval is likely to need. */
+void account_reset(struct account *account);
+
 /* A packed account lies in memory that its owner provides, and is only read. */
 size_t account_packed_size(const struct account *account);
 void account_pack(struct account *copy, const struct account *from, void *memory);
