@@ -65,19 +65,28 @@ static void parse_rwbs(const char *rwbs, struct event *event)
 void decode_block(struct decoder *decoder, const struct record *record)
 {
 	uint32_t device = record_number(record, 0);
-	char rwbs[16];
+	char buffer[16];
+	const char *rwbs = record_text(record, 3, buffer, sizeof(buffer));
+	enum probe_kind kind = record->probe->kind;
 
-	if (!device)
+	/*
+	 * A write that needs a flush is never inserted, and a worker issues it, so block_getrq is
+	 * the only sight of its owner. Any other request could still be merged, and start
+	 * elsewhere.
+	 */
+	if (!device ||
+	    (kind == PROBE_BLOCK_GET && !(strchr(rwbs, 'F') && record_number(record, 2))))
 		return;
 	if (is_first(decoder, NAME_DISK, device))
 		name_disk(decoder, record, device);
 
 	/* The probes are in the order of the events. */
-	struct event *event = record_push(
-		decoder, record, EVENT_BLOCK_QUEUE + record->probe->kind - PROBE_BLOCK_INSERT);
+	struct event *event =
+		record_push(decoder, record,
+			    EVENT_BLOCK_QUEUE + MAX(kind, PROBE_BLOCK_INSERT) - PROBE_BLOCK_INSERT);
 
 	event->block.device = device;
 	event->block.sector = record_number(record, 1);
 	event->block.bytes = record_number(record, 2) * SECTOR_BYTES;
-	parse_rwbs(record_text(record, 3, rwbs, sizeof(rwbs)), event);
+	parse_rwbs(rwbs, event);
 }

@@ -336,7 +336,7 @@ static void dispatch(struct decoder *decoder, const struct record *record)
 		break;
 	case PROBE_IRQ_ENTER ... PROBE_VECTOR_EXIT:
 		return decode_irq(decoder, record);
-	case PROBE_BLOCK_INSERT ... PROBE_BLOCK_COMPLETE:
+	case PROBE_BLOCK_GET ... PROBE_BLOCK_COMPLETE:
 		return decode_block(decoder, record);
 	case PROBE_SYSCALL_ENTER:
 		return decode_syscall_enter(decoder, record);

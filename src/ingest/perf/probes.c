@@ -65,6 +65,7 @@ static const struct probe_spec {
 	{ "block:block_rq_merge", PROBE_BLOCK_MERGE, ABILITY_BLOCK, true, REQUEST_FIELDS },
 	{ "block:block_rq_issue", PROBE_BLOCK_ISSUE, ABILITY_BLOCK, false, REQUEST_FIELDS },
 	{ "block:block_rq_insert", PROBE_BLOCK_INSERT, ABILITY_BLOCK, false, REQUEST_FIELDS },
+	{ "block:block_getrq", PROBE_BLOCK_GET, ABILITY_BLOCK, true, REQUEST_FIELDS },
 	{ "raw_syscalls:sys_exit", PROBE_SYSCALL_EXIT, ABILITY_SYSCALLS, false, "ret" },
 	{ "raw_syscalls:sys_enter", PROBE_SYSCALL_ENTER, ABILITY_SYSCALLS, false, "id args" },
 };

@@ -24,7 +24,8 @@ enum probe_kind {
 	PROBE_SOFTIRQ_EXIT, /* vec */
 	PROBE_VECTOR_ENTER, /* vector, if the architecture numbers them */
 	PROBE_VECTOR_EXIT,
-	PROBE_BLOCK_INSERT, /* dev sector nr_sector rwbs */
+	PROBE_BLOCK_GET, /* dev sector nr_sector rwbs */
+	PROBE_BLOCK_INSERT,
 	PROBE_BLOCK_ISSUE,
 	PROBE_BLOCK_REQUEUE,
 	PROBE_BLOCK_MERGE,
