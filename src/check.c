@@ -127,7 +127,10 @@ static bool try_source(const char *name, source_open_fn *open_source, struct sou
 					 .offer_events = take_offer } };
 	struct source *source = open_source(&trial.host, &trial.error);
 
-	if (source && awaited != EVENT_OTHER)
+	/* A kernel source has told all its abilities by its beginning. */
+	if (source && abilities)
+		await_event(&trial, source, EVENT_BEGIN);
+	if (source && !trial.error && awaited != EVENT_OTHER)
 		await_event(&trial, source, awaited);
 
 	bool works = !trial.error;

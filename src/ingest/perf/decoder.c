@@ -345,7 +345,7 @@ static void dispatch(struct decoder *decoder, const struct record *record)
 	}
 }
 
-/* The listing's own syscalls before the start are no reason to shed. */
+/* What the start itself causes is no reason to shed. */
 static void count_records(struct decoder *decoder, const struct event *event, bool syscalls,
 			  uint64_t count)
 {

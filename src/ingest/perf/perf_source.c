@@ -70,22 +70,27 @@ static bool decode_until(struct perf_source *self, uint64_t until_ns, uint64_t b
 	return true;
 }
 
+static bool trace_syscalls(struct perf_source *self, GError **error)
+{
+	rings_for_each(cpu, &self->rings)
+		if (!cpu->dead && !probes_open(&self->decoder.probes, cpu, SET_SYSCALLS, error))
+			return false;
+	rings_enable(&self->rings, SET_SYSCALLS);
+	self->shed = false;
+	tell_abilities(self, self->changes);
+	return true;
+}
+
 static void restore_syscalls(struct perf_source *self)
 {
 	g_autoptr(GError) error = NULL;
 
-	rings_for_each(cpu, &self->rings) {
-		if (cpu->dead || probes_open(&self->decoder.probes, cpu, SET_SYSCALLS, &error))
-			continue;
-		source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
-			      error->message);
-		rings_drop(&self->rings, SET_SYSCALLS);
-		self->abilities &= ~ABILITY_SYSCALLS;
+	if (trace_syscalls(self, &error))
 		return;
-	}
-	rings_enable(&self->rings, SET_SYSCALLS);
-	self->shed = false;
-	tell_abilities(self, self->changes);
+	source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
+		      error->message);
+	rings_drop(&self->rings, SET_SYSCALLS);
+	self->abilities &= ~ABILITY_SYSCALLS;
 }
 
 static void govern(struct perf_source *self, uint64_t now_ns)
@@ -242,21 +247,24 @@ static bool start(struct perf_source *self, GError **error)
 	if (!decoder->procfs.has_cgroups)
 		self->abilities &= ~ABILITY_CGROUPS;
 	decoder->tasks.namespaced = decoder->procfs.namespaced;
-	decoder->syscalls = self->abilities & ABILITY_SYSCALLS;
+	/* Syscalls come last: a storm of them would drag the listing out, and nothing sheds yet. */
+	self->shed = true;
 	tell_abilities(self, self->setup);
 	call_kinds_init(&decoder->calls, self->setup, clock_now_ns());
-
-	double untraced_ns = governor_time_syscall();
-
 	if (!rings_open(&self->rings, &config, error))
 		return false;
 	self->governor = governor_new(self->source.host, self->rings.cpu_count);
-	governor_calibrate(self->governor, untraced_ns, governor_time_syscall());
 	decoder->armed_ns = clock_now_ns();
 	rings_for_each(cpu, &self->rings)
 		cpu_ring_poke(cpu);
 	while (listing_step(&decoder->listing))
 		decode_until(self, clock_now_ns() - SOURCE_LAG_NS, UINT64_MAX);
+
+	double untraced_ns = governor_time_syscall();
+
+	if (!trace_syscalls(self, error))
+		return false;
+	governor_calibrate(self->governor, untraced_ns, governor_time_syscall());
 	decoder->begin_ns = clock_now_ns();
 	queue_push(self->setup, EVENT_BEGIN, decoder->begin_ns);
 	return true;
