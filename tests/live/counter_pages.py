@@ -70,10 +70,18 @@ def test_version_1_is_read():
       ({"name": b"x" * 112}, "has no name"))
 def test_a_bad_page_is_dropped_with_a_message(case):
     with page(**case[0]), observing() as observer:
-        observer.until_notice(case[1])
-        assert f"({os.getpid()})" in observer.notices()
+        observer.until_notice(f"({os.getpid()}): ")
+        assert case[1] in observer.notices()
         still_works(observer)
     equal(observer.rows("counters", pid=os.getpid()), [])
+
+
+def test_a_page_that_is_sealed_late_is_still_taken():
+    with page(sealed=False) as fd, observing() as observer:
+        observer.until_notice("not sealed")
+        fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        hand_over(fd)
+        observer.until_row("counters", name="fixture", value=1234)
 
 
 def test_a_page_that_goes_bad_keeps_its_last_good_value():

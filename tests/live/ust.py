@@ -7,6 +7,7 @@ import re
 import signal
 import struct
 import subprocess
+import time
 
 import apps
 import harness
@@ -102,12 +103,13 @@ def test_the_libc_wrapper_counts_as_babeltrace_does():
     with users_daemon(), waiting("bash", "-c", script, env=preload) as shell, \
             observing("-u", "lttng_ust_libc:*") as observer:
         with users_session("lttng_ust_libc:*", f"--filter=$ctx.vtid == {shell.pid}") as lines:
-            quiet = len(observer.reports) + 10
-            observer.until(lambda r: len(observer.reports) > quiet and not counts(r), "quiet")
+            quiet_ns = time.monotonic_ns() + harness.S
+            observer.until(lambda r: r["start_ns"] > quiet_ns and not counts(r), "quiet")
             observer.reports.clear()
             resume(shell)
             reach_wait(shell)
             shell.kill()
+            shell.wait()
     expected = collections.Counter(re.search(r"lttng_ust_libc:\w+", line)[0] for line in lines)
     assert expected["lttng_ust_libc:malloc"] > 2000, expected
     equal(sum(map(counts, observer.reports), collections.Counter()), expected)
@@ -144,8 +146,8 @@ def test_binaries_are_listed_only_if_asked_for():
 
 
 def test_a_pattern_that_matches_nothing_says_so():
-    apps.need_lttng()
-    said = harness.run("--summary", "-u", "work:tock", "-u", "work:tick", "--", APP).stderr
+    with users_daemon(), waiting(APP, "wait"):
+        said = harness.run("--summary", "-u", "work:tock", "-u", "work:tick", "--", "true").stderr
     assert "'work:tock' matches no" in said and "work:tick" not in said, said
 
 

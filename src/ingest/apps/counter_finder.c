@@ -17,9 +17,17 @@
 #include "ingest/apps/worker.h"
 
 #define SETTLE_NS (100 * NS_PER_MS)
+#define SEALING_NS (500 * NS_PER_MS)
+#define DOUBT_LIMIT 16
 #define CALLER_LIMIT 32 /* that have connected and not yet spoken */
 #define UNTAKEN_LIMIT 64 /* each holds a descriptor */
 #define RIGHTS_LIMIT 253 /* the most descriptors that a message can carry */
+
+struct doubt {
+	int fd;
+	int32_t pid;
+	uint64_t since_ns;
+};
 
 struct counter_finder {
 	struct worker worker;
@@ -31,6 +39,8 @@ struct counter_finder {
 	/* The thread's own. */
 	int callers[CALLER_LIMIT];
 	uint32_t next_caller;
+	struct doubt doubts[DOUBT_LIMIT];
+	uint32_t doubt_count;
 
 	/* Under the lock. */
 	GQueue found;
@@ -83,13 +93,15 @@ static bool map_page(struct found_page *found, int fd, struct counter_header *he
 	int seals;
 
 	found->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	/* The seals come first: what is read after them is final. */
 	seals = found->fd < 0 ? -1 : fcntl(found->fd, F_GET_SEALS);
 	if (seals < 0 || fstat(found->fd, &status) ||
 	    pread(found->fd, header, sizeof(*header), 0) < 0)
 		return error_set(error, ERROR_FAILED, "cannot open their page: %s",
 				 g_strerror(errno));
-	if (!(seals & F_SEAL_SHRINK))
-		return error_set(error, ERROR_PRIVILEGE, "their page is not sealed");
+	found->unsealed = !(seals & F_SEAL_SHRINK);
+	if (found->unsealed)
+		return error_set(error, ERROR_FAILED, "their page is not sealed");
 	if (!counter_header_check(header, status.st_size, error))
 		return false;
 	memory = mmap(NULL, sizeof(*found->page), PROT_READ, MAP_SHARED, found->fd, 0);
@@ -136,16 +148,16 @@ static void hand_on(struct counter_finder *finder, struct found_page *found)
 	pthread_mutex_unlock(&worker->lock);
 }
 
-static void on_scanned(void *finder, int fd, int32_t pid)
+/* An owner seals its page a moment after making it, so an unsealed one gets a second look. */
+static void judge(struct counter_finder *finder, int fd, int32_t pid, bool final)
 {
 	struct counter_header header = { 0 };
 	struct found_page *found = examine(finder, fd, pid, &header);
 
-	/* An owner seals its page a moment after it has made it. */
-	if (error_is(found->error, ERROR_PRIVILEGE)) {
-		g_usleep(2000);
+	if (found->unsealed && !final && finder->doubt_count < DOUBT_LIMIT) {
+		finder->doubts[finder->doubt_count++] = (struct doubt){ fd, pid, clock_now_ns() };
 		found_page_free(found);
-		found = examine(finder, fd, pid, &header);
+		return;
 	}
 	close(fd);
 	/* A child holds its parent's page between a vfork and its exec. */
@@ -153,6 +165,23 @@ static void on_scanned(void *finder, int fd, int32_t pid)
 		found_page_free(found);
 	else
 		hand_on(finder, found);
+}
+
+static void on_scanned(void *finder, int fd, int32_t pid)
+{
+	judge(finder, fd, pid, false);
+}
+
+static void settle_doubts(struct counter_finder *finder, uint64_t now_ns)
+{
+	for (uint32_t i = finder->doubt_count; i-- > 0;) {
+		struct doubt doubt = finder->doubts[i];
+
+		if (now_ns < doubt.since_ns + SEALING_NS)
+			continue;
+		finder->doubts[i] = finder->doubts[--finder->doubt_count];
+		judge(finder, doubt.fd, doubt.pid, true);
+	}
 }
 
 /* The last close of a socket waits for as long as its maker has asked. */
@@ -272,6 +301,7 @@ static void *run(void *context)
 			serve(finder, event.data.fd);
 		}
 		if (now_ns >= plan_ns) {
+			settle_doubts(finder, now_ns);
 			counter_scan_plan(scan);
 			plan_ns = now_ns + NS_PER_S;
 		}
@@ -340,6 +370,8 @@ static void release(struct counter_finder *finder)
 
 	for (int i = 0; i < CALLER_LIMIT; i++)
 		hang_up(finder, &finder->callers[i]);
+	while (finder->doubt_count)
+		close(finder->doubts[--finder->doubt_count].fd);
 	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);

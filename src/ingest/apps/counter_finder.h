@@ -16,6 +16,7 @@ struct found_page {
 	char comm[COMM_SIZE];
 	ino_t inode; /* the same page may be found more than once */
 	GError *error; /* why it cannot be read; it then has no mapping and no descriptor */
+	bool unsealed; /* that error may yet go away */
 	const struct counter_page *page; /* sealed against shrinking */
 	int fd;
 };

@@ -44,7 +44,8 @@ static void retire(struct counter_source *counters, struct found_page *found, co
 		source_notice(
 			counters->source.host, "counters", "dropped the counters of %s (%d): %s",
 			found->comm[0] ? found->comm : "a process", found->pid, error->message);
-	counters->retired[counters->retired_count++ % RETIRED_COUNT] = found->inode;
+	if (!found->unsealed)
+		counters->retired[counters->retired_count++ % RETIRED_COUNT] = found->inode;
 	found_page_free(found);
 }
 
