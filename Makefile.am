@@ -20,8 +20,9 @@ check_LTLIBRARIES =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE run run-tests tools/build tools/install-deps tools/make-check \
-	tools/check-install tools/check-live
+EXTRA_DIST = LICENSE README.md run run-tests docs/building.md docs/diagnoses.md \
+	tools/build tools/check-install tools/check-live tools/install-deps tools/make-check \
+	tools/make-screens
 TESTS =
 
 include src/local.mk
@@ -33,6 +34,9 @@ include src/ingest/apps/local.mk
 include src/ingest/perf/local.mk
 include src/state/apps/local.mk
 include tests/local.mk
+include man/local.mk
+
+nobase_doc_DATA = README.md $(sort $(filter docs/%.md,$(EXTRA_DIST)))
 
 # A sanitizer's own syscalls would spoil the workloads' known counts, and they link the counter
 # library. "private" keeps this from reaching libtracetop.a through a prerequisite.
