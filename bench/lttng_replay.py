@@ -1,18 +1,18 @@
 #!/usr/bin/env python3
 """Replays a synthetic, syscall-heavy LTTng kernel trace beside babeltrace2, and prints the ratio.
 
-usage: bench/lttng_replay.py TRACETOP [FOLDER to keep the trace in]
+usage: bench/lttng_replay.py TRACETOP
 """
 import importlib
 import json
 import os
 import pathlib
 import random
+import resource
 import struct
 import subprocess
 import sys
 import tempfile
-import time
 from typing import Any
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests" / "lib"))
@@ -55,14 +55,19 @@ def write_trace(folder: pathlib.Path, events: int) -> None:
                 file.write(packet)
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(*command: str) -> tuple[float, float, bytes]:
-    """The least wall time of some rounds, the peak memory in MiB, and the output."""
+    """The least CPU time of some rounds, the peak memory in MiB, and the output."""
     best = float("inf")
     with tempfile.NamedTemporaryFile("r") as peak:
         for _ in range(ROUNDS):
-            start = time.monotonic()
+            before = children_cpu_seconds()
             output = subprocess.check_output(["time", "-f", "%M", "-o", peak.name, *command])
-            best = min(best, time.monotonic() - start)
+            best = min(best, children_cpu_seconds() - before)
         return best, int(peak.read()) / 1024, output
 
 
@@ -77,9 +82,9 @@ def replay(tracetop: str, folder: pathlib.Path, events: int) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = pathlib.Path(sys.argv[2] if len(sys.argv) > 2 else scratch)
+        folder = pathlib.Path(scratch)
         tracetop = os.path.abspath(sys.argv[1])
-        replay(tracetop, pathlib.Path(scratch) / "short", 500_000)
+        replay(tracetop, folder / "short", 500_000)
         ours = replay(tracetop, folder / "long", 5_000_000)
         theirs = measure("babeltrace2", "-o", "dummy", str(folder / "long"))[0]
     print(f"babeltrace2 -o dummy: {theirs:.3f} s; tracetop is {theirs / ours:.1f} times as fast")

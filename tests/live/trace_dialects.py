@@ -234,6 +234,14 @@ def test_the_parts_of_a_session_are_one_trace():
     check_threads(report)
 
 
+def test_a_recording_reads_as_a_plain_trace_too():
+    with harness.scratch() as folder:
+        trace = ctf_writer.write(folder / "trace", lttng(), Story(DIALECTS["2.13"]).events)
+        harness.run("--summary", "--record", folder / "recording", trace)
+        for decoder in ("", "fast"):
+            check_threads(read(folder / "recording", decoder)[0])
+
+
 def test_what_the_fast_decoder_declines_goes_to_babeltrace():
     need_babeltrace()
     text = Raw("integer { size = 8; encoding = UTF8; } {}[stream.event.context._size]", b"abc")

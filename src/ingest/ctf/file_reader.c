@@ -210,7 +210,7 @@ static int compare_files(const void *a, const void *b)
 /* Only LTTng's packets are known to span all the time for which their CPU was traced. */
 static bool spans_its_cpu(const struct lane *lane)
 {
-	return lane->cpu != EVENT_NO_CPU &&
+	return lane->cpu != EVENT_NO_CPU && !ctf_trace_env(lane->trace, "tracetop_format") &&
 	       !g_strcmp0(ctf_trace_env(lane->trace, "tracer_name"), "lttng-modules");
 }
 

@@ -109,7 +109,8 @@ static void load_window(struct lane *lane, uint64_t at, size_t size)
 {
 	struct lane_file *file = file_of(lane);
 
-	size = MIN(MAX(size, WINDOW_SIZE), file->size - at);
+	/* Of thousands of lanes, most may be waiting for their first event's turn. */
+	size = MIN(MAX(size, lane->started ? WINDOW_SIZE : HEADER_ROOM), file->size - at);
 	drop_window(lane);
 	lane->window = g_malloc(size + CTF_SLACK);
 	lane->window_at = at;

@@ -152,7 +152,7 @@ static inline uint64_t call_key(int32_t tid, uint16_t cpu)
 const struct fd_effect *fds_effect_of(const char *syscall);
 void fds_bind(struct rule *rule, const struct ctf_event_class *class);
 void fds_enter(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-	       const struct fd_effect *effect, const int32_t *args);
+	       const struct fd_effect *effect, struct call entry);
 void fds_exit(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
 	      int64_t result);
 /* The flags of the clone that the current thread is in, or 0. */

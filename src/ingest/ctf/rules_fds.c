@@ -171,7 +171,7 @@ static void read_peer(const struct rule *rule, const struct ctf_record *record, 
 }
 
 void fds_enter(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-	       const struct fd_effect *effect, const int32_t *args)
+	       const struct fd_effect *effect, struct call entry)
 {
 	struct translator *translator = rule->translator;
 	struct open_call *call;
@@ -180,7 +180,7 @@ void fds_enter(const struct rule *rule, const struct ctf_record *record, struct 
 
 	/* Another thread may be given the number before close() has returned. */
 	if (effect->action == CLOSE) {
-		fds_add(batch, FD_CLOSE, args[0], args[0]);
+		fds_add(batch, FD_CLOSE, entry.args[0], entry.args[0]);
 		return;
 	}
 	call = intmap_get(&translator->calls, current_key(translator, batch));
@@ -190,11 +190,12 @@ void fds_enter(const struct rule *rule, const struct ctf_record *record, struct 
 		intmap_put(&translator->calls, current_key(translator, batch), call);
 	}
 	call->effect = effect;
-	memcpy(call->args, args, sizeof(call->args));
+	memcpy(call->args, entry.args, sizeof(call->args));
 	call->flags = 0;
 	if (effect->flags_arg != NO_ARG)
-		call->flags = rule_int(rule, record, CALL_FLAGS,
-				       rule->syscall ? 0 : args[effect->flags_arg]);
+		call->flags = rule_int(
+			rule, record, CALL_FLAGS,
+			ctf_element(record, &rule->fields[CALL_ARGS], effect->flags_arg, 0));
 	path = ctf_text(record, &rule->fields[CALL_OBJECT], &length);
 	g_string_truncate(call->path, 0);
 	if (path)

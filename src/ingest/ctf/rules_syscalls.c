@@ -3,8 +3,6 @@
 #include "base/syscalls.h"
 #include "ingest/ctf/rules.h"
 
-#define ARG_COUNT 4
-
 /* What the name of a class says. */
 struct call_class {
 	const char *syscall; /* NULL if its events tell by number, or not at all */
@@ -90,36 +88,38 @@ static const struct known_syscall *by_number(const struct rule *rule, int32_t nu
 	return syscall;
 }
 
-static inline void enter(const struct rule *rule, const struct ctf_record *record,
-			 struct batch *batch, const struct known_syscall *syscall,
-			 const int32_t *args)
+static inline struct call *add_entry(const struct rule *rule, const struct ctf_record *record,
+				     struct batch *batch, const struct known_syscall *syscall)
 {
-	rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call = (struct call){
-		.id = syscall->id, .has_args = true, .args = { args[0], args[1], args[2] }
-	};
-	if (G_UNLIKELY(syscall->effect))
-		fds_enter(rule, record, batch, syscall->effect, args);
+	struct call *call = &rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call;
+
+	*call = (struct call){ .id = syscall->id, .has_args = true };
+	return call;
 }
 
 static void apply_named_entry(const struct rule *rule, const struct ctf_record *record,
 			      struct batch *batch)
 {
-	int32_t args[ARG_COUNT] = { rule_int(rule, record, CALL_ARG0, -1),
-				    rule_int(rule, record, CALL_ARG1, -1),
-				    rule_int(rule, record, CALL_ARG2, -1) };
+	struct call *call = add_entry(rule, record, batch, rule->syscall);
 
-	enter(rule, record, batch, rule->syscall, args);
+	call->args[0] = rule_int(rule, record, CALL_ARG0, -1);
+	call->args[1] = rule_int(rule, record, CALL_ARG1, -1);
+	call->args[2] = rule_int(rule, record, CALL_ARG2, -1);
+	if (G_UNLIKELY(rule->syscall->effect))
+		fds_enter(rule, record, batch, rule->syscall->effect, *call);
 }
 
 static void apply_numbered_entry(const struct rule *rule, const struct ctf_record *record,
 				 struct batch *batch)
 {
-	int32_t args[ARG_COUNT];
+	const struct known_syscall *syscall =
+		by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
+	struct call *call = add_entry(rule, record, batch, syscall);
 
-	for (uint32_t i = 0; i < ARG_COUNT; i++)
-		args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
-	enter(rule, record, batch, by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch),
-	      args);
+	for (uint32_t i = 0; i < G_N_ELEMENTS(call->args); i++)
+		call->args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
+	if (G_UNLIKELY(syscall->effect))
+		fds_enter(rule, record, batch, syscall->effect, *call);
 }
 
 static void apply_exit(const struct rule *rule, const struct ctf_record *record,
