@@ -238,8 +238,11 @@ def test_a_recording_reads_as_a_plain_trace_too():
     with harness.scratch() as folder:
         trace = ctf_writer.write(folder / "trace", lttng(), Story(DIALECTS["2.13"]).events)
         harness.run("--summary", "--record", folder / "recording", trace)
-        for decoder in ("", "fast"):
-            check_threads(read(folder / "recording", decoder)[0])
+        check_threads(read(folder / "recording", "")[0])
+        plain, _ = read(folder / "recording", "fast")
+    for tid, parts in THREADS.items():
+        thread = row(plain, "threads", tid=tid)
+        equal((thread["run_ns"], thread["wait_ns"]), (parts["run"] * US, parts["wait"] * US))
 
 
 def test_what_the_fast_decoder_declines_goes_to_babeltrace():

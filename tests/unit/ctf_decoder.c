@@ -63,7 +63,7 @@ static char *decode(const char *prelude, const char *fields, const char *payload
 	g_autoptr(GError) error = NULL;
 	struct ctf_trace *trace = parse(prelude, fields, &error);
 	g_autofree struct ctf_record *record = g_new(struct ctf_record, 1);
-	g_autofree char *data = g_malloc0(2 + size + CTF_SLACK);
+	char data[2 + 2 * FIELD_LIMIT + CTF_SLACK] = { 0 };
 	struct ctf_packet packet;
 	struct ctf_cursor cursor;
 	char *text;

@@ -163,5 +163,5 @@ static inline uint64_t ctf_clock_advance(uint64_t clock, uint64_t low, uint64_t 
 
 static inline uint64_t ctf_mask(unsigned int size_bits)
 {
-	return UINT64_MAX >> (64 - size_bits);
+	return size_bits < 64 ? (UINT64_C(1) << size_bits) - 1 : UINT64_MAX;
 }

@@ -355,6 +355,7 @@ static bool parse_type(struct tsdl *tsdl, struct ctf_type *type, bool declares)
 {
 	g_autofree char *name = NULL;
 
+	*type = (struct ctf_type){ 0 };
 	if (tsdl_accept(tsdl, "integer"))
 		return parse_number(tsdl, type, CTF_INTEGER);
 	if (tsdl_accept(tsdl, "floating_point"))
