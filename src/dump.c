@@ -10,7 +10,6 @@
 #include "base/intmap.h"
 #include "base/syscalls.h"
 #include "base/text.h"
-#include "state/apps/internal.h"
 #include "views/cell.h"
 #include "views/output.h"
 
@@ -145,13 +144,11 @@ static void append_who(const struct line *line, const char *before, const struct
 /* One that the state does not know. */
 static struct who stranger(const struct dump *dump, int32_t pid, int32_t tid, const char *comm)
 {
-	struct app_owner owner = { .pid = pid };
 	struct who who = { .tid = tid };
 
 	if (comm)
-		memcpy(owner.comm, comm, strnlen(comm, COMM_SIZE - 1));
-	memcpy(who.comm, owner.comm, COMM_SIZE);
-	who.selected = owner_is_wanted(dump->state, &owner);
+		memcpy(who.comm, comm, strnlen(comm, COMM_SIZE - 1));
+	who.selected = state_selects(dump->state, pid, who.comm);
 	return who;
 }
 

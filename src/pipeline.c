@@ -111,8 +111,17 @@ static bool find_begin(struct pipeline *pipeline, const struct source_progress *
 	uint64_t next_ns = merge_peek(merge);
 
 	if (!progress->has_begin && !pipeline->sources->recorded) {
-		merge_run(merge, now_ns - SOURCE_LAG_NS, UINT64_MAX, deliver, pipeline);
-		deliver_mark(pipeline, EVENT_BEGIN, now_ns - SOURCE_LAG_NS);
+		struct event no_kernel = { .time_ns = now_ns - SOURCE_LAG_NS,
+					   .type = EVENT_CAPTURE,
+					   .flags = EVENT_UNCOUNTED,
+					   .cpu = EVENT_NO_CPU,
+					   .capture.wall_offset_ns = clock_wall_offset_ns() };
+
+		if (no_kernel.time_ns <= pipeline->sources->opened_ns)
+			return false;
+		merge_run(merge, no_kernel.time_ns, UINT64_MAX, deliver, pipeline);
+		deliver(pipeline, &no_kernel, 1);
+		deliver_mark(pipeline, EVENT_BEGIN, no_kernel.time_ns);
 	} else if (next_ns >= progress->ready_ns) {
 		if (!progress->ended && !pipeline->stop_ns)
 			return false;

@@ -77,8 +77,7 @@ static bool add_live(struct sources *sources, const struct options *options, GEr
 		if (!add(sources, others[i], error))
 			return false;
 
-	uint64_t before_ns = clock_now_ns();
-
+	sources->opened_ns = clock_now_ns();
 	if (!add_kernel(sources, options->kernel_source, &failure)) {
 		bool useful = options->view.on_screen || views_want_applications(&options->view) ||
 			      (options->action == ACTION_DUMP && options->sources.ust_events);
@@ -87,7 +86,7 @@ static bool add_live(struct sources *sources, const struct options *options, GEr
 			return error_set(error, failure->code, "%s", failure->message);
 		notify(&sources->host, "kernel", failure->message);
 	}
-	sources_sample(sources, before_ns);
+	sources_sample(sources, sources->opened_ns);
 	return true;
 }
 

@@ -9,6 +9,7 @@ struct sources {
 	struct feed *feed;
 	GPtrArray *list;
 	const char *name; /* for reports; "none" without kernel events */
+	uint64_t opened_ns; /* the time of a live capture's first sample */
 	bool recorded;
 	bool seekable;
 };

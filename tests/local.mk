@@ -36,7 +36,7 @@ tests_unit_properties_LDADD = $(SCRIPT_LDADD)
 
 check_PROGRAMS += bench/traced bench/scale
 bench_traced_LDADD =
-EXTRA_DIST += bench/run bench/soak bench/tools.py
+EXTRA_DIST += bench/run bench/soak bench/tools.py docs/architecture.md docs/figures.md
 
 bench: all
 	$(MAKE) $(AM_MAKEFLAGS) bench/traced bench/scale bench/synthesize tests/workloads/load

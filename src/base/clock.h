@@ -21,3 +21,9 @@ static inline uint64_t clock_now_ns(void)
 {
 	return clock_read_ns(CLOCK_MONOTONIC);
 }
+
+/* The time since the epoch, less clock_now_ns(). */
+static inline int64_t clock_wall_offset_ns(void)
+{
+	return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
+}

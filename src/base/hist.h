@@ -17,8 +17,9 @@ struct hist {
 	uint64_t total_ns;
 	uint64_t max_ns;
 	uint64_t *cells; /* open addressing; a cell is its bucket above its count, or 0 */
-	uint32_t used;
-	uint32_t capacity;
+	uint16_t used;
+	uint16_t capacity;
+	uint16_t last_cell; /* where the next sample is most likely to go */
 };
 
 void hist_add_slowly(struct hist *hist, uint64_t bucket);
@@ -44,7 +45,7 @@ static inline void hist_add(struct hist *hist, uint64_t ns)
 
 	hist_note(hist, ns);
 	if (G_LIKELY(hist->capacity)) {
-		uint64_t *cell = &hist->cells[bucket & (hist->capacity - 1)];
+		uint64_t *cell = &hist->cells[hist->last_cell = bucket & (hist->capacity - 1)];
 
 		if (G_LIKELY(*cell >> HIST_BUCKET_SHIFT == bucket)) {
 			++*cell;
@@ -52,6 +53,12 @@ static inline void hist_add(struct hist *hist, uint64_t ns)
 		}
 	}
 	hist_add_slowly(hist, bucket);
+}
+
+static inline void hist_prefetch(const struct hist *hist)
+{
+	if (hist->capacity)
+		__builtin_prefetch(&hist->cells[hist->last_cell], 1);
 }
 
 void hist_merge(struct hist *into, const struct hist *from);

@@ -125,13 +125,15 @@ static void build_tree(struct merge *merge, uint64_t base_ns)
 	merge->leaves = leaves;
 	merge->base_ns = base_ns;
 	for (uint32_t place = 0; place < leaves; place++)
-		merge->tree[leaves + place] = place < merge->streams->len ? key_of(merge, place) : NO_KEY;
+		merge->tree[leaves + place] =
+			place < merge->streams->len ? key_of(merge, place) : NO_KEY;
 	for (size_t node = leaves - 1; node; node--)
 		merge->tree[node] = MIN(merge->tree[2 * node], merge->tree[2 * node + 1]);
 }
 
 /* Delivers the winner's events for as long as no other stream has an earlier one. */
-static inline uint32_t deliver_run(struct merge *merge, uint64_t limit, event_sink *sink, void *context)
+static inline uint32_t deliver_run(struct merge *merge, uint64_t limit, event_sink *sink,
+				   void *context)
 {
 	uint64_t *tree = merge->tree;
 	uint32_t place = tree[1] & ((1U << PLACE_BITS) - 1);

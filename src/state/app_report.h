@@ -27,6 +27,7 @@ struct counter_record {
 	char *name;
 	int64_t value;
 	int64_t delta;
+	uint64_t delta_ns; /* the time that it changed so in; 0 for the snapshot's own length */
 	bool has_delta; /* false until there is an earlier value to compare with */
 	bool exited;
 };

@@ -112,7 +112,8 @@ static uint64_t key_by_place(const struct event *event, uint64_t sector)
 {
 	if (event->block.op == BLOCK_FLUSH)
 		sector = UINT64_MAX;
-	return ((sector * 4 + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) + event->block.device) << 1;
+	return ((sector * 4 + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) + event->block.device)
+	       << 1;
 }
 
 /* Identities are odd and places even, so the two never meet. */

@@ -47,6 +47,7 @@ struct thread {
 	bool woken; /* its present wait began with a wake-up */
 	uint8_t chain_length;
 	uint16_t cpu; /* that it runs, waits or last ran on */
+	uint32_t last_switch; /* the state's count of them when it last ran */
 	uint64_t began_ns; /* its present state */
 	uint64_t charged_ns; /* off a CPU: the time up to which `account` has it */
 	uint64_t early_wake_ns; /* it was woken while still on its CPU, or 0 */
@@ -148,6 +149,7 @@ struct state {
 	uint64_t events;
 	uint32_t abilities;
 	uint32_t lossy_cpus;
+	uint32_t switches; /* wraps */
 	uint64_t interval_start_ns;
 	struct intmap threads; /* by the kernel's tid; an exited one stays until the cut */
 	struct cds_list_head active;
@@ -242,7 +244,6 @@ void threads_move_cgroup(struct state *state, const struct event *event);
 /* ---- selection.c ---- */
 
 bool selection_takes_all(const struct state_config *config);
-bool selection_matches_comm(char **globs, const char *comm);
 void selection_check(struct state *state, struct thread *thread);
 void selection_spread(struct state *state);
 

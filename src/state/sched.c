@@ -8,8 +8,8 @@
 /* A wake-up this long before the switch out was for an earlier sleep that never happened. */
 #define EARLY_WAKE_LIMIT_NS (5 * NS_PER_MS)
 #define PLACEMENT_LIMIT_NS (100 * NS_PER_US)
-#define COLD_THREADS 2048
-#define PREFETCHED_ROWS 12
+#define COLD_SWITCHES 64
+#define WARMED_ROWS 16
 #define CACHE_LINE ((size_t)64)
 
 void sched_note_waker(struct thread *thread, const struct thread *waker)
@@ -62,31 +62,33 @@ static void end_sleep(struct state *state, struct cpu *cpu, struct thread *threa
 		stalls_offer_sleep(state, thread, &thread->chain[0]);
 }
 
-/*
- * With many threads, one that wakes has left the caches. Asking for all that it will touch at once
- * makes those misses overlap, and they are over by the time that it runs.
- */
-static inline void prefetch(const struct state *state, const void *memory, size_t size)
+static inline void prefetch(const void *memory, size_t size)
 {
-	if (state->threads.count >= COLD_THREADS)
-		for (size_t at = 0; at < size; at += CACHE_LINE)
-			__builtin_prefetch((const char *)memory + at, 1);
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+		__builtin_prefetch((const char *)memory + at, 1);
 }
 
-static inline void prefetch_account(const struct state *state, const struct account *account)
+/* A thread that has not run for many switches has left the caches. */
+static inline bool is_cold(const struct state *state, const struct thread *thread)
 {
-	const struct ledger *ledger = &account->ledger;
-
-	prefetch(state, ledger->index, CACHE_LINE);
-	prefetch(state, ledger->rows, MIN(ledger->count, PREFETCHED_ROWS) * sizeof(*ledger->rows));
-	prefetch(state, account->latency.cells, 2 * CACHE_LINE);
+	return state->switches - thread->last_switch > COLD_SWITCHES;
 }
 
-static inline void prefetch_buckets(const struct state *state, const struct ledger *ledger)
+/* Asking for all that it will touch at once makes the misses overlap. */
+static void warm_thread(const struct thread *thread)
 {
-	for (uint32_t i = 0; state->threads.count >= COLD_THREADS && i < MIN(ledger->count, PREFETCHED_ROWS); i++)
-		if (ledger->rows[i].time.cells)
-			prefetch(state, ledger->rows[i].time.cells, 2 * CACHE_LINE);
+	const struct ledger *ledger = &thread->account.ledger;
+
+	prefetch(thread, offsetof(struct thread, early_waker));
+	prefetch(ledger->index, 2 * CACHE_LINE);
+	prefetch(ledger->rows, MIN(ledger->count, WARMED_ROWS) * sizeof(*ledger->rows));
+	hist_prefetch(&thread->account.latency);
+}
+
+static void warm_buckets(const struct ledger *ledger)
+{
+	for (uint32_t i = 0; i < MIN(ledger->count, WARMED_ROWS); i++)
+		hist_prefetch(&ledger->rows[i].time);
 }
 
 void sched_wake(struct state *state, struct cpu *cpu, const struct event *event)
@@ -94,13 +96,12 @@ void sched_wake(struct state *state, struct cpu *cpu, const struct event *event)
 	if (event->task.tid <= 0)
 		return;
 
-	prefetch(state, intmap_get(&state->threads, (uint32_t)event->task.tid), offsetof(struct thread, early_waker));
-
 	struct thread *thread = thread_get(state, event->task.tid);
 	const struct irq *irq = waking_irq(cpu);
 	bool settled = thread->state != STATE_UNKNOWN;
 
-	prefetch_account(state, &thread->account);
+	if (is_cold(state, thread))
+		warm_thread(thread);
 	if (!thread->identity.self.name[0])
 		thread_rename(state, thread, event->task.comm);
 	if (thread->state == STATE_RUNNING)
@@ -383,7 +384,9 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 		end_wait(state, cpu, thread);
 	else
 		thread_charge(state, thread);
-	prefetch_buckets(state, &thread->account.ledger);
+	if (is_cold(state, thread))
+		warm_buckets(&thread->account.ledger);
+	thread->last_switch = ++state->switches;
 	thread->account.figures.switches++;
 	return thread;
 }

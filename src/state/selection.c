@@ -12,7 +12,7 @@ bool selection_takes_all(const struct state_config *config)
 	return !config->pid_count && !config->comms && !config->cgroups && !config->select_command;
 }
 
-bool selection_matches_comm(char **globs, const char *comm)
+static bool selection_matches_comm(char **globs, const char *comm)
 {
 	for (; globs && *globs && comm[0]; globs++) {
 		/* The kernel cuts names short, and users type them whole. */
@@ -112,6 +112,23 @@ void selection_spread(struct state *state)
 		if (!process->selected && has_selected_ancestor(state, process))
 			select_process(state, process);
 	}
+}
+
+bool state_selects(const struct state *state, int32_t local_pid, const char *comm)
+{
+	const struct state_config *config = &state->config;
+
+	if (selection_takes_all(config))
+		return true;
+	if (!comm[0] && local_pid == NO_ID)
+		return false;
+	/* COMMAND's descendants cannot be told from strangers, and hiding them would be worse. */
+	if (config->select_command && !(state->abilities & ABILITY_SCHED))
+		return true;
+	for (guint i = 0; i < state->wanted_pids->len; i++)
+		if (g_array_index(state->wanted_pids, int32_t, i) == local_pid)
+			return true;
+	return selection_matches_comm(config->comms, comm);
 }
 
 void state_select_pid(struct state *state, int32_t pid)

@@ -31,6 +31,9 @@ void state_feed(void *state, const struct event *events, uint32_t count);
 /* Selects the process with this local id, before or after it has been seen, and its descendants. */
 void state_select_pid(struct state *state, int32_t pid);
 
+/* Whether a process that only its own events tell of is selected; NO_ID and "" are nobody. */
+bool state_selects(const struct state *state, int32_t local_pid, const char *comm);
+
 /*
  * Ends the interval at `end_ns` and returns its snapshot. The first interval starts at EVENT_BEGIN,
  * or at the first event if there has been none.

@@ -18,7 +18,7 @@ struct view_config {
 	bool on_screen;
 	uint64_t interval_ns;
 	bool recorded; /* a trace or a relay: not this machine's kernel or clock */
-	struct settings *settings; /* may be NULL */
+	struct settings *settings; /* the screen's */
 	const char *command; /* the name of COMMAND, whose end ends the capture */
 };
 

@@ -223,9 +223,14 @@ static void test_counter_found_running(void)
 	g_assert_false(scene_cut(script)->counters->has_delta);
 	sample(script, (struct counter_sample){ .id = 1, .value = 480 });
 	assert_counter(scene_cut(script), 480, -20, false);
-	assert_counter(scene_cut(script), 480, 0, false);
+	/* A replay can have intervals between two samples: the change is over both. */
+	g_assert_false(scene_cut(script)->counters->has_delta);
 	sample(script, (struct counter_sample){ .id = 1, .value = 600, .gone = true });
-	assert_counter(scene_cut(script), 600, 120, true);
+
+	const struct app_report *after_gap = scene_cut(script);
+
+	assert_counter(after_gap, 600, 120, true);
+	same(after_gap->counters->delta_ns, 2 * NS_PER_US);
 	same(scene_cut(script)->counter_count, 0);
 	assert_counter(scene_totals(script), 600, 100, true);
 }

@@ -37,7 +37,7 @@ static void announce(struct bpf_source *bpf, bool syscalls)
 	event->capture.shed = syscalls ? 0 : abilities & ABILITY_SYSCALLS;
 	event->capture.abilities = abilities & ~event->capture.shed;
 	event->capture.namespaced = bpf->probes->namespaced;
-	event->capture.wall_offset_ns = (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
+	event->capture.wall_offset_ns = clock_wall_offset_ns();
 }
 
 static void queue_listed(struct bpf_source *bpf, uint64_t time_ns,

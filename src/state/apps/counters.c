@@ -12,6 +12,9 @@ struct counter {
 	uint64_t sample_id;
 	char *event_key; /* NULL if it is sampled */
 	int64_t base[PERIOD_COUNT]; /* what its value is compared with */
+	uint64_t base_ns; /* when the interval's base was sampled; 0 for at its start */
+	uint64_t sampled_ns; /* 0 if it is followed through events */
+	bool fresh; /* sampled in this interval */
 	bool comparable[PERIOD_COUNT]; /* `base` is not just the one value seen so far */
 	struct cds_list_head link;
 };
@@ -159,6 +162,9 @@ void counters_sample(struct state *state, const struct counter_sample *sample)
 	if (!counter)
 		return;
 
+	counter->sampled_ns = state->now_ns;
+	counter->fresh = true;
+
 	struct app_owner *owner = &counter->record.owner;
 
 	if (sample->comm && !owner->process_id)
@@ -220,7 +226,13 @@ static void report_list(struct cds_list_head *list, enum period period, struct a
 		*record = counter->record;
 		label_ref(record->provider);
 		label_ref(record->name);
-		record->has_delta = counter->comparable[period];
+		/* A recording may be cut into intervals that have no sample. */
+		record->has_delta =
+			counter->comparable[period] &&
+			(!counter->sampled_ns || counter->fresh || period == PERIOD_TOTAL);
+		record->delta_ns = period == PERIOD_INTERVAL && counter->base_ns
+					   ? counter->sampled_ns - counter->base_ns
+					   : 0;
 		/* Counters wrap around. */
 		record->delta =
 			(int64_t)((uint64_t)record->value - (uint64_t)counter->base[period]);
@@ -258,7 +270,9 @@ void counters_turn(struct apps *apps, bool counts)
 
 	cds_list_for_each_entry_safe(counter, next, &counters->present, link) {
 		counter->base[PERIOD_INTERVAL] = counter->record.value;
+		counter->base_ns = counts ? counter->sampled_ns : 0;
 		counter->comparable[PERIOD_INTERVAL] = true;
+		counter->fresh = false;
 		if (!counts)
 			counter->base[PERIOD_TOTAL] = counter->record.value;
 		if (!counter->record.exited)

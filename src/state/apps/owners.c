@@ -75,19 +75,7 @@ struct app_process *owners_overflow(struct apps *apps, const struct app_process 
 
 bool owner_is_wanted(const struct state *state, const struct app_owner *owner)
 {
-	const struct state_config *config = &state->config;
-
-	if (selection_takes_all(config))
-		return true;
-	if (!owner->comm[0] && owner->pid == NO_ID)
-		return false;
-	/* COMMAND's descendants cannot be told from strangers, and hiding them would be worse. */
-	if (config->select_command && !(state->abilities & ABILITY_SCHED))
-		return true;
-	for (uint32_t i = 0; i < state->wanted_pids->len; i++)
-		if (g_array_index(state->wanted_pids, int32_t, i) == owner->pid)
-			return true;
-	return selection_matches_comm(config->comms, owner->comm);
+	return state_selects(state, owner->pid, owner->comm);
 }
 
 struct app_owner owner_of(struct state *state, struct app_process *process)

@@ -37,8 +37,14 @@ static GETTER(get_counter_delta)
 
 static GETTER(get_counter_rate)
 {
-	return row->counter->has_delta ? value_rate(rows, (double)row->counter->delta)
-				       : value_unknown();
+	const struct counter_record *counter = row->counter;
+	double length_ns = (double)(rows->snapshot->end_ns - rows->snapshot->start_ns);
+
+	if (!counter->has_delta)
+		return value_unknown();
+	return value_rate(rows,
+			  (double)counter->delta *
+				  (counter->delta_ns ? length_ns / (double)counter->delta_ns : 1));
 }
 
 static const struct column owner_columns[] = {

@@ -53,8 +53,9 @@ static const struct column amount_columns[] = {
 	       .flags = COLUMN_SUM, .drop = 2),
 	COLUMN("total_ns", "TOTAL", UNIT_NS, "For how long in all", WAIT(get_u64, time.total_ns),
 	       .flags = COLUMN_SUM),
-	COLUMN("max_ns", "MAX", UNIT_NS, "The longest at one time", WAIT(get_max, time), .width = 6,
-	       .drop = 3),
+	COLUMN("max_ns", "MAX", UNIT_NS,
+	       "The longest at one time; a sleep counts whole in the interval in which it ends",
+	       WAIT(get_max, time), .width = 6, .drop = 3),
 	{ 0 },
 };
 
