@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "counter/page.h"
@@ -183,6 +184,7 @@ static void search_descriptor(struct counter_scan *scan)
 	struct dirent *entry = readdir(scan->descriptors);
 	int folder = dirfd(scan->descriptors), fd;
 	char link[sizeof(PAGE_LINK)];
+	struct stat status;
 
 	if (!entry) {
 		g_clear_pointer(&scan->descriptors, closedir);
@@ -190,6 +192,10 @@ static void search_descriptor(struct counter_scan *scan)
 	}
 	if (readlinkat(folder, entry->d_name, link, sizeof(link)) != sizeof(link) - 1 ||
 	    memcmp(link, PAGE_LINK, sizeof(link) - 1) != 0)
+		return;
+	/* Observers hold pages too, but only for reading. */
+	if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
+	    !(status.st_mode & S_IWUSR))
 		return;
 	/* By now it may be a FIFO or a device, which O_PATH does not open. */
 	fd = openat(folder, entry->d_name, O_PATH | O_CLOEXEC);
