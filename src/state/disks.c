@@ -311,6 +311,11 @@ static void complete(struct state *state, struct disk *disk, uint64_t key,
 	struct pending *request = find(state->disks, key, true);
 	uint32_t bytes = event->block.bytes;
 
+	/* A write that only asked for a flush ends at sector 0, where real data may be in flight.
+	 */
+	if (request && !bytes && request->bytes_left && !event->block.request &&
+	    event->block.op == BLOCK_WRITE)
+		request = NULL;
 	if (!request) {
 		complete_unissued(state, disk, key, event);
 	} else if (bytes && bytes < request->bytes_left) {

@@ -128,6 +128,18 @@ static void test_flushes(struct script *s)
 	g_assert_cmpuint(disk->in_flight, ==, 0);
 }
 
+static void test_bare_flush_beside_sector_0(struct script *s)
+{
+	start_writer(s);
+	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_WRITE, 0, 16);
+	block(s, 10, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 0, 0);
+	block(s, 20, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 0, 16);
+
+	const struct disk_record *disk = script_cut(s, 1000)->disks;
+
+	g_assert_true(disk->writes == 2 && disk->write_bytes == 8192);
+}
+
 static void test_owner_is_who_queued(struct script *s)
 {
 	start_writer(s);
@@ -183,6 +195,7 @@ int main(int argc, char **argv)
 	script_add_test("/files/a-million", test_a_million_files);
 	script_add_test("/disks/partial-and-requeued", test_partial_and_requeued);
 	script_add_test("/disks/flushes", test_flushes);
+	script_add_test("/disks/bare-flush-beside-sector-0", test_bare_flush_beside_sector_0);
 	script_add_test("/disks/owner-is-who-queued", test_owner_is_who_queued);
 	script_add_test("/disks/dropped-completion", test_dropped_completion_is_not_stuck);
 	return g_test_run();
