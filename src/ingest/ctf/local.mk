@@ -26,7 +26,7 @@ check_PROGRAMS += tests/unit/ctf_decoder
 ctf_scripts = tests/live/trace_damage.py tests/live/trace_dialects.py tests/live/trace_real.py \
 	tests/live/trace_relay.py
 TESTS += tests/unit/ctf_decoder $(ctf_scripts)
-EXTRA_DIST += $(ctf_scripts) docs/traces.md bench/lttng_replay.py \
+EXTRA_DIST += $(ctf_scripts) docs/traces.md bench/lttng_trace.py \
 	tests/lib/ctf_story.py tests/lib/ctf_writer.py tests/lib/traces.py \
 	tests/fuzz/ctf_metadata.c tests/fuzz/seeds/ctf_metadata \
 	tests/fuzz/ctf_packets.c tests/fuzz/seeds/ctf_packets

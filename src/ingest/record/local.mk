@@ -1,5 +1,5 @@
 libtracetop_a_SOURCES += \
-	src/dump.c src/dump.h \
+	src/dump.c src/dump.h src/dump_line.c src/dump_line.h \
 	src/ingest/record/catalog.c src/ingest/record/catalog.h \
 	src/ingest/record/encoder.c src/ingest/record/encoder.h \
 	src/ingest/record/format.h \

@@ -41,4 +41,3 @@ TESTS += tests/unit/settings tests/screen/views.py tests/screen/terminals.py tes
 EXTRA_DIST += tests/screen/settings-v1.conf tests/screen/views.py tests/screen/terminals.py \
 	tests/screen/live.py
 EXTRA_DIST += docs/screen.md docs/settings.md
-EXTRA_DIST += bench/screen-cost

@@ -1,18 +1,13 @@
 #!/usr/bin/env python3
-"""Replays a synthetic, syscall-heavy LTTng kernel trace beside babeltrace2, and prints the ratio.
+"""Writes a synthetic, syscall-heavy trace as lttng-modules would.
 
-usage: bench/lttng_replay.py TRACETOP
+usage: bench/lttng_trace.py FOLDER EVENTS
 """
 import importlib
-import json
-import os
 import pathlib
 import random
-import resource
 import struct
-import subprocess
 import sys
-import tempfile
 from typing import Any
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests" / "lib"))
@@ -24,7 +19,6 @@ PACKET_EVENTS = 25_000
 # Compact timestamps wrap at this, so copies of a packet differ only in their headers.
 PACKET_NS = 1 << 27
 TIMES_AT, SEQUENCE_AT = 32, 64
-ROUNDS = 3
 
 
 def write_trace(folder: pathlib.Path, events: int) -> None:
@@ -55,40 +49,5 @@ def write_trace(folder: pathlib.Path, events: int) -> None:
                 file.write(packet)
 
 
-def children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def measure(*command: str) -> tuple[float, float, bytes]:
-    """The least CPU time of some rounds, the peak memory in MiB, and the output."""
-    best = float("inf")
-    with tempfile.NamedTemporaryFile("r") as peak:
-        for _ in range(ROUNDS):
-            before = children_cpu_seconds()
-            output = subprocess.check_output(["time", "-f", "%M", "-o", peak.name, *command])
-            best = min(best, children_cpu_seconds() - before)
-        return best, int(peak.read()) / 1024, output
-
-
-def replay(tracetop: str, folder: pathlib.Path, events: int) -> float:
-    write_trace(folder, events)
-    seconds, mib, output = measure(tracetop, "--summary", "-f", "json", "-T", "all", str(folder))
-    count = json.loads(output)["events"]
-    print(f"tracetop: {count} events in {seconds:.3f} s, {seconds * 1e9 / count:.1f} ns each, "
-          f"{mib:.1f} MiB")
-    return seconds
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = pathlib.Path(scratch)
-        tracetop = os.path.abspath(sys.argv[1])
-        replay(tracetop, folder / "short", 500_000)
-        ours = replay(tracetop, folder / "long", 5_000_000)
-        theirs = measure("babeltrace2", "-o", "dummy", str(folder / "long"))[0]
-    print(f"babeltrace2 -o dummy: {theirs:.3f} s; tracetop is {theirs / ours:.1f} times as fast")
-
-
 if __name__ == "__main__":
-    main()
+    write_trace(pathlib.Path(sys.argv[1]), int(sys.argv[2]))
