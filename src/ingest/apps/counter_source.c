@@ -12,6 +12,7 @@
 #define COST_LIMIT (4 << 20) /* cells read for one interval, which takes some tens of ms */
 #define READING_LIMIT 131072 /* in one interval, with those of programs that came and went */
 #define RETIRED_COUNT 1024
+#define DROP_NOTICES 8 /* that stand side by side; a newer one replaces the oldest */
 #define REAP_EVERY 64 /* new pages */
 #define FIND_BATCH 64
 #define POLL_NS (100 * NS_PER_MS)
@@ -33,6 +34,7 @@ struct counter_source {
 	uint32_t unreaped;
 	uint64_t retired[RETIRED_COUNT]; /* inodes that are not to be taken up again */
 	uint32_t retired_count;
+	uint32_t drop_count;
 	GArray *readings; /* for the next sample */
 	uint64_t last_id;
 	uint64_t opened_ns;
@@ -40,10 +42,14 @@ struct counter_source {
 
 static void retire(struct counter_source *counters, struct found_page *found, const GError *error)
 {
+	char topic[24];
+
+	g_snprintf(topic, sizeof(topic), "counters %u", counters->drop_count % DROP_NOTICES);
+	counters->drop_count += !!error;
 	if (error)
-		source_notice(
-			counters->source.host, "counters", "dropped the counters of %s (%d): %s",
-			found->comm[0] ? found->comm : "a process", found->pid, error->message);
+		source_notice(counters->source.host, topic, "dropped the counters of %s (%d): %s",
+			      found->comm[0] ? found->comm : "a process", found->pid,
+			      error->message);
 	if (!found->unsealed)
 		counters->retired[counters->retired_count++ % RETIRED_COUNT] = found->inode;
 	found_page_free(found);
