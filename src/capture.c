@@ -16,6 +16,7 @@
 #define COMMAND_GRACE_NS (2 * NS_PER_S)
 /* A process is reaped a moment before its last switch. */
 #define LAST_SWITCH_NS NS_PER_MS
+#define DEAF_CHECKS 20
 #define PROGRESS_STEP 0.01
 
 struct capture {
@@ -56,6 +57,26 @@ void capture_block_signals(void)
 
 	signal(SIGCHLD, SIG_DFL);
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+static int pending_signal(void)
+{
+	sigset_t pending, ending = ending_signals();
+
+	sigpending(&pending);
+	for (int number = 1; number <= SIGTERM; number++)
+		if (sigismember(&pending, number) && sigismember(&ending, number))
+			return number;
+	return 0;
+}
+
+void capture_exit_if_deaf(void)
+{
+	for (int i = 0; pending_signal(); i++) {
+		if (i == DEAF_CHECKS)
+			_exit(128 + pending_signal());
+		g_usleep(G_USEC_PER_SEC / 10);
+	}
 }
 
 struct capture *capture_open(const struct options *options, struct feed *feed, GError **error)

@@ -13,6 +13,9 @@ struct capture;
 /* Before any thread starts. Those that are ignored stay so. */
 void capture_block_signals(void);
 
+/* Ends the process if the ingest thread, stuck in a write, leaves an ending signal untaken. */
+void capture_exit_if_deaf(void);
+
 /* Arms the sources. */
 struct capture *capture_open(const struct options *options, struct feed *feed, GError **error);
 /* The capture ends when `command` does; that has been started, or is NULL. */

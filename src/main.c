@@ -110,7 +110,8 @@ static bool show(struct run *run, GError **error)
 	}
 	/* A dump is written by the ingest thread. */
 	for (bool ended = false; !ended;) {
-		poll(&(struct pollfd){ feed_fd(run->feed), POLLIN, 0 }, 1, -1);
+		poll(&(struct pollfd){ feed_fd(run->feed), POLLIN, 0 }, 1, 1000);
+		capture_exit_if_deaf();
 		ended = feed_status(run->feed).ended;
 		say_notices(run, NULL);
 	}

@@ -83,6 +83,7 @@ void call_drop(struct thread *thread)
 {
 	thread->syscall = NULL;
 	thread->call_start_ns = 0;
+	thread->left_call = false;
 	if (thread->in_file || thread->out_file)
 		files_release(thread);
 }
@@ -100,6 +101,7 @@ void call_enter(struct state *state, struct cpu *cpu, const struct call *call)
 		call_drop(thread);
 	cpu_charge(cpu, state->now_ns);
 	thread->syscall = syscall;
+	thread->left_call = false;
 	thread->call_start_ns = state->now_ns;
 	thread->call = *call;
 	thread->account.figures.syscalls++;
@@ -146,6 +148,7 @@ void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 	}
 	thread->syscall = NULL;
 	thread->call_start_ns = 0;
+	thread->left_call = true;
 	thread->early_wake_ns = 0;
 	cpu_enter_mode(cpu, &cpu->record.user_ns, &figures->user_ns);
 }
@@ -204,6 +207,9 @@ enum reason call_sleep_reason(struct state *state, struct thread *thread,
 		return fallback;
 	if (sw->syscall == SYSCALL_NONE)
 		return REASON_FAULT;
+	/* On its way back to user code, its registers still name the syscall that it has left. */
+	if (thread->left_call && sw->syscall != SYSCALL_UNTOLD)
+		return fallback;
 	if (!own && sw->syscall != SYSCALL_UNTOLD) {
 		syscall = syscall_by_id(state, sw->syscall);
 		/* It entered before the capture, and is in the kernel until its exit. */
@@ -211,7 +217,7 @@ enum reason call_sleep_reason(struct state *state, struct thread *thread,
 			thread->syscall = syscall;
 	}
 	if (!syscall)
-		return blocked && thread->account.figures.syscalls ? REASON_FAULT : fallback;
+		return blocked && thread->left_call ? REASON_FAULT : fallback;
 	if (fallback == REASON_DISK)
 		return REASON_DISK;
 

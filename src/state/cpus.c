@@ -4,6 +4,7 @@
 
 /* Interrupt numbers come from traces too, and each takes memory. */
 #define IRQ_LIMIT 65536
+#define IRQ_TAIL_NS (5 * NS_PER_US)
 
 struct cpu *cpu_get(struct state *state, uint16_t number)
 {
@@ -207,7 +208,12 @@ void cpu_enter_irq(struct state *state, struct cpu *cpu, const struct event *eve
 	cpu_charge(cpu, state->now_ns);
 	timeline_make_room(state, cpu);
 	cpu->frames[cpu->irq_depth++] = (struct irq_frame){ irq, state->now_ns, 0 };
-	cpu->device_irq_seen |= event->irq.kind == IRQ_HARD;
+	/* Packets steered from another CPU are announced by an IPI, whose softirq follows at once.
+	 */
+	cpu->device_irq_seen |=
+		event->irq.kind == IRQ_HARD ||
+		(event->irq.kind == IRQ_SOFT && event->irq.number == SOFTIRQ_NET_RX &&
+		 state->now_ns - cpu->vector_exit_ns < IRQ_TAIL_NS);
 	cpu->completed_device = 0;
 	cpu->record.interrupts++;
 	irq->count++;
@@ -229,6 +235,8 @@ void cpu_exit_irq(struct state *state, struct cpu *cpu, const struct event *even
 		hist_add(&irq->time, cpu->frames[at].own_ns);
 		cpu->irq_depth = at;
 	}
+	if (event->irq.kind == IRQ_VECTOR)
+		cpu->vector_exit_ns = state->now_ns;
 	if (event->irq.kind == IRQ_SOFT && event->irq.number == SOFTIRQ_NET_RX)
 		cpu->device_irq_seen = false;
 	cpu->completed_device = 0;

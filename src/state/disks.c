@@ -24,6 +24,8 @@ struct pending {
 	int32_t owner_tid;
 	uint32_t bytes_left;
 	uint64_t queued_ns; /* 0 if not seen */
+	bool doubted; /* its completion may have been missed... */
+	bool written_off; /* ...and it has been too long to count it as in flight */
 	bool counted; /* only its second, empty completion is to come */
 };
 
@@ -31,7 +33,6 @@ struct disks {
 	struct intmap by_device;
 	struct intmap requests;
 	uint32_t request_count;
-	uint64_t doubted_ns;
 };
 
 struct disks *disks_new(void)
@@ -103,7 +104,8 @@ static void charge_busy(struct disk *disk, uint64_t now_ns)
 static void set_in_flight(struct pending *request, bool in_flight, uint64_t now_ns)
 {
 	charge_busy(request->disk, now_ns);
-	request->disk->record.in_flight += (int)in_flight - (int)request->facts.in_flight;
+	if (!request->written_off)
+		request->disk->record.in_flight += (int)in_flight - (int)request->facts.in_flight;
 	request->facts.in_flight = in_flight;
 }
 
@@ -415,18 +417,28 @@ void disks_lose(struct state *state)
 	}
 }
 
+/* Most requests end soon, so one that is old by now has hardly ended in this very gap. */
 void disks_doubt(struct state *state)
 {
-	state->disks->doubted_ns = state->now_ns;
+	intmap_for_each(entry, &state->disks->requests)
+		for (struct pending *request = entry->value; request; request = request->twin)
+			request->doubted |=
+				request->facts.in_flight &&
+				state->now_ns - request->facts.issued_ns < DOUBTED_LIMIT_NS;
 }
 
-static bool is_stale(const struct state *state, const struct pending *request)
+/* One that is written off is still timed and charged if it does complete. */
+static bool is_stale(const struct state *state, struct pending *request)
 {
-	uint64_t since_ns = MAX(request->queued_ns, request->facts.issued_ns);
+	uint64_t age_ns = state->now_ns - MAX(request->queued_ns, request->facts.issued_ns);
 
-	if (since_ns < state->disks->doubted_ns)
-		return state->now_ns - since_ns > DOUBTED_LIMIT_NS;
-	return !request->facts.in_flight && state->now_ns - since_ns > QUEUED_LIMIT_NS;
+	if (request->doubted && !request->written_off && request->facts.in_flight &&
+	    age_ns > DOUBTED_LIMIT_NS) {
+		charge_busy(request->disk, state->now_ns);
+		request->disk->record.in_flight--;
+		request->written_off = true;
+	}
+	return (!request->facts.in_flight || request->written_off) && age_ns > QUEUED_LIMIT_NS;
 }
 
 static void drop_stale(struct state *state)
@@ -496,7 +508,7 @@ static void report(struct state *state, struct snapshot *snapshot, bool totals)
 		for (struct pending *request = entry->value; request; request = request->twin) {
 			struct disk_request facts = timed(request, state->now_ns);
 
-			if (facts.in_flight)
+			if (facts.in_flight && !request->written_off)
 				rank_slowest(bsearch(&request->disk->record, snapshot->disks,
 						     snapshot->disk_count, sizeof(*snapshot->disks),
 						     by_device),

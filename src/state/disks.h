@@ -11,7 +11,7 @@ void disks_event(struct state *state, struct cpu *cpu, const struct event *event
 void disks_begin(struct state *state);
 /* Events are missing: no request in flight can be followed any more. */
 void disks_lose(struct state *state);
-/* A completion may have been dropped: no request of before now is to be called stuck. */
+/* A completion may have been dropped: recent requests are not to be called stuck. */
 void disks_doubt(struct state *state);
 /* A label, or NULL for a device that has had no request. */
 char *disks_name(struct state *state, uint32_t device);

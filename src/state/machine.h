@@ -56,6 +56,7 @@ struct thread {
 	/* The syscall that it is in. */
 	const struct syscall *syscall;
 	uint64_t call_start_ns; /* 0 if the entry was not seen */
+	bool left_call; /* it was seen to leave its last one */
 	uint32_t call_row; /* a hint at where its tally is */
 	struct file *in_file;
 	struct file *out_file;
@@ -80,7 +81,7 @@ struct thread {
 	struct cds_list_head link; /* in the state's `active` or `resting` */
 	uint32_t roster_slot;
 	uint32_t listing; /* the last one that had it */
-	uint32_t device; /* of its latest block request */
+	uint32_t device; /* that it has sent a request to since it was last switched in */
 	bool forked; /* its birth was seen */
 	bool has_run;
 	bool exiting;
@@ -122,6 +123,7 @@ struct cpu {
 	bool device_irq_seen; /* since the current thread last entered the kernel or a softirq */
 	uint8_t irq_depth;
 	uint32_t completed_device; /* a request of it has just completed in this interrupt */
+	uint64_t vector_exit_ns;
 	uint64_t irq_ns; /* all its time in interrupts, up to `charged_ns`; never reset */
 	uint64_t unowed_ns; /* stands in for a figure where no thread is charged */
 	struct thread *stand_in; /* gets the syscalls made while the current thread is unknown */

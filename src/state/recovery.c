@@ -99,6 +99,7 @@ void recovery_resume(struct state *state, struct cpu *cpu, uint64_t lost)
 	state->incomplete = true;
 	disks_lose(state);
 	/* Whoever was not seen all along may have left its syscall, and entered another. */
+	activate_all(state);
 	cds_list_for_each_entry(thread, &state->active, link)
 		if (thread->state == STATE_UNKNOWN)
 			call_drop(thread);

@@ -223,6 +223,7 @@ static void put_on_cpu(struct state *state, struct cpu *cpu, struct thread *thre
 		thread->cpu = cpu->record.cpu;
 		thread->early_wake_ns = 0;
 		thread->has_run = true;
+		thread->device = 0;
 	}
 	cpu->current = thread;
 	cpu->known = true;
@@ -380,6 +381,8 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 		wake_unseen(state, cpu, thread);
 	else if (G_UNLIKELY(thread->state == STATE_RUNNING))
 		thread_forget(state, thread);
+	if (G_UNLIKELY(state->lossy_cpus))
+		call_drop(thread);
 	if (G_LIKELY(thread->state == STATE_WAITING))
 		end_wait(state, cpu, thread);
 	else

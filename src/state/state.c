@@ -130,7 +130,8 @@ static bool take_global(struct state *state, const struct event *event)
 		return true;
 	case EVENT_DROPPED:
 		state->lost_events += event->value;
-		disks_doubt(state);
+		if (event->cpu == EVENT_NO_CPU)
+			disks_doubt(state);
 		apps_miss(state, event->cpu);
 		return true;
 	case EVENT_CPU:

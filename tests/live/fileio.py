@@ -21,6 +21,8 @@ def test_the_whole_family_is_exact_by_path():
     equal(moved(report, folder / "naïve café.txt"), (255, 8, 8192 + 30, 5))
     equal(moved(report, folder / "copy"), (0, 0, 32 + 64 + 128, 3))
     row(report, "files", kind="pipe", read_bytes=128, write_bytes=128)
+    for name in ("eventfd", "timerfd"):
+        equal(moved(report, f"anon_inode:[{name}]"), (8, 1, 0, 0), name)
     at = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
     equal(moved(report, f"udp {at['udp_from']} -> {at['udp_to']}"), (0, 0, 31, 4))
     equal(moved(report, f"udp {at['udp_to']}"), (31, 4, 0, 0))

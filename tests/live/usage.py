@@ -1,6 +1,7 @@
 """The command line: wrong calls, exit statuses, signals and missing privileges."""
 import json
 import os
+import pathlib
 import shutil
 import signal
 
@@ -56,6 +57,15 @@ def test_a_signal_still_gives_the_summary(number):
         tracetop.send_signal(number)
         harness.row(json.loads(tracetop.stdout.read()), "processes", pid=os.getpid())
         equal(tracetop.wait(), 0)
+
+
+def test_a_dump_that_nobody_reads_still_ends_by_a_signal():
+    harness.need_root()
+    with harness.started(harness.TRACETOP, "--dump", "--", LOAD, "contend", 8000) as tracetop:
+        harness.wait_for(lambda: any("pipe_write" in wchan.read_text() for wchan in
+                                     pathlib.Path(f"/proc/{tracetop.pid}/task").glob("*/wchan")), "a full pipe")
+        tracetop.terminate()
+        equal(tracetop.wait(30), 128 + signal.SIGTERM)
 
 
 def test_a_signal_is_passed_on_to_the_command():

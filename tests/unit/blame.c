@@ -229,13 +229,14 @@ static void test_who_wakes_from_a_softirq(struct script *s)
 {
 	sleep_in(s, 1, "local", "recvmsg", 0, 0);
 	sleep_in(s, 2, "remote", "recvmsg", 0, 0);
+	sleep_in(s, 4, "steered", "recvmsg", 0, 0);
 	script_thread(s, 3, 3, "sender");
 	script_run(s, 3);
-	for (int tid = 1; tid <= 2; tid++) {
+	for (int tid = 1; tid <= 4; tid *= 2) {
 		script_at(s, tid * 100, 0);
-		if (tid == 2) {
-			script_irq_enter(s, IRQ_HARD, 31);
-			script_irq_exit(s, IRQ_HARD, 31);
+		if (tid > 1) {
+			script_irq_enter(s, tid == 2 ? IRQ_HARD : IRQ_VECTOR, 31);
+			script_irq_exit(s, tid == 2 ? IRQ_HARD : IRQ_VECTOR, 31);
 		}
 		script_irq_enter(s, IRQ_SOFT, SOFTIRQ_NET_RX);
 		script_wake(s, tid, 1);
@@ -246,6 +247,7 @@ static void test_who_wakes_from_a_softirq(struct script *s)
 
 	assert_us(record_wait_ns(record_named(snapshot, "local"), REASON_NETWORK, "sender"), 100);
 	assert_us(record_wait_ns(record_named(snapshot, "remote"), REASON_NETWORK, "NET_RX"), 200);
+	assert_us(record_wait_ns(record_named(snapshot, "steered"), REASON_NETWORK, "NET_RX"), 400);
 }
 
 static void test_stuck_with_its_stack(struct script *s)

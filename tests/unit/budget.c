@@ -160,6 +160,40 @@ static void test_loss(struct script *s)
 	g_assert_false(script_cut(s, 4000000)->incomplete);
 }
 
+static void test_no_call_spans_a_long_loss(struct script *s)
+{
+	struct thread_facts facts = script_facts(1, 1, "looper");
+
+	script_thread(s, 1, 1, "looper");
+	script_run(s, 1);
+	script_enter(s, "pause", 0, 0, 0);
+	script_switch(s, TASK_SLEEPING, 0);
+	script_emit(s, (struct event){ .type = EVENT_LOSS_BEGIN });
+	for (int i = 1; i <= 3; i++)
+		script_cut(s, i * 1000000);
+	script_emit(s, (struct event){ .type = EVENT_LOSS_END, .value = 9 });
+	script_emit(s, (struct event){ .type = EVENT_CURRENT, .thread = &facts });
+	script_exit(s, 0);
+	g_assert_null(
+		ledger_labelled(&account_of(script_cut(s, 4000000), "looper")->ledger, "pause"));
+}
+
+static void test_sleep_after_the_exit(struct script *s)
+{
+	script_thread(s, 1, 1, "closer");
+	script_run(s, 1);
+	script_enter(s, "close", 0, 0, 0);
+	script_exit(s, 0);
+
+	struct switch_event sw = script_switch_event(s, TASK_BLOCKED, 0);
+
+	sw.syscall = script_syscall_id(s, "close");
+	script_play_switch(s, sw);
+	script_at(s, 100, 0);
+	script_run(s, 1);
+	assert_us(account_of(script_cut(s, 1000), "closer")->figures.user_ns, 900);
+}
+
 static void test_nested_interrupts(struct script *s)
 {
 	script_thread(s, 1, 1, "under");
@@ -358,6 +392,8 @@ int main(int argc, char **argv)
 	script_add_test("/sched/never-switching", test_never_switching);
 	script_add_test("/sched/untraced-switch", test_untraced_switch);
 	script_add_test("/sched/loss", test_loss);
+	script_add_test("/sched/no-call-spans-a-long-loss", test_no_call_spans_a_long_loss);
+	script_add_test("/cpu/sleep-after-the-exit", test_sleep_after_the_exit);
 	script_add_test("/cpu/nested-interrupts", test_nested_interrupts);
 	script_add_test("/cpu/exits-without-entries", test_exits_without_entries);
 	script_add_test("/cpu/exit-of-another-syscall", test_exit_of_another_syscall);

@@ -180,12 +180,30 @@ static void test_dropped_completion_is_not_stuck(struct script *s)
 	start_writer(s);
 	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
 	script_at(s, 100, 0);
+	s->cpu = EVENT_NO_CPU;
 	script_emit(s, (struct event){ .type = EVENT_DROPPED, .value = 1 });
 
 	const struct snapshot *snapshot = script_cut(s, 5000000);
 
 	g_assert_cmpuint(snapshot->disks->in_flight, ==, 0);
 	g_assert_null(finding_text(snapshot, "stuck-request"));
+	block(s, 6000000, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
+	snapshot = script_cut(s, 7000000);
+	assert_us(snapshot->disks->latency.max_ns, 6000000);
+	g_assert_cmpuint(snapshot->disks->in_flight, ==, 0);
+}
+
+static void test_stall_names_no_earlier_disk(struct script *s)
+{
+	start_writer(s);
+	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
+	script_switch(s, TASK_BLOCKED, 0);
+	block(s, 10, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
+	script_run(s, 1);
+	script_open(s, 3, FILE_REGULAR, "/nfs/x");
+	script_enter(s, "read", 3, 0, 0);
+	script_switch(s, TASK_BLOCKED, 0);
+	g_assert_null(script_cut(s, 2000000)->stalls[0]->device);
 }
 
 int main(int argc, char **argv)
@@ -197,6 +215,7 @@ int main(int argc, char **argv)
 	script_add_test("/disks/flushes", test_flushes);
 	script_add_test("/disks/bare-flush-beside-sector-0", test_bare_flush_beside_sector_0);
 	script_add_test("/disks/owner-is-who-queued", test_owner_is_who_queued);
+	script_add_test("/disks/stall-names-no-earlier-disk", test_stall_names_no_earlier_disk);
 	script_add_test("/disks/dropped-completion", test_dropped_completion_is_not_stuck);
 	return g_test_run();
 }

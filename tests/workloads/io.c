@@ -3,8 +3,10 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -57,6 +59,12 @@ static void use_files(void)
 	exactly(sendfile(copy, fd, &at, 32), 32);
 	exactly(copy_file_range(fd, NULL, copy, NULL, 64, 0), 64);
 	must(pipe(through));
+	exactly(read(must(eventfd(1, 0)), data, 8), 8);
+
+	int timer = must(timerfd_create(CLOCK_MONOTONIC, 0));
+
+	must(timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL));
+	exactly(read(timer, data, 8), 8);
 	exactly(splice(fd, NULL, through[1], NULL, 128, 0), 128);
 	exactly(splice(through[0], NULL, copy, NULL, 128, 0), 128);
 }

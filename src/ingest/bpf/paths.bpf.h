@@ -247,7 +247,16 @@ static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, 
 	struct dentry *dentry = FIELD(direct, file, f_path.dentry);
 	struct mount *mount = CAST(direct, struct mount, mount_of(FIELD(direct, file, f_path.mnt)));
 
-	print = mix(mix(0, print), FIELD(direct, dentry, d_name.hash_len));
+	__u64 hash_len = FIELD(direct, dentry, d_name.hash_len);
+
+	/* Anonymous files share one inode, and their names have a length but no hash. */
+	if (hash_len && !(__u32)hash_len) {
+		__u64 name[2] = { 0 };
+
+		bpf_probe_read_kernel_str(name, sizeof(name), FIELD(direct, dentry, d_name.name));
+		hash_len = mix(name[0], name[1]);
+	}
+	print = mix(mix(0, print), hash_len);
 	print = mix(print, (__u64)FIELD(direct, inode, i_generation) << 32 |
 				   (__u32)FIELD(direct, mount, mnt_id));
 	return print | 1;
