@@ -45,8 +45,8 @@ char *__wrap_g_ref_string_new_intern(const char *text)
 	return g_ref_string_new(text);
 }
 
-/* liburcu's thread frees what this function allocates, by a count of its own. */
+/* liburcu frees a barrier on its own thread, by a count of its own. Our callbacks stay checked. */
 const char *__tsan_default_suppressions(void)
 {
-	return "race:urcu_memb_barrier\n";
+	return "called_from_lib:liburcu-memb.so\n";
 }

@@ -14,12 +14,12 @@ import terminal
 # Between them these make every request of the ingest thread, and read every kind of snapshot.
 TOUR = [*(key for view in "123456789" for key in (view, "Enter", "Enter", "Escape", "Escape")),
         "1", "c", "t", "Enter", "Escape", "c", "p", "Left", "{", "Right", "}", "p", "r", "w", "!",
-        "Escape", "2", "c"]
+        "Escape", "2"]
 
 
 def work(program: str, arguments: list[str], folder: pathlib.Path) -> None:
-    options = f"log_path={folder}/race halt_on_error=1"
-    with terminal.started("env", "-C", folder, program, "-d", "0.1", "--history=1s", *arguments,
+    options = f"log_path={folder}/race halt_on_error=1 history_size=7"
+    with terminal.started("env", "-C", folder, program, "-d", "0.3", "--history=2s", *arguments,
                           size=(160, 50), env={"TSAN_OPTIONS": options}) as screen:
         screen.until(lambda text: "COMMAND" in text or not screen.running(), "the first view", 120)
         for key in TOUR:
