@@ -12,10 +12,10 @@
  * event stays bounded however long the queue. Only stalls and rescues may dip into the reserve.
  */
 #define FREE_STEPS 2
-#define CREDIT_LIMIT 65536
+#define CREDIT_LIMIT 262144
 #define CREDIT_RESERVE (CREDIT_LIMIT / 2)
-#define NS_PER_CREDIT (16 * NS_PER_US)
-#define CREDIT_PER_ROW 8
+#define NS_PER_CREDIT (4 * NS_PER_US)
+#define CREDIT_PER_ROW 16
 /* Without credit, a ledger this long takes no new culprits. */
 #define FREE_ROWS 32
 
@@ -273,14 +273,16 @@ static bool walk(struct state *state, struct cpu *cpu, struct thread *thread, bo
 
 	if (needed > FREE_STEPS || irq_ns) {
 		funded = spendable(timeline, state->now_ns, urgent) >= (int64_t)MIN(needed, SLICES);
-		steps = funded ? SLICES : FREE_STEPS;
+		/* The last holders of a long queue say nothing of the wait. */
+		steps = funded ? SLICES : needed > FREE_STEPS ? 0 : FREE_STEPS;
 	}
 
 	uint64_t taken = walk_slices(cpu, thread, state->now_ns, steps, shares, wait_ns - irq_ns);
 
 	taken += walk_irqs(cpu, 2 * steps, shares, irq_ns);
-	if (funded && taken > 2 * FREE_STEPS)
-		timeline->credit -= (int64_t)(taken + (uint64_t)CREDIT_PER_ROW * shares->count);
+	if (funded && taken > FREE_STEPS)
+		timeline->credit -= (int64_t)(taken * (1 + shares->count / 4) +
+					      (uint64_t)CREDIT_PER_ROW * shares->count);
 	return funded;
 }
 
@@ -293,14 +295,15 @@ struct party blame_quota(const struct thread *thread)
 	return (struct party){ 0, NO_ID, "CPU quota", PARTY_QUOTA, POLICY_UNKNOWN, 0 };
 }
 
+static const uint8_t reasons[] = {
+	[PARTY_NONE] = REASON_CPU,	 [PARTY_THREAD] = REASON_CPU,
+	[PARTY_IRQ] = REASON_IRQ,	 [PARTY_SOFTIRQ] = REASON_IRQ,
+	[PARTY_VECTOR] = REASON_IRQ,	 [PARTY_QUOTA] = REASON_THROTTLED,
+	[PARTY_IDLE] = REASON_IDLE_EXIT,
+};
+
 static void post(struct thread *thread, const struct shares *shares, bool funded)
 {
-	static const uint8_t reasons[] = {
-		[PARTY_NONE] = REASON_CPU,	 [PARTY_THREAD] = REASON_CPU,
-		[PARTY_IRQ] = REASON_IRQ,	 [PARTY_SOFTIRQ] = REASON_IRQ,
-		[PARTY_VECTOR] = REASON_IRQ,	 [PARTY_QUOTA] = REASON_THROTTLED,
-		[PARTY_IDLE] = REASON_IDLE_EXIT,
-	};
 	struct ledger *ledger = &thread->account.ledger;
 	uint64_t others_ns = shares->others_ns;
 
@@ -319,6 +322,27 @@ static void post(struct thread *thread, const struct shares *shares, bool funded
 
 		hist_note(&ledger_get_wait(ledger, REASON_CPU, &others)->time, others_ns);
 	}
+}
+
+/* The commonest wait: behind one holder, with no interrupt and no quota. */
+static inline bool settle_simply(struct state *state, struct thread *thread)
+{
+	struct cpu *cpu = state->cpus[thread->cpu];
+	const struct timeline *timeline = cpu->timeline;
+	const struct slice *slice = &timeline->slices[thread->slice_mark % SLICES];
+	uint64_t ns = state->now_ns - thread->charged_ns;
+
+	if (timeline->slice_count != thread->slice_mark + 1 || slice->end_ns != state->now_ns ||
+	    cpu->irq_ns != thread->irq_mark_ns || thread->throttle)
+		return false;
+	if (ns)
+		hist_note(&ledger_get_wait(&thread->account.ledger, reasons[slice->holder.kind],
+					   &slice->holder)
+				   ->time,
+			  ns);
+	cpu->record.wait_ns += ns;
+	thread->account.figures.wait_ns += ns;
+	return true;
 }
 
 /* Charges the part of the wait that is not yet charged, and gives its shares. */
@@ -386,7 +410,8 @@ void blame_finish(struct state *state, struct thread *thread)
 	bool is_stall = whole_ns >= STALL_WAIT_NS && stalls_admit(state, thread, STALL_WAIT);
 	struct shares shares;
 
-	share_out(state, thread, is_stall, &shares);
+	if (is_stall || !settle_simply(state, thread))
+		share_out(state, thread, is_stall, &shares);
 	if (G_UNLIKELY(is_stall)) {
 		if (thread->earlier_shares)
 			shares_merge(&shares, thread->earlier_shares);

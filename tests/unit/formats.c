@@ -12,7 +12,9 @@
 
 static struct printer printer_for(const char *format, char *tables, const char *sort, int limit)
 {
-	struct view_config config = { .format = format, .tables = (char *[]){ tables, NULL }, .sort = sort, .limit = limit };
+	struct view_config config = {
+		.format = format, .tables = (char *[]){ tables, NULL }, .sort = sort, .limit = limit
+	};
 	struct printer printer;
 
 	g_assert_true(printer_init(&printer, &config, NULL));
@@ -29,7 +31,8 @@ static const char *print(struct printer *printer, struct snapshot *snapshot, GSt
 	return out->str;
 }
 
-static char *print_once(const char *format, char *tables, const char *sort, struct snapshot *snapshot)
+static char *print_once(const char *format, char *tables, const char *sort,
+			struct snapshot *snapshot)
 {
 	struct printer printer = printer_for(format, tables, sort, -1);
 	GString *out = g_string_new(NULL);
@@ -48,15 +51,18 @@ static void test_hostile_names(void)
 			if (i == 3 && !format_prometheus.takes(*table))
 				continue;
 
-			g_autofree char *text = print_once(formats[i], (char *)(*table)->name, NULL,
+			g_autofree char *text =
+				print_once(formats[i], (char *)(*table)->name, NULL,
 					   sample_of_everything("=\"\nQ\033\xc2\x9b\xff\xe6\x9c"));
 
 			g_assert_true(g_utf8_validate(text, -1, NULL));
 			for (const char *at = text; *at; at = g_utf8_next_char(at))
-				g_assert_true(*at == '\n' || g_unichar_isprint(g_utf8_get_char(at)));
+				g_assert_true(*at == '\n' ||
+					      g_unichar_isprint(g_utf8_get_char(at)));
 			assert_lacks(text, "\nQ");
 			if (i == 1)
-				g_assert_false(g_regex_match_simple("(^|,)\"?=", text, G_REGEX_MULTILINE, 0));
+				g_assert_false(g_regex_match_simple("(^|,)\"?=", text,
+								    G_REGEX_MULTILINE, 0));
 		}
 	}
 }
@@ -67,14 +73,20 @@ static void test_json(void)
 
 	g_assert_true(g_str_has_prefix(text, "{\"schema\": 1, \"source\": \"bpf\", "));
 	g_assert_cmpstr(strchr(text, '\n'), ==, "\n");
-	assert_has(text, "\"incomplete\": false, \"overhead_percent\": 0, \"counters_left_out\": 0, \"shed\": [], ");
+	assert_has(
+		text,
+		"\"incomplete\": false, \"overhead_percent\": 0, \"counters_left_out\": 0, \"shed\": [], ");
 	assert_has(text, "\"cpu_percent\": 1.5, ");
 	assert_has(text, "\"perf\": {\"page-faults\": 99}");
 	assert_has(text, "\"reason\": \"timer\", \"by_tid\": null, \"by\": null, ");
-	assert_has(text, "\"culprits\": [{\"kind\": \"thread\", \"tid\": 900, \"name\": \"x\", \"ns\": 45000000, ");
+	assert_has(
+		text,
+		"\"culprits\": [{\"kind\": \"thread\", \"tid\": 900, \"name\": \"x\", \"ns\": 45000000, ");
 	assert_has(text, "\"chain\": [{\"tid\": 900, \"comm\": \"x\", \"reason\": \"pipe\", ");
 	assert_has(text, "\"queue_p99_ns\": null, ");
-	assert_has(text, "\"last\": {\"msg\": \"x\", \"at\": {\"x\": -9223372036854775808, \"list\": [0.1, null]}, \"ptr\": 18446744073709551615, \"mood\": \"GLAD\"}");
+	assert_has(
+		text,
+		"\"last\": {\"msg\": \"x\", \"at\": {\"x\": -9223372036854775808, \"list\": [0.1, null]}, \"ptr\": 18446744073709551615, \"mood\": \"GLAD\"}");
 	assert_has(text, "\"fields\": [{\"name\": \"n\", \"min\": -1, \"mean\": 1.5, \"max\": 4, ");
 }
 
@@ -112,7 +124,8 @@ static void test_shed_and_incomplete(void)
 
 static void test_text(void)
 {
-	g_autofree char *text = print_once("text", "syscalls,findings,irqs", "p50_ns", sample_of_everything("日本"));
+	g_autofree char *text = print_once("text", "syscalls,findings,irqs", "p50_ns",
+					   sample_of_everything("日本"));
 
 	g_assert_cmpstr(text, ==,
 			"tracetop  日本  2.000s  bpf  2 s  0 events  lost 0  overhead 0.0%\n"
@@ -126,7 +139,8 @@ static void test_text(void)
 			"hard   31  日本      0       0   0.0      0     -    -\n");
 }
 
-static struct snapshot *two_commands(uint64_t sequence, const char *first, uint64_t first_ms, const char *second, uint64_t second_ms)
+static struct snapshot *two_commands(uint64_t sequence, const char *first, uint64_t first_ms,
+				     const char *second, uint64_t second_ms)
 {
 	struct snapshot *snapshot = sample_new(sequence);
 
@@ -196,7 +210,8 @@ static void test_prometheus_histograms_and_gauges(void)
 	assert_has(out->str, "latency_seconds_bucket{command=\"x\",le=\"0.03\"} 0\n");
 	assert_has(out->str, "latency_seconds_bucket{command=\"x\",le=\"0.1\"} 2\n");
 	assert_has(out->str, "latency_seconds_sum{command=\"x\"} 0.12\n");
-	assert_has(out->str, "\ntracetop_disk_bytes_total{device=\"x\",direction=\"write\"} 1024\n");
+	assert_has(out->str,
+		   "\ntracetop_disk_bytes_total{device=\"x\",direction=\"write\"} 1024\n");
 	printer_clear(&printer);
 }
 
@@ -209,7 +224,8 @@ static char *report_of_feed(bool summary)
 
 	close(g_file_open_tmp(NULL, &path, NULL));
 
-	struct report *report = report_open(&(struct view_config){ .format = "csv", .output = path, .summary = summary }, NULL);
+	struct report *report = report_open(
+		&(struct view_config){ .format = "csv", .output = path, .summary = summary }, NULL);
 
 	for (uint64_t i = 0; i < 20; i++)
 		feed_publish(feed, two_commands(i, "a", 1, "b", 1));
@@ -229,8 +245,9 @@ static void test_feed(void)
 	if (!g_test_subprocess()) {
 		g_test_trap_subprocess(NULL, 0, 0);
 		g_test_trap_assert_passed();
-		g_test_trap_assert_stderr("tracetop: 4 intervals are missing: the output was not read fast enough\n"
-					  "tracetop: look \\x1b[m here\ntracetop: look \\x1b[m here\n");
+		g_test_trap_assert_stderr(
+			"tracetop: 4 intervals are missing: the output was not read fast enough\n"
+			"tracetop: look \\x1b[m here\ntracetop: look \\x1b[m here\n");
 		return;
 	}
 
@@ -253,7 +270,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/text", test_text);
 	g_test_add_func("/formats/prometheus/bound", test_prometheus_bound);
 	g_test_add_func("/formats/prometheus/renames", test_prometheus_renames);
-	g_test_add_func("/formats/prometheus/histograms-and-gauges", test_prometheus_histograms_and_gauges);
+	g_test_add_func("/formats/prometheus/histograms-and-gauges",
+			test_prometheus_histograms_and_gauges);
 	g_test_add_func("/formats/feed", test_feed);
 	return g_test_run();
 }

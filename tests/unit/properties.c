@@ -152,7 +152,8 @@ static void check_thread(void *context, const struct thread_record *record, bool
 
 	(void)resting;
 	for (size_t i = 0; i < sizeof(*figures) / sizeof(uint64_t); i++)
-		g_assert_cmpuint(((const uint64_t *)figures)[i], <=, snapshot->end_ns - SCRIPT_START_NS + 1000000);
+		g_assert_cmpuint(((const uint64_t *)figures)[i], <=,
+				 snapshot->end_ns - SCRIPT_START_NS + 1000000);
 	ledger_for_each(tally, &record->account.ledger)
 		if (tally_kind(tally) == TALLY_WAIT)
 			*(tally_variant(tally) < REASON_LOCK ? &waited_ns : &slept_ns) +=

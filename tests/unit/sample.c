@@ -118,7 +118,9 @@ static void add_victim(struct snapshot *snapshot, const char *name)
 	snapshot->stalls = g_memdup2(&stall, sizeof(stall));
 	snapshot->finding_count = 1;
 	snapshot->findings = g_new(struct finding, 1);
-	*snapshot->findings = (struct finding){ .kind = "long-wait", .subject = stall->victim, .text = label_new(name) };
+	*snapshot->findings = (struct finding){ .kind = "long-wait",
+						.subject = stall->victim,
+						.text = label_new(name) };
 }
 
 static void add_machine(struct snapshot *snapshot, const char *name)
@@ -128,7 +130,11 @@ static void add_machine(struct snapshot *snapshot, const char *name)
 	snapshot->perf_names[0] = label_new("page-faults");
 	snapshot->cpu_count = snapshot->disk_count = 1;
 	snapshot->cpus = g_new(struct cpu_record, 1);
-	*snapshot->cpus = (struct cpu_record){ .cpu = 3, .online = true, .current = sample_party(812, name), .user_ns = NS_PER_S, .idle_ns = NS_PER_S };
+	*snapshot->cpus = (struct cpu_record){ .cpu = 3,
+					       .online = true,
+					       .current = sample_party(812, name),
+					       .user_ns = NS_PER_S,
+					       .idle_ns = NS_PER_S };
 	snapshot->disks = g_new(struct disk_record, 1);
 	*snapshot->disks = (struct disk_record){
 		.device = DEVICE,
@@ -136,13 +142,16 @@ static void add_machine(struct snapshot *snapshot, const char *name)
 		.writes = 1,
 		.write_bytes = 512,
 		.slowest_count = 1,
-		.slowest = { { .owner = sample_party(812, name), .op = BLOCK_WRITE, .device_ns = 2000 } },
+		.slowest = { { .owner = sample_party(812, name),
+			       .op = BLOCK_WRITE,
+			       .device_ns = 2000 } },
 	};
 	hist_add(&snapshot->disks->latency, 2000);
 	ledger_get(&snapshot->irqs, tally_key(TALLY_IRQ, IRQ_HARD, 31))->label = label_new(name);
 }
 
-void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name, int64_t value, bool exited)
+void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name, int64_t value,
+			bool exited)
 {
 	if (!snapshot->apps)
 		snapshot->apps = g_new0(struct app_report, 1);
@@ -174,7 +183,9 @@ static void add_applications(struct snapshot *snapshot, const char *name)
 		{ .name = "ptr", .type = FIELD_UNSIGNED, .hex = true, .as_unsigned = UINT64_MAX },
 		{ .name = "mood", .type = FIELD_UNSIGNED, .enum_label = "GLAD" },
 	};
-	const struct field_stats stats = { label_new("n"), { .as_signed = -1 }, { .as_signed = 4 }, 3, 2 };
+	const struct field_stats stats = {
+		label_new("n"), { .as_signed = -1 }, { .as_signed = 4 }, 3, 2
+	};
 	const struct event_record event = {
 		.owner = { 812, 812, "shop", true },
 		.name = label_new(name),

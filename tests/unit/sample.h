@@ -19,6 +19,7 @@ void sample_add(struct snapshot *snapshot, struct thread_record *record, const c
 void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, const char *name,
 		       uint64_t user_ns);
 /* Of a process named "shop". */
-void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name, int64_t value, bool exited);
+void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name, int64_t value,
+			bool exited);
 /* A row in every table, with `name`, which must outlive it, wherever users supply text. */
 struct snapshot *sample_of_everything(const char *name);

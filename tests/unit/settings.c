@@ -172,8 +172,8 @@ static void test_save_keeps_all(struct fixture *fixture, const void *data G_GNUC
 	g_remove(link);
 	g_assert_true(g_file_get_contents(fixture->path, &saved, NULL, NULL));
 	/* GKeyFile puts an empty line before each heading. */
-g_string_replace(fixture->text, ".\n[", ".\n\n[", 0);
-g_assert_cmpstr(saved, ==, fixture->text->str);
+	g_string_replace(fixture->text, ".\n[", ".\n\n[", 0);
+	g_assert_cmpstr(saved, ==, fixture->text->str);
 }
 
 static void test_defaults_are_not_saved(struct fixture *fixture, const void *data G_GNUC_UNUSED)

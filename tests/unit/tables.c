@@ -20,13 +20,15 @@ static void assert_cells(struct rows *rows, const char *keys, const char *expect
 		for (char **name = names; *name; name++) {
 			g_assert_nonnull(rows_column(rows, *name));
 			g_string_append(out, name != names ? " " : i ? "; " : "");
-			cell_append(out, rows, &rows->row[i], rows_column(rows, *name), CHARSET_ASCII);
+			cell_append(out, rows, &rows->row[i], rows_column(rows, *name),
+				    CHARSET_ASCII);
 		}
 	}
 	g_assert_cmpstr(out->str, ==, expected);
 }
 
-static struct rows *sorted(const struct table *table, const struct snapshot *snapshot, struct scope scope)
+static struct rows *sorted(const struct table *table, const struct snapshot *snapshot,
+			   struct scope scope)
 {
 	struct rows *rows = rows_build(table, (struct snapshot *)snapshot, scope);
 
@@ -34,8 +36,8 @@ static struct rows *sorted(const struct table *table, const struct snapshot *sna
 	return rows;
 }
 
-static void assert_table(const struct table *table, const struct snapshot *snapshot, struct scope scope,
-			 const char *keys, const char *expected)
+static void assert_table(const struct table *table, const struct snapshot *snapshot,
+			 struct scope scope, const char *keys, const char *expected)
 {
 	struct rows *rows = sorted(table, snapshot, scope);
 
@@ -125,8 +127,10 @@ static void test_groups(void)
 	assert_table(&table_processes, snapshot, SELECTED,
 		     "pid comm threads exited run_ns latency_count latency_p50_ns latency_max_ns",
 		     "10 server 2 no 300ms 2 20ns 9.0ms; 20 server 1 no 40.0ms 0 - -");
-	assert_table(&table_commands, snapshot, SELECTED, "comm processes threads run_ns", "server 2 3 340ms");
-	assert_table(&table_cgroups, snapshot, SELECTED, "cgroup processes run_ns", "/b 1 200ms; /a 2 140ms");
+	assert_table(&table_commands, snapshot, SELECTED, "comm processes threads run_ns",
+		     "server 2 3 340ms");
+	assert_table(&table_cgroups, snapshot, SELECTED, "cgroup processes run_ns",
+		     "/b 1 200ms; /a 2 140ms");
 	assert_table(&table_syscalls, snapshot, SELECTED, "pid comm name calls p99_ns",
 		     "10 server read 7 -; 20 server read 5 -");
 	snapshot_unref(snapshot);
@@ -140,11 +144,14 @@ static void test_scopes(void)
 
 	assert_table(&table_threads, snapshot, scope_of(SCOPE_ALL, 0), "tid", "30; 11; 10; 20");
 	assert_table(&table_threads, snapshot, scope_of(SCOPE_THREAD, 30), "tid", "30");
-	assert_table(&table_threads, snapshot, first_row(&table_processes, snapshot).subject, "tid", "11; 10");
-	assert_table(&table_threads, snapshot, first_row(&table_cgroups, snapshot).subject, "tid", "11");
+	assert_table(&table_threads, snapshot, first_row(&table_processes, snapshot).subject, "tid",
+		     "11; 10");
+	assert_table(&table_threads, snapshot, first_row(&table_cgroups, snapshot).subject, "tid",
+		     "11");
 	assert_table(&table_threads, snapshot, command, "tid", "11; 10; 20");
 	assert_table(&table_syscalls, snapshot, command, "pid comm calls", "- server 12");
-	assert_table(&table_syscalls, snapshot, scope_of(SCOPE_THREAD, 11), "comm calls", "server 3");
+	assert_table(&table_syscalls, snapshot, scope_of(SCOPE_THREAD, 11), "comm calls",
+		     "server 3");
 	g_assert_true(scope_account(snapshot, command, TALLY_ALL, &sum));
 	g_assert_cmpuint(sum.figures.user_ns, ==, 340 * NS_PER_MS);
 	g_assert_cmpuint(ledger_labelled(&sum.ledger, "read")->syscall.calls, ==, 12);
@@ -159,21 +166,26 @@ static void test_details(void)
 	struct scope stall = scope_of(SCOPE_ROW, first_row(&table_stalls, snapshot).id);
 	struct scope disk = first_row(&table_disks, snapshot).subject;
 
-	assert_table(&table_threads, snapshot, SELECTED, "behind behind_ns perf.page-faults", "x 45.0ms 99");
+	assert_table(&table_threads, snapshot, SELECTED, "behind behind_ns perf.page-faults",
+		     "x 45.0ms 99");
 	assert_table(&table_waits, snapshot, SELECTED, "reason by_tid by total_ns",
 		     "timer - - 1.00s; cpu 900 x 45.0ms; cpu 901 gzip 15.0ms");
 	assert_table(&table_behind, snapshot, SELECTED, "by share_percent", "x 75.0; gzip 25.0");
-	assert_table(&table_stalls, snapshot, SELECTED, "culprits chain", "x 45.0ms, gzip 15.0ms x pipe");
+	assert_table(&table_stalls, snapshot, SELECTED, "culprits chain",
+		     "x 45.0ms, gzip 15.0ms x pipe");
 	assert_table(&table_stalls, snapshot, scope_of(SCOPE_THREAD, 900), "tid", "");
 	assert_table(&table_culprits, snapshot, stall, "tid share_percent", "900 75.0; 901 25.0");
 	assert_table(&table_culprits, snapshot, scope_of(SCOPE_ROW, stall.id + 1), "tid", "");
 	snapshot->stalls[0]->culprit_count = 5;
-	assert_table(&table_stalls, snapshot, SELECTED, "culprits", "x 45.0ms, gzip 15.0ms, - 0, 2 more");
+	assert_table(&table_stalls, snapshot, SELECTED, "culprits",
+		     "x 45.0ms, gzip 15.0ms, - 0, 2 more");
 	assert_table(&table_disk_users, snapshot, disk, "pid device write_bytes", "812 x 512B");
 	assert_table(&table_disk_users, snapshot, scope_of(SCOPE_DISK, 1), "pid", "");
-	assert_table(&table_counters, snapshot, scope_of(SCOPE_THREAD, 812), "value delta rate", "-5 - -");
-	assert_table(&table_events, snapshot, SELECTED, "rate last",
-		     "1 msg=\"x\" at={x=-9223372036854775808 list=[0.1 inf]} ptr=0xffffffffffffffff mood=GLAD");
+	assert_table(&table_counters, snapshot, scope_of(SCOPE_THREAD, 812), "value delta rate",
+		     "-5 - -");
+	assert_table(
+		&table_events, snapshot, SELECTED, "rate last",
+		"1 msg=\"x\" at={x=-9223372036854775808 list=[0.1 inf]} ptr=0xffffffffffffffff mood=GLAD");
 	snapshot_unref(snapshot);
 }
 
@@ -197,7 +209,8 @@ static void test_unknown_and_marked(void)
 	snapshot_unref(snapshot);
 }
 
-static void add_fold(struct snapshot *snapshot, int32_t pid, const char *name, uint32_t threads, uint32_t processes)
+static void add_fold(struct snapshot *snapshot, int32_t pid, const char *name, uint32_t threads,
+		     uint32_t processes)
 {
 	struct thread_record record = sample_thread(NO_ID, pid, name, threads * NS_PER_MS);
 
@@ -224,9 +237,10 @@ static void test_folded(void)
 		     "- - sh (folded) 300 yes; - 10 sh (folded) 50 yes; 10 10 sh 1 no");
 	assert_table(&table_processes, snapshot, SELECTED, "pid comm threads exited folded run_ns",
 		     "- sh (folded) 300 yes yes 300ms; 10 sh 51 no yes 51.0ms");
-	assert_table(&table_commands, snapshot, SELECTED, "comm processes threads run_ns", "sh 201 351 351ms");
-	assert_table(&table_files, snapshot, scope_of(SCOPE_PROCESS, 10), "comm path folded read_bytes",
-		     "sh (other files, folded) yes 51B");
+	assert_table(&table_commands, snapshot, SELECTED, "comm processes threads run_ns",
+		     "sh 201 351 351ms");
+	assert_table(&table_files, snapshot, scope_of(SCOPE_PROCESS, 10),
+		     "comm path folded read_bytes", "sh (other files, folded) yes 51B");
 	snapshot_unref(snapshot);
 }
 
@@ -271,10 +285,12 @@ static void test_resting_threads_and_trends(void)
 	uint64_t id = first_row(&table_threads, busy).id;
 
 	g_assert_cmpuint(quiet->record_count, ==, 0);
-	assert_table(&table_processes, busy, SELECTED, "comm threads run_ns sleep_percent", "pool 300 250ms 29975");
+	assert_table(&table_processes, busy, SELECTED, "comm threads run_ns sleep_percent",
+		     "pool 300 250ms 29975");
 	assert_table(&table_processes, quiet, SELECTED, "comm threads sleep_ns", "pool 300 300s");
 	assert_table(&table_sleeps, quiet, SELECTED, "by total_ns", "- 300s");
-	assert_table(&table_waits, quiet, scope_of(SCOPE_THREAD, id), "tid by total_ns", "101 - 1.00s");
+	assert_table(&table_waits, quiet, scope_of(SCOPE_THREAD, id), "tid by total_ns",
+		     "101 - 1.00s");
 	g_assert_cmpfloat(trend_value(trend, busy, id), ==, 25);
 	g_assert_cmpfloat(trend_value(trend, quiet, id), ==, 0);
 	g_assert_cmpfloat(trend_value(trend, busy, id + 1), ==, 0);
@@ -292,11 +308,21 @@ static void test_numbers(void)
 		double number;
 		const char *text;
 	} cases[] = {
-		{ UNIT_NS, 0, "0" },	       { UNIT_NS, 999, "999ns" },      { UNIT_NS, 6200, "6.2µs" },
-		{ UNIT_NS, 999600, "1.0ms" },  { UNIT_NS, 59.8e6, "59.8ms" },  { UNIT_NS, 1.25e9, "1.25s" },
-		{ UNIT_NS, 3600e9, "60min" },  { UNIT_COUNT, 941, "941" },     { UNIT_COUNT, 4100, "4.1k" },
-		{ UNIT_COUNT, 999600, "1.0M" }, { UNIT_RATE, 0.5, "0.5" },     { UNIT_RATE, -2500, "-2.5k" },
-		{ UNIT_BYTES, 1536, "1.5K" },  { UNIT_BYTES, 0x1p30, "1.0G" }, { UNIT_PERCENT, 12800, "12800" },
+		{ UNIT_NS, 0, "0" },
+		{ UNIT_NS, 999, "999ns" },
+		{ UNIT_NS, 6200, "6.2µs" },
+		{ UNIT_NS, 999600, "1.0ms" },
+		{ UNIT_NS, 59.8e6, "59.8ms" },
+		{ UNIT_NS, 1.25e9, "1.25s" },
+		{ UNIT_NS, 3600e9, "60min" },
+		{ UNIT_COUNT, 941, "941" },
+		{ UNIT_COUNT, 4100, "4.1k" },
+		{ UNIT_COUNT, 999600, "1.0M" },
+		{ UNIT_RATE, 0.5, "0.5" },
+		{ UNIT_RATE, -2500, "-2.5k" },
+		{ UNIT_BYTES, 1536, "1.5K" },
+		{ UNIT_BYTES, 0x1p30, "1.0G" },
+		{ UNIT_PERCENT, 12800, "12800" },
 		{ UNIT_PERCENT, 31, "31.0" },
 	};
 
@@ -310,7 +336,8 @@ static void test_numbers(void)
 
 		g_assert_cmpint(text_width(cell_number(UNIT_NS, number, CHARSET_UTF8).text), <=, 6);
 		for (enum unit unit = UNIT_BYTES; unit <= UNIT_BYTE_RATE; unit++)
-			g_assert_cmpint(text_width(cell_number(unit, number, CHARSET_UTF8).text), <=, 5);
+			g_assert_cmpint(text_width(cell_number(unit, number, CHARSET_UTF8).text),
+					<=, 5);
 	}
 }
 
@@ -323,7 +350,8 @@ static void test_cgroup_names(void)
 		{ "/jobs/7", "/jobs/7" },
 		{ "/system.slice/nginx.service", "nginx.service" },
 		{ "/system.slice/systemd-udevd.service/udev", "systemd-udevd.service/udev" },
-		{ "/user.slice/user-1000.slice/user@1000.service/app.slice/a\\x2db.scope", "a-b.scope" },
+		{ "/user.slice/user-1000.slice/user@1000.service/app.slice/a\\x2db.scope",
+		  "a-b.scope" },
 		{ "/system.slice/docker.service", "docker.service" },
 		{ "/system.slice/docker-" ID ".scope", "docker:3f4a9c0d1e2b" },
 		{ "/docker/" ID "/init.scope", "docker:3f4a9c0d1e2b/init.scope" },
@@ -331,11 +359,14 @@ static void test_cgroup_names(void)
 		{ "/machine.slice/libpod-conmon-" ID ".scope", "conmon:3f4a9c0d1e2b" },
 		{ "/default/" ID, "containerd:3f4a9c0d1e2b" },
 		{ "/kubepods/burstable/pod1a2b3c4d-0000-4000-8000-000000000001", "pod:1a2b3c4d" },
-		{ "/kubepods/pod1a2b3c4d-0000-4000-8000-000000000001/" ID, "pod:1a2b3c4d/3f4a9c0d1e2b" },
-		{ "/kubepods.slice/kubepods-pod1a2b3c4d_0000_4000_8000_000000000001.slice/cri-containerd-" ID ".scope",
+		{ "/kubepods/pod1a2b3c4d-0000-4000-8000-000000000001/" ID,
+		  "pod:1a2b3c4d/3f4a9c0d1e2b" },
+		{ "/kubepods.slice/kubepods-pod1a2b3c4d_0000_4000_8000_000000000001.slice/cri-containerd-" ID
+		  ".scope",
 		  "pod:1a2b3c4d/3f4a9c0d1e2b" },
 		{ "/lxc.payload.web/system.slice/cron.service", "lxc:web/cron.service" },
-		{ "/machine.slice/machine-qemu\\x2d1\\x2ddb.scope/libvirt", "machine:qemu-1-db/libvirt" },
+		{ "/machine.slice/machine-qemu\\x2d1\\x2ddb.scope/libvirt",
+		  "machine:qemu-1-db/libvirt" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -14,12 +14,15 @@ static void test_clean(void)
 		{ "\xc2\x9bm", "\\u009bm", "\\u009bm", "\"\\u009bm\"" },
 		{ "\x9bm\xff", "\\x9bm\\xff", "\\x9bm\\xff", "\"\\\\x9bm\\\\xff\"" },
 		{ "日\xe6\x9c", "日\\xe6\\x9c", "\\u65e5\\xe6\\x9c", "\"日\\\\xe6\\\\x9c\"" },
-		{ "a\xe2\x80\xaez\xe2\x80\xac", "a\\u202ez\\u202c", "a\\u202ez\\u202c", "\"a\\u202ez\\u202c\"" },
+		{ "a\xe2\x80\xaez\xe2\x80\xac", "a\\u202ez\\u202c", "a\\u202ez\\u202c",
+		  "\"a\\u202ez\\u202c\"" },
 		{ "\xe2\x80\xa8", "\\u2028", "\\u2028", "\"\\u2028\"" },
 		{ "\xf3\xa0\x80\x81", "\\U000e0001", "\\U000e0001", "\"\\udb40\\udc01\"" },
-		{ "\xed\xa0\x80", "\\xed\\xa0\\x80", "\\xed\\xa0\\x80", "\"\\\\xed\\\\xa0\\\\x80\"" },
+		{ "\xed\xa0\x80", "\\xed\\xa0\\x80", "\\xed\\xa0\\x80",
+		  "\"\\\\xed\\\\xa0\\\\x80\"" },
 		{ "\xc0\xaf", "\\xc0\\xaf", "\\xc0\\xaf", "\"\\\\xc0\\\\xaf\"" },
-		{ "\xcc\x81o\xcc\x81", "\\u0301o\xcc\x81", "\\u0301o\\u0301", "\"\xcc\x81o\xcc\x81\"" },
+		{ "\xcc\x81o\xcc\x81", "\\u0301o\xcc\x81", "\\u0301o\\u0301",
+		  "\"\xcc\x81o\xcc\x81\"" },
 		{ "5 µs \"\\", "5 µs \"\\", "5 us \"\\", "\"5 µs \\\"\\\\\"" },
 		{ NULL, "", "", "\"\"" },
 	};
@@ -52,10 +55,10 @@ static void test_fit(void)
 		enum text_fit fit;
 		const char *fitted;
 	} cases[] = {
-		{ "ab", 4, FIT_LEFT, "ab  " },	       { "ab", 4, FIT_RIGHT, "  ab" },
-		{ "abcde", 4, FIT_LEFT, "abc…" },      { "/a/bcd", 5, FIT_PATH, "…/bcd" },
-		{ "日本語", 6, FIT_LEFT, "日本語" },   { "日本語", 4, FIT_LEFT, "日… " },
-		{ "日本語", 4, FIT_PATH, "…語 " },     { "abc", 1, FIT_LEFT, "…" },
+		{ "ab", 4, FIT_LEFT, "ab  " },	     { "ab", 4, FIT_RIGHT, "  ab" },
+		{ "abcde", 4, FIT_LEFT, "abc…" },    { "/a/bcd", 5, FIT_PATH, "…/bcd" },
+		{ "日本語", 6, FIT_LEFT, "日本語" }, { "日本語", 4, FIT_LEFT, "日… " },
+		{ "日本語", 4, FIT_PATH, "…語 " },   { "abc", 1, FIT_LEFT, "…" },
 		{ "abc", 0, FIT_LEFT, "" },
 	};
 
@@ -69,7 +72,8 @@ static void test_fit(void)
 
 static void test_random_bytes(void)
 {
-	static const char *const pieces[] = { "a", "日", "\xcc\x81", "\033", "\xc2", "\x9b", "\xe6", "😀", "\\" };
+	static const char *const pieces[] = { "a",    "日",   "\xcc\x81", "\033", "\xc2",
+					      "\x9b", "\xe6", "😀",	  "\\" };
 
 	for (int round = 0; round < 20000; round++) {
 		g_autoptr(GString) raw = g_string_new(NULL);
@@ -81,13 +85,16 @@ static void test_random_bytes(void)
 			if (g_test_rand_bit())
 				g_string_append_c(raw, (char)g_test_rand_int_range(1, 256));
 			else
-				g_string_append(raw, pieces[g_test_rand_int_range(0, G_N_ELEMENTS(pieces))]);
+				g_string_append(
+					raw,
+					pieces[g_test_rand_int_range(0, G_N_ELEMENTS(pieces))]);
 		}
 
 		g_autofree char *clean = text_clean(raw->str, charset);
 		g_autofree char *again = text_clean(clean, charset);
 
-		g_assert_true(charset == CHARSET_UTF8 ? g_utf8_validate(clean, -1, NULL) : g_str_is_ascii(clean));
+		g_assert_true(charset == CHARSET_UTF8 ? g_utf8_validate(clean, -1, NULL)
+						      : g_str_is_ascii(clean));
 		g_assert_cmpstr(again, ==, clean);
 		for (const char *at = clean; *at; at = g_utf8_next_char(at))
 			g_assert_true(g_unichar_isprint(g_utf8_get_char(at)));

@@ -157,8 +157,11 @@ PROBE(sched_switch)
 		return 0;
 	record->prev_tid = prev->pid;
 	record->prev_state = state;
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
+	bool iowait = BPF_CORE_READ_BITFIELD(prev, in_iowait);
+
 	record->flags = (is_throttled(prev) ? SWITCH_RECORD_THROTTLED : 0) |
-			(BPF_CORE_READ_BITFIELD(prev, in_iowait) ? SWITCH_RECORD_IOWAIT : 0);
+			(iowait ? SWITCH_RECORD_IOWAIT : 0);
 	read_sleep(prev, state, !syscalls_traced, &record->sleep);
 	commit(&claim, RECORD_SWITCH, next->pid);
 
