@@ -51,17 +51,11 @@ static inline const struct syscall *syscall_by_id(const struct state *state, uin
 
 static inline struct tally *syscall_tally(struct thread *thread, const struct syscall *syscall)
 {
-	struct ledger *ledger = &thread->account.ledger;
-
-	if (G_LIKELY(thread->call_row < ledger->count &&
-		     ledger->rows[thread->call_row].key == syscall->key))
-		return &ledger->rows[thread->call_row];
-
-	struct tally *tally = ledger_get(ledger, syscall->key);
+	struct tally *tally = ledger_get_hinted(&thread->account.ledger, syscall->key,
+						&thread->call_rows[syscall->key % CALL_HINTS]);
 
 	if (G_UNLIKELY(!tally->label))
 		tally->label = label_ref(syscall->name);
-	thread->call_row = tally - ledger->rows;
 	return tally;
 }
 

@@ -9,6 +9,7 @@
 struct file {
 	uint32_t refs;
 	uint8_t kind;
+	uint16_t row; /* a hint at where its tally is */
 	uint64_t key; /* of its tally */
 	char *path;
 };
@@ -33,7 +34,7 @@ static struct file *file_new(enum file_kind kind, const char *path)
 	struct file *file = g_new(struct file, 1);
 
 	kind = MIN(kind, FILE_UNKNOWN);
-	*file = (struct file){ 1, kind, tally_key(TALLY_FILE, kind, hash_path(path)),
+	*file = (struct file){ 1, kind, 0, tally_key(TALLY_FILE, kind, hash_path(path)),
 			       label_new(path) };
 	return file;
 }
@@ -209,7 +210,7 @@ void files_change_fd(struct state *state, struct cpu *cpu, const struct event *e
 }
 
 /* An fd of which nothing is known still gets a row of its own, which says so. */
-static struct file *unnamed_file(struct state *state, int32_t fd)
+static G_GNUC_NO_INLINE struct file *unnamed_file(struct state *state, int32_t fd)
 {
 	uint64_t key = (UINT64_C(1) << 32) + MIN((uint32_t)fd, 1024);
 	struct file *file = intmap_get(&state->files, key);
@@ -254,9 +255,9 @@ void files_release(struct thread *thread)
 	file_unref(g_steal_pointer(&thread->out_file));
 }
 
-static inline struct tally *file_tally(struct thread *thread, const struct file *file)
+static inline struct tally *file_tally(struct thread *thread, struct file *file)
 {
-	struct tally *tally = ledger_get(&thread->account.ledger, file->key);
+	struct tally *tally = ledger_get_hinted(&thread->account.ledger, file->key, &file->row);
 
 	if (G_UNLIKELY(!tally->label))
 		tally->label = label_ref(file->path);
@@ -274,7 +275,7 @@ static void count_sync(struct thread *thread, struct tally *tally, uint64_t dura
 void files_count(struct thread *thread, const struct event *exit, uint64_t duration_ns)
 {
 	struct figures *figures = &thread->account.figures;
-	const struct file *in = thread->in_file, *out = thread->out_file;
+	struct file *in = thread->in_file, *out = thread->out_file;
 	uint8_t flags = thread->syscall->traits.flags;
 	int64_t result = exit->result.value;
 	uint64_t bytes = MAX(

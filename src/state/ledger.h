@@ -32,6 +32,18 @@ static inline struct tally *ledger_get(struct ledger *ledger, uint64_t key)
 	return G_LIKELY(tally) ? tally : ledger_insert(ledger, key);
 }
 
+/* The same, starting with the row where the caller last found it, which saves the search. */
+static inline struct tally *ledger_get_hinted(struct ledger *ledger, uint64_t key, uint16_t *row)
+{
+	if (G_LIKELY(*row < ledger->count && ledger->rows[*row].key == key))
+		return &ledger->rows[*row];
+
+	struct tally *tally = ledger_get(ledger, key);
+
+	*row = tally - ledger->rows;
+	return tally;
+}
+
 static inline uint64_t wait_key(enum reason reason, const struct party *by)
 {
 	return tally_key(TALLY_WAIT, reason, (uint64_t)by->kind << 32 | by->id);

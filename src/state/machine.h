@@ -36,6 +36,8 @@ enum throttle {
 	THROTTLE_INFERRED, /* it was left runnable on a CPU that went idle */
 };
 
+#define CALL_HINTS 16
+
 struct thread {
 	int32_t tid; /* the kernel's; ID_UNTOLD for a CPU's stand-in */
 	uint8_t state; /* enum thread_state */
@@ -57,7 +59,7 @@ struct thread {
 	const struct syscall *syscall;
 	uint64_t call_start_ns; /* 0 if the entry was not seen */
 	bool left_call; /* it was seen to leave its last one */
-	uint32_t call_row; /* a hint at where its tally is */
+	uint16_t call_rows[CALL_HINTS]; /* hints at where tallies are, by their key's low bits */
 	struct file *in_file;
 	struct file *out_file;
 	struct call call;
