@@ -7,9 +7,11 @@
 /* Between steps, signals and keys are seen to and the rings are looked at again. */
 #define EVENTS_PER_STEP 100000
 /* The screen's first interval is short, so that it has figures at once. */
-#define FIRST_SCREEN_NS (150 * NS_PER_MS)
+#define FIRST_SCREEN_NS (100 * NS_PER_MS)
 /* A gap in a trace of more intervals than this is reported as one. */
 #define GAP_INTERVALS 10000
+/* Publishing totals takes no more than this part of the time, however short the interval. */
+#define TOTALS_SHARE 10
 #define STALLED_REST_NS (NS_PER_MS / 2)
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
@@ -141,8 +143,11 @@ static bool find_begin(struct pipeline *pipeline, const struct source_progress *
 
 void pipeline_publish_totals(struct pipeline *pipeline)
 {
+	uint64_t start_ns = clock_now_ns();
+
 	if (pipeline->options->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
 		feed_publish_totals(pipeline->feed, state_totals(pipeline->state));
+	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
 }
 
 static void cut(struct pipeline *pipeline, uint64_t end_ns)
@@ -158,7 +163,8 @@ static void cut(struct pipeline *pipeline, uint64_t end_ns)
 	pipeline->interval_start_ns = end_ns;
 	pipeline->boundary_ns = end_ns + options->view.interval_ns;
 	pipeline->sampled = false;
-	if (pipeline->wants_totals && !pipeline->sources->seekable)
+	if (pipeline->wants_totals && !pipeline->sources->seekable && !pipeline->stop_ns &&
+	    clock_now_ns() >= pipeline->next_totals_ns)
 		pipeline_publish_totals(pipeline);
 	if (unread || empty)
 		snapshot_unref(snapshot);

@@ -16,6 +16,7 @@ struct pipeline {
 	struct dump *dump; /* or NULL */
 
 	bool wants_totals; /* with each interval */
+	uint64_t next_totals_ns;
 	uint64_t publish_from; /* a seek passes over the intervals before this one... */
 	uint64_t interval_limit; /* ...and ends, as -n does, at this one. 0 for no limit */
 	bool is_seek;

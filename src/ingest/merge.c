@@ -142,6 +142,8 @@ static inline uint32_t deliver_run(struct merge *merge, uint64_t limit, event_si
 
 	for (uint32_t node = merge->leaves + place; node > 1; node /= 2)
 		limit = MIN(limit, tree[node ^ 1]);
+	if (key_at(merge, stream->last_ns, place) < limit)
+		end = stream->end;
 	while (end != stream->end && key_at(merge, end->time_ns, place) < limit)
 		end++;
 	merge->released_ns = end[-1].time_ns;

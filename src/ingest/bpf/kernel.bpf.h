@@ -31,6 +31,7 @@ typedef _Bool bool;
 #define TASK_FROZEN 0x8000
 #define MAX_RT_PRIO 100
 #define S_IFMT 0170000
+#define S_IFIFO 0010000
 #define S_IFSOCK 0140000
 #define AF_UNIX 1
 #define AF_INET 2

@@ -234,8 +234,12 @@ static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, 
 
 	struct inode *inode = FIELD(direct, file, f_inode);
 	__u64 print = FIELD(direct, inode, i_ino);
+	__u16 type = FIELD(direct, inode, i_mode) & S_IFMT;
 
-	if ((FIELD(direct, inode, i_mode) & S_IFMT) == S_IFSOCK) {
+	/* A pipe's number is its name; only one on disk has a generation. */
+	if (type == S_IFIFO && !FIELD(direct, inode, i_generation))
+		return mix(1, print) | 1;
+	if (type == S_IFSOCK) {
 		struct socket *socket =
 			CAST(direct, struct socket, FIELD(direct, file, private_data));
 		struct sock *sock = FIELD(direct, socket, sk);

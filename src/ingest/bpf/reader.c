@@ -11,6 +11,7 @@
 #define STUCK_LIMIT_NS (250 * NS_PER_MS)
 /* No record gives more events than this. */
 #define EVENTS_PER_RECORD 4
+#define PREFETCH_BYTES 1024
 
 static const uint16_t body_sizes[RECORD_TYPE_COUNT] = {
 	[RECORD_ENTER_ARGS] = sizeof(struct enter_record),
@@ -97,20 +98,25 @@ static inline uint32_t file_handle(const struct reader *reader, uint32_t slot_fr
 
 static inline void read_enter(struct reader *reader, uint32_t id, const struct enter_record *record)
 {
-	struct call call = { .id = id };
+	bool odd = id == ID_ODD;
 
+	if (G_UNLIKELY(odd && record))
+		id = name_odd_syscall(reader, record->odd_number);
 	name_syscall(reader, id);
-	if (record) {
-		call.has_args = true;
-		memcpy(call.args, record->args, sizeof(call.args));
-		if (G_UNLIKELY(id == ID_ODD)) {
-			call.id = name_odd_syscall(reader, record->odd_number);
-		} else {
-			call.in_file = file_handle(reader, record->slots[0]);
-			call.out_file = file_handle(reader, record->slots[1]);
-		}
+
+	/* Filled in place: a copy of narrow stores would wait for them to retire. */
+	struct call *call = &add(reader, EVENT_SYSCALL_ENTER, 0)->call;
+
+	memset(call, 0, sizeof(*call));
+	call->id = id;
+	if (!record)
+		return;
+	call->has_args = true;
+	memcpy(call->args, record->args, sizeof(call->args));
+	if (G_LIKELY(!odd)) {
+		call->in_file = file_handle(reader, record->slots[0]);
+		call->out_file = file_handle(reader, record->slots[1]);
 	}
-	add(reader, EVENT_SYSCALL_ENTER, 0)->call = call;
 }
 
 static inline void read_exit(struct reader *reader, uint32_t id, int64_t value,
@@ -362,6 +368,48 @@ static inline uint32_t record_size(uint64_t word)
 	       (G_UNLIKELY(type >= RECORD_FILE) ? word >> 32 : body_sizes[type]);
 }
 
+/*
+ * A storm is mostly syscalls with neither arguments nor a long result. This takes a run of those
+ * within one page of the ring, where all have the same tag, and returns the position after them.
+ */
+static inline uint64_t read_plain_calls(struct reader *reader, uint64_t position,
+					const struct event *limit)
+{
+	const struct header *first = header_at(reader, position), *header = first;
+	const uint64_t bytes = MIN(reader->head, (position | (TAG_BYTES - 1)) + 1) - position;
+	const struct header *end =
+		first + MIN(bytes / sizeof(*header), (uint64_t)(limit - reader->end));
+	const uint32_t enter = RECORD_TAG(position, reader->probes->tag_cookie) << 8 | RECORD_ENTER;
+	const int64_t offset_ns = reader->probes->clock_offset_ns;
+	const uint16_t cpu = reader->cpu;
+	struct event *event = reader->end;
+
+	for (; header < end; header++, event++) {
+		uint64_t word = __atomic_load_n(&header->word, __ATOMIC_ACQUIRE);
+		uint32_t is_exit = (uint32_t)word - enter;
+		uint16_t id = word >> 32;
+
+		if (is_exit > RECORD_EXIT - RECORD_ENTER || id >= SYSCALL_IDS ||
+		    !reader->named_syscalls[id])
+			break;
+		__builtin_prefetch((const char *)header + PREFETCH_BYTES);
+		event->time_ns = header->time_ns + offset_ns;
+		event->type = EVENT_SYSCALL_ENTER + is_exit;
+		event->flags = 0;
+		event->cpu = cpu;
+		event->name = 0;
+		if (is_exit)
+			event->result = (typeof(event->result)){ id, (int16_t)(word >> 48), -1 };
+		else
+			event->call = (struct call){ .id = id };
+	}
+	if (header != first)
+		reader->last_ns = event[-1].time_ns;
+	reader->syscall_events += header - first;
+	reader->end = event;
+	return position + (header - first) * sizeof(*header);
+}
+
 static void read_records(struct reader *reader)
 {
 	const struct event *limit = reader->events + READER_BATCH - EVENTS_PER_RECORD;
@@ -376,14 +424,17 @@ static void read_records(struct reader *reader)
 			reader->stream.stalled = !reader->skipping;
 			break;
 		}
-		__builtin_prefetch((const char *)header + 1024);
+		__builtin_prefetch((const char *)header + PREFETCH_BYTES);
 		position += record_size(word);
 		reader->last_ns = header->time_ns + reader->probes->clock_offset_ns;
 		/* Names are sent once, so they count even when their events come too late. */
-		if (G_UNLIKELY(reader->skipping) && type != RECORD_RESUME && type < RECORD_FILE)
+		if (G_UNLIKELY(reader->skipping) && type != RECORD_RESUME && type < RECORD_FILE) {
 			reader->skipped++;
-		else
-			read_record(reader, type, word >> 32, header + 1);
+			continue;
+		}
+		read_record(reader, type, word >> 32, header + 1);
+		if (type == RECORD_ENTER && reader->end < limit)
+			position = read_plain_calls(reader, position, limit);
 	}
 	reader->position = position;
 }

@@ -81,7 +81,8 @@ struct header {
 
 /* Differs from lap to lap. The cookie is secret, so that stale payloads cannot pass for a header.
  */
-#define RECORD_TAG(position, cookie) ((((position) >> 12) + (cookie)) & 0xffffff)
+#define TAG_BYTES 4096
+#define RECORD_TAG(position, cookie) (((position) / TAG_BYTES + (cookie)) & 0xffffff)
 
 /* A syscall's id is its number, plus SYSCALL_NUMBERS in the 32-bit ABI. */
 #define SYSCALL_NUMBERS 1024
