@@ -87,7 +87,8 @@ static void throttled(struct inquiry *inquiry, const struct thread_record *recor
 		      const struct tally *tally)
 {
 	const struct thread_identity *identity = &record->identity;
-	bool of_cgroup = identity->cgroup && !party_is_realtime(&identity->self);
+	bool of_cgroup = identity->cgroup && !g_str_equal(identity->cgroup, "/") &&
+			 !party_is_realtime(&identity->self);
 
 	if (tally->time.total_ns < THROTTLED_NS)
 		return;

@@ -180,6 +180,15 @@ void sched_throttle(struct state *state, int32_t tid)
 		throttle(state, thread, THROTTLE_TOLD);
 }
 
+/* Under cgroup v1 every thread seems to be in the root, which says nothing of its quota. */
+static bool share_a_quota(const struct thread *thread, const struct thread *throttled)
+{
+	const char *cgroup = thread->identity.cgroup;
+
+	return cgroup && cgroup == throttled->identity.cgroup && strcmp(cgroup, "/") != 0 &&
+	       !party_is_realtime(&thread->identity.self);
+}
+
 /* A quota holds back all of its cgroup on this CPU; if that goes idle, it held back everyone. */
 static void throttle_queue(struct state *state, struct cpu *cpu, const struct thread *prev,
 			   bool goes_idle, enum throttle how)
@@ -188,12 +197,11 @@ static void throttle_queue(struct state *state, struct cpu *cpu, const struct th
 	struct thread *thread;
 
 	cds_list_for_each_entry(thread, &cpu->queue, queue_link) {
-		const char *cgroup = thread->identity.cgroup;
 		/* One that has only just been woken may not be on the queue yet. */
 		bool left_behind = goes_idle && state->now_ns - thread->began_ns > 100 * NS_PER_US;
 
 		if (thread == prev || left_behind ||
-		    (how == THROTTLE_TOLD && cgroup && cgroup == prev->identity.cgroup))
+		    (how == THROTTLE_TOLD && share_a_quota(thread, prev)))
 			g_ptr_array_add(held, thread);
 	}
 	for (guint i = 0; i < held->len; i++)

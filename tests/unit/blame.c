@@ -173,6 +173,25 @@ static void test_throttling(struct script *s)
 	g_assert_null(finding_text(snapshot, "long-wait"));
 }
 
+static void test_quota_under_cgroup_v1(struct script *s)
+{
+	script_name(s, NAME_CGROUP, 1, "/");
+	for (int tid = 1; tid <= 3; tid++) {
+		script_thread(s, tid, tid, tid == 3 ? "bystander" : "other");
+		script_emit(s, (struct event){ .type = EVENT_CGROUP, .cgroup = { tid, true, 1 } });
+		script_wake(s, tid, 0);
+	}
+	script_switch(s, TASK_RUNNABLE, 1);
+
+	struct switch_event sw = script_switch_event(s, TASK_RUNNABLE, 2);
+
+	sw.flags = SWITCH_THROTTLED;
+	script_play_switch(s, sw);
+	assert_us(
+		record_wait_ns(record_named(script_cut(s, 9000), "bystander"), REASON_CPU, "other"),
+		9000);
+}
+
 static void test_woken_into_a_quota(struct script *s)
 {
 	script_thread(s, 1, 1, "sleeper");
@@ -329,6 +348,7 @@ int main(int argc, char **argv)
 	script_add_test("/blame/wait-outlasts-the-timeline", test_wait_outlasts_the_timeline);
 	script_add_test("/blame/long-queue-is-bounded", test_long_queue_is_bounded);
 	script_add_test("/blame/throttling", test_throttling);
+	script_add_test("/blame/quota-under-cgroup-v1", test_quota_under_cgroup_v1);
 	script_add_test("/blame/woken-into-a-quota", test_woken_into_a_quota);
 	script_add_test("/wakers/chain", test_chain);
 	script_add_test("/wakers/softirq", test_who_wakes_from_a_softirq);
