@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/label.h"
+#include "base/thread.h"
 #include "views/symbols/binary.h"
 #include "views/symbols/kernel.h"
 
@@ -259,17 +260,11 @@ struct symbols *symbols_new(enum symbols_mode mode)
 
 static bool stop_worker(struct symbols *symbols)
 {
-	uint64_t deadline_ns = clock_read_ns(CLOCK_REALTIME) + JOIN_PATIENCE_NS;
-	struct timespec deadline = { deadline_ns / NS_PER_S, deadline_ns % NS_PER_S };
-
 	pthread_mutex_lock(&symbols->lock);
 	symbols->stopping = true;
 	pthread_cond_signal(&symbols->asked);
 	pthread_mutex_unlock(&symbols->lock);
-	if (!pthread_timedjoin_np(symbols->worker, NULL, &deadline))
-		return true;
-	pthread_detach(symbols->worker);
-	return false;
+	return thread_join_within(symbols->worker, JOIN_PATIENCE_NS);
 }
 
 void symbols_free(struct symbols *symbols)

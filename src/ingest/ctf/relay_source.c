@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "ingest/ctf/reader.h"
 
 #ifdef WITH_BABELTRACE
@@ -65,9 +66,7 @@ static void clear_link(void *data)
 /* With the lock held. False once the time has come. */
 static bool wait_until(struct link *link, uint64_t time_ns)
 {
-	struct timespec time = { (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
-
-	return !pthread_cond_timedwait(&link->changed, &link->lock, &time);
+	return thread_wait_until(&link->changed, &link->lock, time_ns);
 }
 
 static void keep_notice(struct source_host *host, const char *topic, const char *text)
@@ -256,7 +255,6 @@ static const struct source_ops relay_ops = {
 static struct link *link_new(const struct source_host *host)
 {
 	struct link *link = g_atomic_rc_box_new0(struct link);
-	pthread_condattr_t attributes;
 
 	/* No other source runs beside this one, so the thread may go on with the host's ids. */
 	link->host =
@@ -265,10 +263,7 @@ static struct link *link_new(const struct source_host *host)
 	link->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	link->asked_ns = link->news_ns = clock_now_ns();
 	pthread_mutex_init(&link->lock, NULL);
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&link->changed, &attributes);
-	pthread_condattr_destroy(&attributes);
+	thread_condition_init(&link->changed);
 	return link;
 }
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 /* The writer is woken for this many full chunks, as a wake-up costs more than filling one. */
 #define CHUNKS_A_WAKE 8
@@ -44,7 +45,6 @@ static struct chunk *new_chunk(struct history *history, uint32_t capacity)
 struct history *history_new(const struct history_config *config)
 {
 	struct history *history = g_new0(struct history, 1);
-	pthread_condattr_t monotonic;
 
 	history->config = *config;
 	history->scene = scene_new();
@@ -52,10 +52,7 @@ struct history *history_new(const struct history_config *config)
 	history->bytes = CHUNK_BYTES;
 	tape_reset(history->newest, 0, 0);
 	pthread_mutex_init(&history->lock, NULL);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&history->news, &monotonic);
-	pthread_condattr_destroy(&monotonic);
+	thread_condition_init(&history->news);
 	pthread_cond_init(&history->progress, NULL);
 	return history;
 }
@@ -228,11 +225,10 @@ void history_release(struct history *history, struct cursor *cursor)
 void history_wait(struct history *history, uint64_t timeout_ns)
 {
 	uint64_t until_ns = clock_now_ns() + timeout_ns;
-	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
 
 	pthread_mutex_lock(&history->lock);
 	if (!history->woken && timeout_ns)
-		pthread_cond_timedwait(&history->news, &history->lock, &until);
+		thread_wait_until(&history->news, &history->lock, until_ns);
 	while (!history->woken && !timeout_ns)
 		pthread_cond_wait(&history->news, &history->lock);
 	history->woken = false;

@@ -2,9 +2,9 @@
 #include "ingest/recorder.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "ingest/record/take.h"
 
@@ -166,13 +166,8 @@ static bool open_directory(struct recorder *recorder, GError **error)
 /* With SIGXFSZ blocked, a limit on file size is one more error from a write. */
 static bool start_writer(struct recorder *recorder, GError **error)
 {
-	sigset_t all, before;
-	int cause;
+	int cause = thread_start(&recorder->writer, run_writer, recorder);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	cause = pthread_create(&recorder->writer, NULL, run_writer, recorder);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return !cause || error_set(error, ERROR_FAILED, "cannot start the recorder's thread: %s",
 				   g_strerror(cause));
 }
