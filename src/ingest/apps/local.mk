@@ -24,6 +24,9 @@ check_PROGRAMS += tests/workloads/ust_app tests/workloads/ust_chooser
 tests_workloads_ust_app_SOURCES = tests/workloads/ust_app.c tests/workloads/ust_events.c \
 	tests/workloads/ust_events.h
 tests_workloads_ust_app_LDADD = $(LTTNG_UST_LIBS)
+
+check_PROGRAMS += tests/unit/ust_daemon
+TESTS += tests/unit/ust_daemon
 endif
 
 check_PROGRAMS += tests/workloads/counter_app tests/workloads/counter_app_portable \

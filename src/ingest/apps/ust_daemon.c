@@ -4,11 +4,15 @@
 #include <fcntl.h>
 #include <lttng/lttng.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 #define DAEMON "lttng-sessiond"
 /* In the environment of a daemon that we start, for whichever tracetop is the last to leave it. */
@@ -54,13 +58,39 @@ static int spawn_daemon(void)
 	return failure;
 }
 
+/*
+ * The daemon would inherit our policy and nice value, and its threads can spin under a real-time
+ * policy. Linux keeps both for each thread, so this one gives them up, as far as it is allowed to.
+ * The affinity stays: it is how a user keeps all that we do off a CPU.
+ */
+static void *spawn_as_ordinary(void *failure)
+{
+	pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
+	setpriority(PRIO_PROCESS, gettid(), 0);
+	*(int *)failure = spawn_daemon();
+	return NULL;
+}
+
+/* Returns an errno, or 0. */
+static int start_daemon(void)
+{
+	pthread_t thread;
+	int spawn_failure = 0;
+	int thread_failure = thread_start(&thread, spawn_as_ordinary, &spawn_failure);
+
+	if (thread_failure)
+		return thread_failure;
+	pthread_join(thread, NULL);
+	return spawn_failure;
+}
+
 bool ust_daemon_ensure(bool *started, GError **error)
 {
 	int failure;
 
 	if (ust_daemon_alive())
 		return true;
-	if ((failure = spawn_daemon()))
+	if ((failure = start_daemon()))
 		return error_set(error, ERROR_FAILED,
 				 "cannot run " DAEMON ": %s; UST events need lttng-tools installed",
 				 g_strerror(failure));
