@@ -82,7 +82,7 @@ const char *party_label(const struct party *party)
 	return party->kind == PARTY_THREAD ? NULL : party_kind_name(party->kind);
 }
 
-struct value value_party_tid(const struct party *party)
+static struct value value_party_tid(const struct party *party)
 {
 	return party->kind == PARTY_THREAD ? value_id(party->tid) : value_unknown();
 }

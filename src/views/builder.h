@@ -88,7 +88,6 @@ struct value value_percentile(const struct hist *hist, unsigned int percent);
 
 /* A thread's or an interrupt's own name, else "idle", "quota" or "others". NULL for nobody. */
 const char *party_label(const struct party *party);
-struct value value_party_tid(const struct party *party);
 struct value value_policy(const struct party *party);
 struct value value_priority(const struct party *party);
 

@@ -122,9 +122,8 @@ bool ctf_trace_parse(struct ctf_trace *trace, const void *metadata, size_t size,
 const char *ctf_trace_env(const struct ctf_trace *trace, const char *key);
 int64_t ctf_trace_env_number(const struct ctf_trace *trace, const char *key, int64_t otherwise);
 
-/* Names are without the leading underscore. `layout` may be NULL. */
-struct ctf_ref ctf_layout_find(const struct ctf_layout *layout, uint8_t scope, const char *name);
 struct ctf_ref ctf_layout_member(const struct ctf_layout *layout, uint8_t scope, uint32_t index);
+/* Names are without the leading underscore. */
 struct ctf_ref ctf_find_field(const struct ctf_event_class *class, const char *name);
 struct ctf_ref ctf_find_context(const struct ctf_event_class *class, const char *name);
 

@@ -69,11 +69,6 @@ enum layout_id layout_of(const struct event *event)
 	}
 }
 
-enum event_type layout_type(enum layout_id id)
-{
-	return layouts[id].type;
-}
-
 const char *layout_name(enum layout_id id)
 {
 	return layouts[id].name;

@@ -91,7 +91,6 @@ union detail {
 #define LAYOUT_SLACK_BYTES 256
 
 enum layout_id layout_of(const struct event *event);
-enum event_type layout_type(enum layout_id id);
 /* The event's name, or the start of it for a syscall. */
 const char *layout_name(enum layout_id id);
 /* Appends the members in TSDL. `args` names a syscall's three arguments. */
