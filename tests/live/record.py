@@ -174,6 +174,7 @@ def test_a_full_disk_does_not_stop_the_capture():
                   "cp -r small/r kept; exit $status")
         done = run("--summary", "-f", "json", "-T", "syscalls", "--record=small/r",
                    "--max-overhead=100", "--buffer-size=32M", "--",
+                   "taskset", "-c", max(os.sched_getaffinity(0)),
                    "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000", "status=none",
                    prefix=("unshare", "--mount", "sh", "-c", script, "sh"), cwd=folder, status=1)
         assert "No space left on device" in done.stderr, done.stderr

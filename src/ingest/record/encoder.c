@@ -35,6 +35,7 @@ struct encoder {
 	uint64_t segment_ns;
 	uint64_t segment_bytes;
 	uint64_t segment_limit;
+	bool segment_flushed;
 	uint32_t lane_count;
 	struct lane *lanes; /* by CPU; one without a buffer has had no event */
 
@@ -138,6 +139,9 @@ static void next_packet(struct encoder *encoder, const struct scene *scene, stru
 {
 	uint32_t size = (sizeof(lane->head) + content + PACKET_BYTES - 1) & -PACKET_BYTES;
 
+	/* Every file gets its start before one busy CPU can fill the disk. */
+	if (!encoder->segment_flushed && lane->packet_end + size > BUFFER_BYTES)
+		encoder_flush(encoder, scene, time_ns);
 	seal_packet(lane, time_ns);
 	if (lane->packet_end + size > BUFFER_BYTES) {
 		write_lane(encoder, scene, lane);
@@ -186,6 +190,7 @@ void encoder_start_segment(struct encoder *encoder, uint64_t time_ns)
 	encoder->segments++;
 	encoder->segment_ns = time_ns;
 	encoder->segment_bytes = 0;
+	encoder->segment_flushed = false;
 	encoder->segment_limit = folder_segment_limit(encoder->folder);
 	add_lane(encoder, 0);
 	for (uint32_t cpu = 1; cpu < encoder->lane_count; cpu++)
@@ -296,6 +301,7 @@ void encoder_write(struct encoder *encoder, const struct scene *scene, const str
 
 void encoder_flush(struct encoder *encoder, const struct scene *scene, uint64_t time_ns)
 {
+	encoder->segment_flushed = true;
 	for (uint32_t cpu = 0; cpu < encoder->lane_count; cpu++) {
 		struct lane *lane = &encoder->lanes[cpu];
 
