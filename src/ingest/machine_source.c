@@ -9,16 +9,20 @@
 #include "ingest/queue.h"
 #include "ingest/source.h"
 
+#define LOOK_EVERY_NS (100 * NS_PER_MS)
 #define STEAL_COLUMN 8
 #define STAT_LINE_BYTES 256
 
 struct machine_source {
 	struct source source;
 	struct queue *queue;
+	struct queue *hotplug; /* its events are stamped later than the samples */
+	uint64_t next_look_ns;
 	int online_fd;
 	int stat_fd;
 	uint32_t cpu_count; /* the possible ones */
 	char *last_online;
+	bool has_changed; /* at the last look */
 	char *text;
 	size_t text_size;
 };
@@ -31,10 +35,10 @@ static const char *read_afresh(struct machine_source *machine, int fd)
 	return machine->text;
 }
 
-static void queue_value(struct machine_source *machine, enum event_type type, uint64_t time_ns,
-			uint16_t cpu, uint64_t value)
+static void queue_value(struct queue *queue, enum event_type type, uint64_t time_ns, uint16_t cpu,
+			uint64_t value)
 {
-	struct event *event = queue_push(machine->queue, type, time_ns);
+	struct event *event = queue_push(queue, type, time_ns);
 
 	event->cpu = cpu;
 	event->value = value;
@@ -48,10 +52,12 @@ static void sample_online(struct machine_source *machine, uint64_t time_ns)
 
 	if (!cpulist_parse(list, online, CPU_LIMIT))
 		return;
-	/* An event from a CPU that was going down may have brought it back, so say it each time. */
+	/* An event from a CPU that was going down may have brought it back, so that is said twice.
+	 */
 	for (uint32_t cpu = 0; cpu < machine->cpu_count; cpu++)
-		if (changed || !online[cpu])
-			queue_value(machine, EVENT_CPU, time_ns, cpu, online[cpu]);
+		if (changed || (machine->has_changed && !online[cpu]))
+			queue_value(machine->hotplug, EVENT_CPU, time_ns, cpu, online[cpu]);
+	machine->has_changed = changed;
 	g_free(machine->last_online);
 	machine->last_online = g_strdup(list);
 }
@@ -67,14 +73,31 @@ static void sample_steal(struct machine_source *machine, uint64_t time_ns)
 		for (int column = 0; column < STEAL_COLUMN; column++)
 			ticks = g_ascii_strtoull(at, &at, 10);
 		if (cpu < machine->cpu_count)
-			queue_value(machine, EVENT_STEAL, time_ns, cpu, ticks * tick_ns);
+			queue_value(machine->queue, EVENT_STEAL, time_ns, cpu, ticks * tick_ns);
 	}
+}
+
+static bool machine_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
+			 GError **error)
+{
+	struct machine_source *machine = (struct machine_source *)source;
+
+	(void)progress;
+	(void)error;
+	if (now_ns >= machine->next_look_ns) {
+		sample_online(machine, now_ns);
+		machine->next_look_ns = now_ns + LOOK_EVERY_NS;
+	}
+	return true;
 }
 
 static void machine_sample(struct source *source, uint64_t time_ns)
 {
-	sample_online((struct machine_source *)source, time_ns);
-	sample_steal((struct machine_source *)source, time_ns);
+	struct machine_source *machine = (struct machine_source *)source;
+
+	if (!machine->last_online)
+		sample_online(machine, time_ns);
+	sample_steal(machine, time_ns);
 }
 
 static void machine_close(struct source *source)
@@ -82,6 +105,7 @@ static void machine_close(struct source *source)
 	struct machine_source *machine = (struct machine_source *)source;
 
 	queue_free(machine->queue);
+	queue_free(machine->hotplug);
 	if (machine->online_fd >= 0)
 		close(machine->online_fd);
 	if (machine->stat_fd >= 0)
@@ -94,6 +118,7 @@ static void machine_close(struct source *source)
 struct source *machine_source_open(struct source_host *host, GError **error)
 {
 	static const struct source_ops ops = { .name = "machine",
+					       .poll = machine_poll,
 					       .sample = machine_sample,
 					       .close = machine_close };
 	struct machine_source *machine = g_new0(struct machine_source, 1);
@@ -103,6 +128,7 @@ struct source *machine_source_open(struct source_host *host, GError **error)
 	(void)error;
 	machine->source = (struct source){ &ops, host };
 	machine->queue = queue_new(host->merge, RANK_SAMPLES);
+	machine->hotplug = queue_new(host->merge, RANK_SAMPLES);
 	if (g_file_get_contents("/sys/devices/system/cpu/possible", &possible, NULL, NULL))
 		machine->cpu_count = cpulist_parse(possible, cpus, CPU_LIMIT);
 	machine->online_fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
