@@ -35,7 +35,8 @@ static void test_percentiles(void)
 		g_assert_cmpuint(halves[0].max_ns, ==, samples[COUNT - 1]);
 		g_assert_cmpuint(halves[0].total_ns, ==, total);
 		for (int percent = 25; percent <= 100; percent += 25) {
-			double truth = (double)samples[percent * COUNT / 100 - 1];
+			int rank = percent * COUNT / 100;
+			double truth = (double)samples[rank - 1];
 
 			g_assert_cmpfloat_with_epsilon(hist_percentile(&halves[0], percent / 100.0),
 						       truth, 0.032 * truth + 0.01);
