@@ -8,6 +8,7 @@ libtracetop_a_SOURCES += \
 	src/base/request.h \
 	src/base/syscalls.c src/base/syscalls.h \
 	src/base/terms.h \
+	src/base/thread.c src/base/thread.h \
 	src/base/units.c src/base/units.h \
 	src/capture.c src/capture.h \
 	src/command.c src/command.h \

@@ -127,7 +127,7 @@ void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 	if (G_UNLIKELY(!syscall))
 		cpu_enter_mode(cpu, &cpu->record.system_ns, &figures->system_ns);
 	cpu_charge(cpu, state->now_ns);
-	if (G_UNLIKELY(!ends_own_call(state, thread, event->result.id))) {
+	if (G_UNLIKELY(!syscall || !ends_own_call(state, thread, event->result.id))) {
 		call_drop(thread);
 	} else {
 		struct tally *tally = syscall_tally(thread, syscall);

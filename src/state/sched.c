@@ -379,7 +379,7 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 	if (G_UNLIKELY(sw->next_pid > 0 && sw->next_pid != thread->process->pid))
 		thread_set_process(state, thread, sw->next_pid);
 	if (sw->next_comm &&
-	    G_UNLIKELY(memcmp(sw->next_comm, thread->identity.self.name, COMM_SIZE)))
+	    G_UNLIKELY(memcmp(sw->next_comm, thread->identity.self.name, COMM_SIZE) != 0))
 		thread_rename(state, thread, sw->next_comm);
 	thread->identity.kernel |= !!(sw->flags & SWITCH_NEXT_KERNEL);
 	if (sw->next_prio != PRIO_UNTOLD)

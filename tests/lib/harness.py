@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import pathlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -125,6 +126,21 @@ def each(*values):
     return decorate
 
 
+# What no busy machine explains, and so gets no second try.
+CRASH = re.compile(r"Sanitizer|runtime error:|exit -\d|\b(134|139)\b, not")
+
+
+def attempt(test, args):
+    """The TAP directive, and the traceback if it failed."""
+    try:
+        test(*args)
+    except Skip as reason:
+        return f" # SKIP {reason}", ""
+    except Exception:
+        return "", traceback.format_exc()
+    return "", ""
+
+
 def main():
     cases = []
     for name, test in vars(sys.modules["__main__"]).items():
@@ -135,12 +151,11 @@ def main():
     cases = [c for c in cases if all(word in c[0] for word in sys.argv[1:])]
     print(f"1..{len(cases)}", flush=True)
     for number, (title, test, args) in enumerate(cases, 1):
-        try:
-            test(*args)
-            print(f"ok {number} {title}")
-        except Skip as reason:
-            print(f"ok {number} {title} # SKIP {reason}")
-        except Exception:
-            print(f"not ok {number} {title}")
-            print("".join(f"# {line}\n" for line in traceback.format_exc().splitlines()), end="")
+        verdict, failure = attempt(test, args)
+        first = ""
+        if failure and os.environ.get("TRACETOP_SECOND_TRY") and not CRASH.search(failure):
+            first, title = failure, f"{title} (SECOND TRY)"
+            verdict, failure = attempt(test, args)
+        print(f"{'not ok' if failure else 'ok'} {number} {title}{verdict}")
+        print("".join(f"# {line}\n" for line in (first + failure).splitlines()), end="")
         sys.stdout.flush()

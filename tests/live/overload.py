@@ -26,14 +26,18 @@ def test_a_storm_is_shed_and_its_run_time_still_matches(source):
 @each(*SOURCES)
 def test_syscalls_return_after_the_storm(source):
     harness.need_root()
-    script = f"{LOAD} storm 1500; sleep 9; {LOAD} calls 4321 0"
-    with harness.scratch() as folder:
-        done = harness.run(f"--source={source}", "-f", "json", "-o", folder / "out", "-T", "syscalls",
-                           "--", "sh", "-c", script)
-        reports = [json.loads(line) for line in (folder / "out").read_text().splitlines()]
-    assert "--max-overhead" in done.stderr
-    equal((reports[0]["shed"], reports[-1]["shed"]), (["syscalls"], []))
-    equal(sum(call["calls"] for r in reports[-2:] for call in rows(r, "syscalls", name="getppid")), 4321)
+    with harness.started(harness.TRACETOP, f"--source={source}", "-f", "json", "-T", "syscalls", "-n", 90,
+                         "-p", os.getpid(), stderr=subprocess.PIPE) as tracetop:
+        reports = map(json.loads, tracetop.stdout)
+        next(reports)
+        subprocess.run([LOAD, "storm", "1500"], stdout=subprocess.DEVNULL, check=True)
+        equal(next(reports)["shed"] or next(reports)["shed"], ["syscalls"])
+        next(report for report in reports if not report["shed"])
+        subprocess.run([LOAD, "calls", "321", "0"], check=True)
+        later = [next(reports) for _ in range(3)]
+        tracetop.terminate()
+        assert "--max-overhead" in tracetop.communicate()[1]
+    equal(sum(call["calls"] for r in later for call in rows(r, "syscalls", comm="load", name="getppid")), 321)
 
 
 def test_sleep_reasons_need_no_syscall_probes():

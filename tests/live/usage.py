@@ -44,7 +44,8 @@ def test_a_command_that_cannot_run_is_named():
 
 def test_the_command_inherits_nothing_of_tracetops():
     harness.need_root()
-    script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; nice"
+    # The first 28 signals: the C library has its own ways with some above those.
+    script = "sed -En 's/^Sig(Blk|Ign):.*(.{7})$/\\2/p' /proc/self/status; ls /proc/self/fd; ulimit -n; nice"
     with harness.started("sh", "-c", script) as plain:
         equal(run("--summary", "-o", "/dev/null", "--", "sh", "-c", script).stdout, plain.stdout.read())
 

@@ -1,7 +1,6 @@
 include src/counter/local.mk
 
 libtracetop_a_SOURCES += \
-	src/base/thread.c src/base/thread.h \
 	src/ingest/apps/counter_finder.c src/ingest/apps/counter_finder.h \
 	src/ingest/apps/counter_reader.c src/ingest/apps/counter_reader.h \
 	src/ingest/apps/counter_scan.c src/ingest/apps/counter_scan.h \

@@ -11,6 +11,11 @@
 
 #include "base/clock.h"
 #include "base/syscalls.h"
+
+/* The analyser takes it that no function of a system header frees anything, unless told so. */
+#ifdef __clang_analyzer__
+#define bpf_object__destroy_skeleton(skeleton) free(skeleton)
+#endif
 #include "ingest/bpf/probes.skel.h"
 
 #define DEFAULT_RING_BYTES (UINT64_C(16) << 20)
