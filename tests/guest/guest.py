@@ -53,6 +53,7 @@ def main(prepare=None):
             prepare(folder)
         sys.exit(subprocess.call(
             [harness.SOURCE / "tools/in-guest", "-t", "900", "env", "TRACETOP_IN_GUEST=1",
+             "TRACETOP_SECOND_TRY=" + os.environ.get("TRACETOP_SECOND_TRY", ""),
              f"PYTHONPATH={harness.SOURCE / 'tests/lib'}", "python3", "-B",
              pathlib.Path(sys.argv[0]).resolve(), *sys.argv[1:]],
             cwd=folder, env={**os.environ, "TRACETOP_BUILD": str(harness.BUILD)}))
