@@ -116,6 +116,7 @@ DAMAGE = {
     "packet size": (56, bytes(8), 900),
     "event id": (84 + 8 * 30, b"\x1e", 930),
     "event time": (84 + 8 * 30, b"\x1f" + bytes(4) + b"\x33" * 8, 930),
+    "event time with its top bit set": (84 + 8 * 30, b"\x1f" + bytes(4) + b"\xcc" * 8, 930),
 }
 
 

@@ -105,9 +105,10 @@ static inline bool lane_read(struct lane *lane, struct ctf_record *record)
 /* Takes the time of the header that has just been read, unless it is beyond belief. */
 static inline bool lane_take_time(struct lane *lane)
 {
-	int64_t time_ns = ctf_clock_ns(&lane->trace->clock, lane->cursor.clock) + lane->shift_ns;
+	uint64_t own_ns = ctf_clock_ns(&lane->trace->clock, lane->cursor.clock);
+	int64_t time_ns = own_ns + lane->shift_ns; /* only the shift may make it negative */
 
-	if (G_UNLIKELY(time_ns > (int64_t)lane->limit_ns))
+	if (G_UNLIKELY(own_ns >= TRACE_TIME_LIMIT_NS || time_ns > (int64_t)lane->limit_ns))
 		return false;
 	lane->time_ns = lane->event_ns = MAX(time_ns, (int64_t)lane->event_ns);
 	return true;
