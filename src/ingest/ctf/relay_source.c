@@ -32,7 +32,6 @@ struct link {
 	bool attached;
 	bool ended;
 	bool closing; /* no event is in use any longer */
-	bool finished; /* the thread has let go of the relay */
 };
 
 enum health {
@@ -63,12 +62,6 @@ static void clear_link(void *data)
 	g_free(link->url);
 }
 
-/* With the lock held. False once the time has come. */
-static bool wait_until(struct link *link, uint64_t time_ns)
-{
-	return thread_wait_until(&link->changed, &link->lock, time_ns);
-}
-
 static void keep_notice(struct source_host *host, const char *topic, const char *text)
 {
 	struct link *link = (struct link *)host;
@@ -94,7 +87,7 @@ static bool pass_on(struct link *link, struct batch *batch, enum reader_status s
 	else
 		batch_free(batch);
 	if (status == READER_WAITING && !link->closing)
-		wait_until(link, now_ns + RETRY_NS);
+		thread_wait_until(&link->changed, &link->lock, now_ns + RETRY_NS);
 	while (link->batches.length >= QUEUED_BATCH_LIMIT && !link->closing) {
 		pthread_cond_wait(&link->changed, &link->lock);
 		link->news_ns = clock_now_ns();
@@ -140,10 +133,6 @@ static void *run(void *data)
 	pthread_mutex_unlock(&link->lock);
 	if (reader)
 		reader->free(reader);
-	pthread_mutex_lock(&link->lock);
-	link->finished = true;
-	pthread_cond_broadcast(&link->changed);
-	pthread_mutex_unlock(&link->lock);
 	g_atomic_rc_box_release_full(link, clear_link);
 	return NULL;
 }
@@ -224,23 +213,15 @@ static bool poll_relay(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
 static void close_relay(struct source *source)
 {
 	struct relay_source *self = (struct relay_source *)source;
-	uint64_t deadline_ns = clock_now_ns() + CLOSE_WAIT_NS;
 	struct link *link = self->link;
-	bool finished;
 
 	merge_remove(source->host->merge, &self->stream);
 	batch_free(self->delivering);
 	pthread_mutex_lock(&link->lock);
 	link->closing = true;
 	pthread_cond_broadcast(&link->changed);
-	while (!link->finished && wait_until(link, deadline_ns))
-		;
-	finished = link->finished;
 	pthread_mutex_unlock(&link->lock);
-	if (finished)
-		pthread_join(self->thread, NULL);
-	else
-		pthread_detach(self->thread);
+	thread_join_within(self->thread, CLOSE_WAIT_NS);
 	g_atomic_rc_box_release_full(link, clear_link);
 	g_free(self);
 }
@@ -275,7 +256,7 @@ struct source *relay_source_open(struct source_host *host, GError **error)
 	self->source = (struct source){ &relay_ops, host };
 	self->stream = (struct stream){ .refill = refill, .rank = RANK_SETUP };
 	self->link = link_new(host);
-	failure = pthread_create(&self->thread, NULL, run, g_atomic_rc_box_acquire(self->link));
+	failure = thread_start(&self->thread, run, g_atomic_rc_box_acquire(self->link));
 	if (failure) {
 		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "cannot start a thread: %s",
 			    g_strerror(failure));
