@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "dump.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/syscalls.h"
 #include "dump_line.h"
-#include "views/cell.h"
 #include "views/output.h"
 
 #define WRITE_BYTES (256 << 10)
