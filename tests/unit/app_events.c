@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "app_scene.h"
+#include "state/machine.h"
 
 static void test_counts_and_payload(void)
 {
@@ -235,6 +236,41 @@ static void test_counter_found_running(void)
 	assert_counter(scene_totals(script), 600, 100, true);
 }
 
+/* As with --batch. */
+static void test_counter_gap_without_totals(void)
+{
+	SCENE(0);
+
+	script->state->config.keep_totals = false;
+	sample(script, (struct counter_sample){ .id = 1, .value = 500, .created_ns = 1 });
+	for (int i = 0; i < 4; i++)
+		g_assert_false(scene_cut(script)->counters->has_delta);
+	sample(script, (struct counter_sample){ .id = 1, .value = 600 });
+
+	const struct app_report *after_gap = scene_cut(script);
+
+	assert_counter(after_gap, 600, 100, false);
+	same(after_gap->counters->delta_ns, 4 * NS_PER_US);
+}
+
+/* A recording of the last seconds starts between two samples. */
+static void test_counter_found_late(void)
+{
+	SCENE(0);
+
+	script->now_ns = SCRIPT_START_NS + 7000;
+	sample(script, (struct counter_sample){ .id = 1, .value = 500, .created_ns = 1 });
+	script->now_ns = SCRIPT_START_NS + 10000;
+	sample(script, (struct counter_sample){ .id = 1, .value = 530 });
+
+	const struct app_report *interval = scene_cut(script), *totals = scene_totals(script);
+
+	assert_counter(interval, 530, 30, false);
+	same(interval->counters->delta_ns, 3000);
+	assert_counter(totals, 530, 30, false);
+	same(totals->counters->delta_ns, 3000);
+}
+
 static void test_counter_born_in_the_capture(void)
 {
 	SCENE(0);
@@ -301,6 +337,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/events/selection-without-a-kernel", test_selection_without_a_kernel);
 	g_test_add_func("/events/folding-keeps-the-count", test_folding_keeps_the_count);
 	g_test_add_func("/counters/found-running", test_counter_found_running);
+	g_test_add_func("/counters/gap-without-totals", test_counter_gap_without_totals);
+	g_test_add_func("/counters/found-late", test_counter_found_late);
 	g_test_add_func("/counters/born-in-the-capture", test_counter_born_in_the_capture);
 	g_test_add_func("/counters/wraps", test_counter_wraps);
 	g_test_add_func("/counters/in-a-trace", test_counter_in_a_trace);

@@ -149,7 +149,6 @@ static G_GNUC_NO_INLINE void play_role(struct state *state, struct emitter emitt
 			spans_exit_function(state, emitter, payload_integer(&apps->fields, "addr"));
 		break;
 	default:
-
 		counters_take_event(state, emitter.process, role, event, &apps->fields);
 	}
 }
@@ -206,6 +205,7 @@ void apps_begin(struct state *state)
 	apps_lose(state);
 	owners_settle(state);
 	turn(state->apps, false);
+	counters_begin(state->apps->counters);
 }
 
 void apps_lose(struct state *state)

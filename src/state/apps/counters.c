@@ -12,7 +12,7 @@ struct counter {
 	uint64_t sample_id;
 	char *event_key; /* NULL if it is sampled */
 	int64_t base[PERIOD_COUNT]; /* what its value is compared with */
-	uint64_t base_ns; /* when the interval's base was sampled; 0 for at its start */
+	uint64_t base_ns[PERIOD_COUNT]; /* when `base` was sampled; 0 for at the period's start */
 	uint64_t sampled_ns; /* 0 if it is followed through events */
 	bool fresh; /* sampled in this interval */
 	bool comparable[PERIOD_COUNT]; /* `base` is not just the one value seen so far */
@@ -142,6 +142,8 @@ static struct counter *start_sampled(struct state *state, const struct counter_s
 		if (sample->created_ns && sample->created_ns >= starts_ns[period]) {
 			counter->base[period] = sample->initial;
 			counter->comparable[period] = true;
+		} else if (state->now_ns > starts_ns[period]) {
+			counter->base_ns[period] = state->now_ns;
 		}
 	}
 	counter->record.owner.pid = sample->local_pid > 0 ? sample->local_pid : NO_ID;
@@ -230,8 +232,8 @@ static void report_list(struct cds_list_head *list, enum period period, struct a
 		record->has_delta =
 			counter->comparable[period] &&
 			(!counter->sampled_ns || counter->fresh || period == PERIOD_TOTAL);
-		record->delta_ns = period == PERIOD_INTERVAL && counter->base_ns
-					   ? counter->sampled_ns - counter->base_ns
+		record->delta_ns = counter->base_ns[period]
+					   ? counter->sampled_ns - counter->base_ns[period]
 					   : 0;
 		/* Counters wrap around. */
 		record->delta =
@@ -263,6 +265,14 @@ void counters_report(struct state *state, enum period period, struct app_report 
 	report->bytes += report->counter_count * sizeof(struct counter_record);
 }
 
+void counters_begin(struct counters *counters)
+{
+	struct counter *counter;
+
+	cds_list_for_each_entry(counter, &counters->present, link)
+		counter->base_ns[PERIOD_INTERVAL] = counter->base_ns[PERIOD_TOTAL] = 0;
+}
+
 void counters_turn(struct apps *apps, bool counts)
 {
 	struct counters *counters = apps->counters;
@@ -270,7 +280,7 @@ void counters_turn(struct apps *apps, bool counts)
 
 	cds_list_for_each_entry_safe(counter, next, &counters->present, link) {
 		counter->base[PERIOD_INTERVAL] = counter->record.value;
-		counter->base_ns = counts ? counter->sampled_ns : 0;
+		counter->base_ns[PERIOD_INTERVAL] = counter->sampled_ns;
 		counter->comparable[PERIOD_INTERVAL] = true;
 		counter->fresh = false;
 		if (!counts)

@@ -189,3 +189,5 @@ void counters_take_event(struct state *state, struct app_process *process, enum 
 			 const struct event *event, const struct payload_fields *fields);
 void counters_report(struct state *state, enum period period, struct app_report *report);
 void counters_turn(struct apps *apps, bool counts);
+/* After the turn at EVENT_BEGIN: the values so far are those of the capture's start. */
+void counters_begin(struct counters *counters);
