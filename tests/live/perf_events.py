@@ -90,6 +90,12 @@ def test_a_pattern_that_matches_nothing_says_so():
     assert "nosuch:* matches no kernel tracepoint" in message, message
 
 
+def test_an_exclusion_that_matches_nothing_promises_no_counts():
+    need_root()
+    message = run("--summary", "-e", "signal:*", "-e", "!nosuch:*", "--", "true").stderr
+    assert "!nosuch:* matches no kernel tracepoint; it will exclude" in message, message
+
+
 @each("sched_switch", "sched:", ":x", "a:b:c", "../x:y", "!sched:*")
 def test_a_malformed_pattern_is_a_wrong_call(pattern):
     assert "--event" in run("--summary", "-e", pattern, "--", "true", status=2).stderr

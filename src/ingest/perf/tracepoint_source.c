@@ -120,17 +120,18 @@ static void tell_unmatched(struct tracepoint_source *self, char **names)
 
 	for (char **pattern = host->config->kernel_events; *pattern; pattern++) {
 		g_autofree char *topic = g_strconcat("event ", *pattern, NULL);
+		bool excludes = **pattern == '!';
 		char **name = names;
 
-		while (*name && fnmatch(*pattern + (**pattern == '!'), *name, 0))
+		while (*name && fnmatch(*pattern + excludes, *name, 0))
 			name++;
 		if (*name)
 			host->notify(host, topic, NULL);
 		else if (!self->scanned_ns)
 			source_notice(
 				host, topic,
-				"--event=%s matches no kernel tracepoint; it will count those of a module loaded later",
-				*pattern);
+				"--event=%s matches no kernel tracepoint; it will %s those of a module loaded later",
+				*pattern, excludes ? "exclude" : "count");
 	}
 }
 
