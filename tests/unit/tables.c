@@ -204,6 +204,11 @@ static void test_unknown_and_marked(void)
 	snapshot->shed = ABILITY_SYSCALLS;
 	assert_table(&table_threads, snapshot, SELECTED, keys, "30.0ms - - >7 - 60.0ms");
 	assert_table(&table_syscalls, snapshot, SELECTED, "name calls max_ns", "x >7 -");
+	snapshot->irqs.rows->count = 7;
+	assert_table(&table_irqs, snapshot, SELECTED, "name count total_ns", "x 7 0");
+	snapshot->abilities &= ~ABILITY_IRQS;
+	snapshot->shed |= ABILITY_IRQS;
+	assert_table(&table_irqs, snapshot, SELECTED, "name count total_ns", "x >7 -");
 	snapshot->end_ns = snapshot->start_ns;
 	assert_table(&table_threads, snapshot, SELECTED, "cpu_percent switch_rate", "- -");
 	snapshot_unref(snapshot);

@@ -106,7 +106,8 @@ static GETTER(get_irq_number)
 	return value_unsigned(tally_id(row->tally));
 }
 
-#define IRQ_SUM(getter, member) READ(getter, struct tally, member), .flags = COLUMN_SUM
+#define IRQ(getter, member) READ(getter, struct tally, member), .needs = ABILITY_IRQS
+#define IRQ_SUM(getter, member) IRQ(getter, member), .flags = COLUMN_SUM
 
 static const struct column irq_columns[] = {
 	COLUMN("kind", "KIND", UNIT_TEXT, "hard, soft, or vector for the local timer and IPIs",
@@ -123,12 +124,10 @@ static const struct column irq_columns[] = {
 	       IRQ_SUM(get_percent, time.total_ns), .drop = 1),
 	COLUMN("total_ns", "TOTAL", UNIT_NS, "Time in it, without the interrupts on top of it",
 	       IRQ_SUM(get_u64, time.total_ns)),
-	COLUMN("mean_ns", "MEAN", UNIT_NS, "Its mean duration", READ(get_mean, struct tally, time),
+	COLUMN("mean_ns", "MEAN", UNIT_NS, "Its mean duration", IRQ(get_mean, time), .drop = 4),
+	COLUMN("p99_ns", "p99", UNIT_NS, "The duration that 99% do not exceed", IRQ(get_p99, time),
 	       .drop = 4),
-	COLUMN("p99_ns", "p99", UNIT_NS, "The duration that 99% do not exceed",
-	       READ(get_p99, struct tally, time), .drop = 4),
-	COLUMN("max_ns", "MAX", UNIT_NS, "Its longest duration", READ(get_max, struct tally, time),
-	       .drop = 1),
+	COLUMN("max_ns", "MAX", UNIT_NS, "Its longest duration", IRQ(get_max, time), .drop = 1),
 	{ 0 },
 };
 
