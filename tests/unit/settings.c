@@ -185,6 +185,22 @@ static void test_defaults_are_not_saved(struct fixture *fixture, const void *dat
 	g_assert_cmpstr(saved, ==, "[tracetop]\nversion=1\n");
 }
 
+static void test_names_add_no_lines(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	g_autoptr(GError) error = NULL;
+
+	put(fixture, fixture->text->str, -1);
+
+	struct settings *settings = settings_load(fixture->path, NULL);
+
+	g_strfreev(settings->ust_events);
+	settings->ust_events = g_strsplit("shop:pay\ninterval=1ms", " ", -1);
+	g_assert_false(settings_save(settings, &error));
+	g_assert_error(error, TRACETOP_ERROR, ERROR_FAILED);
+	settings_free(settings);
+	assert_is_sample(fixture->path);
+}
+
 /* A key that no table has would silently be no column. */
 static void test_lists_name_real_columns(void)
 {
@@ -217,6 +233,7 @@ int main(int argc, char **argv)
 		{ "/settings/no-settings", test_no_settings },
 		{ "/settings/save-keeps-all", test_save_keeps_all },
 		{ "/settings/defaults-are-not-saved", test_defaults_are_not_saved },
+		{ "/settings/names-add-no-lines", test_names_add_no_lines },
 	};
 
 	g_test_init(&argc, &argv, NULL);

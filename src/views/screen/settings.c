@@ -365,8 +365,23 @@ static bool write_file(const char *path, const char *text, GError **error)
 	return true;
 }
 
+/* Any program can name a tracepoint, and GKeyFile would write the rest as settings of their own. */
+static bool check_one_line(char *const *words, GError **error)
+{
+	for (; words && *words; words++) {
+		if (strpbrk(*words, "\r\n"))
+			return error_set(error, ERROR_FAILED, "cannot save: '%s' has a line break",
+					 *words);
+	}
+	return true;
+}
+
 bool settings_save(struct settings *settings, GError **error)
 {
+	if (!check_one_line(settings->kernel_events, error) ||
+	    !check_one_line(settings->ust_events, error) || !check_one_line(settings->spans, error))
+		return false;
+
 	g_autofree char *interval =
 		settings->interval_ns ? format_interval(settings->interval_ns) : NULL;
 
