@@ -154,6 +154,14 @@ static void append_sentences(GString *out, const struct printer *printer, const 
 	}
 }
 
+/* Without scheduler events, "no stalls" and "no findings" would be a guess. */
+static bool is_traced(const struct table *table, const struct snapshot *snapshot)
+{
+	uint32_t needs = table->needs || table->application ? table->needs : ABILITY_SCHED;
+
+	return !(needs & ~snapshot->abilities);
+}
+
 static void append_table(GString *out, const struct printer *printer, const struct table *table,
 			 struct snapshot *snapshot)
 {
@@ -165,8 +173,7 @@ static void append_table(GString *out, const struct printer *printer, const stru
 		g_string_append_printf(out, ", the top %u of %u", rows->count,
 				       rows->count + left_out);
 	if (!rows->count)
-		g_string_append(out,
-				table->needs & ~snapshot->abilities ? ": not traced" : ": none");
+		g_string_append(out, is_traced(table, snapshot) ? ": none" : ": not traced");
 	g_string_append_c(out, '\n');
 	if (table == &table_findings)
 		append_sentences(out, printer, rows);

@@ -139,6 +139,19 @@ static void test_text(void)
 			"hard   31  日本      0       0   0.0      0     -    -\n");
 }
 
+static void test_none_is_not_untraced(void)
+{
+	struct snapshot *blind = sample_new(0);
+
+	blind->abilities = 0;
+
+	g_autofree char *quiet = print_once("text", "stalls,findings,spans", NULL, sample_new(0));
+	g_autofree char *unseen = print_once("text", "stalls,findings,spans", NULL, blind);
+
+	assert_has(quiet, "\nstalls: none\n\nfindings: none\n\nspans: none\n");
+	assert_has(unseen, "\nstalls: not traced\n\nfindings: not traced\n\nspans: none\n");
+}
+
 static struct snapshot *two_commands(uint64_t sequence, const char *first, uint64_t first_ms,
 				     const char *second, uint64_t second_ms)
 {
@@ -268,6 +281,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/json", test_json);
 	g_test_add_func("/formats/shed-and-incomplete", test_shed_and_incomplete);
 	g_test_add_func("/formats/text", test_text);
+	g_test_add_func("/formats/none-is-not-untraced", test_none_is_not_untraced);
 	g_test_add_func("/formats/prometheus/bound", test_prometheus_bound);
 	g_test_add_func("/formats/prometheus/renames", test_prometheus_renames);
 	g_test_add_func("/formats/prometheus/histograms-and-gauges",
