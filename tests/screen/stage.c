@@ -3,12 +3,14 @@
  * The real screen on a made-up machine, whose every second is known:
  *
  *   stage [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N] [--config=FILE]
+ *         [--sort=KEY] [--blind]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
  * 4 KiB to a file and a disk between the events db:begin and db:end. "solver" spins on the upper
  * half of any further CPUs. The counter shop:orders stands at 1000 times the square of the second.
  * --pace is how long a second really takes, and after --seconds of them the feed ends.
+ * With --blind, the source says that it has no kernel events.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -52,6 +54,7 @@ struct stage {
 	int seconds;
 	gboolean hostile;
 	gboolean trace;
+	gboolean blind;
 	struct feed *feed;
 	struct script *script;
 	bool totals;
@@ -78,7 +81,7 @@ static void introduce(struct script *script, int32_t tid, int32_t pid, const cha
 
 static void set_scene(const struct stage *stage, struct script *script)
 {
-	EMIT(EVENT_CAPTURE, .capture = { .abilities = SCRIPT_ABILITIES,
+	EMIT(EVENT_CAPTURE, .capture = { .abilities = stage->blind ? 0 : SCRIPT_ABILITIES,
 					 .wall_offset_ns = NOON_NS - (int64_t)SCRIPT_START_NS });
 	script_name(script, NAME_HOST, 0, "web-3");
 	script_name(script, NAME_IRQ, name_irq_id(IRQ_HARD, NIC_IRQ), "eth0");
@@ -285,6 +288,7 @@ int main(int argc, char **argv)
 	struct stage stage = { .cpus = 2, .pace_ms = 100, .seconds = 3600 };
 	struct view_config config = { .on_screen = true, .interval_ns = NS_PER_S };
 	g_autofree char *path = NULL;
+	g_autofree char *sort = NULL;
 	const GOptionEntry options[] = {
 		{ .long_name = "cpus", .arg = G_OPTION_ARG_INT, .arg_data = &stage.cpus },
 		{ .long_name = "sleepers", .arg = G_OPTION_ARG_INT, .arg_data = &stage.sleepers },
@@ -292,7 +296,9 @@ int main(int argc, char **argv)
 		{ .long_name = "seconds", .arg = G_OPTION_ARG_INT, .arg_data = &stage.seconds },
 		{ .long_name = "hostile", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.hostile },
 		{ .long_name = "trace", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.trace },
+		{ .long_name = "blind", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.blind },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
+		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -301,6 +307,7 @@ int main(int argc, char **argv)
 	g_option_context_add_main_entries(context, options, NULL);
 	if (g_option_context_parse(context, &argc, &argv, &error))
 		config.settings = settings_load(path, &error);
+	config.sort = sort;
 	if (!config.settings || !screen_check(&config, &error) || !show(&stage, &config, &error))
 		fprintf(stderr, "stage: %s\n", error->message);
 	settings_free(config.settings);

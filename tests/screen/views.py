@@ -219,6 +219,13 @@ def test_help_and_findings():
         screen.wait("thread 812")
 
 
+def test_no_findings_is_no_verdict_without_scheduler_events():
+    for args, verdict in ([], "Nothing looks wrong"), (["--blind"], "Unknown: there are no"):
+        with stage(*args, seconds=15) as screen:
+            screen.keys("!")
+            screen.wait(verdict)
+
+
 def test_requests_reach_the_capture():
     with terminal.started(STAGE) as screen:
         screen.wait("postgres")
@@ -245,6 +252,18 @@ def test_settings_are_saved_only_when_asked():
             harness.equal(path.exists(), save, "the file's existence")
         with stage(f"--config={path}") as screen:
             screen.wait("WAIT%▲.* MIGR")
+
+
+def test_a_sort_key_of_another_table_is_not_saved():
+    with harness.scratch() as folder:
+        config = f"--config={folder / 'config'}"
+        for key, pattern in ("wait_percent", "WAIT%▼"), ("duration_ns", "no column 'duration_ns'"):
+            with stage(config, f"--sort={key}") as screen:
+                screen.wait(pattern)
+                screen.keys("S")
+                screen.wait("Saved")
+        with stage(config) as screen:
+            screen.wait("WAIT%▼")
 
 
 harness.main()

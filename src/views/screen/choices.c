@@ -60,6 +60,11 @@ const struct column *choice_column(const struct list_spec *spec, const char *key
 	return column;
 }
 
+bool choice_can_sort_by(const struct list_spec *spec, const char *key)
+{
+	return choice_column(spec, g_str_has_prefix(key, PERF_KEY_PREFIX) ? KEY_PERF : key);
+}
+
 GPtrArray *choice_candidates(const struct list_spec *spec)
 {
 	GPtrArray *keys = g_ptr_array_new();

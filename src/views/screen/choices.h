@@ -24,6 +24,8 @@ static inline struct choice *choice_of(const struct screen *screen, const struct
 /* The chosen columns, after those that lead the list anyway. The caller frees them. */
 char **choice_words(const struct screen *screen, const struct list_spec *spec);
 void choice_reset(struct choice *choice, const struct list_spec *spec);
+/* A save with any other key would make a file that does not load. */
+bool choice_can_sort_by(const struct list_spec *spec, const char *key);
 void choice_sort_by(struct choice *choice, const char *key);
 /* The index of the key among the columns, with or without its question mark, or -1. */
 int choice_find(const struct choice *choice, const char *key);

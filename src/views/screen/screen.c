@@ -40,8 +40,11 @@ static void apply_options(struct screen *screen)
 			}
 		}
 	}
-	if (config->sort)
+	if (config->sort && choice_can_sort_by(chosen, config->sort))
 		choice_sort_by(choice_of(screen, chosen), config->sort);
+	else if (config->sort)
+		screen_say(screen, "%s has no column '%s' to sort by; add --table.", chosen->title,
+			   config->sort);
 }
 
 static void screen_init(struct screen *screen)
