@@ -36,7 +36,8 @@ tests_unit_properties_LDADD = $(SCRIPT_LDADD)
 
 check_PROGRAMS += bench/traced bench/scale
 bench_traced_LDADD =
-EXTRA_DIST += bench/run bench/soak bench/tools.py docs/architecture.md docs/figures.md
+EXTRA_DIST += bench/run bench/soak bench/tools.py docs/architecture.md docs/figures.md \
+	docs/performance.md
 
 bench: all
 	$(MAKE) $(AM_MAKEFLAGS) bench/traced bench/scale bench/synthesize tests/workloads/load

@@ -11,13 +11,13 @@
  * time and with each slice. So waits are shared out in full while that is cheap, and the cost of an
  * event stays bounded however long the queue. Only stalls and rescues may dip into the reserve.
  */
-#define FREE_STEPS 2
+#define FREE_STEPS 4
 #define CREDIT_LIMIT 262144
 #define CREDIT_RESERVE (CREDIT_LIMIT / 2)
 #define NS_PER_CREDIT (4 * NS_PER_US)
 #define CREDIT_PER_ROW 16
 /* Without credit, a ledger this long takes no new culprits. */
-#define FREE_ROWS 32
+#define FREE_ROWS 64
 
 /* Less than this beside an idle CPU is a race in the tracer, not a quota. */
 #define INFERRED_THROTTLE_MIN_NS (500 * NS_PER_US)
