@@ -55,7 +55,7 @@ const struct column *choice_column(const struct list_spec *spec, const char *key
 {
 	const struct column *column = NULL;
 
-	for (enum grouping grouping = 0; !column && grouping < GROUP_COUNT; grouping++)
+	for (enum row_level grouping = 0; !column && grouping < GROUP_COUNT; grouping++)
 		column = table_column(list_table(spec, grouping), key);
 	return column;
 }
@@ -70,7 +70,7 @@ GPtrArray *choice_candidates(const struct list_spec *spec)
 	GPtrArray *keys = g_ptr_array_new();
 	const struct column *column;
 
-	for (enum grouping grouping = 0; grouping < GROUP_COUNT; grouping++) {
+	for (enum row_level grouping = 0; grouping < GROUP_COUNT; grouping++) {
 		for (size_t i = 0; (column = table_column_at(list_table(spec, grouping), i)); i++) {
 			if (!g_ptr_array_find_with_equal_func(keys, column->key, g_str_equal, NULL))
 				g_ptr_array_add(keys, (char *)column->key);

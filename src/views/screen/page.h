@@ -36,7 +36,7 @@ struct page {
 	enum action opened_by; /* if one key opens it from anywhere */
 };
 
-enum grouping {
+enum row_level {
 	GROUP_PROCESSES,
 	GROUP_THREADS,
 	GROUP_COMMANDS,
@@ -65,7 +65,7 @@ struct screen {
 	int view;
 	GPtrArray *stack;
 
-	enum grouping grouping;
+	enum row_level grouping;
 	GHashTable *choices; /* see choices.h */
 	GArray *marks; /* see marks.h */
 	bool marked_only;

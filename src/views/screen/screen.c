@@ -28,7 +28,7 @@ static void apply_options(struct screen *screen)
 		config->tables && *config->tables ? table_find(*config->tables) : NULL;
 	const struct list_spec *chosen = all_views[0]->lists[0];
 
-	for (enum grouping grouping = 0; grouping < GROUP_COUNT; grouping++) {
+	for (enum row_level grouping = 0; grouping < GROUP_COUNT; grouping++) {
 		if (list_table(chosen, grouping) == table)
 			screen->grouping = grouping;
 	}

@@ -33,12 +33,12 @@ const struct list_spec *list_spec_at(size_t index)
 	return index < G_N_ELEMENTS(inner_lists) ? inner_lists[index] : NULL;
 }
 
-const struct table *list_table(const struct list_spec *spec, enum grouping grouping)
+const struct table *list_table(const struct list_spec *spec, enum row_level grouping)
 {
 	return spec->table ? spec->table : groupings[grouping].table;
 }
 
-const char *grouping_keys(enum grouping grouping)
+const char *grouping_keys(enum row_level grouping)
 {
 	return groupings[grouping].keys;
 }

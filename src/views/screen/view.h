@@ -57,9 +57,9 @@ extern const struct list_spec list_culprits, list_chain, list_disk_users, list_r
 
 /* Every list by its index, then NULL. */
 const struct list_spec *list_spec_at(size_t index);
-const struct table *list_table(const struct list_spec *spec, enum grouping grouping);
+const struct table *list_table(const struct list_spec *spec, enum row_level grouping);
 /* The keys that lead the columns of a list that has no table of its own. */
-const char *grouping_keys(enum grouping grouping);
+const char *grouping_keys(enum row_level grouping);
 /* Why the list has no rows in this snapshot, and what to do. The caller frees it. */
 char *list_why_empty(const struct screen *screen, const struct list_spec *spec);
 void list_open_row(struct screen *screen, const struct list_spec *spec, struct rows *rows,
