@@ -5,6 +5,7 @@ libtracetop_a_SOURCES += \
 	src/base/hist.c src/base/hist.h \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \
+	src/base/prefetch.h \
 	src/base/request.h \
 	src/base/syscalls.c src/base/syscalls.h \
 	src/base/terms.h \
@@ -12,6 +13,7 @@ libtracetop_a_SOURCES += \
 	src/base/units.c src/base/units.h \
 	src/capture.c src/capture.h \
 	src/command.c src/command.h \
+	src/ingest/ahead.c src/ingest/ahead.h \
 	src/ingest/bpf/bpf_source.c \
 	src/ingest/bpf/facts.c src/ingest/bpf/facts.h \
 	src/ingest/bpf/kernel.bpf.h \
@@ -52,6 +54,7 @@ libtracetop_a_SOURCES += \
 	src/state/recovery.c \
 	src/state/roster.c src/state/roster.h \
 	src/state/sched.c \
+	src/state/scout.c src/state/scout.h \
 	src/state/selection.c \
 	src/state/snapshot.c src/state/snapshot.h \
 	src/state/stalls.c src/state/stalls.h \

@@ -3,52 +3,75 @@
 
 #include <string.h>
 
-#define COUNT_MASK ((UINT64_C(1) << HIST_BUCKET_SHIFT) - 1)
+#define BUCKET_SHIFT 52
+#define COUNT_MASK ((UINT64_C(1) << BUCKET_SHIFT) - 1)
 #define BUCKET_LIMIT 1024
+#define FIRST_CAPACITY 32
 
 static uint64_t *find_cell(const struct hist *hist, uint64_t bucket)
 {
 	for (uint64_t i = bucket;; i++) {
 		uint64_t *cell = &hist->cells[i & (hist->capacity - 1)];
 
-		if (!*cell || *cell >> HIST_BUCKET_SHIFT == bucket)
+		if (!*cell || *cell >> BUCKET_SHIFT == bucket)
 			return cell;
 	}
 }
 
-static void grow(struct hist *hist)
+static void resize(struct hist *hist, uint32_t capacity)
 {
 	uint64_t *old = hist->cells;
 	uint32_t old_capacity = hist->capacity;
 
-	hist->capacity = old_capacity ? old_capacity * 2 : 8;
-	hist->cells = g_new0(uint64_t, hist->capacity);
+	hist->capacity = capacity;
+	hist->cells = g_new0(uint64_t, capacity);
 	for (uint32_t i = 0; i < old_capacity; i++)
 		if (old[i])
-			*find_cell(hist, old[i] >> HIST_BUCKET_SHIFT) = old[i];
+			*find_cell(hist, old[i] >> BUCKET_SHIFT) = old[i];
 	g_free(old);
+}
+
+static void reserve(struct hist *hist, uint32_t cells)
+{
+	if (cells * 4 > hist->capacity * 3U)
+		resize(hist, MAX(1U << g_bit_storage(cells * 4 / 3), FIRST_CAPACITY));
 }
 
 static void insert(struct hist *hist, uint64_t bucket, uint64_t count)
 {
-	if (hist->used * 4 >= hist->capacity * 3)
-		grow(hist);
+	reserve(hist, hist->used + 1);
 
 	uint64_t *cell = find_cell(hist, bucket);
 
 	if (!*cell) {
-		*cell = bucket << HIST_BUCKET_SHIFT;
+		*cell = bucket << BUCKET_SHIFT;
 		hist->used++;
 	}
 	*cell += count;
 }
 
-void hist_add_slowly(struct hist *hist, uint64_t bucket)
+static G_GNUC_NO_INLINE void add_slowly(struct hist *hist, uint64_t bucket)
 {
 	/* A busy histogram grows until its buckets no longer collide. */
-	if (hist->count > 4 * (uint64_t)hist->capacity && hist->capacity < BUCKET_LIMIT / 4)
-		grow(hist);
+	if (hist->cells[bucket & (hist->capacity - 1)] &&
+	    hist->count > 4 * (uint64_t)hist->capacity && hist->capacity < BUCKET_LIMIT / 4)
+		resize(hist, 2 * hist->capacity);
 	insert(hist, bucket, 1);
+}
+
+void hist_settle(struct hist *hist)
+{
+	reserve(hist, 1);
+	for (uint32_t i = 0; i < hist->recent_count; i++) {
+		uint64_t bucket = hist->recent[i];
+		uint64_t *cell = &hist->cells[bucket & (hist->capacity - 1)];
+
+		if (G_LIKELY(*cell >> BUCKET_SHIFT == bucket))
+			++*cell;
+		else
+			add_slowly(hist, bucket);
+	}
+	hist->recent_count = 0;
 }
 
 void hist_merge(struct hist *into, const struct hist *from)
@@ -56,12 +79,15 @@ void hist_merge(struct hist *into, const struct hist *from)
 	into->count += from->count;
 	into->total_ns += from->total_ns;
 	into->max_ns = MAX(into->max_ns, from->max_ns);
+	reserve(into, from->used);
 	for (uint32_t i = 0; i < from->capacity; i++) {
 		uint64_t cell = from->cells[i];
 
 		if (cell)
-			insert(into, cell >> HIST_BUCKET_SHIFT, cell & COUNT_MASK);
+			insert(into, cell >> BUCKET_SHIFT, cell & COUNT_MASK);
 	}
+	for (uint32_t i = 0; i < from->recent_count; i++)
+		hist_add_bucket(into, from->recent[i]);
 }
 
 void hist_reset(struct hist *hist)
@@ -107,8 +133,10 @@ static uint64_t count_before(const struct hist *hist, uint64_t bucket)
 	uint64_t count = 0;
 
 	for (uint32_t i = 0; i < hist->capacity; i++)
-		if (hist->cells[i] >> HIST_BUCKET_SHIFT < bucket)
+		if (hist->cells[i] >> BUCKET_SHIFT < bucket)
 			count += hist->cells[i] & COUNT_MASK;
+	for (uint32_t i = 0; i < hist->recent_count; i++)
+		count += hist->recent[i] < bucket;
 	return count;
 }
 
@@ -120,7 +148,7 @@ uint64_t hist_percentile(const struct hist *hist, double fraction)
 
 	if ((double)rank < exact || !rank)
 		rank++;
-	if (rank >= hist->count || !hist->used)
+	if (rank >= hist->count || !(hist->used + hist->recent_count))
 		return hist->max_ns;
 	while (high - low > 1) {
 		uint64_t middle = (low + high) / 2;

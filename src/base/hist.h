@@ -9,8 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/prefetch.h"
+
 #define HIST_SUB_BITS 4
-#define HIST_BUCKET_SHIFT 52
+#define HIST_RECENT 13
 
 struct hist {
 	uint64_t count;
@@ -19,10 +21,14 @@ struct hist {
 	uint64_t *cells; /* open addressing; a cell is its bucket above its count, or 0 */
 	uint16_t used;
 	uint16_t capacity;
-	uint16_t last_cell; /* where the next sample is most likely to go */
+	/* Buckets not yet in the cells: few samples allocate nothing, and many miss the cache
+	 * together. */
+	uint16_t recent_count;
+	uint16_t recent[HIST_RECENT];
 };
 
-void hist_add_slowly(struct hist *hist, uint64_t bucket);
+/* Moves the recent buckets into the cells. */
+void hist_settle(struct hist *hist);
 
 /* Counts a duration without keeping its bucket, where nobody asks for percentiles. */
 static inline void hist_note(struct hist *hist, uint64_t ns)
@@ -39,26 +45,19 @@ static inline uint64_t hist_bucket(uint64_t ns)
 	return ((uint64_t)shift << HIST_SUB_BITS) + (ns >> shift) + 1;
 }
 
-static inline void hist_add(struct hist *hist, uint64_t ns)
+static inline void hist_add_bucket(struct hist *hist, uint16_t bucket)
 {
-	uint64_t bucket = hist_bucket(ns);
-
-	hist_note(hist, ns);
-	if (G_LIKELY(hist->capacity)) {
-		uint64_t *cell = &hist->cells[hist->last_cell = bucket & (hist->capacity - 1)];
-
-		if (G_LIKELY(*cell >> HIST_BUCKET_SHIFT == bucket)) {
-			++*cell;
-			return;
-		}
-	}
-	hist_add_slowly(hist, bucket);
+	if (G_UNLIKELY(hist->recent_count == HIST_RECENT))
+		hist_settle(hist);
+	hist->recent[hist->recent_count++] = bucket;
+	if (hist->capacity)
+		prefetch(&hist->cells[bucket & (hist->capacity - 1)], 1);
 }
 
-static inline void hist_prefetch(const struct hist *hist)
+static inline void hist_add(struct hist *hist, uint64_t ns)
 {
-	if (hist->capacity)
-		__builtin_prefetch(&hist->cells[hist->last_cell], 1);
+	hist_note(hist, ns);
+	hist_add_bucket(hist, hist_bucket(ns));
 }
 
 void hist_merge(struct hist *into, const struct hist *from);

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/prefetch.h"
+
 struct intmap_entry {
 	uint64_t key;
 	void *value;
@@ -34,6 +36,12 @@ static inline struct intmap_entry *intmap_probe(const struct intmap *map, uint64
 static inline void *intmap_get(const struct intmap *map, uint64_t key)
 {
 	return map->count ? intmap_probe(map, key)->value : NULL;
+}
+
+static inline void intmap_prefetch(const struct intmap *map, uint64_t key)
+{
+	if (map->count)
+		prefetch(&map->entries[intmap_hash(key) & (map->capacity - 1)], 1);
 }
 
 /* Both return the value that the key had, or NULL. */

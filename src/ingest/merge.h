@@ -18,14 +18,11 @@ struct stream {
 	 */
 	uint32_t (*refill)(struct stream *stream, struct event **events);
 	uint32_t rank;
+	bool ordered; /* no batch has a time that steps back, so the merge need not look at each */
 	/* Set by a refill that gave nothing though more is being written: the merge waits for it.
 	 */
 	bool stalled;
-
-	/* The merge's own. */
-	struct event *next;
-	struct event *end;
-	uint64_t last_ns;
+	uint64_t last_ns; /* of the last event that it gave; the merge sets it */
 };
 
 struct merge;
@@ -47,6 +44,9 @@ bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_si
 
 /* The time of the next event, or UINT64_MAX if no stream has one now. */
 uint64_t merge_peek(struct merge *merge);
+/* Points `events` at those that the stream has given and that are not yet delivered. */
+uint32_t merge_pending(const struct merge *merge, const struct stream *stream,
+		       const struct event **events);
 /* Whether the last run stopped at a stalled stream. */
 bool merge_is_stalled(const struct merge *merge);
 /* Every event before this time has been delivered. */

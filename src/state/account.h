@@ -37,6 +37,8 @@ struct party {
 
 /* Every member is a uint64_t that adds up. */
 struct figures {
+	uint64_t syscalls;
+	uint64_t syscall_errors;
 	uint64_t user_ns; /* includes system_ns while syscalls are not traced */
 	uint64_t system_ns;
 	uint64_t interrupted_ns;
@@ -49,8 +51,6 @@ struct figures {
 	uint64_t preemptions;
 	uint64_t wakeups;
 	uint64_t migrations;
-	uint64_t syscalls;
-	uint64_t syscall_errors;
 	uint64_t read_bytes;
 	uint64_t write_bytes;
 	uint64_t reads;
@@ -144,10 +144,10 @@ struct ledger {
 	     (tally_) && (tally_) < (ledger)->rows + (ledger)->count; (tally_)++)
 
 struct account {
+	struct ledger ledger;
 	struct figures figures;
 	struct hist latency;
 	struct hist irq_latency; /* from the entry of the interrupt that woke it to running */
-	struct ledger ledger;
 };
 
 /*

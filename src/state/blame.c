@@ -90,6 +90,7 @@ void timeline_end_slice(struct cpu *cpu, uint64_t end_ns)
 	struct timeline *timeline = timeline_of(cpu);
 	struct slice *slice = &timeline->slices[timeline->slice_count++ % SLICES];
 
+	prefetch(slice + 2, 1);
 	slice->end_ns = timeline->last_end_ns = end_ns;
 	slice->irq_ns = cpu->irq_ns;
 	slice->holder = G_LIKELY(cpu->current) ? cpu->current->identity.self : cpu_holder(cpu);

@@ -38,8 +38,18 @@ enum throttle {
 
 #define CALL_HINTS 16
 
+/* The members come in the order of how often events touch them, which the scout relies on. */
 struct thread {
-	int32_t tid; /* the kernel's; ID_UNTOLD for a CPU's stand-in */
+	/* The syscall that it is in. */
+	const struct syscall *syscall;
+	uint64_t call_start_ns; /* 0 if the entry was not seen */
+	uint64_t early_wake_ns; /* it was woken while still on its CPU, or 0 */
+	struct file *in_file;
+	struct file *out_file;
+	struct call call;
+	uint16_t call_rows[CALL_HINTS]; /* hints at where tallies are, by their key's low bits */
+	bool left_call; /* it was seen to leave its last one */
+
 	uint8_t state; /* enum thread_state */
 	uint8_t reason; /* of its present or last sleep */
 	uint8_t throttle; /* of its present wait */
@@ -47,45 +57,37 @@ struct thread {
 	bool touched; /* by an event of this interval */
 	bool whole; /* the start of its present state was seen */
 	bool woken; /* its present wait began with a wake-up */
-	uint8_t chain_length;
-	uint16_t cpu; /* that it runs, waits or last ran on */
+	struct account account; /* of this interval */
+
+	int32_t tid; /* the kernel's; ID_UNTOLD for a CPU's stand-in */
 	uint32_t last_switch; /* the state's count of them when it last ran */
+	uint32_t device; /* that it has sent a request to since it was last switched in */
+	uint16_t cpu; /* that it runs, waits or last ran on */
+	bool has_run;
 	uint64_t began_ns; /* its present state */
 	uint64_t charged_ns; /* off a CPU: the time up to which `account` has it */
-	uint64_t early_wake_ns; /* it was woken while still on its CPU, or 0 */
 	uint64_t irq_entry_ns; /* of the interrupt that woke it, or 0 */
-
-	/* The syscall that it is in. */
-	const struct syscall *syscall;
-	uint64_t call_start_ns; /* 0 if the entry was not seen */
-	bool left_call; /* it was seen to leave its last one */
-	uint16_t call_rows[CALL_HINTS]; /* hints at where tallies are, by their key's low bits */
-	struct file *in_file;
-	struct file *out_file;
-	struct call call;
+	struct process *process;
 
 	/* While it waits: how far its CPU's timelines had come at `charged_ns`. */
 	struct cds_list_head queue_link;
-	uint64_t arrived_ns; /* by its latest migration */
 	uint64_t slice_mark;
 	uint64_t irq_mark_ns;
 	struct shares *earlier_shares; /* of the parts of this wait that are settled, or NULL */
 
 	struct thread_identity identity; /* its process's members are set by thread_identity() */
-	struct account account; /* of this interval */
+	uint8_t chain_length;
 	uint8_t chain_reasons[STALL_CHAIN];
 	struct party chain[STALL_CHAIN];
-	struct party early_waker;
-	uint64_t worst_stalls_ns[5]; /* of this interval, in no order */
 
-	struct process *process;
+	struct party early_waker;
+	uint64_t arrived_ns; /* by its latest migration */
+	uint64_t worst_stalls_ns[5]; /* of this interval, in no order */
 	struct cds_list_head process_link;
 	struct cds_list_head link; /* in the state's `active` or `resting` */
 	uint32_t roster_slot;
 	uint32_t listing; /* the last one that had it */
-	uint32_t device; /* that it has sent a request to since it was last switched in */
 	bool forked; /* its birth was seen */
-	bool has_run;
 	bool exiting;
 	bool picked; /* selected in a way that its descendants inherit */
 	uint64_t known_since_ns;
@@ -154,6 +156,7 @@ struct state {
 	uint32_t abilities;
 	uint32_t lossy_cpus;
 	uint32_t switches; /* wraps */
+	uint32_t last_cold_switch; /* to a thread that had left the caches */
 	uint64_t interval_start_ns;
 	struct intmap threads; /* by the kernel's tid; an exited one stays until the cut */
 	struct cds_list_head active;

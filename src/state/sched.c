@@ -3,14 +3,12 @@
 #include <string.h>
 
 #include "state/disks.h"
+#include "state/scout.h"
 #include "state/stalls.h"
 
 /* A wake-up this long before the switch out was for an earlier sleep that never happened. */
 #define EARLY_WAKE_LIMIT_NS (5 * NS_PER_MS)
 #define PLACEMENT_LIMIT_NS (100 * NS_PER_US)
-#define COLD_SWITCHES 64
-#define WARMED_ROWS 16
-#define CACHE_LINE ((size_t)64)
 
 void sched_note_waker(struct thread *thread, const struct thread *waker)
 {
@@ -62,35 +60,6 @@ static void end_sleep(struct state *state, struct cpu *cpu, struct thread *threa
 		stalls_offer_sleep(state, thread, &thread->chain[0]);
 }
 
-static inline void prefetch(const void *memory, size_t size)
-{
-	for (size_t at = 0; at < size; at += CACHE_LINE)
-		__builtin_prefetch((const char *)memory + at, 1);
-}
-
-/* A thread that has not run for many switches has left the caches. */
-static inline bool is_cold(const struct state *state, const struct thread *thread)
-{
-	return state->switches - thread->last_switch > COLD_SWITCHES;
-}
-
-/* Asking for all that it will touch at once makes the misses overlap. */
-static void warm_thread(const struct thread *thread)
-{
-	const struct ledger *ledger = &thread->account.ledger;
-
-	prefetch(thread, offsetof(struct thread, early_waker));
-	prefetch(ledger->index, 2 * CACHE_LINE);
-	prefetch(ledger->rows, MIN(ledger->count, WARMED_ROWS) * sizeof(*ledger->rows));
-	hist_prefetch(&thread->account.latency);
-}
-
-static void warm_buckets(const struct ledger *ledger)
-{
-	for (uint32_t i = 0; i < MIN(ledger->count, WARMED_ROWS); i++)
-		hist_prefetch(&ledger->rows[i].time);
-}
-
 void sched_wake(struct state *state, struct cpu *cpu, const struct event *event)
 {
 	if (event->task.tid <= 0)
@@ -100,8 +69,6 @@ void sched_wake(struct state *state, struct cpu *cpu, const struct event *event)
 	const struct irq *irq = waking_irq(cpu);
 	bool settled = thread->state != STATE_UNKNOWN;
 
-	if (is_cold(state, thread))
-		warm_thread(thread);
 	if (!thread->identity.self.name[0])
 		thread_rename(state, thread, event->task.comm);
 	if (thread->state == STATE_RUNNING)
@@ -395,8 +362,8 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 		end_wait(state, cpu, thread);
 	else
 		thread_charge(state, thread);
-	if (is_cold(state, thread))
-		warm_buckets(&thread->account.ledger);
+	if (state->switches - thread->last_switch > COLD_SWITCHES)
+		state->last_cold_switch = state->switches;
 	thread->last_switch = ++state->switches;
 	thread->account.figures.switches++;
 	return thread;

@@ -2,10 +2,12 @@
 /* The state's life, and the dispatch of events to the file that knows each kind. */
 #include <string.h>
 
+#include "base/prefetch.h"
 #include "state/apps/apps.h"
 #include "state/disks.h"
 #include "state/files.h"
 #include "state/roster.h"
+#include "state/scout.h"
 #include "state/stalls.h"
 #include "state/totals.h"
 
@@ -251,10 +253,16 @@ static struct cpu *take_elsewhere(struct state *state, const struct event *event
 void state_feed(void *context, const struct event *events, uint32_t count)
 {
 	struct state *state = context;
+	bool scouting = scout_is_wanted(state) && count > SCOUT_LEAD / 3;
 
+	for (int64_t index = -SCOUT_LEAD; scouting && index < 0; index++)
+		scout(state, events, count, index);
 	for (const struct event *event = events; event < events + count; event++) {
 		struct cpu *cpu = event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
 
+		prefetch(event + 2 * SCOUT_LEAD, sizeof(*event));
+		if (scouting)
+			scout(state, events, count, event - events);
 		state_advance(state, event->time_ns);
 		state->events += !(event->flags & EVENT_UNCOUNTED);
 		if (event->name)
@@ -262,6 +270,7 @@ void state_feed(void *context, const struct event *events, uint32_t count)
 		if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event)))
 			take_on_cpu(state, cpu, event);
 	}
+	apps_release_events(state->apps);
 }
 
 const struct thread_identity *state_thread(struct state *state, int32_t tid)

@@ -1,12 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 #include <math.h>
+#include <string.h>
 
 #include "views/builder.h"
 #include "views/format.h"
 
 #define SCHEMA 1
+#define MILLION 1000000
 
-/* A report has 100,000 numbers for 2,000 threads, and printf would take most of the time. */
+/* A report has 100,000 numbers for 2,000 threads: printf, and even GString's calls, are too slow.
+ */
+static inline void append(GString *out, const char *text, size_t length)
+{
+	if (G_UNLIKELY(out->len + length >= out->allocated_len)) {
+		g_string_append_len(out, text, (gssize)length);
+		return;
+	}
+	memcpy(out->str + out->len, text, length);
+	out->str[out->len += length] = 0;
+}
+
 static void append_unsigned(GString *out, uint64_t number)
 {
 	char digits[20], *at = digits + sizeof(digits);
@@ -14,7 +27,7 @@ static void append_unsigned(GString *out, uint64_t number)
 	do {
 		*--at = (char)('0' + number % 10);
 	} while (number /= 10);
-	g_string_append_len(out, at, digits + sizeof(digits) - at);
+	append(out, at, digits + sizeof(digits) - at);
 }
 
 static void append_signed(GString *out, int64_t number)
@@ -39,12 +52,32 @@ void json_append_real(GString *out, double number)
 		g_string_append(out, g_ascii_dtostr(text, sizeof(text), number));
 }
 
+/* Rounds to six decimals. */
+static void append_quotient(GString *out, double number)
+{
+	double millionths = rint(number * MILLION);
+
+	/* Outside this range a number is written with an exponent, or has more than 15 digits. */
+	if (!(millionths >= 100 && millionths < 1e15)) {
+		json_append_real(out, millionths / MILLION);
+		return;
+	}
+	append_unsigned(out, (uint64_t)millionths / MILLION);
+
+	uint64_t rest = (uint64_t)millionths % MILLION;
+
+	if (rest)
+		g_string_append_c(out, '.');
+	for (; rest; rest = rest * 10 % MILLION)
+		g_string_append_c(out, (char)('0' + rest * 10 / MILLION));
+}
+
 static void begin_item(GString *out)
 {
 	char last = out->str[out->len - 1];
 
 	if (last != '{' && last != '[')
-		g_string_append_len(out, ", ", 2);
+		append(out, ", ", 2);
 }
 
 /* For our own keys, which need no escapes. */
@@ -52,8 +85,8 @@ static void begin_member(GString *out, const char *key)
 {
 	begin_item(out);
 	g_string_append_c(out, '"');
-	g_string_append(out, key);
-	g_string_append_len(out, "\": ", 3);
+	append(out, key, strlen(key));
+	append(out, "\": ", 3);
 }
 
 /* Returns what follows the FIELD_END of these members. */
@@ -118,8 +151,10 @@ void json_append_value(GString *out, struct value value, enum unit unit)
 		break;
 	case VALUE_REAL:
 		/* Our own quotients are rounded; an application's numbers are not. */
-		json_append_real(out, unit == UNIT_NUMBER ? value.as_real
-							  : rint(value.as_real * 1e6) / 1e6);
+		if (unit == UNIT_NUMBER)
+			json_append_real(out, value.as_real);
+		else
+			append_quotient(out, value.as_real);
 		break;
 	case VALUE_TEXT:
 		text_append_json(out, value.as_text, -1);
@@ -134,7 +169,7 @@ void json_append_value(GString *out, struct value value, enum unit unit)
 		append_rows(out, value.as_rows);
 		break;
 	default:
-		g_string_append(out, "null");
+		append(out, "null", 4);
 	}
 }
 

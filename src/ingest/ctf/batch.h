@@ -4,10 +4,11 @@
 
 #include <glib.h>
 
-#include "ingest/event.h"
+#include "base/prefetch.h"
+#include "ingest/ahead.h"
 
 /* A reader stops adding records to a batch of this many events, so that it stays in the cache. */
-#define BATCH_FULL 256
+#define BATCH_FULL 1024
 
 struct batch {
 	struct event *events;
@@ -40,6 +41,7 @@ static inline struct event *batch_add(struct batch *batch, enum event_type type)
 	if (G_UNLIKELY(batch->count == batch->capacity))
 		batch_grow(batch);
 	event = &batch->events[batch->count++];
+	prefetch_owned((char *)event + AHEAD_BYTES, sizeof(*event));
 	event->time_ns = batch->time_ns;
 	event->type = type;
 	event->flags = EVENT_UNCOUNTED;

@@ -12,7 +12,7 @@
 
 #ifdef WITH_BABELTRACE
 
-#define QUEUED_BATCH_LIMIT 128 /* beyond this the relay keeps the data */
+#define QUEUED_BATCH_LIMIT 32 /* beyond this the relay keeps the data */
 #define RETRY_NS (20 * NS_PER_MS)
 #define SLOW_NS (2 * NS_PER_S)
 #define SILENT_NS (5 * NS_PER_S)

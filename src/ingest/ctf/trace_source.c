@@ -1,49 +1,45 @@
 /* SPDX-License-Identifier: MIT */
 /* The source for a trace on disk: it picks a reader, and hands its batches to the merge. */
+#include "ingest/ahead.h"
 #include "ingest/ctf/find.h"
 #include "ingest/ctf/reader.h"
 #include "ingest/recorder.h"
 
 struct trace_source {
 	struct source source;
-	struct stream stream;
+	struct ahead *ahead;
 	struct reader *reader;
-	struct batch *batch;
-	bool delivered; /* the batch has been given to the merge */
+	struct batch *batches[AHEAD_SLOTS];
+	uint64_t time_ns; /* that the last batch was left at */
 	bool ended;
 };
 
-static void read_batch(struct trace_source *self)
+static struct parcel read_batch(void *context, uint32_t slot)
 {
+	struct trace_source *self = context;
 	g_autoptr(GError) error = NULL;
 
-	batch_reset(self->batch);
-	while (!self->ended && !self->batch->count)
-		self->ended = self->reader->fill(self->reader, self->batch, &error) >= READER_ENDED;
+	if (!self->batches[slot])
+		self->batches[slot] = batch_new();
+
+	struct batch *batch = self->batches[slot];
+
+	batch_reset(batch);
+	batch->time_ns = self->time_ns;
+	while (!self->ended && !batch->count)
+		self->ended = self->reader->fill(self->reader, batch, &error) >= READER_ENDED;
+	self->time_ns = batch->time_ns;
 	if (error)
 		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
 			      self->source.host->config->input, error->message);
-}
-
-static uint32_t refill(struct stream *stream, struct event **events)
-{
-	struct trace_source *self =
-		G_STRUCT_MEMBER_P(stream, -offsetof(struct trace_source, stream));
-
-	if (self->delivered)
-		read_batch(self);
-	self->delivered = true;
-	*events = self->batch->events;
-	return self->batch->count;
+	return (struct parcel){ batch->events, batch->count, self->reader->fraction };
 }
 
 static bool poll_trace(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
 		       struct source_progress *progress, GError **error G_GNUC_UNUSED)
 {
-	const struct trace_source *self = (struct trace_source *)source;
-
 	progress->ended = true;
-	progress->fraction = self->ended ? 1 : MIN(self->reader->fraction, 1);
+	progress->fraction = ahead_fraction(((struct trace_source *)source)->ahead);
 	return true;
 }
 
@@ -51,8 +47,9 @@ static void close_trace(struct source *source)
 {
 	struct trace_source *self = (struct trace_source *)source;
 
-	merge_remove(source->host->merge, &self->stream);
-	batch_free(self->batch);
+	ahead_free(self->ahead);
+	for (uint32_t slot = 0; slot < AHEAD_SLOTS; slot++)
+		batch_free(self->batches[slot]);
 	self->reader->free(self->reader);
 	g_free(self);
 }
@@ -118,12 +115,10 @@ static struct source *open_traces(struct source_host *host, GError **error)
 		return NULL;
 	self = g_new0(struct trace_source, 1);
 	self->source = (struct source){ &trace_ops, host };
-	self->stream = (struct stream){ .refill = refill, .rank = RANK_SETUP };
 	self->reader = reader;
-	self->batch = batch_new();
-	merge_add(host->merge, &self->stream);
-	read_batch(self);
-	if (self->batch->count)
+	self->ahead = ahead_new(host->merge, read_batch, self);
+	merge_peek(host->merge);
+	if (!ahead_has_ended(self->ahead))
 		return &self->source;
 	g_set_error(
 		error, TRACETOP_ERROR, ERROR_FAILED,

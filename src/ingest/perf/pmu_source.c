@@ -171,11 +171,12 @@ static bool populate(struct cpu_ring *ring, GError **error)
 /* The merge has read ahead to the first switch after the interval's end, which has the counts. */
 static void end_from_batch(struct pmu_source *self, const struct ring *ring, uint64_t end_ns)
 {
-	const struct event *first = ring->stream.next;
+	const struct event *first;
+	uint32_t count = merge_pending(self->source.host->merge, &ring->stream, &first);
 
-	while (first != ring->stream.end && first->time_ns <= end_ns)
+	for (; count && first->time_ns <= end_ns; count--)
 		first++;
-	for (const struct event *event = first; event != ring->stream.end; event++) {
+	for (const struct event *event = first; count; event++, count--) {
 		if (event->type != EVENT_PERF || event->time_ns != first->time_ns ||
 		    event->time_ns <= end_ns + SWITCH_TO_SAMPLE_NS)
 			return;

@@ -325,9 +325,12 @@ static bool has_died(struct cpu_ring *cpu, uint64_t elapsed_ns)
 	return read_enabled_ns(cpu) == cpu->checked_enabled_ns;
 }
 
-static bool is_read(const struct ring *ring)
+static bool is_read(const struct rings *rings, const struct ring *ring)
 {
-	return ring->tail == ring_head(ring) && ring->stream.next == ring->stream.end;
+	const struct event *pending;
+
+	return ring->tail == ring_head(ring) &&
+	       !merge_pending(rings->config.merge, &ring->stream, &pending);
 }
 
 void rings_tend(struct rings *rings, uint64_t now_ns)
@@ -340,7 +343,7 @@ void rings_tend(struct rings *rings, uint64_t now_ns)
 	rings_for_each(cpu, rings) {
 		cpu->dead = cpu->dead || !online[cpu->ring.cpu] ||
 			    (check && has_died(cpu, now_ns - rings->checked_ns));
-		if (cpu->dead && is_read(&cpu->ring))
+		if (cpu->dead && is_read(rings, &cpu->ring))
 			close_cpu(cpu);
 		else if (cpu->ring.losing)
 			cpu_ring_poke(cpu);

@@ -90,14 +90,15 @@ UNROLLED void unpack_item(const struct item *item, struct input *in, struct even
 	}
 }
 
-UNROLLED const uint8_t *unpack(const struct layout *layout, struct input in, struct event *event,
-			       union detail *detail)
+UNROLLED const uint8_t *unpack(const struct layout *layout, struct input in, struct event *event)
 {
+	union detail unused; /* no busy layout has one */
+
 	event->type = layout->type;
 #pragma GCC unroll 16
 	for (int i = 0; i < 16; i++)
 		if (layout->items[i].kind)
-			unpack_item(&layout->items[i], &in, event, detail);
+			unpack_item(&layout->items[i], &in, event, &unused);
 	return in.bad || in.at > in.end ? NULL : in.at;
 }
 
@@ -115,9 +116,28 @@ static inline bool is_valid_name(const struct event *event)
 	}
 }
 
-static __attribute__((noinline)) const uint8_t *
-unpack_any(const struct layout *layout, struct input in, struct event *event, union detail *detail)
+/* Room for the one member that this type of event points to, if any. */
+static inline union detail *new_detail(enum event_type type, GPtrArray *kept)
 {
+	static const size_t sizes[EVENT_TYPE_COUNT] = {
+		[EVENT_CURRENT] = sizeof(struct thread_facts),
+		[EVENT_THREAD] = sizeof(struct thread_facts),
+		[EVENT_FORK] = sizeof(struct thread_facts),
+		[EVENT_COUNTER] = sizeof(struct counter_sample),
+		[EVENT_STACK] = STACK_LIMIT * sizeof(uint64_t),
+	};
+	void *detail = g_malloc0(sizes[type]);
+
+	if (detail)
+		g_ptr_array_add(kept, detail);
+	return detail;
+}
+
+static __attribute__((noinline)) const uint8_t *
+unpack_any(const struct layout *layout, struct input in, struct event *event, GPtrArray *kept)
+{
+	union detail *detail = new_detail(layout->type, kept);
+
 	event->type = layout->type;
 	for (const struct item *item = layout->items; item->kind; item++)
 		unpack_item(item, &in, event, detail);
@@ -145,17 +165,18 @@ unpack_any(const struct layout *layout, struct input in, struct event *event, un
 }
 
 /*
- * Fills in a zeroed event's type and members, which then point into the input and `detail`. Returns
- * the end of what it read, or NULL if that is past `end` or a value is out of range.
+ * Fills in a zeroed event's type and members, which then point into the input and into memory that
+ * is added to `kept`. Returns the end of what it read, or NULL if that is past `end` or a value is
+ * out of range.
  */
 UNROLLED const uint8_t *layout_unpack(enum layout_id id, const uint8_t *at, const uint8_t *end,
-				      uint8_t marks, struct event *event, union detail *detail)
+				      uint8_t marks, struct event *event, GPtrArray *kept)
 {
 	struct input in = { at, end, marks, false };
 
 #define BUSY(id) \
 	case id: \
-		return unpack(&layouts[id], in, event, detail)
+		return unpack(&layouts[id], in, event)
 	switch (id) {
 		BUSY(LAYOUT_CALL);
 		BUSY(LAYOUT_BARE_CALL);
@@ -167,7 +188,7 @@ UNROLLED const uint8_t *layout_unpack(enum layout_id id, const uint8_t *at, cons
 		BUSY(LAYOUT_VECTOR_ENTER);
 		BUSY(LAYOUT_VECTOR_EXIT);
 	default:
-		return unpack_any(&layouts[id], in, event, detail);
+		return unpack_any(&layouts[id], in, event, kept);
 	}
 #undef BUSY
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/prefetch.h"
+#include "ingest/ahead.h"
 #include "ingest/record/layout_unpack.h"
 #include "ingest/record/shelf.h"
 
@@ -16,10 +18,19 @@ void reel_init(struct reel *reel, char *path, uint16_t cpu)
 	*reel = (struct reel){ .path = path, .cpu = cpu };
 }
 
-void reel_clear(struct reel *reel)
+static void drop_buffer(struct reel *reel, struct batch *batch)
+{
+	if (reel->buffer_used)
+		g_ptr_array_add(batch->spent, reel->buffer);
+	else
+		g_free(reel->buffer);
+	reel->buffer_used = false;
+}
+
+void reel_clear(struct reel *reel, struct batch *batch)
 {
 	g_free(reel->path);
-	g_free(reel->buffer);
+	drop_buffer(reel, batch);
 }
 
 static bool stop(struct reel *reel, const char *damage)
@@ -39,7 +50,7 @@ static size_t want(struct reel *reel, struct batch *batch, size_t size)
 	if (held >= size)
 		return held;
 	size = MAX(size, READ_BYTES);
-	g_ptr_array_add(batch->spent, reel->buffer);
+	drop_buffer(reel, batch);
 	reel->buffer = g_malloc(size + LAYOUT_SLACK_BYTES);
 	done = shelf_read(reel->path, reel->buffer, size, reel->offset);
 	if (done < 0)
@@ -140,7 +151,7 @@ UNROLLED const uint8_t *read_body(const struct event_class *class, const uint8_t
 	event->name = 0;
 	/* An entry's id and an exit's are in the same place, and other classes have 0. */
 	event->call.id = class->syscall;
-	at = layout_unpack(class->layout, at, end, marks, event, &batch->details[slot]);
+	at = layout_unpack(class->layout, at, end, marks, event, batch->spent);
 	if (G_LIKELY(!class->padding && !class->payload) || !at)
 		return at;
 	if (end - at < class->padding)
@@ -180,6 +191,8 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 			       head.class_id >= batch->class_count))
 			break;
 
+		prefetch_owned((char *)&batch->events[slot] + AHEAD_BYTES, sizeof(struct event));
+
 		const struct event_class *class = batch->classes[head.class_id];
 		const uint8_t *next =
 			read_body(class, at + sizeof(head), end, head.marks, batch, slot);
@@ -196,6 +209,7 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 			mark_slot(batch, slot, class->layout, head.marks);
 	}
 	batch->count += count;
+	reel->buffer_used |= count > 0;
 	reel->at = at;
 	reel->time_ns = time_ns;
 	if (at != end && (slot < BATCH_EVENTS || slot > INT32_MAX))

@@ -7,7 +7,7 @@
 
 #include "ingest/record/catalog.h"
 
-#define BATCH_EVENTS 256
+#define BATCH_EVENTS 1024
 
 enum slot {
 	SLOT_EMPTY,
@@ -23,9 +23,8 @@ struct batch {
 	uint8_t slots[BATCH_EVENTS];
 	const struct event_class *const *classes;
 	uint32_t class_count;
-	GPtrArray *spent; /* buffers that its events may still point into */
+	GPtrArray *spent; /* memory that its events, or earlier ones, may point into */
 	struct event events[BATCH_EVENTS];
-	union detail details[BATCH_EVENTS];
 };
 
 struct reel {
@@ -38,6 +37,7 @@ struct reel {
 
 	uint64_t time_ns;
 	uint8_t *buffer;
+	bool buffer_used; /* by an event */
 	const uint8_t *buffer_end;
 	const uint8_t *next_packet;
 	const uint8_t *at;
@@ -46,7 +46,8 @@ struct reel {
 
 /* Takes over the path. */
 void reel_init(struct reel *reel, char *path, uint16_t cpu);
-void reel_clear(struct reel *reel);
+/* The batch takes over what events may still point into. */
+void reel_clear(struct reel *reel, struct batch *batch);
 /* The number of its next event; false if it has ended. */
 bool reel_peek(struct reel *reel, struct batch *batch, uint32_t *number);
 /* Puts in all of its events that belong in the batch. */

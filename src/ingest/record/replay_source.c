@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "ingest/ahead.h"
 #include "ingest/record/reel.h"
 #include "ingest/record/shelf.h"
 
@@ -15,9 +16,16 @@ enum cpu_state {
 	CPU_LOSING,
 };
 
+/* The memory of one parcel. */
+struct tray {
+	GArray *edited; /* a batch that could not go as it was */
+	struct batch batch;
+};
+
+/* All below `ahead` is the reading thread's. */
 struct replay {
 	struct source source;
-	struct stream stream;
+	struct ahead *ahead;
 	GPtrArray *recordings;
 	/* All that have been played, since payloads may be decoded until the source closes. */
 	GPtrArray *catalogs;
@@ -37,8 +45,8 @@ struct replay {
 	bool begun;
 	uint64_t last_ns;
 	uint8_t cpus[CPU_LIMIT];
-	GArray *edited; /* a batch that could not go as it was */
-	struct batch batch;
+	struct tray *tray; /* that is being filled */
+	struct tray *trays[AHEAD_SLOTS];
 };
 
 static struct reel *reel_at(const struct replay *replay, guint index)
@@ -55,7 +63,7 @@ static void add_note(struct replay *replay, enum event_type type, uint16_t cpu, 
 			       .cpu = cpu,
 			       .value = value };
 
-	g_array_append_val(replay->edited, event);
+	g_array_append_val(replay->tray->edited, event);
 }
 
 static void begin_loss(struct replay *replay, uint16_t cpu)
@@ -149,7 +157,7 @@ static bool inspect(struct replay *replay, const struct event *event)
 
 static void edit_batch(struct replay *replay)
 {
-	const struct batch *batch = &replay->batch;
+	const struct batch *batch = &replay->tray->batch;
 
 	for (uint32_t slot = 0; slot < BATCH_EVENTS; slot++) {
 		const struct event *event = &batch->events[slot];
@@ -165,7 +173,7 @@ static void edit_batch(struct replay *replay)
 			mark_missing(replay, event->time_ns);
 		if ((batch->slots[slot] != SLOT_SCENE || replay->scene_is_news) &&
 		    inspect(replay, event))
-			g_array_append_vals(replay->edited, event, 1);
+			g_array_append_vals(replay->tray->edited, event, 1);
 		replay->last_ns = event->time_ns;
 	}
 }
@@ -178,7 +186,7 @@ static bool find_first(struct replay *replay, uint32_t from, uint32_t *first)
 	for (guint i = 0; i < replay->reels->len; i++) {
 		uint32_t number;
 
-		if (reel_peek(reel_at(replay, i), &replay->batch, &number) &&
+		if (reel_peek(reel_at(replay, i), &replay->tray->batch, &number) &&
 		    (!found || number - from < *first - from)) {
 			*first = number;
 			found = true;
@@ -202,7 +210,7 @@ static void close_segment(struct replay *replay)
 	for (guint i = 0; i < replay->reels->len; i++) {
 		tell_damage(replay, reel_at(replay, i));
 		replay->played_bytes += reel_at(replay, i)->offset;
-		reel_clear(reel_at(replay, i));
+		reel_clear(reel_at(replay, i), &replay->tray->batch);
 	}
 	g_array_set_size(replay->reels, 0);
 }
@@ -220,8 +228,6 @@ static bool open_recording(struct replay *replay)
 	replay->recording = replay->recordings->pdata[replay->catalogs->len];
 	replay->next_file = 0;
 	replay->end_seen = false;
-	replay->batch.classes = catalog_classes(catalog);
-	replay->batch.class_count = catalog_size(catalog);
 	g_ptr_array_add(replay->catalogs, catalog);
 	if (!replay->recording->env.closed)
 		source_notice(replay->source.host, "unclosed",
@@ -255,33 +261,70 @@ static bool open_segment(struct replay *replay)
 		return true;
 	replay->scene_is_news = is_first || first != replay->next_number;
 	replay->resuming |= replay->scene_is_news;
-	replay->next_number = replay->batch.first = first;
+	replay->next_number = first;
 	return true;
 }
 
 static void fill_batch(struct replay *replay)
 {
-	struct batch *batch = &replay->batch;
+	const struct catalog *catalog = replay->catalogs->pdata[replay->catalogs->len - 1];
+	struct batch *batch = &replay->tray->batch;
 
+	batch->classes = catalog_classes(catalog);
+	batch->class_count = catalog_size(catalog);
 	batch->count = batch->special_count = 0;
 	memset(batch->slots, SLOT_EMPTY, sizeof(batch->slots));
 	for (guint i = 0; i < replay->reels->len; i++)
 		reel_fill(reel_at(replay, i), batch);
 }
 
-static uint32_t refill(struct stream *stream, struct event **events)
+static struct tray *tray_new(void)
 {
-	struct replay *replay = (struct replay *)((char *)stream - offsetof(struct replay, stream));
-	struct batch *batch = &replay->batch;
+	struct tray *tray = g_new(struct tray, 1);
 
-	g_array_set_size(replay->edited, 0);
-	while (!replay->edited->len) {
-		g_ptr_array_set_size(batch->spent, 0);
+	tray->edited = g_array_new(FALSE, FALSE, sizeof(struct event));
+	tray->batch.spent = g_ptr_array_new_with_free_func(g_free);
+	return tray;
+}
+
+static void tray_free(struct tray *tray)
+{
+	if (!tray)
+		return;
+	g_array_unref(tray->edited);
+	g_ptr_array_unref(tray->batch.spent);
+	g_free(tray);
+}
+
+static struct parcel parcel_of(const struct replay *replay, struct event *events, uint32_t count)
+{
+	uint64_t bytes = replay->played_bytes;
+
+	for (guint i = 0; i < replay->reels->len; i++)
+		bytes += reel_at(replay, i)->offset;
+	return (struct parcel){ events, count,
+				(double)bytes / (double)MAX(replay->total_bytes, 1) };
+}
+
+static struct parcel read_parcel(void *context, uint32_t slot)
+{
+	struct replay *replay = context;
+
+	if (!replay->trays[slot])
+		replay->trays[slot] = tray_new();
+	replay->tray = replay->trays[slot];
+
+	struct batch *batch = &replay->tray->batch;
+	GArray *edited = replay->tray->edited;
+
+	g_array_set_size(edited, 0);
+	g_ptr_array_set_size(batch->spent, 0);
+	while (!edited->len) {
 		if (!find_first(replay, replay->next_number, &batch->first)) {
 			check_end(replay);
 			close_segment(replay);
 			if (!open_segment(replay))
-				return 0;
+				break;
 			continue;
 		}
 		fill_batch(replay);
@@ -289,31 +332,26 @@ static uint32_t refill(struct stream *stream, struct event **events)
 			     !replay->resuming && batch->first == replay->next_number)) {
 			replay->next_number += BATCH_EVENTS;
 			replay->last_ns = batch->events[BATCH_EVENTS - 1].time_ns;
-			*events = batch->events;
-			return BATCH_EVENTS;
+			return parcel_of(replay, batch->events, BATCH_EVENTS);
 		}
 		edit_batch(replay);
 	}
-	*events = (struct event *)replay->edited->data;
-	return replay->edited->len;
+	return parcel_of(replay, (struct event *)edited->data, edited->len);
 }
 
 static bool replay_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
 			GError **error)
 {
 	struct replay *replay = (struct replay *)source;
-	uint64_t bytes = replay->played_bytes;
 
 	(void)now_ns;
-	if (replay->failure) {
+	if (ahead_has_ended(replay->ahead) && replay->failure) {
 		g_propagate_error(error, g_error_copy(replay->failure));
 		return false;
 	}
-	for (guint i = 0; i < replay->reels->len; i++)
-		bytes += reel_at(replay, i)->offset;
 	progress->ended = true;
 	progress->has_begin = true;
-	progress->fraction = MIN(1.0, (double)bytes / (double)MAX(replay->total_bytes, 1));
+	progress->fraction = ahead_fraction(replay->ahead);
 	return true;
 }
 
@@ -321,11 +359,11 @@ static void replay_close(struct source *source)
 {
 	struct replay *replay = (struct replay *)source;
 
-	merge_remove(source->host->merge, &replay->stream);
+	ahead_free(replay->ahead);
 	close_segment(replay);
 	g_array_unref(replay->reels);
-	g_array_unref(replay->edited);
-	g_ptr_array_unref(replay->batch.spent);
+	for (uint32_t slot = 0; slot < AHEAD_SLOTS; slot++)
+		tray_free(replay->trays[slot]);
 	g_ptr_array_unref(replay->catalogs);
 	g_ptr_array_unref(replay->recordings);
 	g_clear_error(&replay->failure);
@@ -354,19 +392,17 @@ struct source *replay_source_open(struct source_host *host, GError **error)
 		return NULL;
 	replay = g_new0(struct replay, 1);
 	replay->source = (struct source){ &replay_ops, host };
-	replay->stream = (struct stream){ .refill = refill, .rank = RANK_SETUP };
 	replay->recordings = recordings;
 	replay->catalogs = g_ptr_array_new_with_free_func(free_catalog);
 	replay->reels = g_array_new(FALSE, FALSE, sizeof(struct reel));
-	replay->edited = g_array_new(FALSE, FALSE, sizeof(struct event));
-	replay->batch.spent = g_ptr_array_new_with_free_func(g_free);
+	replay->tray = replay->trays[0] = tray_new();
 	for (guint i = 0; i < recordings->len; i++) {
 		const GArray *files = ((struct recording *)recordings->pdata[i])->files;
 
 		for (guint j = 0; j < files->len; j++)
 			replay->total_bytes += g_array_index(files, struct stream_file, j).bytes;
 	}
-	merge_add(host->merge, &replay->stream);
+	replay->ahead = ahead_new(host->merge, read_parcel, replay);
 	if (open_recording(replay))
 		return &replay->source;
 	g_propagate_error(error, g_steal_pointer(&replay->failure));

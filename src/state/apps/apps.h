@@ -12,6 +12,8 @@ void apps_free(struct apps *apps);
  * state->now_ns is its time. The kernel's view of its CPU is state->cpus[event->cpu], if any.
  */
 void apps_event(struct state *state, const struct event *event);
+/* The events given so far are about to go. */
+void apps_release_events(struct apps *apps);
 /* EVENT_BEGIN: drop what has been counted so far. */
 void apps_begin(struct state *state);
 /* EVENT_LOSS_BEGIN. */

@@ -4,6 +4,8 @@
 
 struct event_row {
 	uint64_t counts[PERIOD_COUNT];
+	const struct event *borrowed; /* newer than the two below, or NULL */
+	struct event_row *next_borrower;
 	uint64_t last_ns;
 	struct kept_payload last;
 	const struct payload_decoder *numberless; /* its payloads need no decoding for `stats` */
@@ -65,6 +67,25 @@ static void take_details(struct apps *apps, struct event_row *row, struct app_pr
 	}
 }
 
+/* Of a batch's payloads, only the last for each row is worth a copy. */
+static inline void borrow(struct apps *apps, struct event_row *row, const struct event *event)
+{
+	if (G_UNLIKELY(!row->borrowed)) {
+		row->next_borrower = apps->borrowers;
+		apps->borrowers = row;
+	}
+	row->borrowed = event;
+}
+
+void apps_release_events(struct apps *apps)
+{
+	for (struct event_row *row = g_steal_pointer(&apps->borrowers); row;
+	     row = row->next_borrower) {
+		row->last_ns = row->borrowed->time_ns;
+		payload_keep(&row->last, g_steal_pointer(&row->borrowed), &apps->payload_bytes);
+	}
+}
+
 void events_count(struct apps *apps, struct app_process *process, const struct kind *kind,
 		  const struct event *event)
 {
@@ -74,10 +95,26 @@ void events_count(struct apps *apps, struct app_process *process, const struct k
 		row = find_row(apps, process, kind);
 	if (G_UNLIKELY(!row->counts[PERIOD_INTERVAL]++))
 		cds_list_move(&row->link, &apps->active_events);
-	row->last_ns = event->time_ns;
-	payload_keep(&row->last, event, &apps->payload_bytes);
+	borrow(apps, row, event);
 	if (event->type == EVENT_APP || event->type == EVENT_TRACEPOINT)
 		take_details(apps, row, process, event);
+}
+
+bool events_count_again(struct apps *apps, const struct thread *thread, const struct kind *kind,
+			const struct event *event)
+{
+	const struct app_thread *own = thread->apps;
+
+	if (!own || own->process_id != thread->process->id)
+		return false;
+
+	struct event_row *row = intmap_get(&own->owner->events, kind->serial);
+
+	if (!row || !row->counts[PERIOD_INTERVAL])
+		return false;
+	row->counts[PERIOD_INTERVAL]++;
+	borrow(apps, row, event);
+	return true;
 }
 
 static void merge_row(struct apps *apps, struct event_row *into, struct event_row *from)
@@ -101,6 +138,7 @@ static void merge_row(struct apps *apps, struct event_row *into, struct event_ro
 
 void events_move(struct apps *apps, struct app_process *into, struct app_process *from)
 {
+	apps_release_events(apps);
 	intmap_for_each(entry, &from->events) {
 		struct event_row *row = entry->value;
 

@@ -103,6 +103,7 @@ struct apps {
 	struct cds_list_head resting_events;
 	struct cds_list_head active_spans;
 	struct cds_list_head resting_spans;
+	struct event_row *borrowers; /* rows whose newest payload is still in its event */
 	uint32_t event_rows;
 	uint32_t span_rows;
 
@@ -153,6 +154,9 @@ static inline struct emitter owners_of_thread(struct state *state, struct thread
 
 void events_count(struct apps *apps, struct app_process *process, const struct kind *kind,
 		  const struct event *event);
+/* The same made quick, for a thread's kernel event that its process has had in this interval. */
+bool events_count_again(struct apps *apps, const struct thread *thread, const struct kind *kind,
+			const struct event *event);
 /* Moves all rows from one process to another, or frees them if `into` is NULL. */
 void events_move(struct apps *apps, struct app_process *into, struct app_process *from);
 void events_report(struct state *state, enum period period, struct app_report *report);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Asking for memory before it is needed, so that cache misses overlap. Any address will do. */
+#pragma once
+
+#include <stddef.h>
+
+#define CACHE_LINE ((size_t)64)
+
+static inline __attribute__((always_inline)) void prefetch(const void *memory, size_t size)
+{
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+		__builtin_prefetch((const char *)memory + at);
+	/* gcc takes a function that only prefetches to do nothing, and drops calls to it. */
+	__asm__ volatile("");
+}
+
+/* For memory that is about to be written, and that another CPU has read. */
+static inline __attribute__((always_inline)) void prefetch_owned(const void *memory, size_t size)
+{
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+#ifdef __x86_64__
+		/* Compilers hold it back without -mprfchw, though every x86-64 takes it. */
+		__asm__ volatile("prefetchw (%0)" : : "r"((const char *)memory + at));
+#else
+		__builtin_prefetch((const char *)memory + at, 1);
+#endif
+}
