@@ -10,6 +10,8 @@ static inline __attribute__((always_inline)) void prefetch(const void *memory, s
 {
 	for (size_t at = 0; at < size; at += CACHE_LINE)
 		__builtin_prefetch((const char *)memory + at);
+	if (size > 1)
+		__builtin_prefetch((const char *)memory + size - 1);
 	/* gcc takes a function that only prefetches to do nothing, and drops calls to it. */
 	__asm__ volatile("");
 }

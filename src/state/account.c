@@ -16,7 +16,8 @@ static const uint32_t kept_rows[TALLY_KIND_COUNT] = {
 static void index_row(struct ledger *ledger, uint32_t row)
 {
 	uint32_t mask = 2 * ledger->capacity - 1;
-	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes g_renew to lose the rows */
+	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes g_realloc to lose the rows
+	 */
 	uint32_t i = intmap_hash(ledger->rows[row].key);
 
 	while (ledger->index[i & mask])
@@ -24,10 +25,15 @@ static void index_row(struct ledger *ledger, uint32_t row)
 	ledger->index[i & mask] = row + 1;
 }
 
+/* The index follows the rows, in one block. */
+static size_t index_size(const struct ledger *ledger)
+{
+	return 2 * (size_t)ledger->capacity * sizeof(*ledger->index);
+}
+
 static void reindex(struct ledger *ledger)
 {
-	g_free(ledger->index);
-	ledger->index = g_new0(uint32_t, 2 * (size_t)ledger->capacity);
+	ledger->index = memset(ledger->rows + ledger->capacity, 0, index_size(ledger));
 	for (uint32_t row = 0; row < ledger->count; row++)
 		index_row(ledger, row);
 }
@@ -137,7 +143,8 @@ struct tally *ledger_insert(struct ledger *ledger, uint64_t key)
 	}
 	if (ledger->count == ledger->capacity) {
 		ledger->capacity = ledger->capacity ? ledger->capacity * 2 : 4;
-		ledger->rows = g_renew(struct tally, ledger->rows, ledger->capacity);
+		ledger->rows = g_realloc(ledger->rows, ledger->capacity * sizeof(struct tally) +
+							       index_size(ledger));
 		reindex(ledger);
 	}
 
@@ -173,7 +180,6 @@ void ledger_clear(struct ledger *ledger)
 	ledger_for_each(tally, ledger)
 		tally_clear(tally);
 	g_free(ledger->rows);
-	g_free(ledger->index);
 	*ledger = (struct ledger){ 0 };
 }
 
@@ -211,7 +217,7 @@ void account_reset(struct account *account)
 	ledger_for_each(tally, ledger)
 		tally_clear(tally);
 	ledger->count = 0;
-	memset(ledger->index, 0, 2 * (size_t)ledger->capacity * sizeof(*ledger->index));
+	memset(ledger->index, 0, index_size(ledger));
 }
 
 size_t account_packed_size(const struct account *account)

@@ -47,13 +47,12 @@ struct timeline {
 	struct irq_slice irqs[IRQ_SLICES];
 };
 
-static inline struct timeline *timeline_of(struct cpu *cpu)
+struct timeline *timeline_new(void)
 {
-	if (G_UNLIKELY(!cpu->timeline)) {
-		cpu->timeline = g_new0(struct timeline, 1);
-		cpu->timeline->credit = CREDIT_LIMIT;
-	}
-	return cpu->timeline;
+	struct timeline *timeline = g_new0(struct timeline, 1);
+
+	timeline->credit = CREDIT_LIMIT;
+	return timeline;
 }
 
 static inline bool same_party(const struct party *a, const struct party *b)
@@ -87,18 +86,25 @@ void shares_add(struct shares *shares, const struct party *by, uint64_t ns)
 
 void timeline_end_slice(struct cpu *cpu, uint64_t end_ns)
 {
-	struct timeline *timeline = timeline_of(cpu);
+	struct timeline *timeline = cpu->timeline;
 	struct slice *slice = &timeline->slices[timeline->slice_count++ % SLICES];
 
-	prefetch(slice + 2, 1);
 	slice->end_ns = timeline->last_end_ns = end_ns;
 	slice->irq_ns = cpu->irq_ns;
-	slice->holder = G_LIKELY(cpu->current) ? cpu->current->identity.self : cpu_holder(cpu);
+	if (G_LIKELY(cpu->current))
+		slice->holder = cpu->current->identity.self;
+	else
+		slice->holder = cpu_holder(cpu);
+}
+
+void timeline_prefetch(const struct cpu *cpu)
+{
+	prefetch(&cpu->timeline->slices[cpu->timeline->slice_count % SLICES], sizeof(struct slice));
 }
 
 void timeline_add_irq(struct cpu *cpu, const struct irq *irq, uint64_t end_ns)
 {
-	struct timeline *timeline = timeline_of(cpu);
+	struct timeline *timeline = cpu->timeline;
 
 	timeline->irqs[timeline->irq_count++ % IRQ_SLICES] =
 		(struct irq_slice){ end_ns, cpu->irq_ns, irq };
@@ -158,8 +164,6 @@ struct party timeline_holder_at(const struct cpu *cpu, uint64_t time_ns)
 	const struct timeline *timeline = cpu->timeline;
 	const struct irq *irq;
 
-	if (!timeline)
-		return cpu_holder(cpu);
 	irq_ns_at(cpu, time_ns, &irq);
 	if (irq)
 		return irq->party;
@@ -180,25 +184,33 @@ static inline void catch_up(struct state *state, struct cpu *cpu)
 		cpu_charge(cpu, state->now_ns);
 }
 
-void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu)
+/* Sets the marks of a wait that is queued in an interrupt, or from an earlier time. */
+static G_GNUC_NO_INLINE void mark_past(struct state *state, struct thread *thread, struct cpu *cpu)
 {
-	struct timeline *timeline = timeline_of(cpu);
+	const struct timeline *timeline = cpu->timeline;
 	uint64_t from_ns = thread->charged_ns;
 	const struct irq *irq;
 
 	catch_up(state, cpu);
-	thread->cpu = cpu->record.cpu;
-	cds_list_del(&thread->queue_link);
-	cds_list_add_tail(&thread->queue_link, &cpu->queue);
-	thread->slice_mark = timeline->slice_count;
 	thread->irq_mark_ns = cpu->irq_ns;
-	if (G_LIKELY(from_ns >= cpu->charged_ns))
+	if (from_ns >= cpu->charged_ns)
 		return;
 	if (from_ns < timeline->last_end_ns)
 		thread->slice_mark = slice_after(timeline, from_ns);
 	if (timeline->irq_count &&
 	    from_ns < timeline->irqs[(timeline->irq_count - 1) % IRQ_SLICES].end_ns)
 		thread->irq_mark_ns = irq_ns_at(cpu, from_ns, &irq);
+}
+
+void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu)
+{
+	thread->cpu = cpu->record.cpu;
+	cds_list_del(&thread->queue_link);
+	cds_list_add_tail(&thread->queue_link, &cpu->queue);
+	thread->slice_mark = cpu->timeline->slice_count;
+	thread->irq_mark_ns = cpu->irq_ns;
+	if (cpu->irq_depth || thread->charged_ns < cpu->charged_ns)
+		mark_past(state, thread, cpu);
 }
 
 /* How many steps a walk may pay for now. */
@@ -405,19 +417,26 @@ void blame_settle_until(struct state *state, struct thread *thread, uint64_t tim
 	state->now_ns = now_ns;
 }
 
+static G_GNUC_NO_INLINE void finish_in_full(struct state *state, struct thread *thread,
+					    bool is_stall)
+{
+	struct shares shares;
+
+	share_out(state, thread, is_stall, &shares);
+	if (!is_stall)
+		return;
+	if (thread->earlier_shares)
+		shares_merge(&shares, thread->earlier_shares);
+	stalls_add_wait(state, thread, &shares, false);
+}
+
 void blame_finish(struct state *state, struct thread *thread)
 {
 	uint64_t whole_ns = state->now_ns - thread->began_ns;
 	bool is_stall = whole_ns >= STALL_WAIT_NS && stalls_admit(state, thread, STALL_WAIT);
-	struct shares shares;
 
 	if (is_stall || !settle_simply(state, thread))
-		share_out(state, thread, is_stall, &shares);
-	if (G_UNLIKELY(is_stall)) {
-		if (thread->earlier_shares)
-			shares_merge(&shares, thread->earlier_shares);
-		stalls_add_wait(state, thread, &shares, false);
-	}
+		finish_in_full(state, thread, is_stall);
 	blame_abandon(thread);
 }
 
@@ -428,7 +447,7 @@ void blame_abandon(struct thread *thread)
 		g_clear_pointer(&thread->earlier_shares, g_free);
 }
 
-static void rescue(struct state *state, struct cpu *cpu)
+static G_GNUC_NO_INLINE void rescue(struct state *state, struct cpu *cpu)
 {
 	struct timeline *timeline = cpu->timeline;
 	uint64_t irq_horizon_ns =
@@ -450,7 +469,7 @@ static void rescue(struct state *state, struct cpu *cpu)
 
 void timeline_make_room(struct state *state, struct cpu *cpu)
 {
-	struct timeline *timeline = timeline_of(cpu);
+	struct timeline *timeline = cpu->timeline;
 	uint64_t progress = timeline->slice_count + 2 * timeline->irq_count;
 
 	if (G_LIKELY(progress < timeline->next_rescue))

@@ -18,8 +18,11 @@ struct shares {
 
 void shares_add(struct shares *shares, const struct party *by, uint64_t ns);
 
+/* g_free() frees it. */
+struct timeline *timeline_new(void);
 /* The present holder's slice ends here. */
 void timeline_end_slice(struct cpu *cpu, uint64_t end_ns);
+void timeline_prefetch(const struct cpu *cpu);
 void timeline_add_irq(struct cpu *cpu, const struct irq *irq, uint64_t end_ns);
 /* Settles the waits whose start is about to be overwritten. Charge the CPU first. */
 void timeline_make_room(struct state *state, struct cpu *cpu);

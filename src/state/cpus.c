@@ -6,13 +6,11 @@
 #define IRQ_LIMIT 65536
 #define IRQ_TAIL_NS (5 * NS_PER_US)
 
-struct cpu *cpu_get(struct state *state, uint16_t number)
+struct cpu *cpu_new(struct state *state, uint16_t number)
 {
-	struct cpu *cpu = state->cpus[number];
+	struct cpu *cpu = state->cpus[number] = g_new0(struct cpu, 1);
 
-	if (G_LIKELY(cpu))
-		return cpu;
-	cpu = state->cpus[number] = g_new0(struct cpu, 1);
+	cpu->timeline = timeline_new();
 	state->cpu_end = MAX(state->cpu_end, number + 1U);
 	cpu->record.cpu = cpu->total.cpu = number;
 	cpu->charged_ns = state->interval_start_ns;

@@ -52,12 +52,25 @@ static struct thread_record *close_account(struct state *state, struct thread *t
 	return record;
 }
 
-static void cut_threads(struct state *state, struct snapshot *snapshot)
+/* The next thread was asked for a step ago, so its ledger and the one after it can be now. */
+static void prefetch_from(const struct state *state, const struct thread *next)
+{
+	if (&next->link == &state->active)
+		return;
+	ledger_prefetch(&next->account.ledger);
+	prefetch(cds_list_entry(next->link.next, struct thread, link), sizeof(*next));
+}
+
+/* Returns whether any has exited. */
+static bool cut_threads(struct state *state, struct snapshot *snapshot)
 {
 	GPtrArray *records = g_ptr_array_new();
 	struct thread *thread, *next;
+	bool exits = false;
 
 	cds_list_for_each_entry_safe(thread, next, &state->active, link) {
+		prefetch_from(state, next);
+		exits |= thread->state == STATE_EXITED;
 		if (can_rest(state, thread)) {
 			thread->active = false;
 			account_clear(&thread->account);
@@ -72,6 +85,7 @@ static void cut_threads(struct state *state, struct snapshot *snapshot)
 	snapshot_set_records(snapshot, records);
 	snapshot->roster = roster_freeze(state->roster, &snapshot->bytes);
 	snapshot_set_stalls(snapshot, stalls_take(state->stalls));
+	return exits;
 }
 
 static void free_exited(struct state *state)
@@ -157,12 +171,15 @@ struct snapshot *state_cut(struct state *state, uint64_t end_ns)
 			cpu_charge(state->cpus[i], state->now_ns);
 	snapshot->apps = apps_cut(state);
 	snapshot->bytes += snapshot->apps ? snapshot->apps->bytes : 0;
-	cut_threads(state, snapshot);
+
+	bool exits = cut_threads(state, snapshot);
+
 	cut_cpus(state, snapshot);
 	cut_irqs(state, snapshot);
 	disks_cut(state, snapshot);
 	findings_make(snapshot);
-	free_exited(state);
+	if (exits)
+		free_exited(state);
 	if (state->totals)
 		totals_add_snapshot(state, snapshot);
 	state->sequence++;

@@ -44,6 +44,16 @@ static inline struct tally *ledger_get_hinted(struct ledger *ledger, uint64_t ke
 	return tally;
 }
 
+/* As much of it as a busy thread is likely to use. */
+static inline void ledger_prefetch(const struct ledger *ledger)
+{
+	if (!ledger->capacity)
+		return;
+	prefetch(ledger->index, sizeof(*ledger->index) * 2 * MIN(ledger->capacity, 16));
+	prefetch(ledger->rows,
+		 sizeof(*ledger->rows) * MIN(ledger->capacity, CLAMP(ledger->count, 8, 12)));
+}
+
 static inline uint64_t wait_key(enum reason reason, const struct party *by)
 {
 	return tally_key(TALLY_WAIT, reason, (uint64_t)by->kind << 32 | by->id);

@@ -64,6 +64,8 @@ struct thread {
 	uint32_t device; /* that it has sent a request to since it was last switched in */
 	uint16_t cpu; /* that it runs, waits or last ran on */
 	bool has_run;
+	uint8_t told_policy; /* these two as thread_set_priority() last had them */
+	int16_t told_prio;
 	uint64_t began_ns; /* its present state */
 	uint64_t charged_ns; /* off a CPU: the time up to which `account` has it */
 	uint64_t irq_entry_ns; /* of the interrupt that woke it, or 0 */
@@ -156,7 +158,9 @@ struct state {
 	uint32_t abilities;
 	uint32_t lossy_cpus;
 	uint32_t switches; /* wraps */
-	uint32_t last_cold_switch; /* to a thread that had left the caches */
+	uint32_t
+		cold_switches; /* to threads that had left the caches, since the scout last asked */
+	uint32_t scout_credit; /* in events */
 	uint64_t interval_start_ns;
 	struct intmap threads; /* by the kernel's tid; an exited one stays until the cut */
 	struct cds_list_head active;
@@ -300,7 +304,13 @@ struct span_parts thread_parts_charged(const struct thread *thread);
 
 /* ---- cpus.c: a CPU's parts, and its interrupts ---- */
 
-struct cpu *cpu_get(struct state *state, uint16_t number);
+struct cpu *cpu_new(struct state *state, uint16_t number);
+
+static inline struct cpu *cpu_get(struct state *state, uint16_t number)
+{
+	return G_LIKELY(state->cpus[number]) ? state->cpus[number] : cpu_new(state, number);
+}
+
 void cpu_set_online(struct state *state, struct cpu *cpu, bool online);
 /* Starts its figures afresh. */
 void cpu_reset(struct cpu *cpu);

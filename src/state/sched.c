@@ -40,7 +40,7 @@ static const struct irq *waking_irq(const struct cpu *cpu)
 	return loopback ? NULL : irq;
 }
 
-static void wake_early(struct state *state, struct cpu *cpu, struct thread *thread)
+static G_GNUC_NO_INLINE void wake_early(struct state *state, struct cpu *cpu, struct thread *thread)
 {
 	const struct irq *irq = waking_irq(cpu);
 
@@ -157,8 +157,9 @@ static bool share_a_quota(const struct thread *thread, const struct thread *thro
 }
 
 /* A quota holds back all of its cgroup on this CPU; if that goes idle, it held back everyone. */
-static void throttle_queue(struct state *state, struct cpu *cpu, const struct thread *prev,
-			   bool goes_idle, enum throttle how)
+static G_GNUC_NO_INLINE void throttle_queue(struct state *state, struct cpu *cpu,
+					    const struct thread *prev, bool goes_idle,
+					    enum throttle how)
 {
 	g_autoptr(GPtrArray) held = g_ptr_array_new();
 	struct thread *thread;
@@ -225,7 +226,7 @@ static bool traded_ids(struct state *state, struct cpu *cpu, int32_t tid)
 }
 
 /* The CPU turns out to run this thread, or to be idle. Since when is not known. */
-static void resynchronise(struct state *state, struct cpu *cpu, int32_t tid)
+static G_GNUC_NO_INLINE void resynchronise(struct state *state, struct cpu *cpu, int32_t tid)
 {
 	if (traded_ids(state, cpu, tid))
 		return;
@@ -296,7 +297,8 @@ static void switch_out(struct state *state, struct cpu *cpu, struct thread *thre
 }
 
 /* It went to sleep and runs again, and no wake-up came in between. */
-static void wake_unseen(struct state *state, struct cpu *cpu, struct thread *thread)
+static G_GNUC_NO_INLINE void wake_unseen(struct state *state, struct cpu *cpu,
+					 struct thread *thread)
 {
 	struct party nobody = party_none();
 	uint64_t from_ns = thread->charged_ns;
@@ -349,7 +351,8 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 	    G_UNLIKELY(memcmp(sw->next_comm, thread->identity.self.name, COMM_SIZE) != 0))
 		thread_rename(state, thread, sw->next_comm);
 	thread->identity.kernel |= !!(sw->flags & SWITCH_NEXT_KERNEL);
-	if (sw->next_prio != PRIO_UNTOLD)
+	if (sw->next_prio != PRIO_UNTOLD &&
+	    (sw->next_prio != thread->told_prio || sw->next_policy != thread->told_policy))
 		thread_set_priority(thread, sw->next_policy, sw->next_prio);
 
 	if (G_UNLIKELY(thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED))
@@ -362,8 +365,7 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 		end_wait(state, cpu, thread);
 	else
 		thread_charge(state, thread);
-	if (state->switches - thread->last_switch > COLD_SWITCHES)
-		state->last_cold_switch = state->switches;
+	state->cold_switches += state->switches - thread->last_switch > COLD_SWITCHES;
 	thread->last_switch = ++state->switches;
 	thread->account.figures.switches++;
 	return thread;

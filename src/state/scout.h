@@ -7,15 +7,13 @@
 
 #include "state/machine.h"
 
-/* How many events it is ahead. */
-#define SCOUT_LEAD 24
+/* How many events it covers in one go. */
+#define SCOUT_STRIDE 8
 /* A thread that has not run for this many switches has left the caches. */
 #define COLD_SWITCHES 64
 
-static inline bool scout_is_wanted(const struct state *state)
-{
-	return state->switches - state->last_cold_switch < COLD_SWITCHES;
-}
-
-/* Comes before the event at `index` is taken; the first index is -SCOUT_LEAD. */
-void scout(const struct state *state, const struct event *events, uint32_t count, int64_t index);
+/* Whether this batch is worth scouting. If so, it gets its lead. */
+bool scout_begin(struct state *state, const struct event *events, uint32_t count);
+/* Comes before the event at `index`, a multiple of the stride. */
+void scout_ahead(const struct state *state, const struct event *events, uint32_t count,
+		 int64_t index);

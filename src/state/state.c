@@ -13,6 +13,8 @@
 
 /* Cgroups come and go, and a source names one again whenever it is in doubt. */
 #define NAME_LIMIT (1U << 18)
+/* A trace's events come from another CPU's cache. This is past the scout. */
+#define EVENTS_AHEAD_BYTES (sizeof(struct event) * 6 * SCOUT_STRIDE)
 
 struct state *state_new(const struct state_config *config)
 {
@@ -250,25 +252,34 @@ static struct cpu *take_elsewhere(struct state *state, const struct event *event
 	return cpu;
 }
 
+static inline void take(struct state *state, const struct event *event)
+{
+	struct cpu *cpu = event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
+
+	state->now_ns = MAX(state->now_ns, event->time_ns);
+	state->events += !(event->flags & EVENT_UNCOUNTED);
+	if (event->name)
+		apps_event(state, event);
+	if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event)))
+		take_on_cpu(state, cpu, event);
+}
+
 void state_feed(void *context, const struct event *events, uint32_t count)
 {
 	struct state *state = context;
-	bool scouting = scout_is_wanted(state) && count > SCOUT_LEAD / 3;
+	bool scouting = scout_begin(state, events, count);
 
-	for (int64_t index = -SCOUT_LEAD; scouting && index < 0; index++)
-		scout(state, events, count, index);
-	for (const struct event *event = events; event < events + count; event++) {
-		struct cpu *cpu = event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
+	if (count)
+		state_advance(state, events->time_ns);
+	for (const struct event *event = events, *end = events + count; event < end;) {
+		const struct event *stop = scouting ? event + MIN(end - event, SCOUT_STRIDE) : end;
 
-		prefetch(event + 2 * SCOUT_LEAD, sizeof(*event));
 		if (scouting)
-			scout(state, events, count, event - events);
-		state_advance(state, event->time_ns);
-		state->events += !(event->flags & EVENT_UNCOUNTED);
-		if (event->name)
-			apps_event(state, event);
-		if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event)))
-			take_on_cpu(state, cpu, event);
+			scout_ahead(state, events, count, event - events);
+		for (; event < stop; event++) {
+			prefetch((const char *)event + EVENTS_AHEAD_BYTES, sizeof(*event));
+			take(state, event);
+		}
 	}
 	apps_release_events(state->apps);
 }

@@ -66,6 +66,7 @@ struct thread *thread_new(struct state *state, int32_t tid, uint64_t since_ns)
 
 	thread->tid = tid;
 	thread->cpu = NO_CPU;
+	thread->told_prio = PRIO_UNTOLD;
 	thread->began_ns = thread->charged_ns = since_ns;
 	thread->known_since_ns = state->now_ns;
 	thread->roster_slot = ROSTER_NO_SLOT;
@@ -168,6 +169,8 @@ void thread_set_priority(struct thread *thread, uint8_t policy, int16_t prio)
 {
 	struct party *self = &thread->identity.self;
 
+	thread->told_policy = policy;
+	thread->told_prio = prio;
 	if (policy != POLICY_UNKNOWN)
 		self->policy = policy;
 	if (prio == PRIO_UNTOLD)

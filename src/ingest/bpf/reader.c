@@ -68,7 +68,7 @@ static inline void name_syscall(struct reader *reader, uint32_t id)
 	add_name(reader, NAME_SYSCALL, id, facts_syscall_name(id));
 }
 
-static uint32_t name_odd_syscall(struct reader *reader, int32_t number)
+static G_GNUC_NO_INLINE uint32_t name_odd_syscall(struct reader *reader, int32_t number)
 {
 	struct odd_syscalls *odd = reader->odd_syscalls;
 	uint32_t at = 0;
@@ -100,6 +100,7 @@ static inline void read_enter(struct reader *reader, uint32_t id, const struct e
 {
 	bool odd = id == ID_ODD;
 
+	reader->syscall_events++;
 	if (G_UNLIKELY(odd && record))
 		id = name_odd_syscall(reader, record->odd_number);
 	name_syscall(reader, id);
@@ -122,6 +123,7 @@ static inline void read_enter(struct reader *reader, uint32_t id, const struct e
 static inline void read_exit(struct reader *reader, uint32_t id, int64_t value,
 			     int64_t message_bytes)
 {
+	reader->syscall_events++;
 	name_syscall(reader, id);
 
 	struct event *event = add(reader, EVENT_SYSCALL_EXIT, 0);
@@ -160,7 +162,7 @@ static void add_task(struct reader *reader, enum event_type type, uint32_t tid, 
 	event->task.comm = comm;
 }
 
-static void read_irq(struct reader *reader, enum record_type type, uint32_t number)
+static G_GNUC_NO_INLINE void read_irq(struct reader *reader, enum record_type type, uint32_t number)
 {
 	static const uint8_t kinds[] = { IRQ_HARD, IRQ_SOFT, IRQ_VECTOR };
 	enum irq_kind kind = kinds[(type - RECORD_IRQ_ENTER) / 2];
@@ -250,7 +252,8 @@ static void read_file(struct reader *reader, const struct path_record *record)
 	event->file.path = keep(reader, facts_file_path(record));
 }
 
-static void read_rare(struct reader *reader, enum record_type type, uint32_t arg, const void *body)
+static G_GNUC_NO_INLINE void read_rare(struct reader *reader, enum record_type type, uint32_t arg,
+				       const void *body)
 {
 	const struct name_record *name = body;
 	const struct cgroup_move_record *move = body;
@@ -308,34 +311,49 @@ static void read_rare(struct reader *reader, enum record_type type, uint32_t arg
 	}
 }
 
-static inline void read_record(struct reader *reader, enum record_type type, uint32_t arg,
-			       const void *body)
+static inline uint32_t body_size(enum record_type type, uint32_t arg)
+{
+	return G_UNLIKELY(type >= RECORD_FILE) ? arg : body_sizes[type];
+}
+
+/* Returns the size of its body: a constant in each busy branch, so that the next need not wait. */
+static inline uint32_t read_record(struct reader *reader, enum record_type type, uint32_t arg,
+				   const void *body)
 {
 	const struct exit_record *exit = body;
 	const struct cpu_record_tail *target = body;
 
-	if (type <= RECORD_EXIT_LONG)
-		reader->syscall_events++;
-	else
-		reader->other_events++;
-
-	if (type == RECORD_ENTER)
-		read_enter(reader, arg, NULL);
-	else if (type == RECORD_EXIT)
+	if (type == RECORD_EXIT) {
 		read_exit(reader, arg & 0xffff, (int16_t)(arg >> 16), -1);
-	else if (type == RECORD_ENTER_ARGS)
+		return 0;
+	}
+	if (type == RECORD_ENTER) {
+		read_enter(reader, arg, NULL);
+		return 0;
+	}
+	if (type == RECORD_ENTER_ARGS) {
 		read_enter(reader, arg, body);
-	else if (type == RECORD_EXIT_LONG)
+		return sizeof(struct enter_record);
+	}
+	if (type == RECORD_EXIT_LONG) {
 		read_exit(reader, arg, exit->result, exit->message_bytes);
-	else if (type == RECORD_SWITCH)
+		return sizeof(*exit);
+	}
+	reader->other_events++;
+	if (type == RECORD_SWITCH) {
 		read_switch(reader, (int32_t)arg, body);
-	else if (type == RECORD_WAKE || type == RECORD_MIGRATE)
+		return sizeof(struct switch_record);
+	}
+	if (type == RECORD_WAKE || type == RECORD_MIGRATE) {
 		add_task(reader, type == RECORD_WAKE ? EVENT_WAKE : EVENT_MIGRATE, arg, target->cpu,
 			 NULL);
-	else if (type >= RECORD_IRQ_ENTER && type <= RECORD_VECTOR_EXIT)
+		return sizeof(*target);
+	}
+	if (type >= RECORD_IRQ_ENTER && type <= RECORD_VECTOR_EXIT)
 		read_irq(reader, type, arg);
 	else
 		read_rare(reader, type, arg, body);
+	return body_size(type, arg);
 }
 
 static inline const struct header *header_at(const struct reader *reader, uint64_t position)
@@ -348,95 +366,62 @@ static inline const struct header *header_at(const struct reader *reader, uint64
 	return (const struct header *)&chunk->bytes[offset & (CHUNK_BYTES - 1)];
 }
 
-/* 0 if the record is not committed. Pairs with commit() in the probes. */
-static inline uint64_t committed_word(const struct reader *reader, const struct header *header,
-				      uint64_t position)
+static inline uint32_t tag_at(const struct reader *reader, uint64_t position)
 {
-	uint64_t word = __atomic_load_n(&header->word, __ATOMIC_ACQUIRE);
-	bool committed =
-		(word >> 8 & 0xffffff) == RECORD_TAG(position, reader->probes->tag_cookie) &&
-		(word & 0xff) < RECORD_TYPE_COUNT;
-
-	return committed ? word | 0x100 : 0;
+	return RECORD_TAG(position, reader->probes->tag_cookie) << 8;
 }
 
-static inline uint32_t record_size(uint64_t word)
+/* RECORD_TYPE_COUNT or more if the record is not committed. Pairs with commit() in the probes. */
+static inline uint32_t load_type(const struct header *header, uint32_t tag, uint32_t *arg)
 {
-	enum record_type type = word & 0xff;
+	uint64_t word = __atomic_load_n(&header->word, __ATOMIC_ACQUIRE);
 
-	return sizeof(struct header) +
-	       (G_UNLIKELY(type >= RECORD_FILE) ? word >> 32 : body_sizes[type]);
+	*arg = word >> 32;
+	return (uint32_t)word - tag;
+}
+
+static bool is_committed(const struct reader *reader, uint64_t position)
+{
+	uint32_t arg;
+
+	return load_type(header_at(reader, position), tag_at(reader, position), &arg) <
+	       RECORD_TYPE_COUNT;
 }
 
 /*
- * A storm is mostly syscalls with neither arguments nor a long result. This takes a run of those
- * within one page of the ring, where all have the same tag, and returns the position after them.
+ * Reads on in one page of the ring, where records lie in one piece and have the same tag. Returns
+ * whether the batch may take more.
  */
-static inline uint64_t read_plain_calls(struct reader *reader, uint64_t position,
-					const struct event *limit)
-{
-	const struct header *first = header_at(reader, position), *header = first;
-	const uint64_t bytes = MIN(reader->head, (position | (TAG_BYTES - 1)) + 1) - position;
-	const struct header *end =
-		first + MIN(bytes / sizeof(*header), (uint64_t)(limit - reader->end));
-	const uint32_t enter = RECORD_TAG(position, reader->probes->tag_cookie) << 8 | RECORD_ENTER;
-	const int64_t offset_ns = reader->probes->clock_offset_ns;
-	const uint16_t cpu = reader->cpu;
-	struct event *event = reader->end;
-
-	for (; header < end; header++, event++) {
-		uint64_t word = __atomic_load_n(&header->word, __ATOMIC_ACQUIRE);
-		uint32_t is_exit = (uint32_t)word - enter;
-		uint16_t id = word >> 32;
-
-		if (is_exit > RECORD_EXIT - RECORD_ENTER || id >= SYSCALL_IDS ||
-		    !reader->named_syscalls[id])
-			break;
-		__builtin_prefetch((const char *)header + PREFETCH_BYTES);
-		event->time_ns = header->time_ns + offset_ns;
-		event->type = EVENT_SYSCALL_ENTER + is_exit;
-		event->flags = 0;
-		event->cpu = cpu;
-		event->name = 0;
-		if (is_exit)
-			event->result = (typeof(event->result)){ id, (int16_t)(word >> 48), -1 };
-		else
-			event->call = (struct call){ .id = id };
-	}
-	if (header != first)
-		reader->last_ns = event[-1].time_ns;
-	reader->syscall_events += header - first;
-	reader->end = event;
-	return position + (header - first) * sizeof(*header);
-}
-
-static void read_records(struct reader *reader)
+static inline bool read_page(struct reader *reader)
 {
 	const struct event *limit = reader->events + READER_BATCH - EVENTS_PER_RECORD;
-	uint64_t position = reader->position;
+	const uint64_t position = reader->position;
+	const char *first = (const char *)header_at(reader, position), *at = first;
+	const char *end = first + (MIN(reader->head, (position | (TAG_BYTES - 1)) + 1) - position);
+	const uint32_t tag = tag_at(reader, position);
+	const int64_t offset_ns = reader->probes->clock_offset_ns;
 
-	while (position < reader->head && reader->end < limit) {
-		const struct header *header = header_at(reader, position);
-		uint64_t word = committed_word(reader, header, position);
-		enum record_type type = word & 0xff;
+	while (at < end && reader->end < limit) {
+		const struct header *header = (const struct header *)at;
+		uint32_t arg, type = load_type(header, tag, &arg);
 
-		if (G_UNLIKELY(!word)) {
+		if (G_UNLIKELY(type >= RECORD_TYPE_COUNT)) {
 			reader->stream.stalled = !reader->skipping;
 			break;
 		}
-		__builtin_prefetch((const char *)header + PREFETCH_BYTES);
-		position += record_size(word);
-		reader->last_ns = header->time_ns + reader->probes->clock_offset_ns;
+		prefetch(at + PREFETCH_BYTES, 1);
+		reader->last_ns = header->time_ns + offset_ns;
+		at += sizeof(*header);
 		/* Names are sent once, so they count even when their events come too late. */
 		if (G_UNLIKELY(reader->skipping) && type != RECORD_RESUME && type < RECORD_FILE) {
 			reader->skipped++;
-			continue;
+			at += body_size(type, arg);
+		} else {
+			at += read_record(reader, type, arg, at);
 		}
-		read_record(reader, type, word >> 32, header + 1);
-		if (type == RECORD_ENTER && reader->end < limit)
-			position = read_plain_calls(reader, position, limit);
 	}
-	reader->position = position;
+	reader->position += at - first;
+	return at >= end;
 }
 
 static uint32_t refill(struct stream *stream, struct event **events)
@@ -456,7 +441,8 @@ static uint32_t refill(struct stream *stream, struct event **events)
 	stream->stalled = false;
 	if (reader->skipping)
 		begin_loss(reader, reader->last_ns);
-	read_records(reader);
+	while (reader->position < reader->head && read_page(reader))
+		continue;
 	if (reader->position == reader->head && reader->lost_since_ns >= MAX(reader->last_ns, 1))
 		begin_loss(reader, reader->lost_since_ns);
 	*events = reader->events;
@@ -475,7 +461,7 @@ void reader_poll(struct reader *reader, uint64_t now_ns)
 		reader->stuck_position = reader->position;
 		reader->stuck_since_ns = now_ns;
 	} else if (now_ns - reader->stuck_since_ns > STUCK_LIMIT_NS &&
-		   !committed_word(reader, header_at(reader, reader->position), reader->position)) {
+		   !is_committed(reader, reader->position)) {
 		reader->skipping = true;
 		__atomic_store_n(&control->mode, RING_INTERRUPTED, __ATOMIC_RELAXED);
 	}
