@@ -1,6 +1,7 @@
 """Quotas, cgroup rows and direct reclaim, against the guest kernel's own counts."""
 import contextlib
 import pathlib
+import tempfile
 
 import guest
 import harness
@@ -10,10 +11,9 @@ ROOT = pathlib.Path("/sys/fs/cgroup")
 SPIN = "i=0; while [ $i -lt {} ]; do i=$((i + 1)); done"
 
 
-def make_group(path):
-    (ROOT / "cgroup.subtree_control").write_text("+cpu")
-    (ROOT / path).mkdir()
-    return ROOT / path
+def make_group(name, parent=ROOT):
+    (parent / "cgroup.subtree_control").write_text("+cpu")
+    return pathlib.Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
 
 
 def figure(path, key):
@@ -33,9 +33,8 @@ def waiting_in(group, script):
 
 @harness.each(*guest.SOURCES)
 def test_a_quota_on_the_parent(source):
-    parent = make_group(f"limited-{source}")
-    (parent / "cgroup.subtree_control").write_text("+cpu")
-    child = make_group(f"limited-{source}/child")
+    parent = make_group("limited")
+    child = make_group("child", parent)
     script = ("n=0; while [ $n -lt 25 ]; do " + SPIN.format(50) + "; while read key value; do "
               f"[ $key != nr_throttled ] || n=$value; done <{parent}/cpu.stat; done")
     with waiting_in(child, script) as (pid, run):
@@ -49,15 +48,17 @@ def test_a_quota_on_the_parent(source):
     assert blamed < throttled / 3, waits
     # perf is not told of quotas. It names one where the CPU went idle, and claims no total.
     equal(row(report, "threads", tid=pid)["throttled_ns"], throttled if source == "bpf" else None)
-    equal(rows(report, "stalls", tid=pid, kind="wait")[0]["culprits"][0]["kind"], "throttled")
+    # Nor can it tell a thread that is woken into a spent quota from one whose CPU is slow to wake.
+    stalls = [r for r in rows(report, "stalls", tid=pid, kind="wait") if source == "bpf" or not r["chain"]]
+    equal(stalls[0]["culprits"][0]["kind"], "throttled")
     findings = report["tables"]["findings"]
     assert any(f"/{parent.name}" in r["text"] and "quota" in r["text"] for r in findings), findings
 
 
 @harness.each(*guest.SOURCES)
 def test_rows_and_selection(source):
-    inside = make_group(f"inside-{source}")
-    outside = make_group(f"inside-{source}-not")
+    inside = make_group("inside")
+    outside = make_group(inside.name)
     with waiting_in(inside, SPIN.format(10000)) as (_, run):
         before_us = figure(inside / "cpu.stat", "usage_usec")
         report, _ = guest.summary(source, run, "--all")
@@ -76,7 +77,7 @@ def test_rows_and_selection(source):
 @harness.each(*guest.SOURCES)
 def test_direct_reclaim(source):
     """Reads a disk through the page cache, with less memory than the disk."""
-    group = make_group(f"small-{source}")
+    group = make_group("small")
     (ROOT / "cgroup.subtree_control").write_text("+memory")
     (group / "memory.max").write_text("8M")
     report, _ = guest.summary(
