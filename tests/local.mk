@@ -25,13 +25,14 @@ TESTS += $(KERNEL_TESTS)
 EXTRA_DIST += $(KERNEL_TESTS) tests/lib/kernel.py
 
 STATE_TESTS = tests/unit/base tests/unit/flow tests/unit/budget tests/unit/blame tests/unit/io \
-	tests/unit/properties
+	tests/unit/properties tests/unit/batches tests/unit/streams
 check_PROGRAMS += $(STATE_TESTS)
 TESTS += $(STATE_TESTS)
 tests_unit_flow_LDADD = $(SCRIPT_LDADD)
 tests_unit_budget_LDADD = $(SCRIPT_LDADD)
 tests_unit_blame_LDADD = $(SCRIPT_LDADD)
 tests_unit_io_LDADD = $(SCRIPT_LDADD)
+tests_unit_batches_LDADD = $(SCRIPT_LDADD)
 tests_unit_properties_LDADD = $(SCRIPT_LDADD)
 
 check_PROGRAMS += bench/traced bench/scale

@@ -5,7 +5,8 @@
 
 #define BUCKET_SHIFT 52
 #define COUNT_MASK ((UINT64_C(1) << BUCKET_SHIFT) - 1)
-#define BUCKET_LIMIT 1024
+#define STEPS 32
+#define BUCKET_LIMIT (STEPS * STEPS)
 #define FIRST_CAPACITY 32
 
 static uint64_t *find_cell(const struct hist *hist, uint64_t bucket)
@@ -140,25 +141,39 @@ static uint64_t count_before(const struct hist *hist, uint64_t bucket)
 	return count;
 }
 
+/*
+ * Splits the buckets from `first` on into STEPS runs of `width`. Returns the start of the run that
+ * has the sample of this rank among them, and leaves its rank in that run.
+ */
+static inline uint64_t narrow(const struct hist *hist, uint64_t first, uint64_t width,
+			      uint64_t *rank)
+{
+	uint64_t counts[STEPS + 1] = { 0 }, step = 0;
+
+	for (uint32_t i = 0; i < hist->capacity; i++)
+		counts[MIN(((hist->cells[i] >> BUCKET_SHIFT) - first) / width, STEPS)] +=
+			hist->cells[i] & COUNT_MASK;
+	for (uint32_t i = 0; i < hist->recent_count; i++)
+		counts[MIN((hist->recent[i] - first) / width, STEPS)]++;
+	for (; step < STEPS - 1 && counts[step] < *rank; step++)
+		*rank -= counts[step];
+	return first + step * width;
+}
+
 uint64_t hist_percentile(const struct hist *hist, double fraction)
 {
 	double exact = fraction * (double)hist->count;
 	uint64_t rank = (uint64_t)exact;
-	uint64_t low = 1, high = BUCKET_LIMIT;
 
 	if ((double)rank < exact || !rank)
 		rank++;
 	if (rank >= hist->count || !(hist->used + hist->recent_count))
 		return hist->max_ns;
-	while (high - low > 1) {
-		uint64_t middle = (low + high) / 2;
 
-		if (count_before(hist, middle) < rank)
-			low = middle;
-		else
-			high = middle;
-	}
-	return MIN(bucket_middle(low), hist->max_ns);
+	uint64_t run = narrow(hist, 0, STEPS, &rank);
+	uint64_t middle = bucket_middle(narrow(hist, run, 1, &rank));
+
+	return MIN(middle, hist->max_ns);
 }
 
 uint64_t hist_count_below(const struct hist *hist, uint64_t ns)

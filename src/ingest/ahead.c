@@ -38,8 +38,9 @@ static struct parcel make(struct ahead *ahead, uint32_t slot)
 	struct parcel parcel = ahead->read(ahead->context, slot);
 	uint64_t last_ns = ahead->last_ns;
 
-	for (struct event *event = parcel.events; event < parcel.events + parcel.count; event++)
-		event->time_ns = last_ns = MAX(event->time_ns, last_ns);
+	for (uint32_t i = 0; i < parcel.count; last_ns = parcel.events[i++].time_ns)
+		if (G_UNLIKELY(parcel.events[i].time_ns < last_ns))
+			parcel.events[i].time_ns = last_ns;
 	ahead->last_ns = last_ns;
 	return parcel;
 }

@@ -114,6 +114,25 @@ static inline bool ends_own_call(const struct state *state, const struct thread 
 					 syscall_by_id(state, id) == thread->syscall);
 }
 
+static inline void count_result(struct thread *thread, struct tally *tally, int64_t value,
+				uint64_t ns)
+{
+	bool failed = value < 0 && value >= -ERRNO_LIMIT;
+
+	tally->syscall.errors += failed;
+	thread->account.figures.syscall_errors += failed;
+	hist_add(&tally->time, ns);
+}
+
+static inline void leave_call(struct cpu *cpu, struct thread *thread)
+{
+	thread->syscall = NULL;
+	thread->call_start_ns = 0;
+	thread->left_call = true;
+	thread->early_wake_ns = 0;
+	cpu_enter_mode(cpu, &cpu->record.user_ns, &thread->account.figures.user_ns);
+}
+
 void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 {
 	if (G_UNLIKELY(state->shed & ABILITY_SYSCALLS))
@@ -121,30 +140,51 @@ void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 
 	struct thread *thread = G_LIKELY(cpu->current) ? cpu->current : unknown_caller(state, cpu);
 	const struct syscall *syscall = thread->syscall;
-	struct figures *figures = &thread->account.figures;
 
 	/* Without an entry it was still in the kernel, but nothing says for how long. */
 	if (G_UNLIKELY(!syscall))
-		cpu_enter_mode(cpu, &cpu->record.system_ns, &figures->system_ns);
+		cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->account.figures.system_ns);
 	cpu_charge(cpu, state->now_ns);
 	if (G_UNLIKELY(!syscall || !ends_own_call(state, thread, event->result.id))) {
 		call_drop(thread);
 	} else {
-		struct tally *tally = syscall_tally(thread, syscall);
 		uint64_t ns = state->now_ns - thread->call_start_ns;
-		bool failed = event->result.value < 0 && event->result.value >= -ERRNO_LIMIT;
 
-		hist_add(&tally->time, ns);
-		tally->syscall.errors += failed;
-		figures->syscall_errors += failed;
+		count_result(thread, syscall_tally(thread, syscall), event->result.value, ns);
 		if (syscall->has_file)
 			files_count(thread, event, ns);
 	}
-	thread->syscall = NULL;
-	thread->call_start_ns = 0;
-	thread->left_call = true;
-	thread->early_wake_ns = 0;
-	cpu_enter_mode(cpu, &cpu->record.user_ns, &figures->user_ns);
+	leave_call(cpu, thread);
+}
+
+bool call_whole(struct state *state, struct cpu *cpu, const struct event *entry)
+{
+	const struct syscall *syscall = syscall_by_id(state, entry->call.id);
+	const struct event *exit = entry + 1;
+	struct thread *thread = cpu->current;
+
+	if (G_UNLIKELY(!syscall || !thread || thread->syscall || cpu->irq_depth ||
+		       state->shed & ABILITY_SYSCALLS || exit->result.id != entry->call.id ||
+		       !state->now_ns || exit->time_ns < state->now_ns))
+		return false;
+
+	uint64_t ns = exit->time_ns - state->now_ns;
+
+	cpu_charge(cpu, state->now_ns);
+	cpu->charged_ns = state->now_ns = exit->time_ns;
+	cpu->record.system_ns += ns;
+	cpu->device_irq_seen = false;
+	thread->account.figures.system_ns += ns;
+	thread->account.figures.syscalls++;
+	leave_call(cpu, thread);
+
+	struct tally *tally = syscall_tally(thread, syscall);
+
+	tally->syscall.calls++;
+	count_result(thread, tally, exit->result.value, ns);
+	if (syscall->has_file)
+		files_count_whole(state, thread, syscall, entry, ns);
+	return true;
 }
 
 void calls_adopt(struct state *state, struct cpu *cpu, struct thread *thread)

@@ -225,28 +225,32 @@ static G_GNUC_NO_INLINE struct file *unnamed_file(struct state *state, int32_t f
 	return file;
 }
 
-static inline struct file *resolve(struct state *state, const struct thread *thread, int8_t arg,
-				   uint32_t handle)
+static inline struct file *resolve(struct state *state, const struct thread *thread,
+				   const struct call *call, int8_t arg, uint32_t handle)
 {
-	const struct fd_table *table = thread->process->fds;
-	int32_t fd = thread->call.has_args && arg >= 0 ? thread->call.args[arg] : -1;
-	struct file *file = NULL;
-
 	if (arg == SYSCALL_NO_FD)
 		return NULL;
-	if (handle)
-		file = intmap_get(&state->files, handle);
-	else if (table)
+
+	struct file *file = handle ? intmap_get(&state->files, handle) : NULL;
+
+	if (file)
+		return file;
+
+	const struct fd_table *table = thread->process->fds;
+	int32_t fd = call->has_args && arg >= 0 ? call->args[arg] : -1;
+
+	if (!handle && table)
 		file = intmap_get(&table->files, fd);
-	return file_ref(G_LIKELY(file) ? file : unnamed_file(state, fd));
+	return G_LIKELY(file) ? file : unnamed_file(state, fd);
 }
 
 void files_resolve(struct state *state, struct thread *thread)
 {
 	const struct syscall_traits *traits = &thread->syscall->traits;
+	const struct call *call = &thread->call;
 
-	thread->in_file = resolve(state, thread, traits->in_arg, thread->call.in_file);
-	thread->out_file = resolve(state, thread, traits->out_arg, thread->call.out_file);
+	thread->in_file = file_ref(resolve(state, thread, call, traits->in_arg, call->in_file));
+	thread->out_file = file_ref(resolve(state, thread, call, traits->out_arg, call->out_file));
 }
 
 void files_release(struct thread *thread)
@@ -272,11 +276,12 @@ static void count_sync(struct thread *thread, struct tally *tally, uint64_t dura
 	tally->io.sync_max_ns = MAX(tally->io.sync_max_ns, duration_ns);
 }
 
-void files_count(struct thread *thread, const struct event *exit, uint64_t duration_ns)
+static inline __attribute__((always_inline)) void count(struct thread *thread, uint8_t flags,
+							struct file *in, struct file *out,
+							const struct event *exit,
+							uint64_t duration_ns)
 {
 	struct figures *figures = &thread->account.figures;
-	struct file *in = thread->in_file, *out = thread->out_file;
-	uint8_t flags = thread->syscall->traits.flags;
 	int64_t result = exit->result.value;
 	uint64_t bytes = MAX(
 		flags & SYSCALL_MESSAGES && result > 0 ? exit->result.message_bytes : result, 0);
@@ -309,7 +314,23 @@ void files_count(struct thread *thread, const struct event *exit, uint64_t durat
 			figures->write_bytes += bytes;
 		}
 	}
+}
+
+void files_count(struct thread *thread, const struct event *exit, uint64_t duration_ns)
+{
+	count(thread, thread->syscall->traits.flags, thread->in_file, thread->out_file, exit,
+	      duration_ns);
 	files_release(thread);
+}
+
+void files_count_whole(struct state *state, struct thread *thread, const struct syscall *syscall,
+		       const struct event *entry, uint64_t duration_ns)
+{
+	const struct call *call = &entry->call;
+	struct file *in = resolve(state, thread, call, syscall->traits.in_arg, call->in_file);
+	struct file *out = resolve(state, thread, call, syscall->traits.out_arg, call->out_file);
+
+	count(thread, syscall->traits.flags, in, out, entry + 1, duration_ns);
 }
 
 /* Of two files, a block is on the one with a disk and a sleep on the other. */

@@ -15,6 +15,9 @@ void file_unref(void *file);
 struct fd_table *fd_table_fork(struct process *parent, bool shared);
 void fd_table_unref(struct fd_table *table);
 
+/* Both of the next two at once, for an entry that its exit follows. */
+void files_count_whole(struct state *state, struct thread *thread, const struct syscall *syscall,
+		       const struct event *entry, uint64_t duration_ns);
 /* These are about the thread's present call. files_count() ends it, and releases its files. */
 void files_resolve(struct state *state, struct thread *thread);
 void files_count(struct thread *thread, const struct event *exit, uint64_t duration_ns);

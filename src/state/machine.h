@@ -376,6 +376,8 @@ void calls_name(struct state *state, uint64_t id, const char *name);
 void calls_free_syscall(void *syscall);
 void call_enter(struct state *state, struct cpu *cpu, const struct call *call);
 void call_exit(struct state *state, struct cpu *cpu, const struct event *event);
+/* Those two made quick, for an entry that an exit follows. False if it has done nothing. */
+bool call_whole(struct state *state, struct cpu *cpu, const struct event *entry);
 void call_drop(struct thread *thread);
 /* Hands the stand-in's syscalls to the thread that made them; with NULL they stay nobody's. */
 void calls_adopt(struct state *state, struct cpu *cpu, struct thread *thread);

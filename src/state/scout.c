@@ -24,37 +24,31 @@ static inline uint32_t brought_tid(const struct event *event)
 	return event->type == EVENT_WAKE ? event->task.tid : event->sw.next_tid;
 }
 
-static inline const struct thread *brought(const struct state *state, const struct event *event)
+static inline const struct event *take_first(const struct stride *stride, uint32_t *bits)
 {
-	return brings_thread(event) ? intmap_get(&state->threads, brought_tid(event)) : NULL;
+	const struct event *event = &stride->events[__builtin_ctz(*bits)];
+
+	*bits &= *bits - 1;
+	return event;
 }
 
-static inline const struct cpu *cpu_of(const struct state *state, const struct event *event)
+/* Here and for CPUs, each step follows pointers in what the one before it asked for. */
+static void scout_threads(const struct intmap *threads, const struct stride *strides)
 {
-	return event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
-}
+	for (uint32_t bits = strides[0].bringing; bits;)
+		intmap_prefetch(threads, brought_tid(take_first(&strides[0], &bits)));
+	for (uint32_t bits = strides[1].bringing; bits;) {
+		const struct thread *thread =
+			intmap_get(threads, brought_tid(take_first(&strides[1], &bits)));
 
-/* The events of the stride that is `steps` strides past `index`. */
-#define for_stride(event_, steps)                                                                  \
-	for (const struct event *(                                                                 \
-		     event_) = events + CLAMP(index + (int64_t)(steps)*SCOUT_STRIDE, 0, count),    \
-		   *end = events + CLAMP(index + (int64_t)((steps) + 1) * SCOUT_STRIDE, 0, count); \
-	     (event_) < end; (event_)++)
-
-/* In both scouts, each step follows pointers in what the one before it asked for. */
-static inline void scout_threads(const struct state *state, const struct event *events,
-				 int64_t count, int64_t index)
-{
-	const struct thread *thread;
-
-	for_stride(event, 3)
-		if (brings_thread(event))
-			intmap_prefetch(&state->threads, brought_tid(event));
-	for_stride(event, 2)
-		if ((thread = brought(state, event)))
+		if (thread)
 			prefetch_members(thread, syscall, early_waker);
-	for_stride(event, 1) {
-		if (!(thread = brought(state, event)))
+	}
+	for (uint32_t bits = strides[2].bringing; bits;) {
+		const struct event *event = take_first(&strides[2], &bits);
+		const struct thread *thread = intmap_get(threads, brought_tid(event));
+
+		if (!thread)
 			continue;
 		ledger_prefetch(&thread->account.ledger);
 		if (event->type == EVENT_SWITCH && event->sw.next_comm) {
@@ -62,6 +56,11 @@ static inline void scout_threads(const struct state *state, const struct event *
 			prefetch(event->sw.next_comm, COMM_SIZE);
 		}
 	}
+}
+
+static inline const struct cpu *cpu_of(const struct state *state, const struct event *event)
+{
+	return event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
 }
 
 static inline void prefetch_call(const struct state *state, const struct thread *thread,
@@ -75,29 +74,33 @@ static inline void prefetch_call(const struct state *state, const struct thread 
 		prefetch(&ledger->rows[row], sizeof(struct tally));
 }
 
-static inline void scout_cpus(const struct state *state, const struct event *events, int64_t count,
-			      int64_t index)
+static void scout_cpus(const struct state *state, const struct stride *strides)
 {
-	const struct cpu *cpu;
+	for (uint32_t i = 0; i < strides[0].count; i++) {
+		const struct cpu *cpu = cpu_of(state, &strides[0].events[i]);
 
-	for_stride(event, 3) {
-		if (!(cpu = cpu_of(state, event)))
+		if (!cpu)
 			continue;
 		prefetch(cpu, offsetof(struct cpu, record.current));
 		prefetch(&cpu->record.user_ns,
 			 sizeof(cpu->record) - offsetof(struct cpu_record, user_ns));
 	}
-	for_stride(event, 2) {
-		if (!(cpu = cpu_of(state, event)) || !cpu->current)
+	for (uint32_t i = 0; i < strides[1].count; i++) {
+		const struct cpu *cpu = cpu_of(state, &strides[1].events[i]);
+
+		if (!cpu || !cpu->current)
 			continue;
 		prefetch_members(cpu->current, syscall, account.figures.interrupted_ns);
-		if (brings_thread(event)) {
+		if (strides[1].bringing >> i & 1) {
 			prefetch_members(cpu->current, tid, early_waker);
 			prefetch(cpu->timeline, CACHE_LINE);
 		}
 	}
-	for_stride(event, 1) {
-		if (!(cpu = cpu_of(state, event)) || !cpu->current)
+	for (uint32_t i = 0; i < strides[2].count; i++) {
+		const struct event *event = &strides[2].events[i];
+		const struct cpu *cpu = cpu_of(state, event);
+
+		if (!cpu || !cpu->current)
 			continue;
 		if (event->type == EVENT_SYSCALL_ENTER || event->type == EVENT_SYSCALL_EXIT)
 			prefetch_call(state, cpu->current, event->call.id);
@@ -106,31 +109,44 @@ static inline void scout_cpus(const struct state *state, const struct event *eve
 	}
 }
 
-static bool cpus_alternate(const struct state *state, const struct event *events, uint32_t count)
+void scout_advance(struct scout *scout)
 {
-	return state->cpu_end > FEW_CPUS &&
-	       (events[0].cpu != events[count / 2].cpu || events[0].cpu != events[count - 1].cpu);
+	struct stride stride = { scout->next, MIN(scout->end - scout->next, SCOUT_STRIDE), 0 };
+
+	for (uint32_t i = stride.count; i--;)
+		stride.bringing = 2 * stride.bringing + brings_thread(&stride.events[i]);
+	scout->next += stride.count;
+	scout->strides[2] = scout->strides[1];
+	scout->strides[1] = scout->strides[0];
+	scout->strides[0] = stride;
+	if (scout->for_threads)
+		scout_threads(&scout->state->threads, scout->strides);
+	if (scout->for_cpus)
+		scout_cpus(scout->state, scout->strides);
 }
 
-void scout_ahead(const struct state *state, const struct event *events, uint32_t count,
-		 int64_t index)
-{
-	if (state->scout_credit)
-		scout_threads(state, events, count, index);
-	if (cpus_alternate(state, events, count))
-		scout_cpus(state, events, count, index);
-}
-
-bool scout_begin(struct state *state, const struct event *events, uint32_t count)
+bool scout_begin(struct scout *scout, struct state *state, const struct event *events,
+		 uint32_t count)
 {
 	uint64_t credit =
 		state->scout_credit + (uint64_t)state->cold_switches * EVENTS_PER_COLD_SWITCH;
 
 	state->cold_switches = 0;
 	state->scout_credit = credit > count ? MIN(credit - count, CREDIT_LIMIT) : 0;
-	if (count <= SCOUT_STRIDE || !(state->scout_credit || cpus_alternate(state, events, count)))
+	if (count <= SCOUT_STRIDE)
 		return false;
-	for (int64_t steps = 3; steps; steps--)
-		scout_ahead(state, events, count, -steps * SCOUT_STRIDE);
+
+	bool alternate =
+		events->cpu != events[count / 2].cpu || events->cpu != events[count - 1].cpu;
+
+	*scout = (struct scout){ .state = state,
+				 .next = events,
+				 .end = events + count,
+				 .for_threads = state->scout_credit,
+				 .for_cpus = state->cpu_end > FEW_CPUS && alternate };
+	if (!scout->for_threads && !scout->for_cpus)
+		return false;
+	for (int step = 0; step < SCOUT_STEPS; step++)
+		scout_advance(scout);
 	return true;
 }

@@ -14,7 +14,7 @@
 /* Cgroups come and go, and a source names one again whenever it is in doubt. */
 #define NAME_LIMIT (1U << 18)
 /* A trace's events come from another CPU's cache. This is past the scout. */
-#define EVENTS_AHEAD_BYTES (sizeof(struct event) * 6 * SCOUT_STRIDE)
+#define EVENTS_AHEAD_BYTES (sizeof(struct event) * 2 * SCOUT_STEPS * SCOUT_STRIDE)
 
 struct state *state_new(const struct state_config *config)
 {
@@ -252,34 +252,52 @@ static struct cpu *take_elsewhere(struct state *state, const struct event *event
 	return cpu;
 }
 
-static inline void take(struct state *state, const struct event *event)
+/* Most syscalls end before anything else happens. */
+static inline bool exit_follows(const struct event *entry, const struct event *end)
 {
-	struct cpu *cpu = event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
+	return entry + 1 < end && entry[1].type == EVENT_SYSCALL_EXIT &&
+	       entry[1].cpu == entry->cpu && !entry[1].name && !entry[1].flags;
+}
 
-	state->now_ns = MAX(state->now_ns, event->time_ns);
-	state->events += !(event->flags & EVENT_UNCOUNTED);
-	if (event->name)
-		apps_event(state, event);
-	if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event)))
-		take_on_cpu(state, cpu, event);
+/* Takes the events up to `stop`, and perhaps one more before `end`. Returns the next. */
+static const struct event *take_until(struct state *state, const struct event *event,
+				      const struct event *stop, const struct event *end)
+{
+	for (; event < stop; event++) {
+		struct cpu *cpu = event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
+
+		prefetch((const char *)event + EVENTS_AHEAD_BYTES, 2 * CACHE_LINE);
+		state->now_ns = MAX(state->now_ns, event->time_ns);
+		state->events += !(event->flags & EVENT_UNCOUNTED);
+		if (event->name) {
+			if (!cpu || !apps_count_again(state->apps, cpu->current, event))
+				apps_event(state, event);
+		} else if (event->type == EVENT_SYSCALL_ENTER && cpu && exit_follows(event, end) &&
+			   call_whole(state, cpu, event)) {
+			state->events++;
+			event++;
+			continue;
+		}
+		if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event)))
+			take_on_cpu(state, cpu, event);
+	}
+	return event;
 }
 
 void state_feed(void *context, const struct event *events, uint32_t count)
 {
 	struct state *state = context;
-	bool scouting = scout_begin(state, events, count);
+	const struct event *stop = events, *end = events + count;
+	struct scout scout;
+	bool scouting = scout_begin(&scout, state, events, count);
 
 	if (count)
 		state_advance(state, events->time_ns);
-	for (const struct event *event = events, *end = events + count; event < end;) {
-		const struct event *stop = scouting ? event + MIN(end - event, SCOUT_STRIDE) : end;
-
+	while (events < end) {
+		stop = scouting ? stop + MIN(end - stop, SCOUT_STRIDE) : end;
 		if (scouting)
-			scout_ahead(state, events, count, event - events);
-		for (; event < stop; event++) {
-			prefetch((const char *)event + EVENTS_AHEAD_BYTES, sizeof(*event));
-			take(state, event);
-		}
+			scout_advance(&scout);
+		events = take_until(state, events, stop, end);
 	}
 	apps_release_events(state->apps);
 }

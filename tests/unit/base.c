@@ -6,6 +6,8 @@
 #include "base/intmap.h"
 #include "base/units.h"
 
+#define SAMPLE_LIMIT 1000
+
 static int ascending(const void *a, const void *b)
 {
 	return *(const uint64_t *)a < *(const uint64_t *)b
@@ -15,27 +17,26 @@ static int ascending(const void *a, const void *b)
 
 static void test_percentiles(void)
 {
-	enum {
-		COUNT = 1000
-	};
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	for (int round = 0; round < 60; round++) {
 		struct hist halves[2] = { 0 };
-		uint64_t samples[COUNT], total = 0;
+		uint64_t samples[SAMPLE_LIMIT], total = 0;
+		/* Few samples never reach the cells. */
+		int count = round % 2 ? SAMPLE_LIMIT : 4 * (1 + round / 4);
 
-		for (int i = 0; i < COUNT; i++) {
+		for (int i = 0; i < count; i++) {
 			samples[i] = ((uint64_t)g_rand_int(random) << 20) >>
 				     g_rand_int_range(random, round / 2, 53);
 			total += samples[i];
 			hist_add(&halves[i % 2], samples[i]);
 		}
 		hist_merge(&halves[0], &halves[1]);
-		qsort(samples, COUNT, sizeof(*samples), ascending);
-		g_assert_cmpuint(halves[0].max_ns, ==, samples[COUNT - 1]);
+		qsort(samples, count, sizeof(*samples), ascending);
+		g_assert_cmpuint(halves[0].max_ns, ==, samples[count - 1]);
 		g_assert_cmpuint(halves[0].total_ns, ==, total);
 		for (int percent = 25; percent <= 100; percent += 25) {
-			int rank = percent * COUNT / 100;
+			int rank = percent * count / 100;
 			double truth = (double)samples[rank - 1];
 
 			g_assert_cmpfloat_with_epsilon(hist_percentile(&halves[0], percent / 100.0),

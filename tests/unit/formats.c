@@ -101,6 +101,32 @@ static struct snapshot *troubled(void)
 	return snapshot;
 }
 
+static void test_json_quotients(void)
+{
+	static const struct {
+		double number;
+		const char *text;
+	} cases[] = { { 0, "0" },
+		      { 12, "12" },
+		      { 1.0 / 3, "0.333333" },
+		      { 2.0 / 3, "0.666667" },
+		      { 10.05, "10.05" },
+		      { 0.9999996, "1" },
+		      { 0.000101, "0.000101" },
+		      { 0.00002, "2e-05" },
+		      { -1.25, "-1.25" },
+		      { 999999999.5, "999999999.5" },
+		      { 4e12, "4000000000000" } };
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct value value = { .type = VALUE_REAL, .as_real = cases[i].number };
+
+		json_append_value(g_string_truncate(out, 0), value, UNIT_PERCENT);
+		g_assert_cmpstr(out->str, ==, cases[i].text);
+	}
+}
+
 static void test_shed_and_incomplete(void)
 {
 	g_autofree char *json = print_once("json", "threads,syscalls", NULL, troubled());
@@ -279,6 +305,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/formats/hostile-names", test_hostile_names);
 	g_test_add_func("/formats/json", test_json);
+	g_test_add_func("/formats/json-quotients", test_json_quotients);
 	g_test_add_func("/formats/shed-and-incomplete", test_shed_and_incomplete);
 	g_test_add_func("/formats/text", test_text);
 	g_test_add_func("/formats/none-is-not-untraced", test_none_is_not_untraced);

@@ -156,3 +156,13 @@ int64_t ctf_element(const struct ctf_record *record, const struct ctf_ref *ref, 
 			   element->order == CTF_BIG);
 	return element->is_signed ? (int64_t)top >> shift : (int64_t)(top >> shift);
 }
+
+int64_t ctf_view_int(const struct ctf_view *view, const struct ctf_ref *ref)
+{
+	uint32_t at = view->offsets[ref->index];
+
+	if (G_UNLIKELY(at % 8))
+		return ctf_top_value(ref, ctf_read_bits(view->data, at, 64 - ref->shift, ref->big)
+						  << ref->shift);
+	return ctf_top_value(ref, ctf_read_top(view->data + at / 8, ref->shift, ref->big));
+}

@@ -123,24 +123,23 @@ static inline enum ctf_status ctf_read_body(struct ctf_event_class *class,
 enum ctf_status ctf_next(const struct ctf_stream_class *stream, struct ctf_cursor *cursor,
 			 struct ctf_record *record);
 
-/* `ref` must be an integer. */
-static inline int64_t ctf_view_int(const struct ctf_view *view, const struct ctf_ref *ref)
+static inline int64_t ctf_top_value(const struct ctf_ref *ref, uint64_t top)
 {
-	uint32_t at = view->offsets[ref->index];
-	uint64_t top;
-
-	if (G_UNLIKELY(at % 8))
-		top = ctf_read_bits(view->data, at, 64 - ref->shift, ref->big) << ref->shift;
-	else
-		top = ctf_read_top(view->data + at / 8, ref->shift, ref->big);
 	return ref->is_signed ? (int64_t)top >> ref->shift : (int64_t)(top >> ref->shift);
 }
+
+/* `ref` must be an integer. */
+int64_t ctf_view_int(const struct ctf_view *view, const struct ctf_ref *ref);
 
 /* An integer of any size, or `otherwise` if the field is missing or is something else. */
 static inline int64_t ctf_int(const struct ctf_record *record, const struct ctf_ref *ref,
 			      int64_t otherwise)
 {
-	return ref->integer ? ctf_view_int(&record->views[ref->scope], ref) : otherwise;
+	const struct ctf_view *view = &record->views[ref->scope];
+
+	if (G_LIKELY(ref->plain))
+		return ctf_top_value(ref, ctf_read_top(view->data + ref->at, ref->shift, false));
+	return ref->integer ? ctf_view_int(view, ref) : otherwise;
 }
 
 /* Where a field that is not missing starts, and how many bytes there are up to the next. */

@@ -143,6 +143,9 @@ struct ctf_ref ctf_layout_member(const struct ctf_layout *layout, uint8_t scope,
 		.shift = type->kind == CTF_INTEGER ? 64 - type->size_bits : 0,
 		.is_signed = type->is_signed,
 		.big = type->order == CTF_BIG,
+		.plain = type->kind == CTF_INTEGER && type->order != CTF_BIG && layout->offsets &&
+			 layout->offsets[index] % 8 == 0,
+		.at = layout->offsets ? layout->offsets[index] / 8 : 0,
 	};
 }
 

@@ -26,6 +26,8 @@ struct ctf_ref {
 	bool integer;
 	bool is_signed;
 	bool big;
+	bool plain; /* a little-endian integer that always starts at byte `at` of its scope */
+	uint32_t at;
 };
 
 struct ctf_clock {

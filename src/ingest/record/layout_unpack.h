@@ -9,6 +9,7 @@
 struct input {
 	const uint8_t *at;
 	const uint8_t *end;
+	uint16_t syscall;
 	uint8_t marks;
 	bool bad;
 };
@@ -95,6 +96,12 @@ UNROLLED const uint8_t *unpack(const struct layout *layout, struct input in, str
 	union detail unused; /* no busy layout has one */
 
 	event->type = layout->type;
+	if (layout->type == EVENT_SYSCALL_ENTER)
+		event->call = (struct call){ .id = in.syscall };
+	else if (layout->type == EVENT_SYSCALL_EXIT)
+		event->result.id = in.syscall;
+	else if (layout->type != EVENT_SWITCH)
+		event->value = 0;
 #pragma GCC unroll 16
 	for (int i = 0; i < 16; i++)
 		if (layout->items[i].kind)
@@ -138,7 +145,9 @@ unpack_any(const struct layout *layout, struct input in, struct event *event, GP
 {
 	union detail *detail = new_detail(layout->type, kept);
 
-	event->type = layout->type;
+	*event = (struct event){ .type = layout->type, .cpu = event->cpu };
+	if (layout->type == EVENT_SYSCALL_EXIT)
+		event->result.id = in.syscall;
 	for (const struct item *item = layout->items; item->kind; item++)
 		unpack_item(item, &in, event, detail);
 	switch (event->type) {
@@ -165,14 +174,15 @@ unpack_any(const struct layout *layout, struct input in, struct event *event, GP
 }
 
 /*
- * Fills in a zeroed event's type and members, which then point into the input and into memory that
+ * Fills in an event's type and members, which then point into the input and into memory that
  * is added to `kept`. Returns the end of what it read, or NULL if that is past `end` or a value is
  * out of range.
  */
-UNROLLED const uint8_t *layout_unpack(enum layout_id id, const uint8_t *at, const uint8_t *end,
-				      uint8_t marks, struct event *event, GPtrArray *kept)
+UNROLLED const uint8_t *layout_unpack(enum layout_id id, uint16_t syscall, const uint8_t *at,
+				      const uint8_t *end, uint8_t marks, struct event *event,
+				      GPtrArray *kept)
 {
-	struct input in = { at, end, marks, false };
+	struct input in = { at, end, syscall, marks, false };
 
 #define BUSY(id) \
 	case id: \

@@ -126,17 +126,12 @@ static const uint8_t *read_payload(const struct event_class *class, const uint8_
 	if (head.size > end - at || head.name >= EVENT_ID_LIMIT)
 		return NULL;
 	event->name = head.name;
-	if (class->payload == PAYLOAD_FIELDS) {
-		event->payload.decoder = &class->shape.decoder;
-		event->payload.data = at;
-		event->payload.size = head.size;
-	}
+	if (class->payload == PAYLOAD_FIELDS)
+		event->payload = (typeof(event->payload)){ &class->shape.decoder, at, head.size };
+	else
+		memset(&event->payload, 0, sizeof(event->payload));
 	return at + head.size;
 }
-
-G_STATIC_ASSERT(offsetof(struct event, call.id) == offsetof(struct event, result.id));
-G_STATIC_ASSERT(offsetof(struct event, payload) ==
-		offsetof(struct event, value) + sizeof(struct switch_event));
 
 /* Returns the end of the event, or NULL if it is damaged. */
 UNROLLED const uint8_t *read_body(const struct event_class *class, const uint8_t *at,
@@ -145,13 +140,7 @@ UNROLLED const uint8_t *read_body(const struct event_class *class, const uint8_t
 {
 	struct event *event = &batch->events[slot];
 
-	/* In two parts, each small enough for plain stores. */
-	memset(&event->value, 0, sizeof(event->sw));
-	memset(&event->payload, 0, sizeof(event->payload));
-	event->name = 0;
-	/* An entry's id and an exit's are in the same place, and other classes have 0. */
-	event->call.id = class->syscall;
-	at = layout_unpack(class->layout, at, end, marks, event, batch->spent);
+	at = layout_unpack(class->layout, class->syscall, at, end, marks, event, batch->spent);
 	if (G_LIKELY(!class->padding && !class->payload) || !at)
 		return at;
 	if (end - at < class->padding)
@@ -193,6 +182,13 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 
 		prefetch_owned((char *)&batch->events[slot] + AHEAD_BYTES, sizeof(struct event));
 
+		struct event *event = &batch->events[slot];
+
+		event->type = event->flags = 0;
+		event->cpu = cpu;
+		event->name = 0;
+		event->payload.decoder = NULL;
+
 		const struct event_class *class = batch->classes[head.class_id];
 		const uint8_t *next =
 			read_body(class, at + sizeof(head), end, head.marks, batch, slot);
@@ -202,8 +198,6 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 			break;
 		at = next;
 		batch->events[slot].time_ns = time_ns = next_ns;
-		batch->events[slot].flags = 0;
-		batch->events[slot].cpu = cpu;
 		batch->slots[slot] = SLOT_PLAIN;
 		if (G_UNLIKELY(head.marks & (MARK_NULL - 1) || class->layout <= LAYOUT_CPU))
 			mark_slot(batch, slot, class->layout, head.marks);

@@ -162,7 +162,7 @@ static G_GNUC_NO_INLINE void end_gap(struct apps *apps, uint16_t cpu)
 		apps->gaps_end_ns = 0;
 }
 
-static G_GNUC_NO_INLINE void take_event(struct state *state, const struct event *event)
+void apps_event(struct state *state, const struct event *event)
 {
 	struct apps *apps = state->apps;
 	bool is_app = event->type == EVENT_APP;
@@ -190,21 +190,6 @@ static G_GNUC_NO_INLINE void take_event(struct state *state, const struct event 
 		spans_mark(state, emitter, kind);
 	if (G_LIKELY(!(event->flags & EVENT_UNCOUNTED)))
 		events_count(apps, emitter.process, kind, event);
-}
-
-void apps_event(struct state *state, const struct event *event)
-{
-	struct apps *apps = state->apps;
-	const struct kind *kind =
-		event->name < apps->kind_capacity ? apps->kinds[event->name] : NULL;
-	const struct cpu *cpu = event->cpu < CPU_LIMIT ? state->cpus[event->cpu] : NULL;
-
-	/* Most of a kernel trace is the current thread's, and only to be counted. */
-	if (kind && !kind->edges && cpu && cpu->current && !event->flags &&
-	    event->type < EVENT_APP && event->type != EVENT_SWITCH &&
-	    events_count_again(apps, cpu->current, kind, event))
-		return;
-	take_event(state, event);
 }
 
 static void turn(struct apps *apps, bool counts)

@@ -12,6 +12,11 @@ void apps_free(struct apps *apps);
  * state->now_ns is its time. The kernel's view of its CPU is state->cpus[event->cpu], if any.
  */
 void apps_event(struct state *state, const struct event *event);
+/*
+ * The same made quick, given the current thread of the event's CPU, or NULL. Most of a kernel trace
+ * is only to be counted. False if it has done nothing.
+ */
+bool apps_count_again(struct apps *apps, const struct thread *thread, const struct event *event);
 /* The events given so far are about to go. */
 void apps_release_events(struct apps *apps);
 /* EVENT_BEGIN: drop what has been counted so far. */

@@ -100,12 +100,15 @@ void events_count(struct apps *apps, struct app_process *process, const struct k
 		take_details(apps, row, process, event);
 }
 
-bool events_count_again(struct apps *apps, const struct thread *thread, const struct kind *kind,
-			const struct event *event)
+bool apps_count_again(struct apps *apps, const struct thread *thread, const struct event *event)
 {
-	const struct app_thread *own = thread->apps;
+	const struct kind *kind =
+		event->name < apps->kind_capacity ? apps->kinds[event->name] : NULL;
+	const struct app_thread *own = thread ? thread->apps : NULL;
 
-	if (!own || own->process_id != thread->process->id)
+	if (!own || !kind || kind->edges || event->flags || event->type >= EVENT_APP ||
+	    (event->type == EVENT_SWITCH && event->sw.prev_tid != thread->tid) ||
+	    own->process_id != thread->process->id)
 		return false;
 
 	struct event_row *row = intmap_get(&own->owner->events, kind->serial);

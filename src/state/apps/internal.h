@@ -154,9 +154,6 @@ static inline struct emitter owners_of_thread(struct state *state, struct thread
 
 void events_count(struct apps *apps, struct app_process *process, const struct kind *kind,
 		  const struct event *event);
-/* The same made quick, for a thread's kernel event that its process has had in this interval. */
-bool events_count_again(struct apps *apps, const struct thread *thread, const struct kind *kind,
-			const struct event *event);
 /* Moves all rows from one process to another, or frees them if `into` is NULL. */
 void events_move(struct apps *apps, struct app_process *into, struct app_process *from);
 void events_report(struct state *state, enum period period, struct app_report *report);
