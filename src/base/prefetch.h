@@ -8,6 +8,7 @@
 
 static inline __attribute__((always_inline)) void prefetch(const void *memory, size_t size)
 {
+#pragma GCC unroll 16
 	for (size_t at = 0; at < size; at += CACHE_LINE)
 		__builtin_prefetch((const char *)memory + at);
 	if (size > 1)

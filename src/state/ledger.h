@@ -49,9 +49,12 @@ static inline void ledger_prefetch(const struct ledger *ledger)
 {
 	if (!ledger->capacity)
 		return;
-	prefetch(ledger->index, sizeof(*ledger->index) * 2 * MIN(ledger->capacity, 16));
-	prefetch(ledger->rows,
-		 sizeof(*ledger->rows) * MIN(ledger->capacity, CLAMP(ledger->count, 8, 12)));
+	prefetch(ledger->index, CACHE_LINE);
+	prefetch(ledger->rows, 4 * sizeof(*ledger->rows));
+	if (ledger->capacity > 4)
+		prefetch(ledger->rows + 4, 4 * sizeof(*ledger->rows));
+	if (ledger->count > 8)
+		prefetch(ledger->rows + 8, 4 * sizeof(*ledger->rows));
 }
 
 static inline uint64_t wait_key(enum reason reason, const struct party *by)

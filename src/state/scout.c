@@ -35,14 +35,18 @@ static inline const struct event *take_first(const struct stride *stride, uint32
 /* Here and for CPUs, each step follows pointers in what the one before it asked for. */
 static void scout_threads(const struct intmap *threads, const struct stride *strides)
 {
+	/* A switch often comes straight after its wake-up. */
+	const struct thread *last = NULL;
+
 	for (uint32_t bits = strides[0].bringing; bits;)
 		intmap_prefetch(threads, brought_tid(take_first(&strides[0], &bits)));
 	for (uint32_t bits = strides[1].bringing; bits;) {
 		const struct thread *thread =
 			intmap_get(threads, brought_tid(take_first(&strides[1], &bits)));
 
-		if (thread)
+		if (thread && thread != last)
 			prefetch_members(thread, syscall, early_waker);
+		last = thread;
 	}
 	for (uint32_t bits = strides[2].bringing; bits;) {
 		const struct event *event = take_first(&strides[2], &bits);
@@ -50,7 +54,9 @@ static void scout_threads(const struct intmap *threads, const struct stride *str
 
 		if (!thread)
 			continue;
-		ledger_prefetch(&thread->account.ledger);
+		if (thread != last)
+			ledger_prefetch(&thread->account.ledger);
+		last = thread;
 		if (event->type == EVENT_SWITCH && event->sw.next_comm) {
 			prefetch(thread->process, 1);
 			prefetch(event->sw.next_comm, COMM_SIZE);

@@ -12,7 +12,7 @@
 #define SCOUT_STRIDE 8
 #define SCOUT_STEPS 3
 /* A thread that has not run for this many switches has left the caches. */
-#define COLD_SWITCHES 64
+#define COLD_SWITCHES 256
 
 /* Some events, and a bit for each that brings a thread onto the scene. */
 struct stride {
