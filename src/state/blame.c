@@ -35,24 +35,17 @@ struct irq_slice {
 	const struct irq *irq;
 };
 
-struct timeline {
-	uint64_t slice_count;
-	uint64_t irq_count;
-	uint64_t last_end_ns;
-	uint64_t next_rescue; /* a value of slice_count + 2 * irq_count */
-	int64_t credit;
-	uint64_t credited_ns;
-	uint64_t credited_slices;
-	struct slice slices[SLICES];
-	struct irq_slice irqs[IRQ_SLICES];
-};
-
-struct timeline *timeline_new(void)
+void timeline_init(struct timeline *timeline)
 {
-	struct timeline *timeline = g_new0(struct timeline, 1);
+	*timeline = (struct timeline){ .slices = g_new0(struct slice, SLICES),
+				       .irqs = g_new0(struct irq_slice, IRQ_SLICES),
+				       .credit = CREDIT_LIMIT };
+}
 
-	timeline->credit = CREDIT_LIMIT;
-	return timeline;
+void timeline_clear(struct timeline *timeline)
+{
+	g_free(timeline->slices);
+	g_free(timeline->irqs);
 }
 
 static inline bool same_party(const struct party *a, const struct party *b)
@@ -86,7 +79,7 @@ void shares_add(struct shares *shares, const struct party *by, uint64_t ns)
 
 void timeline_end_slice(struct cpu *cpu, uint64_t end_ns)
 {
-	struct timeline *timeline = cpu->timeline;
+	struct timeline *timeline = &cpu->timeline;
 	struct slice *slice = &timeline->slices[timeline->slice_count++ % SLICES];
 
 	slice->end_ns = timeline->last_end_ns = end_ns;
@@ -99,12 +92,12 @@ void timeline_end_slice(struct cpu *cpu, uint64_t end_ns)
 
 void timeline_prefetch(const struct cpu *cpu)
 {
-	prefetch(&cpu->timeline->slices[cpu->timeline->slice_count % SLICES], sizeof(struct slice));
+	prefetch(&cpu->timeline.slices[cpu->timeline.slice_count % SLICES], sizeof(struct slice));
 }
 
 void timeline_add_irq(struct cpu *cpu, const struct irq *irq, uint64_t end_ns)
 {
-	struct timeline *timeline = cpu->timeline;
+	struct timeline *timeline = &cpu->timeline;
 
 	timeline->irqs[timeline->irq_count++ % IRQ_SLICES] =
 		(struct irq_slice){ end_ns, cpu->irq_ns, irq };
@@ -134,7 +127,7 @@ static uint64_t slice_after(const struct timeline *timeline, uint64_t time_ns)
 /* The CPU's time in interrupts up to then, and the one that it was in, if any. */
 static uint64_t irq_ns_at(const struct cpu *cpu, uint64_t time_ns, const struct irq **irq)
 {
-	const struct timeline *timeline = cpu->timeline;
+	const struct timeline *timeline = &cpu->timeline;
 	/* A slice's length comes from the one before it, which must be there too. */
 	uint64_t low = oldest(timeline->irq_count, IRQ_SLICES - 1), high = timeline->irq_count;
 
@@ -161,7 +154,7 @@ static uint64_t irq_ns_at(const struct cpu *cpu, uint64_t time_ns, const struct 
 
 struct party timeline_holder_at(const struct cpu *cpu, uint64_t time_ns)
 {
-	const struct timeline *timeline = cpu->timeline;
+	const struct timeline *timeline = &cpu->timeline;
 	const struct irq *irq;
 
 	irq_ns_at(cpu, time_ns, &irq);
@@ -187,7 +180,7 @@ static inline void catch_up(struct state *state, struct cpu *cpu)
 /* Sets the marks of a wait that is queued in an interrupt, or from an earlier time. */
 static G_GNUC_NO_INLINE void mark_past(struct state *state, struct thread *thread, struct cpu *cpu)
 {
-	const struct timeline *timeline = cpu->timeline;
+	const struct timeline *timeline = &cpu->timeline;
 	uint64_t from_ns = thread->charged_ns;
 	const struct irq *irq;
 
@@ -207,7 +200,7 @@ void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu)
 	thread->cpu = cpu->record.cpu;
 	cds_list_del(&thread->queue_link);
 	cds_list_add_tail(&thread->queue_link, &cpu->queue);
-	thread->slice_mark = cpu->timeline->slice_count;
+	thread->slice_mark = cpu->timeline.slice_count;
 	thread->irq_mark_ns = cpu->irq_ns;
 	if (cpu->irq_depth || thread->charged_ns < cpu->charged_ns)
 		mark_past(state, thread, cpu);
@@ -231,7 +224,7 @@ static int64_t spendable(struct timeline *timeline, uint64_t now_ns, bool urgent
 static uint64_t walk_slices(const struct cpu *cpu, const struct thread *thread, uint64_t now_ns,
 			    uint64_t steps, struct shares *shares, uint64_t left_ns)
 {
-	const struct timeline *timeline = cpu->timeline;
+	const struct timeline *timeline = &cpu->timeline;
 	uint64_t first = MAX(thread->slice_mark, oldest(timeline->slice_count, SLICES));
 	struct party present = cpu_holder(cpu);
 	const struct party *holder = &present;
@@ -257,7 +250,7 @@ static uint64_t walk_slices(const struct cpu *cpu, const struct thread *thread, 
 static uint64_t walk_irqs(const struct cpu *cpu, uint64_t steps, struct shares *shares,
 			  uint64_t left_ns)
 {
-	const struct timeline *timeline = cpu->timeline;
+	const struct timeline *timeline = &cpu->timeline;
 	uint64_t first = oldest(timeline->irq_count, IRQ_SLICES - 1);
 	uint64_t at = timeline->irq_count;
 
@@ -277,7 +270,7 @@ static uint64_t walk_irqs(const struct cpu *cpu, uint64_t steps, struct shares *
 static bool walk(struct state *state, struct cpu *cpu, struct thread *thread, bool urgent,
 		 struct shares *shares)
 {
-	struct timeline *timeline = cpu->timeline;
+	struct timeline *timeline = &cpu->timeline;
 	uint64_t wait_ns = state->now_ns - thread->charged_ns;
 	uint64_t irq_ns = MIN(cpu->irq_ns - thread->irq_mark_ns, wait_ns);
 	uint64_t needed = timeline->slice_count - thread->slice_mark;
@@ -341,7 +334,7 @@ static void post(struct thread *thread, const struct shares *shares, bool funded
 static inline bool settle_simply(struct state *state, struct thread *thread)
 {
 	struct cpu *cpu = state->cpus[thread->cpu];
-	const struct timeline *timeline = cpu->timeline;
+	const struct timeline *timeline = &cpu->timeline;
 	const struct slice *slice = &timeline->slices[thread->slice_mark % SLICES];
 	uint64_t ns = state->now_ns - thread->charged_ns;
 
@@ -449,7 +442,7 @@ void blame_abandon(struct thread *thread)
 
 static G_GNUC_NO_INLINE void rescue(struct state *state, struct cpu *cpu)
 {
-	struct timeline *timeline = cpu->timeline;
+	struct timeline *timeline = &cpu->timeline;
 	uint64_t irq_horizon_ns =
 		timeline->irqs[oldest(timeline->irq_count, IRQ_SLICES / 2) % IRQ_SLICES].irq_ns;
 
@@ -469,7 +462,7 @@ static G_GNUC_NO_INLINE void rescue(struct state *state, struct cpu *cpu)
 
 void timeline_make_room(struct state *state, struct cpu *cpu)
 {
-	struct timeline *timeline = cpu->timeline;
+	struct timeline *timeline = &cpu->timeline;
 	uint64_t progress = timeline->slice_count + 2 * timeline->irq_count;
 
 	if (G_LIKELY(progress < timeline->next_rescue))

@@ -18,8 +18,8 @@ struct shares {
 
 void shares_add(struct shares *shares, const struct party *by, uint64_t ns);
 
-/* g_free() frees it. */
-struct timeline *timeline_new(void);
+void timeline_init(struct timeline *timeline);
+void timeline_clear(struct timeline *timeline);
 /* The present holder's slice ends here. */
 void timeline_end_slice(struct cpu *cpu, uint64_t end_ns);
 void timeline_prefetch(const struct cpu *cpu);

@@ -8,9 +8,9 @@
 
 struct cpu *cpu_new(struct state *state, uint16_t number)
 {
-	struct cpu *cpu = state->cpus[number] = g_new0(struct cpu, 1);
+	struct cpu *cpu = state->cpus[number] = &state->cpu_room[number];
 
-	cpu->timeline = timeline_new();
+	timeline_init(&cpu->timeline);
 	state->cpu_end = MAX(state->cpu_end, number + 1U);
 	cpu->record.cpu = cpu->total.cpu = number;
 	cpu->charged_ns = state->interval_start_ns;
@@ -48,8 +48,7 @@ void cpu_reset(struct cpu *cpu)
 void cpu_free(struct cpu *cpu)
 {
 	if (cpu)
-		g_free(cpu->timeline);
-	g_free(cpu);
+		timeline_clear(&cpu->timeline);
 }
 
 void cpu_retarget(struct cpu *cpu)

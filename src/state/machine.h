@@ -118,6 +118,19 @@ struct irq_frame {
 	uint64_t own_ns;
 };
 
+/* Who has held a CPU of late, in two rings. It is blame.c's. */
+struct timeline {
+	struct slice *slices;
+	uint64_t slice_count;
+	uint64_t irq_count;
+	uint64_t last_end_ns;
+	uint64_t next_rescue; /* a value of slice_count + 2 * irq_count */
+	struct irq_slice *irqs;
+	int64_t credit;
+	uint64_t credited_ns;
+	uint64_t credited_slices;
+};
+
 struct cpu {
 	/* Time since `charged_ns` is owed to these two figures. */
 	uint64_t charged_ns;
@@ -136,7 +149,7 @@ struct cpu {
 	uint32_t last_woken; /* the serial of the thread that its previous event woke, or 0 */
 	int32_t previous_tid; /* of the thread that last left it, or 0 */
 	struct cds_list_head queue; /* the threads that wait for it, least recently settled first */
-	struct timeline *timeline;
+	struct timeline timeline;
 	struct cpu_record record;
 	struct irq_frame frames[IRQ_DEPTH];
 	/* The interrupt that has most of its time, if one has: a running majority vote. */
@@ -210,6 +223,7 @@ struct state {
 	struct cpu *online_cpus[CPU_LIMIT];
 	struct cpu *cpus[CPU_LIMIT];
 	const struct syscall *syscalls[SYSCALL_ID_LIMIT];
+	struct cpu cpu_room[CPU_LIMIT]; /* together, so that they take few pages */
 };
 
 static inline void state_advance(struct state *state, uint64_t time_ns)

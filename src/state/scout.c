@@ -99,7 +99,6 @@ static void scout_cpus(const struct state *state, const struct stride *strides)
 		prefetch_members(cpu->current, syscall, account.figures.interrupted_ns);
 		if (strides[1].bringing >> i & 1) {
 			prefetch_members(cpu->current, tid, early_waker);
-			prefetch(cpu->timeline, CACHE_LINE);
 		}
 	}
 	for (uint32_t i = 0; i < strides[2].count; i++) {
