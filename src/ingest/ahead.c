@@ -20,6 +20,7 @@ struct ahead {
 
 	/* The merge's side. */
 	bool threaded;
+	bool has_last;
 	bool ended;
 	double fraction;
 	uint64_t taken;
@@ -28,7 +29,6 @@ struct ahead {
 	pthread_cond_t changed;
 	uint64_t made;
 	uint64_t delivered;
-	bool made_last;
 	bool closing;
 	struct parcel parcels[AHEAD_SLOTS];
 };
@@ -45,30 +45,33 @@ static struct parcel make(struct ahead *ahead, uint32_t slot)
 	return parcel;
 }
 
+/* With the lock held. Waits until no more than this many parcels are yet to be delivered. */
+static bool wait_for_backlog(struct ahead *ahead, uint64_t limit)
+{
+	while (ahead->made - ahead->delivered > limit && !ahead->closing)
+		pthread_cond_wait(&ahead->changed, &ahead->lock);
+	return !ahead->closing;
+}
+
 static void *run(void *data)
 {
 	struct ahead *ahead = data;
+	bool wanted = true;
 
 	pthread_setname_np(pthread_self(), "tracetop-read");
-	pthread_mutex_lock(&ahead->lock);
-	while (!ahead->made_last && !ahead->closing) {
-		uint32_t slot = ahead->made % AHEAD_SLOTS;
-
-		if (ahead->made - ahead->delivered == AHEAD_SLOTS) {
-			pthread_cond_wait(&ahead->changed, &ahead->lock);
-			continue;
-		}
-		pthread_mutex_unlock(&ahead->lock);
-
+	for (uint32_t slot = 0; wanted;) {
 		struct parcel parcel = make(ahead, slot);
+		bool heavy = parcel.held_bytes > AHEAD_HEAVY_BYTES;
 
 		pthread_mutex_lock(&ahead->lock);
-		ahead->parcels[slot] = parcel;
-		ahead->made_last = !parcel.count;
-		if (++ahead->made - ahead->delivered == WAKE_SLOTS || ahead->made_last)
+		ahead->parcels[ahead->made++ % AHEAD_SLOTS] = parcel;
+		if (ahead->made - ahead->delivered == WAKE_SLOTS || parcel.last || heavy)
 			pthread_cond_signal(&ahead->changed);
+		wanted = !parcel.last && wait_for_backlog(ahead, heavy ? 0 : AHEAD_SLOTS - 1);
+		pthread_mutex_unlock(&ahead->lock);
+		/* Using a slot again is what frees it. */
+		slot = (slot + !heavy) % AHEAD_SLOTS;
 	}
-	pthread_mutex_unlock(&ahead->lock);
 	return NULL;
 }
 
@@ -76,7 +79,8 @@ static struct parcel receive(struct ahead *ahead)
 {
 	pthread_mutex_lock(&ahead->lock);
 	ahead->delivered = ahead->taken;
-	if (ahead->made - ahead->delivered == AHEAD_SLOTS - WAKE_SLOTS)
+	if (ahead->made - ahead->delivered == AHEAD_SLOTS - WAKE_SLOTS ||
+	    ahead->made == ahead->delivered)
 		pthread_cond_signal(&ahead->changed);
 	while (ahead->made == ahead->taken)
 		pthread_cond_wait(&ahead->changed, &ahead->lock);
@@ -99,16 +103,16 @@ static void try_thread(struct ahead *ahead)
 static uint32_t refill(struct stream *stream, struct event **events)
 {
 	struct ahead *ahead = (struct ahead *)stream;
+	struct parcel parcel = { 0 };
 
-	if (ahead->ended)
-		return 0;
-	if (ahead->taken == PARCELS_BEFORE_THREAD)
-		try_thread(ahead);
-
-	/* Without a thread one slot does, and stays in the cache. */
-	struct parcel parcel = ahead->threaded ? receive(ahead) : make(ahead, 0);
-
-	ahead->taken++;
+	while (!parcel.count && !ahead->has_last) {
+		if (ahead->taken == PARCELS_BEFORE_THREAD)
+			try_thread(ahead);
+		/* Without a thread one slot does, and stays in the cache. */
+		parcel = ahead->threaded ? receive(ahead) : make(ahead, 0);
+		ahead->taken++;
+		ahead->has_last = parcel.last;
+	}
 	ahead->ended = !parcel.count;
 	ahead->fraction = ahead->ended ? 1 : MIN(parcel.fraction, 1);
 	*events = parcel.events;

@@ -5,21 +5,28 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "ingest/merge.h"
 
 #define AHEAD_SLOTS 64
 /* A slot was last in another CPU's cache: its writer prefetches this far on. */
 #define AHEAD_BYTES (24 * sizeof(struct event))
 
+/* A parcel that holds more is delivered before the next is made, which bounds the memory. */
+#define AHEAD_HEAVY_BYTES (512 << 10)
+
 struct parcel {
 	struct event *events;
-	uint32_t count; /* 0 at the end of the input */
+	uint32_t count; /* may be 0 */
+	bool last;
+	size_t held_bytes; /* what its slot holds for it, beside the events */
 	double fraction; /* of the input that has been read */
 };
 
 /*
  * Makes the next parcel in the memory of this slot, whose last one has been delivered, as have all
- * before that. Calls come one at a time, from any thread, and none after the end.
+ * before that. Calls come one at a time, from any thread, and none after the last parcel.
  */
 typedef struct parcel ahead_read_fn(void *context, uint32_t slot);
 

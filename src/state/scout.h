@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * With many threads or CPUs, most of an event's time goes to cache misses, one after another. The
- * scout walks a batch ahead of the state machine and asks for that memory early. It changes
- * nothing.
+ * scout walks a batch ahead of the state machine and asks for that memory early. No figure
+ * depends on it.
  */
 #pragma once
 

@@ -20,6 +20,9 @@ struct maker {
 	struct stream stream;
 	GRand *random;
 	uint16_t id;
+	bool uneven; /* some parcels are empty, and some heavy */
+	bool was_heavy;
+	uint32_t slot;
 	uint32_t batches_left;
 	uint64_t made;
 	uint64_t time_ns;
@@ -41,8 +44,14 @@ static struct parcel make(void *context, uint32_t slot)
 	int32_t gap_ns = g_rand_boolean(maker->random) ? 2 : 2000;
 
 	if (!maker->batches_left)
-		return (struct parcel){ 0 };
+		return (struct parcel){ .last = true };
 	maker->batches_left--;
+	/* The slot that held a heavy parcel is the next to be freed. */
+	g_assert_true(!maker->was_heavy || slot == maker->slot);
+	maker->was_heavy = maker->uneven && !g_rand_int_range(maker->random, 0, 100);
+	maker->slot = slot;
+	if (maker->uneven && !g_rand_int_range(maker->random, 0, 10))
+		count = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		maker->time_ns += g_rand_int_range(maker->random, 0, gap_ns);
 		load->numbers[i] = maker->made++;
@@ -50,7 +59,9 @@ static struct parcel make(void *context, uint32_t slot)
 						  .cpu = maker->id,
 						  .payload.data = &load->numbers[i] };
 	}
-	return (struct parcel){ load->events, count, 1 - (double)maker->batches_left / PARCELS };
+	return (struct parcel){ load->events, count, false,
+				maker->was_heavy ? AHEAD_HEAVY_BYTES + 1 : 0,
+				1 - (double)maker->batches_left / PARCELS };
 }
 
 static uint32_t refill(struct stream *stream, struct event **events)
@@ -123,10 +134,13 @@ static void test_read_ahead(void)
 	struct maker *maker = maker_new(0, PARCELS);
 	struct ahead *ahead = ahead_new(merge, make, maker);
 	struct seen seen = { 0 };
+	double fraction = 0;
 
+	maker->uneven = true;
 	/* A rest lets the reader fill every slot. */
 	while (!merge_run(merge, UINT64_MAX, 5000, check, &seen)) {
-		g_assert_cmpfloat(ahead_fraction(ahead), <, 1);
+		g_assert_cmpfloat(ahead_fraction(ahead), >, fraction);
+		fraction = ahead_fraction(ahead);
 		g_usleep(2000);
 	}
 	g_assert_true(ahead_has_ended(ahead));

@@ -305,7 +305,7 @@ static enum reader_status fill(struct reader *reader, struct batch *batch, GErro
 
 	self->batch = batch;
 	/* A run takes a few messages, and not all of them make events. */
-	for (int run = 0; run < BATCH_FULL && batch->count < BATCH_FULL && !status; run++) {
+	for (int run = 0; run < BATCH_FULL && !batch_is_full(batch) && !status; run++) {
 		status = bt_graph_run_once(self->graph);
 		if (self->failure) {
 			g_propagate_error(error, g_steal_pointer(&self->failure));

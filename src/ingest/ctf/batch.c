@@ -30,7 +30,7 @@ void batch_free(struct batch *batch)
 void batch_reset(struct batch *batch)
 {
 	g_ptr_array_set_size(batch->owned, 0);
-	batch->space_used = 0;
+	batch->owned_bytes = batch->space_used = 0;
 	batch->count = 0;
 }
 
@@ -40,8 +40,9 @@ void batch_grow(struct batch *batch)
 	batch->events = g_renew(struct event, batch->events, batch->capacity);
 }
 
-void batch_own(struct batch *batch, void *block)
+void batch_own(struct batch *batch, void *block, size_t size)
 {
+	batch->owned_bytes += size;
 	if (block)
 		g_ptr_array_add(batch->owned, block);
 }
@@ -54,7 +55,7 @@ void *batch_keep(struct batch *batch, const void *data, size_t size)
 	if (G_LIKELY(taken <= SPACE_SIZE - batch->space_used))
 		batch->space_used += taken;
 	else
-		batch_own(batch, copy = g_malloc(taken));
+		batch_own(batch, copy = g_malloc(taken), taken);
 	if (size)
 		memcpy(copy, data, size);
 	memset(copy + size, 0, CTF_SLACK);

@@ -7,7 +7,6 @@
 #include "base/prefetch.h"
 #include "ingest/ahead.h"
 
-/* A reader stops adding records to a batch of this many events, so that it stays in the cache. */
 #define BATCH_FULL 1024
 
 struct batch {
@@ -20,6 +19,7 @@ struct batch {
 	char *space;
 	size_t space_used;
 	GPtrArray *owned;
+	size_t owned_bytes;
 };
 
 struct batch *batch_new(void);
@@ -29,9 +29,15 @@ void batch_reset(struct batch *batch);
 void batch_grow(struct batch *batch);
 
 /* Frees a block when the batch is emptied. */
-void batch_own(struct batch *batch, void *block);
+void batch_own(struct batch *batch, void *block, size_t size);
 /* A copy that lasts as long. CTF_SLACK zeroes follow it, so text needs no NUL of its own. */
 void *batch_keep(struct batch *batch, const void *data, size_t size);
+
+/* A reader then stops adding records. */
+static inline bool batch_is_full(const struct batch *batch)
+{
+	return batch->count >= BATCH_FULL || batch->owned_bytes > AHEAD_HEAVY_BYTES;
+}
 
 /* Appends an uncounted event. The caller fills all of its union member before adding another. */
 static inline struct event *batch_add(struct batch *batch, enum event_type type)

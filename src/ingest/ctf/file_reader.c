@@ -302,7 +302,7 @@ static inline void take_events(struct file_reader *self, struct lane *lane, stru
 		batch->time_ns = lane->time_ns;
 		batch->cpu = lane->cpu;
 		translator_record(self->translator, &self->record, batch);
-	} while (lane_advance(lane) && lane->time_ns < rival_ns && batch->count < BATCH_FULL);
+	} while (lane_advance(lane) && lane->time_ns < rival_ns && !batch_is_full(batch));
 }
 
 static enum reader_status fill(struct reader *reader, struct batch *batch,
@@ -313,7 +313,7 @@ static enum reader_status fill(struct reader *reader, struct batch *batch,
 	self->shared.batch = batch;
 	if (G_UNLIKELY(!self->primed))
 		prime(self);
-	while (self->heap_size && batch->count < BATCH_FULL) {
+	while (self->heap_size && !batch_is_full(batch)) {
 		struct lane *lane = self->heap[0].lane;
 
 		if (G_UNLIKELY(lane->marks.length))

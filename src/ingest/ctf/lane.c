@@ -97,7 +97,7 @@ static void drop_window(struct lane *lane)
 {
 	/* Events may point into it, unless it showed only padding or damage. */
 	if (lane->window_used)
-		batch_own(lane->shared->batch, lane->window);
+		batch_own(lane->shared->batch, lane->window, lane->window_size);
 	else
 		g_free(lane->window);
 	lane->window = NULL;

@@ -13,8 +13,8 @@ enum reader_status {
 
 struct reader {
 	/*
-	 * Adds about BATCH_FULL events at most. The batch must come with the time that the last one
-	 * was left at, and is left at a time that no later event precedes.
+	 * Adds events until the batch is full at most. The batch must come with the time that the
+	 * last one was left at, and is left at a time that no later event precedes.
 	 */
 	enum reader_status (*fill)(struct reader *reader, struct batch *batch, GError **error);
 	/* The decoders of its events' payloads go with it. */

@@ -11,7 +11,6 @@ struct trace_source {
 	struct reader *reader;
 	struct batch *batches[AHEAD_SLOTS];
 	uint64_t time_ns; /* that the last batch was left at */
-	bool ended;
 };
 
 static struct parcel read_batch(void *context, uint32_t slot)
@@ -26,13 +25,15 @@ static struct parcel read_batch(void *context, uint32_t slot)
 
 	batch_reset(batch);
 	batch->time_ns = self->time_ns;
-	while (!self->ended && !batch->count)
-		self->ended = self->reader->fill(self->reader, batch, &error) >= READER_ENDED;
+
+	bool last = self->reader->fill(self->reader, batch, &error) >= READER_ENDED;
+
 	self->time_ns = batch->time_ns;
 	if (error)
 		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
 			      self->source.host->config->input, error->message);
-	return (struct parcel){ batch->events, batch->count, self->reader->fraction };
+	return (struct parcel){ batch->events, batch->count, last, batch->owned_bytes,
+				self->reader->fraction };
 }
 
 static bool poll_trace(struct source *source, uint64_t now_ns G_GNUC_UNUSED,

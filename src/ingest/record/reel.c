@@ -20,10 +20,12 @@ void reel_init(struct reel *reel, char *path, uint16_t cpu)
 
 static void drop_buffer(struct reel *reel, struct batch *batch)
 {
-	if (reel->buffer_used)
+	if (reel->buffer_used) {
 		g_ptr_array_add(batch->spent, reel->buffer);
-	else
+		batch->spent_bytes += reel->buffer_end - reel->buffer;
+	} else {
 		g_free(reel->buffer);
+	}
 	reel->buffer_used = false;
 }
 

@@ -24,6 +24,7 @@ struct batch {
 	const struct event_class *const *classes;
 	uint32_t class_count;
 	GPtrArray *spent; /* memory that its events, or earlier ones, may point into */
+	size_t spent_bytes; /* of the buffers in it */
 	struct event events[BATCH_EVENTS];
 };
 

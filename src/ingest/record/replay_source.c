@@ -22,7 +22,8 @@ struct tray {
 	struct batch batch;
 };
 
-/* All below `ahead` is the reading thread's. */
+/* Until the input has ended, all below `ahead` is the reading thread's, as are the host's event
+ * ids. */
 struct replay {
 	struct source source;
 	struct ahead *ahead;
@@ -282,6 +283,7 @@ static struct tray *tray_new(void)
 {
 	struct tray *tray = g_new(struct tray, 1);
 
+	tray->batch.spent_bytes = 0;
 	tray->edited = g_array_new(FALSE, FALSE, sizeof(struct event));
 	tray->batch.spent = g_ptr_array_new_with_free_func(g_free);
 	return tray;
@@ -296,47 +298,58 @@ static void tray_free(struct tray *tray)
 	g_free(tray);
 }
 
-static struct parcel parcel_of(const struct replay *replay, struct event *events, uint32_t count)
+static double fraction_read(const struct replay *replay)
 {
 	uint64_t bytes = replay->played_bytes;
 
 	for (guint i = 0; i < replay->reels->len; i++)
 		bytes += reel_at(replay, i)->offset;
-	return (struct parcel){ events, count,
-				(double)bytes / (double)MAX(replay->total_bytes, 1) };
+	return (double)bytes / (double)MAX(replay->total_bytes, 1);
+}
+
+/* Returns how many events there are to play. */
+static uint32_t play_batch(struct replay *replay, struct event **events)
+{
+	struct batch *batch = &replay->tray->batch;
+	GArray *edited = replay->tray->edited;
+
+	fill_batch(replay);
+	if (G_LIKELY(batch->count == BATCH_EVENTS && !batch->special_count && !replay->resuming &&
+		     batch->first == replay->next_number)) {
+		replay->next_number += BATCH_EVENTS;
+		replay->last_ns = batch->events[BATCH_EVENTS - 1].time_ns;
+		*events = batch->events;
+		return BATCH_EVENTS;
+	}
+	g_array_set_size(edited, 0);
+	edit_batch(replay);
+	*events = (struct event *)edited->data;
+	return edited->len;
 }
 
 static struct parcel read_parcel(void *context, uint32_t slot)
 {
 	struct replay *replay = context;
+	struct parcel parcel = { 0 };
 
 	if (!replay->trays[slot])
 		replay->trays[slot] = tray_new();
 	replay->tray = replay->trays[slot];
 
 	struct batch *batch = &replay->tray->batch;
-	GArray *edited = replay->tray->edited;
 
-	g_array_set_size(edited, 0);
 	g_ptr_array_set_size(batch->spent, 0);
-	while (!edited->len) {
-		if (!find_first(replay, replay->next_number, &batch->first)) {
-			check_end(replay);
-			close_segment(replay);
-			if (!open_segment(replay))
-				break;
-			continue;
-		}
-		fill_batch(replay);
-		if (G_LIKELY(batch->count == BATCH_EVENTS && !batch->special_count &&
-			     !replay->resuming && batch->first == replay->next_number)) {
-			replay->next_number += BATCH_EVENTS;
-			replay->last_ns = batch->events[BATCH_EVENTS - 1].time_ns;
-			return parcel_of(replay, batch->events, BATCH_EVENTS);
-		}
-		edit_batch(replay);
+	batch->spent_bytes = 0;
+	if (find_first(replay, replay->next_number, &batch->first)) {
+		parcel.count = play_batch(replay, &parcel.events);
+	} else {
+		check_end(replay);
+		close_segment(replay);
+		parcel.last = !open_segment(replay);
 	}
-	return parcel_of(replay, (struct event *)edited->data, edited->len);
+	parcel.held_bytes = batch->spent_bytes;
+	parcel.fraction = fraction_read(replay);
+	return parcel;
 }
 
 static bool replay_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
