@@ -9,7 +9,7 @@
 
 #include "ingest/merge.h"
 
-#define AHEAD_SLOTS 64
+#define AHEAD_SLOTS 32
 /* A slot was last in another CPU's cache: its writer prefetches this far on. */
 #define AHEAD_BYTES (24 * sizeof(struct event))
 
