@@ -156,6 +156,14 @@ struct tally *ledger_insert(struct ledger *ledger, uint64_t key)
 	return tally;
 }
 
+struct tally *ledger_get_anew(struct ledger *ledger, uint64_t key, uint16_t *row)
+{
+	struct tally *tally = ledger_get(ledger, key);
+
+	*row = tally - ledger->rows;
+	return tally;
+}
+
 void ledger_merge(struct ledger *into, const struct ledger *from, unsigned int kinds)
 {
 	if (!kinds)

@@ -177,8 +177,7 @@ static inline void catch_up(struct state *state, struct cpu *cpu)
 		cpu_charge(cpu, state->now_ns);
 }
 
-/* Sets the marks of a wait that is queued in an interrupt, or from an earlier time. */
-static G_GNUC_NO_INLINE void mark_past(struct state *state, struct thread *thread, struct cpu *cpu)
+void blame_mark_past(struct state *state, struct thread *thread, struct cpu *cpu)
 {
 	const struct timeline *timeline = &cpu->timeline;
 	uint64_t from_ns = thread->charged_ns;
@@ -193,17 +192,6 @@ static G_GNUC_NO_INLINE void mark_past(struct state *state, struct thread *threa
 	if (timeline->irq_count &&
 	    from_ns < timeline->irqs[(timeline->irq_count - 1) % IRQ_SLICES].end_ns)
 		thread->irq_mark_ns = irq_ns_at(cpu, from_ns, &irq);
-}
-
-void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu)
-{
-	thread->cpu = cpu->record.cpu;
-	cds_list_del(&thread->queue_link);
-	cds_list_add_tail(&thread->queue_link, &cpu->queue);
-	thread->slice_mark = cpu->timeline.slice_count;
-	thread->irq_mark_ns = cpu->irq_ns;
-	if (cpu->irq_depth || thread->charged_ns < cpu->charged_ns)
-		mark_past(state, thread, cpu);
 }
 
 /* How many steps a walk may pay for now. */
@@ -331,19 +319,19 @@ static void post(struct thread *thread, const struct shares *shares, bool funded
 }
 
 /* The commonest wait: behind one holder, with no interrupt and no quota. */
-static inline bool settle_simply(struct state *state, struct thread *thread)
+static inline bool settle_simply(struct state *state, struct cpu *cpu, struct thread *thread)
 {
-	struct cpu *cpu = state->cpus[thread->cpu];
 	const struct timeline *timeline = &cpu->timeline;
-	const struct slice *slice = &timeline->slices[thread->slice_mark % SLICES];
+	const struct slice *slice = &timeline->slices[(timeline->slice_count - 1) % SLICES];
 	uint64_t ns = state->now_ns - thread->charged_ns;
 
 	if (timeline->slice_count != thread->slice_mark + 1 || slice->end_ns != state->now_ns ||
 	    cpu->irq_ns != thread->irq_mark_ns || thread->throttle)
 		return false;
 	if (ns)
-		hist_note(&ledger_get_wait(&thread->account.ledger, reasons[slice->holder.kind],
-					   &slice->holder)
+		hist_note(&ledger_get_wait_hinted(&thread->account.ledger,
+						  reasons[slice->holder.kind], &slice->holder,
+						  &thread->wait_row)
 				   ->time,
 			  ns);
 	cpu->record.wait_ns += ns;
@@ -423,12 +411,12 @@ static G_GNUC_NO_INLINE void finish_in_full(struct state *state, struct thread *
 	stalls_add_wait(state, thread, &shares, false);
 }
 
-void blame_finish(struct state *state, struct thread *thread)
+void blame_finish(struct state *state, struct cpu *cpu, struct thread *thread)
 {
 	uint64_t whole_ns = state->now_ns - thread->began_ns;
 	bool is_stall = whole_ns >= STALL_WAIT_NS && stalls_admit(state, thread, STALL_WAIT);
 
-	if (is_stall || !settle_simply(state, thread))
+	if (is_stall || !settle_simply(state, cpu, thread))
 		finish_in_full(state, thread, is_stall);
 	blame_abandon(thread);
 }
@@ -440,12 +428,13 @@ void blame_abandon(struct thread *thread)
 		g_clear_pointer(&thread->earlier_shares, g_free);
 }
 
-static G_GNUC_NO_INLINE void rescue(struct state *state, struct cpu *cpu)
+void timeline_rescue(struct state *state, struct cpu *cpu)
 {
 	struct timeline *timeline = &cpu->timeline;
 	uint64_t irq_horizon_ns =
 		timeline->irqs[oldest(timeline->irq_count, IRQ_SLICES / 2) % IRQ_SLICES].irq_ns;
 
+	timeline->next_rescue = timeline_progress(timeline) + SLICES / 4;
 	while (!cds_list_empty(&cpu->queue)) {
 		struct thread *thread =
 			cds_list_first_entry(&cpu->queue, struct thread, queue_link);
@@ -458,15 +447,4 @@ static G_GNUC_NO_INLINE void rescue(struct state *state, struct cpu *cpu)
 			return;
 		blame_settle(state, thread);
 	}
-}
-
-void timeline_make_room(struct state *state, struct cpu *cpu)
-{
-	struct timeline *timeline = &cpu->timeline;
-	uint64_t progress = timeline->slice_count + 2 * timeline->irq_count;
-
-	if (G_LIKELY(progress < timeline->next_rescue))
-		return;
-	timeline->next_rescue = progress + SLICES / 4;
-	rescue(state, cpu);
 }

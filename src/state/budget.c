@@ -26,7 +26,7 @@ void thread_activate(struct state *state, struct thread *thread)
 	thread->charged_ns = state->interval_start_ns;
 }
 
-static void charge_sleep(struct state *state, struct thread *thread, uint64_t time_ns)
+static inline void charge_sleep(struct state *state, struct thread *thread, uint64_t time_ns)
 {
 	struct figures *figures = &thread->account.figures;
 	uint64_t ns = time_ns - thread->charged_ns;
@@ -85,7 +85,8 @@ void thread_end_sleep(struct state *state, struct thread *thread, const struct p
 		state->stack_owner = NULL;
 	}
 
-	struct tally *tally = ledger_get_wait(&thread->account.ledger, thread->reason, waker);
+	struct tally *tally = ledger_get_wait_hinted(&thread->account.ledger, thread->reason, waker,
+						     &thread->sleep_row);
 
 	tally->time.count++;
 	tally->time.total_ns += time_ns - from_ns;

@@ -32,16 +32,15 @@ static inline struct tally *ledger_get(struct ledger *ledger, uint64_t key)
 	return G_LIKELY(tally) ? tally : ledger_insert(ledger, key);
 }
 
+struct tally *ledger_get_anew(struct ledger *ledger, uint64_t key, uint16_t *row);
+
 /* The same, starting with the row where the caller last found it, which saves the search. */
 static inline struct tally *ledger_get_hinted(struct ledger *ledger, uint64_t key, uint16_t *row)
 {
 	if (G_LIKELY(*row < ledger->count && ledger->rows[*row].key == key))
 		return &ledger->rows[*row];
 
-	struct tally *tally = ledger_get(ledger, key);
-
-	*row = tally - ledger->rows;
-	return tally;
+	return ledger_get_anew(ledger, key, row);
 }
 
 /* As much of it as a busy thread is likely to use. */
@@ -66,6 +65,15 @@ static inline struct tally *ledger_get_wait(struct ledger *ledger, enum reason r
 					    const struct party *by)
 {
 	struct tally *tally = ledger_get(ledger, wait_key(reason, by));
+
+	tally->wait.by = *by;
+	return tally;
+}
+
+static inline struct tally *ledger_get_wait_hinted(struct ledger *ledger, enum reason reason,
+						   const struct party *by, uint16_t *row)
+{
+	struct tally *tally = ledger_get_hinted(ledger, wait_key(reason, by), row);
 
 	tally->wait.by = *by;
 	return tally;

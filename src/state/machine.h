@@ -70,6 +70,8 @@ struct thread {
 	uint64_t charged_ns; /* off a CPU: the time up to which `account` has it */
 	uint64_t irq_entry_ns; /* of the interrupt that woke it, or 0 */
 	struct process *process;
+	uint16_t wait_row; /* hints at the tallies of its last culprit and waker */
+	uint16_t sleep_row;
 
 	/* While it waits: how far its CPU's timelines had come at `charged_ns`. */
 	struct cds_list_head queue_link;
@@ -124,7 +126,7 @@ struct timeline {
 	uint64_t slice_count;
 	uint64_t irq_count;
 	uint64_t last_end_ns;
-	uint64_t next_rescue; /* a value of slice_count + 2 * irq_count */
+	uint64_t next_rescue; /* a value of timeline_progress() */
 	struct irq_slice *irqs;
 	int64_t credit;
 	uint64_t credited_ns;

@@ -48,7 +48,7 @@ static G_GNUC_NO_INLINE void wake_early(struct state *state, struct cpu *cpu, st
 	thread->early_waker = irq ? irq->party : cpu->current ? cpu_holder(cpu) : party_none();
 }
 
-static void end_sleep(struct state *state, struct cpu *cpu, struct thread *thread)
+static inline void end_sleep(struct state *state, struct cpu *cpu, struct thread *thread)
 {
 	if (G_UNLIKELY(cpu->completed_device) && thread->state == STATE_BLOCKED) {
 		thread->device = cpu->completed_device;
@@ -192,7 +192,7 @@ static bool implies_quota(const struct state *state, struct cpu *cpu, const stru
 	return false;
 }
 
-static void put_on_cpu(struct state *state, struct cpu *cpu, struct thread *thread)
+static inline void put_on_cpu(struct state *state, struct cpu *cpu, struct thread *thread)
 {
 	if (thread) {
 		thread_enter(thread, STATE_RUNNING, state->now_ns);
@@ -332,7 +332,7 @@ static void end_wait(struct state *state, struct cpu *cpu, struct thread *thread
 
 	if (G_UNLIKELY(thread->cpu != cpu->record.cpu))
 		blame_enqueue(state, thread, cpu);
-	blame_finish(state, thread);
+	blame_finish(state, cpu, thread);
 	if (G_UNLIKELY(!thread->whole))
 		return;
 	hist_add(&thread->account.latency, latency_ns);
