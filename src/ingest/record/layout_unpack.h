@@ -12,6 +12,7 @@ struct input {
 	uint16_t syscall;
 	uint8_t marks;
 	bool bad;
+	bool *pointed_into;
 };
 
 UNROLLED bool in_range(const struct item *item, const uint8_t *at)
@@ -75,6 +76,8 @@ UNROLLED void unpack_item(const struct item *item, struct input *in, struct even
 		text = in->marks & MARK_NULL << item->number ? NULL : in->at;
 		if (wanted)
 			memcpy(member, &text, sizeof(text));
+		if (wanted && text)
+			*in->pointed_into = true;
 		if (item->kind == ITEM_TEXT)
 			skip_text(in);
 		else
@@ -180,9 +183,9 @@ unpack_any(const struct layout *layout, struct input in, struct event *event, GP
  */
 UNROLLED const uint8_t *layout_unpack(enum layout_id id, uint16_t syscall, const uint8_t *at,
 				      const uint8_t *end, uint8_t marks, struct event *event,
-				      GPtrArray *kept)
+				      GPtrArray *kept, bool *pointed_into)
 {
-	struct input in = { at, end, syscall, marks, false };
+	struct input in = { at, end, syscall, marks, false, pointed_into };
 
 #define BUSY(id) \
 	case id: \

@@ -138,16 +138,18 @@ static const uint8_t *read_payload(const struct event_class *class, const uint8_
 /* Returns the end of the event, or NULL if it is damaged. */
 UNROLLED const uint8_t *read_body(const struct event_class *class, const uint8_t *at,
 				  const uint8_t *end, uint8_t marks, struct batch *batch,
-				  uint32_t slot)
+				  uint32_t slot, bool *used)
 {
 	struct event *event = &batch->events[slot];
 
-	at = layout_unpack(class->layout, class->syscall, at, end, marks, event, batch->spent);
+	at = layout_unpack(class->layout, class->syscall, at, end, marks, event, batch->spent,
+			   used);
 	if (G_LIKELY(!class->padding && !class->payload) || !at)
 		return at;
 	if (end - at < class->padding)
 		return NULL;
 	at += class->padding;
+	*used |= class->payload != PAYLOAD_NONE;
 	return class->payload ? read_payload(class, at, end, event) : at;
 }
 
@@ -192,8 +194,8 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 		event->payload.decoder = NULL;
 
 		const struct event_class *class = batch->classes[head.class_id];
-		const uint8_t *next =
-			read_body(class, at + sizeof(head), end, head.marks, batch, slot);
+		const uint8_t *next = read_body(class, at + sizeof(head), end, head.marks, batch,
+						slot, &reel->buffer_used);
 		uint64_t next_ns = time_ns + (uint32_t)(head.time_ns - time_ns);
 
 		if (G_UNLIKELY(!next || next_ns > reel->end_ns))
@@ -205,7 +207,6 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 			mark_slot(batch, slot, class->layout, head.marks);
 	}
 	batch->count += count;
-	reel->buffer_used |= count > 0;
 	reel->at = at;
 	reel->time_ns = time_ns;
 	if (at != end && (slot < BATCH_EVENTS || slot > INT32_MAX))
