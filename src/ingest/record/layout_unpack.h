@@ -63,6 +63,7 @@ UNROLLED void unpack_item(const struct item *item, struct input *in, struct even
 	bool wanted = item->home != HOME_GLOSS;
 	int64_t fixed = item->number;
 	const uint8_t *text;
+	bool told;
 
 	switch (item->kind) {
 	case ITEM_FIXED:
@@ -73,10 +74,11 @@ UNROLLED void unpack_item(const struct item *item, struct input *in, struct even
 		break;
 	case ITEM_COMM:
 	case ITEM_TEXT:
-		text = in->marks & MARK_NULL << item->number ? NULL : in->at;
+		told = !(in->marks & MARK_NULL << item->number);
+		text = told ? in->at : NULL;
 		if (wanted)
 			memcpy(member, &text, sizeof(text));
-		if (wanted && text)
+		if (wanted && told)
 			*in->pointed_into = true;
 		if (item->kind == ITEM_TEXT)
 			skip_text(in);
