@@ -140,7 +140,7 @@ static inline union detail *new_detail(enum event_type type, GPtrArray *kept)
 	};
 	void *detail = g_malloc0(sizes[type]);
 
-	if (detail)
+	if (sizes[type])
 		g_ptr_array_add(kept, detail);
 	return detail;
 }
@@ -179,9 +179,9 @@ unpack_any(const struct layout *layout, struct input in, struct event *event, GP
 }
 
 /*
- * Fills in an event's type and members, which then point into the input and into memory that
- * is added to `kept`. Returns the end of what it read, or NULL if that is past `end` or a value is
- * out of range.
+ * Fills in an event's type and members. They may point into memory that is added to `kept`, and
+ * into the input, which sets `pointed_into`. Returns the end of what it read, or NULL if that is
+ * past `end` or a value is out of range.
  */
 UNROLLED const uint8_t *layout_unpack(enum layout_id id, uint16_t syscall, const uint8_t *at,
 				      const uint8_t *end, uint8_t marks, struct event *event,
