@@ -113,6 +113,17 @@ def started(*command, **options):
 
 
 @contextlib.contextmanager
+def on_one_cpu():
+    """Holds the test, and what it starts in the block, to one CPU."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@contextlib.contextmanager
 def scratch(parent=None):
     with tempfile.TemporaryDirectory(prefix="tracetop-test-", dir=parent) as folder:
         yield pathlib.Path(folder).resolve()

@@ -217,7 +217,9 @@ def test_it_is_readable_after_sigkill():
     with scratch() as folder, harness.started(
             TRACETOP, "--summary", f"--record={folder}/r", "--max-overhead=100") as process:
         harness.wait_for(lambda: list(folder.glob("r/kernel/channel*")), "the first packets")
-        with harness.started("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=2000000") as load:
+        # A quiet CPU's last moments are lost, so dd is forked on the CPU that it keeps busy.
+        with harness.on_one_cpu(), harness.started(
+                "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=2000000") as load:
             harness.wait_for(lambda: bytes_under(folder / "r/kernel") > 8 << 20, "8 MiB")
             process.send_signal(signal.SIGKILL)
             process.wait()

@@ -188,9 +188,12 @@ static void chain(char **args)
 	wait(NULL);
 }
 
+/* Not from 0: the kernel's CPU clock starts with the time that an idle CPU took to wake up. */
 static void burn(uint64_t ns)
 {
-	while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < ns)
+	uint64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + ns;
+
+	while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
 		spin_until(clock_now_ns() + 100 * NS_PER_US);
 }
 
