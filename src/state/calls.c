@@ -44,11 +44,6 @@ void calls_name(struct state *state, uint64_t id, const char *name)
 	state->syscalls[id] = syscall;
 }
 
-static inline const struct syscall *syscall_by_id(const struct state *state, uint16_t id)
-{
-	return id < SYSCALL_ID_LIMIT ? state->syscalls[id] : NULL;
-}
-
 static inline struct tally *syscall_tally(struct thread *thread, const struct syscall *syscall)
 {
 	struct tally *tally = ledger_get_hinted(&thread->account.ledger, syscall->key,

@@ -45,7 +45,7 @@ void cpu_reset(struct cpu *cpu)
 	cpu->lead_ns = 0;
 }
 
-void cpu_free(struct cpu *cpu)
+void cpu_clear(struct cpu *cpu)
 {
 	if (cpu)
 		timeline_clear(&cpu->timeline);

@@ -61,22 +61,20 @@ static inline uint64_t wait_key(enum reason reason, const struct party *by)
 	return tally_key(TALLY_WAIT, reason, (uint64_t)by->kind << 32 | by->id);
 }
 
-static inline struct tally *ledger_get_wait(struct ledger *ledger, enum reason reason,
-					    const struct party *by)
+static inline struct tally *ledger_get_wait_hinted(struct ledger *ledger, enum reason reason,
+						   const struct party *by, uint16_t *row)
 {
-	struct tally *tally = ledger_get(ledger, wait_key(reason, by));
+	struct tally *tally = row ? ledger_get_hinted(ledger, wait_key(reason, by), row)
+				  : ledger_get(ledger, wait_key(reason, by));
 
 	tally->wait.by = *by;
 	return tally;
 }
 
-static inline struct tally *ledger_get_wait_hinted(struct ledger *ledger, enum reason reason,
-						   const struct party *by, uint16_t *row)
+static inline struct tally *ledger_get_wait(struct ledger *ledger, enum reason reason,
+					    const struct party *by)
 {
-	struct tally *tally = ledger_get_hinted(ledger, wait_key(reason, by), row);
-
-	tally->wait.by = *by;
-	return tally;
+	return ledger_get_wait_hinted(ledger, reason, by, NULL);
 }
 
 static inline struct party party_others(void)

@@ -173,8 +173,7 @@ struct state {
 	uint32_t abilities;
 	uint32_t lossy_cpus;
 	uint32_t switches; /* wraps */
-	uint32_t
-		cold_switches; /* to threads that had left the caches, since the scout last asked */
+	uint32_t cold_switches; /* to threads that had left the caches; the scout takes them */
 	uint32_t scout_credit; /* in events */
 	uint64_t interval_start_ns;
 	struct intmap threads; /* by the kernel's tid; an exited one stays until the cut */
@@ -327,10 +326,15 @@ static inline struct cpu *cpu_get(struct state *state, uint16_t number)
 	return G_LIKELY(state->cpus[number]) ? state->cpus[number] : cpu_new(state, number);
 }
 
+static inline struct cpu *cpu_if_online(const struct state *state, uint16_t number)
+{
+	return number < CPU_LIMIT ? state->online_cpus[number] : NULL;
+}
+
 void cpu_set_online(struct state *state, struct cpu *cpu, bool online);
 /* Starts its figures afresh. */
 void cpu_reset(struct cpu *cpu);
-void cpu_free(struct cpu *cpu);
+void cpu_clear(struct cpu *cpu);
 /* Decides whose time this is from now on. Charge the CPU first. */
 void cpu_retarget(struct cpu *cpu);
 /* Whatever it has done since it was last charged is not known. */
@@ -387,6 +391,11 @@ void recovery_list(struct state *state, bool ended);
 void recovery_set_abilities(struct state *state, const struct event *event);
 
 /* ---- calls.c: syscalls, and what a sleep in one means ---- */
+
+static inline const struct syscall *syscall_by_id(const struct state *state, uint16_t id)
+{
+	return id < SYSCALL_ID_LIMIT ? state->syscalls[id] : NULL;
+}
 
 void calls_name(struct state *state, uint64_t id, const char *name);
 void calls_free_syscall(void *syscall);

@@ -131,7 +131,7 @@ void recovery_describe(struct state *state, const struct thread_facts *facts)
 	if (thread->state != STATE_UNKNOWN || state->lossy_cpus)
 		return;
 
-	struct cpu *cpu = facts->cpu < CPU_LIMIT ? state->online_cpus[facts->cpu] : NULL;
+	struct cpu *cpu = cpu_if_online(state, facts->cpu);
 
 	thread_charge(state, thread);
 	if (facts->state == TASK_SLEEPING || facts->state == TASK_BLOCKED) {

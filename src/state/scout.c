@@ -64,15 +64,10 @@ static void scout_threads(const struct intmap *threads, const struct stride *str
 	}
 }
 
-static inline const struct cpu *cpu_of(const struct state *state, const struct event *event)
-{
-	return event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
-}
-
 static inline void prefetch_call(const struct state *state, const struct thread *thread,
 				 uint16_t id)
 {
-	const struct syscall *syscall = id < SYSCALL_ID_LIMIT ? state->syscalls[id] : NULL;
+	const struct syscall *syscall = syscall_by_id(state, id);
 	const struct ledger *ledger = &thread->account.ledger;
 	uint16_t row = syscall ? thread->call_rows[syscall->key % CALL_HINTS] : UINT16_MAX;
 
@@ -83,7 +78,7 @@ static inline void prefetch_call(const struct state *state, const struct thread 
 static void scout_cpus(const struct state *state, const struct stride *strides)
 {
 	for (uint32_t i = 0; i < strides[0].count; i++) {
-		const struct cpu *cpu = cpu_of(state, &strides[0].events[i]);
+		const struct cpu *cpu = cpu_if_online(state, strides[0].events[i].cpu);
 
 		if (!cpu)
 			continue;
@@ -92,18 +87,17 @@ static void scout_cpus(const struct state *state, const struct stride *strides)
 			 sizeof(cpu->record) - offsetof(struct cpu_record, user_ns));
 	}
 	for (uint32_t i = 0; i < strides[1].count; i++) {
-		const struct cpu *cpu = cpu_of(state, &strides[1].events[i]);
+		const struct cpu *cpu = cpu_if_online(state, strides[1].events[i].cpu);
 
 		if (!cpu || !cpu->current)
 			continue;
 		prefetch_members(cpu->current, syscall, account.figures.interrupted_ns);
-		if (strides[1].bringing >> i & 1) {
+		if (strides[1].bringing >> i & 1)
 			prefetch_members(cpu->current, tid, early_waker);
-		}
 	}
 	for (uint32_t i = 0; i < strides[2].count; i++) {
 		const struct event *event = &strides[2].events[i];
-		const struct cpu *cpu = cpu_of(state, event);
+		const struct cpu *cpu = cpu_if_online(state, event->cpu);
 
 		if (!cpu || !cpu->current)
 			continue;

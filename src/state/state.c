@@ -50,7 +50,7 @@ void state_free(struct state *state)
 	cds_list_for_each_entry_safe(thread, next, &state->active, link)
 		thread_free(state, thread);
 	for (uint32_t i = 0; i < state->cpu_end; i++)
-		cpu_free(state->cpus[i]);
+		cpu_clear(state->cpus[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(state->names); i++)
 		intmap_clear(&state->names[i], free_label);
 	intmap_clear(&state->threads, NULL);
@@ -252,11 +252,18 @@ static struct cpu *take_elsewhere(struct state *state, const struct event *event
 	return cpu;
 }
 
+static inline void count_named(struct state *state, const struct cpu *cpu,
+			       const struct event *event)
+{
+	if (event->name && (!cpu || !apps_count_again(state->apps, cpu->current, event)))
+		apps_event(state, event);
+}
+
 /* Most syscalls end before anything else happens. */
 static inline bool exit_follows(const struct event *entry, const struct event *end)
 {
 	return entry + 1 < end && entry[1].type == EVENT_SYSCALL_EXIT &&
-	       entry[1].cpu == entry->cpu && !entry[1].name && !entry[1].flags;
+	       entry[1].cpu == entry->cpu && !entry[1].flags;
 }
 
 /* Takes the events up to `stop`, and perhaps one more before `end`. Returns the next. */
@@ -264,22 +271,19 @@ static const struct event *take_until(struct state *state, const struct event *e
 				      const struct event *stop, const struct event *end)
 {
 	for (; event < stop; event++) {
-		struct cpu *cpu = event->cpu < CPU_LIMIT ? state->online_cpus[event->cpu] : NULL;
+		struct cpu *cpu = cpu_if_online(state, event->cpu);
 
 		prefetch((const char *)event + EVENTS_AHEAD_BYTES, 2 * CACHE_LINE);
 		state->now_ns = MAX(state->now_ns, event->time_ns);
 		state->events += !(event->flags & EVENT_UNCOUNTED);
-		if (event->name) {
-			if (!cpu || !apps_count_again(state->apps, cpu->current, event))
-				apps_event(state, event);
-		} else if (event->type == EVENT_SYSCALL_ENTER && cpu && exit_follows(event, end) &&
-			   call_whole(state, cpu, event)) {
+		count_named(state, cpu, event);
+		if (event->type == EVENT_SYSCALL_ENTER && cpu && exit_follows(event, end) &&
+		    call_whole(state, cpu, event)) {
 			state->events++;
-			event++;
-			continue;
-		}
-		if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event)))
+			count_named(state, cpu, ++event);
+		} else if (G_LIKELY(cpu) || (cpu = take_elsewhere(state, event))) {
 			take_on_cpu(state, cpu, event);
+		}
 	}
 	return event;
 }

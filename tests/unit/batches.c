@@ -12,7 +12,7 @@
 #define CPUS 20
 #define THREADS 200
 #define CALLS 4
-#define NAMES 3
+#define NAMES 4
 #define BATCH_LIMIT 300
 #define BATCHES 60
 #define SEEDS 12
@@ -46,8 +46,9 @@ static int below(struct twins *twins, int limit)
 static struct script *new_scene(void)
 {
 	static const char *const calls[CALLS] = { "read", "sendfile", "getppid", "fsync" };
-	static const char *const names[NAMES] = { "one", "two", "three" };
-	struct script *script = script_new(CPUS, NULL);
+	static const char *const names[NAMES] = { "one", "two", "three", "four" };
+	static char *spans[] = { "one,two", NULL };
+	struct script *script = script_new(CPUS, &(struct state_config){ .spans = spans });
 
 	for (int i = 0; i < CALLS; i++)
 		script_name(script, NAME_SYSCALL, i, calls[i]);
@@ -155,6 +156,7 @@ static void compare(struct twins *twins)
 
 	g_assert_nonnull(strstr(single, "\"sendfile\""));
 	g_assert_true(!twins->named || strstr(single, "\"last\": {\"n\": "));
+	g_assert_true(!twins->named || strstr(single, "\"one,two\""));
 	g_assert_true(strcmp(single, batched) == 0);
 }
 

@@ -140,8 +140,7 @@ int64_t ctf_element(const struct ctf_record *record, const struct ctf_ref *ref, 
 {
 	const struct ctf_type *element;
 	const uint8_t *data;
-	unsigned int shift;
-	uint64_t top;
+	struct ctf_ref form;
 	size_t size;
 
 	if (!ref->type || (ref->type->kind != CTF_ARRAY && ref->type->kind != CTF_SEQUENCE))
@@ -151,10 +150,10 @@ int64_t ctf_element(const struct ctf_record *record, const struct ctf_ref *ref, 
 	if (element->kind != CTF_INTEGER || element->size_bits % 8 ||
 	    index >= size / (element->size_bits / 8))
 		return otherwise;
-	shift = 64 - element->size_bits;
-	top = ctf_read_top(data + index * (element->size_bits / 8), shift,
-			   element->order == CTF_BIG);
-	return element->is_signed ? (int64_t)top >> shift : (int64_t)(top >> shift);
+	form = (struct ctf_ref){ .shift = 64 - element->size_bits,
+				 .is_signed = element->is_signed };
+	return ctf_top_value(&form, ctf_read_top(data + index * (element->size_bits / 8),
+						 form.shift, element->order == CTF_BIG));
 }
 
 int64_t ctf_view_int(const struct ctf_view *view, const struct ctf_ref *ref)

@@ -9,17 +9,18 @@
 
 #define LISTED_FOLDER_LIMIT 8
 
+/* A lane's place in the tournament. Of events of the same time, an earlier lane's come first. */
 struct head {
 	uint64_t time_ns;
-	uint32_t order; /* among lanes, for events of the same time */
-	struct lane *lane;
+	uint64_t leaf;
 };
+
+#define ENDED_NS (UINT64_MAX - 1)
 
 struct file_reader {
 	struct reader reader;
-	struct head *heap;
-	uint32_t heap_size;
-	bool primed;
+	struct head *tree; /* node i is the earlier of 2i and 2i + 1; the lanes start at `leaves` */
+	size_t leaves;
 	struct translator *translator;
 	struct lane_shared shared;
 	GPtrArray *lanes;
@@ -187,16 +188,6 @@ static bool add_lanes(struct file_reader *self, struct group *group, GError **er
 	return true;
 }
 
-static inline bool precedes(const struct head *a, const struct head *b)
-{
-	return G_UNLIKELY(a->time_ns == b->time_ns) ? a->order < b->order : a->time_ns < b->time_ns;
-}
-
-static int compare_heads(const void *a, const void *b)
-{
-	return precedes(a, b) ? -1 : precedes(b, a);
-}
-
 static int compare_files(const void *a, const void *b)
 {
 	const uint64_t *left = ((const struct lane_file *)a)->first.fields;
@@ -214,11 +205,34 @@ static bool spans_its_cpu(const struct lane *lane)
 	       !g_strcmp0(ctf_trace_env(lane->trace, "tracer_name"), "lttng-modules");
 }
 
+/* Which lane is next is beyond guessing, so this takes no branch on it. */
+static inline struct head play_matches(struct head *tree, struct head head)
+{
+	for (size_t node = head.leaf; node > 1; node /= 2) {
+		struct head rival = tree[node ^ 1];
+		uint64_t loses = -(uint64_t)(rival.time_ns < head.time_ns + node % 2);
+
+		tree[node] = head;
+		head.time_ns = MIN(head.time_ns, rival.time_ns);
+		head.leaf ^= (head.leaf ^ rival.leaf) & loses;
+	}
+	return tree[1] = head;
+}
+
+static inline struct head head_of(const struct lane *lane, size_t leaf)
+{
+	return (struct head){ G_UNLIKELY(lane_has_ended(lane)) ? ENDED_NS : lane->time_ns, leaf };
+}
+
 static void prime(struct file_reader *self)
 {
 	uint64_t first_ns = UINT64_MAX;
 
-	self->heap = g_new(struct head, self->lanes->len + 1);
+	for (self->leaves = 1; self->leaves < self->lanes->len;)
+		self->leaves *= 2;
+	self->tree = g_new(struct head, 2 * self->leaves);
+	for (size_t node = 0; node < 2 * self->leaves; node++)
+		self->tree[node] = (struct head){ ENDED_NS, self->leaves };
 	for (guint i = 0; i < self->lanes->len; i++) {
 		struct lane *lane = self->lanes->pdata[i];
 
@@ -236,26 +250,8 @@ static void prime(struct file_reader *self)
 			lane_start_late(lane, first_ns);
 		if (spans_its_cpu(lane))
 			self->open_lanes[lane->cpu]++;
-		if (!lane_has_ended(lane))
-			self->heap[self->heap_size++] = (struct head){ lane->time_ns, i, lane };
+		play_matches(self->tree, head_of(lane, self->leaves + i));
 	}
-	qsort(self->heap, self->heap_size, sizeof(*self->heap), compare_heads);
-	self->primed = true;
-}
-
-static inline void sink_top(struct file_reader *self)
-{
-	struct head *heap = self->heap, moving = heap[0];
-	uint32_t at = 0;
-
-	for (uint32_t below = 1; below < self->heap_size; below = 2 * at + 1) {
-		below += below + 1 < self->heap_size && precedes(&heap[below + 1], &heap[below]);
-		if (precedes(&moving, &heap[below]))
-			break;
-		heap[at] = heap[below];
-		at = below;
-	}
-	heap[at] = moving;
 }
 
 static void add_edge(struct file_reader *self, const struct lane *lane, struct mark mark,
@@ -287,22 +283,21 @@ static void lose_closed(struct file_reader *self, struct batch *batch)
 	g_ptr_array_set_size(self->closed, 0);
 }
 
-/* A lane keeps the floor for as long as no other has anything earlier. */
-static inline void take_events(struct file_reader *self, struct lane *lane, struct batch *batch)
+/* Takes what comes next in a lane. Returns whether that is a record, which is left to translate. */
+static inline bool take_next(struct file_reader *self, struct lane *lane, struct batch *batch)
 {
-	uint64_t rival_ns = self->heap_size > 1 ? self->heap[1].time_ns : UINT64_MAX;
-
-	if (self->heap_size > 2)
-		rival_ns = MIN(rival_ns, self->heap[2].time_ns);
+	if (G_UNLIKELY(lane->marks.length)) {
+		take_mark(self, lane, batch);
+		return false;
+	}
 	if (G_UNLIKELY(self->closed->len))
 		lose_closed(self, batch);
-	do {
-		if (G_UNLIKELY(!lane_read(lane, &self->record)))
-			return;
-		batch->time_ns = lane->time_ns;
-		batch->cpu = lane->cpu;
-		translator_record(self->translator, &self->record, batch);
-	} while (lane_advance(lane) && lane->time_ns < rival_ns && !batch_is_full(batch));
+	if (G_UNLIKELY(!lane_read(lane, &self->record)))
+		return false;
+	batch->time_ns = lane->time_ns;
+	batch->cpu = lane->cpu;
+	lane_advance(lane);
+	return true;
 }
 
 static enum reader_status fill(struct reader *reader, struct batch *batch,
@@ -311,24 +306,28 @@ static enum reader_status fill(struct reader *reader, struct batch *batch,
 	struct file_reader *self = (struct file_reader *)reader;
 
 	self->shared.batch = batch;
-	if (G_UNLIKELY(!self->primed))
+	if (G_UNLIKELY(!self->tree))
 		prime(self);
-	while (self->heap_size && !batch_is_full(batch)) {
-		struct lane *lane = self->heap[0].lane;
 
-		if (G_UNLIKELY(lane->marks.length))
-			take_mark(self, lane, batch);
-		else
-			take_events(self, lane, batch);
-		self->heap[0].time_ns = lane->time_ns;
-		if (G_UNLIKELY(lane_has_ended(lane)))
-			self->heap[0] = self->heap[--self->heap_size];
-		sink_top(self);
+	void *const *lanes = self->lanes->pdata;
+	const size_t leaves = self->leaves;
+	struct head *tree = self->tree, next = tree[1];
+
+	while (next.time_ns != ENDED_NS && !batch_is_full(batch)) {
+		struct lane *lane = lanes[next.leaf - leaves];
+		bool has_record = take_next(self, lane, batch);
+
+		next = play_matches(tree, head_of(lane, next.leaf));
+		/* Last, so that the next record is being found while this jump is mispredicted. */
+		if (G_LIKELY(has_record))
+			translator_record(self->translator, &self->record, batch);
 	}
 	reader->fraction = (double)self->shared.bytes_done / (double)MAX(self->total_bytes, 1);
-	if (!self->heap_size && self->shared.missing_packets)
+	if (next.time_ns != ENDED_NS)
+		return READER_MORE;
+	if (self->shared.missing_packets)
 		reader_tell_missing(self->shared.host, self->shared.missing_packets);
-	return self->heap_size ? READER_MORE : READER_ENDED;
+	return READER_ENDED;
 }
 
 static void free_reader(struct reader *reader)
@@ -338,7 +337,7 @@ static void free_reader(struct reader *reader)
 	g_ptr_array_unref(self->lanes);
 	g_ptr_array_unref(self->closed);
 	translator_free(self->translator);
-	g_free(self->heap);
+	g_free(self->tree);
 	g_free(self);
 }
 

@@ -11,8 +11,7 @@
 /* What all the lanes of a reader have in common. */
 struct lane_shared {
 	struct source_host *host;
-	struct batch
-		*batch; /* that may point into windows; it takes over those that are done with */
+	struct batch *batch; /* may point into windows, so it takes over the spent ones */
 	uint64_t bytes_done;
 	uint64_t missing_packets;
 	unsigned int complaints;
@@ -116,14 +115,13 @@ static inline bool lane_take_time(struct lane *lane)
 
 void lane_refuse_time(struct lane *lane);
 
-/* Moves on from the event that has been read. Returns whether another follows at once. */
-static inline bool lane_advance(struct lane *lane)
+/* Moves on from the event that has been read, whose record stays as good as the batch. */
+static inline void lane_advance(struct lane *lane)
 {
 	if (G_LIKELY(ctf_read_header(lane->stream, &lane->cursor, &lane->class) == CTF_OK)) {
 		if (G_LIKELY(lane_take_time(lane)))
-			return true;
+			return;
 		lane_refuse_time(lane);
 	}
 	lane_seek(lane);
-	return false;
 }

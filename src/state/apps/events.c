@@ -4,7 +4,9 @@
 
 struct event_row {
 	uint64_t counts[PERIOD_COUNT];
-	const struct event *borrowed; /* newer than the two below, or NULL */
+	struct app_process *process;
+	uint32_t event_id; /* under which it is in `recent_rows` */
+	const struct event *borrowed; /* newer than `last`, or NULL */
 	struct event_row *next_borrower;
 	uint64_t last_ns;
 	struct kept_payload last;
@@ -12,7 +14,6 @@ struct event_row {
 	struct site site;
 	struct payload_stats stats[PERIOD_COUNT];
 	const struct kind *kind;
-	struct app_process *process;
 	struct cds_list_head link;
 };
 
@@ -86,6 +87,12 @@ void apps_release_events(struct apps *apps)
 	}
 }
 
+/* An odd stride keeps the CPUs' few busy names apart. */
+static inline struct event_row **recent_row(struct apps *apps, const struct event *event)
+{
+	return &apps->recent_rows[(event->name + 17U * event->cpu) % RECENT_ROWS];
+}
+
 void events_count(struct apps *apps, struct app_process *process, const struct kind *kind,
 		  const struct event *event)
 {
@@ -96,24 +103,23 @@ void events_count(struct apps *apps, struct app_process *process, const struct k
 	if (G_UNLIKELY(!row->counts[PERIOD_INTERVAL]++))
 		cds_list_move(&row->link, &apps->active_events);
 	borrow(apps, row, event);
-	if (event->type == EVENT_APP || event->type == EVENT_TRACEPOINT)
+	if (event->type == EVENT_APP || event->type == EVENT_TRACEPOINT) {
 		take_details(apps, row, process, event);
+	} else if (!kind->edges && row->kind != apps->folded_kind) {
+		row->event_id = event->name;
+		*recent_row(apps, event) = row;
+	}
 }
 
 bool apps_count_again(struct apps *apps, const struct thread *thread, const struct event *event)
 {
-	const struct kind *kind =
-		event->name < apps->kind_capacity ? apps->kinds[event->name] : NULL;
+	struct event_row *row = *recent_row(apps, event);
 	const struct app_thread *own = thread ? thread->apps : NULL;
 
-	if (!own || !kind || kind->edges || event->flags || event->type >= EVENT_APP ||
-	    (event->type == EVENT_SWITCH && event->sw.prev_tid != thread->tid) ||
-	    own->process_id != thread->process->id)
-		return false;
-
-	struct event_row *row = intmap_get(&own->owner->events, kind->serial);
-
-	if (!row || !row->counts[PERIOD_INTERVAL])
+	if (!row || !own || row->event_id != event->name || row->process != own->owner ||
+	    own->process_id != thread->process->id || !row->counts[PERIOD_INTERVAL] ||
+	    event->flags || event->type >= EVENT_APP ||
+	    (event->type == EVENT_SWITCH && event->sw.prev_tid != thread->tid))
 		return false;
 	row->counts[PERIOD_INTERVAL]++;
 	borrow(apps, row, event);
@@ -142,6 +148,8 @@ static void merge_row(struct apps *apps, struct event_row *into, struct event_ro
 void events_move(struct apps *apps, struct app_process *into, struct app_process *from)
 {
 	apps_release_events(apps);
+	if (from->events.count)
+		memset(apps->recent_rows, 0, sizeof(apps->recent_rows));
 	intmap_for_each(entry, &from->events) {
 		struct event_row *row = entry->value;
 

@@ -12,6 +12,7 @@
 /* Past this many rows of that process, their names are folded too. */
 #define OVERFLOW_ROWS 4096
 #define FOLDED_NAME "(others)"
+#define RECENT_ROWS 256
 
 /* Which figures of a row: rows keep both, and a cut adds the first to the second. */
 enum period {
@@ -104,6 +105,7 @@ struct apps {
 	struct cds_list_head active_spans;
 	struct cds_list_head resting_spans;
 	struct event_row *borrowers; /* rows whose newest payload is still in its event */
+	struct event_row *recent_rows[RECENT_ROWS]; /* guesses, by CPU and event id */
 	uint32_t event_rows;
 	uint32_t span_rows;
 
