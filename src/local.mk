@@ -5,6 +5,7 @@ libtracetop_a_SOURCES += \
 	src/base/hist.c src/base/hist.h \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \
+	src/base/patterns.h \
 	src/base/prefetch.h \
 	src/base/request.h \
 	src/base/syscalls.c src/base/syscalls.h \
@@ -41,7 +42,7 @@ libtracetop_a_SOURCES += \
 	src/state/calls.c \
 	src/state/cpus.c \
 	src/state/cut.c \
-	src/state/disks.c src/state/disks.h \
+	src/state/disk.h src/state/disks.c src/state/disks.h \
 	src/state/feed.c src/state/feed.h \
 	src/state/files.c src/state/files.h \
 	src/state/findings.c src/state/findings.h \
@@ -52,6 +53,7 @@ libtracetop_a_SOURCES += \
 	src/state/machine.h \
 	src/state/record.c src/state/record.h \
 	src/state/recovery.c \
+	src/state/requests.c \
 	src/state/roster.c src/state/roster.h \
 	src/state/sched.c \
 	src/state/scout.c src/state/scout.h \

@@ -2,12 +2,12 @@
 #include "options.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/patterns.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "option_table.h"
@@ -300,14 +300,6 @@ static bool apply_settings(struct parse *parse)
 	return true;
 }
 
-static bool is_covered(char **patterns, const char *name)
-{
-	for (; patterns && *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
-}
-
 /* A span's events are captured without being asked for twice. */
 static void capture_span_events(struct source_config *sources, char **spans)
 {
@@ -318,9 +310,9 @@ static void capture_span_events(struct source_config *sources, char **spans)
 		g_auto(GStrv) names = g_strsplit(*spans, ",", 2);
 
 		for (char **name = names; *name; name++)
-			if (!is_covered(sources->kernel_events, *name) &&
-			    !is_covered(sources->ust_events, *name))
-				append(is_covered(kernel_systems, *name) ? &sources->kernel_events
+			if (!patterns_match(sources->kernel_events, *name, false) &&
+			    !patterns_match(sources->ust_events, *name, false))
+				append(patterns_choose(kernel_systems, *name) ? &sources->kernel_events
 									 : &sources->ust_events,
 				       *name);
 	}

@@ -263,6 +263,30 @@ def test_a_file_that_is_cut_short_is_named(length):
             assert (cpus - 1) * 1800 + length // 100 - 1 <= events < 4000, events
 
 
+def test_a_stray_file_is_not_played():
+    with scratch() as folder:
+        output_of(SYNTHESIZE, folder / "r", "sched", 4000, 2, 8)
+        whole, _ = summary(folder / "r")
+        for stray in ("channel0_00_0", "channel0_1_00", "channel0_1_0~"):
+            shutil.copy(folder / "r/kernel/channel0_1_0", folder / "r/kernel" / stray)
+        done = run("--summary", "-f", "json", "-T", "all", folder / "r")
+        equal(done.stderr, "", "standard error")
+        equal(json.loads(done.stdout), whole, "the report")
+
+
+def test_a_segment_without_its_first_file_is_named():
+    with scratch() as folder:
+        output_of(SYNTHESIZE, folder / "long", "sched", 10000, 2, 8)
+        run("--summary", f"--record={folder}/r", "--record-size=1M", folder / "long")
+        firsts = sorted(folder.glob("r/kernel/channel0_0_*"))
+        assert len(firsts) >= 3, firsts
+        whole, _ = summary(folder / "r")
+        firsts[1].unlink()
+        done = run("--summary", "-f", "json", folder / "r")
+        assert f"{firsts[1]} is missing" in done.stderr, done.stderr
+        assert 0 < json.loads(done.stdout)["events"] < whole["events"]
+
+
 def test_a_trigger_saves_the_seconds_around_a_stall():
     harness.need_root()
     with scratch() as folder:

@@ -4,6 +4,7 @@
 
 #include "base/hist.h"
 #include "base/intmap.h"
+#include "base/patterns.h"
 #include "base/units.h"
 
 #define SAMPLE_LIMIT 1000
@@ -88,11 +89,23 @@ static void test_units(void)
 	g_assert_cmpstr(units_time(4000000000000).text, ==, "4000 s");
 }
 
+static void test_patterns(void)
+{
+	char *const patterns[] = { "app:req_[be]*", "!*:req_body", "lib:?", NULL };
+
+	g_assert_true(patterns_choose(patterns, "app:req_begin"));
+	g_assert_true(patterns_choose(patterns, "lib:x"));
+	g_assert_false(patterns_choose(patterns, "app:req_body"));
+	g_assert_false(patterns_choose(patterns, "app:req_sent"));
+	g_assert_false(patterns_choose(NULL, "lib:x"));
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/base/percentiles", test_percentiles);
 	g_test_add_func("/base/intmap", test_intmap);
 	g_test_add_func("/base/units", test_units);
+	g_test_add_func("/base/patterns", test_patterns);
 	return g_test_run();
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/intmap.h"
+#include "base/patterns.h"
 #include "ingest/perf/mounts.h"
 #include "ingest/perf/payload.h"
 #include "ingest/perf/rings.h"
@@ -106,14 +107,6 @@ static bool add_tracepoint(struct tracepoint_source *self, const char *name, GEr
 	return true;
 }
 
-static bool matches(char **patterns, const char *name, bool exclusions)
-{
-	for (; *patterns; patterns++)
-		if ((**patterns == '!') == exclusions && !fnmatch(*patterns + exclusions, name, 0))
-			return true;
-	return false;
-}
-
 static void tell_unmatched(struct tracepoint_source *self, char **names)
 {
 	struct source_host *host = self->source.host;
@@ -145,7 +138,7 @@ static bool scan(struct tracepoint_source *self, GError **error)
 	for (char **name = names; ok && *name; name++) {
 		g_autoptr(GError) problem = NULL;
 
-		if (!matches(patterns, *name, false) || matches(patterns, *name, true) ||
+		if (!patterns_choose(patterns, *name) ||
 		    !g_hash_table_add(self->tried, g_strdup(*name)) ||
 		    add_tracepoint(self, *name, &problem))
 			continue;

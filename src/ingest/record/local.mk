@@ -13,6 +13,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/record/scene.c src/ingest/record/scene.h \
 	src/ingest/record/scene_apps.c src/ingest/record/scene_apps.h \
 	src/ingest/record/scene_fds.c src/ingest/record/scene_fds.h \
+	src/ingest/record/scene_parts.h src/ingest/record/scene_tell.c \
 	src/ingest/record/shape.c src/ingest/record/shape.h \
 	src/ingest/record/shelf.c src/ingest/record/shelf.h \
 	src/ingest/record/store.c src/ingest/record/store.h \

@@ -230,6 +230,10 @@ static bool open_recording(struct replay *replay)
 	replay->next_file = 0;
 	replay->end_seen = false;
 	g_ptr_array_add(replay->catalogs, catalog);
+	if (replay->recording->lost_file)
+		source_notice(replay->source.host, replay->recording->lost_file,
+			      "%s is missing, so the other files of its segment are left out",
+			      replay->recording->lost_file);
 	if (!replay->recording->env.closed)
 		source_notice(replay->source.host, "unclosed",
 			      "%s was not closed, so it may lack its last moments",

@@ -62,6 +62,7 @@ static void free_recording(void *data)
 	struct recording *recording = data;
 
 	g_free(recording->path);
+	g_free(recording->lost_file);
 	g_array_unref(recording->files);
 	g_free(recording);
 }
@@ -71,12 +72,16 @@ static bool parse_file_name(const char *name, struct stream_file *file)
 	g_auto(GStrv) parts = g_strsplit(name, "_", 3);
 	guint64 cpu, segment;
 
-	if (!g_str_has_prefix(name, FORMAT_STREAM_PREFIX) || g_strv_length(parts) != 3 ||
+	if (g_strv_length(parts) != 3 ||
 	    !g_ascii_string_to_unsigned(parts[1], 10, 0, CPU_LIMIT - 1, &cpu, NULL) ||
 	    !g_ascii_string_to_unsigned(parts[2], 10, 0, UINT32_MAX, &segment, NULL))
 		return false;
 	*file = (struct stream_file){ .segment = segment, .cpu = cpu };
-	return true;
+
+	/* Another spelling of the same numbers would have the real file played twice. */
+	g_autofree char *proper = g_strdup_printf(FORMAT_STREAM, file->cpu, file->segment);
+
+	return !strcmp(name, proper);
 }
 
 static int compare_files(const void *left, const void *right)
@@ -88,7 +93,7 @@ static int compare_files(const void *left, const void *right)
 	return (int)a->cpu - (int)b->cpu;
 }
 
-/* Without CPU 0's file a segment has no scene: it was being deleted, or never got under way. */
+/* Without CPU 0's file a segment has no scene: it was being deleted, or that file is lost. */
 static void list_files(struct recording *recording)
 {
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct stream_file));
@@ -110,6 +115,9 @@ static void list_files(struct recording *recording)
 		whole = file.cpu ? whole : file.segment;
 		if (file.segment == whole)
 			g_array_append_val(recording->files, file);
+		else if (whole >= 0 && file.bytes && !recording->lost_file)
+			recording->lost_file = recording_file_path(
+				recording, &(struct stream_file){ .segment = file.segment });
 	}
 }
 

@@ -14,6 +14,7 @@ struct recording {
 	char *path; /* of the directory with the metadata */
 	struct catalog_env env;
 	GArray *files; /* struct stream_file, by segment and CPU; each segment starts with CPU 0 */
+	char *lost_file; /* the first for want of which a later segment is left out, or NULL */
 	uint64_t begin_ns;
 	uint64_t end_ns;
 };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Two lists to tick: the columns of a list, and the UST tracepoints to capture. */
+#include "base/patterns.h"
 #include "views/screen/choices.h"
 #include "views/screen/sheet.h"
 
@@ -137,14 +138,7 @@ void open_columns(struct screen *screen)
 
 static bool is_captured(const struct settings *settings, const char *name)
 {
-	bool captured = false;
-
-	for (char **pattern = settings->ust_events; pattern && *pattern; pattern++) {
-		if (**pattern == '!' && g_pattern_match_simple(*pattern + 1, name))
-			return false;
-		captured |= g_pattern_match_simple(*pattern, name);
-	}
-	return captured;
+	return patterns_choose(settings->ust_events, name);
 }
 
 static void draw_tracepoint(struct sheet *sheet, const char *name)
