@@ -24,7 +24,8 @@ bool command_find(struct command *command, char **argv, GError **error)
 			 g_strerror(access(argv[0], X_OK) ? errno : EISDIR));
 }
 
-/* Between fork and exec: nothing but syscalls, and as few as will do, since they count as its own.
+/*
+ * Between fork and exec: nothing but syscalls, and as few as will do, since they count as its own.
  */
 static G_NORETURN void become(const struct command *command, const struct inheritance *inheritance,
 			      int report_fd)

@@ -312,8 +312,9 @@ static void capture_span_events(struct source_config *sources, char **spans)
 		for (char **name = names; *name; name++)
 			if (!patterns_match(sources->kernel_events, *name, false) &&
 			    !patterns_match(sources->ust_events, *name, false))
-				append(patterns_choose(kernel_systems, *name) ? &sources->kernel_events
-									 : &sources->ust_events,
+				append(patterns_choose(kernel_systems, *name)
+					       ? &sources->kernel_events
+					       : &sources->ust_events,
 				       *name);
 	}
 }

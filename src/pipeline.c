@@ -278,7 +278,8 @@ bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 	*rest_ns = more ? 0 : rest_until_due(pipeline, &progress);
 	if (pipeline->dump && !dump_flush(pipeline->dump, error))
 		return false;
-	/* A recording is finished with the capture; the last seconds can still be saved after it.
+	/*
+	 * A recording is finished with the capture; the last seconds can still be saved after it.
 	 */
 	if (pipeline->ended && pipeline->recorder && pipeline->options->recorder.directory)
 		return recorder_close(g_steal_pointer(&pipeline->recorder), error);

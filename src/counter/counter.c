@@ -182,7 +182,8 @@ static bool publish(struct births *births)
 	return true;
 }
 
-/* Slots are taken in rotation, so that observers have long to read the last value in a freed one.
+/*
+ * Slots are taken in rotation, so that observers have long to read the last value in a freed one.
  */
 static bool assign_slot(struct tracetop_counter *counter, struct births *births)
 {

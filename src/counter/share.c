@@ -47,7 +47,8 @@ static int create_file(void)
 
 static bool map_file(int fd, struct counter_page *page)
 {
-	/* The mapping holds this lock, so observers see it go at exit and at exec, and only then.
+	/*
+	 * The mapping holds this lock, so observers see it go at exit and at exec, and only then.
 	 */
 	struct flock alive = { .l_type = F_WRLCK };
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Puts a counter page where observers can find it. Only system calls, so safe in signal handlers.
+/*
+ * Puts a counter page where observers can find it. Only system calls, so safe in signal handlers.
  */
 #pragma once
 

@@ -29,8 +29,8 @@ enum event_type {
 	EVENT_DROPPED, /* value: a count of lost events that leaves the scheduler's state whole */
 	EVENT_CPU, /* value: whether this CPU is online. Any kernel event on a CPU implies it */
 	EVENT_STEAL, /* value: this CPU's stolen time so far, in ns from any origin */
-	EVENT_OVERHEAD, /* value: tracetop's cost since the last, in millionths of the worst-hit CPU
-			 */
+	/* value: tracetop's cost since the last, in millionths of the worst-hit CPU */
+	EVENT_OVERHEAD,
 
 	/* Threads */
 	EVENT_CURRENT, /* thread: it is on this CPU, at the start or after a loss */
@@ -225,8 +225,8 @@ struct event {
 			uint32_t abilities;
 			uint32_t shed; /* abilities given up for their overhead */
 			bool namespaced; /* only local ids are to be shown */
-			int64_t wall_offset_ns; /* time since the epoch, less time_ns; 0 if untold
-						 */
+			/* Time since the epoch, less time_ns; 0 if untold */
+			int64_t wall_offset_ns;
 		} capture;
 		struct {
 			uint64_t id;
@@ -257,17 +257,17 @@ struct event {
 		} stack;
 		struct {
 			uint32_t id;
-			int32_t tid; /* whose own running count this is, or ID_UNTOLD for the CPU's
-				      */
-			uint64_t
-				count; /* what it has grown by goes to that or the current thread */
+			/* Whose own running count this is, or ID_UNTOLD for the CPU's */
+			int32_t tid;
+			/* What it has grown by goes to that or the current thread */
+			uint64_t count;
 		} perf;
 		struct call call;
 		struct {
 			uint16_t id; /* or SYSCALL_UNTOLD; the entry's counts if there was one */
 			int64_t value;
-			int64_t message_bytes; /* moved by a SYSCALL_MESSAGES call, or -1 if untold
-						*/
+			/* Moved by a SYSCALL_MESSAGES call, or -1 if untold */
+			int64_t message_bytes;
 		} result;
 		struct {
 			uint32_t number;
@@ -275,8 +275,8 @@ struct event {
 			bool unhandled; /* at the exit of a shared IRQ's handler that had no work */
 		} irq;
 		struct {
-			uint32_t handle; /* not 0; a source keeps the number of its handles bounded
-					  */
+			/* Not 0; a source keeps the number of its handles bounded */
+			uint32_t handle;
 			uint8_t kind;
 			const char *path;
 		} file;

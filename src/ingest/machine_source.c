@@ -52,7 +52,8 @@ static void sample_online(struct machine_source *machine, uint64_t time_ns)
 
 	if (!cpulist_parse(list, online, CPU_LIMIT))
 		return;
-	/* An event from a CPU that was going down may have brought it back, so that is said twice.
+	/*
+	 * An event from a CPU that was going down may have brought it back, so that is said twice.
 	 */
 	for (uint32_t cpu = 0; cpu < machine->cpu_count; cpu++)
 		if (changed || (machine->has_changed && !online[cpu]))

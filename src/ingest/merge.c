@@ -259,7 +259,8 @@ static uint64_t play(struct merge *merge, uint64_t limit, uint64_t budget)
 	do {
 		uint32_t place = merge->tree[1] & ((1U << PLACE_BITS) - 1);
 
-		/* Busy streams alternate, and only one that keeps winning is likely to have a run.
+		/*
+		 * Busy streams alternate, and only one that keeps winning is likely to have a run.
 		 */
 		wins = (wins + 1) * (place == last_place);
 		last_place = place;

@@ -19,7 +19,8 @@ struct stream {
 	uint32_t (*refill)(struct stream *stream, struct event **events);
 	uint32_t rank;
 	bool ordered; /* no batch has a time that steps back, so the merge need not look at each */
-	/* Set by a refill that gave nothing though more is being written: the merge waits for it.
+	/*
+	 * Set by a refill that gave nothing though more is being written: the merge waits for it.
 	 */
 	bool stalled;
 	uint64_t last_ns; /* of the last event that it gave; the merge sets it */

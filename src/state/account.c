@@ -16,8 +16,7 @@ static const uint32_t kept_rows[TALLY_KIND_COUNT] = {
 static void index_row(struct ledger *ledger, uint32_t row)
 {
 	uint32_t mask = 2 * ledger->capacity - 1;
-	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes g_realloc to lose the rows
-	 */
+	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): misreads g_realloc */
 	uint32_t i = intmap_hash(ledger->rows[row].key);
 
 	while (ledger->index[i & mask])

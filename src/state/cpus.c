@@ -205,7 +205,8 @@ void cpu_enter_irq(struct state *state, struct cpu *cpu, const struct event *eve
 	cpu_charge(cpu, state->now_ns);
 	timeline_make_room(state, cpu);
 	cpu->frames[cpu->irq_depth++] = (struct irq_frame){ irq, state->now_ns, 0 };
-	/* Packets steered from another CPU are announced by an IPI, whose softirq follows at once.
+	/*
+	 * Packets steered from another CPU are announced by an IPI, whose softirq follows at once.
 	 */
 	cpu->device_irq_seen |=
 		event->irq.kind == IRQ_HARD ||

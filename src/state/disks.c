@@ -116,7 +116,8 @@ static int by_device(const void *a, const void *b)
 
 struct disk_record *disk_record_in(const struct snapshot *snapshot, const struct disk *disk)
 {
-	return bsearch(&disk->record, snapshot->disks, snapshot->disk_count, sizeof(*snapshot->disks), by_device);
+	return bsearch(&disk->record, snapshot->disks, snapshot->disk_count,
+		       sizeof(*snapshot->disks), by_device);
 }
 
 static void report(struct state *state, struct snapshot *snapshot, bool totals)

@@ -304,7 +304,8 @@ static G_GNUC_NO_INLINE void wake_unseen(struct state *state, struct cpu *cpu,
 	uint64_t from_ns = thread->charged_ns;
 
 	if (!thread->early_wake_ns) {
-		/* A source that has wake-ups missed this one, so when the sleep ended is unknown.
+		/*
+		 * A source that has wake-ups missed this one, so when the sleep ended is unknown.
 		 */
 		if (state->abilities & ABILITY_WAKEUPS) {
 			thread_forget(state, thread);

@@ -21,7 +21,8 @@ void stalls_offer_sleep(struct state *state, struct thread *thread, const struct
 
 /* The interval's stalls, longest first; the next interval starts with none. */
 GPtrArray *stalls_take(struct stalls *stalls);
-/* Sorts a list of stalls and drops all but the worst, `scale` times as many as an interval keeps.
+/*
+ * Sorts a list of stalls and drops all but the worst, `scale` times as many as an interval keeps.
  */
 void stalls_prune(GPtrArray *list, unsigned int scale);
 

@@ -340,7 +340,8 @@ void threads_exec(struct state *state, const struct event *event)
 	struct thread *leader = intmap_get(&state->threads, (uint32_t)tid);
 	struct thread *caller = thread_find(state, event->exec.old_tid);
 
-	/* A switch in mid-exec may have shown the trade already; `caller` is then the old leader.
+	/*
+	 * A switch in mid-exec may have shown the trade already; `caller` is then the old leader.
 	 */
 	if (caller && caller != leader && !caller->exiting) {
 		if (leader) {

@@ -61,7 +61,8 @@ void totals_add_interval(struct thread *thread)
 	struct account *total = totals_account(thread);
 
 	account_merge(total, &thread->account, TALLY_ALL);
-	/* In totals a sleep belongs whole to whoever ended it, however many intervals it spanned.
+	/*
+	 * In totals a sleep belongs whole to whoever ended it, however many intervals it spanned.
 	 */
 	ledger_for_each(tally, &total->ledger) {
 		if (tally_kind(tally) == TALLY_WAIT) {

@@ -8,7 +8,8 @@
 #define SCHEMA 1
 #define MILLION 1000000
 
-/* A report has 100,000 numbers for 2,000 threads: printf, and even GString's calls, are too slow.
+/*
+ * A report has 100,000 numbers for 2,000 threads: printf, and even GString's calls, are too slow.
  */
 static inline void append(GString *out, const char *text, size_t length)
 {

@@ -292,7 +292,8 @@ static void append_histogram(GString *out, const char *name, const char *labels,
 	append_sample(out, name, "_count", labels, NULL, count);
 }
 
-/* `report` counts from 1. A gauge with no row in it has no value; a sum of gauges has no meaning.
+/*
+ * `report` counts from 1. A gauge with no row in it has no value; a sum of gauges has no meaning.
  */
 static void append_metric(GString *out, const struct roll *roll, size_t index, const char *name,
 			  uint64_t report)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The input's first half is a ring's file, and its second half what that has become a poll later.
+/*
+ * The input's first half is a ring's file, and its second half what that has become a poll later.
  */
 #include "base/clock.h"
 #include "ingest/apps/ust_stream.h"

@@ -135,7 +135,8 @@ static void test_loss(void)
 
 	mark(script, 2000, 10, "w:begin");
 	script_emit(script, (struct event){ .type = EVENT_DROPPED, .value = 2 });
-	/* The gap lasts until that CPU's next event, and the thread may have been there in between.
+	/*
+	 * The gap lasts until that CPU's next event, and the thread may have been there in between.
 	 */
 	script->cpu = 1;
 	mark(script, 2100, 10, "w:end");

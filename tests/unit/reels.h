@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* For tests of recordings: events as text that leaves nothing out, and ways to make and play them.
+/*
+ * For tests of recordings: events as text that leaves nothing out, and ways to make and play them.
  */
 #pragma once
 

@@ -429,7 +429,8 @@ static uint32_t refill(struct stream *stream, struct event **events)
 	struct reader *reader = (struct reader *)stream;
 	struct control *control = &reader->probes->controls[reader->cpu];
 
-	/* The last batch pointed into the ring until now. Each store costs the probes a cache miss.
+	/*
+	 * The last batch pointed into the ring until now. Each store costs the probes a cache miss.
 	 */
 	if (reader->position == reader->head
 		    ? reader->position != control->tail

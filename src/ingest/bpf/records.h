@@ -79,7 +79,8 @@ struct header {
 	__u64 word;
 };
 
-/* Differs from lap to lap. The cookie is secret, so that stale payloads cannot pass for a header.
+/*
+ * Differs from lap to lap. The cookie is secret, so that stale payloads cannot pass for a header.
  */
 #define TAG_BYTES 4096
 #define RECORD_TAG(position, cookie) (((position) / TAG_BYTES + (cookie)) & 0xffffff)

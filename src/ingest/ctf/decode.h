@@ -18,7 +18,8 @@
 struct ctf_packet {
 	const struct ctf_stream_class *stream;
 	uint32_t told; /* a bit for each enum ctf_packet_field that it has */
-	/* Sizes are in bits and times in cycles, as written: in an open packet they mean nothing.
+	/*
+	 * Sizes are in bits and times in cycles, as written: in an open packet they mean nothing.
 	 */
 	uint64_t fields[CTF_PACKET_FIELD_COUNT];
 };
@@ -44,7 +45,8 @@ struct ctf_record {
 
 static inline size_t ctf_align(const struct ctf_cursor *cursor, size_t at, size_t mask)
 {
-	/* Most traces align nothing, and a branch keeps the sum off the path from event to event.
+	/*
+	 * Most traces align nothing, and a branch keeps the sum off the path from event to event.
 	 */
 	if (G_LIKELY(!mask))
 		return at;

@@ -88,7 +88,8 @@ struct meaning {
 	uint32_t ability;
 	const char *partner; /* it means nothing unless the trace also has this event... */
 	const char *better; /* ...or if it has this one */
-	/* '!' in front of an integer that it cannot do without, '?' of what not all versions have
+	/*
+	 * '!' in front of an integer that it cannot do without, '?' of what not all versions have
 	 */
 	const char *fields[RULE_FIELD_LIMIT];
 };

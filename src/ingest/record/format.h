@@ -7,8 +7,7 @@
 #define FORMAT_VERSION 1
 #define FORMAT_FOLDER "kernel"
 #define FORMAT_METADATA "metadata"
-#define FORMAT_STREAM_PREFIX "channel0_"
-#define FORMAT_STREAM FORMAT_STREAM_PREFIX "%u_%u" /* the CPU and the segment */
+#define FORMAT_STREAM "channel0_%u_%u" /* the CPU and the segment */
 #define FORMAT_MAGIC 0xc1fc1fc1
 
 /*

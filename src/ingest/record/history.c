@@ -16,7 +16,8 @@ struct history {
 	struct chunk *spare;
 	uint64_t fed_ns;
 
-	/* Guards the rest, and the chunks' bookkeeping. The ingest thread reads what it alone sets.
+	/*
+	 * Guards the rest, and the chunks' bookkeeping. The ingest thread reads what it alone sets.
 	 */
 	pthread_mutex_t lock;
 	pthread_cond_t news;

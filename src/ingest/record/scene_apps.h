@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The part of a scene that is about applications: their counters, and where their code is loaded.
+/*
+ * The part of a scene that is about applications: their counters, and where their code is loaded.
  */
 #pragma once
 

@@ -184,7 +184,8 @@ static void sheet_draw(struct page *page, struct area area)
 	sheet->area = area;
 	describe(sheet);
 
-	/* Only now is it known whether the cursor's line is still there, and how long the sheet is.
+	/*
+	 * Only now is it known whether the cursor's line is still there, and how long the sheet is.
 	 */
 	bool lost = sheet->cursor < 0 && sheet->stops->len;
 

@@ -34,8 +34,8 @@ struct stop {
 struct sheet {
 	struct page page;
 	struct scope subject;
-	struct snapshot
-		*snapshot; /* what is drawn: the one shown, unless the owner says otherwise */
+	/* What is drawn: the one shown, unless the owner says otherwise */
+	struct snapshot *snapshot;
 	struct snapshot *pinned; /* for the owner, and released with the sheet */
 	const void *topic; /* for the owner */
 	struct area area;

@@ -133,7 +133,8 @@ static bool start_curses(struct terminal *terminal, GError **error)
 {
 	sigset_t signals;
 
-	/* Without a handler of ours curses adds its own, and discards a pending Ctrl-Z as it draws.
+	/*
+	 * Without a handler of ours curses adds its own, and discards a pending Ctrl-Z as it draws.
 	 */
 	signal(SIGTSTP, do_nothing);
 	setlocale(LC_CTYPE, "");
