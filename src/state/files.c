@@ -210,19 +210,21 @@ void files_change_fd(struct state *state, struct cpu *cpu, const struct event *e
 }
 
 /* An fd of which nothing is known still gets a row of its own, which says so. */
-static G_GNUC_NO_INLINE struct file *unnamed_file(struct state *state, int32_t fd)
+static G_GNUC_NO_INLINE struct file *unnamed_file_new(uint32_t fd)
 {
-	uint64_t key = (UINT64_C(1) << 32) + MIN((uint32_t)fd, 1024);
-	struct file *file = intmap_get(&state->files, key);
+	g_autofree char *path = fd < UNNAMED_FDS ? g_strdup_printf("(unknown fd %u)", fd)
+						 : g_strdup("(unknown fd)");
 
-	if (!file) {
-		g_autofree char *path = (uint32_t)fd < 1024 ? g_strdup_printf("(unknown fd %d)", fd)
-							    : g_strdup("(unknown fd)");
+	return file_new(FILE_UNKNOWN, path);
+}
 
-		file = file_new(FILE_UNKNOWN, path);
-		intmap_put(&state->files, key, file);
-	}
-	return file;
+static inline struct file *unnamed_file(struct state *state, uint32_t fd)
+{
+	struct file **file = &state->unnamed_files[MIN(fd, UNNAMED_FDS)];
+
+	if (G_UNLIKELY(!*file))
+		*file = unnamed_file_new(fd);
+	return *file;
 }
 
 static inline struct file *resolve(struct state *state, const struct thread *thread,

@@ -37,6 +37,7 @@ enum throttle {
 };
 
 #define CALL_HINTS 16
+#define UNNAMED_FDS 1024
 
 /* The members come in the order of how often events touch them, which the scout relies on. */
 struct thread {
@@ -209,6 +210,7 @@ struct state {
 	GHashTable *syscalls_by_name;
 	struct intmap irqs;
 	struct intmap files; /* by handle */
+	struct file *unnamed_files[UNNAMED_FDS + 1]; /* by fd; the higher ones share the last */
 	struct roster *roster;
 	struct stalls *stalls;
 	struct disks *disks;

@@ -59,6 +59,8 @@ void state_free(struct state *state)
 	intmap_clear(&state->found_pids, NULL);
 	intmap_clear(&state->irqs, irq_free);
 	intmap_clear(&state->files, file_unref);
+	for (size_t fd = 0; fd < G_N_ELEMENTS(state->unnamed_files); fd++)
+		file_unref(state->unnamed_files[fd]);
 	g_hash_table_unref(state->syscalls_by_name);
 	g_array_unref(state->wanted_pids);
 	apps_free(state->apps);
