@@ -4,7 +4,8 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(builddir)/src -I$(srcdir)/include \
 	-DURCU_INLINE_SMALL_FUNCTIONS $(DEPS_CFLAGS) $(LTTNG_CTL_CFLAGS) $(BABELTRACE_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(WERROR)
-AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE) $(HOT_CFLAGS)
+AM_LDFLAGS = $(NO_LTO)
 AM_CXXFLAGS = -pthread $(WARNINGS)
 LDADD = libtracetop.a $(DEPS_LIBS) $(LTTNG_CTL_LIBS) $(BABELTRACE_LIBS) -lm
 
@@ -42,7 +43,10 @@ nobase_doc_DATA = README.md $(sort $(filter docs/%.md,$(EXTRA_DIST)))
 # library. "private" keeps this from reaching libtracetop.a through a prerequisite.
 tests/workloads/% src/counter/% libtracetop-counter.la examples/% bench/counter-%: private SANITIZE =
 # This one links libtracetop.a.
-tests_workloads_ust_chooser_LDFLAGS = @SANITIZE@
+tests_workloads_ust_chooser_LDFLAGS = @SANITIZE@ $(AM_LDFLAGS)
+
+# The code that each event passes through.
+src/base/%.o src/ingest/%.o src/state/%.o: private HOT_CFLAGS = $(LTO)
 
 # Lets the tests be built by one user, in parallel, and run by another.
 .PHONY: test-programs

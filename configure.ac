@@ -74,6 +74,23 @@ AS_IF([test "$with_sanitizers" != no],
 	[SANITIZE="-fsanitize=$with_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZE])
 
+# An event passes through small functions of many files, and costs less with them inlined. Fat
+# objects need no plugin in ar, and let the tests link without it, which is much quicker. Flags that
+# already decide the matter are left to do so: their objects may be of no use to an ordinary link.
+AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [do not optimize at link time])])
+AS_CASE(["$CC $CFLAGS"], [*-flto* | *-fno-lto*], [enable_lto=no])
+AS_IF([test "$enable_lto" != no && test "$with_sanitizers" = no], [
+	AC_MSG_CHECKING([whether $CC optimizes at link time])
+	saved_CFLAGS=$CFLAGS
+	CFLAGS="$CFLAGS -Werror -flto=auto -ffat-lto-objects"
+	AC_LINK_IFELSE([AC_LANG_SOURCE([int main(void) { return 0; }])],
+		[has_lto=yes LTO='-flto=auto -ffat-lto-objects' NO_LTO=-fno-lto], [has_lto=no])
+	CFLAGS=$saved_CFLAGS
+	AC_MSG_RESULT([$has_lto])
+])
+AC_SUBST([LTO])
+AC_SUBST([NO_LTO])
+
 # Set in tests/local.mk. Without this, automake looks for a program named SCRIPT.
 AC_SUBST([SCRIPT_LDADD])
 

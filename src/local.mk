@@ -85,3 +85,4 @@ src/ingest/bpf/probes.$(OBJEXT): src/ingest/bpf/probes.skel.h
 
 bin_PROGRAMS += tracetop
 tracetop_SOURCES = src/main.c
+tracetop_LDFLAGS = $(LTO)

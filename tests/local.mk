@@ -37,6 +37,7 @@ tests_unit_properties_LDADD = $(SCRIPT_LDADD)
 
 check_PROGRAMS += bench/traced bench/scale
 bench_traced_LDADD =
+bench_scale_LDFLAGS = $(LTO)
 EXTRA_DIST += bench/run bench/soak bench/tools.py docs/architecture.md docs/figures.md \
 	docs/performance.md
 

@@ -109,7 +109,7 @@ static const char *shade(const struct theme *theme, enum style style)
 void part_budget(struct sheet *sheet, struct item item, const struct budget_part *parts)
 {
 	struct pen *pen = sheet_line(sheet);
-	struct slice slices[BUDGET_PART_LIMIT];
+	struct slice slices[BUDGET_PART_LIMIT] = { 0 };
 	size_t count = 0;
 	double total = 0;
 
