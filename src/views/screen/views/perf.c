@@ -10,7 +10,7 @@ static const struct list_spec list_perf = {
 	.trend = KEY_PERF,
 	.active = KEY_PERF,
 	.empty =
-		"No perf counter has counted anything. To read some, start tracetop with --perf-counter=NAME, once for each: page-faults, major-faults and cpu-migrations work everywhere; cycles, instructions and cache-misses need a PMU.",
+		"No perf counter counted anything in this time. Only those given as --perf-counter=NAME are read: page-faults, major-faults and cpu-migrations work everywhere; cycles, instructions and cache-misses need a PMU.",
 };
 
 const struct view view_perf = {
