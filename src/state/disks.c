@@ -59,8 +59,10 @@ struct disk *disk_get(struct disks *disks, uint32_t device)
 
 void disk_charge_busy(struct disk *disk, uint64_t now_ns)
 {
-	if (disk->record.in_flight)
+	if (disk->record.in_flight > disk->doubted)
 		disk->record.busy_ns += now_ns - disk->busy_since_ns;
+	else if (disk->doubted)
+		disk->doubted_ns += now_ns - disk->busy_since_ns;
 	disk->busy_since_ns = now_ns;
 }
 
@@ -81,6 +83,7 @@ static void reset(struct disk *disk, uint64_t now_ns)
 	disk->record = (struct disk_record){ .device = disk->record.device,
 					     .in_flight = disk->record.in_flight };
 	disk->busy_since_ns = now_ns;
+	disk->doubted_ns = 0;
 }
 
 void disks_begin(struct state *state)

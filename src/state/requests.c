@@ -36,12 +36,33 @@ void requests_clear(struct disks *disks)
 	disks->request_count = 0;
 }
 
-static void set_in_flight(struct pending *request, bool in_flight, uint64_t now_ns)
+static void count_in_flight(const struct pending *request, int change, uint64_t now_ns)
 {
 	disk_charge_busy(request->disk, now_ns);
+	request->disk->record.in_flight += change;
+	request->disk->doubted += request->doubted ? change : 0;
+}
+
+static void set_in_flight(struct pending *request, bool in_flight, uint64_t now_ns)
+{
 	if (!request->written_off)
-		request->disk->record.in_flight += (int)in_flight - (int)request->facts.in_flight;
+		count_in_flight(request, (int)in_flight - (int)request->facts.in_flight, now_ns);
 	request->facts.in_flight = in_flight;
+}
+
+/* It has been in flight until now, so the doubted time since its issue was busy. */
+static void confirm(const struct pending *request, uint64_t now_ns)
+{
+	struct disk *disk = request->disk;
+
+	if (!request->doubted)
+		return;
+	disk_charge_busy(disk, now_ns);
+
+	uint64_t busy_ns = MIN(disk->doubted_ns, now_ns - request->facts.issued_ns);
+
+	disk->doubted_ns -= busy_ns;
+	disk->record.busy_ns += busy_ns;
 }
 
 /* A flush is issued and completed with different sectors, and neither means anything. */
@@ -203,6 +224,7 @@ static void finish(struct state *state, struct pending *request)
 	struct disk_record *record = &request->disk->record;
 	struct disk_request facts = timed(request, state->now_ns);
 
+	confirm(request, state->now_ns);
 	facts.in_flight = false;
 	count(record, facts.op, facts.bytes);
 	hist_add(&record->latency, facts.device_ns);
@@ -319,18 +341,23 @@ void disks_lose(struct state *state)
 		struct disk *disk = entry->value;
 
 		disk_charge_busy(disk, state->now_ns);
-		disk->record.in_flight = 0;
+		disk->record.in_flight = disk->doubted = 0;
 	}
 }
 
 /* Most requests end soon, so one that is old by now has hardly ended in this very gap. */
 void disks_doubt(struct state *state)
 {
-	intmap_for_each(entry, &state->disks->requests)
-		for (struct pending *request = entry->value; request; request = request->twin)
-			request->doubted |=
-				request->facts.in_flight &&
-				state->now_ns - request->facts.issued_ns < DOUBTED_LIMIT_NS;
+	intmap_for_each(entry, &state->disks->requests) {
+		for (struct pending *request = entry->value; request; request = request->twin) {
+			if (request->doubted || !request->facts.in_flight ||
+			    state->now_ns - request->facts.issued_ns >= DOUBTED_LIMIT_NS)
+				continue;
+			disk_charge_busy(request->disk, state->now_ns);
+			request->disk->doubted++;
+			request->doubted = true;
+		}
+	}
 }
 
 /* One that is written off is still timed and charged if it does complete. */
@@ -338,11 +365,12 @@ static bool is_stale(const struct state *state, struct pending *request)
 {
 	uint64_t age_ns = state->now_ns - MAX(request->queued_ns, request->facts.issued_ns);
 
-	if (request->doubted && !request->written_off && request->facts.in_flight &&
-	    age_ns > DOUBTED_LIMIT_NS) {
-		disk_charge_busy(request->disk, state->now_ns);
-		request->disk->record.in_flight--;
-		request->written_off = true;
+	if (request->doubted && !request->written_off && request->facts.in_flight) {
+		request->written_off = age_ns > DOUBTED_LIMIT_NS;
+		if (request->written_off)
+			count_in_flight(request, -1, state->now_ns);
+		else
+			confirm(request, state->now_ns);
 	}
 	return (!request->facts.in_flight || request->written_off) && age_ns > QUEUED_LIMIT_NS;
 }

@@ -175,13 +175,17 @@ static void test_owner_is_who_queued(struct script *s)
 			"writer (1) spent 201 ms in one fsync of /data/db");
 }
 
+static void drop_an_event(struct script *s, uint64_t at_us)
+{
+	script_at(s, at_us, EVENT_NO_CPU);
+	script_emit(s, (struct event){ .type = EVENT_DROPPED, .value = 1 });
+}
+
 static void test_dropped_completion_is_not_stuck(struct script *s)
 {
 	start_writer(s);
 	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
-	script_at(s, 100, 0);
-	s->cpu = EVENT_NO_CPU;
-	script_emit(s, (struct event){ .type = EVENT_DROPPED, .value = 1 });
+	drop_an_event(s, 100);
 
 	const struct snapshot *snapshot = script_cut(s, 5000000);
 
@@ -191,6 +195,47 @@ static void test_dropped_completion_is_not_stuck(struct script *s)
 	snapshot = script_cut(s, 7000000);
 	assert_us(snapshot->disks->latency.max_ns, 6000000);
 	g_assert_cmpuint(snapshot->disks->in_flight, ==, 0);
+}
+
+static void test_dropped_completion_is_not_busy(struct script *s)
+{
+	struct event reused = { .type = EVENT_BLOCK_ISSUE,
+				.block = { 7, 64, VDA, 4096, BLOCK_READ, BLOCK_WAITED } };
+
+	start_writer(s);
+	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
+	drop_an_event(s, 100);
+	block(s, 5000, EVENT_BLOCK_ISSUE, BLOCK_READ, 128, 8);
+	block(s, 5030, EVENT_BLOCK_COMPLETE, BLOCK_READ, 128, 8);
+	assert_us(script_cut(s, 1000000)->disks->busy_ns, 130);
+
+	/* Here it is the next use of its identity that shows it to be over. */
+	script_at(s, 1000000, 0);
+	script_emit(s, reused);
+	drop_an_event(s, 1000100);
+	script_at(s, 1300000, 0);
+	script_emit(s, reused);
+	script_at(s, 1300050, 0);
+	reused.type = EVENT_BLOCK_COMPLETE;
+	script_emit(s, reused);
+	assert_us(script_cut(s, 2000000)->disks->busy_ns, 150);
+}
+
+static void test_requests_that_outlast_a_drop_are_busy(struct script *s)
+{
+	start_writer(s);
+	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
+	block(s, 50, EVENT_BLOCK_ISSUE, BLOCK_READ, 128, 8);
+	drop_an_event(s, 100);
+	block(s, 200, EVENT_BLOCK_ISSUE, BLOCK_READ, 256, 8);
+	block(s, 300, EVENT_BLOCK_COMPLETE, BLOCK_READ, 256, 8);
+	block(s, 400, EVENT_BLOCK_COMPLETE, BLOCK_READ, 128, 8);
+	block(s, 300000, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
+	block(s, 990000, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
+	drop_an_event(s, 991000);
+	assert_us(script_cut(s, 1000000)->disks->busy_ns, 310000);
+	block(s, 1020000, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
+	assert_us(script_cut(s, 2000000)->disks->busy_ns, 20000);
 }
 
 static void test_stall_names_no_earlier_disk(struct script *s)
@@ -217,5 +262,7 @@ int main(int argc, char **argv)
 	script_add_test("/disks/owner-is-who-queued", test_owner_is_who_queued);
 	script_add_test("/disks/stall-names-no-earlier-disk", test_stall_names_no_earlier_disk);
 	script_add_test("/disks/dropped-completion", test_dropped_completion_is_not_stuck);
+	script_add_test("/disks/dropped-completion-busy", test_dropped_completion_is_not_busy);
+	script_add_test("/disks/outlasting-a-drop", test_requests_that_outlast_a_drop_are_busy);
 	return g_test_run();
 }
