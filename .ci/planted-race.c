@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "state/feed.h"
+#include "core/snapshot_queue.h"
 
 void __real_feed_publish(struct feed *feed, struct snapshot *snapshot);
 void __wrap_feed_publish(struct feed *feed, struct snapshot *snapshot);

@@ -2,8 +2,8 @@
 /* What 2,000 resting threads cost a view in each interval, against only visiting them. */
 #include <stdio.h>
 
-#include "../tests/unit/script.h"
-#include "views/format.h"
+#include "unit/lib/script.h"
+#include "views/report/format.h"
 #include "views/views.h"
 
 #define THREADS 2000

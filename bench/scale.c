@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "ingest/merge.h"
+#include "event/merge.h"
 #include "state/state.h"
 
 #define BATCH 128

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "ingest/recorder.h"
+#include "export/record/recorder.h"
 
 #define USAGE "usage: synthesize DIRECTORY|- syscalls|sched EVENTS [CPUS [THREADS]]\n"
 #define FIRST_TID 1000

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "ingest/perf/counter_names.h"
-#include "option_table.h"
-#include "views/format.h"
-#include "views/screen/keys.h"
+#include "cli/option_table.h"
+#include "views/report/format.h"
+#include "views/tui/keys.h"
 
 #define ROFF_WIDTH 76
 

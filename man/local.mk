@@ -1,5 +1,5 @@
 # These are committed, so that a cross-build need not run the generator. `make update-manual` makes
-# them anew from their templates, and tests/live/manual.py fails until it has.
+# them anew from their templates, and tests/replay/manual.py fails until it has.
 GENERATED = man/tracetop.1 dist/completion/tracetop dist/completion/_tracetop
 noinst_PROGRAMS += man/generate
 
@@ -10,12 +10,5 @@ update-manual: man/generate$(EXEEXT)
 		mv man/generated $(srcdir)/$$file || exit; \
 	done
 
-dist_man_MANS += man/tracetop.1
-bashcompletiondir = $(datadir)/bash-completion/completions
-dist_bashcompletion_DATA = dist/completion/tracetop
-zshcompletiondir = $(datadir)/zsh/site-functions
-dist_zshcompletion_DATA = dist/completion/_tracetop
-
-TESTS += tests/live/manual.py tests/screen/completion.py
-EXTRA_DIST += man/tracetop.1.in dist/completion/tracetop.in dist/completion/_tracetop.in \
-	tests/live/manual.py tests/screen/completion.py
+dist_man_MANS += man/tracetop.1 man/tracetop-counter.3
+EXTRA_DIST += man/tracetop.1.in

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "capture.h"
-#if __has_include("check.h")
-#include "check.h"
+#include "core/capture.h"
+#if __has_include("cli/check.h")
+#include "cli/check.h"
 #else
 #define check_run() 1
 #endif

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/cpulist.h"
-#include "ingest/queue.h"
+#include "event/queue.h"
 #include "ingest/source.h"
 
 #define LOOK_EVERY_NS (100 * NS_PER_MS)

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/request.h"
-#include "ingest/merge.h"
+#include "event/merge.h"
 
 /* What the user asked of the sources. Lists end in NULL, and are NULL if empty. */
 struct source_config {

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/label.h"
 #include "base/syscalls.h"
-#include "state/ledger.h"
+#include "state/model/stat_table.h"
 #include "state/state.h"
 
 struct process {

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "state/apps/apps.h"
-#include "state/blame.h"
-#include "state/disks.h"
-#include "state/stalls.h"
+#include "state/sched/blame.h"
+#include "state/io/disks.h"
+#include "state/sched/stalls.h"
 
 static void activate_all(struct state *state)
 {

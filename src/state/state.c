@@ -4,12 +4,12 @@
 
 #include "base/prefetch.h"
 #include "state/apps/apps.h"
-#include "state/disks.h"
-#include "state/files.h"
-#include "state/roster.h"
-#include "state/scout.h"
-#include "state/stalls.h"
-#include "state/totals.h"
+#include "state/io/disks.h"
+#include "state/io/files.h"
+#include "state/snapshot/idle_threads.h"
+#include "state/prefetch.h"
+#include "state/sched/stalls.h"
+#include "state/snapshot/totals.h"
 
 /* Cgroups come and go, and a source names one again whenever it is in doubt. */
 #define NAME_LIMIT (1U << 18)

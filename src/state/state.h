@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "ingest/event.h"
-#include "state/snapshot.h"
+#include "event/event.h"
+#include "state/snapshot/snapshot.h"
 
 /* Lists end in NULL and may be NULL. They and the strings must outlive the state. */
 struct state_config {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "state/snapshot.h"
+#include "state/snapshot/snapshot.h"
 
 struct row;
 struct rows;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "state/snapshot.h"
+#include "state/snapshot/snapshot.h"
 
 enum scope_kind {
 	SCOPE_NONE, /* nothing: the subject of a row that leads nowhere */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "state/feed.h"
+#include "core/snapshot_queue.h"
 
 struct settings;
 

@@ -2,7 +2,7 @@
 /* The input's halves are the start of a counter page at two samples, and fill its first row too. */
 #include <sys/mman.h>
 
-#include "ingest/apps/counter_reader.h"
+#include "ingest/counters/counter_reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The input is metadata. Given in two parts, it must make the classes that it does in one. */
-#include "ingest/ctf/metadata.h"
+#include "ctf/metadata.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

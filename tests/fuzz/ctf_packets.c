@@ -2,7 +2,7 @@
 /* The input is TSDL text, a NUL and a stream's file. It is read and translated as a trace. */
 #include <glib/gstdio.h>
 
-#include "ingest/ctf/reader.h"
+#include "ingest/trace/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

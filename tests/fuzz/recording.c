@@ -3,8 +3,8 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "ingest/record/format.h"
-#include "ingest/recorder.h"
+#include "event/recording_format.h"
+#include "export/record/recorder.h"
 #include "state/state.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

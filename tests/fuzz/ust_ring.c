@@ -3,7 +3,7 @@
  * The input's first half is a ring's file, and its second half what that has become a poll later.
  */
 #include "base/clock.h"
-#include "ingest/apps/ust_stream.h"
+#include "ingest/ust/ust_stream.h"
 
 static const char metadata[] =
 	"/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; };"

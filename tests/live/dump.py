@@ -7,7 +7,7 @@ import subprocess
 import harness
 from harness import TRACETOP, equal, run, scratch
 
-FIXTURE = harness.SOURCE / "tests/fixtures/recording-1"
+FIXTURE = harness.SOURCE / "tests/data/recording-1"
 LINE = re.compile(r"(\d+\.\d{9}) \[(\d{3,}|---)\] (-|idle|.*?/\d+|\S+) +(\S.*)")
 
 

@@ -13,7 +13,7 @@ import harness
 import terminal
 from harness import MS, S, TRACETOP, US, equal, near, reports, row, rows, run, scratch, summary
 
-FIXTURE = harness.SOURCE / "tests/fixtures/recording-1"
+FIXTURE = harness.SOURCE / "tests/data/recording-1"
 SYNTHESIZE = harness.BUILD / "bench/synthesize"
 EVERYTHING = ("--max-overhead=100", "-a")
 MIXED = """for i in $(seq 30); do /bin/true; done

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "ingest/bpf/facts.h"
 #include "ingest/bpf/reader.h"
-#include "ingest/governor.h"
+#include "core/governor.h"
 
 /* One CPU writes no faster than this, so a ring that is polled at that pace does not overflow. */
 #define PEAK_BYTES_PER_MS (320 << 10)

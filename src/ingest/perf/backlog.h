@@ -7,7 +7,7 @@
 
 #include <glib.h>
 
-#include "ingest/merge.h"
+#include "event/merge.h"
 
 /* What may be added after one backlog_reserve(). */
 #define BACKLOG_STEP_EVENTS 8

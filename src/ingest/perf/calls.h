@@ -4,7 +4,7 @@
 
 #include "base/intmap.h"
 #include "base/syscalls.h"
-#include "ingest/queue.h"
+#include "event/queue.h"
 
 enum call_role {
 	ROLE_NONE,

@@ -1,15 +1,16 @@
 libtracetop_a_SOURCES += \
-	src/base/cpulist.c src/base/cpulist.h src/check.c src/check.h \
 	src/ingest/perf/backlog.c src/ingest/perf/backlog.h \
 	src/ingest/perf/calls.c src/ingest/perf/calls.h \
 	src/ingest/perf/counter_names.c src/ingest/perf/counter_names.h \
-	src/ingest/perf/decode_devices.c src/ingest/perf/decode_syscalls.c \
+	src/ingest/perf/decode_devices.c \
+	src/ingest/perf/decode_syscalls.c \
 	src/ingest/perf/decoder.c src/ingest/perf/decoder.h \
 	src/ingest/perf/fds.c src/ingest/perf/fds.h \
 	src/ingest/perf/listing.c src/ingest/perf/listing.h \
 	src/ingest/perf/mounts.c src/ingest/perf/mounts.h \
 	src/ingest/perf/payload.c src/ingest/perf/payload.h \
-	src/ingest/perf/perf_source.c src/ingest/perf/pmu_source.c \
+	src/ingest/perf/perf_source.c \
+	src/ingest/perf/pmu_source.c \
 	src/ingest/perf/probes.c src/ingest/perf/probes.h \
 	src/ingest/perf/procfs.c src/ingest/perf/procfs.h \
 	src/ingest/perf/ring.c src/ingest/perf/ring.h \
@@ -17,10 +18,3 @@ libtracetop_a_SOURCES += \
 	src/ingest/perf/tasks.c src/ingest/perf/tasks.h \
 	src/ingest/perf/tracefs.c src/ingest/perf/tracefs.h \
 	src/ingest/perf/tracepoint_source.c
-
-perf_unit_tests = tests/unit/perf_fds tests/unit/perf_parsers tests/unit/perf_ring tests/unit/perf_watch
-perf_scripts = tests/live/check.py tests/live/perf_events.py tests/live/perf_source.py
-check_PROGRAMS += $(perf_unit_tests) tests/workloads/perf_loads
-tests_workloads_perf_loads_LDADD =
-TESTS += $(perf_unit_tests) $(perf_scripts)
-EXTRA_DIST += $(perf_scripts) tests/fuzz/perf_ring.c tests/fuzz/seeds/perf_ring docs/sources.md

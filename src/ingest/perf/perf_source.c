@@ -4,7 +4,7 @@
  * its own into the decoder, whose backlog is the stream that the program's merge sees.
  */
 #include "base/clock.h"
-#include "ingest/governor.h"
+#include "core/governor.h"
 #include "ingest/perf/decoder.h"
 
 #define RING_BYTES (UINT64_C(8) << 20)

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "ingest/perf/counter_names.h"
 #include "ingest/perf/rings.h"
-#include "ingest/queue.h"
+#include "event/queue.h"
 #include "ingest/source.h"
 
 #define RING_BYTES (UINT64_C(2) << 20)

@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/error.h"
-#include "ingest/event.h"
+#include "event/event.h"
 
 struct procfs {
 	int fd;

@@ -7,7 +7,7 @@
 
 #include <linux/perf_event.h>
 
-#include "ingest/merge.h"
+#include "event/merge.h"
 
 #define RING_BATCH 128
 #define RING_EVENTS_PER_RECORD (2 * PERF_COUNTER_LIMIT)

@@ -10,7 +10,7 @@
 #include "ingest/perf/mounts.h"
 #include "ingest/perf/payload.h"
 #include "ingest/perf/rings.h"
-#include "ingest/queue.h"
+#include "event/queue.h"
 #include "ingest/source.h"
 
 #define RING_BYTES (UINT64_C(4) << 20)

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "ingest/event.h"
-#include "state/app_report.h"
+#include "event/event.h"
+#include "state/snapshot/app_report.h"
 #include "state/apps/allowance.h"
 
 /* Room to decode into. The fields last only as long as the payload that they came from. */

@@ -2,7 +2,7 @@
 /* What applications say of themselves: counters, events and spans. */
 #include <inttypes.h>
 
-#include "views/symbols.h"
+#include "symbols/symbols.h"
 #include "views/tables/groups.h"
 
 /* Each kind of record starts with its owner. `id_of` tells it from the owner's others. */

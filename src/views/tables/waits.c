@@ -2,7 +2,7 @@
 /* Why threads were off their CPUs: by thread, summed by cause, and by kernel stack. */
 #include <string.h>
 
-#include "views/symbols.h"
+#include "symbols/symbols.h"
 #include "views/tables/groups.h"
 
 #define WAIT(getter, member) READ(getter, struct tally, member)

@@ -1,0 +1,4 @@
+# It runs from the build folder as itself, not through a libtool script.
+noinst_PROGRAMS += examples/shop
+examples_shop_LDADD = libtracetop-counter.la
+examples_shop_LDFLAGS = -no-install

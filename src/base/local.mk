@@ -1,0 +1,19 @@
+libtracetop_a_SOURCES += \
+	src/base/clock.h \
+	src/base/cpulist.c src/base/cpulist.h \
+	src/base/error.h \
+	src/base/fields.h \
+	src/base/guarded_mmap.c src/base/guarded_mmap.h \
+	src/base/hist.c src/base/hist.h \
+	src/base/intmap.c src/base/intmap.h \
+	src/base/label.h \
+	src/base/output.c src/base/output.h \
+	src/base/patterns.h \
+	src/base/prefetch.h \
+	src/base/request.h \
+	src/base/syscalls.c src/base/syscalls.h \
+	src/base/terms.h \
+	src/base/text.c src/base/text.h \
+	src/base/thread.c src/base/thread.h \
+	src/base/units.c src/base/units.h \
+	src/base/worker.c src/base/worker.h

@@ -1,0 +1,6 @@
+libtracetop_a_SOURCES += \
+	src/cli/check.c src/cli/check.h \
+	src/cli/command.c src/cli/command.h \
+	src/cli/option_table.c src/cli/option_table.h \
+	src/cli/options.c src/cli/options.h \
+	src/cli/settings.c src/cli/settings.h

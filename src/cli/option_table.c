@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/option_table.h"
+
+#include <glib.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FLAG(id, letter, name, help)                                       \
+	{                                                                  \
+		name, letter, POPT_ARG_NONE, NULL, OPTION_##id, help, NULL \
+	}
+#define VALUE(id, letter, name, value, help)                                  \
+	{                                                                     \
+		name, letter, POPT_ARG_STRING, NULL, OPTION_##id, help, value \
+	}
+
+#define HELP_INDENT 27
+#define HELP_WIDTH 80
+
+const struct poptOption option_table[] = {
+	FLAG(BATCH, 'b', "batch",
+	     "No screen: one report an interval. Implied when standard output is no terminal."),
+	FLAG(SUMMARY, 0, "summary",
+	     "No screen: one report for the whole run, also when SIGINT or SIGTERM ends it."),
+	VALUE(FORMAT, 'f', "format", "FORMAT",
+	      "Report as text, csv, json or prometheus. Implies --batch unless --summary is given. CSV takes one table."),
+	VALUE(OUTPUT, 'o', "output", "FILE", "Write reports to FILE. Implies --batch likewise."),
+	VALUE(DELAY, 'd', "delay", "TIME",
+	      "The interval, 1s by default. A TIME is like 1, 0.5, 250ms, 2s or 1m."),
+	VALUE(ITERATIONS, 'n', "iterations", "N", "Stop after N intervals."),
+	VALUE(TABLE, 'T', "table", "NAME,...",
+	      "The tables to report, or all; processes by default."),
+	VALUE(SORT, 's', "sort", "KEY", "Sort by the column with this key."),
+	VALUE(LIMIT, 0, "limit", "N",
+	      "At most N rows a table, or all with 0. Text shows 20 by default, the other formats all."),
+	VALUE(PID, 'p', "pid", "PID,...",
+	      "Rows of these processes and their descendants only. The whole machine is still traced, so blame can name outsiders."),
+	VALUE(COMM, 0, "comm", "GLOB", "Likewise, by name. Repeatable."),
+	VALUE(CGROUP, 0, "cgroup", "PATH",
+	      "Rows of this cgroup and those below it only. Repeatable."),
+	FLAG(ALL, 'a', "all", "With COMMAND, report the whole machine and not only its tree."),
+	VALUE(SOURCE, 0, "source", "SOURCE",
+	      "Where kernel events come from: bpf, perf or, by default, auto, which takes perf if BPF is not to be had."),
+	VALUE(BUFFER_SIZE, 0, "buffer-size", "SIZE",
+	      "The ring of each CPU, such as 64K or 8M; rounded up to a power of two."),
+	VALUE(MAX_OVERHEAD, 0, "max-overhead", "PERCENT",
+	      "Stop tracing syscalls while tracing costs any CPU more than this; 10 by default, and 100 never does."),
+	VALUE(EVENT, 'e', "event", "SYSTEM:NAME",
+	      "Also count this kernel tracepoint. Repeatable, with globs; a leading ! excludes."),
+	VALUE(UST, 'u', "ust", "PROVIDER:NAME",
+	      "Capture these LTTng-UST events, by the same rules."),
+	VALUE(SPAN, 0, "span", "BEGIN,END",
+	      "Time from one event to another on the same thread. Repeatable."),
+	VALUE(PERF_COUNTER, 0, "perf-counter", "NAME",
+	      "Count for each thread, by perf's names: page-faults, cycles. Repeatable."),
+	VALUE(RECORD, 0, "record", "DIR", "Also write every event to DIR, as CTF."),
+	VALUE(RECORD_SIZE, 0, "record-size", "SIZE",
+	      "With --record: keep at most this much, 1G by default; the oldest goes first."),
+	VALUE(TRIGGER, 0, "trigger", "TIME",
+	      "With --record: write only the seconds around each stall longer than TIME."),
+	FLAG(DUMP, 0, "dump", "Print events one a line, in time order."),
+	VALUE(HISTORY, 0, "history", "TIME", "How far back the screen can step; 10m by default."),
+	VALUE(HISTORY_SIZE, 0, "history-size", "SIZE",
+	      "The most memory that this may take; 24M by default."),
+	VALUE(CONFIG, 0, "config", "FILE", "Take settings from FILE, and save them there."),
+	FLAG(CHECK, 0, "check",
+	     "Say which sources and features work on this machine, and what to do about the rest."),
+	FLAG(HELP, 'h', "help", "Show this help."),
+	FLAG(VERSION, 'V', "version", "Show the version."),
+	POPT_TABLEEND,
+};
+
+const char *option_name(enum option option)
+{
+	const struct poptOption *entry = option_table;
+
+	while (entry->longName && entry->val != (int)option)
+		entry++;
+	return entry->longName;
+}
+
+static void print_entry(const struct poptOption *entry)
+{
+	g_auto(GStrv) words = g_strsplit(entry->descrip, " ", -1);
+	int column = entry->shortName ? printf("  -%c, ", entry->shortName) : printf("      ");
+
+	column += printf("--%s%s%s", entry->longName, entry->argDescrip ? "=" : "",
+			 entry->argDescrip ? entry->argDescrip : "");
+	for (char **word = words; *word; word++) {
+		if (word == words ? column > HELP_INDENT
+				  : column + 1 + (int)strlen(*word) >= HELP_WIDTH)
+			column = printf("\n") - 1;
+		column += printf("%*s %s", MAX(HELP_INDENT - column, 0), "", *word);
+	}
+	printf("\n");
+}
+
+void option_table_print_help(void)
+{
+	printf("Usage: tracetop [OPTION...]                      the whole machine, live\n"
+	       "       tracetop [OPTION...] -- COMMAND [ARG...]  run COMMAND, stop when it ends\n"
+	       "       tracetop [OPTION...] TRACE                a CTF trace or a recording\n"
+	       "       tracetop [OPTION...] net://HOST[/...]     an LTTng live tracing session\n\n"
+	       "Shows where each thread's time went, and whose fault that was.\n\n");
+	for (const struct poptOption *entry = option_table; entry->longName; entry++)
+		print_entry(entry);
+	printf("\nOn the screen, ? lists the keys. tracetop(1) has the tables and their columns.\n");
+}

@@ -1,0 +1,405 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/options.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/patterns.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/option_table.h"
+#include "cli/settings.h"
+
+#define SHORTEST_INTERVAL_NS NS_PER_MS
+#define LONGEST_TIME_NS (3600 * NS_PER_S * 24 * 7)
+#define HISTORY_COUNT_LIMIT 100000
+
+/* Options and what they were given, while they are being read. */
+struct parse {
+	struct options *options;
+	enum option option;
+	const char *value;
+	GError **error;
+	bool given[OPTION_COUNT];
+	const char *config;
+	uint64_t history_ns;
+};
+
+static bool refuse(const struct parse *parse, const char *expected)
+{
+	return error_set(parse->error, ERROR_USAGE, "--%s: '%s' is not %s",
+			 option_name(parse->option), parse->value, expected);
+}
+
+static void append(char ***list, const char *word)
+{
+	guint length = *list ? g_strv_length(*list) : 0;
+
+	*list = g_renew(char *, *list, length + 2);
+	(*list)[length] = g_strdup(word);
+	(*list)[length + 1] = NULL;
+}
+
+static bool take_word(const struct parse *parse, char ***list)
+{
+	append(list, parse->value);
+	return true;
+}
+
+static bool take_text(const struct parse *parse, const char **text)
+{
+	*text = parse->value;
+	return true;
+}
+
+static bool take_time(const struct parse *parse, uint64_t least_ns, uint64_t *ns)
+{
+	g_autofree char *expected =
+		g_strdup_printf("a time from %s to 168h, such as 1, 0.5, 250ms, 2s or 1m",
+				units_time(least_ns).text);
+
+	return (units_parse_time(parse->value, ns) && *ns >= least_ns && *ns <= LONGEST_TIME_NS) ||
+	       refuse(parse, expected);
+}
+
+static bool take_size(const struct parse *parse, uint64_t least, uint64_t most,
+		      const char *expected, uint64_t *bytes)
+{
+	return (units_parse_size(parse->value, bytes) && *bytes >= least && *bytes <= most) ||
+	       refuse(parse, expected);
+}
+
+static bool take_count(const struct parse *parse, uint64_t least, uint64_t *count)
+{
+	return g_ascii_string_to_unsigned(parse->value, 10, least, INT64_MAX, count, NULL) ||
+	       refuse(parse, least ? "a whole number from 1 up" : "a whole number from 0 up");
+}
+
+static bool take_pids(const struct parse *parse)
+{
+	g_auto(GStrv) words = g_strsplit(parse->value, ",", -1);
+
+	for (char **word = words; *word; word++) {
+		uint64_t number;
+
+		if (!g_ascii_string_to_unsigned(g_strstrip(*word), 10, 1, INT32_MAX, &number, NULL))
+			return refuse(parse, "a process id, or several with commas between them");
+		g_array_append_vals(parse->options->pids, &(int32_t){ (int32_t)number }, 1);
+	}
+	return true;
+}
+
+/* Takes the path as /proc/PID/cgroup or the file system shows it. */
+static bool take_cgroup(const struct parse *parse)
+{
+	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup" };
+	g_autofree char *whole = g_canonicalize_filename(parse->value, "/");
+	const char *path = whole;
+
+	for (size_t i = 0; path == whole && i < G_N_ELEMENTS(mounts); i++)
+		if (g_str_has_prefix(whole, mounts[i]) && strchr("/", whole[strlen(mounts[i])]))
+			path += strlen(mounts[i]);
+	append(&parse->options->state.cgroups, path[0] ? path : "/");
+	return true;
+}
+
+static bool take_overhead(const struct parse *parse)
+{
+	char *end;
+	double percent = g_ascii_strtod(parse->value, &end);
+
+	parse->options->sources.max_overhead = percent / 100;
+	return (end != parse->value && (!*end || !strcmp(end, "%")) && percent >= 0 &&
+		percent <= 100) ||
+	       refuse(parse, "a percentage from 0 to 100");
+}
+
+static bool take_span(const struct parse *parse)
+{
+	const char *comma = strchr(parse->value, ',');
+
+	if (!comma || comma == parse->value || !comma[1] || strchr(comma + 1, ','))
+		return refuse(parse, "two event names, such as app:begin,app:end");
+	return take_word(parse, &parse->options->state.spans);
+}
+
+static bool take_source(const struct parse *parse)
+{
+	parse->options->kernel_source = parse->value;
+	return g_strv_contains((const char *const[]){ "auto", "bpf", "perf", NULL },
+			       parse->value) ||
+	       refuse(parse, "one of auto, bpf, perf");
+}
+
+static bool take_value(struct parse *parse)
+{
+	struct options *options = parse->options;
+	uint64_t number = 0;
+	bool taken;
+
+	switch (parse->option) {
+	case OPTION_FORMAT:
+		return take_text(parse, &options->view.format);
+	case OPTION_OUTPUT:
+		return take_text(parse, &options->view.output);
+	case OPTION_DELAY:
+		return take_time(parse, SHORTEST_INTERVAL_NS, &options->view.interval_ns);
+	case OPTION_ITERATIONS:
+		return take_count(parse, 1, &options->iterations);
+	case OPTION_TABLE:
+		return take_word(parse, &options->view.tables);
+	case OPTION_SORT:
+		return take_text(parse, &options->view.sort);
+	case OPTION_LIMIT:
+		taken = take_count(parse, 0, &number);
+		options->view.limit = (int64_t)number;
+		return taken;
+	case OPTION_PID:
+		return take_pids(parse);
+	case OPTION_COMM:
+		return take_word(parse, &options->state.comms);
+	case OPTION_CGROUP:
+		return take_cgroup(parse);
+	case OPTION_SOURCE:
+		return take_source(parse);
+	case OPTION_BUFFER_SIZE:
+		return take_size(parse, 4096, 1 << 30, "a size from 4K to 1G, such as 64K or 8M",
+				 &options->sources.buffer_bytes);
+	case OPTION_MAX_OVERHEAD:
+		return take_overhead(parse);
+	case OPTION_EVENT:
+		return take_word(parse, &options->sources.kernel_events);
+	case OPTION_UST:
+		return take_word(parse, &options->sources.ust_events);
+	case OPTION_SPAN:
+		return take_span(parse);
+	case OPTION_PERF_COUNTER:
+		return take_word(parse, &options->sources.perf_counters);
+	case OPTION_RECORD:
+		return take_text(parse, &options->recorder.directory);
+	case OPTION_RECORD_SIZE:
+		return take_size(parse, RECORDER_MIN_BYTES, UINT64_MAX,
+				 "a size from 1M up, such as 500M or 2G",
+				 &options->recorder.max_bytes);
+	case OPTION_TRIGGER:
+		return take_time(parse, NS_PER_MS, &options->recorder.trigger_ns);
+	case OPTION_HISTORY:
+		return take_time(parse, NS_PER_S, &parse->history_ns);
+	case OPTION_HISTORY_SIZE:
+		taken = take_size(parse, 1 << 20, SIZE_MAX, "a size from 1M up, such as 64M",
+				  &number);
+		options->feed.history_bytes = number;
+		return taken;
+	default:
+		return take_text(parse, &parse->config);
+	}
+}
+
+static char *own(struct options *options, char *text)
+{
+	g_ptr_array_add(options->texts, text);
+	return text;
+}
+
+static bool read_arguments(struct parse *parse, poptContext context)
+{
+	struct options *options = parse->options;
+	int code;
+
+	while ((code = poptGetNextOpt(context)) > 0) {
+		parse->option = code;
+		parse->value = own(options, poptGetOptArg(context));
+		parse->given[code] = true;
+		if (parse->value && !parse->value[0])
+			return error_set(parse->error, ERROR_USAGE, "--%s needs a value",
+					 option_name(code));
+		if (parse->value && !take_value(parse))
+			return false;
+	}
+	if (code < -1)
+		return error_set(
+			parse->error, ERROR_USAGE, "%s: %s; tracetop --help lists the options",
+			poptBadOption(context, POPT_BADOPTION_NOALIAS), poptStrerror(code));
+	options->sources.input = own(options, g_strdup(poptGetArg(context)));
+	if (poptPeekArg(context))
+		return error_set(
+			parse->error, ERROR_USAGE,
+			"'%s' is one argument too many: give one trace, or put -- before a command",
+			poptPeekArg(context));
+	return true;
+}
+
+static bool check_pairs(const struct parse *parse)
+{
+	static const enum option needs_record[] = { OPTION_TRIGGER, OPTION_RECORD_SIZE };
+	static const enum option not_dumped[] = { OPTION_SUMMARY, OPTION_FORMAT, OPTION_TABLE,
+						  OPTION_SORT, OPTION_LIMIT };
+	static const enum option live_only[] = { OPTION_SOURCE, OPTION_BUFFER_SIZE, OPTION_EVENT,
+						 OPTION_UST, OPTION_PERF_COUNTER };
+	const char *input = parse->options->sources.input;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(needs_record); i++)
+		if (parse->given[needs_record[i]] && !parse->given[OPTION_RECORD])
+			return error_set(parse->error, ERROR_USAGE, "--%s needs --record=DIR",
+					 option_name(needs_record[i]));
+	for (size_t i = 0; i < G_N_ELEMENTS(not_dumped); i++)
+		if (parse->given[not_dumped[i]] && parse->given[OPTION_DUMP])
+			return error_set(parse->error, ERROR_USAGE,
+					 "--dump prints events and no report, so it takes no --%s",
+					 option_name(not_dumped[i]));
+	for (size_t i = 0; i < G_N_ELEMENTS(live_only); i++)
+		if (parse->given[live_only[i]] && input)
+			return error_set(
+				parse->error, ERROR_USAGE,
+				"--%s is for a live capture, and '%s' has its events already",
+				option_name(live_only[i]), input);
+	if (input && parse->options->command)
+		return error_set(parse->error, ERROR_USAGE,
+				 "give either the trace '%s' or a command, not both", input);
+	if (parse->options->command && !parse->options->command[0])
+		return error_set(parse->error, ERROR_USAGE, "a command must follow --");
+	for (guint i = 0; !input && i < parse->options->pids->len; i++) {
+		int32_t pid = g_array_index(parse->options->pids, int32_t, i);
+
+		if (kill(pid, 0) && errno == ESRCH)
+			return error_set(parse->error, ERROR_USAGE, "--pid: there is no process %d",
+					 pid);
+	}
+	return true;
+}
+
+/* The option overrides the file, and is what the screen would save. */
+static void settle_list(char ***option, char ***saved, bool applies)
+{
+	if (*option) {
+		g_strfreev(*saved);
+		*saved = g_strdupv(*option);
+	} else if (applies) {
+		*option = g_strdupv(*saved);
+	}
+}
+
+static bool apply_settings(struct parse *parse)
+{
+	struct options *options = parse->options;
+	struct settings *settings = settings_load(parse->config, parse->error);
+
+	if (!settings)
+		return false;
+	options->view.settings = settings;
+	if (options->view.interval_ns)
+		settings->interval_ns = options->view.interval_ns;
+	options->view.interval_ns = settings->interval_ns ? settings->interval_ns : NS_PER_S;
+	settle_list(&options->sources.kernel_events, &settings->kernel_events,
+		    !options->sources.input);
+	settle_list(&options->sources.ust_events, &settings->ust_events, !options->sources.input);
+	settle_list(&options->state.spans, &settings->spans, true);
+	return true;
+}
+
+/* A span's events are captured without being asked for twice. */
+static void capture_span_events(struct source_config *sources, char **spans)
+{
+	static char *kernel_systems[] = { "sched:*", "syscalls:*", "raw_syscalls:*",
+					  "irq:*",   "block:*",	   NULL };
+
+	for (; spans && *spans; spans++) {
+		g_auto(GStrv) names = g_strsplit(*spans, ",", 2);
+
+		for (char **name = names; *name; name++)
+			if (!patterns_match(sources->kernel_events, *name, false) &&
+			    !patterns_match(sources->ust_events, *name, false))
+				append(patterns_choose(kernel_systems, *name)
+					       ? &sources->kernel_events
+					       : &sources->ust_events,
+				       *name);
+	}
+}
+
+static void derive(const struct parse *parse)
+{
+	struct options *options = parse->options;
+	struct view_config *view = &options->view;
+	const bool *given = parse->given;
+
+	options->action = given[OPTION_DUMP] ? ACTION_DUMP : ACTION_RUN;
+	view->summary = given[OPTION_SUMMARY];
+	view->on_screen = !given[OPTION_BATCH] && !view->summary && !view->format &&
+			  !view->output && !given[OPTION_DUMP] && isatty(STDOUT_FILENO);
+	view->recorded = options->sources.input;
+	view->command = options->command ? options->command[0] : NULL;
+	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
+	if (!options->sources.input)
+		capture_span_events(&options->sources, options->state.spans);
+	options->state.pids = (const int32_t *)(void *)options->pids->data;
+	options->state.pid_count = options->pids->len;
+	options->state.select_command = options->command && !given[OPTION_ALL] &&
+					!options->pids->len && !options->state.comms &&
+					!options->state.cgroups;
+	options->state.keep_totals = view->on_screen || views_want_totals(view);
+	options->recorder.interval_ns = view->interval_ns;
+	options->feed.history_count =
+		MIN(parse->history_ns / view->interval_ns + 1, HISTORY_COUNT_LIMIT);
+	options->feed.in_order = !view->on_screen;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, GError **error)
+{
+	struct parse parse = { .options = options, .error = error, .history_ns = 600 * NS_PER_S };
+	int own_count = 1;
+
+	options->kernel_source = "auto";
+	options->sources.max_overhead = 0.1;
+	options->feed.history_bytes = 24 << 20;
+	options->view.limit = -1;
+	options->texts = g_ptr_array_new_with_free_func(g_free);
+	options->pids = g_array_new(false, false, sizeof(int32_t));
+	while (own_count < argc && strcmp(argv[own_count], "--") != 0)
+		own_count++;
+	options->command = own_count < argc ? argv + own_count + 1 : NULL;
+
+	poptContext context = poptGetContext("tracetop", own_count, (const char **)argv,
+					     option_table, POPT_CONTEXT_NO_EXEC);
+	bool read = read_arguments(&parse, context);
+
+	poptFreeContext(context);
+	if (!read)
+		return false;
+	if (parse.given[OPTION_HELP])
+		option_table_print_help();
+	else if (parse.given[OPTION_VERSION])
+		printf("tracetop %s\n", PACKAGE_VERSION);
+	if (parse.given[OPTION_HELP] || parse.given[OPTION_VERSION] || parse.given[OPTION_CHECK]) {
+		options->action = parse.given[OPTION_HELP] || parse.given[OPTION_VERSION]
+					  ? ACTION_DONE
+					  : ACTION_CHECK;
+		return true;
+	}
+	if (!check_pairs(&parse) || !apply_settings(&parse))
+		return false;
+	derive(&parse);
+	return views_check(&options->view, error) &&
+	       (!options->view.on_screen || screen_check(&options->view, error));
+}
+
+void options_clear(struct options *options)
+{
+	g_strfreev(options->sources.kernel_events);
+	g_strfreev(options->sources.ust_events);
+	g_strfreev(options->sources.perf_counters);
+	g_strfreev(options->state.comms);
+	g_strfreev(options->state.cgroups);
+	g_strfreev(options->state.spans);
+	g_strfreev(options->view.tables);
+	g_clear_pointer(&options->view.settings, settings_free);
+	g_ptr_array_unref(options->texts);
+	g_array_unref(options->pids);
+}
+
+bool options_input_is_relay(const struct options *options)
+{
+	return options->sources.input && strstr(options->sources.input, "://");
+}

@@ -1,0 +1,397 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#define MAIN_GROUP "tracetop"
+#define INTERVAL_MIN_NS NS_PER_MS
+
+static bool refuse_line(const struct settings *settings, unsigned int line, const char *cause,
+			GError **error)
+{
+	return error_set(error, ERROR_USAGE, "%s, line %u: %s", settings->path, line, cause);
+}
+
+static char *line_key(const char *group, const char *key)
+{
+	return g_strconcat(group, "\n", key, NULL);
+}
+
+bool settings_refuse(const struct settings *settings, const char *group, const char *key,
+		     GError **error, const char *format, ...)
+{
+	g_autofree char *name = line_key(group, key);
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *cause = g_strdup_vprintf(format, args);
+	va_end(args);
+
+	return refuse_line(settings, GPOINTER_TO_UINT(g_hash_table_lookup(settings->lines, name)),
+			   cause, error);
+}
+
+/* ---- From what people type to what GKeyFile reads ---- */
+
+/* Returns the file's bytes, which are none if it does not exist. */
+static GString *read_bytes(const char *path, GError **error)
+{
+	g_autoptr(GString) bytes = g_string_new(NULL);
+	FILE *file = fopen(path, "re");
+	char chunk[4096];
+	size_t size;
+	int failure = file || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
+
+	if (file) {
+		while (bytes->len <= SETTINGS_SIZE_LIMIT &&
+		       (size = fread(chunk, 1, sizeof(chunk), file)))
+			g_string_append_len(bytes, chunk, size);
+		failure = ferror(file) ? errno : 0;
+		fclose(file);
+	}
+	if (failure)
+		g_set_error(error, TRACETOP_ERROR,
+			    failure == EACCES ? ERROR_PRIVILEGE : ERROR_USAGE,
+			    "cannot read the settings in %s: %s", path, g_strerror(failure));
+	else if (bytes->len > SETTINGS_SIZE_LIMIT)
+		g_set_error(error, TRACETOP_ERROR, ERROR_USAGE,
+			    "%s is over 1 MiB, so it is no settings file", path);
+	else
+		return g_steal_pointer(&bytes);
+	return NULL;
+}
+
+/* Returns UTF-8 without a byte order mark, or NULL if the bytes are no text. */
+static char *decode(const GString *bytes)
+{
+	const char *from = NULL;
+
+	if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff"))
+		from = "UTF-16";
+	else if (strlen(bytes->str) != bytes->len)
+		return NULL;
+	else if (!g_utf8_validate(bytes->str, -1, NULL))
+		from = "ISO-8859-1";
+	if (from)
+		return g_convert(bytes->str, bytes->len, "UTF-8", from, NULL, NULL, NULL);
+	return g_strdup(bytes->str + (g_str_has_prefix(bytes->str, "\xef\xbb\xbf") ? 3 : 0));
+}
+
+static char *lower_name(const char *text, size_t length)
+{
+	return g_strstrip(g_ascii_strdown(text, length));
+}
+
+struct reader {
+	struct settings *settings;
+	GString *clean;
+	char *group;
+	unsigned int number;
+};
+
+static bool read_heading(struct reader *reader, const char *line, GError **error)
+{
+	const char *end = strchr(line, ']');
+	const char *rest = end ? end + 1 + strspn(end + 1, " \t") : NULL;
+
+	g_free(reader->group);
+	reader->group = end ? lower_name(line + 1, end - line - 1) : NULL;
+	if (!end || !*reader->group || strchr(reader->group, '[') || (*rest && *rest != '#'))
+		return refuse_line(reader->settings, reader->number,
+				   "a group's heading looks like [" MAIN_GROUP "]", error);
+	g_string_append_printf(reader->clean, "[%s]\n", reader->group);
+	if (*rest)
+		g_string_append_printf(reader->clean, "%s\n", rest);
+	return true;
+}
+
+static bool read_pair(struct reader *reader, char *line, GError **error)
+{
+	char *value = strchr(line, '=');
+
+	if (!value || value == line)
+		return refuse_line(reader->settings, reader->number,
+				   "expected key=value, a [group] or a # comment", error);
+
+	g_autofree char *key = lower_name(line, value - line);
+
+	value++;
+	if (strpbrk(key, "[]"))
+		return refuse_line(reader->settings, reader->number, "a key has no brackets",
+				   error);
+	if (!reader->group) {
+		reader->group = g_strdup(MAIN_GROUP);
+		g_string_append(reader->clean, "[" MAIN_GROUP "]\n");
+	}
+	if (!g_hash_table_insert(reader->settings->lines, line_key(reader->group, key),
+				 GUINT_TO_POINTER(reader->number)))
+		return settings_refuse(
+			reader->settings, reader->group, key, error,
+			"'%s' is set twice in [%s]; keep one, and part the items of a list with ';'",
+			key, reader->group);
+	g_string_append_printf(reader->clean, "%s=%s\n", key, g_strstrip(value));
+	return true;
+}
+
+static bool read_line(struct reader *reader, char *line, GError **error)
+{
+	g_strstrip(line);
+	if (*line == '[')
+		return read_heading(reader, line, error);
+	if (*line && *line != '#' && *line != ';')
+		return read_pair(reader, line, error);
+	g_string_append_printf(reader->clean, "%s%s\n", *line == ';' ? "#" : "",
+			       line + (*line == ';'));
+	return true;
+}
+
+/* GKeyFile is strict about case and spaces and names no lines, so each line is tidied for it. */
+static bool parse(struct settings *settings, const char *text, GError **error)
+{
+	g_autoptr(GString) unified = g_string_new(text);
+	g_autoptr(GString) clean = g_string_new(NULL);
+	g_autoptr(GError) cause = NULL;
+	struct reader reader = { .settings = settings, .clean = clean };
+	bool ok = true;
+
+	g_string_replace(unified, "\r\n", "\n", 0);
+	g_string_replace(unified, "\xc2\xa0", " ", 0);
+
+	g_auto(GStrv) lines = g_strsplit_set(g_strchomp(unified->str), "\r\n", -1);
+
+	for (char **line = lines; ok && *line; line++) {
+		reader.number++;
+		ok = read_line(&reader, *line, error);
+	}
+	g_free(reader.group);
+	if (!ok)
+		return false;
+	if (!g_key_file_load_from_data(settings->file, clean->str, clean->len,
+				       G_KEY_FILE_KEEP_COMMENTS, &cause))
+		return error_set(error, ERROR_USAGE, "%s: %s", settings->path, cause->message);
+	return true;
+}
+
+/* ---- Values ---- */
+
+/* The value without a trailing comment or quotes; NULL if it is missing or empty. */
+static char *get_value(const struct settings *settings, const char *group, const char *key)
+{
+	char *value = g_key_file_get_value(settings->file, group, key, NULL);
+
+	for (char *c = value; c && *c; c++) {
+		if (*c == '"' || *c == '\'')
+			*c = ' ';
+		else if (*c == '#' && (c == value || g_ascii_isspace(c[-1])))
+			c[0] = c[1] = '\0';
+	}
+	if (value && !*g_strstrip(value))
+		g_clear_pointer(&value, g_free);
+	return value;
+}
+
+static char **get_list(const struct settings *settings, const char *group, const char *key,
+		       const char *separators)
+{
+	g_autofree char *value = get_value(settings, group, key);
+	char **items = g_strsplit_set(value ? value : "", separators, -1);
+	size_t count = 0;
+
+	for (size_t i = 0; items[i]; i++) {
+		if (*g_strstrip(items[i]))
+			items[count++] = items[i];
+		else
+			g_free(items[i]);
+	}
+	items[count] = NULL;
+	if (!count)
+		g_clear_pointer(&items, g_free);
+	return items;
+}
+
+char **settings_get_words(const struct settings *settings, const char *group, const char *key)
+{
+	return get_list(settings, group, key, ";, \t");
+}
+
+void settings_set_words(struct settings *settings, const char *group, const char *key,
+			char *const *words)
+{
+	g_autofree char *value = g_strjoinv(";", words ? (char **)words : (char *[]){ NULL });
+	g_autofree char *old = get_value(settings, group, key);
+
+	if (!g_strcmp0(old ? old : "", value))
+		return;
+	if (*value)
+		g_key_file_set_value(settings->file, group, key, value);
+	else
+		g_key_file_remove_key(settings->file, group, key, NULL);
+}
+
+static bool read_version(const struct settings *settings, GError **error)
+{
+	g_autofree char *text = get_value(settings, MAIN_GROUP, "version");
+
+	if (text && !g_ascii_string_to_unsigned(text, 10, 1, SETTINGS_VERSION, NULL, NULL))
+		return settings_refuse(settings, MAIN_GROUP, "version", error,
+				       "this tracetop reads version %d, not '%s'", SETTINGS_VERSION,
+				       text);
+	return true;
+}
+
+static bool read_interval(struct settings *settings, GError **error)
+{
+	g_autofree char *text = get_value(settings, MAIN_GROUP, "interval");
+
+	if (text && (!units_parse_time(text, &settings->interval_ns) ||
+		     settings->interval_ns < INTERVAL_MIN_NS))
+		return settings_refuse(
+			settings, MAIN_GROUP, "interval", error,
+			"'%s' is no interval; write 1ms or more, such as 0.5, 250ms or 2s", text);
+	return true;
+}
+
+static bool read_spans(struct settings *settings, GError **error)
+{
+	settings->spans = get_list(settings, MAIN_GROUP, "spans", ";");
+	for (char **span = settings->spans; span && *span; span++) {
+		g_auto(GStrv) ends = g_strsplit(*span, ",", -1);
+
+		if (g_strv_length(ends) != 2 || !*g_strstrip(ends[0]) || !*g_strstrip(ends[1]))
+			return settings_refuse(
+				settings, MAIN_GROUP, "spans", error,
+				"'%s' is no span; write BEGIN,END and part spans with ';'", *span);
+		g_free(*span);
+		*span = g_strjoinv(",", ends);
+	}
+	return true;
+}
+
+static bool read_file(struct settings *settings, const GString *bytes, GError **error)
+{
+	g_autofree char *text = decode(bytes);
+
+	if (!text)
+		return error_set(error, ERROR_USAGE, "%s is not text, so it is no settings file",
+				 settings->path);
+	if (!parse(settings, text, error))
+		return false;
+	settings->kernel_events = settings_get_words(settings, MAIN_GROUP, "events");
+	settings->ust_events = settings_get_words(settings, MAIN_GROUP, "ust");
+	return read_version(settings, error) && read_interval(settings, error) &&
+	       read_spans(settings, error);
+}
+
+struct settings *settings_load(const char *path, GError **error)
+{
+	struct settings *settings = g_new0(struct settings, 1);
+	g_autoptr(GError) cause = NULL;
+
+	settings->path =
+		path ? g_strdup(path)
+		     : g_build_filename(g_get_user_config_dir(), "tracetop", "config", NULL);
+	settings->file = g_key_file_new();
+	settings->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	g_autoptr(GString) bytes = read_bytes(settings->path, &cause);
+
+	/* After su, HOME may be another user's, whose settings are then none of ours. */
+	if (bytes ? read_file(settings, bytes, &cause) : !path && error_is(cause, ERROR_PRIVILEGE))
+		return settings;
+	if (error_is(cause, ERROR_PRIVILEGE))
+		cause->code = ERROR_FAILED;
+	g_propagate_error(error, g_steal_pointer(&cause));
+	settings_free(settings);
+	return NULL;
+}
+
+void settings_free(struct settings *settings)
+{
+	if (!settings)
+		return;
+	g_free(settings->path);
+	g_strfreev(settings->kernel_events);
+	g_strfreev(settings->ust_events);
+	g_strfreev(settings->spans);
+	g_key_file_unref(settings->file);
+	g_hash_table_unref(settings->lines);
+	g_free(settings);
+}
+
+/* ---- Saving ---- */
+
+/* Exact, which units_time() is not. */
+static char *format_interval(uint64_t ns)
+{
+	if (ns % NS_PER_S == 0)
+		return g_strdup_printf("%" G_GUINT64_FORMAT "s", ns / NS_PER_S);
+	if (ns % NS_PER_MS == 0)
+		return g_strdup_printf("%" G_GUINT64_FORMAT "ms", ns / NS_PER_MS);
+	return g_strdup_printf("%" G_GUINT64_FORMAT "ns", ns);
+}
+
+static bool write_file(const char *path, const char *text, GError **error)
+{
+	/* A link into a folder of dotfiles stays a link. */
+	g_autofree char *resolved = realpath(path, NULL);
+	const char *target = resolved ? resolved : path;
+	g_autofree char *folder = g_path_get_dirname(target);
+	g_autoptr(GError) cause = NULL;
+	struct stat old;
+	bool existed = !stat(target, &old);
+
+	if (existed && !S_ISREG(old.st_mode))
+		return error_set(error, ERROR_FAILED, "cannot save: %s is no regular file", path);
+	if (g_mkdir_with_parents(folder, 0700))
+		return error_set(error, ERROR_FAILED, "cannot make %s: %s", folder,
+				 g_strerror(errno));
+	if (!g_file_set_contents_full(target, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
+				      existed ? old.st_mode & 0777 : 0644, &cause))
+		return error_set(error, ERROR_FAILED, "cannot save: %s", cause->message);
+	/* Under sudo, the user's file stays the user's. */
+	if (existed && old.st_uid != geteuid() && !geteuid() &&
+	    lchown(target, old.st_uid, old.st_gid))
+		return error_set(error, ERROR_FAILED, "saved %s, but it now belongs to root: %s",
+				 path, g_strerror(errno));
+	return true;
+}
+
+/* Any program can name a tracepoint, and GKeyFile would write the rest as settings of their own. */
+static bool check_one_line(char *const *words, GError **error)
+{
+	for (; words && *words; words++) {
+		if (strpbrk(*words, "\r\n"))
+			return error_set(error, ERROR_FAILED, "cannot save: '%s' has a line break",
+					 *words);
+	}
+	return true;
+}
+
+bool settings_save(struct settings *settings, GError **error)
+{
+	if (!check_one_line(settings->kernel_events, error) ||
+	    !check_one_line(settings->ust_events, error) || !check_one_line(settings->spans, error))
+		return false;
+
+	g_autofree char *interval =
+		settings->interval_ns ? format_interval(settings->interval_ns) : NULL;
+
+	g_key_file_set_integer(settings->file, MAIN_GROUP, "version", SETTINGS_VERSION);
+	settings_set_words(settings, MAIN_GROUP, "interval", (char *[]){ interval, NULL });
+	settings_set_words(settings, MAIN_GROUP, "events", settings->kernel_events);
+	settings_set_words(settings, MAIN_GROUP, "ust", settings->ust_events);
+	settings_set_words(settings, MAIN_GROUP, "spans", settings->spans);
+
+	g_autofree char *text = g_key_file_to_data(settings->file, NULL, NULL);
+
+	return write_file(settings->path, text, error);
+}

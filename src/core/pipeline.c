@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: MIT */
+#include "core/pipeline.h"
+
+#include "base/clock.h"
+#include "export/dump/dump.h"
+
+/* Between steps, signals and keys are seen to and the rings are looked at again. */
+#define EVENTS_PER_STEP 100000
+/* The screen's first interval is short, so that it has figures at once. */
+#define FIRST_SCREEN_NS (100 * NS_PER_MS)
+/* A gap in a trace of more intervals than this is reported as one. */
+#define GAP_INTERVALS 10000
+/* Publishing totals takes no more than this part of the time, however short the interval. */
+#define TOTALS_SHARE 10
+#define STALLED_REST_NS (NS_PER_MS / 2)
+/* How long a source may keep an ended capture waiting for its last events. */
+#define DRAIN_LIMIT_NS (2 * NS_PER_S)
+
+struct pipeline *pipeline_open(const struct options *options, struct feed *feed, bool is_seek,
+			       GError **error)
+{
+	struct pipeline *pipeline = g_new0(struct pipeline, 1);
+	struct state_config state_config = options->state;
+	struct recorder_config recorder_config = options->recorder;
+
+	*pipeline = (struct pipeline){ .options = options,
+				       .feed = feed,
+				       .is_seek = is_seek,
+				       .interval_limit = options->iterations };
+	pipeline->sources = sources_open(options, feed, error);
+	if (!pipeline->sources) {
+		g_free(pipeline);
+		return NULL;
+	}
+	state_config.source = pipeline->sources->name;
+	state_config.keep_totals &= !is_seek;
+	pipeline->state = state_new(&state_config);
+	recorder_config.patient = pipeline->sources->seekable;
+
+	bool records = recorder_config.directory
+			       ? !is_seek
+			       : options->view.on_screen && !pipeline->sources->seekable;
+
+	if ((options->action == ACTION_DUMP &&
+	     !(pipeline->dump = dump_open(options->view.output, pipeline->state, error))) ||
+	    (records && !(pipeline->recorder = recorder_open(&recorder_config,
+							     &pipeline->sources->host, error))))
+		g_clear_pointer(&pipeline, pipeline_close);
+	return pipeline;
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+	if (pipeline->recorder)
+		recorder_close(pipeline->recorder, NULL);
+	if (pipeline->dump)
+		dump_close(pipeline->dump);
+	state_free(pipeline->state);
+	sources_close(pipeline->sources);
+	g_free(pipeline);
+}
+
+static void deliver(void *context, const struct event *events, uint32_t count)
+{
+	struct pipeline *pipeline = context;
+
+	pipeline->last_event_ns = events[count - 1].time_ns;
+	if (pipeline->recorder)
+		recorder_feed(pipeline->recorder, events, count);
+	if (G_UNLIKELY(pipeline->dump))
+		dump_feed(pipeline->dump, events, count);
+	else
+		state_feed(pipeline->state, events, count);
+}
+
+static uint64_t first_interval_ns(const struct pipeline *pipeline)
+{
+	const struct options *options = pipeline->options;
+	bool hurry =
+		options->view.on_screen && !pipeline->sources->recorded && !options->iterations;
+
+	return hurry ? MIN(options->view.interval_ns, FIRST_SCREEN_NS) : options->view.interval_ns;
+}
+
+static void deliver_before_begin(void *context, const struct event *events, uint32_t count)
+{
+	struct pipeline *pipeline = context;
+
+	for (uint32_t i = 0; i < count && !pipeline->begun; i++) {
+		if (events[i].type != EVENT_BEGIN)
+			continue;
+		pipeline->begun = true;
+		pipeline->interval_start_ns = events[i].time_ns;
+		pipeline->boundary_ns = events[i].time_ns + first_interval_ns(pipeline);
+	}
+	deliver(pipeline, events, count);
+}
+
+static void deliver_mark(struct pipeline *pipeline, enum event_type type, uint64_t time_ns)
+{
+	struct event event = {
+		.time_ns = time_ns, .type = type, .flags = EVENT_UNCOUNTED, .cpu = EVENT_NO_CPU
+	};
+
+	deliver_before_begin(pipeline, &event, 1);
+}
+
+/* Sets the scene. Returns whether there is more to do at once. */
+static bool find_begin(struct pipeline *pipeline, const struct source_progress *progress,
+		       uint64_t now_ns)
+{
+	struct merge *merge = pipeline->sources->host.merge;
+	uint64_t next_ns = merge_peek(merge);
+
+	if (!progress->has_begin && !pipeline->sources->recorded) {
+		struct event no_kernel = { .time_ns = now_ns - SOURCE_LAG_NS,
+					   .type = EVENT_CAPTURE,
+					   .flags = EVENT_UNCOUNTED,
+					   .cpu = EVENT_NO_CPU,
+					   .capture.wall_offset_ns = clock_wall_offset_ns() };
+
+		if (no_kernel.time_ns <= pipeline->sources->opened_ns)
+			return false;
+		merge_run(merge, no_kernel.time_ns, UINT64_MAX, deliver, pipeline);
+		deliver(pipeline, &no_kernel, 1);
+		deliver_mark(pipeline, EVENT_BEGIN, no_kernel.time_ns);
+	} else if (next_ns >= progress->ready_ns) {
+		if (!progress->ended && !pipeline->stop_ns)
+			return false;
+		/* A live source's own is on its way. */
+		if (!pipeline->sources->recorded && now_ns < pipeline->stop_ns + DRAIN_LIMIT_NS)
+			return false;
+		deliver_mark(pipeline, EVENT_BEGIN, pipeline->last_event_ns);
+	} else if (!progress->has_begin) {
+		deliver_mark(pipeline, EVENT_BEGIN, next_ns);
+	} else {
+		/* Wherever in here the start is, its first interval does not end in here. */
+		merge_run(merge, MIN(progress->ready_ns, next_ns + first_interval_ns(pipeline) / 2),
+			  EVENTS_PER_STEP, deliver_before_begin, pipeline);
+	}
+	return !merge_is_stalled(merge);
+}
+
+void pipeline_publish_totals(struct pipeline *pipeline)
+{
+	uint64_t start_ns = clock_now_ns();
+
+	if (pipeline->options->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
+		feed_publish_totals(pipeline->feed, state_totals(pipeline->state));
+	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
+}
+
+static void cut(struct pipeline *pipeline, uint64_t end_ns)
+{
+	const struct options *options = pipeline->options;
+	struct snapshot *snapshot = state_cut(pipeline->state, end_ns);
+	bool unread = options->view.summary || pipeline->dump ||
+		      pipeline->intervals < pipeline->publish_from;
+	/* A trace that ends on a boundary has nothing after it. */
+	bool empty = pipeline->intervals && snapshot->start_ns == end_ns && !snapshot->events;
+
+	pipeline->intervals++;
+	pipeline->interval_start_ns = end_ns;
+	pipeline->boundary_ns = end_ns + options->view.interval_ns;
+	pipeline->sampled = false;
+	if (pipeline->wants_totals && !pipeline->sources->seekable && !pipeline->stop_ns &&
+	    clock_now_ns() >= pipeline->next_totals_ns)
+		pipeline_publish_totals(pipeline);
+	if (unread || empty)
+		snapshot_unref(snapshot);
+	else
+		feed_publish(pipeline->feed, snapshot);
+}
+
+static void tell_recorder(struct pipeline *pipeline)
+{
+	uint64_t start_ns, stall_ns = state_take_worst_stall(pipeline->state, &start_ns);
+	uint64_t trigger_ns = pipeline->options->recorder.trigger_ns;
+
+	if (!pipeline->recorder)
+		return;
+	if (trigger_ns && stall_ns > trigger_ns)
+		recorder_trigger(pipeline->recorder, start_ns, stall_ns);
+	recorder_advance(pipeline->recorder,
+			 MIN(merge_released_ns(pipeline->sources->host.merge),
+			     pipeline->sources->recorded ? pipeline->last_event_ns : UINT64_MAX));
+}
+
+static void end(struct pipeline *pipeline, uint64_t end_ns)
+{
+	if (!pipeline->stop_ns)
+		sources_stop(pipeline->sources);
+	deliver_mark(pipeline, EVENT_END, end_ns);
+	pipeline->ended = true;
+	pipeline_publish_totals(pipeline);
+}
+
+/* Where the present interval ends, as far as is known. */
+static uint64_t interval_end(struct pipeline *pipeline)
+{
+	uint64_t interval_ns = pipeline->options->view.interval_ns;
+
+	if (!pipeline->sources->recorded)
+		return pipeline->stop_ns ? CLAMP(pipeline->stop_ns, pipeline->interval_start_ns,
+						 pipeline->boundary_ns)
+					 : pipeline->boundary_ns;
+
+	uint64_t next_ns = merge_peek(pipeline->sources->host.merge);
+
+	if (next_ns != UINT64_MAX && next_ns > pipeline->boundary_ns &&
+	    (next_ns - pipeline->boundary_ns) / interval_ns > GAP_INTERVALS)
+		pipeline->boundary_ns +=
+			(next_ns - pipeline->boundary_ns) / interval_ns * interval_ns;
+	return pipeline->boundary_ns;
+}
+
+/* Moves on within one interval, and past its end if it can. Returns whether there is more to do. */
+static bool advance(struct pipeline *pipeline, const struct source_progress *progress)
+{
+	struct sources *sources = pipeline->sources;
+	struct merge *merge = sources->host.merge;
+	uint64_t end_ns = interval_end(pipeline);
+	bool reached = progress->ready_ns >= end_ns;
+
+	if (reached && !sources->recorded && !pipeline->sampled) {
+		sources_sample(sources, end_ns - 1);
+		pipeline->sampled = true;
+	}
+	if (!merge_run(merge, reached ? end_ns : MIN(progress->ready_ns, end_ns - 1),
+		       EVENTS_PER_STEP, deliver, pipeline))
+		return !merge_is_stalled(merge);
+
+	/* A time so late that the next boundary would wrap is the end of any trace. */
+	bool drained = sources->recorded && (pipeline->stop_ns || end_ns >= UINT64_MAX / 2 ||
+					     (progress->ended && merge_peek(merge) == UINT64_MAX));
+
+	if (drained)
+		end_ns = MAX(pipeline->last_event_ns, pipeline->interval_start_ns);
+	else if (!reached)
+		return false;
+	cut(pipeline, end_ns);
+	if (drained || pipeline->intervals == pipeline->interval_limit ||
+	    (pipeline->stop_ns && end_ns >= pipeline->stop_ns))
+		end(pipeline, end_ns);
+	return true;
+}
+
+static uint64_t rest_until_due(struct pipeline *pipeline, const struct source_progress *progress)
+{
+	uint64_t rest_ns = progress->poll_in_ns;
+
+	if (merge_is_stalled(pipeline->sources->host.merge))
+		return STALLED_REST_NS;
+	if (pipeline->sources->recorded)
+		return MIN(rest_ns, NS_PER_S / 10);
+
+	uint64_t due_ns = (pipeline->begun ? interval_end(pipeline) : 0) + SOURCE_LAG_NS;
+	uint64_t now_ns = clock_now_ns();
+
+	return MIN(rest_ns, due_ns > now_ns ? due_ns - now_ns : NS_PER_MS);
+}
+
+bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
+{
+	struct sources *sources = pipeline->sources;
+	uint64_t now_ns = clock_now_ns();
+	struct source_progress progress;
+	bool more;
+
+	if (!sources_poll(sources, now_ns, &progress, error))
+		return false;
+	if (!sources->recorded && pipeline->stop_ns && now_ns > pipeline->stop_ns + DRAIN_LIMIT_NS)
+		progress.ready_ns = now_ns;
+	pipeline->fraction = progress.fraction;
+	more = pipeline->begun ? advance(pipeline, &progress)
+			       : find_begin(pipeline, &progress, now_ns);
+	tell_recorder(pipeline);
+	*rest_ns = more ? 0 : rest_until_due(pipeline, &progress);
+	if (pipeline->dump && !dump_flush(pipeline->dump, error))
+		return false;
+	/*
+	 * A recording is finished with the capture; the last seconds can still be saved after it.
+	 */
+	if (pipeline->ended && pipeline->recorder && pipeline->options->recorder.directory)
+		return recorder_close(g_steal_pointer(&pipeline->recorder), error);
+	return true;
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+	if (pipeline->stop_ns || pipeline->ended)
+		return;
+	pipeline->stop_ns = clock_now_ns();
+	sources_stop(pipeline->sources);
+}

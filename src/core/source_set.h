@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The set of sources that the options call for, driven as one. */
+#pragma once
+
+#include "cli/options.h"
+
+struct sources {
+	struct source_host host;
+	struct feed *feed;
+	GPtrArray *list;
+	const char *name; /* for reports; "none" without kernel events */
+	uint64_t opened_ns; /* the time of a live capture's first sample */
+	bool recorded;
+	bool seekable;
+};
+
+struct sources *sources_open(const struct options *options, struct feed *feed, GError **error);
+void sources_close(struct sources *sources);
+
+/* The progress of the slowest. */
+bool sources_poll(struct sources *sources, uint64_t now_ns, struct source_progress *progress,
+		  GError **error);
+void sources_sample(struct sources *sources, uint64_t time_ns);
+void sources_request(struct sources *sources, const struct request *request);
+void sources_stop(struct sources *sources);

@@ -1,0 +1,2 @@
+include src/export/dump/local.mk
+include src/export/record/local.mk

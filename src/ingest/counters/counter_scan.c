@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/counters/counter_scan.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "counter/page.h"
+
+/* In descriptors looked at; each takes about 2 µs. */
+#define STEP_WORK 200
+#define WORK_PER_SECOND 1000
+#define PROCESS_WORK 8
+#define REVISITS_PER_SECOND 32
+
+#define PAGE_LINK "/memfd:" COUNTER_PAGE_NAME " (deleted)"
+
+struct process {
+	GList link;
+	GQueue *queue; /* that it is in, or NULL */
+	int32_t pid;
+	ino_t inode; /* of its folder, which tells it from an earlier one with this pid */
+	uint32_t listing;
+	bool visited;
+};
+
+struct namespaces {
+	char net[32];
+	char user[32];
+};
+
+struct counter_scan {
+	counter_scan_found *found;
+	void *context;
+	bool listening;
+	struct namespaces own;
+
+	GHashTable *processes;
+	uint32_t listing;
+	long last_pid;
+	GQueue due;
+	GQueue unreachable;
+
+	bool at_start; /* the first pass, which has no budget */
+	int work_left;
+	DIR *descriptors; /* of the process being searched */
+	int32_t pid;
+};
+
+static void move_process(struct process *process, GQueue *queue, bool first)
+{
+	if (process->queue)
+		g_queue_unlink(process->queue, &process->link);
+	process->queue = queue;
+	if (queue)
+		(first ? g_queue_push_head_link : g_queue_push_tail_link)(queue, &process->link);
+}
+
+static void free_process(void *process)
+{
+	move_process(process, NULL, false);
+	g_free(process);
+}
+
+/* Fails for a process that is not ours to look into. Those that it lacks stay empty. */
+static bool read_namespaces(int32_t pid, struct namespaces *namespaces)
+{
+	char path[64];
+
+	*namespaces = (struct namespaces){ 0 };
+	g_snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+	if (readlink(path, namespaces->user, sizeof(namespaces->user) - 1) < 0 && errno != ENOENT)
+		return false;
+	g_snprintf(path, sizeof(path), "/proc/%d/ns/net", pid);
+	return readlink(path, namespaces->net, sizeof(namespaces->net) - 1) > 0 || errno == ENOENT;
+}
+
+/* The last number on the line that starts so, or 0. */
+static long last_number(const char *path, const char *start)
+{
+	g_autofree char *text = NULL;
+	char *line, *end;
+
+	if (!g_file_get_contents(path, &text, NULL, NULL) || !(line = strstr(text, start)))
+		return 0;
+	end = strchrnul(line + strlen(start), '\n');
+	while (end > line && g_ascii_isdigit(end[-1]))
+		end--;
+	return strtol(end, NULL, 10);
+}
+
+int32_t counter_scan_inner_pid(int32_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
+	long inner = last_number(path, "\nNStgid:");
+
+	return inner ? inner : last_number(path, "\nTgid:");
+}
+
+static gboolean is_unlisted(void *pid G_GNUC_UNUSED, void *process, void *scan)
+{
+	return ((struct process *)process)->listing != ((struct counter_scan *)scan)->listing;
+}
+
+static void note_process(struct counter_scan *scan, int32_t pid, ino_t inode)
+{
+	struct process *process = g_hash_table_lookup(scan->processes, GINT_TO_POINTER(pid));
+
+	if (!process || process->inode != inode) {
+		process = g_new(struct process, 1);
+		*process = (struct process){ .link.data = process, .pid = pid, .inode = inode };
+		g_hash_table_insert(scan->processes, GINT_TO_POINTER(pid), process);
+		move_process(process, &scan->due, true);
+	}
+	process->listing = scan->listing;
+}
+
+static void list_processes(struct counter_scan *scan)
+{
+	long last_pid = last_number("/proc/loadavg", "");
+	DIR *proc;
+
+	if ((last_pid && last_pid == scan->last_pid) || !(proc = opendir("/proc")))
+		return;
+	scan->last_pid = last_pid;
+	scan->listing++;
+	for (struct dirent *entry; (entry = readdir(proc));)
+		if (g_ascii_isdigit(entry->d_name[0]))
+			note_process(scan, strtol(entry->d_name, NULL, 10), entry->d_ino);
+	closedir(proc);
+	g_hash_table_foreach_remove(scan->processes, is_unlisted, scan);
+}
+
+void counter_scan_plan(struct counter_scan *scan)
+{
+	if (scan->at_start)
+		return;
+	scan->work_left = WORK_PER_SECOND;
+	for (int i = scan->due.length; i < REVISITS_PER_SECOND && scan->unreachable.head; i++)
+		move_process(scan->unreachable.head->data, &scan->due, false);
+	list_processes(scan);
+}
+
+/* Once a process's first thread has ended, only its other threads show its descriptors. */
+static int32_t other_thread(int32_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+
+	for (const char *name; threads && (name = g_dir_read_name(threads));)
+		if (strtol(name, NULL, 10) != pid)
+			return strtol(name, NULL, 10);
+	return 0;
+}
+
+static void enter_process(struct counter_scan *scan, struct process *process)
+{
+	struct namespaces its;
+	int32_t tid = process->pid;
+	char path[64];
+
+	move_process(process, NULL, false);
+	if (!read_namespaces(tid, &its))
+		return;
+	if (!its.net[0] && scan->own.net[0] &&
+	    (!(tid = other_thread(tid)) || !read_namespaces(tid, &its)))
+		return;
+	/* A new process may not have loaded its libraries yet, so its second turn comes soon. */
+	if (!scan->listening || memcmp(&its, &scan->own, sizeof(its)) != 0)
+		move_process(process, &scan->unreachable, !process->visited && !scan->at_start);
+	process->visited = true;
+	g_snprintf(path, sizeof(path), "/proc/%d/fd", tid);
+	scan->descriptors = opendir(path);
+	scan->pid = process->pid;
+}
+
+static void search_descriptor(struct counter_scan *scan)
+{
+	struct dirent *entry = readdir(scan->descriptors);
+	int folder = dirfd(scan->descriptors), fd;
+	char link[sizeof(PAGE_LINK)];
+	struct stat status;
+
+	if (!entry) {
+		g_clear_pointer(&scan->descriptors, closedir);
+		return;
+	}
+	if (readlinkat(folder, entry->d_name, link, sizeof(link)) != sizeof(link) - 1 ||
+	    memcmp(link, PAGE_LINK, sizeof(link) - 1) != 0)
+		return;
+	/* Observers hold pages too, but only for reading. */
+	if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
+	    !(status.st_mode & S_IWUSR))
+		return;
+	/* By now it may be a FIFO or a device, which O_PATH does not open. */
+	fd = openat(folder, entry->d_name, O_PATH | O_CLOEXEC);
+	if (fd >= 0)
+		scan->found(scan->context, fd, scan->pid);
+}
+
+bool counter_scan_step(struct counter_scan *scan)
+{
+	int work = 0;
+
+	while (work < STEP_WORK && (scan->at_start || work < scan->work_left)) {
+		if (scan->descriptors) {
+			search_descriptor(scan);
+			work++;
+		} else if (scan->due.head) {
+			enter_process(scan, scan->due.head->data);
+			work += PROCESS_WORK;
+		} else {
+			scan->at_start = false;
+			scan->work_left = 0;
+		}
+	}
+	if (!scan->at_start)
+		scan->work_left -= work;
+	return scan->at_start || scan->work_left > 0;
+}
+
+struct counter_scan *counter_scan_new(bool listening, counter_scan_found *found, void *context)
+{
+	struct counter_scan *scan = g_new(struct counter_scan, 1);
+
+	*scan = (struct counter_scan){
+		.found = found,
+		.context = context,
+		.listening = listening,
+		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
+		.at_start = true,
+	};
+	read_namespaces(getpid(), &scan->own);
+	list_processes(scan);
+	return scan;
+}
+
+void counter_scan_free(struct counter_scan *scan)
+{
+	g_clear_pointer(&scan->descriptors, closedir);
+	g_hash_table_unref(scan->processes);
+	g_free(scan);
+}

@@ -1,0 +1,9 @@
+include src/ingest/bpf/local.mk
+include src/ingest/counters/local.mk
+include src/ingest/perf/local.mk
+include src/ingest/trace/local.mk
+include src/ingest/ust/local.mk
+
+libtracetop_a_SOURCES += \
+	src/ingest/machine_source.c \
+	src/ingest/source.c src/ingest/source.h

@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-/* Works out the fields of lttng-modules' events that tracetop's own lack, in its encodings. */
-#pragma once
-
-#include "ingest/record/layout.h"
-#include "ingest/record/scene.h"
-
-/* It points into the scene, which is as it was before the event. */
-struct gloss gloss_of(const struct scene *scene, const struct event *event);

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/trace/recording_finder.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEPTH_LIMIT 4
+#define FOLDER_LIMIT 100000
+#define METADATA_LIMIT_BYTES (64 << 20)
+#define ENV_BYTES 4096 /* the start of the metadata, which has the environment */
+
+gssize shelf_read(const char *path, void *into, size_t size, uint64_t offset)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat about;
+	gssize done = -1;
+
+	if (fd < 0)
+		return -1;
+	if (!fstat(fd, &about) && S_ISREG(about.st_mode))
+		done = pread(fd, into, size, (off_t)offset);
+	close(fd);
+	return done;
+}
+
+static char *read_metadata(const char *folder, size_t limit)
+{
+	g_autofree char *path = g_build_filename(folder, FORMAT_METADATA, NULL);
+	struct stat about;
+	char *text;
+
+	if (stat(path, &about))
+		return NULL;
+	limit = MIN(limit, (size_t)about.st_size);
+	text = g_malloc0(limit + 1);
+	if (shelf_read(path, text, limit, 0) < 0)
+		g_clear_pointer(&text, g_free);
+	return text;
+}
+
+struct catalog *recording_read_catalog(const struct recording *recording, GError **error)
+{
+	g_autofree char *text = read_metadata(recording->path, METADATA_LIMIT_BYTES);
+	struct catalog *catalog = text ? catalog_parse(text, error) : NULL;
+
+	if (!text)
+		(void)error_set(error, ERROR_FAILED, "its metadata has gone");
+	if (!catalog)
+		g_prefix_error(error, "%s: ", recording->path);
+	return catalog;
+}
+
+char *recording_file_path(const struct recording *recording, const struct stream_file *file)
+{
+	return g_strdup_printf("%s/" FORMAT_STREAM, recording->path, file->cpu, file->segment);
+}
+
+static void free_recording(void *data)
+{
+	struct recording *recording = data;
+
+	g_free(recording->path);
+	g_free(recording->lost_file);
+	g_array_unref(recording->files);
+	g_free(recording);
+}
+
+static bool parse_file_name(const char *name, struct stream_file *file)
+{
+	g_auto(GStrv) parts = g_strsplit(name, "_", 3);
+	guint64 cpu, segment;
+
+	if (g_strv_length(parts) != 3 ||
+	    !g_ascii_string_to_unsigned(parts[1], 10, 0, CPU_LIMIT - 1, &cpu, NULL) ||
+	    !g_ascii_string_to_unsigned(parts[2], 10, 0, UINT32_MAX, &segment, NULL))
+		return false;
+	*file = (struct stream_file){ .segment = segment, .cpu = cpu };
+
+	/* Another spelling of the same numbers would have the real file played twice. */
+	g_autofree char *proper = g_strdup_printf(FORMAT_STREAM, file->cpu, file->segment);
+
+	return !strcmp(name, proper);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+	const struct stream_file *a = left, *b = right;
+
+	if (a->segment != b->segment)
+		return a->segment < b->segment ? -1 : 1;
+	return (int)a->cpu - (int)b->cpu;
+}
+
+/* Without CPU 0's file a segment has no scene: it was being deleted, or that file is lost. */
+static void list_files(struct recording *recording)
+{
+	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct stream_file));
+	g_autoptr(GDir) dir = g_dir_open(recording->path, 0, NULL);
+	struct stream_file file;
+	int64_t whole = -1;
+
+	for (const char *name; dir && (name = g_dir_read_name(dir));)
+		if (parse_file_name(name, &file))
+			g_array_append_val(all, file);
+	g_array_sort(all, compare_files);
+	for (guint i = 0; i < all->len; i++) {
+		g_autofree char *path = NULL;
+		struct stat about;
+
+		file = g_array_index(all, struct stream_file, i);
+		path = recording_file_path(recording, &file);
+		file.bytes = stat(path, &about) ? 0 : about.st_size;
+		whole = file.cpu ? whole : file.segment;
+		if (file.segment == whole)
+			g_array_append_val(recording->files, file);
+		else if (whole >= 0 && file.bytes && !recording->lost_file)
+			recording->lost_file = recording_file_path(
+				recording, &(struct stream_file){ .segment = file.segment });
+	}
+}
+
+static struct packet_head head_at(const struct recording *recording, const struct stream_file *file,
+				  uint64_t offset)
+{
+	g_autofree char *path = recording_file_path(recording, file);
+	struct packet_head head;
+
+	if (shelf_read(path, &head, sizeof(head), offset) != sizeof(head) ||
+	    head.magic != FORMAT_MAGIC)
+		return (struct packet_head){ 0 };
+	return head;
+}
+
+static void find_times(struct recording *recording)
+{
+	const struct stream_file *first = (struct stream_file *)recording->files->data, *last;
+
+	if (!recording->files->len)
+		return;
+	for (last = first + recording->files->len - 1; last->cpu;)
+		last--;
+	recording->begin_ns = head_at(recording, first, 0).begin_ns;
+	recording->end_ns =
+		head_at(recording, last, (MAX(last->bytes, 1) - 1) & -(uint64_t)PACKET_BYTES)
+			.end_ns;
+}
+
+struct search {
+	GPtrArray *found;
+	uint32_t folders;
+	bool foreign;
+	GError *error;
+};
+
+static void add_recording(struct search *search, const char *path, const char *metadata)
+{
+	struct recording *recording = g_new0(struct recording, 1);
+
+	recording->path = g_strdup(path);
+	recording->files = g_array_new(FALSE, FALSE, sizeof(struct stream_file));
+	g_ptr_array_add(search->found, recording);
+	if (!catalog_parse_env(metadata, &recording->env, &search->error)) {
+		g_prefix_error(&search->error, "%s: ", path);
+		return;
+	}
+	list_files(recording);
+	find_times(recording);
+}
+
+static void search_folder(struct search *search, const char *path, int depth)
+{
+	g_autofree char *metadata = read_metadata(path, ENV_BYTES);
+	g_autoptr(GDir) dir = NULL;
+
+	if (metadata && catalog_recognises(metadata))
+		add_recording(search, path, metadata);
+	else if (metadata || ++search->folders > FOLDER_LIMIT)
+		search->foreign = true;
+	else if (depth < DEPTH_LIMIT)
+		dir = g_dir_open(path, 0, NULL);
+	for (const char *name;
+	     dir && !search->foreign && !search->error && (name = g_dir_read_name(dir));) {
+		g_autofree char *child = g_build_filename(path, name, NULL);
+		struct stat about;
+
+		if (!lstat(child, &about) && S_ISDIR(about.st_mode))
+			search_folder(search, child, depth + 1);
+	}
+}
+
+static int compare_recordings(const void *left, const void *right)
+{
+	const struct recording *a = *(void *const *)left, *b = *(void *const *)right;
+
+	if (a->begin_ns != b->begin_ns)
+		return a->begin_ns < b->begin_ns ? -1 : 1;
+	return strcmp(a->path, b->path);
+}
+
+static bool check_order(GPtrArray *found, const char *path, GError **error)
+{
+	for (guint i = found->len; i-- > 0;)
+		if (!((struct recording *)found->pdata[i])->files->len)
+			g_ptr_array_remove_index(found, i);
+	if (!found->len)
+		return error_set(error, ERROR_FAILED, "%s: the recording has no events", path);
+	g_ptr_array_sort(found, compare_recordings);
+	for (guint i = 1; i < found->len; i++) {
+		const struct recording *a = found->pdata[i - 1], *b = found->pdata[i];
+		bool same_run = !strcmp(a->env.run, b->env.run);
+
+		if (!same_run || b->begin_ns < a->end_ns)
+			return error_set(error, ERROR_FAILED,
+					 "%s holds %u recordings that %s; name one, such as %s",
+					 path, found->len,
+					 same_run ? "overlap" : "are of different runs", b->path);
+	}
+	return true;
+}
+
+GPtrArray *shelf_find(const char *path, GError **error)
+{
+	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(free_recording);
+	g_autofree char *name = g_path_get_basename(path);
+	bool is_metadata = !strcmp(name, FORMAT_METADATA) && !g_file_test(path, G_FILE_TEST_IS_DIR);
+	g_autofree char *folder = is_metadata ? g_path_get_dirname(path) : g_strdup(path);
+	struct search search = { .found = found };
+
+	search_folder(&search, folder, 0);
+	if (search.error) {
+		g_propagate_error(error, search.error);
+		return NULL;
+	}
+	if (search.foreign || !found->len || !check_order(found, path, error))
+		return NULL;
+	return g_steal_pointer(&found);
+}

@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: MIT */
+/* Follows the syscalls that open, copy and close file descriptors, from entry to exit. */
+#include <arpa/inet.h>
+
+#include "ingest/trace/rules.h"
+
+#define TRACED_F_DUPFD 0
+#define TRACED_F_SETFD 2
+#define TRACED_F_DUPFD_CLOEXEC 1030
+#define TRACED_CLOSE_RANGE_CLOEXEC 4
+#define TRACED_EINPROGRESS 115
+
+#define NO_ARG (-1)
+#define PATH_LIMIT 4096
+
+enum action {
+	OPEN,
+	OPEN_AT,
+	CREATE, /* something with no path */
+	CREATE_PAIR,
+	CONNECT,
+	DUP,
+	FCNTL,
+	CLOSE,
+	CLOSE_RANGE,
+	CLONE,
+};
+
+struct fd_effect {
+	const char *syscall;
+	uint8_t action;
+	int8_t flags_arg;
+	uint8_t kind;
+	const char *label;
+};
+
+static const struct fd_effect effects[] = {
+	{ "open", OPEN, 1, FILE_REGULAR, NULL },
+	{ "creat", OPEN, NO_ARG, FILE_REGULAR, NULL },
+	{ "openat", OPEN_AT, 2, FILE_REGULAR, NULL },
+	{ "openat2", OPEN_AT, NO_ARG, FILE_REGULAR, NULL },
+	{ "socket", CREATE, 1, FILE_SOCKET, "socket" },
+	{ "accept", CREATE, NO_ARG, FILE_SOCKET, "socket" },
+	{ "accept4", CREATE, 3, FILE_SOCKET, "socket" },
+	{ "connect", CONNECT, NO_ARG, FILE_SOCKET, NULL },
+	{ "socketpair", CREATE_PAIR, 1, FILE_SOCKET, "socket" },
+	{ "pipe", CREATE_PAIR, NO_ARG, FILE_PIPE, "pipe" },
+	{ "pipe2", CREATE_PAIR, 1, FILE_PIPE, "pipe" },
+	{ "eventfd", CREATE, NO_ARG, FILE_OTHER, "anon_inode:[eventfd]" },
+	{ "eventfd2", CREATE, 1, FILE_OTHER, "anon_inode:[eventfd]" },
+	{ "signalfd", CREATE, NO_ARG, FILE_OTHER, "anon_inode:[signalfd]" },
+	{ "signalfd4", CREATE, 3, FILE_OTHER, "anon_inode:[signalfd]" },
+	{ "timerfd_create", CREATE, 1, FILE_OTHER, "anon_inode:[timerfd]" },
+	{ "inotify_init", CREATE, NO_ARG, FILE_OTHER, "anon_inode:inotify" },
+	{ "inotify_init1", CREATE, 0, FILE_OTHER, "anon_inode:inotify" },
+	{ "memfd_create", CREATE, NO_ARG, FILE_REGULAR, "memfd" },
+	{ "dup", DUP, NO_ARG, FILE_UNKNOWN, NULL },
+	{ "dup2", DUP, NO_ARG, FILE_UNKNOWN, NULL },
+	{ "dup3", DUP, 2, FILE_UNKNOWN, NULL },
+	{ "fcntl", FCNTL, NO_ARG, FILE_UNKNOWN, NULL },
+	{ "fcntl64", FCNTL, NO_ARG, FILE_UNKNOWN, NULL },
+	{ "close", CLOSE, NO_ARG, FILE_UNKNOWN, NULL },
+	{ "close_range", CLOSE_RANGE, NO_ARG, FILE_UNKNOWN, NULL },
+	{ "clone", CLONE, 0, FILE_UNKNOWN, NULL },
+};
+
+/* A thread keeps this until it ends, and uses it for call after call. */
+struct open_call {
+	const struct fd_effect *effect; /* NULL between calls */
+	int32_t args[3];
+	uint32_t flags;
+	GString *path;
+};
+
+const struct fd_effect *fds_effect_of(const char *syscall)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(effects); i++)
+		if (!strcmp(effects[i].syscall, syscall))
+			return &effects[i];
+	return NULL;
+}
+
+void fds_bind(struct rule *rule, const struct ctf_event_class *class)
+{
+	rule->fields[CALL_FLAGS] = rule_find(class, "flags|type|clone_flags");
+	rule->fields[CALL_OBJECT] = rule_find(class, "filename|pathname|fildes|socket|v4addr");
+	rule->fields[CALL_PORT] = rule_find(class, "dport|sport");
+	rule->fields[CALL_ADDRESS] = rule_find(class, "v6addr");
+}
+
+enum file_kind fds_kind_of(const char *path)
+{
+	static const struct {
+		const char *prefix;
+		enum file_kind kind;
+	} kinds[] = {
+		{ "socket:[", FILE_SOCKET },	  { "pipe:[", FILE_PIPE },
+		{ "anon_inode:", FILE_OTHER },	  { "/dev/shm/", FILE_REGULAR },
+		{ "/dev/sd", FILE_REGULAR },	  { "/dev/vd", FILE_REGULAR },
+		{ "/dev/xvd", FILE_REGULAR },	  { "/dev/nvme", FILE_REGULAR },
+		{ "/dev/mmcblk", FILE_REGULAR },  { "/dev/loop", FILE_REGULAR },
+		{ "/dev/dm-", FILE_REGULAR },	  { "/dev/md", FILE_REGULAR },
+		{ "/dev/mapper/", FILE_REGULAR }, { "/dev/disk/", FILE_REGULAR },
+		{ "/dev/", FILE_OTHER },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if (g_str_has_prefix(path, kinds[i].prefix))
+			return kinds[i].kind;
+	return FILE_REGULAR;
+}
+
+struct event *fds_add(struct batch *batch, enum fd_op op, int32_t fd, int32_t other)
+{
+	struct event *event = batch_add(batch, EVENT_FD);
+
+	event->fd = (typeof(event->fd)){
+		.pid = ID_UNTOLD, .fd = fd, .other = other, .op = op, .kind = FILE_UNKNOWN
+	};
+	return event;
+}
+
+void fds_free_call(void *data)
+{
+	struct open_call *call = data;
+
+	if (call)
+		g_string_free(call->path, true);
+	g_free(call);
+}
+
+static uint64_t current_key(struct translator *translator, const struct batch *batch)
+{
+	return call_key(track_of(translator, batch)->tid, batch->cpu);
+}
+
+void fds_rekey(struct translator *translator, uint64_t from, uint64_t to)
+{
+	struct open_call *call = intmap_remove(&translator->calls, from);
+
+	if (call)
+		fds_free_call(intmap_put(&translator->calls, to, call));
+}
+
+uint32_t fds_clone_flags(struct translator *translator, const struct batch *batch)
+{
+	const struct open_call *call =
+		intmap_get(&translator->calls, current_key(translator, batch));
+
+	return call && call->effect && call->effect->action == CLONE ? call->flags : 0;
+}
+
+/* Names a socket by its peer, if the event tells who that is. */
+static void read_peer(const struct rule *rule, const struct ctf_record *record, GString *path)
+{
+	const struct ctf_ref *v4 = &rule->fields[CALL_OBJECT], *v6 = &rule->fields[CALL_ADDRESS];
+	unsigned int port = rule_int(rule, record, CALL_PORT, 0);
+	char text[INET6_ADDRSTRLEN];
+	uint8_t bytes[16];
+
+	if (port && ctf_element(record, v6, 7, -1) >= 0) {
+		for (uint32_t i = 0; i < sizeof(bytes); i++)
+			bytes[i] = ctf_element(record, v6, i / 2, 0) >> (i % 2 ? 0 : 8);
+		g_string_printf(path, "[%s]:%u", inet_ntop(AF_INET6, bytes, text, sizeof(text)),
+				port);
+	} else if (port && ctf_element(record, v4, 3, -1) >= 0) {
+		for (uint32_t i = 0; i < 4; i++)
+			bytes[i] = ctf_element(record, v4, i, 0);
+		g_string_printf(path, "%s:%u", inet_ntop(AF_INET, bytes, text, sizeof(text)), port);
+	}
+}
+
+void fds_enter(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
+	       const struct fd_effect *effect, struct call entry)
+{
+	struct translator *translator = rule->translator;
+	struct open_call *call;
+	const char *path;
+	size_t length;
+
+	/* Another thread may be given the number before close() has returned. */
+	if (effect->action == CLOSE) {
+		fds_add(batch, FD_CLOSE, entry.args[0], entry.args[0]);
+		return;
+	}
+	call = intmap_get(&translator->calls, current_key(translator, batch));
+	if (!call) {
+		call = g_new(struct open_call, 1);
+		call->path = g_string_new(NULL);
+		intmap_put(&translator->calls, current_key(translator, batch), call);
+	}
+	call->effect = effect;
+	memcpy(call->args, entry.args, sizeof(call->args));
+	call->flags = 0;
+	if (effect->flags_arg != NO_ARG)
+		call->flags = rule_int(
+			rule, record, CALL_FLAGS,
+			ctf_element(record, &rule->fields[CALL_ARGS], effect->flags_arg, 0));
+	path = ctf_text(record, &rule->fields[CALL_OBJECT], &length);
+	g_string_truncate(call->path, 0);
+	if (path)
+		g_string_append_len(call->path, path, (gssize)MIN(length, PATH_LIMIT));
+	else if (effect->action == CONNECT)
+		read_peer(rule, record, call->path);
+}
+
+static void add_open(struct batch *batch, const struct open_call *call, int64_t fd)
+{
+	const struct fd_effect *effect = call->effect;
+	struct event *event;
+
+	if (fd < 0 || (!call->path->len && !effect->label))
+		return;
+	event = fds_add(batch, FD_OPEN, fd, -1);
+	event->fd.path = call->path->len ? batch_keep(batch, call->path->str, call->path->len)
+					 : effect->label;
+	event->fd.kind = effect->kind == FILE_REGULAR ? fds_kind_of(event->fd.path) : effect->kind;
+	event->fd.cloexec = call->flags & TRACED_CLOEXEC;
+	if (effect->action == OPEN_AT && call->path->str[0] != '/')
+		event->fd.other = call->args[0];
+}
+
+static void finish_fcntl(struct batch *batch, const int32_t *args, int32_t result)
+{
+	if (args[1] == TRACED_F_SETFD)
+		fds_add(batch, FD_SET_CLOEXEC, args[0], -1)->fd.cloexec = args[2] & 1;
+	else if (args[1] == TRACED_F_DUPFD || args[1] == TRACED_F_DUPFD_CLOEXEC)
+		fds_add(batch, FD_DUP, result, args[0])->fd.cloexec = args[1] != TRACED_F_DUPFD;
+}
+
+static void finish(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
+		   struct open_call *call, int32_t result)
+{
+	const int32_t *args = call->args;
+
+	switch (call->effect->action) {
+	case OPEN:
+	case OPEN_AT:
+	case CREATE:
+		read_peer(rule, record, call->path);
+		add_open(batch, call, result);
+		break;
+	case CREATE_PAIR:
+		for (uint32_t i = 0; i < 2; i++)
+			add_open(batch, call,
+				 ctf_element(record, &rule->fields[CALL_OBJECT], i, -1));
+		break;
+	case CONNECT:
+		add_open(batch, call, args[0]);
+		break;
+	case DUP:
+		if (result != args[0])
+			fds_add(batch, FD_DUP, result, args[0])->fd.cloexec =
+				call->flags & TRACED_CLOEXEC;
+		break;
+	case FCNTL:
+		finish_fcntl(batch, args, result);
+		break;
+	case CLOSE_RANGE:
+		if (!(args[2] & TRACED_CLOSE_RANGE_CLOEXEC))
+			fds_add(batch, FD_CLOSE, args[0], args[1] < 0 ? INT32_MAX : args[1]);
+		break;
+	default:
+		break;
+	}
+}
+
+void fds_exit(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
+	      int64_t result)
+{
+	struct translator *translator = rule->translator;
+	struct open_call *call = intmap_get(&translator->calls, current_key(translator, batch));
+
+	if (!call || !call->effect)
+		return;
+	if (call->effect->action == CONNECT && result == -TRACED_EINPROGRESS)
+		result = 0;
+	if (result >= 0 && result <= INT32_MAX &&
+	    (!rule->syscall || rule->syscall->effect == call->effect))
+		finish(rule, record, batch, call, result);
+	call->effect = NULL;
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+/* LTTng's statedump: what there was when tracing started. */
+#include "ingest/trace/rules.h"
+
+enum dumped_status {
+	DUMPED_ZOMBIE = 4,
+	DUMPED_WAITING = 5,
+	DUMPED_DEAD = 7
+};
+
+#define DUMPED_KERNEL_THREAD 1
+
+enum {
+	DUMP_TID,
+	DUMP_PID,
+	DUMP_PPID,
+	DUMP_COMM,
+	DUMP_TYPE,
+	DUMP_STATUS,
+	DUMP_CPU,
+	DUMP_TABLE
+};
+
+static void apply_process(const struct rule *rule, const struct ctf_record *record,
+			  struct batch *batch)
+{
+	struct thread_facts *facts = facts_new(batch, rule_int(rule, record, DUMP_TID, 0), record,
+					       &rule->fields[DUMP_COMM]);
+	int64_t status = rule_int(rule, record, DUMP_STATUS, 0);
+	uint64_t table = rule_int(rule, record, DUMP_TABLE, 0);
+	uint64_t cpu = rule_int(rule, record, DUMP_CPU, EVENT_NO_CPU);
+
+	facts->pid = rule_int(rule, record, DUMP_PID, ID_UNTOLD);
+	facts->ppid = rule_int(rule, record, DUMP_PPID, ID_UNTOLD);
+	facts->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
+	if (rule_int(rule, record, DUMP_TYPE, 0) == DUMPED_KERNEL_THREAD)
+		facts->flags = THREAD_KERNEL;
+	/* It does not tell a thread that runs from one that waits to. */
+	if (status == DUMPED_WAITING)
+		facts->state = TASK_SLEEPING;
+	if (table && facts->pid > 0)
+		intmap_put(&rule->translator->fd_tables, table, GINT_TO_POINTER(facts->pid));
+	rule_emit(rule, record, batch,
+		  status == DUMPED_ZOMBIE || status == DUMPED_DEAD ? EVENT_OTHER : EVENT_THREAD)
+		->thread = facts;
+}
+
+enum {
+	FD_NUMBER,
+	FD_PATH,
+	FD_FLAGS,
+	FD_PID,
+	FD_TABLE
+};
+
+static void apply_fd(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+{
+	uint64_t table = rule_int(rule, record, FD_TABLE, 0);
+	int32_t owner = GPOINTER_TO_INT(intmap_get(&rule->translator->fd_tables, table));
+	int32_t pid = rule_int(rule, record, FD_PID, owner);
+	size_t length;
+	const char *path = ctf_text(record, &rule->fields[FD_PATH], &length);
+	struct event *event;
+
+	rule_emit(rule, record, batch, EVENT_OTHER);
+	if (pid <= 0 || !length)
+		return;
+	event = fds_add(batch, FD_OPEN, rule_int(rule, record, FD_NUMBER, 0), -1);
+	event->fd.pid = pid;
+	event->fd.path = batch_keep(batch, path, length);
+	event->fd.kind = fds_kind_of(event->fd.path);
+	event->fd.cloexec = rule_int(rule, record, FD_FLAGS, 0) & TRACED_CLOEXEC;
+}
+
+static void apply_end(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+{
+	rule_emit(rule, record, batch, EVENT_OTHER);
+	intmap_clear(&rule->translator->fd_tables, NULL);
+}
+
+enum {
+	NAMED_ID,
+	NAMED_TEXT
+};
+
+static void apply_name(const struct rule *rule, const struct ctf_record *record,
+		       struct batch *batch)
+{
+	uint32_t number = rule_int(rule, record, NAMED_ID, 0);
+	size_t length;
+	const char *text = ctf_text(record, &rule->fields[NAMED_TEXT], &length);
+
+	rule_emit(rule, record, batch, EVENT_OTHER);
+	if (length)
+		batch_add_name(batch, rule->variety,
+			       rule->variety == NAME_IRQ ? name_irq_id(IRQ_HARD, number) : number,
+			       text, length);
+}
+
+const struct meaning statedump_meanings[] = {
+	{ "lttng_statedump_process_state", apply_process,
+	  .fields = { "!tid", "pid", "ppid", "name", "?type", "?status", "?cpu",
+		      "?file_table_address" } },
+	{ "lttng_statedump_file_descriptor", apply_fd,
+	  .fields = { "!fd", "filename", "?flags", "?pid", "?file_table_address" } },
+	{ "lttng_statedump_interrupt", apply_name, .variety = NAME_IRQ,
+	  .fields = { "!irq", "action" } },
+	{ "lttng_statedump_block_device", apply_name, .variety = NAME_DISK,
+	  .fields = { "!dev", "diskname" } },
+	{ .names = "lttng_statedump_end", .apply = apply_end },
+	{ 0 },
+};

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT */
+/* Syscalls, under the names that each version of LTTng and perf has given their events. */
+#include "base/syscalls.h"
+#include "ingest/trace/rules.h"
+
+/* What the name of a class says. */
+struct call_class {
+	const char *syscall; /* NULL if its events tell by number, or not at all */
+	bool exits;
+	bool compat;
+};
+
+static bool classify(const char *name, struct call_class *call)
+{
+	static const struct {
+		const char *prefix;
+		bool exits;
+	} forms[] = {
+		{ "syscall_entry_", false },
+		{ "syscall_exit_", true },
+		{ "sys_", false },
+		{ "exit_syscall", true },
+		{ "syscalls:sys_enter_", false },
+		{ "syscalls:sys_exit_", true },
+		{ "raw_syscalls:sys_enter", false },
+		{ "raw_syscalls:sys_exit", true },
+	};
+
+	call->compat = g_str_has_prefix(name, "compat_");
+	if (call->compat)
+		name += strlen("compat_");
+	/* Old versions have these beside the events for each syscall. */
+	if (!strcmp(name, "sys_enter"))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+		if (g_str_has_prefix(name, forms[i].prefix)) {
+			name += strlen(forms[i].prefix);
+			call->syscall = *name && strcmp(name, "unknown") != 0 ? name : NULL;
+			call->exits = forms[i].exits;
+			return true;
+		}
+	}
+	return false;
+}
+
+void syscalls_survey(struct origin *origin, const struct ctf_event_class *class)
+{
+	struct call_class call;
+
+	if (classify(class->name, &call)) {
+		origin->has_syscall_entries |= !call.exits;
+		origin->has_syscall_exits |= call.exits;
+	}
+}
+
+static const struct known_syscall *by_name(struct translator *translator, const char *name,
+					   struct batch *batch)
+{
+	struct known_syscall *syscall = g_hash_table_lookup(translator->syscalls, name);
+	guint count = g_hash_table_size(translator->syscalls);
+
+	if (syscall)
+		return syscall;
+	if (count >= SYSCALL_ID_LIMIT - 1 && strcmp(name, "other") != 0)
+		return by_name(translator, "other", batch);
+	syscall = g_new(struct known_syscall, 1);
+	*syscall = (struct known_syscall){ count, fds_effect_of(name) };
+	g_hash_table_insert(translator->syscalls, g_strdup(name), syscall);
+	batch_add_name(batch, NAME_SYSCALL, syscall->id, name, strlen(name));
+	return syscall;
+}
+
+static const struct known_syscall *by_number(const struct rule *rule, int32_t number,
+					     struct batch *batch)
+{
+	struct intmap *numbers = &rule->translator->syscalls_by_number;
+	uint64_t key = (uint64_t)rule->variety << 32 | (uint32_t)number;
+	const struct known_syscall *syscall = intmap_get(numbers, key);
+	uint32_t arch = rule->variety ? rule->origin->compat_arch : rule->origin->arch;
+	g_autofree char *name = NULL;
+
+	if (G_LIKELY(syscall))
+		return syscall;
+	name = arch ? syscall_name(arch, number) : g_strdup_printf("syscall_%d", number);
+	syscall = by_name(rule->translator, name, batch);
+	if (numbers->count < SYSCALL_ID_LIMIT)
+		intmap_put(numbers, key, (void *)syscall);
+	return syscall;
+}
+
+static inline struct call *add_entry(const struct rule *rule, const struct ctf_record *record,
+				     struct batch *batch, const struct known_syscall *syscall)
+{
+	struct call *call = &rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call;
+
+	*call = (struct call){ .id = syscall->id, .has_args = true };
+	return call;
+}
+
+static void apply_named_entry(const struct rule *rule, const struct ctf_record *record,
+			      struct batch *batch)
+{
+	struct call *call = add_entry(rule, record, batch, rule->syscall);
+
+	call->args[0] = rule_int(rule, record, CALL_ARG0, -1);
+	call->args[1] = rule_int(rule, record, CALL_ARG1, -1);
+	call->args[2] = rule_int(rule, record, CALL_ARG2, -1);
+	if (G_UNLIKELY(rule->syscall->effect))
+		fds_enter(rule, record, batch, rule->syscall->effect, *call);
+}
+
+static void apply_numbered_entry(const struct rule *rule, const struct ctf_record *record,
+				 struct batch *batch)
+{
+	const struct known_syscall *syscall =
+		by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
+	struct call *call = add_entry(rule, record, batch, syscall);
+
+	for (uint32_t i = 0; i < G_N_ELEMENTS(call->args); i++)
+		call->args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
+	if (G_UNLIKELY(syscall->effect))
+		fds_enter(rule, record, batch, syscall->effect, *call);
+}
+
+static void apply_exit(const struct rule *rule, const struct ctf_record *record,
+		       struct batch *batch)
+{
+	const struct known_syscall *syscall = rule->syscall;
+	int64_t result = rule_int(rule, record, CALL_RESULT, 0);
+	struct event *event;
+
+	if (G_UNLIKELY(!syscall) && rule->fields[CALL_NUMBER].integer)
+		syscall = by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
+	event = rule_emit(rule, record, batch, EVENT_SYSCALL_EXIT);
+	event->result.id = syscall ? syscall->id : SYSCALL_UNTOLD;
+	event->result.value = result;
+	event->result.message_bytes = -1;
+	if (G_UNLIKELY(!syscall || syscall->effect))
+		fds_exit(rule, record, batch, result);
+}
+
+static bool is_argument(const char *name)
+{
+	return !g_str_has_prefix(name, "perf_") && !g_str_has_prefix(name, "common_") &&
+	       !g_str_has_suffix(name, "_syscall_nr");
+}
+
+/* The arguments that matter come before any that LTTng leaves out of an entry. */
+static void find_arguments(struct rule *rule, const struct ctf_event_class *class)
+{
+	const struct ctf_layout *payload = class->scopes[CTF_PAYLOAD];
+	int field = CALL_ARG0;
+
+	for (uint32_t i = 0; i < payload->root.member_count && field <= CALL_ARG2; i++) {
+		const char *name = payload->root.members[i].name;
+
+		if (is_argument(name) && !(rule->origin->perf && !strcmp(name, "nr")))
+			rule->fields[field++] = ctf_layout_member(payload, CTF_PAYLOAD, i);
+	}
+}
+
+void syscalls_bind(struct rule *rule, const struct ctf_event_class *class, struct batch *batch)
+{
+	struct call_class call;
+
+	if (!(rule->translator->abilities & ABILITY_SYSCALLS) || !classify(class->name, &call))
+		return;
+	/* perf can record both kinds of event for one call. */
+	if (g_str_has_prefix(class->name, "syscalls:") && origin_has(rule->origin, "sys_enter"))
+		return;
+	rule->type = call.exits ? EVENT_SYSCALL_EXIT : EVENT_SYSCALL_ENTER;
+	rule->variety = call.compat;
+	rule->apply = call.exits     ? apply_exit
+		      : call.syscall ? apply_named_entry
+				     : apply_numbered_entry;
+	rule->fields[CALL_RESULT] = rule_find(class, "ret");
+	if (call.exits && !rule->fields[CALL_RESULT].integer)
+		source_notice(rule->translator->host, "ret",
+			      "the trace's %s has no field ret, so its errors and bytes are missed",
+			      class->name);
+	/* perf's named events have the result as unsigned. */
+	rule->fields[CALL_RESULT].is_signed = true;
+	if (!call.syscall) {
+		rule->fields[CALL_NUMBER] = rule_find(class, "id");
+		rule->fields[CALL_ARGS] = rule_find(class, "args");
+		return;
+	}
+	rule->syscall = by_name(rule->translator, call.syscall, batch);
+	find_arguments(rule, class);
+	if (rule->syscall->effect)
+		fds_bind(rule, class);
+}

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT */
+/* The end of an interval: what is still open is charged up to there, and the figures frozen. */
+#include <string.h>
+
+#include "state/apps/apps.h"
+#include "state/io/disks.h"
+#include "findings/findings.h"
+#include "state/snapshot/thread_record.h"
+#include "state/snapshot/idle_threads.h"
+#include "state/sched/stalls.h"
+#include "state/snapshot/totals.h"
+
+/* Its state explains all its time, and cannot grow into a stall. */
+static bool can_rest(const struct state *state, const struct thread *thread)
+{
+	if (thread->touched || thread == state->stack_owner || thread->reclaim_since_ns)
+		return false;
+	return thread->state == STATE_UNKNOWN ||
+	       (thread->state == STATE_SLEEPING && thread->reason != REASON_LOCK);
+}
+
+static void close_open_state(struct state *state, struct thread *thread)
+{
+	thread_charge(state, thread);
+	if (thread->state == STATE_WAITING && state->now_ns - thread->began_ns >= STALL_WAIT_NS &&
+	    stalls_admit(state, thread, STALL_WAIT))
+		stalls_add_wait(state, thread, thread->earlier_shares, true);
+	else if (thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED)
+		stalls_offer_sleep(state, thread, NULL);
+	if (thread->reclaim_since_ns) {
+		thread->account.figures.reclaim_ns += state->now_ns - thread->reclaim_since_ns;
+		thread->reclaim_since_ns = state->now_ns;
+	}
+}
+
+static struct thread_record *close_account(struct state *state, struct thread *thread)
+{
+	struct account *account = &thread->account;
+
+	thread->earlier = thread_parts_charged(thread);
+	if (state->totals)
+		totals_add_interval(thread);
+	record_open_sleep(thread, account, MAX(thread->began_ns, state->interval_start_ns),
+			  state->now_ns);
+
+	struct thread_record *record = record_of(thread, account);
+
+	account_reset(account);
+	memset(thread->worst_stalls_ns, 0, sizeof(thread->worst_stalls_ns));
+	/* A running thread acts through its CPU, without being looked up. */
+	thread->touched = thread->state == STATE_RUNNING;
+	return record;
+}
+
+/* The next thread was asked for a step ago, so its ledger and the one after it can be now. */
+static void prefetch_from(const struct state *state, const struct thread *next)
+{
+	if (&next->link == &state->active)
+		return;
+	ledger_prefetch(&next->account.ledger);
+	prefetch(cds_list_entry(next->link.next, struct thread, link), sizeof(*next));
+}
+
+/* Returns whether any has exited. */
+static bool cut_threads(struct state *state, struct snapshot *snapshot)
+{
+	GPtrArray *records = g_ptr_array_new();
+	struct thread *thread, *next;
+	bool exits = false;
+
+	cds_list_for_each_entry_safe(thread, next, &state->active, link) {
+		prefetch_from(state, next);
+		exits |= thread->state == STATE_EXITED;
+		if (can_rest(state, thread)) {
+			thread->active = false;
+			account_clear(&thread->account);
+			cds_list_del(&thread->link);
+			cds_list_add(&thread->link, &state->resting);
+			roster_add(state->roster, thread);
+		} else {
+			close_open_state(state, thread);
+			g_ptr_array_add(records, close_account(state, thread));
+		}
+	}
+	snapshot_set_records(snapshot, records);
+	snapshot->roster = roster_freeze(state->roster, &snapshot->bytes);
+	snapshot_set_stalls(snapshot, stalls_take(state->stalls));
+	return exits;
+}
+
+static void free_exited(struct state *state)
+{
+	struct thread *thread, *next;
+
+	cds_list_for_each_entry_safe(thread, next, &state->active, link) {
+		if (thread->state != STATE_EXITED)
+			continue;
+		if (state->totals)
+			totals_add_exited(state->totals, thread);
+		thread_free(state, thread);
+	}
+}
+
+static void cut_cpus(struct state *state, struct snapshot *snapshot)
+{
+	for (uint32_t i = 0; i < state->cpu_end; i++) {
+		struct cpu *cpu = state->cpus[i];
+
+		if (!cpu || !cpu->was_online)
+			continue;
+		snapshot_add_cpu(snapshot, cpu, &cpu->record);
+		totals_add_cpu(cpu);
+		cpu_reset(cpu);
+	}
+}
+
+static void cut_irqs(struct state *state, struct snapshot *snapshot)
+{
+	intmap_for_each(entry, &state->irqs) {
+		struct irq *irq = entry->value;
+
+		if (!irq->count && !irq->total_ns)
+			continue;
+
+		struct tally *tally = ledger_get(&snapshot->irqs, irq->key);
+
+		tally->label = label_ref(irq->name);
+		tally->count = irq->count;
+		hist_merge(&tally->time, &irq->time);
+		tally->time.total_ns = irq->total_ns;
+		snapshot->bytes += 2 * sizeof(*tally) + tally->time.capacity * sizeof(uint64_t);
+		irq_reset(irq);
+	}
+}
+
+static void describe_interval(const struct state *state, struct snapshot *snapshot)
+{
+	snapshot->sequence = state->sequence;
+	snapshot->start_ns = state->interval_start_ns;
+	snapshot->events = state->events;
+	snapshot->lost_events = state->lost_events;
+	snapshot->incomplete = state->incomplete;
+	snapshot->abilities = state->interval_abilities;
+	snapshot->shed = state->interval_shed;
+	if (state->overhead_samples)
+		snapshot->overhead = (double)state->overhead_sum / state->overhead_samples / 1e6;
+	else
+		snapshot->abilities &= ~ABILITY_OVERHEAD;
+}
+
+void cut_start_interval(struct state *state)
+{
+	state->interval_start_ns = state->now_ns;
+	state->events = state->lost_events = 0;
+	state->overhead_sum = state->overhead_samples = 0;
+	state->incomplete = state->lossy_cpus;
+	state->interval_abilities = state->abilities;
+	state->interval_shed = state->shed;
+}
+
+struct snapshot *state_cut(struct state *state, uint64_t end_ns)
+{
+	state_advance(state, end_ns);
+
+	struct snapshot *snapshot = snapshot_new(state);
+
+	selection_spread(state);
+	describe_interval(state, snapshot);
+	for (uint32_t i = 0; i < state->cpu_end; i++)
+		if (state->cpus[i])
+			cpu_charge(state->cpus[i], state->now_ns);
+	snapshot->apps = apps_cut(state);
+	snapshot->bytes += snapshot->apps ? snapshot->apps->bytes : 0;
+
+	bool exits = cut_threads(state, snapshot);
+
+	cut_cpus(state, snapshot);
+	cut_irqs(state, snapshot);
+	disks_cut(state, snapshot);
+	findings_make(snapshot);
+	if (exits)
+		free_exited(state);
+	if (state->totals)
+		totals_add_snapshot(state, snapshot);
+	state->sequence++;
+	cut_start_interval(state);
+	return snapshot;
+}

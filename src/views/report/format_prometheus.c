@@ -1,0 +1,403 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Prometheus text. It adds up the intervals itself: in a snapshot's totals a process takes its past
+ * with it when it changes its name or its cgroup, and the counter that it left would go backwards.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "views/cell.h"
+#include "views/report/format.h"
+#include "views/report/metrics.h"
+
+/* Well past the five minutes after which Prometheus itself takes a series for gone. */
+#define FORGET_NS (NS_PER_S * 15 * 60)
+#define ACTIVITY_HALF_LIFE_NS (60 * NS_PER_S)
+#define DISPLACING_ACTIVITY 0.001
+#define LABEL_LIMIT 512
+#define OTHERS "(others)"
+
+static const uint64_t bounds_ns[] = { 10000,	100000,	  1000000,   3000000,
+				      10000000, 30000000, 100000000, 1000000000 };
+#define BOUND_COUNT G_N_ELEMENTS(bounds_ns)
+
+struct sample {
+	double number; /* in the column's unit; of a histogram, the sum */
+	uint64_t count;
+	uint64_t below[BOUND_COUNT];
+	bool known; /* in the newest interval that had its row */
+};
+
+/* The samples of one set of labels. */
+struct series {
+	char *labels;
+	uint64_t seen; /* the report in which it last had a row */
+	uint64_t seen_ns;
+	double activity; /* its recent share of one CPU or disk */
+	bool shown;
+	bool exited; /* all its rows so far in that report have */
+	struct sample samples[];
+};
+
+/* The series of one table. */
+struct roll {
+	const struct metric_subject *subject;
+	size_t metric_count;
+	GHashTable *by_labels;
+	GPtrArray *shown;
+	struct series *others;
+	uint32_t crowded_out; /* rows of the newest interval with no series of their own */
+};
+
+struct exporter {
+	struct roll rolls[TABLE_LIMIT];
+	size_t count;
+	double events;
+	double lost_events;
+	double traced_ns;
+	double shed_ns;
+};
+
+static void free_series(void *data)
+{
+	struct series *series = data;
+
+	if (series)
+		g_free(series->labels);
+	g_free(series);
+}
+
+static struct series *new_series(const struct roll *roll, const char *labels)
+{
+	struct series *series =
+		g_malloc0(sizeof(*series) + roll->metric_count * sizeof(*series->samples));
+
+	series->labels = g_strdup(labels);
+	return series;
+}
+
+static struct exporter *new_exporter(const struct printer *printer)
+{
+	struct exporter *exporter = g_new0(struct exporter, 1);
+
+	for (; printer->tables[exporter->count]; exporter->count++) {
+		struct roll *roll = &exporter->rolls[exporter->count];
+
+		roll->subject = metric_subject_of(printer->tables[exporter->count]);
+		while (roll->subject->metrics[roll->metric_count].name)
+			roll->metric_count++;
+		roll->by_labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_series);
+		roll->shown = g_ptr_array_new();
+	}
+	return exporter;
+}
+
+static void free_exporter(void *state)
+{
+	struct exporter *exporter = state;
+
+	for (size_t i = 0; i < exporter->count; i++) {
+		g_hash_table_unref(exporter->rolls[i].by_labels);
+		g_ptr_array_unref(exporter->rolls[i].shown);
+		free_series(exporter->rolls[i].others);
+	}
+	g_free(exporter);
+}
+
+/* Without a row, those of the series that takes in the rest. The caller frees them. */
+static char *labels_of(const struct metric_subject *subject, struct rows *rows,
+		       const struct row *row)
+{
+	g_autoptr(GString) cell = g_string_new(NULL);
+	GString *out = g_string_new(NULL);
+
+	for (size_t i = 0; i < SUBJECT_LABELS && subject->labels[i].name; i++) {
+		const struct column *column = rows_column(rows, subject->labels[i].key);
+
+		g_string_assign(cell, row ? "" : OTHERS);
+		if (row && rows_value(rows, row, column).type != VALUE_UNKNOWN)
+			cell_append(cell, rows, row, column, CHARSET_UTF8);
+		g_string_truncate(cell, text_prefix(cell->str, LABEL_LIMIT));
+		g_string_replace(cell, "\\", "\\\\", 0);
+		g_string_replace(cell, "\"", "\\\"", 0);
+		g_string_append_printf(out, "%s%s=\"%s\"", i ? "," : "", subject->labels[i].name,
+				       cell->str);
+	}
+	return g_string_free(out, false);
+}
+
+/* A newcomer takes the place of the least active only if it is clearly busier. */
+static bool make_room(struct roll *roll, uint64_t limit, double activity)
+{
+	struct series *least = NULL;
+
+	if (roll->subject->unbounded || roll->shown->len < limit)
+		return true;
+	if (activity < DISPLACING_ACTIVITY)
+		return false;
+	for (guint i = 0; i < roll->shown->len; i++) {
+		struct series *series = roll->shown->pdata[i];
+
+		if (!least || series->activity < least->activity)
+			least = series;
+	}
+	if (!least || activity < 4 * least->activity)
+		return false;
+	least->shown = false;
+	return g_ptr_array_remove(roll->shown, least);
+}
+
+static struct series *series_of(const struct printer *printer, struct roll *roll, struct rows *rows,
+				const struct row *row)
+{
+	const char *key = roll->subject->activity;
+	double length_ns = (double)MAX(rows->snapshot->end_ns - rows->snapshot->start_ns, 1);
+	double activity = key ? fmax(value_number(rows_get(rows, row, key)), 0) / length_ns : 0;
+	g_autofree char *labels = labels_of(roll->subject, rows, row);
+	struct series *series = g_hash_table_lookup(roll->by_labels, labels);
+
+	if (!strcmp(labels, roll->others->labels))
+		return roll->others;
+	if (!series || !series->shown) {
+		if (!make_room(roll, printer->limit, activity)) {
+			/* Its counters wait for it, so that they go on from there if it returns. */
+			if (series)
+				series->seen_ns = rows->snapshot->end_ns;
+			roll->crowded_out++;
+			return roll->others;
+		}
+		if (!series) {
+			series = new_series(roll, labels);
+			g_hash_table_insert(roll->by_labels, series->labels, series);
+		}
+		series->shown = true;
+		g_ptr_array_add(roll->shown, series);
+	}
+	series->activity = fmax(series->activity, activity);
+	return series;
+}
+
+static void add_histogram(struct sample *sample, const struct hist *hist)
+{
+	sample->number += (double)hist->total_ns;
+	sample->count += hist->count;
+	for (size_t i = 0; hist->count && i < BOUND_COUNT; i++)
+		sample->below[i] += hist_count_below(hist, bounds_ns[i] + 1);
+}
+
+static void add_row(const struct roll *roll, struct series *series, struct rows *rows,
+		    const struct row *row, bool first)
+{
+	for (size_t i = 0; i < roll->metric_count; i++) {
+		const struct metric *metric = &roll->subject->metrics[i];
+		const struct column *column = rows_column(rows, metric->key);
+		struct value value = rows_value(rows, row, column);
+		struct sample *sample = &series->samples[i];
+
+		if (metric->type == METRIC_HISTOGRAM) {
+			sample->known = !(column->needs & ~rows->snapshot->abilities);
+			add_histogram(sample, metric->hist(rows, row));
+			continue;
+		}
+		sample->known = value.type != VALUE_UNKNOWN && value.certainty != PARTIAL;
+		/* What has exited counts in a gauge only while nothing live has its labels. */
+		if (metric->type == METRIC_GAUGE && (first || (series->exited && !row->exited)))
+			sample->number = 0;
+		if (value.type != VALUE_UNKNOWN &&
+		    (metric->type == METRIC_COUNTER || first || series->exited || !row->exited))
+			sample->number += value_number(value);
+	}
+	series->exited = row->exited && (first || series->exited);
+}
+
+static void age(struct roll *roll, const struct snapshot *snapshot)
+{
+	double decay =
+		exp2(-(double)(snapshot->end_ns - snapshot->start_ns) / ACTIVITY_HALF_LIFE_NS);
+	struct series *series;
+	GHashTableIter walk;
+
+	g_hash_table_iter_init(&walk, roll->by_labels);
+	while (g_hash_table_iter_next(&walk, NULL, (void **)&series)) {
+		series->activity *= decay;
+		if (snapshot->start_ns > series->seen_ns + FORGET_NS) {
+			g_ptr_array_remove(roll->shown, series);
+			g_hash_table_iter_remove(&walk);
+		}
+	}
+}
+
+static void take_in(const struct printer *printer, struct roll *roll, struct snapshot *snapshot)
+{
+	const struct metric_subject *subject = roll->subject;
+	struct rows *rows = rows_build(subject->table, snapshot, scope_of(SCOPE_SELECTED, 0));
+
+	rows->symbols = printer->symbols;
+	if (!roll->others) {
+		g_autofree char *labels = labels_of(subject, rows, NULL);
+
+		roll->others = new_series(roll, labels);
+	}
+	age(roll, snapshot);
+	roll->crowded_out = 0;
+	if (subject->table->sort)
+		rows_sort(rows, rows_column(rows, subject->table->sort), false);
+	for (uint32_t i = 0; i < rows->count; i++) {
+		struct series *series = series_of(printer, roll, rows, &rows->row[i]);
+
+		add_row(roll, series, rows, &rows->row[i], series->seen != printer->printed + 1);
+		series->seen = printer->printed + 1;
+		series->seen_ns = snapshot->end_ns;
+	}
+	rows_free(rows);
+}
+
+static void append_family(GString *out, const char *name, enum metric_type type, const char *help)
+{
+	static const char *const types[] = { [METRIC_COUNTER] = "counter",
+					     [METRIC_GAUGE] = "gauge",
+					     [METRIC_HISTOGRAM] = "histogram" };
+
+	g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, types[type]);
+}
+
+static void append_sample(GString *out, const char *name, const char *suffix, const char *labels,
+			  const char *extra, double number)
+{
+	g_string_append(out, name);
+	g_string_append(out, suffix);
+	if (labels)
+		g_string_append_printf(out, "{%s%s%s}", labels, extra ? "," : "",
+				       extra ? extra : "");
+	g_string_append_c(out, ' ');
+	json_append_real(out, number);
+	g_string_append_c(out, '\n');
+}
+
+static void append_histogram(GString *out, const char *name, const char *labels,
+			     const struct sample *sample)
+{
+	g_autoptr(GString) bound = g_string_new(NULL);
+	double count = (double)sample->count;
+
+	for (size_t i = 0; i < BOUND_COUNT; i++) {
+		g_string_assign(bound, "le=\"");
+		json_append_real(bound, (double)bounds_ns[i] / NS_PER_S);
+		g_string_append_c(bound, '"');
+		append_sample(out, name, "_bucket", labels, bound->str, (double)sample->below[i]);
+	}
+	append_sample(out, name, "_bucket", labels, "le=\"+Inf\"", count);
+	append_sample(out, name, "_sum", labels, NULL, sample->number / NS_PER_S);
+	append_sample(out, name, "_count", labels, NULL, count);
+}
+
+/*
+ * `report` counts from 1. A gauge with no row in it has no value; a sum of gauges has no meaning.
+ */
+static void append_metric(GString *out, const struct roll *roll, size_t index, const char *name,
+			  uint64_t report)
+{
+	const struct metric *metric = &roll->subject->metrics[index];
+	double scale =
+		table_column(roll->subject->table, metric->key)->unit == UNIT_NS ? NS_PER_S : 1;
+
+	for (guint i = 0; i <= roll->shown->len; i++) {
+		const struct series *series =
+			i < roll->shown->len ? roll->shown->pdata[i] : roll->others;
+		const struct sample *sample = &series->samples[index];
+
+		if (!sample->known || (metric->type == METRIC_GAUGE &&
+				       (series->seen != report || series == roll->others)))
+			continue;
+		if (metric->type == METRIC_HISTOGRAM)
+			append_histogram(out, name, series->labels, sample);
+		else
+			append_sample(out, name, "", series->labels, metric->label,
+				      sample->number / scale);
+	}
+}
+
+static void append_roll(GString *out, const struct roll *roll, uint64_t report)
+{
+	for (size_t i = 0; (roll->shown->len || roll->others->seen) && i < roll->metric_count;
+	     i++) {
+		const struct metric *metric = &roll->subject->metrics[i];
+		g_autofree char *name =
+			g_strdup_printf("tracetop_%s_%s", roll->subject->prefix, metric->name);
+
+		if (metric->help)
+			append_family(out, name, metric->type, metric->help);
+		append_metric(out, roll, i, name, report);
+	}
+}
+
+static void append_single(GString *out, const char *name, enum metric_type type, const char *help,
+			  double number)
+{
+	append_family(out, name, type, help);
+	append_sample(out, name, "", NULL, NULL, number);
+}
+
+static void append_own(GString *out, const struct exporter *exporter,
+		       const struct snapshot *snapshot)
+{
+	append_single(out, "tracetop_traced_seconds_total", METRIC_COUNTER,
+		      "The time that these figures cover.", exporter->traced_ns / NS_PER_S);
+	append_single(out, "tracetop_shed_seconds_total", METRIC_COUNTER,
+		      "The part of it in intervals with probes shed for their overhead.",
+		      exporter->shed_ns / NS_PER_S);
+	append_single(out, "tracetop_events_total", METRIC_COUNTER, "Events read.",
+		      exporter->events);
+	append_single(out, "tracetop_lost_events_total", METRIC_COUNTER,
+		      "Events lost. While this grows, the other counters miss some.",
+		      exporter->lost_events);
+	if (snapshot->abilities & ABILITY_OVERHEAD)
+		append_single(out, "tracetop_overhead_ratio", METRIC_GAUGE,
+			      "The estimated cost of tracing to the worst-hit CPU.",
+			      snapshot->overhead);
+	append_family(out, "tracetop_rows_over_limit", METRIC_GAUGE,
+		      "Rows that --limit left with no series of their own.");
+	for (size_t i = 0; i < exporter->count; i++) {
+		const struct roll *roll = &exporter->rolls[i];
+		g_autofree char *labels =
+			g_strdup_printf("table=\"%s\"", roll->subject->table->name);
+
+		append_sample(out, "tracetop_rows_over_limit", "", labels, NULL, roll->crowded_out);
+	}
+}
+
+static void print(struct printer *printer, struct snapshot *snapshot, GString *out)
+{
+	double length_ns = (double)(snapshot->end_ns - snapshot->start_ns);
+
+	if (!printer->state)
+		printer->state = new_exporter(printer);
+
+	struct exporter *exporter = printer->state;
+
+	exporter->events += (double)snapshot->events;
+	exporter->lost_events += (double)snapshot->lost_events;
+	exporter->traced_ns += length_ns;
+	exporter->shed_ns += snapshot->shed ? length_ns : 0;
+	for (size_t i = 0; i < exporter->count; i++)
+		take_in(printer, &exporter->rolls[i], snapshot);
+	append_own(out, exporter, snapshot);
+	for (size_t i = 0; i < exporter->count; i++)
+		append_roll(out, &exporter->rolls[i], printer->printed + 1);
+	g_string_append_c(out, '\n');
+}
+
+static bool takes(const struct table *table)
+{
+	return metric_subject_of(table);
+}
+
+const struct format format_prometheus = {
+	.name = "prometheus",
+	.limit = 100,
+	.replaces = true,
+	.takes = takes,
+	.print = print,
+	.free_state = free_exporter,
+};

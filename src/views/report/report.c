@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+/* The view without a screen: takes snapshots from the feed in order and writes their reports. */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "views/report/format.h"
+#include "base/output.h"
+#include "views/views.h"
+
+struct report {
+	struct printer printer;
+	struct output *output;
+	bool summary;
+	uint64_t next_sequence;
+	uint64_t next_notice;
+	GString *bytes;
+};
+
+bool views_check(const struct view_config *config, GError **error)
+{
+	struct printer printer;
+
+	return printer_init(&printer, config, error);
+}
+
+bool views_want_applications(const struct view_config *config)
+{
+	struct printer printer;
+
+	if (!config->tables || !printer_init(&printer, config, NULL))
+		return false;
+	for (const struct table **table = printer.tables; *table; table++)
+		if ((*table)->application)
+			return true;
+	return false;
+}
+
+bool views_want_totals(const struct view_config *config)
+{
+	return config->summary;
+}
+
+struct report *report_open(const struct view_config *config, GError **error)
+{
+	struct report *report = g_new0(struct report, 1);
+
+	report->summary = config->summary;
+	report->bytes = g_string_new(NULL);
+	if (printer_init(&report->printer, config, error))
+		report->output =
+			output_open(config->output, report->printer.format->replaces, error);
+	if (!report->output)
+		g_clear_pointer(&report, report_close);
+	return report;
+}
+
+void report_close(struct report *report)
+{
+	if (!report)
+		return;
+	g_clear_pointer(&report->output, output_close);
+	printer_clear(&report->printer);
+	g_string_free(report->bytes, true);
+	g_free(report);
+}
+
+/* Only a snapshot knows the perf counters' names, so views_check() lets any of them pass. */
+static void check_perf_sort(const char *key, const struct snapshot *snapshot)
+{
+	if (!key || !g_str_has_prefix(key, PERF_KEY_PREFIX))
+		return;
+	for (uint32_t i = 0; i < snapshot->perf_count; i++)
+		if (!g_strcmp0(key + strlen(PERF_KEY_PREFIX), snapshot->perf_names[i]))
+			return;
+
+	g_autofree char *clean = text_clean(key, CHARSET_UTF8);
+
+	fprintf(stderr, "tracetop: not sorting by '%s', which no --perf-counter counts\n", clean);
+}
+
+/* Takes over the reference. */
+static bool write_report(struct report *report, struct snapshot *snapshot, GError **error)
+{
+	if (!report->printer.printed)
+		check_perf_sort(report->printer.sort, snapshot);
+	g_string_truncate(report->bytes, 0);
+	printer_print(&report->printer, snapshot, report->bytes);
+	snapshot_unref(snapshot);
+	return output_write(report->output, report->bytes, error);
+}
+
+static void tell_notices(struct report *report, struct feed *feed)
+{
+	g_autoptr(GPtrArray) notices = feed_notices(feed);
+	uint64_t first = report->next_notice;
+
+	for (guint i = 0; i < notices->len; i++) {
+		const struct notice *notice = notices->pdata[i];
+
+		if (notice->serial < first)
+			continue;
+
+		g_autofree char *clean = text_clean(notice->text, report->printer.charset);
+
+		fprintf(stderr, "tracetop: %s\n", clean);
+		report->next_notice = MAX(report->next_notice, notice->serial + 1);
+	}
+}
+
+static bool write_intervals(struct report *report, struct feed *feed, GError **error)
+{
+	for (struct snapshot *snapshot; (snapshot = feed_next(feed));) {
+		uint64_t missed = snapshot->sequence - report->next_sequence;
+
+		if (report->summary) {
+			snapshot_unref(snapshot);
+			continue;
+		}
+		if (snapshot->sequence > report->next_sequence)
+			fprintf(stderr,
+				"tracetop: %" PRIu64
+				" %s missing: the output was not read fast enough\n",
+				missed, missed == 1 ? "interval is" : "intervals are");
+		report->next_sequence = snapshot->sequence + 1;
+		tell_notices(report, feed);
+		if (!write_report(report, snapshot, error))
+			return false;
+	}
+	tell_notices(report, feed);
+	return true;
+}
+
+bool report_run(struct report *report, struct feed *feed, GError **error)
+{
+	struct pollfd news = { .fd = feed_fd(feed), .events = POLLIN };
+
+	for (;;) {
+		/* Read first, so that all that was published before the end is written below. */
+		bool ended = feed_status(feed).ended;
+
+		if (!write_intervals(report, feed, error))
+			return false;
+		if (ended)
+			break;
+		if (poll(&news, 1, -1) < 0 && errno != EINTR)
+			return error_set(error, ERROR_FAILED,
+					 "cannot wait for the next interval: %s",
+					 g_strerror(errno));
+	}
+
+	struct snapshot *totals = report->summary ? feed_totals(feed) : NULL;
+
+	return !totals || write_report(report, totals, error);
+}

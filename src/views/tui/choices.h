@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* What the user has chosen for each list, on the screen or in the settings file. */
+#pragma once
+
+#include "cli/settings.h"
+#include "views/tui/view.h"
+
+struct choice {
+	char **columns; /* as in list_spec, with its question marks */
+	char *sort; /* NULL for the table's own order */
+	bool reverse;
+};
+
+/* A choice for every list. `settings` may be NULL; a wrong key in them is refused. */
+GHashTable *choices_load(const struct settings *settings, GError **error);
+/* Notes in the settings whatever differs from the defaults. */
+void choices_store(GHashTable *choices, struct settings *settings);
+
+static inline struct choice *choice_of(const struct screen *screen, const struct list_spec *spec)
+{
+	return g_hash_table_lookup(screen->choices, spec);
+}
+
+/* The chosen columns, after those that lead the list anyway. The caller frees them. */
+char **choice_words(const struct screen *screen, const struct list_spec *spec);
+void choice_reset(struct choice *choice, const struct list_spec *spec);
+/* A save with any other key would make a file that does not load. */
+bool choice_can_sort_by(const struct list_spec *spec, const char *key);
+void choice_sort_by(struct choice *choice, const char *key);
+/* The index of the key among the columns, with or without its question mark, or -1. */
+int choice_find(const struct choice *choice, const char *key);
+/* Every key that can be a column of the list. The caller unrefs the array. */
+GPtrArray *choice_candidates(const struct list_spec *spec);
+/* The definition of one of those keys, or NULL for the sparkline. */
+const struct column *choice_column(const struct list_spec *spec, const char *key);

@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/tui/dispatch.h"
+
+#include "views/tui/choices.h"
+#include "views/tui/frame.h"
+
+#define TYPED_LIMIT 200
+#define WHEEL_LINES 3
+#define KILL_LINE 0x15
+
+static void tell_page(struct screen *screen, struct command command)
+{
+	struct page *page = screen_page(screen);
+
+	if (screen->body.height)
+		page->ops->act(page, command);
+}
+
+static void switch_view(struct screen *screen, int index)
+{
+	g_ptr_array_set_size(screen->stack, 0);
+	screen->view = (index + VIEW_COUNT) % VIEW_COUNT;
+}
+
+static void go_back(struct screen *screen)
+{
+	GString *filter = screen_page(screen)->filter;
+
+	if (filter && filter->len)
+		g_string_truncate(filter, 0);
+	else if (screen->stack->len)
+		screen_pop(screen);
+	else
+		screen->marked_only = false;
+}
+
+static void regroup(struct screen *screen)
+{
+	const struct list_spec *list = screen_page(screen)->list;
+
+	if (screen->stack->len || (list->table && all_views[screen->view]->lists[0]->table)) {
+		screen_say(screen, "t groups the rows of the CPU, Latency, I/O and Perf views.");
+		return;
+	}
+	screen->grouping = (screen->grouping + 1) % GROUP_COUNT;
+	screen_say(screen, "Rows are %s.",
+		   list_table(all_views[screen->view]->lists[0], screen->grouping)->name);
+}
+
+static void save_settings(struct screen *screen)
+{
+	g_autoptr(GError) error = NULL;
+
+	choices_store(screen->choices, screen->settings);
+	if (settings_save(screen->settings, &error))
+		screen_say(screen, "Saved to %s", screen->settings->path);
+	else
+		screen_say(screen, "%s", error->message);
+}
+
+/* Asks something of a capture, which must still be going on. */
+static bool is_live(struct screen *screen)
+{
+	if (screen->config->recorded || screen->playhead.status.ended)
+		screen_say(screen, "That needs a live capture on this machine.");
+	return !screen->config->recorded && !screen->playhead.status.ended;
+}
+
+static void ask(struct screen *screen, enum request_type type, const char *message)
+{
+	screen_request(screen, type, 0);
+	screen_say(screen, "%s", message);
+}
+
+/* Opens a page, unless it is open already and deals with the key itself. */
+static void open_once(struct screen *screen, struct command command, void (*open)(struct screen *))
+{
+	if (screen_page(screen)->opened_by == command.action) {
+		tell_page(screen, command);
+		return;
+	}
+
+	struct page *before = screen_page(screen);
+
+	open(screen);
+	if (screen_page(screen) != before)
+		screen_page(screen)->opened_by = command.action;
+}
+
+static bool dispatch_time(struct screen *screen, struct command command)
+{
+	struct playhead *playhead = &screen->playhead;
+
+	switch (command.action) {
+	case ACTION_PAUSE:
+		playhead_toggle_pause(playhead);
+		return true;
+	case ACTION_TOTALS:
+		playhead_toggle_totals(playhead);
+		return true;
+	case ACTION_TIME_STEP:
+		if (!playhead_step(playhead, command.argument))
+			screen_say(screen, "This is the %s interval.",
+				   command.argument < 0 ? "oldest" : "newest");
+		return true;
+	case ACTION_TIME_END:
+		playhead_go_to_end(playhead, command.argument);
+		return true;
+	case ACTION_GO_TO:
+		g_string_truncate(screen->typed_time, 0);
+		screen->prompt = PROMPT_TIME;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool dispatch_capture(struct screen *screen, struct command command)
+{
+	switch (command.action) {
+	case ACTION_RECORD:
+		if (screen->playhead.status.seekable)
+			screen_say(screen, "This is a recording already.");
+		else
+			ask(screen, REQUEST_SAVE,
+			    "Saving the last seconds; the header says where.");
+		return true;
+	case ACTION_RETRY:
+		if (is_live(screen))
+			ask(screen, REQUEST_RETRY, "Trying any shed probes again.");
+		return true;
+	case ACTION_TRACEPOINTS:
+		if (is_live(screen))
+			open_once(screen, command, open_tracepoints);
+		return true;
+	default:
+		return false;
+	}
+}
+
+void dispatch_command(struct screen *screen, struct command command)
+{
+	if (dispatch_time(screen, command) || dispatch_capture(screen, command))
+		return;
+	switch (command.action) {
+	case ACTION_NONE:
+		break;
+	case ACTION_VIEW:
+		switch_view(screen, command.argument);
+		break;
+	case ACTION_VIEW_STEP:
+		switch_view(screen, screen->view + command.argument);
+		break;
+	case ACTION_OPEN:
+		screen->open_when_ready = screen->playhead.waiting;
+		if (!screen->open_when_ready)
+			tell_page(screen, command);
+		break;
+	case ACTION_BACK:
+		go_back(screen);
+		break;
+	case ACTION_GROUP:
+		regroup(screen);
+		break;
+	case ACTION_FILTER:
+		if (screen_page(screen)->filter) {
+			g_string_truncate(screen_page(screen)->filter, 0);
+			screen->prompt = PROMPT_FILTER;
+		}
+		break;
+	case ACTION_MARKED_ONLY:
+		screen->marked_only = !screen->marked_only;
+		break;
+	case ACTION_UNMARK:
+		g_array_set_size(screen->marks, 0);
+		screen->marked_only = false;
+		break;
+	case ACTION_FINDINGS:
+		open_once(screen, command, open_findings);
+		break;
+	case ACTION_COLUMNS:
+		open_once(screen, command, open_columns);
+		break;
+	case ACTION_HELP:
+		open_once(screen, command, open_help);
+		break;
+	case ACTION_SAVE_SETTINGS:
+		save_settings(screen);
+		break;
+	case ACTION_REDRAW:
+		clearok(curscr, TRUE);
+		break;
+	case ACTION_QUIT:
+		screen->quit = true;
+		break;
+	default:
+		tell_page(screen, command);
+	}
+}
+
+/* ---- Typing at a prompt ---- */
+
+static void end_prompt(struct screen *screen, GString *typed, bool keep)
+{
+	if (!keep)
+		g_string_truncate(typed, 0);
+	if (screen->prompt == PROMPT_TIME && typed->len &&
+	    !playhead_go_to(&screen->playhead, g_strstrip(typed->str), screen->config->interval_ns))
+		screen_say(screen, "'%s' is no time here; try 14:02:10, 90s, -2m or 50%%.",
+			   typed->str);
+	screen->prompt = PROMPT_NONE;
+}
+
+static void type_key(struct screen *screen, int key)
+{
+	bool filtering = screen->prompt == PROMPT_FILTER;
+	GString *typed = filtering ? screen_page(screen)->filter : screen->typed_time;
+	struct command command = keys_lookup(key);
+
+	if (command.action == ACTION_OPEN) {
+		end_prompt(screen, typed, true);
+		return;
+	}
+	if (command.action == ACTION_BACK && (key == '\033' || !typed->len)) {
+		end_prompt(screen, typed, false);
+		return;
+	}
+	if (key > UCHAR_MAX && command.action != ACTION_BACK) {
+		end_prompt(screen, typed, filtering);
+		dispatch_command(screen, command);
+		return;
+	}
+	if (command.action == ACTION_BACK) {
+		const char *last = g_utf8_find_prev_char(typed->str, typed->str + typed->len);
+
+		g_string_truncate(typed, last ? last - typed->str : 0);
+	} else if (key == KILL_LINE) {
+		g_string_truncate(typed, 0);
+	} else if (key >= ' ' && typed->len < TYPED_LIMIT) {
+		g_string_append_c(typed, (char)key);
+	}
+	if (filtering)
+		tell_page(screen, (struct command){ ACTION_FILTER, 0 });
+}
+
+/* ---- The mouse ---- */
+
+static void click(struct screen *screen, int y, int x)
+{
+	struct page *page = screen_page(screen);
+
+	screen->prompt = PROMPT_NONE;
+	if (!screen->body.height || y >= screen->body.y + screen->body.height)
+		return;
+	if (y > screen->tabs.y)
+		page->ops->click(page, y, x);
+	else if (y < screen->tabs.y)
+		return;
+	else if (screen->stack->len)
+		screen_pop(screen);
+	else if (frame_tab_at(screen, x) >= 0)
+		switch_view(screen, frame_tab_at(screen, x));
+}
+
+void dispatch_input(struct screen *screen, const struct input *input)
+{
+	if (input->type == INPUT_RESIZE || input->type == INPUT_IGNORED)
+		return;
+	g_clear_pointer(&screen->message, g_free);
+	screen->open_when_ready = false;
+	screen->touched = true;
+	if (input->type == INPUT_CLICK) {
+		click(screen, input->y, input->x);
+	} else if (input->type == INPUT_WHEEL) {
+		for (int i = 0; i < WHEEL_LINES; i++)
+			tell_page(screen, (struct command){ ACTION_MOVE, input->y });
+	} else if (screen->prompt) {
+		type_key(screen, input->key);
+	} else {
+		dispatch_command(screen, keys_lookup(input->key));
+	}
+}

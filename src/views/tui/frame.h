@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* What surrounds the page: the header above it and the footer below. */
+#pragma once
+
+#include "views/tui/page.h"
+
+/* Draws the whole screen, page included, without sending it to the terminal. */
+void frame_draw(struct screen *screen);
+/* The view whose tab is at this column, or -1. */
+int frame_tab_at(const struct screen *screen, int x);
+
+/* These draw from the top of the area, and return how many lines they took. */
+int header_draw_status(const struct screen *screen, struct area area);
+int header_draw_cpus(const struct screen *screen, struct area area);
+int header_draw_messages(const struct screen *screen, struct area area);

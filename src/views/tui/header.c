@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: MIT */
+/* The header's status line, and its lines of findings and notices. */
+#include "views/tui/frame.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+/* For this long, a notice comes before the findings. */
+#define FRESH_NS (10 * NS_PER_S)
+#define FIELD_COUNT 8
+
+/* ---- The status line ---- */
+
+struct status_field {
+	const char *label;
+	char text[80];
+	const char *unit;
+	enum style style;
+	int rank; /* on a narrow screen the highest goes first */
+};
+
+struct status {
+	struct status_field fields[FIELD_COUNT];
+	int count;
+};
+
+G_GNUC_PRINTF(5, 6)
+static struct status_field *add_field(struct status *status, int rank, enum style style,
+				      const char *label, const char *format, ...)
+{
+	struct status_field *field = &status->fields[status->count++];
+	va_list args;
+
+	*field = (struct status_field){ .label = label, .unit = "", .style = style, .rank = rank };
+	va_start(args, format);
+	g_vsnprintf(field->text, sizeof(field->text), format, args);
+	va_end(args);
+	return field;
+}
+
+static void gather_status(const struct screen *screen, const struct pen *pen, struct status *status)
+{
+	const struct snapshot *shown = screen->playhead.shown;
+
+	add_field(status, 5, STYLE_TITLE, "", "tracetop");
+	if (!shown)
+		return;
+
+	struct cell_text moment = cell_moment(shown, shown->end_ns);
+	double seconds = (double)(shown->end_ns - shown->start_ns) / NS_PER_S;
+
+	if (shown->wall_offset_ns && screen->config->interval_ns >= NS_PER_S)
+		moment.text[strcspn(moment.text, ".")] = '\0';
+	if (shown->host)
+		add_field(status, 6, STYLE_STRONG, "", "%.32s", shown->host);
+	add_field(status, 1, STYLE_PLAIN, "", "%s", moment.text);
+	if (shown->source)
+		add_field(status, 7, STYLE_PLAIN, "", "%s", shown->source);
+	if (seconds > 0)
+		add_field(
+			status, 4, STYLE_PLAIN, "", "%s",
+			pen_number(pen, UNIT_COUNT, (uint64_t)(shown->events / seconds + 0.5)).text)
+			->unit = " ev/s";
+	add_field(status, shown->lost_events ? 0 : 3,
+		  shown->lost_events ? STYLE_ALARM : STYLE_PLAIN, "lost ", "%s",
+		  pen_number(pen, UNIT_COUNT, shown->lost_events).text);
+	if (shown->abilities & ABILITY_OVERHEAD)
+		add_field(status, 2, shown->shed ? STYLE_WARNING : STYLE_PLAIN, "overhead ",
+			  "%.1f%%", shown->overhead * 100);
+	if (shown->shed)
+		add_field(status, 0, STYLE_WARNING, "", "shed%s%s%s",
+			  shown->shed & ABILITY_SYSCALLS ? " syscalls" : "",
+			  shown->shed & ABILITY_IRQS ? " irqs" : "",
+			  shown->shed & ~(ABILITY_SYSCALLS | ABILITY_IRQS) ? " probes" : "");
+}
+
+static bool drop_field(struct status *status, const struct pen *pen)
+{
+	int width = -1, worst = 0;
+
+	for (int i = 0; i < status->count; i++) {
+		const struct status_field *field = &status->fields[i];
+
+		width += strlen(field->label) + pen_measure(pen, field->text) +
+			 strlen(field->unit) + 2;
+		worst = field->rank >= status->fields[worst].rank ? i : worst;
+	}
+	if (width <= pen_room(pen) || !status->count)
+		return false;
+	status->count--;
+	memmove(&status->fields[worst], &status->fields[worst + 1],
+		(status->count - worst) * sizeof(status->fields[0]));
+	return true;
+}
+
+/* What is shown, unless that is simply the present. The caller frees it. */
+static char *describe_time(const struct screen *screen)
+{
+	const struct playhead *playhead = &screen->playhead;
+	const struct feed_status *status = &playhead->status;
+	const struct snapshot *shown = playhead->shown;
+	uint64_t count = MAX(status->known, status->end);
+
+	if (!shown)
+		return NULL;
+	if (playhead->waiting)
+		return g_strdup(playhead->totals ? "ADDING UP" : "SEEKING");
+	if (shown->cumulative)
+		return g_strdup_printf("%sCUMULATIVE %s",
+				       playhead->paused && !status->ended ? "PAUSED, " : "",
+				       units_time(shown->end_ns - shown->start_ns).text);
+	if (status->seekable)
+		return g_strdup_printf("INTERVAL %" G_GUINT64_FORMAT "/%" G_GUINT64_FORMAT,
+				       shown->sequence + 1, count);
+	if (playhead->paused && shown->sequence + 1 < count)
+		return g_strdup_printf("PAUSED -%s", units_time((count - 1 - shown->sequence) *
+								screen->config->interval_ns)
+							     .text);
+	return g_strdup(status->ended ? "ENDED" : playhead->paused ? "PAUSED" : NULL);
+}
+
+int header_draw_status(const struct screen *screen, struct area area)
+{
+	struct pen pen = pen_at(&screen->theme, area.y, area.x, area.width);
+	g_autofree char *badge = describe_time(screen);
+	struct status status = { 0 };
+
+	if (badge) {
+		struct pen right = pen;
+
+		pen = pen_split(&right, area.width - pen_measure(&pen, badge) - 2);
+		pen_printf(&right, STYLE_BADGE, " %s ", badge);
+		pen.end--;
+	}
+	gather_status(screen, &pen, &status);
+	while (drop_field(&status, &pen))
+		;
+	for (int i = 0; i < status.count; i++) {
+		pen_split(&pen, i ? 2 : 1);
+		pen_text(&pen, STYLE_FAINT, status.fields[i].label);
+		pen_text(&pen, status.fields[i].style, status.fields[i].text);
+		pen_text(&pen, STYLE_FAINT, status.fields[i].unit);
+	}
+	return 1;
+}
+
+/* ---- Findings and notices ---- */
+
+struct message {
+	const char *text;
+	enum style style;
+};
+
+static void add_message(GArray *messages, enum style style, const char *text)
+{
+	g_array_append_val(messages, ((struct message){ text, style }));
+}
+
+static void add_notices(const struct screen *screen, GArray *messages, bool urgent)
+{
+	for (guint i = screen->notices->len; i--;) {
+		const struct notice *notice = screen->notices->pdata[i];
+		bool lasting = !strcmp(notice->topic, "kernel") || !strcmp(notice->topic, "relay");
+
+		if (urgent == (lasting || clock_now_ns() < notice->posted_ns + FRESH_NS))
+			add_message(messages, STYLE_NOTICE, notice->text);
+	}
+}
+
+static void draw_progress(struct pen *pen, double progress)
+{
+	const struct glyphs *glyphs = pen->theme->glyphs;
+	uint64_t percent = (uint64_t)(CLAMP(progress, 0, 1) * 100);
+	struct slice slices[] = { { percent, STYLE_CHART, glyphs->solid },
+				  { 100 - percent, STYLE_FAINT, glyphs->light } };
+
+	pen_printf(pen, STYLE_NOTICE, " Reading the trace %3u%% ", (unsigned int)percent);
+	pen_slices(pen, slices, G_N_ELEMENTS(slices), pen_room(pen) - 1);
+}
+
+/* Returns the number of lines that it took. */
+static int draw_message(const struct screen *screen, const struct message *message,
+			struct area area, guint further)
+{
+	g_autofree char *clean = text_clean(message->text, screen->theme.charset);
+	g_autofree char *more = further ? g_strdup_printf(" +%u !", further) : NULL;
+	const char *rest = clean;
+	int line = 0;
+
+	for (; *rest && line < area.height; line++) {
+		struct pen pen = pen_at(&screen->theme, area.y + line, area.x, area.width - 1);
+
+		pen_text(&pen, message->style,
+			 line				   ? "   "
+			 : message->style == STYLE_WARNING ? " ! "
+							   : " i ");
+		if (line + 1 < area.height) {
+			rest = pen_words(&pen, message->style, rest);
+			continue;
+		}
+		pen_cell(&pen, message->style, rest, pen_room(&pen) - pen_measure(&pen, more),
+			 FIT_LEFT);
+		pen_text(&pen, STYLE_KEY, more);
+	}
+	return line;
+}
+
+int header_draw_messages(const struct screen *screen, struct area area)
+{
+	const struct playhead *playhead = &screen->playhead;
+	const struct snapshot *shown = playhead->shown;
+	g_autoptr(GArray) messages = g_array_new(false, false, sizeof(struct message));
+	g_autofree char *ended = NULL;
+	struct pen pen = pen_at(&screen->theme, area.y, area.x, area.width);
+	int used = playhead->status.loading && area.height;
+
+	if (used)
+		draw_progress(&pen, playhead->status.progress);
+	if (playhead->status.ended && screen->config->command) {
+		g_autofree char *name = g_path_get_basename(screen->config->command);
+
+		ended = g_strdup_printf("%s has ended. Press c for the whole run, or q to quit.",
+					name);
+		add_message(messages, STYLE_NOTICE, ended);
+	}
+	add_notices(screen, messages, true);
+	for (uint32_t i = 0; shown && i < shown->finding_count; i++)
+		add_message(messages, STYLE_WARNING, shown->findings[i].text);
+	add_notices(screen, messages, false);
+	if (!used && !messages->len && area.height && shown && shown->abilities & ABILITY_SCHED)
+		pen_text(&pen, STYLE_FAINT, " No findings.");
+
+	/* The first message is worth reading in full; the others get a line each. */
+	for (guint i = 0; i < messages->len && used < area.height; i++) {
+		struct area lines = { area.y + used, area.x, area.height - used, area.width };
+		guint further = messages->len - i - 1;
+
+		if (further)
+			lines.height = MIN(lines.height, i ? 1 : 2);
+		used += draw_message(screen, &g_array_index(messages, struct message, i), lines,
+				     used + lines.height == area.height ? further : 0);
+	}
+	return area.height;
+}

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/tui/list.h"
+
+#include "views/tui/marks.h"
+
+void list_clear(struct list *list)
+{
+	g_clear_pointer(&list->grid.rows, rows_free);
+	g_clear_pointer(&list->grid.trend, trend_free);
+	g_clear_pointer(&list->recipe, g_free);
+	list->grid.count = 0;
+}
+
+static void replace_rows(struct list *list, struct rows *rows)
+{
+	struct grid *grid = &list->grid;
+	const struct column *trended = grid_first_column(rows, list->spec->trend);
+
+	if (grid->rows && grid->rows->table != rows->table) {
+		g_clear_pointer(&grid->trend, trend_free);
+		list->anchored = false;
+	}
+	if (trended && !grid->trend)
+		grid->trend = trend_new(rows->table, list->scope, trended->key);
+	rows_free(grid->rows);
+	grid->screen = list->screen;
+	grid->spec = list->spec;
+	grid->rows = rows;
+	grid->count = 0;
+}
+
+void list_refresh(struct list *list, const char *filter)
+{
+	struct screen *screen = list->screen;
+	struct snapshot *snapshot = screen->playhead.shown;
+	const struct choice *choice = choice_of(screen, list->spec);
+	g_autofree char *recipe = g_strdup_printf(
+		"%d %s %d %u %s", screen->grouping, choice->sort ? choice->sort : "",
+		choice->reverse, screen->marked_only ? screen->marks->len + 1 : 0, filter);
+
+	if (list->grid.rows && list->grid.rows->snapshot == snapshot &&
+	    !strcmp(recipe, list->recipe))
+		return;
+	g_free(list->recipe);
+	list->recipe = g_steal_pointer(&recipe);
+	replace_rows(list, grid_rows(screen, list->spec, snapshot, list->scope, filter));
+
+	/* A row that has gone keeps the anchor, as it may be back in the next interval. */
+	int found = list->anchored ? rows_find(list->grid.rows, list->cursor_id) : 0;
+
+	list->cursor =
+		found >= 0 ? (uint32_t)found : MIN(list->cursor, MAX(list_count(list), 1) - 1);
+}
+
+void list_draw(struct list *list, struct area area, bool focused)
+{
+	const struct theme *theme = &list->screen->theme;
+	uint32_t lines = MAX(area.height - 1, 1), count = list_count(list);
+	struct pen pen = pen_at(theme, area.y, area.x, area.width);
+
+	list->area = area;
+	list->top = CLAMP(list->top, list->cursor - MIN(list->cursor, lines - 1), list->cursor);
+	list->top = MIN(list->top, count - MIN(count, lines));
+	grid_fit(&list->grid, area.width, list->top, lines);
+	grid_draw_heading(&list->grid, &pen);
+	for (int line = 1; line < area.height && list->top + line - 1 < count; line++) {
+		uint32_t index = list->top + line - 1;
+
+		pen = pen_at(theme, area.y + line, area.x, area.width);
+		if (focused && index == list->cursor)
+			pen_highlight(&pen, STYLE_CURSOR);
+		grid_draw_row(&list->grid, &pen, &list->grid.rows->row[index]);
+	}
+}
+
+void list_move_to(struct list *list, int64_t index)
+{
+	if (!list_count(list))
+		return;
+	list->cursor = CLAMP(index, 0, list_count(list) - 1);
+	list->cursor_id = list->grid.rows->row[list->cursor].id;
+	list->anchored = true;
+}
+
+static void step_sort(struct list *list, int step)
+{
+	const struct grid *grid = &list->grid;
+	int at = step > 0 ? -1 : 0;
+
+	for (int i = 0; i < grid->count; i++)
+		at = grid->columns[i].sorted ? i : at;
+	for (int tries = 0; tries < grid->count; tries++) {
+		at = (at + step + grid->count) % grid->count;
+		if (grid->columns[at].column) {
+			choice_sort_by(choice_of(list->screen, list->spec),
+				       grid->columns[at].column->key);
+			return;
+		}
+	}
+}
+
+static void act_on_row(struct list *list, enum action action)
+{
+	if (!list_count(list))
+		return;
+	list_move_to(list, list->cursor);
+
+	const struct row *row = &list->grid.rows->row[list->cursor];
+
+	if (action == ACTION_MARK)
+		marks_toggle(list->screen->marks, row);
+	else
+		list_open_row(list->screen, list->spec, list->grid.rows, row);
+}
+
+void list_act(struct list *list, struct command command)
+{
+	struct choice *choice = choice_of(list->screen, list->spec);
+	int64_t page = (int64_t)command.argument * MAX(list->area.height - 1, 1);
+
+	switch (command.action) {
+	case ACTION_MOVE:
+		list_move_to(list, (int64_t)list->cursor + command.argument);
+		break;
+	case ACTION_MOVE_PAGE:
+		list->top = MAX(list->top + page, 0);
+		list_move_to(list, list->cursor + page);
+		break;
+	case ACTION_MOVE_END:
+		list_move_to(list, command.argument < 0 ? 0 : INT64_MAX);
+		break;
+	case ACTION_FILTER:
+		list->anchored = false;
+		list->cursor = 0;
+		break;
+	case ACTION_SORT_STEP:
+		step_sort(list, command.argument);
+		break;
+	case ACTION_REVERSE:
+		choice->reverse = !choice->reverse;
+		break;
+	case ACTION_MARK:
+	case ACTION_OPEN:
+		act_on_row(list, command.action);
+		break;
+	default:
+		break;
+	}
+}
+
+static void click_heading(struct list *list, int x)
+{
+	struct choice *choice = choice_of(list->screen, list->spec);
+
+	for (int i = 0; i < list->grid.count; i++) {
+		const struct grid_column *slot = &list->grid.columns[i];
+
+		if (!slot->column || x < slot->x || x >= slot->x + slot->width)
+			continue;
+		if (slot->sorted)
+			choice->reverse = !choice->reverse;
+		else
+			choice_sort_by(choice, slot->column->key);
+	}
+}
+
+void list_click(struct list *list, int y, int x, bool focused)
+{
+	uint32_t index = list->top + y - list->area.y - 1;
+
+	if (y == list->area.y)
+		click_heading(list, x - list->area.x);
+	else if (index == list->cursor && focused && list->anchored)
+		act_on_row(list, ACTION_OPEN);
+	else if (index < list_count(list))
+		list_move_to(list, index);
+}

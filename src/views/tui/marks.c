@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/tui/marks.h"
+
+struct mark {
+	struct scope subject;
+	uint32_t process_id;
+};
+
+GArray *marks_new(void)
+{
+	return g_array_new(false, false, sizeof(struct mark));
+}
+
+static struct mark mark_of(const struct row *row)
+{
+	struct mark mark = { row->subject, row->process_id };
+
+	if (row->process_id && mark.subject.kind != SCOPE_THREAD)
+		mark.subject = scope_of(SCOPE_PROCESS, row->process_id);
+	else if (mark.subject.kind == SCOPE_NONE)
+		mark.subject = scope_of(SCOPE_ROW, row->id);
+	return mark;
+}
+
+/* A process shares marks with its threads, but they do not with each other. */
+static int find(const GArray *marks, struct mark wanted)
+{
+	for (guint i = 0; i < marks->len; i++) {
+		const struct mark *mark = &g_array_index(marks, struct mark, i);
+
+		if (scope_equal(mark->subject, wanted.subject) ||
+		    (mark->process_id && mark->process_id == wanted.process_id &&
+		     mark->subject.kind != wanted.subject.kind))
+			return i;
+	}
+	return -1;
+}
+
+bool marks_hold(const GArray *marks, const struct row *row)
+{
+	return find(marks, mark_of(row)) >= 0;
+}
+
+void marks_toggle(GArray *marks, const struct row *row)
+{
+	struct mark mark = mark_of(row);
+	int index = find(marks, mark);
+
+	if (index < 0)
+		g_array_append_val(marks, mark);
+	for (; index >= 0; index = find(marks, mark))
+		g_array_remove_index_fast(marks, index);
+}

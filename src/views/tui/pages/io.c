@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* The I/O view, by process, by file and by disk, and one disk. */
+#include "views/tui/parts.h"
+
+#define KIB 1024
+
+static void open_files(struct screen *screen, struct rows *rows G_GNUC_UNUSED,
+		       const struct row *row)
+{
+	g_autofree char *title = g_strdup_printf("Files of %s", row->name ? row->name : "it");
+
+	open_list(screen, &list_files, row->subject, title);
+}
+
+static const struct list_spec list_io = {
+	.name = "io",
+	.title = "Processes",
+	.columns =
+		"io_rate read_bytes write_bytes reads? writes? io_ns syncs? sync_ns? "
+		"disk_read_bytes disk_write_bytes disk_reads? disk_writes? blocked_percent? recent",
+	.sort = "io_rate",
+	.trend = "io_rate",
+	.trend_floor = 64 * KIB,
+	.active = "reads writes io_ns disk_reads disk_writes",
+	.open = open_files,
+	.empty = "Nobody read or wrote.",
+};
+
+const struct list_spec list_files = {
+	.name = "files",
+	.title = "Files",
+	.table = &table_files,
+	.columns = "pid? comm kind? path io_bytes read_bytes write_bytes reads? writes? syncs? "
+		   "total_ns max_ns sync_max_ns? recent?",
+	.sort = "io_bytes",
+	.trend = "io_bytes",
+	.trend_floor = 64 * KIB,
+	.empty = "No file, pipe or socket was read or written.",
+};
+
+static const struct list_spec list_disks = {
+	.name = "disks",
+	.title = "Disks",
+	.table = &table_disks,
+	.columns = "device busy_percent read_ops_rate write_ops_rate flushes? read_rate write_rate "
+		   "in_flight queue_p99_ns latency_p50_ns? latency_p99_ns latency_max_ns? recent?",
+	.sort = "busy_percent",
+	.trend = "latency_max_ns",
+	.empty = "No disk has been used.",
+};
+
+const struct view view_io = {
+	.title = "I/O",
+	.hints = "v next list|t group|" LIST_HINTS,
+	.lists = { &list_io, &list_files, &list_disks },
+};
+
+const struct list_spec list_disk_users = {
+	.name = "disk-users",
+	.title = "Used by",
+	.table = &table_disk_users,
+	.columns =
+		"pid comm writeback io_bytes read_bytes write_bytes reads writes total_ns? max_ns",
+	.sort = "io_bytes",
+};
+
+const struct list_spec list_requests = {
+	.name = "requests",
+	.title = "Slowest",
+	.table = &table_requests,
+	.columns = "tid comm op bytes sector? issued_ns queue_ns device_ns in_flight writeback?",
+};
+
+static void draw_disk(struct sheet *sheet)
+{
+	static const struct fact facts[] = {
+		{ "busy%", "busy_percent" }, { "in flight", "in_flight" },
+		{ "reads", "reads" },	     { "read", "read_bytes" },
+		{ "writes", "writes" },	     { "written", "write_bytes" },
+		{ "flushes", "flushes" },    { 0 },
+	};
+	static const struct fact histories[] = {
+		{ "p99", "latency_p99_ns" }, { "max", "latency_max_ns" },
+		{ "queue", "queue_p99_ns" }, { "B/s", "io_rate" },
+		{ "busy%", "busy_percent" }, { 0 },
+	};
+	struct item disk = item_of_subject(sheet, &table_disks, scope_of(SCOPE_ALL, 0));
+
+	if (!part_heading(sheet, disk, NULL))
+		return;
+	part_facts(sheet, disk, facts);
+	part_list(sheet, BREADTH_WIDE, &list_disk_users, sheet->subject);
+	part_histogram(sheet, "Time in the device", &disk.row->disk->latency);
+	part_histogram(sheet, "Time queued", &disk.row->disk->queue);
+	part_list(sheet, BREADTH_WIDE, &list_requests, scope_of(SCOPE_ROW, disk.row->id));
+	part_histories(sheet, BREADTH_WIDE, disk, histories);
+}
+
+void open_disk(struct screen *screen, struct scope subject, const char *name)
+{
+	static const struct sheet_ops ops = { .draw = draw_disk };
+
+	sheet_open(screen, &ops, subject, name);
+}

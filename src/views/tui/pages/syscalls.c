@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* The Syscalls view. */
+#include "views/tui/view.h"
+
+static const struct list_spec list_syscalls = {
+	.name = "syscalls",
+	.title = "Syscalls",
+	.table = &table_syscalls,
+	.columns = "pid comm name calls errors total_ns p99_ns max_ns rate? mean_ns? p50_ns? "
+		   "recent?",
+	.sort = "calls",
+	.trend = "rate",
+	.trend_floor = 10,
+	.empty = "No syscall was made.",
+};
+
+const struct view view_syscalls = {
+	.title = "Syscalls",
+	.hints = LIST_HINTS,
+	.lists = { &list_syscalls },
+};

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+/* The screen's life: it sleeps until there is news or input, and then draws. */
+#include "base/clock.h"
+#include "views/tui/choices.h"
+#include "views/tui/dispatch.h"
+#include "views/tui/frame.h"
+#include "views/tui/marks.h"
+#include "symbols/symbols.h"
+
+/* A trace that loads has news all the time. Drawing it takes at most one part in REST_FACTOR. */
+#define REST_NS (40 * NS_PER_MS)
+#define REST_FACTOR 5
+/* A held key or a paste must not keep the result from the terminal. */
+#define INPUT_BURST_NS (50 * NS_PER_MS)
+
+bool screen_check(const struct view_config *config, GError **error)
+{
+	g_autoptr(GHashTable) choices = choices_load(config->settings, error);
+
+	return choices && terminal_check(error);
+}
+
+/* Opens on the table that --table names, and in the order of --sort. */
+static void apply_options(struct screen *screen)
+{
+	const struct view_config *config = screen->config;
+	const struct table *table =
+		config->tables && *config->tables ? table_find(*config->tables) : NULL;
+	const struct list_spec *chosen = all_views[0]->lists[0];
+
+	for (enum row_level grouping = 0; grouping < GROUP_COUNT; grouping++) {
+		if (list_table(chosen, grouping) == table)
+			screen->grouping = grouping;
+	}
+	for (int view = 0; table && view < VIEW_COUNT; view++) {
+		for (int i = 0; i < VIEW_LIST_LIMIT && all_views[view]->lists[i]; i++) {
+			if (all_views[view]->lists[i]->table == table) {
+				screen->view = view;
+				chosen = all_views[view]->lists[i];
+			}
+		}
+	}
+	if (config->sort && choice_can_sort_by(chosen, config->sort))
+		choice_sort_by(choice_of(screen, chosen), config->sort);
+	else if (config->sort)
+		screen_say(screen, "%s has no column '%s' to sort by; add --table.", chosen->title,
+			   config->sort);
+}
+
+static void screen_init(struct screen *screen)
+{
+	theme_init(&screen->theme);
+	screen->symbols = symbols_new(SYMBOLS_BACKGROUND);
+	screen->playhead.feed = screen->feed;
+	screen->stack = g_ptr_array_new_with_free_func((GDestroyNotify)page_free);
+	screen->marks = marks_new();
+	screen->filter = g_string_new(NULL);
+	screen->typed_time = g_string_new(NULL);
+	for (int i = 0; i < VIEW_COUNT; i++)
+		screen->views[i] = view_page_new(screen, all_views[i]);
+	apply_options(screen);
+}
+
+static void screen_clear(struct screen *screen)
+{
+	g_ptr_array_unref(screen->stack);
+	for (int i = 0; i < VIEW_COUNT; i++)
+		page_free(screen->views[i]);
+	playhead_clear(&screen->playhead);
+	symbols_free(screen->symbols);
+	g_ptr_array_unref(screen->notices);
+	g_array_unref(screen->marks);
+	g_string_free(screen->filter, true);
+	g_string_free(screen->typed_time, true);
+	g_strfreev(screen->offered);
+	g_free(screen->message);
+}
+
+static void update(struct screen *screen)
+{
+	symbols_clear_fd(screen->symbols);
+	playhead_update(&screen->playhead);
+	g_clear_pointer(&screen->notices, g_ptr_array_unref);
+	screen->notices = feed_notices(screen->feed);
+	frame_draw(screen);
+	if (screen->open_when_ready && !screen->playhead.waiting) {
+		dispatch_command(screen, (struct command){ ACTION_OPEN, 0 });
+		frame_draw(screen);
+	}
+}
+
+/* Returns whether there was any. */
+static bool take_input(struct screen *screen, struct terminal *terminal)
+{
+	uint64_t deadline_ns = clock_now_ns() + INPUT_BURST_NS;
+	struct input input;
+	bool any = false;
+
+	while (!screen->quit && clock_now_ns() < deadline_ns && terminal_read(terminal, &input)) {
+		dispatch_input(screen, &input);
+		update(screen);
+		any = true;
+	}
+	return any;
+}
+
+static void follow_watched_thread(struct screen *screen)
+{
+	int32_t tid = screen_page(screen)->watched_tid;
+
+	if (tid != screen->watched_tid && !screen->config->recorded)
+		screen_request(screen, REQUEST_WATCH, tid);
+	screen->watched_tid = tid;
+}
+
+static bool is_over(const struct screen *screen)
+{
+	const struct feed_status *status = &screen->playhead.status;
+
+	return screen->quit || status->quit ||
+	       (status->ended && screen->config->command && !screen->touched);
+}
+
+static void run(struct screen *screen, struct terminal *terminal)
+{
+	uint64_t rested_ns = 0;
+	bool busy = false;
+
+	for (update(screen); !is_over(screen);) {
+		uint64_t now_ns = clock_now_ns();
+		bool resting = now_ns < rested_ns;
+		int fds[] = { feed_fd(screen->feed), symbols_fd(screen->symbols) };
+		int timeout_ms = resting ? (int)((rested_ns - now_ns) / NS_PER_MS) + 1 : -1;
+
+		follow_watched_thread(screen);
+		refresh();
+
+		/* Curses may hold input that poll cannot see. */
+		int ready = terminal_wait(terminal, fds, resting ? 0 : G_N_ELEMENTS(fds),
+					  busy || screen->unfinished ? 0 : timeout_ms);
+
+		if (ready < 0)
+			return;
+		if (ready || screen->unfinished) {
+			now_ns = clock_now_ns();
+			update(screen);
+			rested_ns = now_ns + MAX(REST_NS, REST_FACTOR * (clock_now_ns() - now_ns));
+		}
+		busy = take_input(screen, terminal);
+	}
+}
+
+bool screen_run(const struct view_config *config, struct feed *feed, GError **error)
+{
+	g_autoptr(GHashTable) choices = choices_load(config->settings, error);
+	struct terminal *terminal = choices ? terminal_open(error) : NULL;
+	struct screen screen = {
+		.config = config,
+		.feed = feed,
+		.settings = config->settings,
+		.choices = choices,
+	};
+
+	if (!terminal)
+		return false;
+	screen_init(&screen);
+	run(&screen, terminal);
+	screen_clear(&screen);
+	terminal_close(terminal);
+	return true;
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+#include "views/tui/view.h"
+
+const struct view *const all_views[VIEW_COUNT] = {
+	&view_cpu,  &view_latency, &view_io,   &view_syscalls, &view_irqs,
+	&view_apps, &view_stalls,  &view_cpus, &view_perf,
+};
+
+static const struct list_spec *const inner_lists[] = {
+	&list_threads,	  &list_late_threads, &list_members, &list_behind,   &list_sleeps,
+	&list_stacks,	  &list_calls,	      &list_waits,   &list_culprits, &list_chain,
+	&list_disk_users, &list_requests,     &list_fields,  &list_slowest,  &list_own_files,
+};
+
+static const struct {
+	const struct table *table;
+	const char *keys;
+} groupings[GROUP_COUNT] = {
+	[GROUP_PROCESSES] = { &table_processes, "pid comm" },
+	[GROUP_THREADS] = { &table_threads, "tid comm process?" },
+	[GROUP_COMMANDS] = { &table_commands, "comm processes" },
+	[GROUP_CGROUPS] = { &table_cgroups, "name processes?" },
+};
+
+const struct list_spec *list_spec_at(size_t index)
+{
+	for (size_t view = 0; view < VIEW_COUNT; view++) {
+		for (size_t i = 0; i < VIEW_LIST_LIMIT && all_views[view]->lists[i]; i++) {
+			if (!index--)
+				return all_views[view]->lists[i];
+		}
+	}
+	return index < G_N_ELEMENTS(inner_lists) ? inner_lists[index] : NULL;
+}
+
+const struct table *list_table(const struct list_spec *spec, enum row_level grouping)
+{
+	return spec->table ? spec->table : groupings[grouping].table;
+}
+
+const char *grouping_keys(enum row_level grouping)
+{
+	return groupings[grouping].keys;
+}
+
+static const char *events_of(uint32_t abilities)
+{
+	if (abilities & ABILITY_SCHED)
+		return "scheduler events";
+	if (abilities & ABILITY_WAKEUPS)
+		return "wake-ups";
+	if (abilities & ABILITY_SYSCALLS)
+		return "syscalls";
+	if (abilities & ABILITY_IRQS)
+		return "interrupts";
+	if (abilities & ABILITY_BLOCK)
+		return "block requests";
+	return abilities & ABILITY_STACKS ? "kernel stacks" : "such events";
+}
+
+char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
+{
+	const struct snapshot *snapshot = screen->playhead.shown;
+	const char *no_kernel = screen_notice(screen, "kernel");
+	uint32_t needs = spec->needs | (spec->table ? spec->table->needs : ABILITY_SCHED);
+	uint32_t missing = needs & ~snapshot->abilities;
+
+	if (missing & snapshot->shed)
+		return g_strdup_printf(
+			"The probes for %s were shed to stay within --max-overhead. Press r to try them again.",
+			events_of(missing));
+	if (missing && no_kernel)
+		return g_strdup(no_kernel);
+	if (missing && screen->config->recorded)
+		return g_strdup_printf("This trace has no %s.", events_of(missing));
+	if (missing)
+		return g_strdup_printf("This source gives no %s; tracetop --check says why.",
+				       events_of(missing));
+	return g_strdup(spec->empty ? spec->empty : "None.");
+}
+
+void open_subject(struct screen *screen, struct scope subject, const char *name)
+{
+	switch (subject.kind) {
+	case SCOPE_THREAD:
+	case SCOPE_PROCESS:
+	case SCOPE_COMMAND:
+	case SCOPE_CGROUP:
+		open_task(screen, subject, name);
+		break;
+	case SCOPE_CPU:
+		open_cpu(screen, subject);
+		break;
+	case SCOPE_DISK:
+		open_disk(screen, subject, name);
+		break;
+	case SCOPE_IRQ:
+		open_irq(screen, subject, name);
+		break;
+	default:
+		screen_say(screen, "There is nothing more to see of this row.");
+	}
+}
+
+void list_open_row(struct screen *screen, const struct list_spec *spec, struct rows *rows,
+		   const struct row *row)
+{
+	if (spec->open)
+		spec->open(screen, rows, row);
+	else
+		open_subject(screen, row->subject, row->name);
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A view is one or more lists, and a list is a table and some of its keys. Each view has a file
+ * under views/, with the drill-downs that start from it.
+ */
+#pragma once
+
+#include "views/tui/page.h"
+
+/* The key of the sparkline, which is no column of a table. */
+#define KEY_RECENT "recent"
+/* Stands for one column for each perf counter. */
+#define KEY_PERF "perf"
+
+/* Opens the page that a row leads to. */
+typedef void row_opener(struct screen *screen, struct rows *rows, const struct row *row);
+
+struct list_spec {
+	const char *name; /* its group in the settings file, so it never changes */
+	const char *title;
+	/* NULL: processes, threads, commands or cgroups, whose ids and names lead the columns. */
+	const struct table *table;
+	/* Keys with spaces between. One that ends in ? is shown only if there is room to spare. */
+	const char *columns;
+	const char *sort; /* NULL for the table's own order */
+	const char *trend; /* the key that KEY_RECENT draws... */
+	double trend_floor; /* ...and the least value that reaches its full height */
+	uint32_t needs; /* abilities, beyond those of the table */
+	const char *empty; /* what to say when it has no rows */
+	const char *active; /* if set, keys of which one must be above 0 for a row to be listed */
+	bool itemizes; /* in a drill-down its rows are all of that subject: Enter opens the list */
+	row_opener *open; /* NULL goes to the row's subject */
+};
+
+#define VIEW_LIST_LIMIT 3
+
+/* For the footer, the most useful first. */
+#define TIME_HINTS "c totals|p pause|Left/Right history"
+#define LIST_HINTS "Enter open|/ filter|<> sort|" TIME_HINTS "|Space mark|f columns|w record"
+
+struct view {
+	const char *title;
+	const char *hints;
+	const struct list_spec *lists[VIEW_LIST_LIMIT];
+};
+
+extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
+	view_stalls, view_cpus, view_perf;
+/* In the order of their keys. */
+extern const struct view *const all_views[VIEW_COUNT];
+
+/* The lists that drill-downs share. */
+extern const struct list_spec list_threads, list_late_threads, list_members, list_behind,
+	list_sleeps, list_stacks, list_calls, list_own_files, list_files, list_stalls, list_waits;
+extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
+	list_fields, list_slowest;
+
+/* Every list by its index, then NULL. */
+const struct list_spec *list_spec_at(size_t index);
+const struct table *list_table(const struct list_spec *spec, enum row_level grouping);
+/* The keys that lead the columns of a list that has no table of its own. */
+const char *grouping_keys(enum row_level grouping);
+/* Why the list has no rows in this snapshot, and what to do. The caller frees it. */
+char *list_why_empty(const struct screen *screen, const struct list_spec *spec);
+void list_open_row(struct screen *screen, const struct list_spec *spec, struct rows *rows,
+		   const struct row *row);
+
+struct page *view_page_new(struct screen *screen, const struct view *view);
+/* Opens one list of a scope's rows. */
+void open_list(struct screen *screen, const struct list_spec *spec, struct scope scope,
+	       const char *title);
+
+/* A thread, process, command, cgroup, CPU, disk or interrupt. */
+void open_subject(struct screen *screen, struct scope subject, const char *name);
+void open_task(struct screen *screen, struct scope subject, const char *name);
+void open_cpu(struct screen *screen, struct scope subject);
+void open_disk(struct screen *screen, struct scope subject, const char *name);
+void open_irq(struct screen *screen, struct scope subject, const char *name);
+
+void open_help(struct screen *screen);
+void open_findings(struct screen *screen);
+void open_columns(struct screen *screen);
+void open_tracepoints(struct screen *screen);

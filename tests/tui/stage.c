@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The real screen on a made-up machine, whose every second is known:
+ *
+ *   stage [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N] [--config=FILE]
+ *         [--sort=KEY] [--blind]
+ *
+ * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
+ * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
+ * 4 KiB to a file and a disk between the events db:begin and db:end. "solver" spins on the upper
+ * half of any further CPUs. The counter shop:orders stands at 1000 times the square of the second.
+ * --pace is how long a second really takes, and after --seconds of them the feed ends.
+ * With --blind, the source says that it has no kernel events.
+ */
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "unit/lib/script.h"
+#include "cli/settings.h"
+#include "views/views.h"
+
+#define TICKS 100
+#define NOON_NS (INT64_C(1700049600) * (int64_t)NS_PER_S)
+#define DISK (8 << 20)
+#define NIC_IRQ 31
+#define TIMER_VECTOR 236
+
+enum {
+	AUDIO = 812,
+	BACKUP,
+	GZIP,
+	POSTGRES = 2290,
+	HOSTILE = 3000,
+	SLEEPERS = 10000,
+	SOLVER = 4190000
+};
+enum {
+	QUERY_BEGIN = 1,
+	QUERY_END
+};
+
+static const char hostile_names[][COMM_SIZE] = {
+	"a) R 1 (b", "bad\xff", "\033[2J\033[31m", "c1\xc2\x9b",
+	"new\nline", "%s%n%d",	"日本語日本",	   "a日本語日\xe6\x9c",
+};
+
+struct stage {
+	int cpus;
+	int sleepers;
+	int pace_ms;
+	int seconds;
+	gboolean hostile;
+	gboolean trace;
+	gboolean blind;
+	struct feed *feed;
+	struct script *script;
+	bool totals;
+	bool stop;
+};
+
+#define EMIT(type_, ...) script_emit(script, (struct event){ .type = (type_), __VA_ARGS__ })
+
+static void introduce(struct script *script, int32_t tid, int32_t pid, const char *comm)
+{
+	struct thread_facts facts = script_facts(tid, pid, comm);
+
+	facts.ppid = 1;
+	facts.state = TASK_SLEEPING;
+	if (tid == BACKUP || tid == GZIP) {
+		facts.policy = SCHED_FIFO;
+		facts.prio = tid == BACKUP ? 99 - 20 : 99 - 10;
+	}
+	facts.cgroup = tid == AUDIO ? 1 : 2;
+	facts.affinity = "0-1";
+	facts.call.id = script_syscall_id(script, "epoll_wait");
+	EMIT(EVENT_THREAD, .thread = &facts);
+}
+
+static void set_scene(const struct stage *stage, struct script *script)
+{
+	EMIT(EVENT_CAPTURE, .capture = { .abilities = stage->blind ? 0 : SCRIPT_ABILITIES,
+					 .wall_offset_ns = NOON_NS - (int64_t)SCRIPT_START_NS });
+	script_name(script, NAME_HOST, 0, "web-3");
+	script_name(script, NAME_IRQ, name_irq_id(IRQ_HARD, NIC_IRQ), "eth0");
+	script_name(script, NAME_IRQ, name_irq_id(IRQ_VECTOR, TIMER_VECTOR), "local_timer");
+	script_name(script, NAME_CGROUP, 1, "/system.slice/audio.service");
+	script_name(script, NAME_CGROUP, 2, "/system.slice/batch.service");
+	script_name(script, NAME_DISK, DISK, "sda");
+	script_name(script, NAME_PERF, 0, "page-faults");
+	script_name(script, NAME_EVENT, QUERY_BEGIN, "db:begin");
+	script_name(script, NAME_EVENT, QUERY_END, "db:end");
+	EMIT(EVENT_FILE, .file = { 1, FILE_REGULAR, "/var/lib/postgresql/15/main/pg_wal/0001" });
+	introduce(script, AUDIO, AUDIO, "audio");
+	introduce(script, BACKUP, BACKUP, "backup");
+	introduce(script, GZIP, GZIP, "gzip");
+	introduce(script, POSTGRES, POSTGRES, "postgres");
+	for (int i = 0; stage->hostile && i < (int)G_N_ELEMENTS(hostile_names); i++)
+		introduce(script, HOSTILE + i, HOSTILE + i, hostile_names[i]);
+	for (int i = 0; i < stage->sleepers; i++)
+		introduce(script, SLEEPERS + i, SLEEPERS + i / 10 * 10, "pool");
+	for (int cpu = MAX(stage->cpus / 2, 2); cpu < stage->cpus; cpu++) {
+		script->cpu = cpu;
+		introduce(script, SOLVER + cpu - MAX(stage->cpus / 2, 2), SOLVER, "solver");
+		script_run(script, SOLVER + cpu - MAX(stage->cpus / 2, 2));
+		script_exit(script, 0);
+	}
+}
+
+static void wake(struct script *script, int32_t tid)
+{
+	enum irq_kind kind = script->cpu ? IRQ_HARD : IRQ_VECTOR;
+	uint32_t number = script->cpu ? NIC_IRQ : TIMER_VECTOR;
+
+	script_irq_enter(script, kind, number);
+	script->now_ns += 2 * NS_PER_US;
+	script_wake(script, tid, script->cpu);
+	script_irq_exit(script, kind, number);
+}
+
+/* The current thread goes to sleep, and `next` then runs for `run_ns`. */
+static void hand_over(struct script *script, int32_t next, uint64_t run_ns)
+{
+	int32_t prev = script->current[script->cpu];
+
+	if (prev)
+		script_enter(script, script->cpu ? "epoll_wait" : "clock_nanosleep", 0, 0, 0);
+	script_switch(script, prev ? TASK_SLEEPING : TASK_RUNNABLE, next);
+	if (next)
+		script_exit(script, 0);
+	script->now_ns += run_ns;
+}
+
+static void play_audio(struct script *script, int tick, bool late)
+{
+	script->cpu = 0;
+	if (late) {
+		wake(script, BACKUP);
+		hand_over(script, BACKUP, 0);
+		wake(script, GZIP);
+	}
+	wake(script, AUDIO);
+	script->now_ns += late ? 45 * NS_PER_MS : (4 + tick % 13 * 2) * NS_PER_US;
+	if (late)
+		hand_over(script, GZIP, 15 * NS_PER_MS);
+	hand_over(script, AUDIO, NS_PER_MS);
+	hand_over(script, 0, 0);
+}
+
+static uint32_t decode_rows(const struct payload_decoder *decoder G_GNUC_UNUSED, const void *data,
+			    uint32_t size G_GNUC_UNUSED, struct field *fields)
+{
+	fields[0] = (struct field){ .name = "rows", .as_signed = *(const int8_t *)data };
+	return 1;
+}
+
+static void trace_query(struct script *script, uint32_t name, int8_t rows)
+{
+	static const struct payload_decoder decoder = { decode_rows };
+
+	EMIT(EVENT_APP, .name = name, .app = { .local_tid = POSTGRES, .local_pid = POSTGRES },
+	     .payload = { &decoder, &rows, sizeof(rows) });
+}
+
+static void play_postgres(struct script *script, int tick)
+{
+	script->cpu = 1;
+	wake(script, POSTGRES);
+	script->now_ns += 6 * NS_PER_US;
+	hand_over(script, POSTGRES, 0);
+	trace_query(script, QUERY_BEGIN, 0);
+	script->now_ns += 2 * NS_PER_MS;
+	EMIT(EVENT_SYSCALL_ENTER,
+	     .call = { script_syscall_id(script, "write"), true, { 3 }, .out_file = 1 });
+	for (int type = EVENT_BLOCK_QUEUE; type <= EVENT_BLOCK_ISSUE; type++)
+		EMIT(type, .block = { 1, tick * 8, DISK, 4096, BLOCK_WRITE, BLOCK_WAITED });
+	script->now_ns += NS_PER_MS;
+	EMIT(EVENT_BLOCK_COMPLETE, .block = { 1, tick * 8, DISK, 4096, BLOCK_WRITE, 0 });
+	script_exit(script, 4096);
+	trace_query(script, QUERY_END, tick);
+	EMIT(EVENT_PERF, .perf = { 0, POSTGRES, script->now_ns / (10 * NS_PER_MS) * 7 });
+	hand_over(script, 0, 0);
+}
+
+static void play_second(struct script *script, int second)
+{
+	uint64_t start_ns = SCRIPT_START_NS + second * NS_PER_S;
+	struct counter_sample orders = { .id = 1,
+					 .local_pid = POSTGRES,
+					 .value = INT64_C(1000) * second * second,
+					 .comm = "postgres",
+					 .provider = "shop",
+					 .name = "orders" };
+
+	for (int tick = 0; tick < TICKS; tick++) {
+		uint64_t tick_ns = start_ns + tick * NS_PER_S / TICKS;
+
+		if (script->now_ns > tick_ns)
+			continue;
+		script->now_ns = tick_ns;
+		play_postgres(script, tick);
+		play_audio(script, tick, second % 5 == 2 && tick == 41);
+	}
+	EMIT(EVENT_COUNTER, .counter = &orders);
+	EMIT(EVENT_OVERHEAD, .value = 11000);
+	script->now_ns = start_ns + NS_PER_S;
+}
+
+/* Every request shows as a notice, for the tests to see. */
+static void take_request(void *context, const struct request *request)
+{
+	struct stage *stage = context;
+	g_autofree char *text =
+		g_strdup_printf("request %d %d %s", request->type, (int)request->number,
+				request->text ? request->text : "");
+
+	stage->stop |= request->type == REQUEST_STOP;
+	if (request->type == REQUEST_TOTALS)
+		stage->totals = request->number;
+	else if (request->type == REQUEST_LIST_EVENTS)
+		feed_offer_events(stage->feed, g_strsplit("shop:buy shop:pay web:get", " ", -1));
+	else
+		feed_notify(stage->feed, "request", text);
+}
+
+static void *play(void *context)
+{
+	struct stage *stage = context;
+	struct pollfd requests = { .fd = feed_request_fd(stage->feed), .events = POLLIN };
+	char *spans[] = { "db:begin,db:end", NULL };
+	uint64_t due_ns = 0;
+
+	feed_writer_begin(stage->feed);
+	stage->script = script_new(stage->cpus, &(struct state_config){ .spans = spans });
+	set_scene(stage, stage->script);
+	for (int second = 0; !stage->stop;) {
+		if (second < stage->seconds && clock_now_ns() >= due_ns) {
+			play_second(stage->script, second++);
+			feed_publish(stage->feed,
+				     state_cut(stage->script->state, stage->script->now_ns));
+			due_ns = clock_now_ns() + stage->pace_ms * NS_PER_MS;
+		}
+		if (stage->totals || second == stage->seconds)
+			feed_publish_totals(stage->feed, state_totals(stage->script->state));
+
+		struct feed_status status = {
+			.ended = second == stage->seconds,
+			.seekable = stage->trace,
+			.progress = (double)second / stage->seconds,
+		};
+
+		status.loading = status.seekable && !status.ended;
+		feed_set_status(stage->feed, &status);
+		poll(&requests, 1, second < stage->seconds ? stage->pace_ms : -1);
+		feed_take_requests(stage->feed, take_request, stage);
+	}
+	script_free(stage->script);
+	feed_writer_end(stage->feed);
+	return NULL;
+}
+
+static bool show(struct stage *stage, const struct view_config *config, GError **error)
+{
+	pthread_t writer;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGWINCH);
+	sigaddset(&signals, SIGTSTP);
+	sigaddset(&signals, SIGCONT);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	stage->feed =
+		feed_new(&(struct feed_config){ .history_count = 600, .history_bytes = 1 << 28 });
+	pthread_create(&writer, NULL, play, stage);
+
+	bool ok = screen_run(config, stage->feed, error);
+
+	feed_request(stage->feed, &(struct request){ .type = REQUEST_STOP });
+	pthread_join(writer, NULL);
+	feed_free(stage->feed);
+	return ok;
+}
+
+int main(int argc, char **argv)
+{
+	struct stage stage = { .cpus = 2, .pace_ms = 100, .seconds = 3600 };
+	struct view_config config = { .on_screen = true, .interval_ns = NS_PER_S };
+	g_autofree char *path = NULL;
+	g_autofree char *sort = NULL;
+	const GOptionEntry options[] = {
+		{ .long_name = "cpus", .arg = G_OPTION_ARG_INT, .arg_data = &stage.cpus },
+		{ .long_name = "sleepers", .arg = G_OPTION_ARG_INT, .arg_data = &stage.sleepers },
+		{ .long_name = "pace", .arg = G_OPTION_ARG_INT, .arg_data = &stage.pace_ms },
+		{ .long_name = "seconds", .arg = G_OPTION_ARG_INT, .arg_data = &stage.seconds },
+		{ .long_name = "hostile", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.hostile },
+		{ .long_name = "trace", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.trace },
+		{ .long_name = "blind", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.blind },
+		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
+		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },
+		{ 0 },
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_autoptr(GError) error = NULL;
+
+	g_option_context_add_main_entries(context, options, NULL);
+	if (g_option_context_parse(context, &argc, &argv, &error))
+		config.settings = settings_load(path, &error);
+	config.sort = sort;
+	if (!config.settings || !screen_check(&config, &error) || !show(&stage, &config, &error))
+		fprintf(stderr, "stage: %s\n", error->message);
+	settings_free(config.settings);
+	return error != NULL;
+}

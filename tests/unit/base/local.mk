@@ -1,0 +1,2 @@
+UNIT_TESTS += tests/unit/base/base
+UNIT_TESTS += tests/unit/base/text

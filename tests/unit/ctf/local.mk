@@ -1,0 +1,1 @@
+UNIT_TESTS += tests/unit/ctf/ctf_decoder

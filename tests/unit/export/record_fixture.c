@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The story that tests/data/recording-1 holds: 100 ms on two CPUs, with every layout of format
+ * 1. That recording never changes. To make one for a later format, give this program a directory.
+ */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "reels.h"
+
+#define START_NS (500 * NS_PER_S)
+#define DISK (8 << 20)
+#define NONE EVENT_NO_CPU
+
+enum {
+	READ,
+	FUTEX,
+	GETPID,
+	SENDMMSG
+};
+enum {
+	SHOP = 100,
+	BACKUP = 200,
+	CHILD = 201
+};
+
+static const char shop[COMM_SIZE] = "shop", backup[COMM_SIZE] = "backup", gzip[COMM_SIZE] = "gzip";
+
+#define AT(time_us, on, ...)                                                             \
+	session_feed(session, (struct event){ .time_ns = START_NS + (time_us)*NS_PER_US, \
+					      .cpu = (on),                               \
+					      __VA_ARGS__ })
+#define TOLD(time_us, on, ...) AT(time_us, on, .flags = EVENT_UNCOUNTED, __VA_ARGS__)
+#define NAME(space, id, text) TOLD(0, NONE, .type = EVENT_NAME, .naming = { id, text, space })
+
+static struct thread_facts facts_of(int32_t tid, const char *comm, enum task_state state, int cpu)
+{
+	struct thread_facts facts = thread_facts_of(tid);
+
+	facts.pid = facts.local_pid = facts.local_tid = tid;
+	facts.ppid = facts.local_ppid = tid == CHILD ? BACKUP : 1;
+	facts.state = state;
+	facts.cpu = cpu;
+	facts.cgroup = 7;
+	facts.affinity = "0-1";
+	g_strlcpy(facts.comm, comm, COMM_SIZE);
+	return facts;
+}
+
+static struct switch_event turn(int32_t prev, enum task_state state, int32_t next, const char *comm)
+{
+	return (struct switch_event){ .prev_tid = prev,
+				      .next_tid = next,
+				      .next_pid = next,
+				      .next_prio = 120,
+				      .prev_state = state,
+				      .file_kind = FILE_UNKNOWN,
+				      .syscall = SYSCALL_UNTOLD,
+				      .next_comm = comm };
+}
+
+static void tell_start(struct session *session)
+{
+	struct thread_facts idle = thread_facts_of(0),
+			    sleeper = facts_of(SHOP, shop, TASK_SLEEPING, 0),
+			    runner = facts_of(BACKUP, backup, TASK_RUNNABLE, 0);
+
+	TOLD(0, NONE, .type = EVENT_CAPTURE,
+	     .capture = { (ABILITY_OVERHEAD << 1) - 1, 0, false, INT64_C(1700000000000000000) });
+	NAME(NAME_HOST, 0, "fixture");
+	NAME(NAME_SYSCALL, READ, "read");
+	NAME(NAME_SYSCALL, FUTEX, "futex");
+	NAME(NAME_SYSCALL, GETPID, "getpid");
+	NAME(NAME_SYSCALL, SENDMMSG, "sendmmsg");
+	NAME(NAME_IRQ, name_irq_id(IRQ_HARD, 31), "ahci");
+	NAME(NAME_IRQ, name_irq_id(IRQ_VECTOR, 236), "local_timer");
+	NAME(NAME_CGROUP, 7, "/shop.slice");
+	NAME(NAME_DISK, DISK, "sda");
+	NAME(NAME_EVENT, 1, "shop:order");
+	NAME(NAME_EVENT, 2, "signal:signal_deliver");
+	NAME(NAME_PERF, 0, "page-faults");
+	TOLD(0, NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/data/orders" });
+	TOLD(0, 0, .type = EVENT_CURRENT, .thread = &runner);
+	TOLD(0, 1, .type = EVENT_CPU, .value = 1);
+	TOLD(0, 1, .type = EVENT_CURRENT, .thread = &idle);
+	TOLD(0, NONE, .type = EVENT_LISTING, .value = 0);
+	TOLD(0, NONE, .type = EVENT_THREAD, .thread = &sleeper);
+	TOLD(0, NONE, .type = EVENT_LISTING, .value = 1);
+	TOLD(0, NONE, .type = EVENT_FD, .fd = { SHOP, 4, -1, FD_OPEN, FILE_SOCKET, false, "udp" });
+	TOLD(0, 0, .type = EVENT_STEAL, .value = 1000);
+	TOLD(0, NONE, .type = EVENT_BEGIN);
+}
+
+/* The shop waits 20 ms behind the backup, runs, reads from a disk for 12 ms, and runs again. */
+static void tell_shop(struct session *session)
+{
+	static const struct field fields[] = {
+		{ .name = "id", .type = FIELD_SIGNED, .as_signed = -7 },
+		{ .name = "item", .type = FIELD_STRING, .length = 3, .as_string = "tea" },
+		{ .name = "price", .type = FIELD_REAL, .as_real = 2.5 },
+		{ .name = "state", .type = FIELD_UNSIGNED, .as_unsigned = 1, .enum_label = "PAID" },
+		{ .name = "sizes", .type = FIELD_ARRAY },
+		{ .type = FIELD_UNSIGNED, .as_unsigned = 3 },
+		{ .type = FIELD_END },
+		{ .name = "at", .type = FIELD_STRUCT },
+		{ .name = "shelf", .type = FIELD_UNSIGNED, .hex = true, .as_unsigned = 16 },
+		{ .type = FIELD_END },
+	};
+	static struct canned order = { G_N_ELEMENTS(fields), fields, NULL };
+	static const uint64_t stack[] = { 0xffffffff81000010, 0xffffffff81000020 };
+	struct event app = { .time_ns = START_NS + 31 * NS_PER_MS,
+			     .type = EVENT_APP,
+			     .name = 1,
+			     .app = { .local_tid = SHOP, .local_pid = SHOP, .comm = shop } };
+
+	AT(10000, 1, .type = EVENT_IRQ_ENTER, .irq = { 236, IRQ_VECTOR });
+	AT(10000, 1, .type = EVENT_WAKE, .task = { SHOP, 0, shop });
+	AT(10010, 1, .type = EVENT_IRQ_EXIT, .irq = { 236, IRQ_VECTOR });
+	AT(30000, 0, .type = EVENT_SWITCH, .sw = turn(BACKUP, TASK_RUNNABLE, SHOP, shop));
+	event_give_payload(&app, &order);
+	session_feed(session, app);
+	AT(32000, 0, .type = EVENT_SYSCALL_ENTER, .call = { READ, true, { 3, 0, 4096 }, 1, 0 });
+	AT(32100, 0, .type = EVENT_BLOCK_QUEUE,
+	   .block = { 9, 64, DISK, 4096, BLOCK_READ, BLOCK_WAITED });
+	AT(32110, 0, .type = EVENT_BLOCK_MERGE, .block = { 8, 72, DISK, 0, BLOCK_READ, 0 });
+	AT(32120, 0, .type = EVENT_BLOCK_ISSUE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
+	AT(32130, 0, .type = EVENT_BLOCK_REQUEUE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
+	AT(32200, 0, .type = EVENT_BLOCK_ISSUE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
+	TOLD(33000, 0, .type = EVENT_STACK, .stack = { stack, 2, 0 });
+	AT(33000, 0, .type = EVENT_SWITCH, .sw = turn(SHOP, TASK_BLOCKED, BACKUP, backup));
+	AT(44900, 1, .type = EVENT_IRQ_ENTER, .irq = { 31, IRQ_HARD });
+	AT(44950, 1, .type = EVENT_IRQ_EXIT, .irq = { 31, IRQ_HARD });
+	AT(44950, 1, .type = EVENT_IRQ_ENTER, .irq = { 4, IRQ_SOFT });
+	AT(45000, 1, .type = EVENT_BLOCK_COMPLETE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
+	AT(45000, 1, .type = EVENT_WAKE, .task = { SHOP, 0, NULL });
+	AT(45000, 1, .type = EVENT_MIGRATE, .task = { SHOP, 1, shop });
+	AT(45050, 1, .type = EVENT_IRQ_EXIT, .irq = { 4, IRQ_SOFT });
+	AT(45100, 1, .type = EVENT_SWITCH, .sw = turn(0, TASK_RUNNABLE, SHOP, shop));
+	AT(46000, 1, .type = EVENT_SYSCALL_EXIT, .result = { READ, 4096, -1 });
+	AT(47000, 1, .type = EVENT_SYSCALL_ENTER, .call = { SENDMMSG, true, { 4, 0, 2 }, 0, 0 });
+	AT(47100, 1, .type = EVENT_RECLAIM_BEGIN);
+	AT(47400, 1, .type = EVENT_RECLAIM_END);
+	AT(48000, 1, .type = EVENT_SYSCALL_EXIT, .result = { SENDMMSG, 2, 300 });
+	AT(49000, 1, .type = EVENT_TRACEPOINT, .name = 2, .task = { SHOP, NONE, NULL });
+	AT(49500, 1, .type = EVENT_SYSCALL_ENTER, .call = { .id = FUTEX });
+	AT(50000, 1, .type = EVENT_SWITCH, .sw = turn(SHOP, TASK_SLEEPING, 0, NULL));
+}
+
+/* The backup starts a gzip, which is throttled for 2 ms and runs for 8. Then events are lost. */
+static void tell_end(struct session *session)
+{
+	struct thread_facts child = facts_of(CHILD, backup, TASK_RUNNABLE, 1);
+	struct counter_sample orders = { 1, SHOP, false, 42, 0, START_NS, shop, "shop", "orders" };
+
+	AT(60000, 0, .type = EVENT_FORK, .thread = &child);
+	TOLD(60000, 0, .type = EVENT_THROTTLE, .task = { CHILD, NONE, NULL });
+	AT(62000, 1, .type = EVENT_SWITCH, .sw = turn(0, TASK_RUNNABLE, CHILD, backup));
+	AT(63000, 1, .type = EVENT_EXEC, .exec = { CHILD, CHILD, gzip });
+	AT(63000, 1, .type = EVENT_RENAME, .task = { CHILD, NONE, gzip });
+	AT(64000, 1, .type = EVENT_CGROUP, .cgroup = { CHILD, true, 7 });
+	TOLD(65000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNTOLD, 100 });
+	TOLD(66000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNTOLD, 125 });
+	AT(67000, 1, .type = EVENT_SYSCALL_ENTER, .call = { .id = GETPID });
+	AT(67001, 1, .type = EVENT_SYSCALL_EXIT, .result = { GETPID, CHILD, -1 });
+	AT(69000, 1, .type = EVENT_EXIT, .task = { CHILD, NONE, gzip });
+	AT(70000, 1, .type = EVENT_SWITCH, .sw = turn(CHILD, TASK_DEAD, 0, NULL));
+	AT(80000, 0, .type = EVENT_OTHER);
+	TOLD(90000, 1, .type = EVENT_LOSS_BEGIN);
+	TOLD(95000, 1, .type = EVENT_LOSS_END, .value = 11);
+	TOLD(96000, NONE, .type = EVENT_DROPPED, .value = 2);
+	TOLD(99000, 0, .type = EVENT_STEAL, .value = 6000);
+	TOLD(99000, NONE, .type = EVENT_OVERHEAD, .value = 12000);
+	TOLD(99000, NONE, .type = EVENT_COUNTER, .counter = &orders);
+	TOLD(100000, NONE, .type = EVENT_END);
+}
+
+static struct session *record_story(void)
+{
+	struct session *session = session_new((struct recorder_config){ .directory = "" });
+
+	tell_start(session);
+	tell_shop(session);
+	tell_end(session);
+	g_assert_true(session_close(session, NULL));
+	return session;
+}
+
+static void test_fixture(void)
+{
+	struct session *session = record_story();
+	g_autoptr(GPtrArray) played = play_text(
+		g_test_get_filename(G_TEST_DIST, "tests/data/recording-1", NULL), NULL);
+
+	assert_same_lines(played, session->fed);
+	session_free(session);
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	if (argc == 2) {
+		char *from = record_story()->directory;
+
+		return execlp("mv", "mv", "-T", from, argv[1], NULL);
+	}
+	g_test_add_func("/fixture/format-1", test_fixture);
+	return g_test_run();
+}

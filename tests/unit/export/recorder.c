@@ -1,0 +1,311 @@
+/* SPDX-License-Identifier: MIT */
+/* A recording that starts in mid-capture, or has gaps, still gives true figures. */
+#include <semaphore.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "reels.h"
+#include "unit/lib/script.h"
+
+#define START_NS (100 * NS_PER_S)
+#define NONE EVENT_NO_CPU
+#define SPINNER 10 /* it has CPU 1 throughout */
+#define SLEEPER 11 /* it never wakes */
+#define READER 12 /* it has CPU 0, and reads a byte from each of two files in turn */
+
+struct run {
+	struct session *session;
+	uint64_t now_ns;
+	uint64_t counted;
+};
+
+static void feed(struct run *run, uint16_t cpu, struct event event)
+{
+	event.time_ns = run->now_ns;
+	event.cpu = cpu;
+	run->counted += !event.flags;
+	recorder_feed(run->session->recorder, &event, 1);
+}
+
+#define TELL(cpu, ...) feed(&run, cpu, (struct event){ .flags = EVENT_UNCOUNTED, __VA_ARGS__ })
+
+static struct run start(struct recorder_config config)
+{
+	struct run run = { session_new(config), START_NS, 0 };
+	struct thread_facts spinner = script_facts(SPINNER, SPINNER, "spinner"),
+			    sleeper = script_facts(SLEEPER, SLEEPER, "old-name"),
+			    reader = script_facts(READER, READER, "reader");
+	static const char renamed[COMM_SIZE] = "sleeper";
+
+	sleeper.state = TASK_SLEEPING;
+	TELL(NONE, .type = EVENT_CAPTURE, .capture.abilities = SCRIPT_ABILITIES);
+	TELL(NONE, .type = EVENT_NAME, .naming = { 0, "read", NAME_SYSCALL });
+	TELL(NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/by/handle" });
+	TELL(0, .type = EVENT_CURRENT, .thread = &reader);
+	TELL(1, .type = EVENT_CURRENT, .thread = &spinner);
+	TELL(NONE, .type = EVENT_THREAD, .thread = &sleeper);
+	TELL(NONE, .type = EVENT_BEGIN);
+	TELL(0, .type = EVENT_RENAME, .task = { SLEEPER, NONE, renamed });
+	TELL(0, .type = EVENT_FD, .fd = { ID_UNTOLD, 3, -1, FD_OPEN, FILE_REGULAR, false, "/by" });
+	TELL(0, .type = EVENT_FD, .fd = { ID_UNTOLD, 4, 3, FD_OPEN, FILE_REGULAR, false, "fd" });
+	TELL(0, .type = EVENT_FD, .fd = { ID_UNTOLD, 5, 4, FD_DUP, FILE_UNKNOWN, false, NULL });
+	return run;
+}
+
+static void read_for(struct run *run, uint64_t ns, uint64_t step_ns)
+{
+	for (uint64_t i = 0; i < ns / step_ns; i++) {
+		feed(run, 0,
+		     (struct event){ .type = EVENT_SYSCALL_ENTER,
+				     .call = { 0, true, { 5 }, i % 2, 0 } });
+		feed(run, 0, (struct event){ .type = EVENT_SYSCALL_EXIT, .result = { 0, 1, -1 } });
+		run->now_ns += step_ns;
+		if (i % 64 == 0)
+			recorder_advance(run->session->recorder, run->now_ns);
+	}
+	recorder_advance(run->session->recorder, run->now_ns);
+}
+
+static bool stop(struct run run, GError **error)
+{
+	TELL(NONE, .type = EVENT_END);
+	return session_close(run.session, error);
+}
+
+struct viewer {
+	struct state *state;
+	struct snapshot *snapshot;
+};
+
+static void view(void *context, const struct event *events, uint32_t count)
+{
+	struct viewer *viewer = context;
+
+	state_feed(viewer->state, events, count);
+	/* While the source, which owns the decoders of payloads, is open. */
+	if (events[count - 1].type == EVENT_END)
+		viewer->snapshot = state_cut(viewer->state, events[count - 1].time_ns);
+}
+
+static struct snapshot *replay(const char *path)
+{
+	struct viewer viewer = { state_new(&(struct state_config){ .source = "ctf" }), NULL };
+	g_autoptr(GError) error = NULL;
+
+	play(path, view, &viewer, NULL, &error);
+	g_assert_no_error(error);
+	g_assert_nonnull(viewer.snapshot);
+	state_free(viewer.state);
+	return viewer.snapshot;
+}
+
+static void assert_complete(const struct snapshot *snapshot, uint64_t known_ns)
+{
+	const struct account *reader = &record_named(snapshot, "reader")->account;
+	uint64_t by_handle = ledger_labelled(&reader->ledger, "/by/handle")->io.read_bytes;
+	uint64_t by_fd = ledger_labelled(&reader->ledger, "/by/fd")->io.read_bytes;
+
+	g_assert_cmpuint(figures_run_ns(&record_named(snapshot, "spinner")->account.figures), ==,
+			 known_ns);
+	g_assert_cmpuint(record_named(snapshot, "sleeper")->account.figures.sleep_ns, ==, known_ns);
+	g_assert_cmpuint(by_handle + by_fd, ==, snapshot->events / 2);
+	g_assert_cmpuint(by_handle, >, 0);
+	g_assert_cmpuint(by_fd, >, 0);
+}
+
+static void test_bound(void)
+{
+	struct run run = start(
+		(struct recorder_config){ .directory = "", .max_bytes = 1 << 20, .patient = true });
+	struct snapshot *snapshot;
+
+	read_for(&run, NS_PER_S, 5 * NS_PER_US);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpuint(session_bytes(run.session), <=, 1 << 20);
+	g_assert_cmpuint(session_bytes(run.session), >, 1 << 19);
+	g_assert_nonnull(strstr(run.session->notices->str, "oldest part goes"));
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->start_ns, >, START_NS + 800 * NS_PER_MS);
+	g_assert_cmpuint(snapshot->end_ns, ==, START_NS + NS_PER_S);
+	g_assert_cmpuint(snapshot->lost_events, ==, 0);
+	assert_complete(snapshot, snapshot->end_ns - snapshot->start_ns);
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+struct gate {
+	struct payload_decoder decoder;
+	sem_t *reached;
+	sem_t *opened;
+};
+
+static uint32_t wait_at_gate(const struct payload_decoder *decoder, const void *data, uint32_t size,
+			     struct field *fields)
+{
+	(void)data;
+	(void)size;
+	(void)fields;
+	sem_post(((const struct gate *)decoder)->reached);
+	return sem_wait(((const struct gate *)decoder)->opened);
+}
+
+/* A payload that takes for ever to decode holds up the writer just as a disk would. */
+static void test_slow_disk(void)
+{
+	struct run run = start((struct recorder_config){ .directory = "" });
+	g_autoptr(GError) error = NULL;
+	struct snapshot *snapshot;
+	sem_t reached, opened;
+	struct gate gate = { { wait_at_gate }, &reached, &opened };
+	uint64_t unknown_ns;
+
+	sem_init(&reached, 0, 0);
+	sem_init(&opened, 0, 0);
+	TELL(0, .type = EVENT_OTHER, .name = 1, .payload = { &gate.decoder, "", 0 });
+	recorder_advance(run.session->recorder, run.now_ns);
+	sem_wait(&reached);
+	read_for(&run, NS_PER_S, NS_PER_US);
+	sem_post(&opened);
+	g_assert_false(stop(run, &error));
+	g_assert_nonnull(strstr(error->message, "too slow"));
+
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->lost_events, >, 0);
+	g_assert_cmpuint(snapshot->events + snapshot->lost_events, ==, run.counted);
+	unknown_ns = record_named(snapshot, "spinner")->account.figures.unknown_ns;
+	g_assert_cmpuint(unknown_ns / NS_PER_MS, ==, snapshot->lost_events / 2000);
+	g_assert_cmpuint(record_named(snapshot, "sleeper")->account.figures.sleep_ns, ==,
+			 NS_PER_S - unknown_ns);
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+static void test_save(void)
+{
+	struct run run = start((struct recorder_config){ 0 });
+	g_autofree char *before = g_get_current_dir();
+	struct snapshot *snapshot;
+
+	g_assert_cmpint(chdir(run.session->directory), ==, 0);
+	read_for(&run, 30 * NS_PER_S, NS_PER_MS);
+	g_assert_cmpuint(session_bytes(run.session), ==, 0);
+	recorder_save(run.session->recorder);
+	read_for(&run, NS_PER_S, NS_PER_MS);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpint(chdir(before), ==, 0);
+	g_assert_nonnull(strstr(run.session->notices->str, run.session->directory));
+
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->start_ns, ==, START_NS + 20 * NS_PER_S);
+	g_assert_cmpuint(snapshot->end_ns, ==, START_NS + 30 * NS_PER_S);
+	g_assert_cmpuint(snapshot->events, ==, 20000);
+	assert_complete(snapshot, 10 * NS_PER_S);
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+static void test_binaries_are_restated(void)
+{
+	static const struct field fields[] = {
+		{ .name = "baddr", .type = FIELD_UNSIGNED, .as_unsigned = 0x10000 },
+		{ .name = "memsz", .type = FIELD_UNSIGNED, .as_unsigned = 0x1000 },
+		{ .name = "path", .type = FIELD_STRING, .length = 7, .as_string = "/reader" },
+		{ .name = "is_pic", .type = FIELD_UNSIGNED, .as_unsigned = 1 },
+	};
+	struct run run = start(
+		(struct recorder_config){ .directory = "", .max_bytes = 1 << 20, .patient = true });
+	struct canned canned = { G_N_ELEMENTS(fields), fields, NULL };
+	struct event app = { .type = EVENT_APP,
+			     .name = 1,
+			     .app = { READER, READER, .ip = 0x10020 } };
+	struct snapshot *snapshot;
+
+	TELL(NONE, .type = EVENT_NAME, .naming = { 1, "lttng_ust_statedump:bin_info", NAME_EVENT });
+	TELL(NONE, .type = EVENT_NAME, .naming = { 2, "reader:done", NAME_EVENT });
+	event_give_payload(&app, &canned);
+	feed(&run, 0, app);
+	read_for(&run, NS_PER_S, 20 * NS_PER_US);
+	app.name = 2;
+	feed(&run, 0, app);
+	g_assert_true(stop(run, NULL));
+
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->apps->event_count, ==, 1);
+	g_assert_cmpstr(snapshot->apps->events[0].place.binary, ==, "/reader");
+	g_assert_cmpuint(snapshot->apps->events[0].place.offset, ==, 0x1f); /* in the call */
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+static void stall_after(struct run *run, uint64_t seconds)
+{
+	read_for(run, seconds * NS_PER_S, 10 * NS_PER_MS);
+	recorder_trigger(run->session->recorder, run->now_ns - NS_PER_S, NS_PER_S);
+}
+
+static guint count_entries(const char *path)
+{
+	g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+	guint count = 0;
+
+	while (g_dir_read_name(dir))
+		count++;
+	return count;
+}
+
+static void test_trigger(void)
+{
+	struct run run = start((struct recorder_config){ .directory = "",
+							 .trigger_ns = NS_PER_MS,
+							 .interval_ns = NS_PER_S,
+							 .patient = true });
+	struct snapshot *snapshot;
+
+	/* Seconds 17 to 22, and for the two that are close, 47 to 55. */
+	stall_after(&run, 20);
+	stall_after(&run, 30);
+	stall_after(&run, 3);
+	read_for(&run, 20 * NS_PER_S, 10 * NS_PER_MS);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpuint(count_entries(run.session->directory), ==, 2);
+
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->start_ns, ==, START_NS + 17 * NS_PER_S);
+	g_assert_cmpuint(snapshot->end_ns, ==, START_NS + 55 * NS_PER_S);
+	g_assert_cmpuint(snapshot->events, ==, 13 * 200);
+	assert_complete(snapshot, 13 * NS_PER_S);
+	g_assert_cmpuint(record_named(snapshot, "spinner")->account.figures.unknown_ns, ==,
+			 25 * NS_PER_S);
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+static void test_trigger_bound(void)
+{
+	struct run run = start((struct recorder_config){
+		.directory = "", .trigger_ns = NS_PER_MS, .max_bytes = 1 << 20, .patient = true });
+	struct snapshot *snapshot;
+
+	for (int i = 0; i < 60; i++)
+		stall_after(&run, 20);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpuint(session_bytes(run.session), <=, 1 << 20);
+	g_assert_cmpuint(count_entries(run.session->directory), <, 40);
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->start_ns, >, START_NS + 400 * NS_PER_S);
+	g_assert_cmpuint(snapshot->end_ns, ==, run.now_ns);
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_func("/recorder/bound", test_bound);
+	g_test_add_func("/recorder/slow-disk", test_slow_disk);
+	g_test_add_func("/recorder/save", test_save);
+	g_test_add_func("/recorder/binaries", test_binaries_are_restated);
+	g_test_add_func("/recorder/trigger", test_trigger);
+	g_test_add_func("/recorder/trigger-bound", test_trigger_bound);
+	return g_test_run();
+}

@@ -1,0 +1,20 @@
+UNIT_TESTS =
+
+include tests/unit/base/local.mk
+include tests/unit/bpf/local.mk
+include tests/unit/cli/local.mk
+include tests/unit/core/local.mk
+include tests/unit/ctf/local.mk
+include tests/unit/event/local.mk
+include tests/unit/export/local.mk
+include tests/unit/findings/local.mk
+include tests/unit/lib/local.mk
+include tests/unit/perf/local.mk
+include tests/unit/state/local.mk
+include tests/unit/symbols/local.mk
+include tests/unit/trace/local.mk
+include tests/unit/ust/local.mk
+include tests/unit/views/local.mk
+
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS += $(UNIT_TESTS)

@@ -1,0 +1,4 @@
+UNIT_TESTS += tests/unit/perf/perf_fds
+UNIT_TESTS += tests/unit/perf/perf_parsers
+UNIT_TESTS += tests/unit/perf/perf_ring
+UNIT_TESTS += tests/unit/perf/perf_watch

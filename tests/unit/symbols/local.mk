@@ -1,0 +1,2 @@
+UNIT_TESTS += tests/unit/symbols/symbols
+tests_unit_symbols_symbols_CFLAGS = $(AM_CFLAGS) -g

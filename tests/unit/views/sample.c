@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: MIT */
+#include "sample.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/label.h"
+#include "state/model/stat_table.h"
+#include "state/snapshot/thread_record.h"
+
+struct snapshot *sample_new(uint64_t sequence)
+{
+	struct snapshot *snapshot = g_atomic_rc_box_new0(struct snapshot);
+
+	snapshot->sequence = sequence;
+	snapshot->source = "bpf";
+	snapshot->start_ns = 2 * NS_PER_S * sequence;
+	snapshot->end_ns = snapshot->start_ns + 2 * NS_PER_S;
+	snapshot->abilities = ~0U;
+	return snapshot;
+}
+
+struct party sample_party(int32_t tid, const char *name)
+{
+	struct party party = { .id = tid, .tid = tid, .kind = PARTY_THREAD };
+
+	g_strlcpy(party.name, name, COMM_SIZE);
+	return party;
+}
+
+struct thread_record sample_thread(int32_t tid, int32_t pid, const char *name, uint64_t user_ns)
+{
+	struct thread_record record = {
+		.identity = { .self = sample_party(tid, name),
+			      .process_id = pid,
+			      .pid = pid,
+			      .ppid = 1,
+			      .leader = tid == pid,
+			      .selected = true },
+		.state = STATE_SLEEPING,
+		.threads = 1,
+		.account.figures.user_ns = user_ns,
+	};
+
+	g_strlcpy(record.identity.process_comm, name, COMM_SIZE);
+	return record;
+}
+
+struct tally *sample_tally(struct thread_record *record, enum tally_kind kind, uint8_t variant,
+			   uint64_t id, const char *label)
+{
+	struct tally *tally = ledger_get(&record->account.ledger, tally_key(kind, variant, id));
+
+	label_take(&tally->label, label_new(label));
+	return tally;
+}
+
+void sample_wait(struct thread_record *record, enum reason reason, struct party by, uint64_t ns)
+{
+	hist_note(&ledger_get_wait(&record->account.ledger, reason, &by)->time, ns);
+}
+
+void sample_add(struct snapshot *snapshot, struct thread_record *record, const char *cgroup)
+{
+	record->identity.cgroup = label_new(cgroup);
+	snapshot->records =
+		g_renew(struct thread_record *, snapshot->records, snapshot->record_count + 1);
+	snapshot->records[snapshot->record_count++] = record_pack(record);
+	identity_clear(&record->identity);
+	account_clear(&record->account);
+}
+
+void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, const char *name,
+		       uint64_t user_ns)
+{
+	struct thread_record record = sample_thread(tid, pid, name, user_ns);
+
+	sample_add(snapshot, &record, NULL);
+}
+
+#define DEVICE (8 << 20)
+
+static void add_victim(struct snapshot *snapshot, const char *name)
+{
+	struct thread_record record = sample_thread(812, 812, name, 30 * NS_PER_MS);
+	struct tally *tally = sample_tally(&record, TALLY_SYSCALL, 0, 1, name);
+
+	tally->syscall.calls = record.account.figures.syscalls = 7;
+	hist_add(&tally->time, 5000);
+	sample_tally(&record, TALLY_FILE, FILE_REGULAR, 1, name)->io.read_bytes = 4096;
+	sample_tally(&record, TALLY_DISK, 0, DEVICE, NULL)->io.write_bytes = 512;
+	sample_tally(&record, TALLY_STACK, 0, 1, "ffffffff81000010");
+	sample_tally(&record, TALLY_PERF, 0, 0, NULL)->count = 99;
+	sample_wait(&record, REASON_CPU, sample_party(900, name), 45 * NS_PER_MS);
+	sample_wait(&record, REASON_CPU, sample_party(901, "gzip"), 15 * NS_PER_MS);
+	sample_wait(&record, REASON_TIMER, party_none(), NS_PER_S);
+	record.account.figures.wait_ns = 60 * NS_PER_MS;
+	hist_add(&record.account.latency, 60 * NS_PER_MS);
+	sample_add(snapshot, &record, name);
+
+	struct stall *stall = g_atomic_rc_box_new0(struct stall);
+
+	*stall = (struct stall){
+		.victim = sample_party(812, name),
+		.process_id = 812,
+		.pid = 812,
+		.selected = true,
+		.duration_ns = 60 * NS_PER_MS,
+		.culprit_count = 2,
+		.culprits = { { sample_party(900, name), 45 * NS_PER_MS },
+			      { sample_party(901, "gzip"), 15 * NS_PER_MS } },
+		.chain_length = 1,
+		.chain = { sample_party(900, name) },
+		.chain_reasons = { REASON_PIPE },
+		.file = label_new(name),
+	};
+	snapshot->stall_count = 1;
+	snapshot->stalls = g_memdup2(&stall, sizeof(stall));
+	snapshot->finding_count = 1;
+	snapshot->findings = g_new(struct finding, 1);
+	*snapshot->findings = (struct finding){ .kind = "long-wait",
+						.subject = stall->victim,
+						.text = label_new(name) };
+}
+
+static void add_machine(struct snapshot *snapshot, const char *name)
+{
+	snapshot->host = label_new(name);
+	snapshot->perf_count = 1;
+	snapshot->perf_names[0] = label_new("page-faults");
+	snapshot->cpu_count = snapshot->disk_count = 1;
+	snapshot->cpus = g_new(struct cpu_record, 1);
+	*snapshot->cpus = (struct cpu_record){ .cpu = 3,
+					       .online = true,
+					       .current = sample_party(812, name),
+					       .user_ns = NS_PER_S,
+					       .idle_ns = NS_PER_S };
+	snapshot->disks = g_new(struct disk_record, 1);
+	*snapshot->disks = (struct disk_record){
+		.device = DEVICE,
+		.name = label_new(name),
+		.writes = 1,
+		.write_bytes = 512,
+		.slowest_count = 1,
+		.slowest = { { .owner = sample_party(812, name),
+			       .op = BLOCK_WRITE,
+			       .device_ns = 2000 } },
+	};
+	hist_add(&snapshot->disks->latency, 2000);
+	ledger_get(&snapshot->irqs, tally_key(TALLY_IRQ, IRQ_HARD, 31))->label = label_new(name);
+}
+
+void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name, int64_t value,
+			bool exited)
+{
+	if (!snapshot->apps)
+		snapshot->apps = g_new0(struct app_report, 1);
+
+	struct app_report *apps = snapshot->apps;
+
+	apps->counters = g_renew(struct counter_record, apps->counters, apps->counter_count + 1);
+	apps->counters[apps->counter_count++] = (struct counter_record){
+		.owner = { pid, pid, "shop", true },
+		.id = pid,
+		.provider = label_new(name),
+		.name = label_new(name),
+		.value = value,
+		.exited = exited,
+	};
+}
+
+static void add_applications(struct snapshot *snapshot, const char *name)
+{
+	const struct field last[] = {
+		{ .name = "msg", .type = FIELD_STRING, .as_string = name, .length = strlen(name) },
+		{ .name = "at", .type = FIELD_STRUCT },
+		{ .name = "x", .type = FIELD_SIGNED, .as_signed = INT64_MIN },
+		{ .name = "list", .type = FIELD_ARRAY },
+		{ .type = FIELD_REAL, .as_real = 0.1 },
+		{ .type = FIELD_REAL, .as_real = INFINITY },
+		{ .type = FIELD_END },
+		{ .type = FIELD_END },
+		{ .name = "ptr", .type = FIELD_UNSIGNED, .hex = true, .as_unsigned = UINT64_MAX },
+		{ .name = "mood", .type = FIELD_UNSIGNED, .enum_label = "GLAD" },
+	};
+	const struct field_stats stats = {
+		label_new("n"), { .as_signed = -1 }, { .as_signed = 4 }, 3, 2
+	};
+	const struct event_record event = {
+		.owner = { 812, 812, "shop", true },
+		.name = label_new(name),
+		.count = 2,
+		.has_last = true,
+		.last_count = G_N_ELEMENTS(last),
+		.last = g_memdup2(last, sizeof(last)),
+		.stats_count = 1,
+		.stats = g_memdup2(&stats, sizeof(stats)),
+	};
+	struct span_record span = {
+		.owner = event.owner,
+		.name = label_new(name),
+		.slowest_count = 1,
+		.slowest = { { .thread = sample_party(812, name), .duration_ns = 4000 } },
+	};
+
+	hist_add(&span.time, 4000);
+	sample_add_counter(snapshot, 812, name, -5, false);
+	snapshot->apps->event_count = snapshot->apps->span_count = 1;
+	snapshot->apps->events = g_memdup2(&event, sizeof(event));
+	snapshot->apps->spans = g_memdup2(&span, sizeof(span));
+}
+
+struct snapshot *sample_of_everything(const char *name)
+{
+	struct snapshot *snapshot = sample_new(0);
+
+	add_victim(snapshot, name);
+	add_machine(snapshot, name);
+	add_applications(snapshot, name);
+	return snapshot;
+}

@@ -1,0 +1,1 @@
+EXTRA_DIST += $(filter-out %/local.mk,$(wildcard $(srcdir)/tools/*))
