@@ -59,9 +59,9 @@ int main(void)
 
 	for (int32_t tid = 1000; tid < 1000 + THREADS; tid++)
 		script_thread(script, tid, tid - tid % 10, "pool");
-	script_cut(script, 1000000);
+	script_end_interval(script, 1000000);
 
-	struct snapshot *snapshot = (struct snapshot *)script_cut(script, 2000000);
+	struct snapshot *snapshot = (struct snapshot *)script_end_interval(script, 2000000);
 	double floor_us = mean_us(visit, NULL, snapshot);
 
 	printf("visiting %d threads in %d processes: %.0f us\n", THREADS, THREADS / 10, floor_us);

@@ -73,9 +73,9 @@ static void add_turn(struct generator *generator)
 	add(generator, EVENT_SWITCH)->sw = (struct switch_event){
 		.prev_tid = tid_at(generator, turn),
 		.next_tid = tid_at(generator, turn + 1),
-		.next_prio = PRIO_UNTOLD,
+		.next_prio = PRIO_UNKNOWN,
 		.prev_state = TASK_SLEEPING,
-		.syscall = SYSCALL_UNTOLD,
+		.syscall = SYSCALL_UNKNOWN,
 	};
 }
 
@@ -95,7 +95,7 @@ static void set_scene(struct state *state, const struct load *load)
 	struct event event = { .time_ns = NS_PER_S,
 			       .type = EVENT_CAPTURE,
 			       .cpu = EVENT_NO_CPU,
-			       .capture.abilities = ~0U };
+			       .capture.capabilities = ~0U };
 
 	state_feed(state, &event, 1);
 	event.type = EVENT_NAME;
@@ -105,12 +105,12 @@ static void set_scene(struct state *state, const struct load *load)
 	}
 	event.type = EVENT_THREAD;
 	for (uint32_t tid = 1; tid <= load->cpus * load->threads_per_cpu; tid++) {
-		struct thread_facts facts = thread_facts_of((int32_t)tid);
+		struct task_info info = task_info_of((int32_t)tid);
 
-		facts.pid = 1;
-		facts.state = TASK_SLEEPING;
-		g_strlcpy(facts.comm, "worker", COMM_SIZE);
-		event.thread = &facts;
+		info.pid = 1;
+		info.state = TASK_SLEEPING;
+		g_strlcpy(info.comm, "worker", COMM_SIZE);
+		event.thread = &info;
 		state_feed(state, &event, 1);
 	}
 }
@@ -137,7 +137,7 @@ static double measure(const struct load *load)
 		end_ns += EVENTS_PER_INTERVAL / load->cpus * NS_PER_US;
 		merge_run(merge, end_ns, UINT64_MAX, state_feed, state);
 
-		struct snapshot *snapshot = state_cut(state, end_ns);
+		struct snapshot *snapshot = state_end_interval(state, end_ns);
 
 		events += i ? snapshot->events : 0;
 		snapshot_unref(snapshot);

@@ -99,26 +99,26 @@ static void set_up_name(struct load *load, enum name_space space, uint64_t id, c
 
 static void set_up_thread(struct load *load, uint32_t thread)
 {
-	struct thread_facts facts = thread_facts_of((int32_t)(FIRST_TID + thread));
+	struct task_info info = task_info_of((int32_t)(FIRST_TID + thread));
 	bool running = thread < load->cpus;
 
-	facts.local_tid = facts.tid;
-	facts.pid = facts.local_pid = pid_of(thread);
-	facts.ppid = facts.local_ppid = 1;
-	facts.state = running ? TASK_RUNNABLE : TASK_SLEEPING;
-	facts.cpu = thread % load->cpus;
-	facts.call.id = running ? SYSCALL_NONE : CALL_FUTEX;
-	g_strlcpy(facts.comm, comm_of(load, thread), COMM_SIZE);
-	set_up(load, running ? facts.cpu : EVENT_NO_CPU,
-	       (struct event){ .type = running ? EVENT_CURRENT : EVENT_THREAD, .thread = &facts });
+	info.local_tid = info.tid;
+	info.pid = info.local_pid = pid_of(thread);
+	info.ppid = info.local_ppid = 1;
+	info.state = running ? TASK_RUNNABLE : TASK_SLEEPING;
+	info.cpu = thread % load->cpus;
+	info.call.id = running ? SYSCALL_NONE : CALL_FUTEX;
+	g_strlcpy(info.comm, comm_of(load, thread), COMM_SIZE);
+	set_up(load, running ? info.cpu : EVENT_NO_CPU,
+	       (struct event){ .type = running ? EVENT_CURRENT : EVENT_THREAD, .thread = &info });
 }
 
 static void set_scene(struct load *load)
 {
 	set_up(load, EVENT_NO_CPU,
 	       (struct event){ .type = EVENT_CAPTURE,
-			       .capture.abilities = ABILITY_SCHED | ABILITY_WAKEUPS |
-						    ABILITY_SYSCALLS | ABILITY_IRQS });
+			       .capture.capabilities = CAPABILITY_SCHED | CAPABILITY_WAKEUPS |
+						       CAPABILITY_SYSCALLS | CAPABILITY_IRQS });
 	set_up_name(load, NAME_HOST, 0, "synthetic");
 	set_up_name(load, NAME_IRQ, name_irq_id(IRQ_VECTOR, TIMER_VECTOR), "local_timer");
 	for (int call = 0; call < CALL_COUNT; call++)

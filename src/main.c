@@ -21,7 +21,7 @@ struct run {
 	struct options options;
 	struct inheritance inheritance;
 	struct command command;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	struct report *report;
 	struct capture *capture;
 	uint64_t said_serial;
@@ -42,7 +42,7 @@ static void say(const char *message)
 /* For when no view is there to show them. `topic` may be NULL for all. */
 static void say_notices(struct run *run, const char *topic)
 {
-	g_autoptr(GPtrArray) notices = feed_notices(run->feed);
+	g_autoptr(GPtrArray) notices = snapshot_queue_notices(run->snapshots);
 
 	for (guint i = 0; i < notices->len; i++) {
 		const struct notice *notice = notices->pdata[i];
@@ -85,8 +85,8 @@ static bool start(struct run *run, GError **error)
 	if (options->command && !command_find(&run->command, options->command, error))
 		return false;
 	prepare_process(run);
-	run->feed = feed_new(&options->feed);
-	run->capture = capture_open(options, run->feed, error);
+	run->snapshots = snapshot_queue_new(&options->snapshots);
+	run->capture = capture_open(options, run->snapshots, error);
 	if (!run->capture)
 		return false;
 	/* Only now, so that a capture that cannot start leaves an earlier report alone. */
@@ -103,16 +103,16 @@ static bool start(struct run *run, GError **error)
 static bool show(struct run *run, GError **error)
 {
 	if (run->report)
-		return report_run(run->report, run->feed, error);
+		return report_run(run->report, run->snapshots, error);
 	if (run->options.view.on_screen) {
 		say_notices(run, "kernel");
-		return screen_run(&run->options.view, run->feed, error);
+		return screen_run(&run->options.view, run->snapshots, error);
 	}
 	/* A dump is written by the ingest thread. */
 	for (bool ended = false; !ended;) {
-		poll(&(struct pollfd){ feed_fd(run->feed), POLLIN, 0 }, 1, 1000);
+		poll(&(struct pollfd){ snapshot_queue_fd(run->snapshots), POLLIN, 0 }, 1, 1000);
 		capture_exit_if_deaf();
-		ended = feed_status(run->feed).ended;
+		ended = snapshot_queue_status(run->snapshots).ended;
 		say_notices(run, NULL);
 	}
 	return true;
@@ -125,7 +125,7 @@ static bool print_summary(struct run *run, GError **error)
 	const struct view_config view = { .tables = tables, .limit = -1, .summary = true };
 
 	run->report = report_open(&view, error);
-	return run->report && report_run(run->report, run->feed, error);
+	return run->report && report_run(run->report, run->snapshots, error);
 }
 
 static bool run_capture(struct run *run, GError **error)
@@ -141,7 +141,7 @@ static bool run_capture(struct run *run, GError **error)
 		report_close(run->report);
 	if (run->capture)
 		capture_close(run->capture);
-	feed_free(run->feed);
+	snapshot_queue_free(run->snapshots);
 	return shown && captured;
 }
 

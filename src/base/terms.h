@@ -10,19 +10,19 @@
 #define PERF_COUNTER_LIMIT 8
 
 /* What a source can tell. A figure that needs a missing ability is unknown, not 0. */
-enum ability {
-	ABILITY_SCHED = 1 << 0, /* switches: run time, CPU time */
-	ABILITY_WAKEUPS = 1 << 1, /* waits and latency */
-	ABILITY_SYSCALLS = 1 << 2, /* syscalls, file I/O, and user apart from system time */
-	ABILITY_IRQS = 1 << 3,
-	ABILITY_BLOCK = 1 << 4,
-	ABILITY_THROTTLE = 1 << 5,
-	ABILITY_RECLAIM = 1 << 6,
-	ABILITY_CGROUPS = 1 << 7,
-	ABILITY_STEAL = 1 << 8,
-	ABILITY_MIGRATIONS = 1 << 9,
-	ABILITY_STACKS = 1 << 10,
-	ABILITY_OVERHEAD = 1 << 11,
+enum capability {
+	CAPABILITY_SCHED = 1 << 0, /* switches: run time, CPU time */
+	CAPABILITY_WAKEUPS = 1 << 1, /* waits and latency */
+	CAPABILITY_SYSCALLS = 1 << 2, /* syscalls, file I/O, and user apart from system time */
+	CAPABILITY_IRQS = 1 << 3,
+	CAPABILITY_BLOCK = 1 << 4,
+	CAPABILITY_THROTTLE = 1 << 5,
+	CAPABILITY_RECLAIM = 1 << 6,
+	CAPABILITY_CGROUPS = 1 << 7,
+	CAPABILITY_STEAL = 1 << 8,
+	CAPABILITY_MIGRATIONS = 1 << 9,
+	CAPABILITY_STACKS = 1 << 10,
+	CAPABILITY_OVERHEAD = 1 << 11,
 };
 
 /* Why a thread was off its CPU. */

@@ -22,29 +22,31 @@ struct trial {
 	struct source_host host;
 	GError *error;
 	char *notice;
-	uint32_t abilities;
+	uint32_t capabilities;
 	uint64_t counts[EVENT_TYPE_COUNT];
 };
 
 static const struct feature {
-	enum ability ability;
+	enum capability capability;
 	const char *name;
 	const char *remedy;
 	const char *perf_remedy; /* if it differs */
 } features[] = {
-	{ ABILITY_WAKEUPS, "waits and latency", "needs the sched_waking tracepoint of Linux 4.3",
+	{ CAPABILITY_WAKEUPS, "waits and latency", "needs the sched_waking tracepoint of Linux 4.3",
 	  NULL },
-	{ ABILITY_MIGRATIONS, "migrations", "needs a kernel built with CONFIG_SMP", NULL },
-	{ ABILITY_SYSCALLS, "syscalls and files",
+	{ CAPABILITY_MIGRATIONS, "migrations", "needs a kernel built with CONFIG_SMP", NULL },
+	{ CAPABILITY_SYSCALLS, "syscalls and files",
 	  "needs a kernel with the raw_syscalls tracepoints", NULL },
-	{ ABILITY_IRQS, "interrupts", "needs a kernel with the irq tracepoints", NULL },
-	{ ABILITY_BLOCK, "disks", "needs a kernel built with CONFIG_BLOCK", NULL },
-	{ ABILITY_RECLAIM, "direct reclaim", "needs a kernel with the vmscan tracepoints", NULL },
-	{ ABILITY_CGROUPS, "cgroups", "needs CONFIG_CGROUPS and a mounted cgroup2", NULL },
-	{ ABILITY_THROTTLE, "CPU quota throttling",
+	{ CAPABILITY_IRQS, "interrupts", "needs a kernel with the irq tracepoints", NULL },
+	{ CAPABILITY_BLOCK, "disks", "needs a kernel built with CONFIG_BLOCK", NULL },
+	{ CAPABILITY_RECLAIM, "direct reclaim", "needs a kernel with the vmscan tracepoints",
+	  NULL },
+	{ CAPABILITY_CGROUPS, "cgroups", "needs CONFIG_CGROUPS and a mounted cgroup2", NULL },
+	{ CAPABILITY_THROTTLE, "CPU quota throttling",
 	  "needs a kernel built with CONFIG_CFS_BANDWIDTH; without it there are no quotas",
 	  "no tracepoint tells of it; use the bpf source" },
-	{ ABILITY_STACKS, "kernel stacks", "needs a kernel built with CONFIG_PERF_EVENTS", NULL },
+	{ CAPABILITY_STACKS, "kernel stacks", "needs a kernel built with CONFIG_PERF_EVENTS",
+	  NULL },
 };
 
 static void take_notice(struct source_host *host, const char *topic G_GNUC_UNUSED, const char *text)
@@ -67,7 +69,7 @@ static void take_events(void *context, const struct event *events, uint32_t coun
 	for (uint32_t i = 0; i < count; i++) {
 		trial->counts[events[i].type]++;
 		if (events[i].type == EVENT_CAPTURE)
-			trial->abilities |= events[i].capture.abilities;
+			trial->capabilities |= events[i].capture.capabilities;
 	}
 }
 
@@ -117,7 +119,7 @@ static void print_verdict(int depth, const char *name, const char *why_not)
 
 /* With `awaited` EVENT_OTHER it is enough that it opens. `abilities` may be NULL. */
 static bool try_source(const char *name, source_open_fn *open_source, struct source_config config,
-		       enum event_type awaited, uint32_t *abilities)
+		       enum event_type awaited, uint32_t *capabilities)
 {
 	config.max_overhead = 1;
 
@@ -128,7 +130,7 @@ static bool try_source(const char *name, source_open_fn *open_source, struct sou
 	struct source *source = open_source(&trial.host, &trial.error);
 
 	/* A kernel source has told all its abilities by its beginning. */
-	if (source && abilities)
+	if (source && capabilities)
 		await_event(&trial, source, EVENT_BEGIN);
 	if (source && !trial.error && awaited != EVENT_OTHER)
 		await_event(&trial, source, awaited);
@@ -140,8 +142,8 @@ static bool try_source(const char *name, source_open_fn *open_source, struct sou
 		source->ops->stop(source);
 	if (source)
 		source->ops->close(source);
-	if (abilities)
-		*abilities = trial.abilities;
+	if (capabilities)
+		*capabilities = trial.capabilities;
 	merge_free(trial.host.merge);
 	g_clear_error(&trial.error);
 	g_free(trial.notice);
@@ -150,9 +152,10 @@ static bool try_source(const char *name, source_open_fn *open_source, struct sou
 
 static bool try_kernel_source(const char *name, source_open_fn *open_source)
 {
-	uint32_t abilities;
+	uint32_t capabilities;
 
-	if (!try_source(name, open_source, (struct source_config){ 0 }, EVENT_SWITCH, &abilities))
+	if (!try_source(name, open_source, (struct source_config){ 0 }, EVENT_SWITCH,
+			&capabilities))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
 		const struct feature *feature = &features[i];
@@ -160,7 +163,7 @@ static bool try_kernel_source(const char *name, source_open_fn *open_source)
 					     ? feature->perf_remedy
 					     : feature->remedy;
 
-		print_verdict(1, feature->name, abilities & feature->ability ? NULL : remedy);
+		print_verdict(1, feature->name, capabilities & feature->capability ? NULL : remedy);
 	}
 	return true;
 }

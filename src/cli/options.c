@@ -191,7 +191,7 @@ static bool take_value(struct parse *parse)
 	case OPTION_HISTORY_SIZE:
 		taken = take_size(parse, 1 << 20, SIZE_MAX, "a size from 1M up, such as 64M",
 				  &number);
-		options->feed.history_bytes = number;
+		options->snapshots.history_bytes = number;
 		return taken;
 	default:
 		return take_text(parse, &parse->config);
@@ -341,9 +341,9 @@ static void derive(const struct parse *parse)
 					!options->state.cgroups;
 	options->state.keep_totals = view->on_screen || views_want_totals(view);
 	options->recorder.interval_ns = view->interval_ns;
-	options->feed.history_count =
+	options->snapshots.history_count =
 		MIN(parse->history_ns / view->interval_ns + 1, HISTORY_COUNT_LIMIT);
-	options->feed.in_order = !view->on_screen;
+	options->snapshots.in_order = !view->on_screen;
 }
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
@@ -353,7 +353,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 
 	options->kernel_source = "auto";
 	options->sources.max_overhead = 0.1;
-	options->feed.history_bytes = 24 << 20;
+	options->snapshots.history_bytes = 24 << 20;
 	options->view.limit = -1;
 	options->texts = g_ptr_array_new_with_free_func(g_free);
 	options->pids = g_array_new(false, false, sizeof(int32_t));

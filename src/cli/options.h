@@ -23,7 +23,7 @@ struct options {
 	struct source_config sources;
 	struct state_config state;
 	struct recorder_config recorder;
-	struct feed_config feed;
+	struct snapshot_queue_config snapshots;
 	struct view_config view;
 
 	GPtrArray *texts;

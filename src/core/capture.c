@@ -21,7 +21,7 @@
 
 struct capture {
 	const struct options *options;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	struct pipeline *pipeline;
 	struct command *command;
 	pthread_t thread;
@@ -29,7 +29,7 @@ struct capture {
 	atomic_bool leaving;
 	int signal_fd;
 	GError *error;
-	struct feed_status status;
+	struct snapshot_queue_status status;
 	bool interrupted;
 	uint64_t stop_at_ns; /* 0 if no end is planned */
 	int64_t seek_to; /* -1 if none is wanted */
@@ -79,9 +79,10 @@ void capture_exit_if_deaf(void)
 	}
 }
 
-struct capture *capture_open(const struct options *options, struct feed *feed, GError **error)
+struct capture *capture_open(const struct options *options, struct snapshot_queue *snapshots,
+			     GError **error)
 {
-	struct pipeline *pipeline = pipeline_open(options, feed, false, error);
+	struct pipeline *pipeline = pipeline_open(options, snapshots, false, error);
 	sigset_t set = ending_signals();
 
 	if (!pipeline)
@@ -90,12 +91,12 @@ struct capture *capture_open(const struct options *options, struct feed *feed, G
 	struct capture *capture = g_new0(struct capture, 1);
 
 	capture->options = options;
-	capture->feed = feed;
+	capture->snapshots = snapshots;
 	capture->pipeline = pipeline;
 	capture->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	capture->seek_to = -1;
 	capture->status.seekable = capture->status.loading = pipeline->sources->seekable;
-	feed_set_status(feed, &capture->status);
+	snapshot_queue_set_status(snapshots, &capture->status);
 	return capture;
 }
 
@@ -115,8 +116,8 @@ static void take_request(void *context, const struct request *request)
 	} else if (request->type == REQUEST_SAVE && pipeline->recorder) {
 		recorder_save(pipeline->recorder);
 	} else if (request->type == REQUEST_SAVE) {
-		feed_notify(capture->feed, "record",
-			    "nothing to save: these events are on disk already");
+		snapshot_queue_notify(capture->snapshots, "record",
+				      "nothing to save: these events are on disk already");
 	} else if (!pipeline->ended) {
 		sources_request(pipeline->sources, request);
 	}
@@ -148,7 +149,7 @@ static void take_signal(struct capture *capture, const struct signalfd_siginfo *
 static void wait_for_news(struct capture *capture, uint64_t rest_ns)
 {
 	struct pollfd fds[] = { { capture->signal_fd, POLLIN, 0 },
-				{ feed_request_fd(capture->feed), POLLIN, 0 } };
+				{ snapshot_queue_request_fd(capture->snapshots), POLLIN, 0 } };
 	struct signalfd_siginfo info;
 
 	if (capture->stop_at_ns) {
@@ -163,7 +164,7 @@ static void wait_for_news(struct capture *capture, uint64_t rest_ns)
 	while (fds[0].revents && read(capture->signal_fd, &info, sizeof(info)) == sizeof(info))
 		take_signal(capture, &info);
 	if (fds[1].revents)
-		feed_take_requests(capture->feed, take_request, capture);
+		snapshot_queue_take_requests(capture->snapshots, take_request, capture);
 	if (capture->stop_at_ns && clock_now_ns() >= capture->stop_at_ns) {
 		capture->stop_at_ns = 0;
 		pipeline_stop(capture->pipeline);
@@ -173,9 +174,9 @@ static void wait_for_news(struct capture *capture, uint64_t rest_ns)
 /* Reads the trace again from its start, since the state at any time follows from all before it. */
 static void seek(struct capture *capture)
 {
-	uint64_t target = capture->seek_to, reach = feed_held(capture->feed) / 3;
+	uint64_t target = capture->seek_to, reach = snapshot_queue_held(capture->snapshots) / 3;
 	struct pipeline *pipeline =
-		pipeline_open(capture->options, capture->feed, true, &capture->error);
+		pipeline_open(capture->options, capture->snapshots, true, &capture->error);
 
 	capture->seek_to = -1;
 	if (!pipeline)
@@ -189,7 +190,7 @@ static void seek(struct capture *capture)
 static void update_status(struct capture *capture)
 {
 	const struct pipeline *pipeline = capture->pipeline;
-	struct feed_status status = capture->status;
+	struct snapshot_queue_status status = capture->status;
 	bool over = pipeline->ended || capture->error;
 	bool counted_out = capture->options->iterations && !status.seekable &&
 			   pipeline->intervals >= capture->options->iterations;
@@ -202,7 +203,7 @@ static void update_status(struct capture *capture)
 	if (status.ended != capture->status.ended || status.quit != capture->status.quit ||
 	    status.loading != capture->status.loading ||
 	    status.progress != capture->status.progress)
-		feed_set_status(capture->feed, &status);
+		snapshot_queue_set_status(capture->snapshots, &status);
 	capture->status = status;
 }
 
@@ -213,11 +214,11 @@ static void *run(void *context)
 	pthread_setname_np(pthread_self(), "tracetop-ingest");
 	if (!capture->pipeline->sources->recorded)
 		setpriority(PRIO_PROCESS, gettid(), MIN(LIVE_NICE, getpriority(PRIO_PROCESS, 0)));
-	feed_writer_begin(capture->feed);
+	snapshot_queue_writer_begin(capture->snapshots);
 	for (;;) {
 		struct pipeline *pipeline = capture->pipeline;
 		bool held_back = pipeline->sources->seekable && !pipeline->stop_ns &&
-				 feed_is_backed_up(capture->feed);
+				 snapshot_queue_is_backed_up(capture->snapshots);
 		uint64_t rest_ns = UINT64_MAX;
 
 		if (!pipeline->ended && !capture->error && !held_back)
@@ -234,7 +235,7 @@ static void *run(void *context)
 		else
 			wait_for_news(capture, rest_ns);
 	}
-	feed_writer_end(capture->feed);
+	snapshot_queue_writer_end(capture->snapshots);
 	return NULL;
 }
 
@@ -257,7 +258,7 @@ void capture_start(struct capture *capture, struct command *command)
 bool capture_join(struct capture *capture, GError **error)
 {
 	atomic_store(&capture->leaving, true);
-	feed_request(capture->feed, &(struct request){ .type = REQUEST_STOP });
+	snapshot_queue_request(capture->snapshots, &(struct request){ .type = REQUEST_STOP });
 	if (capture->started)
 		pthread_join(capture->thread, NULL);
 	capture->started = false;

@@ -17,7 +17,8 @@ void capture_block_signals(void);
 void capture_exit_if_deaf(void);
 
 /* Arms the sources. */
-struct capture *capture_open(const struct options *options, struct feed *feed, GError **error);
+struct capture *capture_open(const struct options *options, struct snapshot_queue *snapshots,
+			     GError **error);
 /* The capture ends when `command` does; that has been started, or is NULL. */
 void capture_start(struct capture *capture, struct command *command);
 /* Ends the capture if it goes on, waits for the thread, and gives its failure, if any. */

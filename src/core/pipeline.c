@@ -16,18 +16,18 @@
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
 
-struct pipeline *pipeline_open(const struct options *options, struct feed *feed, bool is_seek,
-			       GError **error)
+struct pipeline *pipeline_open(const struct options *options, struct snapshot_queue *snapshots,
+			       bool is_seek, GError **error)
 {
 	struct pipeline *pipeline = g_new0(struct pipeline, 1);
 	struct state_config state_config = options->state;
 	struct recorder_config recorder_config = options->recorder;
 
 	*pipeline = (struct pipeline){ .options = options,
-				       .feed = feed,
+				       .snapshots = snapshots,
 				       .is_seek = is_seek,
 				       .interval_limit = options->iterations };
-	pipeline->sources = sources_open(options, feed, error);
+	pipeline->sources = sources_open(options, snapshots, error);
 	if (!pipeline->sources) {
 		g_free(pipeline);
 		return NULL;
@@ -146,14 +146,14 @@ void pipeline_publish_totals(struct pipeline *pipeline)
 	uint64_t start_ns = clock_now_ns();
 
 	if (pipeline->options->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
-		feed_publish_totals(pipeline->feed, state_totals(pipeline->state));
+		snapshot_queue_publish_totals(pipeline->snapshots, state_totals(pipeline->state));
 	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
 }
 
 static void cut(struct pipeline *pipeline, uint64_t end_ns)
 {
 	const struct options *options = pipeline->options;
-	struct snapshot *snapshot = state_cut(pipeline->state, end_ns);
+	struct snapshot *snapshot = state_end_interval(pipeline->state, end_ns);
 	bool unread = options->view.summary || pipeline->dump ||
 		      pipeline->intervals < pipeline->publish_from;
 	/* A trace that ends on a boundary has nothing after it. */
@@ -169,7 +169,7 @@ static void cut(struct pipeline *pipeline, uint64_t end_ns)
 	if (unread || empty)
 		snapshot_unref(snapshot);
 	else
-		feed_publish(pipeline->feed, snapshot);
+		snapshot_queue_publish(pipeline->snapshots, snapshot);
 }
 
 static void tell_recorder(struct pipeline *pipeline)

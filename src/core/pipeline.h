@@ -9,7 +9,7 @@
 
 struct pipeline {
 	const struct options *options;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	struct sources *sources;
 	struct state *state;
 	struct recorder *recorder; /* or NULL */
@@ -33,8 +33,8 @@ struct pipeline {
 };
 
 /* A seek's pass neither records nor keeps totals. */
-struct pipeline *pipeline_open(const struct options *options, struct feed *feed, bool is_seek,
-			       GError **error);
+struct pipeline *pipeline_open(const struct options *options, struct snapshot_queue *snapshots,
+			       bool is_seek, GError **error);
 void pipeline_close(struct pipeline *pipeline);
 
 /* Does a bounded amount of work, and says how long it may rest: 0 if there is more to do. */

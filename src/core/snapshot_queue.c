@@ -29,13 +29,13 @@
 
 typedef _Atomic(struct snapshot *) slot_t;
 
-struct feed {
-	struct feed_config config;
+struct snapshot_queue {
+	struct snapshot_queue_config config;
 	int news_fd;
 	int request_fd;
 	slot_t *slots; /* by sequence, modulo history_count */
 	slot_t totals;
-	_Atomic uint64_t next; /* the interval that feed_next() is to give */
+	_Atomic uint64_t next; /* the interval that snapshot_queue_next() is to give */
 
 	/* The writer's own. */
 	uint64_t first;
@@ -44,7 +44,7 @@ struct feed {
 
 	/* Held only to copy these, never across I/O or drawing. */
 	pthread_mutex_t lock;
-	struct feed_status status;
+	struct snapshot_queue_status status;
 	GPtrArray *notices;
 	uint64_t last_serial;
 	char **offered;
@@ -53,7 +53,7 @@ struct feed {
 
 struct retired {
 	struct rcu_head head;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	struct snapshot *snapshot;
 };
 
@@ -91,62 +91,62 @@ static void silence(int fd)
 	eventfd_read(fd, &count);
 }
 
-struct feed *feed_new(const struct feed_config *config)
+struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *config)
 {
-	struct feed *feed = g_new0(struct feed, 1);
+	struct snapshot_queue *snapshots = g_new0(struct snapshot_queue, 1);
 
-	feed->config = *config;
-	feed->config.history_count = MAX(config->history_count, 2 * BACKLOG);
-	feed->slots = g_new0(slot_t, feed->config.history_count);
-	feed->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	feed->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	pthread_mutex_init(&feed->lock, NULL);
-	feed->notices = g_ptr_array_new_with_free_func(notice_free);
-	feed->requests = new_requests();
+	snapshots->config = *config;
+	snapshots->config.history_count = MAX(config->history_count, 2 * BACKLOG);
+	snapshots->slots = g_new0(slot_t, snapshots->config.history_count);
+	snapshots->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	snapshots->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	pthread_mutex_init(&snapshots->lock, NULL);
+	snapshots->notices = g_ptr_array_new_with_free_func(notice_free);
+	snapshots->requests = new_requests();
 	urcu_memb_register_thread();
-	return feed;
+	return snapshots;
 }
 
-void feed_free(struct feed *feed)
+void snapshot_queue_free(struct snapshot_queue *snapshots)
 {
-	if (!feed)
+	if (!snapshots)
 		return;
 	urcu_memb_barrier();
-	happens_after(&feed->config);
+	happens_after(&snapshots->config);
 	urcu_memb_unregister_thread();
-	for (uint64_t i = 0; i < feed->config.history_count; i++)
-		snapshot_unref(feed->slots[i]);
-	snapshot_unref(feed->totals);
-	close(feed->news_fd);
-	close(feed->request_fd);
-	pthread_mutex_destroy(&feed->lock);
-	g_ptr_array_unref(feed->notices);
-	g_array_unref(feed->requests);
-	g_strfreev(feed->offered);
-	g_free(feed->slots);
-	g_free(feed);
+	for (uint64_t i = 0; i < snapshots->config.history_count; i++)
+		snapshot_unref(snapshots->slots[i]);
+	snapshot_unref(snapshots->totals);
+	close(snapshots->news_fd);
+	close(snapshots->request_fd);
+	pthread_mutex_destroy(&snapshots->lock);
+	g_ptr_array_unref(snapshots->notices);
+	g_array_unref(snapshots->requests);
+	g_strfreev(snapshots->offered);
+	g_free(snapshots->slots);
+	g_free(snapshots);
 }
 
-int feed_fd(const struct feed *feed)
+int snapshot_queue_fd(const struct snapshot_queue *snapshots)
 {
-	return feed->news_fd;
+	return snapshots->news_fd;
 }
 
-static struct feed_status peek_status(struct feed *feed)
+static struct snapshot_queue_status peek_status(struct snapshot_queue *snapshots)
 {
-	pthread_mutex_lock(&feed->lock);
-	struct feed_status status = feed->status;
-	pthread_mutex_unlock(&feed->lock);
+	pthread_mutex_lock(&snapshots->lock);
+	struct snapshot_queue_status status = snapshots->status;
+	pthread_mutex_unlock(&snapshots->lock);
 	return status;
 }
 
-struct feed_status feed_status(struct feed *feed)
+struct snapshot_queue_status snapshot_queue_status(struct snapshot_queue *snapshots)
 {
-	silence(feed->news_fd);
-	return peek_status(feed);
+	silence(snapshots->news_fd);
+	return peek_status(snapshots);
 }
 
-static struct snapshot *take(struct feed *feed, slot_t *slot)
+static struct snapshot *take(struct snapshot_queue *snapshots, slot_t *slot)
 {
 	urcu_memb_read_lock();
 	/* Pairs with the exchange in replace(). */
@@ -154,82 +154,83 @@ static struct snapshot *take(struct feed *feed, slot_t *slot)
 
 	if (snapshot)
 		snapshot_ref(snapshot);
-	happens_before(feed);
+	happens_before(snapshots);
 	urcu_memb_read_unlock();
 	return snapshot;
 }
 
-struct snapshot *feed_interval(struct feed *feed, uint64_t sequence)
+struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence)
 {
-	struct snapshot *snapshot = take(feed, &feed->slots[sequence % feed->config.history_count]);
+	struct snapshot *snapshot =
+		take(snapshots, &snapshots->slots[sequence % snapshots->config.history_count]);
 
 	if (snapshot && snapshot->sequence != sequence)
 		g_clear_pointer(&snapshot, snapshot_unref);
 	return snapshot;
 }
 
-struct snapshot *feed_totals(struct feed *feed)
+struct snapshot *snapshot_queue_totals(struct snapshot_queue *snapshots)
 {
-	return take(feed, &feed->totals);
+	return take(snapshots, &snapshots->totals);
 }
 
-struct snapshot *feed_next(struct feed *feed)
+struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots)
 {
-	struct feed_status status = peek_status(feed);
+	struct snapshot_queue_status status = peek_status(snapshots);
 	struct snapshot *snapshot = NULL;
-	uint64_t next = MAX(atomic_load(&feed->next), status.first);
+	uint64_t next = MAX(atomic_load(&snapshots->next), status.first);
 
 	while (!snapshot && next < status.end)
-		snapshot = feed_interval(feed, next++);
-	atomic_store(&feed->next, next);
+		snapshot = snapshot_queue_interval(snapshots, next++);
+	atomic_store(&snapshots->next, next);
 	if (snapshot && status.seekable)
-		ring(feed->request_fd);
+		ring(snapshots->request_fd);
 	return snapshot;
 }
 
-GPtrArray *feed_notices(struct feed *feed)
+GPtrArray *snapshot_queue_notices(struct snapshot_queue *snapshots)
 {
 	GPtrArray *copies = g_ptr_array_new_with_free_func(notice_free);
 
-	pthread_mutex_lock(&feed->lock);
-	for (guint i = 0; i < feed->notices->len; i++) {
-		struct notice *copy = g_memdup2(feed->notices->pdata[i], sizeof(*copy));
+	pthread_mutex_lock(&snapshots->lock);
+	for (guint i = 0; i < snapshots->notices->len; i++) {
+		struct notice *copy = g_memdup2(snapshots->notices->pdata[i], sizeof(*copy));
 
 		copy->topic = g_strdup(copy->topic);
 		copy->text = g_strdup(copy->text);
 		g_ptr_array_add(copies, copy);
 	}
-	pthread_mutex_unlock(&feed->lock);
+	pthread_mutex_unlock(&snapshots->lock);
 	return copies;
 }
 
-char **feed_offered_events(struct feed *feed)
+char **snapshot_queue_offered_events(struct snapshot_queue *snapshots)
 {
-	pthread_mutex_lock(&feed->lock);
-	char **names = g_strdupv(feed->offered);
-	pthread_mutex_unlock(&feed->lock);
+	pthread_mutex_lock(&snapshots->lock);
+	char **names = g_strdupv(snapshots->offered);
+	pthread_mutex_unlock(&snapshots->lock);
 	return names;
 }
 
-void feed_request(struct feed *feed, const struct request *request)
+void snapshot_queue_request(struct snapshot_queue *snapshots, const struct request *request)
 {
 	struct request copy = { request->type, request->number, g_strdup(request->text) };
 
-	pthread_mutex_lock(&feed->lock);
-	g_array_append_val(feed->requests, copy);
-	pthread_mutex_unlock(&feed->lock);
-	ring(feed->request_fd);
+	pthread_mutex_lock(&snapshots->lock);
+	g_array_append_val(snapshots->requests, copy);
+	pthread_mutex_unlock(&snapshots->lock);
+	ring(snapshots->request_fd);
 }
 
-void feed_writer_begin(struct feed *feed)
+void snapshot_queue_writer_begin(struct snapshot_queue *snapshots)
 {
-	(void)feed;
+	(void)snapshots;
 	urcu_memb_register_thread();
 }
 
-void feed_writer_end(struct feed *feed)
+void snapshot_queue_writer_end(struct snapshot_queue *snapshots)
 {
-	(void)feed;
+	(void)snapshots;
 	urcu_memb_unregister_thread();
 }
 
@@ -239,15 +240,15 @@ static void drop_retired(struct rcu_head *head)
 
 	happens_after(retired);
 
-	struct feed *feed = retired->feed;
+	struct snapshot_queue *snapshots = retired->snapshots;
 
-	happens_after(feed);
+	happens_after(snapshots);
 	snapshot_unref(retired->snapshot);
 	g_free(retired);
-	happens_before(&feed->config);
+	happens_before(&snapshots->config);
 }
 
-static void replace(struct feed *feed, slot_t *slot, struct snapshot *snapshot)
+static void replace(struct snapshot_queue *snapshots, slot_t *slot, struct snapshot *snapshot)
 {
 	struct snapshot *old = atomic_exchange(slot, snapshot);
 
@@ -256,91 +257,94 @@ static void replace(struct feed *feed, slot_t *slot, struct snapshot *snapshot)
 
 	struct retired *retired = g_new(struct retired, 1);
 
-	retired->feed = feed;
+	retired->snapshots = snapshots;
 	retired->snapshot = old;
 	happens_before(retired);
 	urcu_memb_call_rcu(&retired->head, drop_retired);
 }
 
-static void evict_oldest(struct feed *feed)
+static void evict_oldest(struct snapshot_queue *snapshots)
 {
-	slot_t *slot = &feed->slots[feed->first++ % feed->config.history_count];
+	slot_t *slot = &snapshots->slots[snapshots->first++ % snapshots->config.history_count];
 
-	feed->bytes -= atomic_load(slot)->bytes;
-	replace(feed, slot, NULL);
+	snapshots->bytes -= atomic_load(slot)->bytes;
+	replace(snapshots, slot, NULL);
 }
 
-static bool must_evict(struct feed *feed, size_t incoming_bytes)
+static bool must_evict(struct snapshot_queue *snapshots, size_t incoming_bytes)
 {
-	uint64_t held = feed->end - feed->first;
+	uint64_t held = snapshots->end - snapshots->first;
 
 	if (!held)
 		return false;
-	if (held == feed->config.history_count)
+	if (held == snapshots->config.history_count)
 		return true;
-	if (feed->config.in_order && feed->first < atomic_load(&feed->next))
+	if (snapshots->config.in_order && snapshots->first < atomic_load(&snapshots->next))
 		return true;
-	return feed->bytes + incoming_bytes > feed->config.history_bytes &&
-	       (!feed->config.in_order || held > BACKLOG);
+	return snapshots->bytes + incoming_bytes > snapshots->config.history_bytes &&
+	       (!snapshots->config.in_order || held > BACKLOG);
 }
 
-void feed_publish(struct feed *feed, struct snapshot *snapshot)
+void snapshot_queue_publish(struct snapshot_queue *snapshots, struct snapshot *snapshot)
 {
 	uint64_t sequence = snapshot->sequence;
 
-	while (sequence != feed->end ? feed->first < feed->end : must_evict(feed, snapshot->bytes))
-		evict_oldest(feed);
-	if (feed->first == feed->end)
-		feed->first = sequence;
-	feed->end = sequence + 1;
-	feed->bytes += snapshot->bytes;
-	replace(feed, &feed->slots[sequence % feed->config.history_count], snapshot);
+	while (sequence != snapshots->end ? snapshots->first < snapshots->end
+					  : must_evict(snapshots, snapshot->bytes))
+		evict_oldest(snapshots);
+	if (snapshots->first == snapshots->end)
+		snapshots->first = sequence;
+	snapshots->end = sequence + 1;
+	snapshots->bytes += snapshot->bytes;
+	replace(snapshots, &snapshots->slots[sequence % snapshots->config.history_count], snapshot);
 
-	pthread_mutex_lock(&feed->lock);
-	feed->status.first = feed->first;
-	feed->status.end = feed->end;
-	feed->status.known = MAX(feed->status.known, feed->end);
-	pthread_mutex_unlock(&feed->lock);
-	ring(feed->news_fd);
+	pthread_mutex_lock(&snapshots->lock);
+	snapshots->status.first = snapshots->first;
+	snapshots->status.end = snapshots->end;
+	snapshots->status.known = MAX(snapshots->status.known, snapshots->end);
+	pthread_mutex_unlock(&snapshots->lock);
+	ring(snapshots->news_fd);
 }
 
-void feed_publish_totals(struct feed *feed, struct snapshot *totals)
+void snapshot_queue_publish_totals(struct snapshot_queue *snapshots, struct snapshot *totals)
 {
-	replace(feed, &feed->totals, totals);
-	ring(feed->news_fd);
+	replace(snapshots, &snapshots->totals, totals);
+	ring(snapshots->news_fd);
 }
 
-bool feed_is_backed_up(struct feed *feed)
+bool snapshot_queue_is_backed_up(struct snapshot_queue *snapshots)
 {
-	return feed->config.in_order && feed->end - atomic_load(&feed->next) >= BACKLOG;
+	return snapshots->config.in_order &&
+	       snapshots->end - atomic_load(&snapshots->next) >= BACKLOG;
 }
 
-uint64_t feed_held(const struct feed *feed)
+uint64_t snapshot_queue_held(const struct snapshot_queue *snapshots)
 {
-	return feed->end - feed->first;
+	return snapshots->end - snapshots->first;
 }
 
-void feed_set_status(struct feed *feed, const struct feed_status *status)
+void snapshot_queue_set_status(struct snapshot_queue *snapshots,
+			       const struct snapshot_queue_status *status)
 {
-	pthread_mutex_lock(&feed->lock);
-	uint64_t known = feed->status.known;
+	pthread_mutex_lock(&snapshots->lock);
+	uint64_t known = snapshots->status.known;
 
-	feed->status = *status;
-	feed->status.first = feed->first;
-	feed->status.end = feed->end;
-	feed->status.known = known;
-	pthread_mutex_unlock(&feed->lock);
-	ring(feed->news_fd);
+	snapshots->status = *status;
+	snapshots->status.first = snapshots->first;
+	snapshots->status.end = snapshots->end;
+	snapshots->status.known = known;
+	pthread_mutex_unlock(&snapshots->lock);
+	ring(snapshots->news_fd);
 }
 
-void feed_notify(struct feed *feed, const char *topic, const char *text)
+void snapshot_queue_notify(struct snapshot_queue *snapshots, const char *topic, const char *text)
 {
 	bool changed = text;
 
-	pthread_mutex_lock(&feed->lock);
-	for (guint i = 0; i < feed->notices->len; i++) {
-		if (!strcmp(((struct notice *)feed->notices->pdata[i])->topic, topic)) {
-			g_ptr_array_remove_index(feed->notices, i);
+	pthread_mutex_lock(&snapshots->lock);
+	for (guint i = 0; i < snapshots->notices->len; i++) {
+		if (!strcmp(((struct notice *)snapshots->notices->pdata[i])->topic, topic)) {
+			g_ptr_array_remove_index(snapshots->notices, i);
 			changed = true;
 			break;
 		}
@@ -348,38 +352,38 @@ void feed_notify(struct feed *feed, const char *topic, const char *text)
 	if (text) {
 		struct notice *notice = g_new(struct notice, 1);
 
-		*notice = (struct notice){ g_strdup(topic), g_strdup(text), ++feed->last_serial,
-					   clock_now_ns() };
-		g_ptr_array_add(feed->notices, notice);
+		*notice = (struct notice){ g_strdup(topic), g_strdup(text),
+					   ++snapshots->last_serial, clock_now_ns() };
+		g_ptr_array_add(snapshots->notices, notice);
 	}
-	pthread_mutex_unlock(&feed->lock);
+	pthread_mutex_unlock(&snapshots->lock);
 	if (changed)
-		ring(feed->news_fd);
+		ring(snapshots->news_fd);
 }
 
-void feed_offer_events(struct feed *feed, char **names)
+void snapshot_queue_offer_events(struct snapshot_queue *snapshots, char **names)
 {
-	pthread_mutex_lock(&feed->lock);
-	g_strfreev(feed->offered);
-	feed->offered = names;
-	pthread_mutex_unlock(&feed->lock);
-	ring(feed->news_fd);
+	pthread_mutex_lock(&snapshots->lock);
+	g_strfreev(snapshots->offered);
+	snapshots->offered = names;
+	pthread_mutex_unlock(&snapshots->lock);
+	ring(snapshots->news_fd);
 }
 
-int feed_request_fd(const struct feed *feed)
+int snapshot_queue_request_fd(const struct snapshot_queue *snapshots)
 {
-	return feed->request_fd;
+	return snapshots->request_fd;
 }
 
-void feed_take_requests(struct feed *feed, void (*handle)(void *, const struct request *),
-			void *context)
+void snapshot_queue_take_requests(struct snapshot_queue *snapshots,
+				  void (*handle)(void *, const struct request *), void *context)
 {
-	silence(feed->request_fd);
-	pthread_mutex_lock(&feed->lock);
-	g_autoptr(GArray) requests = feed->requests;
+	silence(snapshots->request_fd);
+	pthread_mutex_lock(&snapshots->lock);
+	g_autoptr(GArray) requests = snapshots->requests;
 
-	feed->requests = new_requests();
-	pthread_mutex_unlock(&feed->lock);
+	snapshots->requests = new_requests();
+	pthread_mutex_unlock(&snapshots->lock);
 	for (guint i = 0; i < requests->len; i++)
 		handle(context, &g_array_index(requests, struct request, i));
 }

@@ -8,21 +8,21 @@
 #include "base/request.h"
 #include "state/snapshot/snapshot.h"
 
-struct feed_config {
+struct snapshot_queue_config {
 	uint64_t history_count; /* intervals to keep at most... */
 	size_t history_bytes; /* ...and what they may take; the newest is always kept */
-	bool in_order; /* the reader takes every interval through feed_next() */
+	bool in_order; /* the reader takes every interval through snapshot_queue_next() */
 };
 
-struct feed;
+struct snapshot_queue;
 
 /* The thread that makes it is the reader, and frees it once the writer has ended. */
-struct feed *feed_new(const struct feed_config *config);
-void feed_free(struct feed *feed);
+struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *config);
+void snapshot_queue_free(struct snapshot_queue *snapshots);
 
 /* ---- The reader. Snapshots come with a reference for it to drop. ---- */
 
-struct feed_status {
+struct snapshot_queue_status {
 	uint64_t first; /* the history holds the intervals from `first`... */
 	uint64_t end; /* ...up to, and without, `end` */
 	uint64_t known; /* how many intervals there have been; more than `end` after a seek */
@@ -33,16 +33,16 @@ struct feed_status {
 	bool quit; /* a signal, a failure or -n has ended the run: the view should end too */
 };
 
-/* Readable when there is news. feed_status() clears it. */
-int feed_fd(const struct feed *feed);
-struct feed_status feed_status(struct feed *feed);
+/* Readable when there is news. snapshot_queue_status() clears it. */
+int snapshot_queue_fd(const struct snapshot_queue *snapshots);
+struct snapshot_queue_status snapshot_queue_status(struct snapshot_queue *snapshots);
 
 /* NULL if the history does not hold it. */
-struct snapshot *feed_interval(struct feed *feed, uint64_t sequence);
+struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence);
 /* The newest totals, or NULL. See REQUEST_TOTALS. */
-struct snapshot *feed_totals(struct feed *feed);
+struct snapshot *snapshot_queue_totals(struct snapshot_queue *snapshots);
 /* The oldest interval not yet taken, or NULL for now. A gap in `sequence` is what was evicted. */
-struct snapshot *feed_next(struct feed *feed);
+struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots);
 
 struct notice {
 	char *topic;
@@ -52,32 +52,33 @@ struct notice {
 };
 
 /* The standing notices, oldest first, as struct notice. The caller unrefs the array. */
-GPtrArray *feed_notices(struct feed *feed);
+GPtrArray *snapshot_queue_notices(struct snapshot_queue *snapshots);
 /* The answer to REQUEST_LIST_EVENTS, or NULL before there is one. The caller frees it. */
-char **feed_offered_events(struct feed *feed);
+char **snapshot_queue_offered_events(struct snapshot_queue *snapshots);
 
-void feed_request(struct feed *feed, const struct request *request);
+void snapshot_queue_request(struct snapshot_queue *snapshots, const struct request *request);
 
 /* ---- The writer ---- */
 
-void feed_writer_begin(struct feed *feed);
-void feed_writer_end(struct feed *feed);
+void snapshot_queue_writer_begin(struct snapshot_queue *snapshots);
+void snapshot_queue_writer_end(struct snapshot_queue *snapshots);
 
 /* These take over the caller's reference. An interval out of sequence starts the history anew. */
-void feed_publish(struct feed *feed, struct snapshot *snapshot);
-void feed_publish_totals(struct feed *feed, struct snapshot *totals);
+void snapshot_queue_publish(struct snapshot_queue *snapshots, struct snapshot *snapshot);
+void snapshot_queue_publish_totals(struct snapshot_queue *snapshots, struct snapshot *totals);
 /* Whether an in-order reader is far behind. The request fd turns readable as it catches up. */
-bool feed_is_backed_up(struct feed *feed);
+bool snapshot_queue_is_backed_up(struct snapshot_queue *snapshots);
 /* How many intervals the history holds. */
-uint64_t feed_held(const struct feed *feed);
+uint64_t snapshot_queue_held(const struct snapshot_queue *snapshots);
 /* Sets all but `first`, `end` and `known`. */
-void feed_set_status(struct feed *feed, const struct feed_status *status);
+void snapshot_queue_set_status(struct snapshot_queue *snapshots,
+			       const struct snapshot_queue_status *status);
 
 /* Any thread may post. NULL text withdraws the topic's notice. */
-void feed_notify(struct feed *feed, const char *topic, const char *text);
-void feed_offer_events(struct feed *feed, char **names);
+void snapshot_queue_notify(struct snapshot_queue *snapshots, const char *topic, const char *text);
+void snapshot_queue_offer_events(struct snapshot_queue *snapshots, char **names);
 
-int feed_request_fd(const struct feed *feed);
+int snapshot_queue_request_fd(const struct snapshot_queue *snapshots);
 /* Calls `handle` for each waiting request. */
-void feed_take_requests(struct feed *feed, void (*handle)(void *, const struct request *),
-			void *context);
+void snapshot_queue_take_requests(struct snapshot_queue *snapshots,
+				  void (*handle)(void *, const struct request *), void *context);

@@ -7,12 +7,12 @@
 
 static void notify(struct source_host *host, const char *topic, const char *text)
 {
-	feed_notify(((struct sources *)host)->feed, topic, text);
+	snapshot_queue_notify(((struct sources *)host)->snapshots, topic, text);
 }
 
 static void offer_events(struct source_host *host, char **names)
 {
-	feed_offer_events(((struct sources *)host)->feed, names);
+	snapshot_queue_offer_events(((struct sources *)host)->snapshots, names);
 }
 
 static bool add(struct sources *sources, source_open_fn *open, GError **error)
@@ -90,7 +90,8 @@ static bool add_live(struct sources *sources, const struct options *options, GEr
 	return true;
 }
 
-struct sources *sources_open(const struct options *options, struct feed *feed, GError **error)
+struct sources *sources_open(const struct options *options, struct snapshot_queue *snapshots,
+			     GError **error)
 {
 	struct sources *sources = g_new0(struct sources, 1);
 	source_open_fn *of_input =
@@ -102,7 +103,7 @@ struct sources *sources_open(const struct options *options, struct feed *feed, G
 		.notify = notify,
 		.offer_events = offer_events,
 	};
-	sources->feed = feed;
+	sources->snapshots = snapshots;
 	sources->list = g_ptr_array_new();
 	sources->name = "none";
 	if (!(options->sources.input ? add_main(sources, of_input, error)

@@ -6,7 +6,7 @@
 
 struct sources {
 	struct source_host host;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	GPtrArray *list;
 	const char *name; /* for reports; "none" without kernel events */
 	uint64_t opened_ns; /* the time of a live capture's first sample */
@@ -14,7 +14,8 @@ struct sources {
 	bool seekable;
 };
 
-struct sources *sources_open(const struct options *options, struct feed *feed, GError **error);
+struct sources *sources_open(const struct options *options, struct snapshot_queue *snapshots,
+			     GError **error);
 void sources_close(struct sources *sources);
 
 /* The progress of the slowest. */

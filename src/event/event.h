@@ -99,7 +99,7 @@ static inline uint64_t name_irq_id(enum irq_kind kind, uint32_t number)
 
 /* The state in which a thread leaves its CPU, or is found by a listing. */
 enum task_state {
-	TASK_UNTOLD,
+	TASK_UNKNOWN,
 	TASK_RUNNABLE,
 	TASK_SLEEPING, /* interruptible, idle, stopped, frozen or parked */
 	TASK_BLOCKED, /* uninterruptible, killable or not */
@@ -107,7 +107,7 @@ enum task_state {
 };
 
 #define SYSCALL_ID_LIMIT 0x4000
-#define SYSCALL_UNTOLD 0xffff /* the source does not say whether the thread is in one */
+#define SYSCALL_UNKNOWN 0xffff /* the source does not say whether the thread is in one */
 #define SYSCALL_NONE 0xfffe /* it is in none */
 
 struct call {
@@ -118,19 +118,19 @@ struct call {
 	uint32_t out_file;
 };
 
-#define ID_UNTOLD (-1)
+#define ID_UNKNOWN (-1)
 /* As a perf event's tid: the CPU's count, whose growth goes to the thread that last left it. */
 #define PERF_OUTGOING (-2)
-#define PRIO_UNTOLD INT16_MIN
+#define PRIO_UNKNOWN INT16_MIN
 
 enum thread_flag {
 	THREAD_KERNEL = 1 << 0,
 	THREAD_SHARES_FDS = 1 << 1, /* a forked process that shares its parent's fd table */
 };
 
-struct thread_facts {
+struct task_info {
 	int32_t tid;
-	int32_t pid; /* this and the next four may be ID_UNTOLD */
+	int32_t pid; /* this and the next four may be ID_UNKNOWN */
 	int32_t ppid;
 	int32_t local_tid; /* in tracetop's pid namespace, and 0 outside it */
 	int32_t local_pid;
@@ -149,20 +149,20 @@ struct thread_facts {
 };
 
 /* Facts that tell nothing but the id. */
-static inline struct thread_facts thread_facts_of(int32_t tid)
+static inline struct task_info task_info_of(int32_t tid)
 {
-	return (struct thread_facts){
+	return (struct task_info){
 		.tid = tid,
-		.pid = ID_UNTOLD,
-		.ppid = ID_UNTOLD,
-		.local_tid = ID_UNTOLD,
-		.local_pid = ID_UNTOLD,
-		.local_ppid = ID_UNTOLD,
+		.pid = ID_UNKNOWN,
+		.ppid = ID_UNKNOWN,
+		.local_tid = ID_UNKNOWN,
+		.local_pid = ID_UNKNOWN,
+		.local_ppid = ID_UNKNOWN,
 		.policy = POLICY_UNKNOWN,
 		.file_kind = FILE_UNKNOWN,
-		.prio = PRIO_UNTOLD,
+		.prio = PRIO_UNKNOWN,
 		.cpu = EVENT_NO_CPU,
-		.call.id = SYSCALL_UNTOLD,
+		.call.id = SYSCALL_UNKNOWN,
 	};
 }
 
@@ -175,13 +175,13 @@ enum switch_flag {
 struct switch_event {
 	int32_t prev_tid;
 	int32_t next_tid;
-	int32_t next_pid; /* or ID_UNTOLD */
+	int32_t next_pid; /* or ID_UNKNOWN */
 	int16_t next_prio;
 	uint8_t next_policy;
 	uint8_t prev_state; /* enum task_state; a preempted thread is runnable */
 	uint8_t flags;
 	uint8_t file_kind; /* of the file that prev sleeps on, or FILE_UNKNOWN */
-	uint16_t syscall; /* that prev is in: an id, SYSCALL_NONE or SYSCALL_UNTOLD */
+	uint16_t syscall; /* that prev is in: an id, SYSCALL_NONE or SYSCALL_UNKNOWN */
 	int32_t args[2]; /* its second and third */
 	const char *prev_comm; /* COMM_SIZE readable bytes, or NULL */
 	const char *next_comm;
@@ -222,7 +222,7 @@ struct event {
 	union {
 		uint64_t value;
 		struct {
-			uint32_t abilities;
+			uint32_t capabilities;
 			uint32_t shed; /* abilities given up for their overhead */
 			bool namespaced; /* only local ids are to be shown */
 			/* Time since the epoch, less time_ns; 0 if untold */
@@ -233,7 +233,7 @@ struct event {
 			const char *text;
 			uint8_t space;
 		} naming;
-		const struct thread_facts *thread;
+		const struct task_info *thread;
 		struct {
 			int32_t tid;
 			uint16_t cpu; /* that it is woken on or moved to, or EVENT_NO_CPU */
@@ -257,14 +257,14 @@ struct event {
 		} stack;
 		struct {
 			uint32_t id;
-			/* Whose own running count this is, or ID_UNTOLD for the CPU's */
+			/* Whose own running count this is, or ID_UNKNOWN for the CPU's */
 			int32_t tid;
 			/* What it has grown by goes to that or the current thread */
 			uint64_t count;
 		} perf;
 		struct call call;
 		struct {
-			uint16_t id; /* or SYSCALL_UNTOLD; the entry's counts if there was one */
+			uint16_t id; /* or SYSCALL_UNKNOWN; the entry's counts if there was one */
 			int64_t value;
 			/* Moved by a SYSCALL_MESSAGES call, or -1 if untold */
 			int64_t message_bytes;
@@ -281,7 +281,7 @@ struct event {
 			const char *path;
 		} file;
 		struct {
-			int32_t pid; /* or ID_UNTOLD for the current thread's process */
+			int32_t pid; /* or ID_UNKNOWN for the current thread's process */
 			int32_t fd;
 			int32_t other;
 			uint8_t op;
@@ -298,7 +298,7 @@ struct event {
 			uint8_t flags;
 		} block;
 		struct {
-			int32_t local_tid; /* as the application reports them, or ID_UNTOLD */
+			int32_t local_tid; /* as the application reports them, or ID_UNKNOWN */
 			int32_t local_pid;
 			bool foreign; /* those are ids of another pid namespace */
 			const char *comm; /* COMM_SIZE readable bytes, or NULL */

@@ -81,7 +81,7 @@ struct gloss {
 
 /* Room for what an event that has been read points to. */
 union detail {
-	struct thread_facts thread;
+	struct task_info thread;
 	struct counter_sample counter;
 	uint64_t stack[STACK_LIMIT];
 };

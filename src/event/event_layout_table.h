@@ -57,7 +57,7 @@ struct layout {
 #define OWN(name, kind, member, number) \
 	ITEM(name, ITEM_##kind, HOME_EVENT, struct event, member, number)
 #define FACT(name, kind, member, number) \
-	ITEM(name, ITEM_##kind, HOME_DETAIL, struct thread_facts, member, number)
+	ITEM(name, ITEM_##kind, HOME_DETAIL, struct task_info, member, number)
 #define SAMPLE(name, kind, member, number) \
 	ITEM(name, ITEM_##kind, HOME_DETAIL, struct counter_sample, member, number)
 #define GLOSS(name, kind, member) ITEM(name, ITEM_##kind, HOME_GLOSS, struct gloss, member, 0)
@@ -98,7 +98,7 @@ struct layout {
 static const struct layout layouts[LAYOUT_COUNT] = {
 	[LAYOUT_OTHER] = { .name = "tracetop_other", .type = EVENT_OTHER },
 	[LAYOUT_CAPTURE] = { "tracetop_capture", EVENT_CAPTURE, {
-		OWN("abilities", HEX, capture.abilities, 0), OWN("shed", HEX, capture.shed, 0),
+		OWN("abilities", HEX, capture.capabilities, 0), OWN("shed", HEX, capture.shed, 0),
 		BOOL("namespaced", capture.namespaced),
 		INT("wall_offset_ns", capture.wall_offset_ns) } },
 	[LAYOUT_BEGIN] = { .name = "tracetop_begin", .type = EVENT_BEGIN },

@@ -132,9 +132,9 @@ static inline bool is_valid_name(const struct event *event)
 static inline union detail *new_detail(enum event_type type, GPtrArray *kept)
 {
 	static const size_t sizes[EVENT_TYPE_COUNT] = {
-		[EVENT_CURRENT] = sizeof(struct thread_facts),
-		[EVENT_THREAD] = sizeof(struct thread_facts),
-		[EVENT_FORK] = sizeof(struct thread_facts),
+		[EVENT_CURRENT] = sizeof(struct task_info),
+		[EVENT_THREAD] = sizeof(struct task_info),
+		[EVENT_FORK] = sizeof(struct task_info),
 		[EVENT_COUNTER] = sizeof(struct counter_sample),
 		[EVENT_STACK] = STACK_LIMIT * sizeof(uint64_t),
 	};

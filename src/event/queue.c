@@ -96,11 +96,11 @@ void queue_name(struct queue *queue, uint64_t time_ns, enum name_space space, ui
 	event->naming.text = queue_keep_text(queue, text);
 }
 
-void queue_thread(struct queue *queue, uint64_t time_ns, const struct thread_facts *facts)
+void queue_thread(struct queue *queue, uint64_t time_ns, const struct task_info *info)
 {
 	struct event *event = queue_push(queue, EVENT_THREAD, time_ns);
-	struct thread_facts *copy = queue_keep(queue, facts, sizeof(*facts));
+	struct task_info *copy = queue_keep(queue, info, sizeof(*info));
 
-	copy->affinity = queue_keep_text(queue, facts->affinity);
+	copy->affinity = queue_keep_text(queue, info->affinity);
 	event->thread = copy;
 }

@@ -20,4 +20,4 @@ const char *queue_keep_text(struct queue *queue, const char *text);
 
 void queue_name(struct queue *queue, uint64_t time_ns, enum name_space space, uint64_t id,
 		const char *text);
-void queue_thread(struct queue *queue, uint64_t time_ns, const struct thread_facts *facts);
+void queue_thread(struct queue *queue, uint64_t time_ns, const struct task_info *info);

@@ -40,7 +40,7 @@ static void keep(GArray *list, struct finding finding, unsigned int per_kind)
 	g_array_insert_val(list, place, finding);
 }
 
-void inquiry_find(struct inquiry *inquiry, const char *kind, const struct party *victim,
+void inquiry_find(struct inquiry *inquiry, const char *kind, const struct actor *victim,
 		  uint64_t about, double weight, const char *format, ...)
 {
 	va_list args;
@@ -49,32 +49,32 @@ void inquiry_find(struct inquiry *inquiry, const char *kind, const struct party 
 	g_autofree char *text = g_strdup_vprintf(format, args);
 	va_end(args);
 
-	struct finding finding = { kind, victim ? *victim : party_none(), about, weight,
+	struct finding finding = { kind, victim ? *victim : actor_none(), about, weight,
 				   label_new(text) };
 
 	keep(inquiry->findings, finding, PER_KIND_IN_INTERVAL);
 	label_unref(finding.text);
 }
 
-struct party_text party_text(const struct party *party)
+struct actor_text actor_text(const struct actor *actor)
 {
-	struct party_text out;
-	const char *name = party->name[0] ? party->name : "a thread";
+	struct actor_text out;
+	const char *name = actor->name[0] ? actor->name : "a thread";
 
-	if (party->kind == PARTY_THREAD && party->tid != NO_ID)
-		g_snprintf(out.text, sizeof(out.text), "%s (%d)", name, party->tid);
-	else if (party->kind == PARTY_IRQ && !g_str_has_prefix(name, "irq "))
-		g_snprintf(out.text, sizeof(out.text), "irq %u %s", party->id, name);
-	else if (party->kind == PARTY_SOFTIRQ)
+	if (actor->kind == ACTOR_THREAD && actor->tid != NO_ID)
+		g_snprintf(out.text, sizeof(out.text), "%s (%d)", name, actor->tid);
+	else if (actor->kind == ACTOR_IRQ && !g_str_has_prefix(name, "irq "))
+		g_snprintf(out.text, sizeof(out.text), "irq %u %s", actor->id, name);
+	else if (actor->kind == ACTOR_SOFTIRQ)
 		g_snprintf(out.text, sizeof(out.text), "the %s softirq", name);
-	else if (party->kind == PARTY_VECTOR)
+	else if (actor->kind == ACTOR_VECTOR)
 		g_snprintf(out.text, sizeof(out.text), "the %s interrupt", name);
-	else if (party->kind == PARTY_QUOTA)
+	else if (actor->kind == ACTOR_QUOTA)
 		g_snprintf(out.text, sizeof(out.text), "the %s", name);
-	else if (party->kind == PARTY_IDLE)
+	else if (actor->kind == ACTOR_IDLE)
 		g_strlcpy(out.text, "the CPU waking from idle", sizeof(out.text));
 	else
-		g_strlcpy(out.text, party->kind == PARTY_NONE ? "something unseen" : name,
+		g_strlcpy(out.text, actor->kind == ACTOR_NONE ? "something unseen" : name,
 			  sizeof(out.text));
 	return out;
 }

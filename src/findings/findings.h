@@ -24,15 +24,15 @@ struct inquiry {
  * `weight` is roughly the time lost, in ns, which ranks findings of different kinds. `victim` may
  * be NULL. Of findings with the same kind and `about`, only the worst stays.
  */
-void inquiry_find(struct inquiry *inquiry, const char *kind, const struct party *victim,
+void inquiry_find(struct inquiry *inquiry, const char *kind, const struct actor *victim,
 		  uint64_t about, double weight, const char *format, ...) G_GNUC_PRINTF(6, 7);
 
-struct party_text {
+struct actor_text {
 	char text[64];
 };
 
 /* "audio (812)", "irq 31 eth0", "the CPU quota". */
-struct party_text party_text(const struct party *party);
+struct actor_text actor_text(const struct actor *actor);
 unsigned int inquiry_percent(const struct inquiry *inquiry, uint64_t ns);
 
 void findings_of_scheduler(struct inquiry *inquiry);

@@ -21,7 +21,7 @@ static const struct thread_record *longest_waiter(const struct snapshot *snapsho
 		const struct thread_record *record = snapshot->records[i];
 
 		if (record->cpu == cpu && record->identity.selected &&
-		    (!worst || record->account.figures.wait_ns > worst->account.figures.wait_ns))
+		    (!worst || record->stats.counters.wait_ns > worst->stats.counters.wait_ns))
 			worst = record;
 	}
 	return worst;
@@ -38,7 +38,7 @@ static void imbalance(struct inquiry *inquiry, const struct cpu_record *cpu,
 
 	const struct thread_record *victim = longest_waiter(inquiry->snapshot, cpu->cpu);
 
-	if (!victim || victim->account.figures.wait_ns < length_ns / 10)
+	if (!victim || victim->stats.counters.wait_ns < length_ns / 10)
 		return;
 
 	const char *affinity = victim->identity.affinity;
@@ -48,8 +48,8 @@ static void imbalance(struct inquiry *inquiry, const struct cpu_record *cpu,
 		(double)MIN(cpu->wait_ns, idlest->idle_ns),
 		"CPU %u is saturated while CPU %u is %u%% idle: %s waited %u%% of the time%s%s",
 		cpu->cpu, idlest->cpu, inquiry_percent(inquiry, idlest->idle_ns),
-		party_text(&victim->identity.self).text,
-		inquiry_percent(inquiry, victim->account.figures.wait_ns),
+		actor_text(&victim->identity.self).text,
+		inquiry_percent(inquiry, victim->stats.counters.wait_ns),
 		affinity ? ", with affinity " : "", affinity ? affinity : "");
 }
 
@@ -59,12 +59,12 @@ static void storm(struct inquiry *inquiry, const struct cpu_record *cpu)
 	double rate = (double)cpu->interrupts * 1e9 / (double)inquiry->length_ns;
 
 	if ((ns < inquiry->length_ns / 4 && (rate < STORM_PER_S || ns < inquiry->length_ns / 10)) ||
-	    cpu->busiest_irq.kind == PARTY_NONE)
+	    cpu->busiest_irq.kind == ACTOR_NONE)
 		return;
 	inquiry_find(inquiry, "irq-storm", NULL, cpu->cpu, 2 * (double)ns,
 		     "CPU %u spent %u%% of its time in %.0f interrupts a second, mostly %s",
 		     cpu->cpu, inquiry_percent(inquiry, ns), rate,
-		     party_text(&cpu->busiest_irq).text);
+		     actor_text(&cpu->busiest_irq).text);
 }
 
 static void examine_cpus(struct inquiry *inquiry)
@@ -116,7 +116,7 @@ static void short_lived(struct inquiry *inquiry)
 			continue;
 
 		struct churn *churn = g_hash_table_lookup(by_name, identity->process_comm);
-		uint64_t run_ns = figures_run_ns(&record->account.figures);
+		uint64_t run_ns = thread_counters_run_ns(&record->stats.counters);
 
 		if (!churn) {
 			churn = g_new0(struct churn, 1);
@@ -148,9 +148,9 @@ static char *describe_request(const struct disk_request *request)
 
 	if (request->writeback)
 		return g_strdup("writeback");
-	if (request->owner.kind == PARTY_NONE)
+	if (request->owner.kind == ACTOR_NONE)
 		return g_strdup_printf("a %s", op);
-	return g_strdup_printf("a %s by %s", op, party_text(&request->owner).text);
+	return g_strdup_printf("a %s by %s", op, actor_text(&request->owner).text);
 }
 
 static void examine_disk(struct inquiry *inquiry, const struct disk_record *disk)
@@ -160,8 +160,8 @@ static void examine_disk(struct inquiry *inquiry, const struct disk_record *disk
 
 	for (uint32_t i = 0; i < disk->slowest_count; i++) {
 		const struct disk_request *request = &disk->slowest[i];
-		const struct party *owner =
-			request->owner.kind == PARTY_THREAD ? &request->owner : NULL;
+		const struct actor *owner =
+			request->owner.kind == ACTOR_THREAD ? &request->owner : NULL;
 
 		if (request->in_flight ? request->device_ns < STUCK_REQUEST_NS : slow_told)
 			continue;

@@ -26,14 +26,14 @@ static char *list_culprits(const struct stall *stall)
 	       stall->culprits[named].ns >= stall->duration_ns / 20)
 		named++;
 	for (int i = 0; i < named; i++) {
-		const struct party *by = &stall->culprits[i].by;
+		const struct actor *by = &stall->culprits[i].by;
 
 		g_string_append_printf(
 			text, "%s%s %s",
 			!i		 ? ""
 			: i + 1 == named ? " and "
 					 : ", ",
-			by->kind == PARTY_THREAD && by->name[0] ? by->name : party_text(by).text,
+			by->kind == ACTOR_THREAD && by->name[0] ? by->name : actor_text(by).text,
 			units_time(stall->culprits[i].ns).text);
 	}
 	return g_string_free(text, false);
@@ -43,14 +43,14 @@ static void long_wait(struct inquiry *inquiry, const struct stall *stall)
 {
 	/* SCHED_IDLE asks to wait, and a quota has a finding of its own. */
 	if (stall->duration_ns < LONG_WAIT_NS || stall->victim.policy == SCHED_IDLE ||
-	    stall->culprits[0].by.kind == PARTY_QUOTA)
+	    stall->culprits[0].by.kind == ACTOR_QUOTA)
 		return;
 
 	g_autofree char *culprits = list_culprits(stall);
 
 	inquiry_find(inquiry, "long-wait", &stall->victim, stall->victim.id,
 		     STALL_WEIGHT * (double)stall->duration_ns, "%s %s %s for CPU %u, behind %s",
-		     party_text(&stall->victim).text, stall->ongoing ? "has waited" : "waited",
+		     actor_text(&stall->victim).text, stall->ongoing ? "has waited" : "waited",
 		     units_time(stall->duration_ns).text, stall->cpu, culprits);
 }
 
@@ -63,7 +63,7 @@ static void long_sleep(struct inquiry *inquiry, const struct stall *stall)
 	    stall->reason == REASON_CHILD)
 		return;
 
-	g_autoptr(GString) text = g_string_new(party_text(&stall->victim).text);
+	g_autoptr(GString) text = g_string_new(actor_text(&stall->victim).text);
 
 	g_string_append_printf(text,
 			       lock		? " slept %s on a lock"
@@ -78,76 +78,76 @@ static void long_sleep(struct inquiry *inquiry, const struct stall *stall)
 		g_string_append_printf(text, ", waiting for %s", stall->device);
 	if (stall->chain_length)
 		g_string_append_printf(text, ", until %s woke it",
-				       party_text(&stall->chain[0]).text);
+				       actor_text(&stall->chain[0]).text);
 	inquiry_find(inquiry, lock ? "long-lock" : "stuck", &stall->victim, stall->victim.id,
 		     (lock ? 1 : STALL_WEIGHT) * (double)stall->duration_ns, "%s", text->str);
 }
 
 static void throttled(struct inquiry *inquiry, const struct thread_record *record,
-		      const struct tally *tally)
+		      const struct stat_entry *entry)
 {
 	const struct thread_identity *identity = &record->identity;
 	bool of_cgroup = identity->cgroup && !g_str_equal(identity->cgroup, "/") &&
-			 !party_is_realtime(&identity->self);
+			 !actor_is_realtime(&identity->self);
 
-	if (tally->time.total_ns < THROTTLED_NS)
+	if (entry->time.total_ns < THROTTLED_NS)
 		return;
 	inquiry_find(inquiry, "throttled", &identity->self,
 		     of_cgroup ? g_str_hash(identity->cgroup) : identity->self.id,
-		     STALL_WEIGHT * (double)tally->time.total_ns,
-		     "%s was throttled for %s of %s by %s%s%s", party_text(&identity->self).text,
-		     units_time(tally->time.total_ns).text, units_time(inquiry->length_ns).text,
-		     party_text(&tally->wait.by).text, of_cgroup ? " on or above " : "",
+		     STALL_WEIGHT * (double)entry->time.total_ns,
+		     "%s was throttled for %s of %s by %s%s%s", actor_text(&identity->self).text,
+		     units_time(entry->time.total_ns).text, units_time(inquiry->length_ns).text,
+		     actor_text(&entry->wait.by).text, of_cgroup ? " on or above " : "",
 		     of_cgroup ? identity->cgroup : "");
 }
 
 static void starved(struct inquiry *inquiry, const struct thread_record *record,
-		    const struct tally *tally)
+		    const struct stat_entry *entry)
 {
-	const struct party *by = &tally->wait.by, *victim = &record->identity.self;
-	uint64_t ns = tally->time.total_ns;
+	const struct actor *by = &entry->wait.by, *victim = &record->identity.self;
+	uint64_t ns = entry->time.total_ns;
 
-	if (!party_is_realtime(by) || ns < MAX(STARVED_NS, inquiry->length_ns / 4))
+	if (!actor_is_realtime(by) || ns < MAX(STARVED_NS, inquiry->length_ns / 4))
 		return;
 	inquiry_find(inquiry, "rt-starvation", victim, by->id, 1.5 * STALL_WEIGHT * (double)ns,
 		     "real-time thread %s, %s %d, kept %s off the CPU for %s of %s",
-		     party_text(by).text, policy_name(by->policy), by->priority,
-		     party_text(victim).text, units_time(ns).text,
+		     actor_text(by).text, policy_name(by->policy), by->priority,
+		     actor_text(victim).text, units_time(ns).text,
 		     units_time(inquiry->length_ns).text);
 }
 
 static void slow_sync(struct inquiry *inquiry, const struct thread_record *record,
-		      const struct tally *tally)
+		      const struct stat_entry *entry)
 {
-	const struct party *self = &record->identity.self;
+	const struct actor *self = &record->identity.self;
 
-	if (tally->io.sync_max_ns >= SLOW_SYNC_NS)
+	if (entry->io.sync_max_ns >= SLOW_SYNC_NS)
 		inquiry_find(inquiry, "slow-fsync", self, self->id,
-			     STALL_WEIGHT / 2 * (double)tally->io.sync_max_ns,
-			     "%s spent %s in one fsync of %s", party_text(self).text,
-			     units_time(tally->io.sync_max_ns).text,
-			     tally->label ? tally->label : "a file");
+			     STALL_WEIGHT / 2 * (double)entry->io.sync_max_ns,
+			     "%s spent %s in one fsync of %s", actor_text(self).text,
+			     units_time(entry->io.sync_max_ns).text,
+			     entry->label ? entry->label : "a file");
 }
 
 static void examine_thread(struct inquiry *inquiry, const struct thread_record *record)
 {
-	const struct party *self = &record->identity.self;
-	uint64_t reclaim_ns = record->account.figures.reclaim_ns;
+	const struct actor *self = &record->identity.self;
+	uint64_t reclaim_ns = record->stats.counters.reclaim_ns;
 
-	ledger_for_each(tally, &record->account.ledger) {
-		if (tally_kind(tally) == TALLY_FILE)
-			slow_sync(inquiry, record, tally);
-		else if (tally_kind(tally) == TALLY_WAIT &&
-			 tally_variant(tally) == REASON_THROTTLED)
-			throttled(inquiry, record, tally);
-		else if (tally_kind(tally) == TALLY_WAIT && tally_variant(tally) == REASON_CPU)
-			starved(inquiry, record, tally);
+	stat_table_for_each(entry, &record->stats.stat_table)
+	{
+		if (stat_kind(entry) == STAT_FILE)
+			slow_sync(inquiry, record, entry);
+		else if (stat_kind(entry) == STAT_WAIT && stat_variant(entry) == REASON_THROTTLED)
+			throttled(inquiry, record, entry);
+		else if (stat_kind(entry) == STAT_WAIT && stat_variant(entry) == REASON_CPU)
+			starved(inquiry, record, entry);
 	}
 	if (reclaim_ns >= MAX(RECLAIM_NS, inquiry->length_ns / 100))
 		inquiry_find(inquiry, "reclaim", self, self->id,
 			     STALL_WEIGHT / 2 * (double)reclaim_ns,
 			     "%s was held up for %s of %s in direct reclaim: memory is short",
-			     party_text(self).text, units_time(reclaim_ns).text,
+			     actor_text(self).text, units_time(reclaim_ns).text,
 			     units_time(inquiry->length_ns).text);
 }
 

@@ -12,7 +12,7 @@
 
 struct process {
 	uint32_t id;
-	int32_t pid; /* the kernel's, or ID_UNTOLD */
+	int32_t pid; /* the kernel's, or ID_UNKNOWN */
 	int32_t parent_pid;
 	int32_t shown_pid; /* as the user's ps shows them, or NO_ID */
 	int32_t shown_ppid;
@@ -58,9 +58,9 @@ struct thread {
 	bool touched; /* by an event of this interval */
 	bool whole; /* the start of its present state was seen */
 	bool woken; /* its present wait began with a wake-up */
-	struct account account; /* of this interval */
+	struct thread_stats stats; /* of this interval */
 
-	int32_t tid; /* the kernel's; ID_UNTOLD for a CPU's stand-in */
+	int32_t tid; /* the kernel's; ID_UNKNOWN for a CPU's stand-in */
 	uint32_t last_switch; /* the state's count of them when it last ran */
 	uint32_t device; /* that it has sent a request to since it was last switched in */
 	uint16_t cpu; /* that it runs, waits or last ran on */
@@ -83,14 +83,14 @@ struct thread {
 	struct thread_identity identity; /* its process's members are set by thread_identity() */
 	uint8_t chain_length;
 	uint8_t chain_reasons[STALL_CHAIN];
-	struct party chain[STALL_CHAIN];
+	struct actor chain[STALL_CHAIN];
 
-	struct party early_waker;
+	struct actor early_waker;
 	uint64_t arrived_ns; /* by its latest migration */
 	uint64_t worst_stalls_ns[5]; /* of this interval, in no order */
 	struct cds_list_head process_link;
 	struct cds_list_head link; /* in the state's `active` or `resting` */
-	uint32_t roster_slot;
+	uint32_t idle_threads_slot;
 	uint32_t listing; /* the last one that had it */
 	bool forked; /* its birth was seen */
 	bool exiting;
@@ -100,12 +100,13 @@ struct thread {
 	uint8_t has_perf; /* a bit for each counter */
 	uint64_t *perf_counts;
 	struct span_parts earlier; /* its time before this interval */
-	struct account *total; /* the same in full, if totals are kept and there has been any */
+	struct thread_stats
+		*total; /* the same in full, if totals are kept and there has been any */
 	struct app_thread *apps;
 };
 
 struct irq {
-	struct party party;
+	struct actor actor;
 	uint64_t key; /* of its tally */
 	char *name;
 	uint64_t count;
@@ -171,7 +172,7 @@ struct cpu {
 struct state {
 	uint64_t now_ns;
 	uint64_t events;
-	uint32_t abilities;
+	uint32_t capabilities;
 	uint32_t lossy_cpus;
 	uint32_t switches; /* wraps */
 	uint32_t cold_switches; /* to threads that had left the caches; the scout takes them */
@@ -201,7 +202,7 @@ struct state {
 	uint64_t sequence;
 	uint64_t lost_events;
 	bool incomplete;
-	uint32_t interval_abilities;
+	uint32_t interval_capabilities;
 	uint32_t interval_shed;
 	uint64_t overhead_sum;
 	uint32_t overhead_samples;
@@ -211,7 +212,7 @@ struct state {
 	struct intmap irqs;
 	struct intmap files; /* by handle */
 	struct file *unnamed_files[UNNAMED_FDS + 1]; /* by fd; the higher ones share the last */
-	struct roster *roster;
+	struct idle_threads *idle_threads;
 	struct stalls *stalls;
 	struct disks *disks;
 	struct totals *totals;
@@ -239,7 +240,7 @@ static inline void state_advance(struct state *state, uint64_t time_ns)
 }
 
 /* In cut.c. */
-void cut_start_interval(struct state *state);
+void start_interval(struct state *state);
 
 /* ---- threads.c: who is who ---- */
 
@@ -253,7 +254,7 @@ static inline struct thread *thread_find(const struct state *state, int32_t tid)
 
 /* By the tid that the user's ps shows. It may have exited in this interval. */
 struct thread *thread_find_local(const struct state *state, int32_t local_tid);
-/* A thread of unknown state, known since `since_ns`. ID_UNTOLD makes a stand-in. */
+/* A thread of unknown state, known since `since_ns`. ID_UNKNOWN makes a stand-in. */
 struct thread *thread_new(struct state *state, int32_t tid, uint64_t since_ns);
 void thread_free(struct state *state, struct thread *thread);
 /* Its identity, brought up to date with its process. */
@@ -264,8 +265,8 @@ void thread_set_priority(struct thread *thread, uint8_t policy, int16_t prio);
 /* A second thread has called execve, and it and its leader have traded ids. */
 void thread_trade_ids(struct state *state, struct thread *a, struct thread *b);
 /* Creates the thread if need be, and takes in all but its state. NULL if it is none or gone. */
-struct thread *thread_describe(struct state *state, const struct thread_facts *facts);
-void threads_fork(struct state *state, struct cpu *cpu, const struct thread_facts *facts);
+struct thread *thread_describe(struct state *state, const struct task_info *info);
+void threads_fork(struct state *state, struct cpu *cpu, const struct task_info *info);
 void threads_exec(struct state *state, const struct event *event);
 void threads_move_cgroup(struct state *state, const struct event *event);
 
@@ -308,11 +309,11 @@ static inline void thread_enter(struct thread *thread, enum thread_state to, uin
 /* Charges a thread that is off its CPU up to now. */
 void thread_charge(struct state *state, struct thread *thread);
 void thread_begin_wait(struct state *state, struct thread *thread, uint16_t cpu, uint64_t time_ns);
-void thread_end_sleep(struct state *state, struct thread *thread, const struct party *waker,
+void thread_end_sleep(struct state *state, struct thread *thread, const struct actor *waker,
 		      uint64_t time_ns);
 /* What it has done since it was last charged is not known. */
 void thread_forget(struct state *state, struct thread *thread);
-void thread_bury(struct state *state, struct thread *thread);
+void thread_mark_exited(struct state *state, struct thread *thread);
 /* All its time from the start up to now. Two of these give the parts of the time between. */
 struct span_parts thread_parts(struct state *state, struct thread *thread);
 
@@ -341,7 +342,7 @@ void cpu_clear(struct cpu *cpu);
 void cpu_retarget(struct cpu *cpu);
 /* Whatever it has done since it was last charged is not known. */
 void cpu_forget(struct state *state, struct cpu *cpu);
-struct party cpu_holder(const struct cpu *cpu);
+struct actor cpu_holder(const struct cpu *cpu);
 void cpu_charge_irq(struct cpu *cpu, uint64_t now_ns);
 void cpu_enter_irq(struct state *state, struct cpu *cpu, const struct event *event);
 void cpu_exit_irq(struct state *state, struct cpu *cpu, const struct event *event);
@@ -380,7 +381,7 @@ void sched_switch(struct state *state, struct cpu *cpu, const struct switch_even
 void sched_wake(struct state *state, struct cpu *cpu, const struct event *event);
 void sched_migrate(struct state *state, struct cpu *cpu, const struct event *event);
 void sched_throttle(struct state *state, int32_t tid);
-void sched_set_current(struct state *state, struct cpu *cpu, const struct thread_facts *facts);
+void sched_set_current(struct state *state, struct cpu *cpu, const struct task_info *info);
 void sched_note_waker(struct thread *thread, const struct thread *waker);
 
 /* ---- recovery.c: the start, loss, and listings ---- */
@@ -388,9 +389,9 @@ void sched_note_waker(struct thread *thread, const struct thread *waker);
 void recovery_begin(struct state *state);
 void recovery_lose(struct state *state, struct cpu *cpu);
 void recovery_resume(struct state *state, struct cpu *cpu, uint64_t lost);
-void recovery_describe(struct state *state, const struct thread_facts *facts);
+void recovery_describe(struct state *state, const struct task_info *info);
 void recovery_list(struct state *state, bool ended);
-void recovery_set_abilities(struct state *state, const struct event *event);
+void recovery_set_capabilities(struct state *state, const struct event *event);
 
 /* ---- calls.c: syscalls, and what a sleep in one means ---- */
 
@@ -412,4 +413,4 @@ enum reason call_sleep_reason(struct state *state, struct thread *thread,
 			      const struct switch_event *sw);
 void calls_take_stack(struct state *state, struct cpu *cpu, const struct event *event);
 /* The tally of the stack that the state's `stack_owner` sleeps in. */
-struct tally *calls_stack_tally(struct state *state, struct thread *thread);
+struct stat_entry *calls_stack_stat_entry(struct state *state, struct thread *thread);

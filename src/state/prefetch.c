@@ -55,7 +55,7 @@ static void scout_threads(const struct intmap *threads, const struct stride *str
 		if (!thread)
 			continue;
 		if (thread != last)
-			ledger_prefetch(&thread->account.ledger);
+			stat_table_prefetch(&thread->stats.stat_table);
 		last = thread;
 		if (event->type == EVENT_SWITCH && event->sw.next_comm) {
 			prefetch(thread->process, 1);
@@ -68,11 +68,11 @@ static inline void prefetch_call(const struct state *state, const struct thread 
 				 uint16_t id)
 {
 	const struct syscall *syscall = syscall_by_id(state, id);
-	const struct ledger *ledger = &thread->account.ledger;
+	const struct stat_table *stat_table = &thread->stats.stat_table;
 	uint16_t row = syscall ? thread->call_rows[syscall->key % CALL_HINTS] : UINT16_MAX;
 
-	if (row < ledger->count)
-		prefetch(&ledger->rows[row], sizeof(struct tally));
+	if (row < stat_table->count)
+		prefetch(&stat_table->rows[row], sizeof(struct stat_entry));
 }
 
 static void scout_cpus(const struct state *state, const struct stride *strides)
@@ -91,7 +91,7 @@ static void scout_cpus(const struct state *state, const struct stride *strides)
 
 		if (!cpu || !cpu->current)
 			continue;
-		prefetch_members(cpu->current, syscall, account.figures.interrupted_ns);
+		prefetch_members(cpu->current, syscall, stats.counters.interrupted_ns);
 		if (strides[1].bringing >> i & 1)
 			prefetch_members(cpu->current, tid, early_waker);
 	}

@@ -21,7 +21,7 @@ static void restart_thread(struct state *state, struct thread *thread)
 		thread_free(state, thread);
 		return;
 	}
-	account_clear(&thread->account);
+	thread_stats_clear(&thread->stats);
 	memset(thread->worst_stalls_ns, 0, sizeof(thread->worst_stalls_ns));
 	thread_enter(thread, thread->state, state->now_ns);
 	thread->whole = false;
@@ -50,7 +50,7 @@ void recovery_begin(struct state *state)
 		cpu_reset(cpu);
 	}
 	state->begin_ns = state->now_ns;
-	cut_start_interval(state);
+	start_interval(state);
 	cds_list_for_each_entry_safe(thread, next, &state->active, link)
 		restart_thread(state, thread);
 	intmap_for_each(entry, &state->irqs)
@@ -105,24 +105,23 @@ void recovery_resume(struct state *state, struct cpu *cpu, uint64_t lost)
 			call_drop(thread);
 }
 
-static void settle_sleeper(struct state *state, struct thread *thread,
-			   const struct thread_facts *facts)
+static void settle_sleeper(struct state *state, struct thread *thread, const struct task_info *info)
 {
 	const struct switch_event sw = {
-		.prev_state = facts->state,
-		.file_kind = facts->file_kind,
-		.syscall = facts->call.id,
-		.args = { facts->call.args[1], facts->call.args[2] },
+		.prev_state = info->state,
+		.file_kind = info->file_kind,
+		.syscall = info->call.id,
+		.args = { info->call.args[1], info->call.args[2] },
 	};
 
 	thread->reason = call_sleep_reason(state, thread, &sw);
-	thread_enter(thread, facts->state == TASK_BLOCKED ? STATE_BLOCKED : STATE_SLEEPING,
+	thread_enter(thread, info->state == TASK_BLOCKED ? STATE_BLOCKED : STATE_SLEEPING,
 		     state->now_ns);
 }
 
-void recovery_describe(struct state *state, const struct thread_facts *facts)
+void recovery_describe(struct state *state, const struct task_info *info)
 {
-	struct thread *thread = thread_describe(state, facts);
+	struct thread *thread = thread_describe(state, info);
 
 	if (!thread)
 		return;
@@ -131,16 +130,16 @@ void recovery_describe(struct state *state, const struct thread_facts *facts)
 	if (thread->state != STATE_UNKNOWN || state->lossy_cpus)
 		return;
 
-	struct cpu *cpu = cpu_if_online(state, facts->cpu);
+	struct cpu *cpu = cpu_if_online(state, info->cpu);
 
 	thread_charge(state, thread);
-	if (facts->state == TASK_SLEEPING || facts->state == TASK_BLOCKED) {
-		settle_sleeper(state, thread, facts);
-		if (facts->cpu < CPU_LIMIT)
-			thread->cpu = facts->cpu;
-	} else if (facts->state == TASK_RUNNABLE && cpu && cpu->known) {
+	if (info->state == TASK_SLEEPING || info->state == TASK_BLOCKED) {
+		settle_sleeper(state, thread, info);
+		if (info->cpu < CPU_LIMIT)
+			thread->cpu = info->cpu;
+	} else if (info->state == TASK_RUNNABLE && cpu && cpu->known) {
 		/* Runnable, and not what its CPU is running. */
-		thread_begin_wait(state, thread, facts->cpu, state->now_ns);
+		thread_begin_wait(state, thread, info->cpu, state->now_ns);
 		thread->throttle = cpu->current ? THROTTLE_NONE : THROTTLE_INFERRED;
 	}
 	thread->whole = false;
@@ -165,7 +164,7 @@ void recovery_list(struct state *state, bool ended)
 		if (thread->state == STATE_UNKNOWN && thread->listing != state->listing &&
 		    thread->known_since_ns < state->listing_start_ns &&
 		    thread->identity.self.tid != NO_ID)
-			thread_bury(state, thread);
+			thread_mark_exited(state, thread);
 }
 
 static void drop_calls(struct state *state)
@@ -184,18 +183,18 @@ static void drop_calls(struct state *state)
 			cpu_retarget(state->cpus[i]);
 }
 
-void recovery_set_abilities(struct state *state, const struct event *event)
+void recovery_set_capabilities(struct state *state, const struct event *event)
 {
-	if ((state->abilities ^ event->capture.abilities) & ABILITY_SYSCALLS)
+	if ((state->capabilities ^ event->capture.capabilities) & CAPABILITY_SYSCALLS)
 		drop_calls(state);
-	if (!state->abilities || state->now_ns == state->interval_start_ns) {
-		state->interval_abilities = ~0U;
+	if (!state->capabilities || state->now_ns == state->interval_start_ns) {
+		state->interval_capabilities = ~0U;
 		state->interval_shed = 0;
 	}
-	state->abilities = event->capture.abilities;
+	state->capabilities = event->capture.capabilities;
 	state->shed = event->capture.shed;
 	state->namespaced = event->capture.namespaced;
-	state->interval_abilities &= state->abilities;
+	state->interval_capabilities &= state->capabilities;
 	state->interval_shed |= state->shed;
 	if (event->capture.wall_offset_ns)
 		state->wall_offset_ns = event->capture.wall_offset_ns;

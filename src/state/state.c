@@ -27,7 +27,7 @@ struct state *state_new(const struct state_config *config)
 	g_array_append_vals(state->wanted_pids, config->pids, config->pid_count);
 	state->syscalls_by_name =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, calls_free_syscall);
-	state->roster = roster_new();
+	state->idle_threads = idle_threads_new();
 	state->stalls = stalls_new();
 	state->disks = disks_new();
 	state->totals = config->keep_totals ? totals_new() : NULL;
@@ -64,7 +64,7 @@ void state_free(struct state *state)
 	g_hash_table_unref(state->syscalls_by_name);
 	g_array_unref(state->wanted_pids);
 	apps_free(state->apps);
-	roster_free(state->roster);
+	idle_threads_free(state->idle_threads);
 	stalls_free(state->stalls);
 	disks_free(state->disks);
 	totals_free(state->totals);
@@ -104,7 +104,7 @@ static void take_reclaim(struct state *state, struct thread *thread, bool begins
 	if (!thread)
 		return;
 	if (!begins && thread->reclaim_since_ns)
-		thread->account.figures.reclaim_ns += state->now_ns - thread->reclaim_since_ns;
+		thread->stats.counters.reclaim_ns += state->now_ns - thread->reclaim_since_ns;
 	thread->reclaim_since_ns = begins ? state->now_ns : 0;
 }
 
@@ -126,7 +126,7 @@ static bool take_global(struct state *state, const struct event *event)
 
 	switch (event->type) {
 	case EVENT_CAPTURE:
-		recovery_set_abilities(state, event);
+		recovery_set_capabilities(state, event);
 		return true;
 	case EVENT_BEGIN:
 		recovery_begin(state);

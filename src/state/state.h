@@ -38,7 +38,7 @@ bool state_selects(const struct state *state, int32_t local_pid, const char *com
  * Ends the interval at `end_ns` and returns its snapshot. The first interval starts at EVENT_BEGIN,
  * or at the first event if there has been none.
  */
-struct snapshot *state_cut(struct state *state, uint64_t end_ns);
+struct snapshot *state_end_interval(struct state *state, uint64_t end_ns);
 
 /* Everything from the start to the last cut. Needs `keep_totals`. */
 struct snapshot *state_totals(struct state *state);

@@ -28,7 +28,7 @@ char *symbols_function(struct symbols *symbols, const struct code_place *place);
 char *symbols_source_line(struct symbols *symbols, const struct code_place *place);
 
 /*
- * The frames of a TALLY_STACK label, innermost first and without those of the tracing itself, for
+ * The frames of a STAT_STACK label, innermost first and without those of the tracing itself, for
  * g_strfreev(). A frame without a name is "0xffffffff81c3a2b0". The names are those of the running
  * kernel, so this is not for a stack from a trace.
  */

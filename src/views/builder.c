@@ -20,11 +20,11 @@ uint64_t id_of_text(const char *text)
 	return id;
 }
 
-void row_set_party(struct row *row, const struct party *party)
+void row_set_actor(struct row *row, const struct actor *actor)
 {
-	row->subject = scope_of_party(party);
-	row->name = party_label(party);
-	row->tid = party->kind == PARTY_THREAD ? party->tid : NO_ID;
+	row->subject = scope_of_actor(actor);
+	row->name = actor_label(actor);
+	row->tid = actor->kind == ACTOR_THREAD ? actor->tid : NO_ID;
 }
 
 void row_set_process(struct row *row, uint32_t process_id, int32_t pid, const char *comm)
@@ -73,30 +73,30 @@ struct value value_percentile(const struct hist *hist, unsigned int percent)
 	return value_unsigned(hist_percentile(hist, percent / 100.0));
 }
 
-const char *party_label(const struct party *party)
+const char *actor_label(const struct actor *actor)
 {
-	if (party->kind == PARTY_NONE)
+	if (actor->kind == ACTOR_NONE)
 		return NULL;
-	if (party->name[0])
-		return party->name;
-	return party->kind == PARTY_THREAD ? NULL : party_kind_name(party->kind);
+	if (actor->name[0])
+		return actor->name;
+	return actor->kind == ACTOR_THREAD ? NULL : actor_kind_name(actor->kind);
 }
 
-static struct value value_party_tid(const struct party *party)
+static struct value value_actor_tid(const struct actor *actor)
 {
-	return party->kind == PARTY_THREAD ? value_id(party->tid) : value_unknown();
+	return actor->kind == ACTOR_THREAD ? value_id(actor->tid) : value_unknown();
 }
 
-struct value value_policy(const struct party *party)
+struct value value_policy(const struct actor *actor)
 {
-	return value_text(party->kind == PARTY_THREAD ? policy_name(party->policy) : NULL);
+	return value_text(actor->kind == ACTOR_THREAD ? policy_name(actor->policy) : NULL);
 }
 
-struct value value_priority(const struct party *party)
+struct value value_priority(const struct actor *actor)
 {
-	if (party->kind != PARTY_THREAD || party->policy == POLICY_UNKNOWN)
+	if (actor->kind != ACTOR_THREAD || actor->policy == POLICY_UNKNOWN)
 		return value_unknown();
-	return value_signed(party->priority);
+	return value_signed(actor->priority);
 }
 
 #define MEMBER(type) (*(__typeof__(type) const *)((const char *)row->data + arg))
@@ -186,29 +186,29 @@ GETTER(get_mean)
 	return hist->count ? value_unsigned(hist->total_ns / hist->count) : value_unknown();
 }
 
-GETTER(get_party_name)
+GETTER(get_actor_name)
 {
-	return value_text(party_label(&MEMBER(struct party)));
+	return value_text(actor_label(&MEMBER(struct actor)));
 }
 
-GETTER(get_party_tid)
+GETTER(get_actor_tid)
 {
-	return value_party_tid(&MEMBER(struct party));
+	return value_actor_tid(&MEMBER(struct actor));
 }
 
-GETTER(get_party_kind)
+GETTER(get_actor_kind)
 {
-	uint8_t kind = MEMBER(struct party).kind;
+	uint8_t kind = MEMBER(struct actor).kind;
 
-	return value_text(kind == PARTY_NONE ? NULL : party_kind_name(kind));
+	return value_text(kind == ACTOR_NONE ? NULL : actor_kind_name(kind));
 }
 
-GETTER(get_party_policy)
+GETTER(get_actor_policy)
 {
-	return value_policy(&MEMBER(struct party));
+	return value_policy(&MEMBER(struct actor));
 }
 
-GETTER(get_party_priority)
+GETTER(get_actor_priority)
 {
-	return value_priority(&MEMBER(struct party));
+	return value_priority(&MEMBER(struct actor));
 }

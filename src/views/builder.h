@@ -27,7 +27,7 @@
 /* Adds a row with no ids, to be filled in before the next is added. */
 struct row *rows_add(struct rows *rows, uint64_t id, const void *data);
 /* Makes a thread or an interrupt the row's subject. */
-void row_set_party(struct row *row, const struct party *party);
+void row_set_actor(struct row *row, const struct actor *actor);
 void row_set_process(struct row *row, uint32_t process_id, int32_t pid, const char *comm);
 
 /* Zeroed memory, and strings, that last as long as the rows. Equal strings are kept once. */
@@ -36,7 +36,7 @@ const char *rows_keep(struct rows *rows, const char *text);
 /* Also frees `text`. */
 const char *rows_take(struct rows *rows, char *text);
 /* An empty account that is cleared with the rows. */
-struct account *rows_account(struct rows *rows);
+struct thread_stats *rows_stats(struct rows *rows);
 
 /* For row ids. */
 uint64_t id_mix(uint64_t a, uint64_t b);
@@ -87,9 +87,9 @@ struct value value_share(uint64_t part, uint64_t whole);
 struct value value_percentile(const struct hist *hist, unsigned int percent);
 
 /* A thread's or an interrupt's own name, else "idle", "quota" or "others". NULL for nobody. */
-const char *party_label(const struct party *party);
-struct value value_policy(const struct party *party);
-struct value value_priority(const struct party *party);
+const char *actor_label(const struct actor *actor);
+struct value value_policy(const struct actor *actor);
+struct value value_priority(const struct actor *actor);
 
 typedef struct value getter(struct rows *rows, const struct row *row, size_t arg);
 
@@ -104,5 +104,5 @@ getter get_tid, get_pid, get_name, get_exited, get_folded;
 getter get_u64, get_nonzero, get_rate, get_percent, get_u32, get_flag, get_text;
 /* Of the struct hist there. */
 getter get_p50, get_p99, get_max, get_mean;
-/* Of the struct party there. */
-getter get_party_name, get_party_tid, get_party_kind, get_party_policy, get_party_priority;
+/* Of the struct actor there. */
+getter get_actor_name, get_actor_tid, get_actor_kind, get_actor_policy, get_actor_priority;

@@ -48,12 +48,12 @@ const char *rows_take(struct rows *rows, char *text)
 	return kept;
 }
 
-struct account *rows_account(struct rows *rows)
+struct thread_stats *rows_stats(struct rows *rows)
 {
-	struct account *account = rows_alloc(rows, sizeof(*account));
+	struct thread_stats *stats = rows_alloc(rows, sizeof(*stats));
 
-	g_ptr_array_add(rows->store->accounts, account);
-	return account;
+	g_ptr_array_add(rows->store->accounts, stats);
+	return stats;
 }
 
 struct row *rows_add(struct rows *rows, uint64_t id, const void *data)
@@ -70,7 +70,7 @@ struct row *rows_add(struct rows *rows, uint64_t id, const void *data)
 
 static bool is_able(const struct snapshot *snapshot, uint32_t needs)
 {
-	return !(needs & ~(snapshot->abilities | snapshot->shed));
+	return !(needs & ~(snapshot->capabilities | snapshot->shed));
 }
 
 static void build(struct rows *rows)
@@ -99,9 +99,9 @@ static void build(struct rows *rows)
 	g_free(parents.row);
 }
 
-static void clear_account(void *account)
+static void clear_stats(void *stats)
 {
-	account_clear(account);
+	thread_stats_clear(stats);
 }
 
 struct rows *rows_build(const struct table *table, struct snapshot *snapshot, struct scope scope)
@@ -114,7 +114,7 @@ struct rows *rows_build(const struct table *table, struct snapshot *snapshot, st
 	rows->store = g_new0(struct rows_store, 1);
 	rows->store->blocks = g_ptr_array_new_with_free_func(g_free);
 	rows->store->strings = g_string_chunk_new(1024);
-	rows->store->accounts = g_ptr_array_new_with_free_func(clear_account);
+	rows->store->accounts = g_ptr_array_new_with_free_func(clear_stats);
 	if (scope.kind != SCOPE_NONE && is_able(snapshot, table->needs))
 		build(rows);
 	return rows;
@@ -198,7 +198,7 @@ struct value rows_value(struct rows *rows, const struct row *row, const struct c
 
 	if (value.type == VALUE_REAL && !isfinite(value.as_real))
 		return value_unknown();
-	if (column->needs & ~snapshot->abilities) {
+	if (column->needs & ~snapshot->capabilities) {
 		if (!sum || !(value_number(value) > 0))
 			return value_unknown();
 		value.certainty = PARTIAL;

@@ -3,15 +3,15 @@
 
 #include "views/tables/groups.h"
 
-struct scope scope_of_party(const struct party *party)
+struct scope scope_of_actor(const struct actor *actor)
 {
-	switch (party->kind) {
-	case PARTY_THREAD:
-		return scope_of(party->id ? SCOPE_THREAD : SCOPE_NONE, party->id);
-	case PARTY_IRQ:
-	case PARTY_SOFTIRQ:
-	case PARTY_VECTOR:
-		return scope_of(SCOPE_IRQ, (uint64_t)party->kind << 32 | party->id);
+	switch (actor->kind) {
+	case ACTOR_THREAD:
+		return scope_of(actor->id ? SCOPE_THREAD : SCOPE_NONE, actor->id);
+	case ACTOR_IRQ:
+	case ACTOR_SOFTIRQ:
+	case ACTOR_VECTOR:
+		return scope_of(SCOPE_IRQ, (uint64_t)actor->kind << 32 | actor->id);
 	default:
 		return scope_of(SCOPE_NONE, 0);
 	}
@@ -22,8 +22,8 @@ static void build_whole(struct rows *rows)
 	groups_build(rows, BY_NOTHING | GATHER_SLEEPS);
 }
 
-bool scope_account(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
-		   struct account *sum)
+bool scope_stats(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
+		 struct thread_stats *sum)
 {
 	static const struct table whole = { .build = build_whole };
 	struct rows *rows = rows_build(&whole, (struct snapshot *)snapshot, scope);
@@ -32,16 +32,17 @@ bool scope_account(const struct snapshot *snapshot, struct scope scope, unsigned
 
 	for (const struct member *member = group ? group->members : NULL; member;
 	     member = member->next) {
-		const struct ledger rest = { .rows = (struct tally *)member->rest, .count = 1 };
+		const struct stat_table rest = { .rows = (struct stat_entry *)member->rest,
+						 .count = 1 };
 
-		if (member->account)
-			account_merge(sum, member->account, kinds);
+		if (member->stats)
+			thread_stats_merge(sum, member->stats, kinds);
 		else
-			ledger_merge(&sum->ledger, &rest, kinds);
+			stat_table_merge(&sum->stat_table, &rest, kinds);
 	}
 	if (group) {
-		sum->figures.sleep_ns += group->sleep_ns;
-		sum->figures.unknown_ns += group->unknown_ns;
+		sum->counters.sleep_ns += group->sleep_ns;
+		sum->counters.unknown_ns += group->unknown_ns;
 	}
 	rows_free(rows);
 	return found;

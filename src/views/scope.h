@@ -17,7 +17,7 @@ enum scope_kind {
 	SCOPE_CGROUP, /* id: a hash of the path */
 	SCOPE_CPU, /* id: its number. The threads that were last on it, and its stalls */
 	SCOPE_DISK, /* id: the device number. The threads that used it */
-	SCOPE_IRQ, /* id: as scope_of_party() makes it. The threads that it held up or woke */
+	SCOPE_IRQ, /* id: as scope_of_actor() makes it. The threads that it held up or woke */
 	SCOPE_ROW, /* id: a row's. For a nested table, that of the row that it is part of */
 };
 
@@ -37,11 +37,11 @@ static inline bool scope_equal(struct scope a, struct scope b)
 }
 
 /* A thread, an interrupt, or SCOPE_NONE. */
-struct scope scope_of_party(const struct party *party);
+struct scope scope_of_actor(const struct actor *actor);
 
 /*
  * Adds the accounts of the scope's threads to `sum`, with the `kinds` of tally that are wanted.
  * Returns whether the snapshot has any such thread.
  */
-bool scope_account(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
-		   struct account *sum);
+bool scope_stats(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
+		 struct thread_stats *sum);

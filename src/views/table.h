@@ -33,7 +33,7 @@ struct row {
 		const struct span_record *span;
 		const struct span_instance *instance;
 		/* irqs, syscalls, waits, behind, sleeps, files, disk_users, stacks */
-		const struct tally *tally;
+		const struct stat_entry *entry;
 	};
 };
 

@@ -58,7 +58,8 @@ static struct slot measure(const struct trend *trend, struct snapshot *interval)
 	struct slot slot = {
 		.sequence = interval->sequence,
 		.points = g_array_new(false, false, sizeof(struct point)),
-		.unknown = !column || (column->needs | trend->table->needs) & ~interval->abilities,
+		.unknown =
+			!column || (column->needs | trend->table->needs) & ~interval->capabilities,
 	};
 
 	for (uint32_t i = 0; !slot.unknown && i < rows->count; i++) {

@@ -34,7 +34,7 @@ struct report;
 /* Opens the output, so that a bad one is known before the capture starts. */
 struct report *report_open(const struct view_config *config, GError **error);
 /* Writes reports, and notices to standard error, until the feed has ended. */
-bool report_run(struct report *report, struct feed *feed, GError **error);
+bool report_run(struct report *report, struct snapshot_queue *snapshots, GError **error);
 void report_close(struct report *report);
 
 /* Refuses a terminal or settings that the screen cannot use, before the capture starts. */
@@ -44,4 +44,4 @@ bool screen_check(const struct view_config *config, GError **error);
  * SIGHUP, SIGQUIT and SIGCHLD are the ingest thread's. SIGWINCH, SIGTSTP and SIGCONT are blocked
  * in every thread, for the screen to take.
  */
-bool screen_run(const struct view_config *config, struct feed *feed, GError **error);
+bool screen_run(const struct view_config *config, struct snapshot_queue *snapshots, GError **error);

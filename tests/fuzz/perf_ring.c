@@ -34,11 +34,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const struct ring_ops ops = { .decode = decode, .lose = ring_report_dropped };
 	g_autofree struct perf_event_mmap_page *page = g_malloc0(getpagesize() + RING_BYTES);
 	g_autofree char *text = g_strndup((const char *)data, size);
-	struct thread_facts facts = thread_facts_of(1);
+	struct task_info info = task_info_of(1);
 	struct event *events;
 	struct ring ring;
 
-	procfs_parse_stat(text, &facts);
+	procfs_parse_stat(text, &info);
 	ring_init(&ring, &ops, NULL, 0);
 	ring_set_mapping(&ring, page, RING_BYTES);
 	ring.tail = page->data_tail = page->data_head = RING_BYTES - 48;

@@ -26,7 +26,7 @@ static void play(const char *directory)
 		struct state *state = state_new(&(struct state_config){ .source = "ctf" });
 
 		merge_run(host.merge, UINT64_MAX, UINT64_MAX, state_feed, state);
-		snapshot_unref(state_cut(state, INT64_MAX));
+		snapshot_unref(state_end_interval(state, INT64_MAX));
 		state_free(state);
 		source->ops->close(source);
 	}

@@ -55,7 +55,7 @@ struct stage {
 	gboolean hostile;
 	gboolean trace;
 	gboolean blind;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	struct script *script;
 	bool totals;
 	bool stop;
@@ -65,7 +65,7 @@ struct stage {
 
 static void introduce(struct script *script, int32_t tid, int32_t pid, const char *comm)
 {
-	struct thread_facts facts = script_facts(tid, pid, comm);
+	struct task_info facts = script_task_info(tid, pid, comm);
 
 	facts.ppid = 1;
 	facts.state = TASK_SLEEPING;
@@ -81,7 +81,7 @@ static void introduce(struct script *script, int32_t tid, int32_t pid, const cha
 
 static void set_scene(const struct stage *stage, struct script *script)
 {
-	EMIT(EVENT_CAPTURE, .capture = { .abilities = stage->blind ? 0 : SCRIPT_ABILITIES,
+	EMIT(EVENT_CAPTURE, .capture = { .capabilities = stage->blind ? 0 : SCRIPT_CAPABILITIES,
 					 .wall_offset_ns = NOON_NS - (int64_t)SCRIPT_START_NS });
 	script_name(script, NAME_HOST, 0, "web-3");
 	script_name(script, NAME_IRQ, name_irq_id(IRQ_HARD, NIC_IRQ), "eth0");
@@ -220,44 +220,48 @@ static void take_request(void *context, const struct request *request)
 	if (request->type == REQUEST_TOTALS)
 		stage->totals = request->number;
 	else if (request->type == REQUEST_LIST_EVENTS)
-		feed_offer_events(stage->feed, g_strsplit("shop:buy shop:pay web:get", " ", -1));
+		snapshot_queue_offer_events(stage->snapshots,
+					    g_strsplit("shop:buy shop:pay web:get", " ", -1));
 	else
-		feed_notify(stage->feed, "request", text);
+		snapshot_queue_notify(stage->snapshots, "request", text);
 }
 
 static void *play(void *context)
 {
 	struct stage *stage = context;
-	struct pollfd requests = { .fd = feed_request_fd(stage->feed), .events = POLLIN };
+	struct pollfd requests = { .fd = snapshot_queue_request_fd(stage->snapshots),
+				   .events = POLLIN };
 	char *spans[] = { "db:begin,db:end", NULL };
 	uint64_t due_ns = 0;
 
-	feed_writer_begin(stage->feed);
+	snapshot_queue_writer_begin(stage->snapshots);
 	stage->script = script_new(stage->cpus, &(struct state_config){ .spans = spans });
 	set_scene(stage, stage->script);
 	for (int second = 0; !stage->stop;) {
 		if (second < stage->seconds && clock_now_ns() >= due_ns) {
 			play_second(stage->script, second++);
-			feed_publish(stage->feed,
-				     state_cut(stage->script->state, stage->script->now_ns));
+			snapshot_queue_publish(
+				stage->snapshots,
+				state_end_interval(stage->script->state, stage->script->now_ns));
 			due_ns = clock_now_ns() + stage->pace_ms * NS_PER_MS;
 		}
 		if (stage->totals || second == stage->seconds)
-			feed_publish_totals(stage->feed, state_totals(stage->script->state));
+			snapshot_queue_publish_totals(stage->snapshots,
+						      state_totals(stage->script->state));
 
-		struct feed_status status = {
+		struct snapshot_queue_status status = {
 			.ended = second == stage->seconds,
 			.seekable = stage->trace,
 			.progress = (double)second / stage->seconds,
 		};
 
 		status.loading = status.seekable && !status.ended;
-		feed_set_status(stage->feed, &status);
+		snapshot_queue_set_status(stage->snapshots, &status);
 		poll(&requests, 1, second < stage->seconds ? stage->pace_ms : -1);
-		feed_take_requests(stage->feed, take_request, stage);
+		snapshot_queue_take_requests(stage->snapshots, take_request, stage);
 	}
 	script_free(stage->script);
-	feed_writer_end(stage->feed);
+	snapshot_queue_writer_end(stage->snapshots);
 	return NULL;
 }
 
@@ -271,15 +275,15 @@ static bool show(struct stage *stage, const struct view_config *config, GError *
 	sigaddset(&signals, SIGTSTP);
 	sigaddset(&signals, SIGCONT);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	stage->feed =
-		feed_new(&(struct feed_config){ .history_count = 600, .history_bytes = 1 << 28 });
+	stage->snapshots = snapshot_queue_new(
+		&(struct snapshot_queue_config){ .history_count = 600, .history_bytes = 1 << 28 });
 	pthread_create(&writer, NULL, play, stage);
 
-	bool ok = screen_run(config, stage->feed, error);
+	bool ok = screen_run(config, stage->snapshots, error);
 
-	feed_request(stage->feed, &(struct request){ .type = REQUEST_STOP });
+	snapshot_queue_request(stage->snapshots, &(struct request){ .type = REQUEST_STOP });
 	pthread_join(writer, NULL);
-	feed_free(stage->feed);
+	snapshot_queue_free(stage->snapshots);
 	return ok;
 }
 

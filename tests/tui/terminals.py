@@ -8,7 +8,7 @@ import unicodedata
 import harness
 import terminal
 
-STAGE = harness.BUILD / "tests" / "screen" / "stage"
+STAGE = harness.BUILD / "tests" / "tui" / "stage"
 FINISHED = (STAGE, "--pace=1", "--seconds=13")
 PAGES = [*"123456789", "1\r", "2\r\r", "3\r", "3vv\r", "5\r", "6\r", "6v\r", "6v\r", "7\r", "8\r",
          "1?", "1!", "1f"]

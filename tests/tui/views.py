@@ -5,7 +5,7 @@ import re
 import harness
 import terminal
 
-STAGE = harness.BUILD / "tests" / "screen" / "stage"
+STAGE = harness.BUILD / "tests" / "tui" / "stage"
 
 
 @contextlib.contextmanager

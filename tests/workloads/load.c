@@ -17,7 +17,7 @@
 /* Prints an ended child's schedstat, which is then whole, and reaps it. */
 static void print_schedstat(const char *name, pid_t pid, const char *after)
 {
-	uint64_t figures[3];
+	uint64_t counters[3];
 	char text[128], *at = text;
 	siginfo_t info;
 
@@ -30,10 +30,10 @@ static void print_schedstat(const char *name, pid_t pid, const char *after)
 	text[must(read(fd, text, sizeof(text) - 1))] = '\0';
 	close(fd);
 	for (int i = 0; i < 3; i++)
-		figures[i] = strtoull(at, &at, 10);
+		counters[i] = strtoull(at, &at, 10);
 	printf("\"%s\": {\"tid\": %d, \"run_ns\": %" PRIu64 ", \"wait_ns\": %" PRIu64
 	       ", \"switches\": %" PRIu64 "}%s",
-	       name, pid, figures[0], figures[1], figures[2], after);
+	       name, pid, counters[0], counters[1], counters[2], after);
 	waitpid(pid, NULL, 0);
 }
 

@@ -262,8 +262,9 @@ static void describe_loss(const struct line *line)
 static void describe_shedding(const struct line *line)
 {
 	line_begin(line, NULL, "shed");
-	g_string_append(line->out, line->event->capture.shed & ABILITY_SYSCALLS ? " syscalls" : "");
-	g_string_append(line->out, line->event->capture.shed & ABILITY_IRQS ? " irqs" : "");
+	g_string_append(line->out,
+			line->event->capture.shed & CAPABILITY_SYSCALLS ? " syscalls" : "");
+	g_string_append(line->out, line->event->capture.shed & CAPABILITY_IRQS ? " irqs" : "");
 	g_string_append(line->out, " for their overhead; see --max-overhead\n");
 }
 

@@ -10,7 +10,7 @@
 struct who {
 	uint32_t serial;
 	int32_t tid; /* or NO_ID */
-	char comm[PARTY_NAME_SIZE];
+	char comm[ACTOR_NAME_SIZE];
 	bool selected;
 	bool own;
 };

@@ -117,10 +117,10 @@ static const char *keep_comm(struct keeper *keeper, const char *comm)
 
 static void keep_thread(struct keeper *keeper, struct event *event)
 {
-	struct thread_facts facts = *event->thread;
+	struct task_info info = *event->thread;
 
-	facts.affinity = keep_text(keeper, facts.affinity);
-	event->thread = keep(keeper, &facts, sizeof(facts), sizeof(facts));
+	info.affinity = keep_text(keeper, info.affinity);
+	event->thread = keep(keeper, &info, sizeof(info), sizeof(info));
 }
 
 static void keep_counter(struct keeper *keeper, struct event *event)

@@ -17,18 +17,18 @@ static const uint32_t block_ops[] = { RWBS_READ, RWBS_WRITE, RWBS_FLUSH, RWBS_DI
 
 static int16_t lttng_prio(int16_t kernel_prio)
 {
-	return (int16_t)(kernel_prio == PRIO_UNTOLD ? 20 : kernel_prio - 100);
+	return (int16_t)(kernel_prio == PRIO_UNKNOWN ? 20 : kernel_prio - 100);
 }
 
-static struct gloss describe(const struct thread_facts *facts)
+static struct gloss describe(const struct task_info *info)
 {
-	if (!facts)
-		return (struct gloss){ .prio = lttng_prio(PRIO_UNTOLD) };
-	return (struct gloss){ .comms = { facts->comm },
-			       .tid = facts->tid,
-			       .pid = facts->pid == ID_UNTOLD ? facts->tid : facts->pid,
-			       .prio = lttng_prio(facts->prio),
-			       .cpu = facts->cpu };
+	if (!info)
+		return (struct gloss){ .prio = lttng_prio(PRIO_UNKNOWN) };
+	return (struct gloss){ .comms = { info->comm },
+			       .tid = info->tid,
+			       .pid = info->pid == ID_UNKNOWN ? info->tid : info->pid,
+			       .prio = lttng_prio(info->prio),
+			       .cpu = info->cpu };
 }
 
 static struct gloss gloss_switch(const struct scene *scene, const struct switch_event *sw)

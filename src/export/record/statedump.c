@@ -18,7 +18,7 @@ static void free_thread(void *data)
 	struct scene_thread *thread = data;
 
 	if (thread)
-		g_free((char *)thread->facts.affinity);
+		g_free((char *)thread->info.affinity);
 	g_free(thread);
 }
 
@@ -60,12 +60,12 @@ const char *scene_name(const struct scene *scene, enum name_space space, uint64_
 	return intmap_get(&scene->names[space], id);
 }
 
-const struct thread_facts *scene_thread(const struct scene *scene, int32_t tid)
+const struct task_info *scene_thread(const struct scene *scene, int32_t tid)
 {
 	return intmap_get(&scene->threads, (uint32_t)tid);
 }
 
-const struct thread_facts *scene_current(const struct scene *scene, uint16_t cpu)
+const struct task_info *scene_current(const struct scene *scene, uint16_t cpu)
 {
 	if (cpu >= scene->cpu_count || !scene->cpus[cpu].known)
 		return NULL;
@@ -77,29 +77,29 @@ static struct scene_cpu *cpu_of(struct scene *scene, uint16_t number)
 	if (G_UNLIKELY(number >= scene->cpu_count)) {
 		scene->cpus = g_renew(struct scene_cpu, scene->cpus, number + 1);
 		while (scene->cpu_count <= number)
-			scene->cpus[scene->cpu_count++] = (struct scene_cpu){ .tid = ID_UNTOLD };
+			scene->cpus[scene->cpu_count++] = (struct scene_cpu){ .tid = ID_UNKNOWN };
 	}
 	scene->cpus[number].known = true;
 	scene->cpus[number].online = true;
 	return &scene->cpus[number];
 }
 
-static struct thread_facts *thread_of(struct scene *scene, int32_t tid)
+static struct task_info *thread_of(struct scene *scene, int32_t tid)
 {
 	struct scene_thread *thread = intmap_get(&scene->threads, (uint32_t)tid);
 
 	if (G_UNLIKELY(!thread)) {
 		thread = g_new(struct scene_thread, 1);
-		thread->facts = thread_facts_of(tid);
+		thread->info = task_info_of(tid);
 		intmap_put(&scene->threads, (uint32_t)tid, thread);
 	}
 	thread->listing = scene->listing;
-	return &thread->facts;
+	return &thread->info;
 }
 
-static int32_t local_tid_of(const struct thread_facts *facts)
+static int32_t local_tid_of(const struct task_info *info)
 {
-	return facts->local_tid == ID_UNTOLD ? facts->tid : facts->local_tid;
+	return info->local_tid == ID_UNKNOWN ? info->tid : info->local_tid;
 }
 
 static void forget_thread(struct scene *scene, int32_t tid)
@@ -107,59 +107,58 @@ static void forget_thread(struct scene *scene, int32_t tid)
 	struct scene_thread *thread = intmap_remove(&scene->threads, (uint32_t)tid);
 
 	if (thread)
-		scene_apps_unload(&scene->apps, local_tid_of(&thread->facts));
+		scene_apps_unload(&scene->apps, local_tid_of(&thread->info));
 	free_thread(thread);
 	scene_fds_exit(&scene->fds, tid);
 }
 
-static inline void set_comm(struct thread_facts *facts, const char *comm)
+static inline void set_comm(struct task_info *info, const char *comm)
 {
 	if (!comm)
 		return;
-	memcpy(facts->comm, comm, COMM_SIZE);
-	facts->comm[COMM_SIZE - 1] = 0;
+	memcpy(info->comm, comm, COMM_SIZE);
+	info->comm[COMM_SIZE - 1] = 0;
 }
 
-static void absorb_facts(struct scene *scene, const struct thread_facts *told)
+static void absorb_facts(struct scene *scene, const struct task_info *told)
 {
-	const struct thread_facts *old = scene_thread(scene, told->tid);
-	struct thread_facts *facts;
+	const struct task_info *old = scene_thread(scene, told->tid);
+	struct task_info *info;
 
 	if (old && old->start_ns && told->start_ns && old->start_ns != told->start_ns)
 		forget_thread(scene, told->tid);
-	facts = thread_of(scene, told->tid);
-#define TAKE(member, untold) \
-	(facts->member = told->member == (untold) ? facts->member : told->member)
-	TAKE(pid, ID_UNTOLD);
-	TAKE(ppid, ID_UNTOLD);
-	TAKE(local_tid, ID_UNTOLD);
-	TAKE(local_pid, ID_UNTOLD);
-	TAKE(local_ppid, ID_UNTOLD);
-	TAKE(state, TASK_UNTOLD);
+	info = thread_of(scene, told->tid);
+#define TAKE(member, untold) (info->member = told->member == (untold) ? info->member : told->member)
+	TAKE(pid, ID_UNKNOWN);
+	TAKE(ppid, ID_UNKNOWN);
+	TAKE(local_tid, ID_UNKNOWN);
+	TAKE(local_pid, ID_UNKNOWN);
+	TAKE(local_ppid, ID_UNKNOWN);
+	TAKE(state, TASK_UNKNOWN);
 	TAKE(policy, POLICY_UNKNOWN);
-	TAKE(prio, PRIO_UNTOLD);
+	TAKE(prio, PRIO_UNKNOWN);
 	TAKE(cpu, EVENT_NO_CPU);
 	TAKE(start_ns, 0);
 	TAKE(cgroup, 0);
 #undef TAKE
-	facts->flags |= told->flags & THREAD_KERNEL;
-	set_comm(facts, told->comm[0] ? told->comm : NULL);
+	info->flags |= told->flags & THREAD_KERNEL;
+	set_comm(info, told->comm[0] ? told->comm : NULL);
 	if (told->affinity) {
-		g_free((char *)facts->affinity);
-		facts->affinity = g_strdup(told->affinity);
+		g_free((char *)info->affinity);
+		info->affinity = g_strdup(told->affinity);
 	}
-	if (told->call.id != SYSCALL_UNTOLD) {
-		facts->call = told->call;
-		facts->file_kind = told->file_kind;
+	if (told->call.id != SYSCALL_UNKNOWN) {
+		info->call = told->call;
+		info->file_kind = told->file_kind;
 		/* By the time it is told again, a handle may mean another file. */
-		facts->call.in_file = facts->call.out_file = 0;
+		info->call.in_file = info->call.out_file = 0;
 	}
 }
 
 static void absorb_fork(struct scene *scene, const struct event *event)
 {
-	const struct thread_facts *told = event->thread, *parent;
-	struct thread_facts *child;
+	const struct task_info *told = event->thread, *parent;
+	struct task_info *child;
 
 	forget_thread(scene, told->tid);
 	absorb_facts(scene, told);
@@ -177,83 +176,83 @@ static void absorb_fork(struct scene *scene, const struct event *event)
 static void absorb_exec(struct scene *scene, const struct event *event)
 {
 	int32_t tid = event->exec.tid, old_tid = event->exec.old_tid;
-	struct thread_facts *facts = thread_of(scene, tid);
+	struct task_info *info = thread_of(scene, tid);
 	struct scene_thread *old = NULL;
 
 	if (old_tid != tid)
 		old = intmap_remove(&scene->threads, (uint32_t)old_tid);
 	if (old) {
 		free_thread(intmap_put(&scene->threads, (uint32_t)tid, old));
-		facts = &old->facts;
-		facts->tid = tid;
-		facts->local_tid = facts->local_pid;
+		info = &old->info;
+		info->tid = tid;
+		info->local_tid = info->local_pid;
 		if (event->cpu < scene->cpu_count && scene->cpus[event->cpu].tid == old_tid)
 			scene->cpus[event->cpu].tid = tid;
 	}
-	set_comm(facts, event->exec.comm);
+	set_comm(info, event->exec.comm);
 	scene_fds_exec(&scene->fds, tid);
-	scene_apps_unload(&scene->apps, local_tid_of(facts));
+	scene_apps_unload(&scene->apps, local_tid_of(info));
 }
 
 static inline void absorb_switch(struct scene *scene, const struct event *event)
 {
 	const struct switch_event *sw = &event->sw;
-	struct thread_facts *facts;
+	struct task_info *info;
 
 	cpu_of(scene, event->cpu)->tid = sw->next_tid;
 	if (sw->prev_state == TASK_DEAD) {
 		forget_thread(scene, sw->prev_tid);
 	} else if (sw->prev_tid) {
-		facts = thread_of(scene, sw->prev_tid);
-		facts->state = sw->prev_state;
-		facts->file_kind = sw->file_kind;
-		facts->call = (struct call){ .id = sw->syscall,
-					     .has_args = sw->syscall < SYSCALL_ID_LIMIT,
-					     .args = { -1, sw->args[0], sw->args[1] } };
-		set_comm(facts, sw->prev_comm);
+		info = thread_of(scene, sw->prev_tid);
+		info->state = sw->prev_state;
+		info->file_kind = sw->file_kind;
+		info->call = (struct call){ .id = sw->syscall,
+					    .has_args = sw->syscall < SYSCALL_ID_LIMIT,
+					    .args = { -1, sw->args[0], sw->args[1] } };
+		set_comm(info, sw->prev_comm);
 	}
 	if (!sw->next_tid)
 		return;
-	facts = thread_of(scene, sw->next_tid);
-	facts->state = TASK_RUNNABLE;
-	facts->cpu = event->cpu;
-	facts->call.id = SYSCALL_UNTOLD;
-	facts->flags |= sw->flags & SWITCH_NEXT_KERNEL ? THREAD_KERNEL : 0;
-	if (sw->next_pid != ID_UNTOLD)
-		facts->pid = sw->next_pid;
-	if (sw->next_prio != PRIO_UNTOLD)
-		facts->prio = sw->next_prio;
+	info = thread_of(scene, sw->next_tid);
+	info->state = TASK_RUNNABLE;
+	info->cpu = event->cpu;
+	info->call.id = SYSCALL_UNKNOWN;
+	info->flags |= sw->flags & SWITCH_NEXT_KERNEL ? THREAD_KERNEL : 0;
+	if (sw->next_pid != ID_UNKNOWN)
+		info->pid = sw->next_pid;
+	if (sw->next_prio != PRIO_UNKNOWN)
+		info->prio = sw->next_prio;
 	if (sw->next_policy != POLICY_UNKNOWN)
-		facts->policy = sw->next_policy;
-	set_comm(facts, sw->next_comm);
+		info->policy = sw->next_policy;
+	set_comm(info, sw->next_comm);
 }
 
 static inline void absorb_task(struct scene *scene, const struct event *event)
 {
-	struct thread_facts *facts;
+	struct task_info *info;
 
 	if (!event->task.tid)
 		return;
-	facts = thread_of(scene, event->task.tid);
+	info = thread_of(scene, event->task.tid);
 	if (event->type == EVENT_WAKE)
-		facts->state = TASK_RUNNABLE;
+		info->state = TASK_RUNNABLE;
 	if (event->type != EVENT_RENAME && event->task.cpu != EVENT_NO_CPU)
-		facts->cpu = event->task.cpu;
-	set_comm(facts, event->task.comm);
+		info->cpu = event->task.cpu;
+	set_comm(info, event->task.comm);
 }
 
 static void absorb_cgroup(struct scene *scene, const struct event *event)
 {
-	struct thread_facts *moved = thread_of(scene, event->cgroup.tid);
+	struct task_info *moved = thread_of(scene, event->cgroup.tid);
 
 	moved->cgroup = event->cgroup.id;
-	if (!event->cgroup.whole_process || moved->pid == ID_UNTOLD)
+	if (!event->cgroup.whole_process || moved->pid == ID_UNKNOWN)
 		return;
 	intmap_for_each(entry, &scene->threads) {
-		struct thread_facts *facts = entry->value;
+		struct task_info *info = entry->value;
 
-		if (facts->pid == moved->pid)
-			facts->cgroup = event->cgroup.id;
+		if (info->pid == moved->pid)
+			info->cgroup = event->cgroup.id;
 	}
 }
 
@@ -265,7 +264,7 @@ static void forget_unlisted(struct scene *scene)
 		struct scene_thread *thread = entry->value;
 
 		if (thread->listing != scene->listing)
-			g_array_append_val(gone, thread->facts.tid);
+			g_array_append_val(gone, thread->info.tid);
 	}
 	for (guint i = 0; i < gone->len; i++)
 		forget_thread(scene, g_array_index(gone, int32_t, i));
@@ -292,10 +291,10 @@ static void absorb_file(struct scene *scene, const struct event *event)
 
 static void absorb_fd(struct scene *scene, const struct event *event)
 {
-	const struct thread_facts *current = scene_current(scene, event->cpu);
-	int32_t pid = event->fd.pid == ID_UNTOLD && current ? current->pid : event->fd.pid;
+	const struct task_info *current = scene_current(scene, event->cpu);
+	int32_t pid = event->fd.pid == ID_UNKNOWN && current ? current->pid : event->fd.pid;
 
-	if (pid != ID_UNTOLD)
+	if (pid != ID_UNKNOWN)
 		scene_fds_absorb(&scene->fds, pid, event);
 }
 
@@ -309,10 +308,10 @@ static void absorb_cpu_event(struct scene *scene, const struct event *event)
 			absorb_facts(scene, event->thread);
 	} else if (event->type == EVENT_CPU) {
 		cpu->online = event->value;
-		cpu->tid = cpu->online ? cpu->tid : ID_UNTOLD;
+		cpu->tid = cpu->online ? cpu->tid : ID_UNKNOWN;
 	} else {
 		cpu->losing = event->type == EVENT_LOSS_BEGIN;
-		cpu->tid = ID_UNTOLD;
+		cpu->tid = ID_UNKNOWN;
 	}
 }
 

@@ -26,5 +26,5 @@ bool scene_has_begun(const struct scene *scene);
 int64_t scene_wall_offset_ns(const struct scene *scene);
 /* These return NULL for what it has not been told. */
 const char *scene_name(const struct scene *scene, enum name_space space, uint64_t id);
-const struct thread_facts *scene_thread(const struct scene *scene, int32_t tid);
-const struct thread_facts *scene_current(const struct scene *scene, uint16_t cpu);
+const struct task_info *scene_thread(const struct scene *scene, int32_t tid);
+const struct task_info *scene_current(const struct scene *scene, uint16_t cpu);

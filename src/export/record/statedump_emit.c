@@ -47,21 +47,21 @@ static void tell_threads(const struct teller *teller)
 static void tell_cpu(const struct teller *teller, uint16_t number)
 {
 	const struct scene_cpu *cpu = &teller->scene->cpus[number];
-	const struct thread_facts *known = scene_thread(teller->scene, cpu->tid);
-	struct thread_facts facts = known ? *known : thread_facts_of(cpu->tid);
+	const struct task_info *known = scene_thread(teller->scene, cpu->tid);
+	struct task_info info = known ? *known : task_info_of(cpu->tid);
 
 	if (!cpu->known)
 		return;
 	/* Syscalls are not followed, and it may have made any number since it was last seen. */
-	facts.call.id = SYSCALL_UNTOLD;
+	info.call.id = SYSCALL_UNKNOWN;
 	tell(teller, number, (struct event){ .type = EVENT_CPU, .value = cpu->online });
 	/* Once figures count, a sample from before would add time that is not this recording's. */
 	if (cpu->has_steal && !teller->scene->begun)
 		tell(teller, number, (struct event){ .type = EVENT_STEAL, .value = cpu->steal_ns });
 	if (cpu->online && cpu->losing)
 		tell(teller, number, (struct event){ .type = EVENT_LOSS_BEGIN });
-	else if (cpu->tid != ID_UNTOLD)
-		tell(teller, number, (struct event){ .type = EVENT_CURRENT, .thread = &facts });
+	else if (cpu->tid != ID_UNKNOWN)
+		tell(teller, number, (struct event){ .type = EVENT_CURRENT, .thread = &info });
 }
 
 void scene_tell(const struct scene *scene, uint64_t time_ns, event_sink *sink, void *context)

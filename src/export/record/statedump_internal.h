@@ -9,12 +9,12 @@
 #define NAME_SPACES (NAME_HOST + 1)
 
 struct scene_thread {
-	struct thread_facts facts; /* it owns the affinity */
+	struct task_info info; /* it owns the affinity */
 	uint32_t listing; /* the last one that it was seen in or since */
 };
 
 struct scene_cpu {
-	int32_t tid; /* or ID_UNTOLD */
+	int32_t tid; /* or ID_UNKNOWN */
 	bool known;
 	bool online;
 	bool losing;

@@ -32,10 +32,10 @@ struct bpf_source {
 static void announce(struct bpf_source *bpf, bool syscalls)
 {
 	struct event *event = queue_push(bpf->setup, EVENT_CAPTURE, clock_now_ns());
-	uint32_t abilities = bpf->probes->abilities;
+	uint32_t capabilities = bpf->probes->capabilities;
 
-	event->capture.shed = syscalls ? 0 : abilities & ABILITY_SYSCALLS;
-	event->capture.abilities = abilities & ~event->capture.shed;
+	event->capture.shed = syscalls ? 0 : capabilities & CAPABILITY_SYSCALLS;
+	event->capture.capabilities = capabilities & ~event->capture.shed;
 	event->capture.namespaced = bpf->probes->namespaced;
 	event->capture.wall_offset_ns = clock_wall_offset_ns();
 }
@@ -43,22 +43,22 @@ static void announce(struct bpf_source *bpf, bool syscalls)
 static void queue_listed(struct bpf_source *bpf, uint64_t time_ns,
 			 const struct thread_record_tail *record, GString *affinity, bool *named)
 {
-	struct thread_facts facts = facts_of_thread(bpf->probes, record, affinity);
+	struct task_info info = facts_of_thread(bpf->probes, record, affinity);
 	uint16_t syscall = record->sleep.syscall;
 
-	facts.state = facts_task_state(record->state);
-	facts.call = (struct call){
+	info.state = facts_task_state(record->state);
+	info.call = (struct call){
 		syscall, true, { 0, record->sleep.args[0], record->sleep.args[1] }, 0, 0
 	};
 	if (record->sleep.file_mode)
-		facts.file_kind = facts_file_kind(record->sleep.file_mode);
+		info.file_kind = facts_file_kind(record->sleep.file_mode);
 	if (syscall < SYSCALL_IDS && !named[syscall]) {
 		g_autofree char *name = facts_syscall_name(syscall);
 
 		queue_name(bpf->setup, time_ns, NAME_SYSCALL, syscall, name);
 		named[syscall] = true;
 	}
-	queue_thread(bpf->setup, time_ns, &facts);
+	queue_thread(bpf->setup, time_ns, &info);
 }
 
 /*
@@ -100,7 +100,7 @@ static void govern(struct bpf_source *bpf, uint64_t now_ns)
 {
 	bool wanted = governor_wants_syscalls(bpf->governor, now_ns);
 
-	if (wanted == bpf->syscalls_traced || !(bpf->probes->abilities & ABILITY_SYSCALLS))
+	if (wanted == bpf->syscalls_traced || !(bpf->probes->capabilities & CAPABILITY_SYSCALLS))
 		return;
 	/* The state counts syscalls only while both probes are sure to be there. */
 	if (!wanted)
@@ -208,7 +208,7 @@ static void arm(struct bpf_source *bpf)
 
 	bpf->syscalls_traced = probes_trace_syscalls(bpf->probes, true);
 	if (!bpf->syscalls_traced)
-		bpf->probes->abilities &= ~ABILITY_SYSCALLS;
+		bpf->probes->capabilities &= ~CAPABILITY_SYSCALLS;
 	announce(bpf, true);
 	set_mode(bpf, RING_INTERRUPTED);
 	for (uint32_t cpu = 0; cpu < bpf->probes->cpu_count; cpu++)

@@ -65,28 +65,28 @@ static void format_cpus(GString *text, const __u64 *mask, uint32_t cpu_count)
 	}
 }
 
-struct thread_facts facts_of_thread(const struct probes *probes,
-				    const struct thread_record_tail *record, GString *affinity)
+struct task_info facts_of_thread(const struct probes *probes,
+				 const struct thread_record_tail *record, GString *affinity)
 {
-	struct thread_facts facts = thread_facts_of(record->tid);
+	struct task_info info = task_info_of(record->tid);
 
-	facts.pid = record->pid;
-	facts.ppid = record->ppid;
-	facts.local_tid = probes->namespaced ? record->local_tid : record->tid;
-	facts.local_pid = probes->namespaced ? record->local_pid : record->pid;
-	facts.local_ppid = probes->namespaced ? record->local_ppid : record->ppid;
-	memcpy(facts.comm, record->comm, COMM_SIZE - 1);
-	facts.flags = record->kernel ? THREAD_KERNEL : 0;
-	facts.policy = record->policy;
-	facts.prio = record->prio;
-	facts.cpu = record->cpu;
-	facts.start_ns = MAX((int64_t)record->start_ns + probes->clock_offset_ns, 0);
-	facts.cgroup = record->cgroup;
+	info.pid = record->pid;
+	info.ppid = record->ppid;
+	info.local_tid = probes->namespaced ? record->local_tid : record->tid;
+	info.local_pid = probes->namespaced ? record->local_pid : record->pid;
+	info.local_ppid = probes->namespaced ? record->local_ppid : record->ppid;
+	memcpy(info.comm, record->comm, COMM_SIZE - 1);
+	info.flags = record->kernel ? THREAD_KERNEL : 0;
+	info.policy = record->policy;
+	info.prio = record->prio;
+	info.cpu = record->cpu;
+	info.start_ns = MAX((int64_t)record->start_ns + probes->clock_offset_ns, 0);
+	info.cgroup = record->cgroup;
 	if (probes->cpu_count <= 64 * AFFINITY_WORDS) {
 		format_cpus(affinity, record->affinity, probes->cpu_count);
-		facts.affinity = affinity->str;
+		info.affinity = affinity->str;
 	}
-	return facts;
+	return info;
 }
 
 static char *join_names(const struct path_record *record)

@@ -9,8 +9,8 @@ enum file_kind facts_file_kind(uint16_t mode);
 enum block_op facts_block_op(uint32_t kernel_op);
 
 /* `affinity` is overwritten, and the result points to its text. It tells no state. */
-struct thread_facts facts_of_thread(const struct probes *probes,
-				    const struct thread_record_tail *record, GString *affinity);
+struct task_info facts_of_thread(const struct probes *probes,
+				 const struct thread_record_tail *record, GString *affinity);
 
 /* The caller frees these. */
 char *facts_file_path(const struct path_record *record);

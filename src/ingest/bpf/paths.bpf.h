@@ -147,22 +147,22 @@ static __always_inline void describe_unix(struct scratch *scratch, struct unix_s
 
 static __always_inline void describe_socket(struct scratch *scratch, struct socket *socket)
 {
-	struct socket_facts *facts = &scratch->record.socket;
+	struct socket_facts *info = &scratch->record.socket;
 	struct sock *sock = BPF_CORE_READ(socket, sk);
 	struct sock_common *common = (void *)sock;
 
-	facts->family = BPF_CORE_READ(common, skc_family);
-	facts->type = BPF_CORE_READ(sock, sk_type);
-	facts->protocol = BPF_CORE_READ(sock, sk_protocol);
-	facts->local_port = BPF_CORE_READ(common, skc_num);
-	facts->remote_port = BPF_CORE_READ(common, skc_dport);
-	if (facts->family == AF_INET) {
-		bpf_core_read(facts->local, 4, &common->skc_rcv_saddr);
-		bpf_core_read(facts->remote, 4, &common->skc_daddr);
-	} else if (facts->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
-		bpf_core_read(facts->local, 16, &common->skc_v6_rcv_saddr);
-		bpf_core_read(facts->remote, 16, &common->skc_v6_daddr);
-	} else if (facts->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
+	info->family = BPF_CORE_READ(common, skc_family);
+	info->type = BPF_CORE_READ(sock, sk_type);
+	info->protocol = BPF_CORE_READ(sock, sk_protocol);
+	info->local_port = BPF_CORE_READ(common, skc_num);
+	info->remote_port = BPF_CORE_READ(common, skc_dport);
+	if (info->family == AF_INET) {
+		bpf_core_read(info->local, 4, &common->skc_rcv_saddr);
+		bpf_core_read(info->remote, 4, &common->skc_daddr);
+	} else if (info->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
+		bpf_core_read(info->local, 16, &common->skc_v6_rcv_saddr);
+		bpf_core_read(info->remote, 16, &common->skc_v6_daddr);
+	} else if (info->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
 		describe_unix(scratch, (void *)sock);
 	}
 }

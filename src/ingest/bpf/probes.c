@@ -91,43 +91,44 @@ static bool has_member(const struct btf *btf, const struct btf_type *type, const
 }
 
 static void study_enum(const struct btf *btf, const struct btf_type *type,
-		       struct kernel_facts *facts)
+		       struct kernel_facts *task_info)
 {
 	for (int i = 0; i < btf_vlen(type); i++) {
 		const char *name = btf__name_by_offset(btf, btf_enum(type)[i].name_off);
 		uint32_t bit = 1U << (btf_enum(type)[i].val & 31);
 
 		if (!strcmp(name, "__REQ_PREFLUSH") || !strcmp(name, "__REQ_FUA"))
-			facts->flushes_mask |= bit;
+			task_info->flushes_mask |= bit;
 		/* Writeback can be "sync" too; only direct I/O and journals are also these. */
 		if (!strcmp(name, "__REQ_IDLE") || !strcmp(name, "__REQ_META") ||
 		    !strcmp(name, "__REQ_FUA"))
-			facts->waited_mask |= bit;
+			task_info->waited_mask |= bit;
 		else if (!strcmp(name, "__RQF_FLUSH_SEQ"))
-			facts->in_flush_mask = bit;
+			task_info->in_flush_mask = bit;
 		else if (!strcmp(name, "BPF_FUNC_task_pt_regs"))
-			facts->has_task_regs = true;
+			task_info->has_task_regs = true;
 	}
 }
 
-static void study_kernel(const struct btf *btf, struct kernel_facts *facts)
+static void study_kernel(const struct btf *btf, struct kernel_facts *task_info)
 {
 	const struct btf_type *type;
 
-	facts->in_flush_mask = 1U << 4; /* a macro before Linux 6.11 */
+	task_info->in_flush_mask = 1U << 4; /* a macro before Linux 6.11 */
 	for (__u32 id = 1; (type = btf__type_by_id(btf, id)); id++) {
 		const char *name = btf__name_by_offset(btf, type->name_off);
 
 		if (btf_is_typedef(type) && g_str_has_prefix(name, "btf_trace_"))
-			g_hash_table_add(facts->tracepoints, (char *)name + strlen("btf_trace_"));
+			g_hash_table_add(task_info->tracepoints,
+					 (char *)name + strlen("btf_trace_"));
 		else if (btf_is_func(type))
-			facts->has_cast |= !strcmp(name, "bpf_rdonly_cast");
+			task_info->has_cast |= !strcmp(name, "bpf_rdonly_cast");
 		else if (btf_is_enum(type))
-			study_enum(btf, type, facts);
+			study_enum(btf, type, task_info);
 		else if (btf_is_struct(type) && !strcmp(name, "task_struct"))
-			facts->throttles_tasks |= has_member(btf, type, "throttled");
+			task_info->throttles_tasks |= has_member(btf, type, "throttled");
 		else if (btf_is_struct(type) && !strcmp(name, "cfs_rq"))
-			facts->throttles_queues |= has_member(btf, type, "throttle_count");
+			task_info->throttles_queues |= has_member(btf, type, "throttle_count");
 	}
 }
 
@@ -138,35 +139,35 @@ static const char *tracepoint_of(const struct bpf_program *program)
 	return g_str_has_prefix(name, "on_") ? name + strlen("on_") : NULL;
 }
 
-static void choose_programs(struct probes *probes, const struct kernel_facts *facts)
+static void choose_programs(struct probes *probes, const struct kernel_facts *task_info)
 {
 	static const struct {
 		const char *tracepoint;
-		uint32_t ability;
+		uint32_t capability;
 	} features[] = {
-		{ "sched_switch", ABILITY_SCHED | ABILITY_THROTTLE | ABILITY_STACKS |
-					  ABILITY_STEAL | ABILITY_OVERHEAD },
-		{ "sched_waking", ABILITY_WAKEUPS },
-		{ "sched_migrate_task", ABILITY_MIGRATIONS },
-		{ "sys_enter", ABILITY_SYSCALLS },
-		{ "irq_handler_entry", ABILITY_IRQS },
-		{ "block_rq_complete", ABILITY_BLOCK },
-		{ "mm_vmscan_direct_reclaim_begin", ABILITY_RECLAIM },
-		{ "cgroup_attach_task", ABILITY_CGROUPS },
+		{ "sched_switch", CAPABILITY_SCHED | CAPABILITY_THROTTLE | CAPABILITY_STACKS |
+					  CAPABILITY_STEAL | CAPABILITY_OVERHEAD },
+		{ "sched_waking", CAPABILITY_WAKEUPS },
+		{ "sched_migrate_task", CAPABILITY_MIGRATIONS },
+		{ "sys_enter", CAPABILITY_SYSCALLS },
+		{ "irq_handler_entry", CAPABILITY_IRQS },
+		{ "block_rq_complete", CAPABILITY_BLOCK },
+		{ "mm_vmscan_direct_reclaim_begin", CAPABILITY_RECLAIM },
+		{ "cgroup_attach_task", CAPABILITY_CGROUPS },
 	};
 	struct probes_bpf *object = probes->object;
 	struct bpf_program *program;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
-		if (g_hash_table_contains(facts->tracepoints, features[i].tracepoint))
-			probes->abilities |= features[i].ability;
+		if (g_hash_table_contains(task_info->tracepoints, features[i].tracepoint))
+			probes->capabilities |= features[i].capability;
 	bpf_object__for_each_program(program, object->obj) {
 		const char *tracepoint = tracepoint_of(program);
 
-		if (tracepoint && !g_hash_table_contains(facts->tracepoints, tracepoint))
+		if (tracepoint && !g_hash_table_contains(task_info->tracepoints, tracepoint))
 			bpf_program__set_autoload(program, false);
 	}
-	if (facts->throttles_tasks || !facts->throttles_queues)
+	if (task_info->throttles_tasks || !task_info->throttles_queues)
 		bpf_program__set_autoload(object->progs.on_sched_wakeup, false);
 	/* Where it exists, this one fires for every request, and earlier. */
 	if (bpf_program__autoload(object->progs.on_block_io_start)) {
@@ -178,7 +179,7 @@ static void choose_programs(struct probes *probes, const struct kernel_facts *fa
 static bool configure(struct probes *probes, const struct source_config *config, GError **error)
 {
 	g_autoptr(GHashTable) tracepoints = g_hash_table_new(g_str_hash, g_str_equal);
-	struct kernel_facts facts = { .tracepoints = tracepoints };
+	struct kernel_facts task_info = { .tracepoints = tracepoints };
 	struct btf *btf = btf__parse_raw(BTF_PATH);
 	struct probes_bpf *object = probes->object;
 
@@ -187,10 +188,10 @@ static bool configure(struct probes *probes, const struct source_config *config,
 			error, ERROR_UNSUPPORTED,
 			"this kernel has no BTF (%s: %s); build it with CONFIG_DEBUG_INFO_BTF=y, or use --source=perf",
 			BTF_PATH, g_strerror(errno));
-	study_kernel(btf, &facts);
-	choose_programs(probes, &facts);
+	study_kernel(btf, &task_info);
+	choose_programs(probes, &task_info);
 	btf__free(btf);
-	if (!facts.has_task_regs || !(probes->abilities & ABILITY_SCHED))
+	if (!task_info.has_task_regs || !(probes->capabilities & CAPABILITY_SCHED))
 		return error_set(
 			error, ERROR_UNSUPPORTED,
 			"the probes need Linux 5.15 or later with CONFIG_BPF_EVENTS=y; use --source=perf");
@@ -199,11 +200,11 @@ static bool configure(struct probes *probes, const struct source_config *config,
 	object->rodata->ring_bytes = probes->ring_bytes;
 	object->rodata->chunks_per_ring = probes->chunks_per_ring;
 	object->rodata->tag_cookie = probes->tag_cookie;
-	object->rodata->can_cast = facts.has_cast;
+	object->rodata->can_cast = task_info.has_cast;
 	object->rodata->all_args = config->exact_args;
-	object->rodata->request_waited_mask = facts.waited_mask;
-	object->rodata->request_in_flush_mask = facts.in_flush_mask;
-	object->rodata->request_flushes_mask = facts.flushes_mask;
+	object->rodata->request_waited_mask = task_info.waited_mask;
+	object->rodata->request_in_flush_mask = task_info.in_flush_mask;
+	object->rodata->request_flushes_mask = task_info.flushes_mask;
 	classify_syscalls((__u8 *)object->rodata->syscall_classes, syscall_native_arch());
 	classify_syscalls((__u8 *)object->rodata->syscall_classes + SYSCALL_NUMBERS,
 			  syscall_compat_arch());
@@ -338,7 +339,7 @@ bool probes_trace_syscalls(struct probes *probes, bool on)
 	struct probes_bpf *object = probes->object;
 	struct bpf_link **links = probes->syscall_links;
 
-	if (on && probes->abilities & ABILITY_SYSCALLS) {
+	if (on && probes->capabilities & CAPABILITY_SYSCALLS) {
 		links[0] = bpf_program__attach(object->progs.on_sys_exit);
 		links[1] = bpf_program__attach(object->progs.on_sys_enter);
 	}

@@ -13,7 +13,7 @@ struct probes {
 	uint32_t tag_cookie;
 	struct control *controls; /* by CPU */
 	struct chunk *chunks;
-	uint32_t abilities; /* with the syscall probes attached */
+	uint32_t capabilities; /* with the syscall probes attached */
 	bool namespaced;
 	int64_t clock_offset_ns; /* from the kernel's clock to that of tracetop's time namespace */
 

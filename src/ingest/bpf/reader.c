@@ -128,7 +128,7 @@ static inline void read_exit(struct reader *reader, uint32_t id, int64_t value,
 
 	struct event *event = add(reader, EVENT_SYSCALL_EXIT, 0);
 
-	event->result.id = id == ID_ODD ? SYSCALL_UNTOLD : id;
+	event->result.id = id == ID_ODD ? SYSCALL_UNKNOWN : id;
 	event->result.value = value;
 	event->result.message_bytes = message_bytes;
 }
@@ -139,8 +139,8 @@ static void read_switch(struct reader *reader, int32_t next_tid, const struct sw
 	add(reader, EVENT_SWITCH, 0)->sw = (struct switch_event){
 		.prev_tid = record->prev_tid,
 		.next_tid = next_tid,
-		.next_pid = ID_UNTOLD,
-		.next_prio = PRIO_UNTOLD,
+		.next_pid = ID_UNKNOWN,
+		.next_prio = PRIO_UNKNOWN,
 		.next_policy = POLICY_UNKNOWN,
 		.prev_state = facts_task_state(record->prev_state),
 		.flags = (record->flags & SWITCH_RECORD_THROTTLED ? SWITCH_THROTTLED : 0) |
@@ -187,12 +187,12 @@ static G_GNUC_NO_INLINE void read_irq(struct reader *reader, enum record_type ty
 	event->irq.unhandled = false;
 }
 
-static void add_thread(struct reader *reader, enum event_type type, struct thread_facts facts)
+static void add_thread(struct reader *reader, enum event_type type, struct task_info info)
 {
-	if (facts.affinity)
-		facts.affinity = keep(reader, g_strdup(facts.affinity));
+	if (info.affinity)
+		info.affinity = keep(reader, g_strdup(info.affinity));
 	add(reader, type, type == EVENT_FORK ? 0 : EVENT_UNCOUNTED)->thread =
-		keep(reader, g_memdup2(&facts, sizeof(facts)));
+		keep(reader, g_memdup2(&info, sizeof(info)));
 }
 
 static void begin_loss(struct reader *reader, uint64_t time_ns)
@@ -214,7 +214,7 @@ static void read_resume(struct reader *reader, int32_t tid, const struct resume_
 	}
 	reader->in_loss = reader->skipping = false;
 	reader->skipped = 0;
-	add_thread(reader, EVENT_CURRENT, thread_facts_of(tid));
+	add_thread(reader, EVENT_CURRENT, task_info_of(tid));
 }
 
 static void read_block(struct reader *reader, uint32_t step, const struct block_record *record)

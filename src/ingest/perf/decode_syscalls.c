@@ -123,7 +123,7 @@ void decode_syscall_exit(struct decoder *decoder, const struct record *record)
 
 	struct event *event = record_push(decoder, record, EVENT_SYSCALL_EXIT);
 
-	event->result.id = task->call ? task->call->id : SYSCALL_UNTOLD;
+	event->result.id = task->call ? task->call->id : SYSCALL_UNKNOWN;
 	event->result.value = record_number(record, 0);
 	event->result.message_bytes = -1;
 	if (task->call && event->result.value >= 0) {

@@ -14,13 +14,12 @@ static const char *keep_comm(struct decoder *decoder, const struct record *recor
 }
 
 static struct event *push_facts(struct decoder *decoder, const struct record *record,
-				enum event_type type, struct thread_facts facts)
+				enum event_type type, struct task_info info)
 {
 	struct event *event = record_push(decoder, record, type);
 
 	event->flags = EVENT_UNCOUNTED;
-	event->thread =
-		memcpy(backlog_room(&decoder->backlog, sizeof(facts)), &facts, sizeof(facts));
+	event->thread = memcpy(backlog_room(&decoder->backlog, sizeof(info)), &info, sizeof(info));
 	return event;
 }
 
@@ -66,12 +65,12 @@ static void decode_switch(struct decoder *decoder, const struct record *record)
 			probes_task_state(decoder->probes.old_states, record_number(record, 1)),
 		.prev_comm = keep_comm(decoder, record, 2),
 		.next_tid = next ? next->id : 0,
-		.next_pid = next ? tasks_id_of_local(&decoder->tasks, next->local_pid) : ID_UNTOLD,
+		.next_pid = next ? tasks_id_of_local(&decoder->tasks, next->local_pid) : ID_UNKNOWN,
 		.next_prio = prio,
 		.next_policy = next ? policy_of(next, prio) : POLICY_UNKNOWN,
 		.next_comm = keep_comm(decoder, record, 5),
 		.file_kind = FILE_UNKNOWN,
-		.syscall = SYSCALL_UNTOLD,
+		.syscall = SYSCALL_UNKNOWN,
 	};
 	decoder->cpus[record->cpu].root = next_root;
 	if (record->task && event->sw.prev_state == TASK_DEAD)
@@ -130,7 +129,7 @@ static void decode_new_task(struct decoder *decoder, const struct record *record
 	struct tasks *tasks = &decoder->tasks;
 	struct task *parent = record->task, *child = tasks_get(tasks, record_number(record, 0));
 	uint64_t flags = slot_unsigned(record->probe->slots[1], record->raw.data);
-	struct thread_facts facts;
+	struct task_info info;
 
 	if (!parent || child == parent)
 		return;
@@ -138,38 +137,38 @@ static void decode_new_task(struct decoder *decoder, const struct record *record
 		child->local_pid = flags & CLONE_THREAD ? parent->local_pid : child->root;
 	child->exiting = child->traded = false;
 	child->call = NULL;
-	child->policy_prio = PRIO_UNTOLD;
+	child->policy_prio = PRIO_UNKNOWN;
 	if (decoder->syscalls)
 		tasks_set_fds(tasks, child,
 			      flags & CLONE_FILES
 				      ? fd_map_ref(tasks_fds(tasks, parent))
 				      : fd_map_new(&decoder->fds, tasks_fds(tasks, parent)));
 
-	facts = tasks_facts(tasks, child);
-	record_text(record, 2, facts.comm, COMM_SIZE);
-	facts.start_ns = record->time_ns;
-	facts.flags = parent->root == KTHREADD ? THREAD_KERNEL : 0;
+	info = tasks_facts(tasks, child);
+	record_text(record, 2, info.comm, COMM_SIZE);
+	info.start_ns = record->time_ns;
+	info.flags = parent->root == KTHREADD ? THREAD_KERNEL : 0;
 	if (!(flags & (CLONE_THREAD | CLONE_PARENT))) {
-		facts.local_ppid = parent->local_pid;
-		facts.ppid = tasks_id_of_local(tasks, parent->local_pid);
+		info.local_ppid = parent->local_pid;
+		info.ppid = tasks_id_of_local(tasks, parent->local_pid);
 	}
 	/* CLONE_INTO_CGROUP, the only flag that a new thread's cgroup can come from. */
 	if (flags & (UINT64_C(1) << 33 | CLONE_PARENT))
 		listing_ask(&decoder->listing, child->local_tid);
 	g_free(child->birth);
-	child->birth = g_memdup2(&facts, sizeof(facts));
+	child->birth = g_memdup2(&info, sizeof(info));
 }
 
 static void decode_wake_new(struct decoder *decoder, const struct record *record)
 {
 	struct task *child = tasks_get(&decoder->tasks, record_number(record, 0));
-	g_autofree struct thread_facts *birth = g_steal_pointer(&child->birth);
-	struct thread_facts facts = birth ? *birth : tasks_facts(&decoder->tasks, child);
+	g_autofree struct task_info *birth = g_steal_pointer(&child->birth);
+	struct task_info info = birth ? *birth : tasks_facts(&decoder->tasks, child);
 
 	if (!birth)
 		listing_ask(&decoder->listing, child->local_tid);
-	facts.cpu = record_cpu(record, 1);
-	push_facts(decoder, record, EVENT_FORK, facts)->flags = 0;
+	info.cpu = record_cpu(record, 1);
+	push_facts(decoder, record, EVENT_FORK, info)->flags = 0;
 }
 
 static struct event *push_exec(struct decoder *decoder, const struct record *record,
@@ -231,7 +230,7 @@ static void decode_cgroup(struct decoder *decoder, const struct record *record)
 
 	event->cgroup.tid = task ? task->id : root;
 	event->cgroup.whole_process =
-		!task || task->local_pid == ID_UNTOLD || task->local_pid == task->local_tid;
+		!task || task->local_pid == ID_UNKNOWN || task->local_pid == task->local_tid;
 	event->cgroup.id = id;
 }
 
@@ -274,7 +273,7 @@ static void find_current(struct decoder *decoder, struct record *record,
 		task->local_pid = stamp->local_pid;
 	if (G_UNLIKELY(!expected))
 		push_facts(decoder, record, EVENT_CURRENT,
-			   task ? tasks_facts(&decoder->tasks, task) : thread_facts_of(0));
+			   task ? tasks_facts(&decoder->tasks, task) : task_info_of(0));
 	if (!task)
 		return;
 	task->has_run = true;
@@ -366,7 +365,7 @@ static void decode_sample(struct decoder *decoder, const struct event *event)
 	record.probe = probes_identify(&decoder->probes, record.raw);
 	if (G_UNLIKELY(!record.probe || sample->stamp.time_ns < decoder->armed_ns))
 		return;
-	count_records(decoder, event, record.probe->ability == ABILITY_SYSCALLS, 1);
+	count_records(decoder, event, record.probe->capability == CAPABILITY_SYSCALLS, 1);
 	find_current(decoder, &record, &sample->stamp);
 	dispatch(decoder, &record);
 }
@@ -379,9 +378,9 @@ static void pass_on(struct decoder *decoder, const struct event *event)
 	/* The last loss is told of only after the capture has stopped. */
 	copy->time_ns = MIN(event->time_ns, decoder->stopped_ns);
 	if (event->type == EVENT_CAPTURE) {
-		decoder->syscalls = event->capture.abilities & ABILITY_SYSCALLS;
+		decoder->syscalls = event->capture.capabilities & CAPABILITY_SYSCALLS;
 	} else if (event->type == EVENT_LOSS_BEGIN) {
-		decoder->cpus[event->cpu].root = ID_UNTOLD;
+		decoder->cpus[event->cpu].root = ID_UNKNOWN;
 		decoder->lossy_cpus++;
 	} else if (event->type == EVENT_LOSS_END) {
 		decoder->lossy_cpus--;
@@ -445,11 +444,11 @@ static void scan_sample(struct decoder *decoder, struct decoder_cpu *cpu,
 		    sample->stamp.local_pid, sample->stamp.local_tid);
 	if (record.probe->kind == PROBE_SWITCH) {
 		cpu->next_root = record_number(&record, 3);
-		cpu->child_tid = ID_UNTOLD;
+		cpu->child_tid = ID_UNKNOWN;
 	} else if (record.probe->kind == PROBE_NEW_TASK) {
 		tasks_learn(&decoder->tasks, record_number(&record, 0), cpu->child_pid,
 			    cpu->child_tid);
-		cpu->child_tid = ID_UNTOLD;
+		cpu->child_tid = ID_UNKNOWN;
 	}
 }
 
@@ -472,7 +471,7 @@ static void scan_record(struct ring *ring, const struct perf_event_header *heade
 		    header->misc & PERF_RECORD_MISC_SWITCH_OUT)
 			tasks_learn(&decoder->tasks, cpu->next_root, ids[0], ids[1]);
 		cpu->next_root = 0;
-		cpu->child_tid = ID_UNTOLD;
+		cpu->child_tid = ID_UNKNOWN;
 	}
 }
 

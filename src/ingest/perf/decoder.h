@@ -9,7 +9,7 @@
 #include "ingest/perf/probes.h"
 
 struct decoder_cpu {
-	int32_t root; /* of its current thread, or ID_UNTOLD */
+	int32_t root; /* of its current thread, or ID_UNKNOWN */
 	uint64_t records; /* since the last poll, for the estimate of overhead */
 	uint64_t syscall_records;
 

@@ -56,9 +56,9 @@ uint64_t listing_cgroup_id(const char *path)
 
 static void describe_call(const struct listing *listing, struct proc_thread *thread)
 {
-	struct thread_facts *facts = &thread->facts;
+	struct task_info *info = &thread->info;
 	const struct call_kind *kind =
-		facts->call.has_args
+		info->call.has_args
 			? call_kind_usual(listing->calls, thread->compat, thread->syscall)
 			: NULL;
 
@@ -67,16 +67,16 @@ static void describe_call(const struct listing *listing, struct proc_thread *thr
 
 	int arg = kind->traits.in_arg != SYSCALL_NO_FD ? kind->traits.in_arg : kind->traits.out_arg;
 
-	facts->call.id = kind->id;
+	info->call.id = kind->id;
 	if (arg != SYSCALL_NO_FD)
-		facts->file_kind = procfs_read_fd(listing->procfs, facts->local_tid,
-						  facts->call.args[arg], NULL);
+		info->file_kind = procfs_read_fd(listing->procfs, info->local_tid,
+						 info->call.args[arg], NULL);
 }
 
 static void describe(struct listing *listing, int32_t local_tid)
 {
 	struct proc_thread thread;
-	struct thread_facts *facts = &thread.facts;
+	struct task_info *info = &thread.info;
 
 	if (!procfs_read_thread(listing->procfs, local_tid, &thread))
 		return;
@@ -84,14 +84,14 @@ static void describe(struct listing *listing, int32_t local_tid)
 	uint64_t read_ns = clock_now_ns();
 
 	describe_call(listing, &thread);
-	facts->tid = tasks_id_of_local(listing->tasks, local_tid);
-	facts->pid = tasks_id_of_local(listing->tasks, facts->local_pid);
-	facts->ppid = tasks_id_of_local(listing->tasks, facts->local_ppid);
-	facts->cgroup = thread.cgroup[0] ? listing_cgroup_id(thread.cgroup) : 0;
-	if (facts->cgroup && facts->cgroup != listing->named_cgroup)
-		queue_name(listing->queue, read_ns, NAME_CGROUP, facts->cgroup, thread.cgroup);
-	listing->named_cgroup = facts->cgroup;
-	queue_thread(listing->queue, read_ns, facts);
+	info->tid = tasks_id_of_local(listing->tasks, local_tid);
+	info->pid = tasks_id_of_local(listing->tasks, info->local_pid);
+	info->ppid = tasks_id_of_local(listing->tasks, info->local_ppid);
+	info->cgroup = thread.cgroup[0] ? listing_cgroup_id(thread.cgroup) : 0;
+	if (info->cgroup && info->cgroup != listing->named_cgroup)
+		queue_name(listing->queue, read_ns, NAME_CGROUP, info->cgroup, thread.cgroup);
+	listing->named_cgroup = info->cgroup;
+	queue_thread(listing->queue, read_ns, info);
 }
 
 static int32_t pop(GArray *ids)

@@ -20,7 +20,7 @@ struct perf_source {
 	struct queue *setup;
 	struct queue *samples;
 	struct governor *governor;
-	uint32_t abilities; /* with nothing shed */
+	uint32_t capabilities; /* with nothing shed */
 	bool shed;
 	int32_t watched_tid; /* local */
 	int32_t watched_root;
@@ -45,13 +45,13 @@ static bool populate(struct cpu_ring *cpu, GError **error)
 	return true;
 }
 
-static void tell_abilities(struct perf_source *self, struct queue *queue)
+static void tell_capabilities(struct perf_source *self, struct queue *queue)
 {
 	uint64_t now_ns = clock_now_ns();
 	struct event *event = queue_push(queue, EVENT_CAPTURE, now_ns);
 
-	event->capture.shed = self->shed ? ABILITY_SYSCALLS : 0;
-	event->capture.abilities = self->abilities & ~event->capture.shed;
+	event->capture.shed = self->shed ? CAPABILITY_SYSCALLS : 0;
+	event->capture.capabilities = self->capabilities & ~event->capture.shed;
 	event->capture.namespaced = self->decoder.procfs.namespaced;
 	event->capture.wall_offset_ns = clock_read_ns(CLOCK_REALTIME) - now_ns;
 }
@@ -77,7 +77,7 @@ static bool trace_syscalls(struct perf_source *self, GError **error)
 			return false;
 	rings_enable(&self->rings, SET_SYSCALLS);
 	self->shed = false;
-	tell_abilities(self, self->changes);
+	tell_capabilities(self, self->changes);
 	return true;
 }
 
@@ -90,7 +90,7 @@ static void restore_syscalls(struct perf_source *self)
 	source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
 		      error->message);
 	rings_drop(&self->rings, SET_SYSCALLS);
-	self->abilities &= ~ABILITY_SYSCALLS;
+	self->capabilities &= ~CAPABILITY_SYSCALLS;
 }
 
 static void govern(struct perf_source *self, uint64_t now_ns)
@@ -101,7 +101,7 @@ static void govern(struct perf_source *self, uint64_t now_ns)
 		governor_count(self->governor, number, cpu->syscall_records, cpu->records);
 		cpu->syscall_records = cpu->records = 0;
 	}
-	if (!(self->abilities & ABILITY_SYSCALLS) ||
+	if (!(self->capabilities & CAPABILITY_SYSCALLS) ||
 	    governor_wants_syscalls(self->governor, now_ns) != self->shed)
 		return;
 	if (self->shed) {
@@ -109,7 +109,7 @@ static void govern(struct perf_source *self, uint64_t now_ns)
 		return;
 	}
 	self->shed = true;
-	tell_abilities(self, self->changes);
+	tell_capabilities(self, self->changes);
 	rings_drop(&self->rings, SET_SYSCALLS);
 }
 
@@ -242,14 +242,14 @@ static bool start(struct perf_source *self, GError **error)
 				       .tell_ids = decoder->procfs.namespaced,
 				       .populate = populate };
 
-	self->abilities =
-		decoder->probes.abilities | ABILITY_STACKS | ABILITY_STEAL | ABILITY_OVERHEAD;
+	self->capabilities = decoder->probes.capabilities | CAPABILITY_STACKS | CAPABILITY_STEAL |
+			     CAPABILITY_OVERHEAD;
 	if (!decoder->procfs.has_cgroups)
-		self->abilities &= ~ABILITY_CGROUPS;
+		self->capabilities &= ~CAPABILITY_CGROUPS;
 	decoder->tasks.namespaced = decoder->procfs.namespaced;
 	/* Syscalls come last: a storm of them would drag the listing out, and nothing sheds yet. */
 	self->shed = true;
-	tell_abilities(self, self->setup);
+	tell_capabilities(self, self->setup);
 	call_kinds_init(&decoder->calls, self->setup, clock_now_ns());
 	if (!rings_open(&self->rings, &config, error))
 		return false;
@@ -284,7 +284,7 @@ struct source *perf_source_open(struct source_host *host, GError **error)
 	decoder->begin_ns = decoder->stopped_ns = UINT64_MAX;
 	decoder->tasks.fds = &decoder->fds;
 	for (size_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		decoder->cpus[cpu].root = decoder->cpus[cpu].child_tid = ID_UNTOLD;
+		decoder->cpus[cpu].root = decoder->cpus[cpu].child_tid = ID_UNKNOWN;
 	backlog_init(&decoder->backlog, host->merge, RANK_KERNEL(0));
 	fds_init(&decoder->fds, &decoder->backlog, &decoder->procfs);
 	listing_init(&decoder->listing, self->setup, &decoder->procfs, &decoder->tasks,

@@ -86,7 +86,7 @@ static uint32_t end_interval(struct ring *ring, const struct reading *reading, s
 	uint64_t end_ns = cpu->end_ns;
 
 	cpu->end_ns = 0;
-	return tell(ring, reading, end_ns, ID_UNTOLD, events);
+	return tell(ring, reading, end_ns, ID_UNKNOWN, events);
 }
 
 static uint32_t decode(struct ring *ring, const struct ring_sample *sample, struct event *events)
@@ -185,7 +185,7 @@ static void end_from_batch(struct pmu_source *self, const struct ring *ring, uin
 
 		copy->cpu = event->cpu;
 		copy->perf = event->perf;
-		copy->perf.tid = ID_UNTOLD;
+		copy->perf.tid = ID_UNKNOWN;
 	}
 }
 

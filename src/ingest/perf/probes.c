@@ -18,56 +18,58 @@
 #endif
 
 #define REQUEST_FIELDS "dev sector nr_sector rwbs"
-#define VECTOR(name)                                                                           \
-	{ "irq_vectors:" name "_exit", PROBE_VECTOR_EXIT, ABILITY_IRQS, true, "vector" },      \
-	{                                                                                      \
-		"irq_vectors:" name "_entry", PROBE_VECTOR_ENTER, ABILITY_IRQS, true, "vector" \
+#define VECTOR(name)                                                                              \
+	{ "irq_vectors:" name "_exit", PROBE_VECTOR_EXIT, CAPABILITY_IRQS, true, "vector" },      \
+	{                                                                                         \
+		"irq_vectors:" name "_entry", PROBE_VECTOR_ENTER, CAPABILITY_IRQS, true, "vector" \
 	}
 
 /* They are enabled in this order: an end before its beginning, so that nothing stays open. */
 static const struct probe_spec {
 	const char *name;
 	enum probe_kind kind;
-	uint32_t ability;
+	uint32_t capability;
 	bool optional; /* the ability holds without it */
 	const char *fields;
 } specs[] = {
-	{ "sched:sched_switch", PROBE_SWITCH, ABILITY_SCHED, false,
+	{ "sched:sched_switch", PROBE_SWITCH, CAPABILITY_SCHED, false,
 	  "prev_pid prev_state prev_comm next_pid next_prio next_comm" },
-	{ "sched:sched_wakeup_new", PROBE_WAKE_NEW, ABILITY_SCHED, false, "pid target_cpu" },
-	{ "task:task_newtask", PROBE_NEW_TASK, ABILITY_SCHED, false, "pid clone_flags comm" },
-	{ "sched:sched_process_exec", PROBE_EXEC, ABILITY_SCHED, false, "old_pid filename" },
-	{ "sched:sched_process_exit", PROBE_EXIT, ABILITY_SCHED, false, "" },
-	{ "task:task_rename", PROBE_RENAME, ABILITY_SCHED, true, "pid newcomm" },
-	{ "sched:sched_waking", PROBE_WAKING, ABILITY_WAKEUPS, false, "pid target_cpu comm" },
-	{ "sched:sched_migrate_task", PROBE_MIGRATE, ABILITY_MIGRATIONS, false, "pid dest_cpu" },
-	{ "cgroup:cgroup_attach_task", PROBE_CGROUP, ABILITY_CGROUPS, false,
+	{ "sched:sched_wakeup_new", PROBE_WAKE_NEW, CAPABILITY_SCHED, false, "pid target_cpu" },
+	{ "task:task_newtask", PROBE_NEW_TASK, CAPABILITY_SCHED, false, "pid clone_flags comm" },
+	{ "sched:sched_process_exec", PROBE_EXEC, CAPABILITY_SCHED, false, "old_pid filename" },
+	{ "sched:sched_process_exit", PROBE_EXIT, CAPABILITY_SCHED, false, "" },
+	{ "task:task_rename", PROBE_RENAME, CAPABILITY_SCHED, true, "pid newcomm" },
+	{ "sched:sched_waking", PROBE_WAKING, CAPABILITY_WAKEUPS, false, "pid target_cpu comm" },
+	{ "sched:sched_migrate_task", PROBE_MIGRATE, CAPABILITY_MIGRATIONS, false, "pid dest_cpu" },
+	{ "cgroup:cgroup_attach_task", PROBE_CGROUP, CAPABILITY_CGROUPS, false,
 	  "pid dst_root dst_path" },
-	{ "vmscan:mm_vmscan_direct_reclaim_end", PROBE_RECLAIM_END, ABILITY_RECLAIM, false, "" },
-	{ "vmscan:mm_vmscan_direct_reclaim_begin", PROBE_RECLAIM_BEGIN, ABILITY_RECLAIM, false,
+	{ "vmscan:mm_vmscan_direct_reclaim_end", PROBE_RECLAIM_END, CAPABILITY_RECLAIM, false, "" },
+	{ "vmscan:mm_vmscan_direct_reclaim_begin", PROBE_RECLAIM_BEGIN, CAPABILITY_RECLAIM, false,
 	  "" },
-	{ "vmscan:mm_vmscan_memcg_reclaim_end", PROBE_RECLAIM_END, ABILITY_RECLAIM, true, "" },
-	{ "vmscan:mm_vmscan_memcg_reclaim_begin", PROBE_RECLAIM_BEGIN, ABILITY_RECLAIM, true, "" },
-	{ "irq:irq_handler_exit", PROBE_IRQ_EXIT, ABILITY_IRQS, false, "irq ret" },
-	{ "irq:irq_handler_entry", PROBE_IRQ_ENTER, ABILITY_IRQS, false, "irq name" },
-	{ "irq:softirq_exit", PROBE_SOFTIRQ_EXIT, ABILITY_IRQS, false, "vec" },
-	{ "irq:softirq_entry", PROBE_SOFTIRQ_ENTER, ABILITY_IRQS, false, "vec" },
+	{ "vmscan:mm_vmscan_memcg_reclaim_end", PROBE_RECLAIM_END, CAPABILITY_RECLAIM, true, "" },
+	{ "vmscan:mm_vmscan_memcg_reclaim_begin", PROBE_RECLAIM_BEGIN, CAPABILITY_RECLAIM, true,
+	  "" },
+	{ "irq:irq_handler_exit", PROBE_IRQ_EXIT, CAPABILITY_IRQS, false, "irq ret" },
+	{ "irq:irq_handler_entry", PROBE_IRQ_ENTER, CAPABILITY_IRQS, false, "irq name" },
+	{ "irq:softirq_exit", PROBE_SOFTIRQ_EXIT, CAPABILITY_IRQS, false, "vec" },
+	{ "irq:softirq_entry", PROBE_SOFTIRQ_ENTER, CAPABILITY_IRQS, false, "vec" },
 	VECTOR("local_timer"),
 	VECTOR("reschedule"),
 	VECTOR("call_function"),
 	VECTOR("call_function_single"),
 #if defined(__aarch64__) || defined(__arm__)
-	{ "ipi:ipi_exit", PROBE_VECTOR_EXIT, ABILITY_IRQS, true, "" },
-	{ "ipi:ipi_entry", PROBE_VECTOR_ENTER, ABILITY_IRQS, true, "" },
+	{ "ipi:ipi_exit", PROBE_VECTOR_EXIT, CAPABILITY_IRQS, true, "" },
+	{ "ipi:ipi_entry", PROBE_VECTOR_ENTER, CAPABILITY_IRQS, true, "" },
 #endif
-	{ "block:block_rq_complete", PROBE_BLOCK_COMPLETE, ABILITY_BLOCK, false, REQUEST_FIELDS },
-	{ "block:block_rq_requeue", PROBE_BLOCK_REQUEUE, ABILITY_BLOCK, false, REQUEST_FIELDS },
-	{ "block:block_rq_merge", PROBE_BLOCK_MERGE, ABILITY_BLOCK, true, REQUEST_FIELDS },
-	{ "block:block_rq_issue", PROBE_BLOCK_ISSUE, ABILITY_BLOCK, false, REQUEST_FIELDS },
-	{ "block:block_rq_insert", PROBE_BLOCK_INSERT, ABILITY_BLOCK, false, REQUEST_FIELDS },
-	{ "block:block_getrq", PROBE_BLOCK_GET, ABILITY_BLOCK, true, REQUEST_FIELDS },
-	{ "raw_syscalls:sys_exit", PROBE_SYSCALL_EXIT, ABILITY_SYSCALLS, false, "ret" },
-	{ "raw_syscalls:sys_enter", PROBE_SYSCALL_ENTER, ABILITY_SYSCALLS, false, "id args" },
+	{ "block:block_rq_complete", PROBE_BLOCK_COMPLETE, CAPABILITY_BLOCK, false,
+	  REQUEST_FIELDS },
+	{ "block:block_rq_requeue", PROBE_BLOCK_REQUEUE, CAPABILITY_BLOCK, false, REQUEST_FIELDS },
+	{ "block:block_rq_merge", PROBE_BLOCK_MERGE, CAPABILITY_BLOCK, true, REQUEST_FIELDS },
+	{ "block:block_rq_issue", PROBE_BLOCK_ISSUE, CAPABILITY_BLOCK, false, REQUEST_FIELDS },
+	{ "block:block_rq_insert", PROBE_BLOCK_INSERT, CAPABILITY_BLOCK, false, REQUEST_FIELDS },
+	{ "block:block_getrq", PROBE_BLOCK_GET, CAPABILITY_BLOCK, true, REQUEST_FIELDS },
+	{ "raw_syscalls:sys_exit", PROBE_SYSCALL_EXIT, CAPABILITY_SYSCALLS, false, "ret" },
+	{ "raw_syscalls:sys_enter", PROBE_SYSCALL_ENTER, CAPABILITY_SYSCALLS, false, "id args" },
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(specs) <= PROBE_LIMIT);
@@ -91,7 +93,9 @@ static bool resolve(struct probe *probe, const struct probe_spec *spec, struct t
 	struct tep_event *format = tracefs_format(tracefs, spec->name);
 	g_auto(GStrv) fields = g_strsplit(spec->fields, " ", PROBE_SLOTS);
 
-	*probe = (struct probe){ .name = spec->name, .kind = spec->kind, .ability = spec->ability };
+	*probe = (struct probe){ .name = spec->name,
+				 .kind = spec->kind,
+				 .capability = spec->capability };
 	if (!format || format->id > UINT16_MAX ||
 	    !place_field(probe, format, "common_pid", &probe->tid)) {
 		*lack = g_strdup_printf("the tracepoint %s", spec->name);
@@ -133,29 +137,29 @@ bool probes_find(struct probes *probes, GError **error)
 
 	if (!tracefs)
 		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(specs) && !(lacking & ABILITY_SCHED); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(specs) && !(lacking & CAPABILITY_SCHED); i++) {
 		g_autofree char *lack = NULL;
 
 		if (resolve(&found[count], &specs[i], tracefs, &lack))
 			count++;
 		else if (!specs[i].optional)
-			lacking |= specs[i].ability;
-		if (lacking & ABILITY_SCHED)
+			lacking |= specs[i].capability;
+		if (lacking & CAPABILITY_SCHED)
 			g_set_error(error, TRACETOP_ERROR, ERROR_UNSUPPORTED,
 				    "this kernel lacks %s: use Linux 4.4 or later", lack);
 	}
 	tracefs_close(tracefs);
 	for (uint32_t i = 0; i < count; i++) {
-		if (found[i].ability & lacking)
+		if (found[i].capability & lacking)
 			continue;
 		probes->list[probes->count++] = found[i];
 		probes->by_id[found[i].id] = probes->count;
-		probes->abilities |= found[i].ability;
+		probes->capabilities |= found[i].capability;
 		probes->has_rename |= found[i].kind == PROBE_RENAME;
 	}
 	probes->old_states = has_old_states();
 	probes->fred = has_fred();
-	return !(lacking & ABILITY_SCHED);
+	return !(lacking & CAPABILITY_SCHED);
 }
 
 bool probes_open(const struct probes *probes, struct cpu_ring *cpu, enum probe_set set,
@@ -166,7 +170,7 @@ bool probes_open(const struct probes *probes, struct cpu_ring *cpu, enum probe_s
 		struct perf_event_attr attr =
 			ring_attr(PERF_TYPE_TRACEPOINT, probe->id, PERF_SAMPLE_RAW);
 
-		if ((probe->ability == ABILITY_SYSCALLS) != (set == SET_SYSCALLS))
+		if ((probe->capability == CAPABILITY_SYSCALLS) != (set == SET_SYSCALLS))
 			continue;
 		if (probe->kind == PROBE_SYSCALL_ENTER && SYSCALL_REGISTERS) {
 			attr.sample_type |= PERF_SAMPLE_REGS_USER;

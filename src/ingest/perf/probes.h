@@ -48,7 +48,7 @@ struct probe {
 	uint16_t id; /* the kernel's */
 	uint16_t size; /* a shorter record lacks fields */
 	uint8_t kind;
-	uint32_t ability;
+	uint32_t capability;
 	struct slot tid;
 	struct slot slots[PROBE_SLOTS];
 };
@@ -56,7 +56,7 @@ struct probe {
 struct probes {
 	struct probe list[PROBE_LIMIT];
 	uint32_t count;
-	uint32_t abilities;
+	uint32_t capabilities;
 	bool old_states; /* sched_switch gives the task's raw state, as before Linux 4.14 */
 	bool has_rename;
 	bool fred; /* x86's newer way into the kernel */

@@ -103,7 +103,7 @@ static uint64_t start_time_ns(uint64_t ticks)
 	return age_ns < now_ns ? now_ns - age_ns : 0;
 }
 
-bool procfs_parse_stat(const char *text, struct thread_facts *facts)
+bool procfs_parse_stat(const char *text, struct task_info *info)
 {
 	/* A name may hold anything, but nothing after it has a parenthesis. */
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
@@ -120,17 +120,17 @@ bool procfs_parse_stat(const char *text, struct thread_facts *facts)
 			return false;
 		columns[column] = strtoll(at, &at, 10);
 	}
-	facts->flags = columns[STAT_FLAGS] & PF_KTHREAD ? THREAD_KERNEL : 0;
-	g_strlcpy(facts->comm, open + 1, MIN(close - open, COMM_SIZE));
-	facts->state = close[2] == 'R'	 ? TASK_RUNNABLE
-		       : close[2] == 'D' ? TASK_BLOCKED
-					 : TASK_SLEEPING;
-	facts->local_ppid = columns[STAT_PPID];
-	facts->prio = (int16_t)columns[STAT_PRIORITY] + 100;
-	facts->policy = columns[STAT_POLICY];
-	facts->start_ns = start_time_ns(columns[STAT_START]);
+	info->flags = columns[STAT_FLAGS] & PF_KTHREAD ? THREAD_KERNEL : 0;
+	g_strlcpy(info->comm, open + 1, MIN(close - open, COMM_SIZE));
+	info->state = close[2] == 'R'	? TASK_RUNNABLE
+		      : close[2] == 'D' ? TASK_BLOCKED
+					: TASK_SLEEPING;
+	info->local_ppid = columns[STAT_PPID];
+	info->prio = (int16_t)columns[STAT_PRIORITY] + 100;
+	info->policy = columns[STAT_POLICY];
+	info->start_ns = start_time_ns(columns[STAT_START]);
 	if (columns[STAT_CPU] >= 0 && columns[STAT_CPU] < CPU_LIMIT)
-		facts->cpu = columns[STAT_CPU];
+		info->cpu = columns[STAT_CPU];
 	return true;
 }
 
@@ -146,7 +146,7 @@ static bool read_file(const struct procfs *procfs, int32_t tid, const char *name
 /* "running", "-1 SP PC", or the number, six arguments, SP and PC. */
 static void parse_syscall(char *text, struct proc_thread *thread)
 {
-	struct call *call = &thread->facts.call;
+	struct call *call = &thread->info.call;
 	uint64_t words[8];
 
 	if (text[0] == '-')
@@ -164,25 +164,25 @@ static void parse_syscall(char *text, struct proc_thread *thread)
 
 bool procfs_read_thread(const struct procfs *procfs, int32_t tid, struct proc_thread *thread)
 {
-	struct thread_facts *facts = &thread->facts;
+	struct task_info *info = &thread->info;
 	char text[TEXT_SIZE], pid[16];
 
-	*facts = thread_facts_of(ID_UNTOLD);
+	*info = task_info_of(ID_UNKNOWN);
 	thread->cgroup[0] = '\0';
 	if (!read_file(procfs, tid, "status", text))
 		return false;
 	copy_value(text, "Tgid:\t", pid, sizeof(pid));
 	copy_value(text, "Cpus_allowed_list:\t", thread->affinity, sizeof(thread->affinity));
-	facts->local_tid = tid;
-	facts->local_pid = strtol(pid, NULL, 10);
-	facts->affinity = thread->affinity[0] ? thread->affinity : NULL;
+	info->local_tid = tid;
+	info->local_pid = strtol(pid, NULL, 10);
+	info->affinity = thread->affinity[0] ? thread->affinity : NULL;
 	if (procfs->has_cgroups && read_file(procfs, tid, "cgroup", text))
 		copy_value(text, "0::", thread->cgroup, sizeof(thread->cgroup));
 	if (read_file(procfs, tid, "syscall", text))
 		parse_syscall(text, thread);
 	/* Last, so that its state is as fresh as can be. */
-	return facts->local_pid > 0 && read_file(procfs, tid, "stat", text) &&
-	       procfs_parse_stat(text, facts);
+	return info->local_pid > 0 && read_file(procfs, tid, "stat", text) &&
+	       procfs_parse_stat(text, info);
 }
 
 void procfs_list(const struct procfs *procfs, int32_t pid, GArray *ids)

@@ -20,7 +20,7 @@ void procfs_close(struct procfs *procfs);
 
 struct proc_thread {
 	/* Has only the local ids, and no syscall id or cgroup. `affinity` points below. */
-	struct thread_facts facts;
+	struct task_info info;
 	long syscall; /* its number, if facts.call.has_args */
 	bool compat; /* a 32-bit program on a 64-bit kernel */
 	char affinity[256];
@@ -30,7 +30,7 @@ struct proc_thread {
 /* False if it has exited or is a zombie. */
 bool procfs_read_thread(const struct procfs *procfs, int32_t tid, struct proc_thread *thread);
 /* Parses the text of a stat file, with the same result. */
-bool procfs_parse_stat(const char *text, struct thread_facts *facts);
+bool procfs_parse_stat(const char *text, struct task_info *info);
 
 /* Appends the ids of all processes, or with a `pid` those of its threads, to int32_ts. */
 void procfs_list(const struct procfs *procfs, int32_t pid, GArray *ids);

@@ -30,9 +30,9 @@ struct task *tasks_add(struct tasks *tasks, int32_t root)
 
 	*task = (struct task){ .root = root,
 			       .id = root,
-			       .local_tid = tasks->namespaced ? ID_UNTOLD : root,
-			       .local_pid = ID_UNTOLD,
-			       .policy_prio = PRIO_UNTOLD };
+			       .local_tid = tasks->namespaced ? ID_UNKNOWN : root,
+			       .local_pid = ID_UNKNOWN,
+			       .policy_prio = PRIO_UNKNOWN };
 	intmap_put(&tasks->by_root, (uint32_t)root, task);
 	return task;
 }
@@ -46,7 +46,7 @@ void tasks_learn(struct tasks *tasks, int32_t root, int32_t local_pid, int32_t l
 
 	if (task && task->local_tid == local_tid)
 		return;
-	if (task && task->local_tid == ID_UNTOLD) {
+	if (task && task->local_tid == ID_UNKNOWN) {
 		task->misnamed = local_tid;
 	} else {
 		task = task ? task : tasks_add(tasks, root);
@@ -66,14 +66,14 @@ int32_t tasks_root_of_local(const struct tasks *tasks, int32_t local_tid)
 	return 0;
 }
 
-struct thread_facts tasks_facts(const struct tasks *tasks, const struct task *task)
+struct task_info tasks_facts(const struct tasks *tasks, const struct task *task)
 {
-	struct thread_facts facts = thread_facts_of(task->id);
+	struct task_info info = task_info_of(task->id);
 
-	facts.pid = tasks_id_of_local(tasks, task->local_pid);
-	facts.local_tid = task->local_tid;
-	facts.local_pid = task->local_pid;
-	return facts;
+	info.pid = tasks_id_of_local(tasks, task->local_pid);
+	info.local_tid = task->local_tid;
+	info.local_pid = task->local_pid;
+	return info;
 }
 
 static bool is_leader(const struct task *task)

@@ -14,7 +14,7 @@
 struct task {
 	int32_t root;
 	int32_t id; /* in events */
-	int32_t local_tid; /* 0 outside our namespace; this and the next may be ID_UNTOLD */
+	int32_t local_tid; /* 0 outside our namespace; this and the next may be ID_UNKNOWN */
 	int32_t local_pid;
 	bool misnamed; /* it was taken for an outsider, and its local ids are yet to be told */
 	bool has_run;
@@ -26,7 +26,7 @@ struct task {
 	const struct call_kind *call; /* that it is in, or NULL */
 	int32_t args[3];
 	struct fd_map *fds; /* NULL until it is needed */
-	struct thread_facts *birth; /* between its creation and its first wake-up */
+	struct task_info *birth; /* between its creation and its first wake-up */
 };
 
 struct tasks {
@@ -47,7 +47,7 @@ static inline int32_t tasks_id_of_local(const struct tasks *tasks, int32_t local
 
 	if (!tasks->namespaced || local_id < 0)
 		return local_id;
-	return local_id ? PID_MAX_LIMIT + local_id : ID_UNTOLD;
+	return local_id ? PID_MAX_LIMIT + local_id : ID_UNKNOWN;
 }
 
 static inline struct task *tasks_find(const struct tasks *tasks, int32_t root)
@@ -68,7 +68,7 @@ static inline struct task *tasks_get(struct tasks *tasks, int32_t root)
 void tasks_learn(struct tasks *tasks, int32_t root, int32_t local_pid, int32_t local_tid);
 /* 0 if the thread has not been seen. */
 int32_t tasks_root_of_local(const struct tasks *tasks, int32_t local_tid);
-struct thread_facts tasks_facts(const struct tasks *tasks, const struct task *task);
+struct task_info tasks_facts(const struct tasks *tasks, const struct task *task);
 void tasks_remove(struct tasks *tasks, struct task *task);
 /* A thread that calls execve takes its leader's ids, and the leader gets its. */
 void tasks_trade(struct tasks *tasks, struct task *task, int32_t leader_root);

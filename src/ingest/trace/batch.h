@@ -36,7 +36,7 @@ void *batch_keep(struct batch *batch, const void *data, size_t size);
 /* A reader then stops adding records. */
 static inline bool batch_is_full(const struct batch *batch)
 {
-	return batch->count >= BATCH_FULL || batch->owned_bytes > AHEAD_HEAVY_BYTES;
+	return batch->count >= BATCH_FULL || batch->owned_bytes > READAHEAD_HEAVY_BYTES;
 }
 
 /* Appends an uncounted event. The caller fills all of its union member before adding another. */
@@ -47,7 +47,7 @@ static inline struct event *batch_add(struct batch *batch, enum event_type type)
 	if (G_UNLIKELY(batch->count == batch->capacity))
 		batch_grow(batch);
 	event = &batch->events[batch->count++];
-	prefetch_owned((char *)event + AHEAD_BYTES, sizeof(*event));
+	prefetch_owned((char *)event + READAHEAD_BYTES, sizeof(*event));
 	event->time_ns = batch->time_ns;
 	event->type = type;
 	event->flags = EVENT_UNCOUNTED;

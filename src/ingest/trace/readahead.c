@@ -7,13 +7,13 @@
 #include "base/thread.h"
 
 /* Whichever side is faster sleeps through this many parcels, so that wake-ups are few. */
-#define WAKE_SLOTS (AHEAD_SLOTS / 2)
+#define WAKE_SLOTS (READAHEAD_SLOTS / 2)
 #define PARCELS_BEFORE_THREAD 4
 
-struct ahead {
+struct readahead {
 	struct stream stream;
 	struct merge *merge;
-	ahead_read_fn *read;
+	readahead_read_fn *read;
 	void *context;
 	pthread_t thread;
 	uint64_t last_ns; /* of the parcels made so far */
@@ -30,130 +30,132 @@ struct ahead {
 	uint64_t made;
 	uint64_t delivered;
 	bool closing;
-	struct parcel parcels[AHEAD_SLOTS];
+	struct parcel parcels[READAHEAD_SLOTS];
 };
 
-static struct parcel make(struct ahead *ahead, uint32_t slot)
+static struct parcel make(struct readahead *readahead, uint32_t slot)
 {
-	struct parcel parcel = ahead->read(ahead->context, slot);
-	uint64_t last_ns = ahead->last_ns;
+	struct parcel parcel = readahead->read(readahead->context, slot);
+	uint64_t last_ns = readahead->last_ns;
 
 	for (uint32_t i = 0; i < parcel.count; last_ns = parcel.events[i++].time_ns)
 		if (G_UNLIKELY(parcel.events[i].time_ns < last_ns))
 			parcel.events[i].time_ns = last_ns;
-	ahead->last_ns = last_ns;
+	readahead->last_ns = last_ns;
 	return parcel;
 }
 
 /* With the lock held. Waits until no more than this many parcels are yet to be delivered. */
-static bool wait_for_backlog(struct ahead *ahead, uint64_t limit)
+static bool wait_for_backlog(struct readahead *readahead, uint64_t limit)
 {
-	while (ahead->made - ahead->delivered > limit && !ahead->closing)
-		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	return !ahead->closing;
+	while (readahead->made - readahead->delivered > limit && !readahead->closing)
+		pthread_cond_wait(&readahead->changed, &readahead->lock);
+	return !readahead->closing;
 }
 
 static void *run(void *data)
 {
-	struct ahead *ahead = data;
+	struct readahead *readahead = data;
 	bool wanted = true;
 
 	pthread_setname_np(pthread_self(), "tracetop-read");
 	for (uint32_t slot = 0; wanted;) {
-		struct parcel parcel = make(ahead, slot);
-		bool heavy = parcel.held_bytes > AHEAD_HEAVY_BYTES;
+		struct parcel parcel = make(readahead, slot);
+		bool heavy = parcel.held_bytes > READAHEAD_HEAVY_BYTES;
 
-		pthread_mutex_lock(&ahead->lock);
-		ahead->parcels[ahead->made++ % AHEAD_SLOTS] = parcel;
-		if (ahead->made - ahead->delivered == WAKE_SLOTS || parcel.last || heavy)
-			pthread_cond_signal(&ahead->changed);
-		wanted = !parcel.last && wait_for_backlog(ahead, heavy ? 0 : AHEAD_SLOTS - 1);
-		pthread_mutex_unlock(&ahead->lock);
+		pthread_mutex_lock(&readahead->lock);
+		readahead->parcels[readahead->made++ % READAHEAD_SLOTS] = parcel;
+		if (readahead->made - readahead->delivered == WAKE_SLOTS || parcel.last || heavy)
+			pthread_cond_signal(&readahead->changed);
+		wanted = !parcel.last &&
+			 wait_for_backlog(readahead, heavy ? 0 : READAHEAD_SLOTS - 1);
+		pthread_mutex_unlock(&readahead->lock);
 		/* Using a slot again is what frees it. */
-		slot = (slot + !heavy) % AHEAD_SLOTS;
+		slot = (slot + !heavy) % READAHEAD_SLOTS;
 	}
 	return NULL;
 }
 
-static struct parcel receive(struct ahead *ahead)
+static struct parcel receive(struct readahead *readahead)
 {
-	pthread_mutex_lock(&ahead->lock);
-	ahead->delivered = ahead->taken;
-	if (ahead->made - ahead->delivered == AHEAD_SLOTS - WAKE_SLOTS ||
-	    ahead->made == ahead->delivered)
-		pthread_cond_signal(&ahead->changed);
-	while (ahead->made == ahead->taken)
-		pthread_cond_wait(&ahead->changed, &ahead->lock);
+	pthread_mutex_lock(&readahead->lock);
+	readahead->delivered = readahead->taken;
+	if (readahead->made - readahead->delivered == READAHEAD_SLOTS - WAKE_SLOTS ||
+	    readahead->made == readahead->delivered)
+		pthread_cond_signal(&readahead->changed);
+	while (readahead->made == readahead->taken)
+		pthread_cond_wait(&readahead->changed, &readahead->lock);
 
-	struct parcel parcel = ahead->parcels[ahead->taken % AHEAD_SLOTS];
+	struct parcel parcel = readahead->parcels[readahead->taken % READAHEAD_SLOTS];
 
-	pthread_mutex_unlock(&ahead->lock);
+	pthread_mutex_unlock(&readahead->lock);
 	return parcel;
 }
 
-static void try_thread(struct ahead *ahead)
+static void try_thread(struct readahead *readahead)
 {
 	cpu_set_t cpus;
 
-	ahead->made = ahead->delivered = ahead->taken;
+	readahead->made = readahead->delivered = readahead->taken;
 	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1)
-		ahead->threaded = !thread_start(&ahead->thread, run, ahead);
+		readahead->threaded = !thread_start(&readahead->thread, run, readahead);
 }
 
 static uint32_t refill(struct stream *stream, struct event **events)
 {
-	struct ahead *ahead = (struct ahead *)stream;
+	struct readahead *readahead = (struct readahead *)stream;
 	struct parcel parcel = { 0 };
 
-	while (!parcel.count && !ahead->has_last) {
-		if (ahead->taken == PARCELS_BEFORE_THREAD)
-			try_thread(ahead);
+	while (!parcel.count && !readahead->has_last) {
+		if (readahead->taken == PARCELS_BEFORE_THREAD)
+			try_thread(readahead);
 		/* Without a thread one slot does, and stays in the cache. */
-		parcel = ahead->threaded ? receive(ahead) : make(ahead, 0);
-		ahead->taken++;
-		ahead->has_last = parcel.last;
+		parcel = readahead->threaded ? receive(readahead) : make(readahead, 0);
+		readahead->taken++;
+		readahead->has_last = parcel.last;
 	}
-	ahead->ended = !parcel.count;
-	ahead->fraction = ahead->ended ? 1 : MIN(parcel.fraction, 1);
+	readahead->ended = !parcel.count;
+	readahead->fraction = readahead->ended ? 1 : MIN(parcel.fraction, 1);
 	*events = parcel.events;
 	return parcel.count;
 }
 
-struct ahead *ahead_new(struct merge *merge, ahead_read_fn *read, void *context)
+struct readahead *readahead_new(struct merge *merge, readahead_read_fn *read, void *context)
 {
-	struct ahead *ahead = g_new0(struct ahead, 1);
+	struct readahead *readahead = g_new0(struct readahead, 1);
 
-	ahead->stream = (struct stream){ .refill = refill, .rank = RANK_SETUP, .ordered = true };
-	ahead->merge = merge;
-	ahead->read = read;
-	ahead->context = context;
-	pthread_mutex_init(&ahead->lock, NULL);
-	pthread_cond_init(&ahead->changed, NULL);
-	merge_add(merge, &ahead->stream);
-	return ahead;
+	readahead->stream =
+		(struct stream){ .refill = refill, .rank = RANK_SETUP, .ordered = true };
+	readahead->merge = merge;
+	readahead->read = read;
+	readahead->context = context;
+	pthread_mutex_init(&readahead->lock, NULL);
+	pthread_cond_init(&readahead->changed, NULL);
+	merge_add(merge, &readahead->stream);
+	return readahead;
 }
 
-void ahead_free(struct ahead *ahead)
+void readahead_free(struct readahead *readahead)
 {
-	merge_remove(ahead->merge, &ahead->stream);
-	if (ahead->threaded) {
-		pthread_mutex_lock(&ahead->lock);
-		ahead->closing = true;
-		pthread_cond_signal(&ahead->changed);
-		pthread_mutex_unlock(&ahead->lock);
-		pthread_join(ahead->thread, NULL);
+	merge_remove(readahead->merge, &readahead->stream);
+	if (readahead->threaded) {
+		pthread_mutex_lock(&readahead->lock);
+		readahead->closing = true;
+		pthread_cond_signal(&readahead->changed);
+		pthread_mutex_unlock(&readahead->lock);
+		pthread_join(readahead->thread, NULL);
 	}
-	pthread_cond_destroy(&ahead->changed);
-	pthread_mutex_destroy(&ahead->lock);
-	g_free(ahead);
+	pthread_cond_destroy(&readahead->changed);
+	pthread_mutex_destroy(&readahead->lock);
+	g_free(readahead);
 }
 
-double ahead_fraction(const struct ahead *ahead)
+double readahead_fraction(const struct readahead *readahead)
 {
-	return ahead->fraction;
+	return readahead->fraction;
 }
 
-bool ahead_has_ended(const struct ahead *ahead)
+bool readahead_has_ended(const struct readahead *readahead)
 {
-	return ahead->ended;
+	return readahead->ended;
 }

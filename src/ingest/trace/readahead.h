@@ -9,12 +9,12 @@
 
 #include "event/merge.h"
 
-#define AHEAD_SLOTS 32
+#define READAHEAD_SLOTS 32
 /* A slot was last in another CPU's cache: its writer prefetches this far on. */
-#define AHEAD_BYTES (24 * sizeof(struct event))
+#define READAHEAD_BYTES (24 * sizeof(struct event))
 
 /* A parcel that holds more is delivered before the next is made, which bounds the memory. */
-#define AHEAD_HEAVY_BYTES (512 << 10)
+#define READAHEAD_HEAVY_BYTES (512 << 10)
 
 struct parcel {
 	struct event *events;
@@ -28,15 +28,15 @@ struct parcel {
  * Makes the next parcel in the memory of this slot, whose last one has been delivered, as have all
  * before that. Calls come one at a time, from any thread, and none after the last parcel.
  */
-typedef struct parcel ahead_read_fn(void *context, uint32_t slot);
+typedef struct parcel readahead_read_fn(void *context, uint32_t slot);
 
-struct ahead;
+struct readahead;
 
 /* Adds the stream to the merge. */
-struct ahead *ahead_new(struct merge *merge, ahead_read_fn *read, void *context);
+struct readahead *readahead_new(struct merge *merge, readahead_read_fn *read, void *context);
 /* Removes it. No call to `read` is running afterwards. */
-void ahead_free(struct ahead *ahead);
+void readahead_free(struct readahead *ahead);
 
 /* These go by what the merge has taken. Once it has ended, the context is the caller's again. */
-double ahead_fraction(const struct ahead *ahead);
-bool ahead_has_ended(const struct ahead *ahead);
+double readahead_fraction(const struct readahead *ahead);
+bool readahead_has_ended(const struct readahead *ahead);

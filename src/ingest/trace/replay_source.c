@@ -26,7 +26,7 @@ struct tray {
  * ids. */
 struct replay {
 	struct source source;
-	struct ahead *ahead;
+	struct readahead *readahead;
 	GPtrArray *recordings;
 	/* All that have been played, since payloads may be decoded until the source closes. */
 	GPtrArray *catalogs;
@@ -47,7 +47,7 @@ struct replay {
 	uint64_t last_ns;
 	uint8_t cpus[CPU_LIMIT];
 	struct tray *tray; /* that is being filled */
-	struct tray *trays[AHEAD_SLOTS];
+	struct tray *trays[READAHEAD_SLOTS];
 };
 
 static struct reel *reel_at(const struct replay *replay, guint index)
@@ -362,13 +362,13 @@ static bool replay_poll(struct source *source, uint64_t now_ns, struct source_pr
 	struct replay *replay = (struct replay *)source;
 
 	(void)now_ns;
-	if (ahead_has_ended(replay->ahead) && replay->failure) {
+	if (readahead_has_ended(replay->readahead) && replay->failure) {
 		g_propagate_error(error, g_error_copy(replay->failure));
 		return false;
 	}
 	progress->ended = true;
 	progress->has_begin = true;
-	progress->fraction = ahead_fraction(replay->ahead);
+	progress->fraction = readahead_fraction(replay->readahead);
 	return true;
 }
 
@@ -376,10 +376,10 @@ static void replay_close(struct source *source)
 {
 	struct replay *replay = (struct replay *)source;
 
-	ahead_free(replay->ahead);
+	readahead_free(replay->readahead);
 	close_segment(replay);
 	g_array_unref(replay->reels);
-	for (uint32_t slot = 0; slot < AHEAD_SLOTS; slot++)
+	for (uint32_t slot = 0; slot < READAHEAD_SLOTS; slot++)
 		tray_free(replay->trays[slot]);
 	g_ptr_array_unref(replay->catalogs);
 	g_ptr_array_unref(replay->recordings);
@@ -419,7 +419,7 @@ struct source *replay_source_open(struct source_host *host, GError **error)
 		for (guint j = 0; j < files->len; j++)
 			replay->total_bytes += g_array_index(files, struct stream_file, j).bytes;
 	}
-	replay->ahead = ahead_new(host->merge, read_parcel, replay);
+	replay->readahead = readahead_new(host->merge, read_parcel, replay);
 	if (open_recording(replay))
 		return &replay->source;
 	g_propagate_error(error, g_steal_pointer(&replay->failure));

@@ -30,7 +30,7 @@ struct origin {
 };
 
 struct cpu_track {
-	int32_t tid; /* of the current thread, or ID_UNTOLD */
+	int32_t tid; /* of the current thread, or ID_UNKNOWN */
 	bool described; /* by contexts, as `comm`, since it got the CPU */
 	char comm[COMM_SIZE];
 	uint32_t open_gaps;
@@ -41,7 +41,7 @@ struct translator {
 	struct source_host *host;
 	GPtrArray *origins;
 	const struct origin *reference; /* whose clock the events are on */
-	uint32_t abilities;
+	uint32_t capabilities;
 	bool announced;
 	GHashTable *event_ids; /* by name, as are the next two */
 	GHashTable *syscalls;
@@ -85,7 +85,7 @@ struct meaning {
 	rule_fn *apply;
 	uint8_t type;
 	uint8_t variety;
-	uint32_t ability;
+	uint32_t capability;
 	const char *partner; /* it means nothing unless the trace also has this event... */
 	const char *better; /* ...or if it has this one */
 	/*
@@ -106,8 +106,8 @@ bool origin_has(const struct origin *origin, const char *names);
 /* ---- rules_sched.c ---- */
 
 /* Facts in the batch's keeping that tell the id, and the name if `comm` is text. */
-struct thread_facts *facts_new(struct batch *batch, int32_t tid, const struct ctf_record *record,
-			       const struct ctf_ref *comm);
+struct task_info *facts_new(struct batch *batch, int32_t tid, const struct ctf_record *record,
+			    const struct ctf_ref *comm);
 
 /* ---- rules_contexts.c: what any event may carry, and applications ---- */
 
@@ -147,7 +147,7 @@ enum {
 /* The one thing that a CPU's events need when its thread is not known is to be told apart. */
 static inline uint64_t call_key(int32_t tid, uint16_t cpu)
 {
-	return tid == ID_UNTOLD ? UINT64_C(1) << 32 | cpu : (uint32_t)tid;
+	return tid == ID_UNKNOWN ? UINT64_C(1) << 32 | cpu : (uint32_t)tid;
 }
 
 const struct fd_effect *fds_effect_of(const char *syscall);

@@ -91,26 +91,26 @@ static void describe(const struct rule *rule, const struct ctf_record *record, s
 		     struct cpu_track *track, int32_t tid)
 {
 	const struct contexts *contexts = rule->contexts;
-	struct thread_facts *facts = facts_new(batch, tid, record, &contexts->comm);
+	struct task_info *info = facts_new(batch, tid, record, &contexts->comm);
 
 	/* perf gives the process in its own pid namespace. */
 	if (ctf_int(record, &contexts->local_tid, tid) == tid)
-		facts->pid = ctf_int(record, &contexts->pid, ID_UNTOLD);
-	facts->ppid = ctf_int(record, &contexts->ppid, ID_UNTOLD);
-	facts->cpu = batch->cpu;
+		info->pid = ctf_int(record, &contexts->pid, ID_UNKNOWN);
+	info->ppid = ctf_int(record, &contexts->ppid, ID_UNKNOWN);
+	info->cpu = batch->cpu;
 	if (tid != track->tid)
-		batch_add(batch, EVENT_CURRENT)->thread = facts;
+		batch_add(batch, EVENT_CURRENT)->thread = info;
 	else if (tid)
-		batch_add(batch, EVENT_THREAD)->thread = facts;
+		batch_add(batch, EVENT_THREAD)->thread = info;
 	track->tid = tid;
 	track->described = true;
-	memcpy(track->comm, facts->comm, COMM_SIZE);
+	memcpy(track->comm, info->comm, COMM_SIZE);
 }
 
 static void follow_thread(const struct rule *rule, const struct ctf_record *record,
 			  struct batch *batch, struct cpu_track *track)
 {
-	int32_t tid = ctf_int(record, &rule->contexts->tid, ID_UNTOLD);
+	int32_t tid = ctf_int(record, &rule->contexts->tid, ID_UNKNOWN);
 	const char *comm = ctf_comm(record, &rule->contexts->comm);
 
 	if (tid < 0 || track->open_gaps)
@@ -121,7 +121,7 @@ static void follow_thread(const struct rule *rule, const struct ctf_record *reco
 		return;
 	}
 	/* Just after a switch is traced, events still have the context of the thread that left. */
-	if (track->tid == ID_UNTOLD || !(rule->translator->abilities & ABILITY_SCHED) ||
+	if (track->tid == ID_UNKNOWN || !(rule->translator->capabilities & CAPABILITY_SCHED) ||
 	    rule->type == EVENT_SYSCALL_ENTER || rule->type == EVENT_SYSCALL_EXIT)
 		describe(rule, record, batch, track, tid);
 }
@@ -144,7 +144,7 @@ static void apply_kernel(const struct rule *rule, const struct ctf_record *recor
 			if (!track->counted_ns)
 				batch_add(batch, EVENT_CPU)->value = true;
 			track->counted_ns = batch->time_ns;
-			add_counters(contexts, record, batch, ID_UNTOLD);
+			add_counters(contexts, record, batch, ID_UNKNOWN);
 		}
 	}
 	contexts->apply(rule, record, batch);

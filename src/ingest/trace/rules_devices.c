@@ -136,17 +136,17 @@ static void apply_block(const struct rule *rule, const struct ctf_record *record
 #define REQUEST_FIELDS .fields = { "!dev", "!sector", "!nr_sector", "rwbs" }
 
 const struct meaning device_meanings[] = {
-	{ "irq_handler_entry", apply_irq, EVENT_IRQ_ENTER, IRQ_HARD, ABILITY_IRQS,
+	{ "irq_handler_entry", apply_irq, EVENT_IRQ_ENTER, IRQ_HARD, CAPABILITY_IRQS,
 	  "irq_handler_exit", .fields = { "!irq", "name" } },
 	{ "irq_handler_exit", apply_irq, EVENT_IRQ_EXIT, IRQ_HARD, .partner = "irq_handler_entry",
 	  .fields = { "!irq", "?ret" } },
-	{ SOFTIRQ_ENTRY, apply_irq, EVENT_IRQ_ENTER, IRQ_SOFT, ABILITY_IRQS, SOFTIRQ_EXIT,
+	{ SOFTIRQ_ENTRY, apply_irq, EVENT_IRQ_ENTER, IRQ_SOFT, CAPABILITY_IRQS, SOFTIRQ_EXIT,
 	  .fields = { "!vec" } },
 	{ SOFTIRQ_EXIT, apply_irq, EVENT_IRQ_EXIT, IRQ_SOFT, .partner = SOFTIRQ_ENTRY,
 	  .fields = { "!vec" } },
 	{ "block_rq_insert", apply_block, EVENT_BLOCK_QUEUE, .partner = "block_rq_complete",
 	  REQUEST_FIELDS },
-	{ "block_rq_issue", apply_block, EVENT_BLOCK_ISSUE, .ability = ABILITY_BLOCK,
+	{ "block_rq_issue", apply_block, EVENT_BLOCK_ISSUE, .capability = CAPABILITY_BLOCK,
 	  .partner = "block_rq_complete", REQUEST_FIELDS },
 	{ "block_rq_requeue", apply_block, EVENT_BLOCK_REQUEUE, REQUEST_FIELDS },
 	{ "block_rq_merge", apply_block, EVENT_BLOCK_MERGE, REQUEST_FIELDS },
@@ -156,6 +156,6 @@ const struct meaning device_meanings[] = {
 };
 
 const struct meaning vector_meanings[] = {
-	{ NULL, apply_irq, EVENT_IRQ_ENTER, IRQ_VECTOR, ABILITY_IRQS, .fields = { "!vector" } },
+	{ NULL, apply_irq, EVENT_IRQ_ENTER, IRQ_VECTOR, CAPABILITY_IRQS, .fields = { "!vector" } },
 	{ NULL, apply_irq, EVENT_IRQ_EXIT, IRQ_VECTOR, .fields = { "!vector" } },
 };

@@ -115,7 +115,7 @@ struct event *fds_add(struct batch *batch, enum fd_op op, int32_t fd, int32_t ot
 	struct event *event = batch_add(batch, EVENT_FD);
 
 	event->fd = (typeof(event->fd)){
-		.pid = ID_UNTOLD, .fd = fd, .other = other, .op = op, .kind = FILE_UNKNOWN
+		.pid = ID_UNKNOWN, .fd = fd, .other = other, .op = op, .kind = FILE_UNKNOWN
 	};
 	return event;
 }

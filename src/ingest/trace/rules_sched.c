@@ -44,16 +44,16 @@ static uint16_t cpu_of(int64_t number)
 	return number >= 0 && number < CPU_LIMIT ? number : EVENT_NO_CPU;
 }
 
-struct thread_facts *facts_new(struct batch *batch, int32_t tid, const struct ctf_record *record,
-			       const struct ctf_ref *comm)
+struct task_info *facts_new(struct batch *batch, int32_t tid, const struct ctf_record *record,
+			    const struct ctf_ref *comm)
 {
-	struct thread_facts facts = thread_facts_of(tid);
+	struct task_info info = task_info_of(tid);
 	size_t length;
 	const char *text = ctf_text(record, comm, &length);
 
 	if (text)
-		memcpy(facts.comm, text, MIN(length, COMM_SIZE - 1));
-	return batch_keep(batch, &facts, sizeof(facts));
+		memcpy(info.comm, text, MIN(length, COMM_SIZE - 1));
+	return batch_keep(batch, &info, sizeof(info));
 }
 
 enum {
@@ -76,11 +76,11 @@ static void apply_switch(const struct rule *rule, const struct ctf_record *recor
 	*sw = (struct switch_event){
 		.prev_tid = rule_int(rule, record, PREV_TID, 0),
 		.next_tid = rule_int(rule, record, NEXT_TID, 0),
-		.next_pid = ID_UNTOLD,
-		.next_prio = PRIO_UNTOLD,
+		.next_pid = ID_UNKNOWN,
+		.next_prio = PRIO_UNKNOWN,
 		.next_policy = POLICY_UNKNOWN,
 		.file_kind = FILE_UNKNOWN,
-		.syscall = SYSCALL_UNTOLD,
+		.syscall = SYSCALL_UNKNOWN,
 		.prev_comm = ctf_comm(record, &fields[PREV_COMM]),
 		.next_comm = ctf_comm(record, &fields[NEXT_COMM]),
 	};
@@ -89,8 +89,8 @@ static void apply_switch(const struct rule *rule, const struct ctf_record *recor
 	if (fields[NEXT_PRIO].integer)
 		sw->next_prio = (int16_t)rule_int(rule, record, NEXT_PRIO, 0) +
 				(rule->origin->perf ? 0 : LTTNG_PRIO_OFFSET);
-	if (G_UNLIKELY(track->tid == ID_UNTOLD))
-		fds_rekey(translator, call_key(ID_UNTOLD, batch->cpu), (uint32_t)sw->prev_tid);
+	if (G_UNLIKELY(track->tid == ID_UNKNOWN))
+		fds_rekey(translator, call_key(ID_UNKNOWN, batch->cpu), (uint32_t)sw->prev_tid);
 	if (G_UNLIKELY(sw->prev_state == TASK_DEAD))
 		fds_free_call(intmap_remove(&translator->calls, (uint32_t)sw->prev_tid));
 	track->tid = sw->next_tid;
@@ -130,36 +130,36 @@ enum {
 static void apply_fork(const struct rule *rule, const struct ctf_record *record,
 		       struct batch *batch)
 {
-	struct thread_facts *facts = facts_new(batch, rule_int(rule, record, CHILD_TID, 0), record,
-					       &rule->fields[CHILD_COMM]);
+	struct task_info *info = facts_new(batch, rule_int(rule, record, CHILD_TID, 0), record,
+					   &rule->fields[CHILD_COMM]);
 	uint32_t flags = fds_clone_flags(rule->translator, batch);
 
 	/* Where there are no tids, as in perf's events, the fields called pids are tids. */
 	if (rule->fields[PARENT_TID].integer)
-		facts->pid = rule_int(rule, record, CHILD_PID, ID_UNTOLD);
-	if (facts->pid == facts->tid) {
-		facts->ppid = rule_int(rule, record, PARENT_PID, ID_UNTOLD);
-		facts->flags = flags & TRACED_CLONE_FILES ? THREAD_SHARES_FDS : 0;
+		info->pid = rule_int(rule, record, CHILD_PID, ID_UNKNOWN);
+	if (info->pid == info->tid) {
+		info->ppid = rule_int(rule, record, PARENT_PID, ID_UNKNOWN);
+		info->flags = flags & TRACED_CLONE_FILES ? THREAD_SHARES_FDS : 0;
 	}
-	facts->cpu = batch->cpu;
-	facts->start_ns = batch->time_ns;
-	rule_emit(rule, record, batch, EVENT_FORK)->thread = facts;
+	info->cpu = batch->cpu;
+	info->start_ns = batch->time_ns;
+	rule_emit(rule, record, batch, EVENT_FORK)->thread = info;
 }
 
 /* perf's other event for a birth, which tells a thread from a process. */
 static void apply_new_task(const struct rule *rule, const struct ctf_record *record,
 			   struct batch *batch)
 {
-	struct thread_facts *facts = facts_new(batch, rule_int(rule, record, CHILD_TID, 0), record,
-					       &rule->fields[CHILD_COMM]);
-	int32_t parent = rule_int(rule, record, PARENT_PID, ID_UNTOLD);
+	struct task_info *info = facts_new(batch, rule_int(rule, record, CHILD_TID, 0), record,
+					   &rule->fields[CHILD_COMM]);
+	int32_t parent = rule_int(rule, record, PARENT_PID, ID_UNKNOWN);
 	uint64_t flags = rule_int(rule, record, CLONE_FLAGS, 0);
 
-	facts->pid = flags & TRACED_CLONE_THREAD ? parent : facts->tid;
-	facts->ppid = flags & TRACED_CLONE_THREAD ? ID_UNTOLD : parent;
-	facts->cpu = batch->cpu;
-	facts->start_ns = batch->time_ns;
-	rule_emit(rule, record, batch, EVENT_FORK)->thread = facts;
+	info->pid = flags & TRACED_CLONE_THREAD ? parent : info->tid;
+	info->ppid = flags & TRACED_CLONE_THREAD ? ID_UNKNOWN : parent;
+	info->cpu = batch->cpu;
+	info->start_ns = batch->time_ns;
+	rule_emit(rule, record, batch, EVENT_FORK)->thread = info;
 }
 
 enum {
@@ -190,12 +190,12 @@ static void apply_exec(const struct rule *rule, const struct ctf_record *record,
 }
 
 const struct meaning sched_meanings[] = {
-	{ "sched_switch", apply_switch, EVENT_SWITCH, .ability = ABILITY_SCHED,
+	{ "sched_switch", apply_switch, EVENT_SWITCH, .capability = CAPABILITY_SCHED,
 	  .fields = { "!prev_tid|prev_pid", "!next_tid|next_pid", "prev_state", "prev_comm",
 		      "next_comm", "next_prio" } },
-	{ "sched_waking", apply_task, EVENT_WAKE, .ability = ABILITY_WAKEUPS,
+	{ "sched_waking", apply_task, EVENT_WAKE, .capability = CAPABILITY_WAKEUPS,
 	  .fields = { "!tid|pid", "?comm", "target_cpu" } },
-	{ "sched_wakeup", apply_task, EVENT_WAKE, .ability = ABILITY_WAKEUPS,
+	{ "sched_wakeup", apply_task, EVENT_WAKE, .capability = CAPABILITY_WAKEUPS,
 	  .better = "sched_waking", .fields = { "!tid|pid", "?comm", "target_cpu", "?success" } },
 	/* A child is runnable from its fork, and this only says where. */
 	{ "sched_wakeup_new", apply_task, EVENT_MIGRATE,
@@ -203,7 +203,7 @@ const struct meaning sched_meanings[] = {
 	  .fields = { "!tid|pid", "?comm", "!target_cpu" } },
 	{ "sched_wakeup_new", apply_task, EVENT_WAKE,
 	  .fields = { "!tid|pid", "?comm", "target_cpu" } },
-	{ "sched_migrate_task", apply_task, EVENT_MIGRATE, .ability = ABILITY_MIGRATIONS,
+	{ "sched_migrate_task", apply_task, EVENT_MIGRATE, .capability = CAPABILITY_MIGRATIONS,
 	  .fields = { "!tid|pid", "?comm", "!dest_cpu", "?orig_cpu" } },
 	{ "sched_process_exit", apply_task, EVENT_EXIT, .fields = { "!tid|pid", "?comm" } },
 	{ "task_rename", apply_task, EVENT_RENAME, .fields = { "!tid|pid|common_pid", "newcomm" } },
@@ -215,7 +215,7 @@ const struct meaning sched_meanings[] = {
 	{ "sched_process_exec", apply_exec, EVENT_EXEC,
 	  .fields = { "!tid|pid", "?old_tid|old_pid", "filename" } },
 	{ "mm_vmscan_direct_reclaim_begin", rule_plain, EVENT_RECLAIM_BEGIN,
-	  .ability = ABILITY_RECLAIM, .partner = "mm_vmscan_direct_reclaim_end" },
+	  .capability = CAPABILITY_RECLAIM, .partner = "mm_vmscan_direct_reclaim_end" },
 	{ "mm_vmscan_direct_reclaim_end", rule_plain, EVENT_RECLAIM_END,
 	  .partner = "mm_vmscan_direct_reclaim_begin" },
 	{ 0 },

@@ -24,25 +24,25 @@ enum {
 static void apply_process(const struct rule *rule, const struct ctf_record *record,
 			  struct batch *batch)
 {
-	struct thread_facts *facts = facts_new(batch, rule_int(rule, record, DUMP_TID, 0), record,
-					       &rule->fields[DUMP_COMM]);
+	struct task_info *info = facts_new(batch, rule_int(rule, record, DUMP_TID, 0), record,
+					   &rule->fields[DUMP_COMM]);
 	int64_t status = rule_int(rule, record, DUMP_STATUS, 0);
 	uint64_t table = rule_int(rule, record, DUMP_TABLE, 0);
 	uint64_t cpu = rule_int(rule, record, DUMP_CPU, EVENT_NO_CPU);
 
-	facts->pid = rule_int(rule, record, DUMP_PID, ID_UNTOLD);
-	facts->ppid = rule_int(rule, record, DUMP_PPID, ID_UNTOLD);
-	facts->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
+	info->pid = rule_int(rule, record, DUMP_PID, ID_UNKNOWN);
+	info->ppid = rule_int(rule, record, DUMP_PPID, ID_UNKNOWN);
+	info->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
 	if (rule_int(rule, record, DUMP_TYPE, 0) == DUMPED_KERNEL_THREAD)
-		facts->flags = THREAD_KERNEL;
+		info->flags = THREAD_KERNEL;
 	/* It does not tell a thread that runs from one that waits to. */
 	if (status == DUMPED_WAITING)
-		facts->state = TASK_SLEEPING;
-	if (table && facts->pid > 0)
-		intmap_put(&rule->translator->fd_tables, table, GINT_TO_POINTER(facts->pid));
+		info->state = TASK_SLEEPING;
+	if (table && info->pid > 0)
+		intmap_put(&rule->translator->fd_tables, table, GINT_TO_POINTER(info->pid));
 	rule_emit(rule, record, batch,
 		  status == DUMPED_ZOMBIE || status == DUMPED_DEAD ? EVENT_OTHER : EVENT_THREAD)
-		->thread = facts;
+		->thread = info;
 }
 
 enum {

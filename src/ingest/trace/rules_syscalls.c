@@ -132,7 +132,7 @@ static void apply_exit(const struct rule *rule, const struct ctf_record *record,
 	if (G_UNLIKELY(!syscall) && rule->fields[CALL_NUMBER].integer)
 		syscall = by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
 	event = rule_emit(rule, record, batch, EVENT_SYSCALL_EXIT);
-	event->result.id = syscall ? syscall->id : SYSCALL_UNTOLD;
+	event->result.id = syscall ? syscall->id : SYSCALL_UNKNOWN;
 	event->result.value = result;
 	event->result.message_bytes = -1;
 	if (G_UNLIKELY(!syscall || syscall->effect))
@@ -163,7 +163,8 @@ void syscalls_bind(struct rule *rule, const struct ctf_event_class *class, struc
 {
 	struct call_class call;
 
-	if (!(rule->translator->abilities & ABILITY_SYSCALLS) || !classify(class->name, &call))
+	if (!(rule->translator->capabilities & CAPABILITY_SYSCALLS) ||
+	    !classify(class->name, &call))
 		return;
 	/* perf can record both kinds of event for one call. */
 	if (g_str_has_prefix(class->name, "syscalls:") && origin_has(rule->origin, "sys_enter"))

@@ -184,7 +184,8 @@ static bool fill_from_packet(struct reel *reel, struct batch *batch)
 			       head.class_id >= batch->class_count))
 			break;
 
-		prefetch_owned((char *)&batch->events[slot] + AHEAD_BYTES, sizeof(struct event));
+		prefetch_owned((char *)&batch->events[slot] + READAHEAD_BYTES,
+			       sizeof(struct event));
 
 		struct event *event = &batch->events[slot];
 

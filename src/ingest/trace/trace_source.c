@@ -7,9 +7,9 @@
 
 struct trace_source {
 	struct source source;
-	struct ahead *ahead;
+	struct readahead *readahead;
 	struct reader *reader;
-	struct batch *batches[AHEAD_SLOTS];
+	struct batch *batches[READAHEAD_SLOTS];
 	uint64_t time_ns; /* that the last batch was left at */
 };
 
@@ -40,7 +40,7 @@ static bool poll_trace(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
 		       struct source_progress *progress, GError **error G_GNUC_UNUSED)
 {
 	progress->ended = true;
-	progress->fraction = ahead_fraction(((struct trace_source *)source)->ahead);
+	progress->fraction = readahead_fraction(((struct trace_source *)source)->readahead);
 	return true;
 }
 
@@ -48,8 +48,8 @@ static void close_trace(struct source *source)
 {
 	struct trace_source *self = (struct trace_source *)source;
 
-	ahead_free(self->ahead);
-	for (uint32_t slot = 0; slot < AHEAD_SLOTS; slot++)
+	readahead_free(self->readahead);
+	for (uint32_t slot = 0; slot < READAHEAD_SLOTS; slot++)
 		batch_free(self->batches[slot]);
 	self->reader->free(self->reader);
 	g_free(self);
@@ -117,9 +117,9 @@ static struct source *open_traces(struct source_host *host, GError **error)
 	self = g_new0(struct trace_source, 1);
 	self->source = (struct source){ &trace_ops, host };
 	self->reader = reader;
-	self->ahead = ahead_new(host->merge, read_batch, self);
+	self->readahead = readahead_new(host->merge, read_batch, self);
 	merge_peek(host->merge);
-	if (!ahead_has_ended(self->ahead))
+	if (!readahead_has_ended(self->readahead))
 		return &self->source;
 	g_set_error(
 		error, TRACETOP_ERROR, ERROR_FAILED,

@@ -25,7 +25,7 @@ struct translator *translator_new(struct source_host *host)
 	translator->syscalls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	translator->perf_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(translator->cpus); i++)
-		translator->cpus[i].tid = ID_UNTOLD;
+		translator->cpus[i].tid = ID_UNKNOWN;
 	return translator;
 }
 
@@ -160,8 +160,8 @@ static bool find_fields(const struct meaning *meaning, const struct ctf_event_cl
 	return usable;
 }
 
-static uint32_t abilities_of(struct translator *translator, const struct origin *origin,
-			     const struct ctf_event_class *class)
+static uint32_t capabilities_of(struct translator *translator, const struct origin *origin,
+				const struct ctf_event_class *class)
 {
 	const struct meaning *meaning = meaning_of(origin, class);
 	struct ctf_ref fields[RULE_FIELD_LIMIT];
@@ -174,7 +174,7 @@ static uint32_t abilities_of(struct translator *translator, const struct origin 
 			      "the trace has no field cpu_id, so its events are only counted");
 		return 0;
 	}
-	return meaning->ability;
+	return meaning->capability;
 }
 
 static void guess_arch(struct origin *origin, const char *release)
@@ -228,7 +228,7 @@ static void read_versions(struct origin *origin)
 static void survey_classes(struct translator *translator, struct origin *origin)
 {
 	const GPtrArray *classes = origin->trace->events;
-	uint32_t abilities = translator->abilities;
+	uint32_t capabilities = translator->capabilities;
 
 	if (origin->class_count == classes->len)
 		return;
@@ -240,13 +240,13 @@ static void survey_classes(struct translator *translator, struct origin *origin)
 	}
 	read_versions(origin);
 	for (guint i = 0; i < classes->len; i++)
-		abilities |= abilities_of(translator, origin, classes->pdata[i]);
+		capabilities |= capabilities_of(translator, origin, classes->pdata[i]);
 	if (origin->has_syscall_entries && origin->has_syscall_exits)
-		abilities |= ABILITY_SYSCALLS;
-	if (!(abilities & ABILITY_SCHED))
-		abilities &= ~ABILITY_WAKEUPS;
-	translator->announced &= abilities == translator->abilities;
-	translator->abilities = abilities;
+		capabilities |= CAPABILITY_SYSCALLS;
+	if (!(capabilities & CAPABILITY_SCHED))
+		capabilities &= ~CAPABILITY_WAKEUPS;
+	translator->announced &= capabilities == translator->capabilities;
+	translator->capabilities = capabilities;
 }
 
 /* The kernel's clock, or else the one that started first, so that no time falls below zero. */
@@ -320,7 +320,7 @@ static void announce(struct translator *translator, struct batch *batch)
 	translator->announced = true;
 	event = batch_add(batch, EVENT_CAPTURE);
 	event->cpu = EVENT_NO_CPU;
-	event->capture.abilities = translator->abilities;
+	event->capture.capabilities = translator->capabilities;
 	event->capture.shed = 0;
 	event->capture.namespaced = false;
 	event->capture.wall_offset_ns = translator->reference->trace->clock.offset_ns;
@@ -408,7 +408,7 @@ void translator_gap(struct translator *translator, const struct ctf_trace *trace
 		batch_add(batch, EVENT_LOSS_END)->value = lost;
 	else if (edge == GAP_END && lost)
 		add_dropped(batch, lost);
-	track->tid = ID_UNTOLD;
+	track->tid = ID_UNKNOWN;
 	/* The exit of any thread's syscall may be among the lost. */
 	if (edge == GAP_END)
 		intmap_clear(&translator->calls, fds_free_call);

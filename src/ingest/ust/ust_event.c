@@ -12,7 +12,7 @@ void ctf_ust_bind(struct ctf_ust_class *ust, const struct ctf_event_class *class
 		.procname = ctf_find_context(class, "procname"),
 		.pid_ns = ctf_find_context(class, "pid_ns"),
 		.ip = ctf_find_context(class, "ip"),
-		.env_pid = ctf_trace_env_number(trace, "vpid", ID_UNTOLD),
+		.env_pid = ctf_trace_env_number(trace, "vpid", ID_UNKNOWN),
 	};
 	if (comm)
 		g_strlcpy(ust->env_comm, comm, sizeof(ust->env_comm));

@@ -33,7 +33,7 @@ static inline void ctf_ust_fill(const struct ctf_ust_class *ust, const struct ct
 	const char *comm = ctf_comm(record, &ust->procname);
 
 	event->type = EVENT_APP;
-	event->app.local_tid = ctf_int(record, &ust->vtid, ID_UNTOLD);
+	event->app.local_tid = ctf_int(record, &ust->vtid, ID_UNKNOWN);
 	event->app.local_pid = ctf_int(record, &ust->vpid, ust->env_pid);
 	event->app.pid_ns = its_ns;
 	event->app.foreign = pid_ns && its_ns && its_ns != pid_ns;

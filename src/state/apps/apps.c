@@ -100,13 +100,13 @@ static struct emitter kernel_emitter(struct state *state, const struct event *ev
 	const struct cpu *cpu = event->cpu < CPU_LIMIT ? state->cpus[event->cpu] : NULL;
 	bool known = cpu && cpu->known;
 	struct thread *thread = known ? cpu->current : NULL;
-	int32_t told = ID_UNTOLD;
+	int32_t told = ID_UNKNOWN;
 
 	if (event->type == EVENT_SWITCH)
 		told = event->sw.prev_tid;
 	else if (event->type == EVENT_TRACEPOINT && event->task.tid > 0)
 		told = event->task.tid;
-	if (told != ID_UNTOLD && (!thread || thread->tid != told)) {
+	if (told != ID_UNKNOWN && (!thread || thread->tid != told)) {
 		thread = told ? intmap_get(&state->threads, (uint32_t)told) : NULL;
 		known = !told;
 	}
@@ -236,7 +236,7 @@ static struct app_report *make_report(struct state *state, enum period period)
 	return report;
 }
 
-struct app_report *apps_cut(struct state *state)
+struct app_report *apps_end_interval(struct state *state)
 {
 	owners_settle(state);
 	span_rows_locate(state->apps);

@@ -28,10 +28,11 @@ void apps_miss(struct state *state, uint16_t cpu);
 
 void apps_fork(struct state *state, struct process *parent, struct process *child);
 void apps_exec(struct state *state, struct process *process);
-/* These come just before it is freed: at a cut, after apps_cut(), or when it proves a mistake. */
+/* These come just before it is freed: at a cut, after apps_end_interval(), or when it proves a
+ * mistake. */
 void apps_drop_thread(struct state *state, struct thread *thread);
 void apps_drop_process(struct state *state, struct process *process);
 
 /* NULL if there is nothing. A cut also adds the interval to the totals, if those are kept. */
-struct app_report *apps_cut(struct state *state);
+struct app_report *apps_end_interval(struct state *state);
 struct app_report *apps_totals(struct state *state);

@@ -70,7 +70,7 @@ struct app_thread {
 	struct span_stack *stacks; /* one for each --span, then one for functions; may be NULL */
 
 	/* Only without `thread`: */
-	struct party party;
+	struct actor actor;
 	uint64_t key;
 	struct cds_list_head link;
 };

@@ -13,7 +13,7 @@ static struct app_process *process_new(const char *comm)
 	struct app_process *process = g_new0(struct app_process, 1);
 
 	process->owner.pid = NO_ID;
-	process->first_tid = ID_UNTOLD;
+	process->first_tid = ID_UNKNOWN;
 	g_strlcpy(process->owner.comm, comm, COMM_SIZE);
 	CDS_INIT_LIST_HEAD(&process->link);
 	return process;
@@ -119,7 +119,7 @@ void owners_attach(struct state *state, struct thread *thread)
 	thread->apps->process_id = thread->process->id;
 	thread->apps->owner = attach_process(state->apps, thread->process);
 	thread->apps->owner->owner.selected |= thread->identity.selected;
-	if (thread->apps->owner->first_tid == ID_UNTOLD)
+	if (thread->apps->owner->first_tid == ID_UNKNOWN)
 		thread->apps->owner->first_tid = thread->tid;
 }
 
@@ -212,10 +212,10 @@ static struct app_thread *reported_thread(struct state *state, const struct even
 								  struct app_thread, link));
 		thread = g_new0(struct app_thread, 1);
 		thread->key = key;
-		thread->party = (struct party){
+		thread->actor = (struct actor){
 			.id = ++state->last_serial,
 			.tid = event->app.foreign ? NO_ID : event->app.local_tid,
-			.kind = PARTY_THREAD,
+			.kind = ACTOR_THREAD,
 			.policy = POLICY_UNKNOWN,
 		};
 		intmap_put(&apps->reported_threads, key, thread);
@@ -224,7 +224,7 @@ static struct app_thread *reported_thread(struct state *state, const struct even
 	}
 	cds_list_add_tail(&thread->link, &apps->reported_thread_order);
 	if (event->app.comm)
-		take_comm(thread->party.name, event->app.comm);
+		take_comm(thread->actor.name, event->app.comm);
 	return thread;
 }
 
@@ -280,7 +280,7 @@ static struct thread *find_emitter(struct state *state, const struct event *even
 {
 	const struct cpu *cpu = event->cpu < CPU_LIMIT ? state->cpus[event->cpu] : NULL;
 	struct thread *running = cpu && cpu->known ? cpu->current : NULL;
-	int32_t tid = event->app.foreign ? ID_UNTOLD : event->app.local_tid;
+	int32_t tid = event->app.foreign ? ID_UNKNOWN : event->app.local_tid;
 
 	if (running && running->identity.self.tid == tid)
 		return running;

@@ -123,7 +123,7 @@ static void end_span(struct state *state, struct emitter emitter, uint32_t index
 		return;
 
 	struct span_instance span = {
-		.thread = thread->thread ? thread->thread->identity.self : thread->party,
+		.thread = thread->thread ? thread->thread->identity.self : thread->actor,
 		.start_ns = open->start_ns,
 		.duration_ns = state->now_ns - open->start_ns,
 	};

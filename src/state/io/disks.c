@@ -145,7 +145,7 @@ static void report(struct state *state, struct snapshot *snapshot, bool totals)
 	requests_rank(state, snapshot);
 }
 
-void disks_cut(struct state *state, struct snapshot *snapshot)
+void disks_end_interval(struct state *state, struct snapshot *snapshot)
 {
 	requests_drop_stale(state);
 	intmap_for_each(entry, &state->disks->by_device) {

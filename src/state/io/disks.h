@@ -17,6 +17,6 @@ void disks_doubt(struct state *state);
 char *disks_name(struct state *state, uint32_t device);
 
 /* Both fill in the snapshot's disks. */
-void disks_cut(struct state *state, struct snapshot *snapshot);
+void disks_end_interval(struct state *state, struct snapshot *snapshot);
 void disks_totals(struct state *state, struct snapshot *snapshot);
 void disk_record_clear(struct disk_record *record);

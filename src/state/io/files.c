@@ -26,7 +26,7 @@ static uint64_t hash_path(const char *path)
 
 	for (; *path; path++)
 		hash = (hash ^ (uint8_t)*path) * UINT64_C(0x100000001b3);
-	return (hash ^ hash >> 48) % TALLY_FOLDED;
+	return (hash ^ hash >> 48) % STAT_FOLDED;
 }
 
 static struct file *file_new(enum file_kind kind, const char *path)
@@ -34,7 +34,7 @@ static struct file *file_new(enum file_kind kind, const char *path)
 	struct file *file = g_new(struct file, 1);
 
 	kind = MIN(kind, FILE_UNKNOWN);
-	*file = (struct file){ 1, kind, 0, tally_key(TALLY_FILE, kind, hash_path(path)),
+	*file = (struct file){ 1, kind, 0, stat_key(STAT_FILE, kind, hash_path(path)),
 			       label_new(path) };
 	return file;
 }
@@ -164,7 +164,7 @@ static void close_range_of(struct fd_table *table, int32_t first, int32_t last)
 
 static struct process *owner_of_fd(struct state *state, struct cpu *cpu, int32_t pid)
 {
-	if (pid == ID_UNTOLD)
+	if (pid == ID_UNKNOWN)
 		return !cpu	       ? NULL
 		       : cpu->current  ? cpu->current->process
 		       : cpu->stand_in ? cpu->stand_in->process
@@ -261,21 +261,22 @@ void files_release(struct thread *thread)
 	file_unref(g_steal_pointer(&thread->out_file));
 }
 
-static inline struct tally *file_tally(struct thread *thread, struct file *file)
+static inline struct stat_entry *file_stat_entry(struct thread *thread, struct file *file)
 {
-	struct tally *tally = ledger_get_hinted(&thread->account.ledger, file->key, &file->row);
+	struct stat_entry *stat_entry =
+		stat_table_get_hinted(&thread->stats.stat_table, file->key, &file->row);
 
-	if (G_UNLIKELY(!tally->label))
-		tally->label = label_ref(file->path);
-	return tally;
+	if (G_UNLIKELY(!stat_entry->label))
+		stat_entry->label = label_ref(file->path);
+	return stat_entry;
 }
 
-static void count_sync(struct thread *thread, struct tally *tally, uint64_t duration_ns)
+static void count_sync(struct thread *thread, struct stat_entry *stat_entry, uint64_t duration_ns)
 {
-	thread->account.figures.syncs++;
-	thread->account.figures.sync_ns += duration_ns;
-	tally->io.syncs++;
-	tally->io.sync_max_ns = MAX(tally->io.sync_max_ns, duration_ns);
+	thread->stats.counters.syncs++;
+	thread->stats.counters.sync_ns += duration_ns;
+	stat_entry->io.syncs++;
+	stat_entry->io.sync_max_ns = MAX(stat_entry->io.sync_max_ns, duration_ns);
 }
 
 static inline __attribute__((always_inline)) void count(struct thread *thread, uint8_t flags,
@@ -283,7 +284,7 @@ static inline __attribute__((always_inline)) void count(struct thread *thread, u
 							const struct event *exit,
 							uint64_t duration_ns)
 {
-	struct figures *figures = &thread->account.figures;
+	struct thread_counters *counters = &thread->stats.counters;
 	int64_t result = exit->result.value;
 	uint64_t bytes = MAX(
 		flags & SYSCALL_MESSAGES && result > 0 ? exit->result.message_bytes : result, 0);
@@ -292,28 +293,28 @@ static inline __attribute__((always_inline)) void count(struct thread *thread, u
 	if (G_UNLIKELY(result < 0) && (in ? in : out)->kind == FILE_UNKNOWN)
 		in = out = NULL;
 	else
-		figures->io_ns += duration_ns;
+		counters->io_ns += duration_ns;
 	if (in) {
-		struct tally *tally = file_tally(thread, in);
+		struct stat_entry *stat_entry = file_stat_entry(thread, in);
 
-		hist_note(&tally->time, duration_ns);
-		tally->io.reads++;
-		tally->io.read_bytes += bytes;
-		figures->reads++;
-		figures->read_bytes += bytes;
+		hist_note(&stat_entry->time, duration_ns);
+		stat_entry->io.reads++;
+		stat_entry->io.read_bytes += bytes;
+		counters->reads++;
+		counters->read_bytes += bytes;
 	}
 	if (out) {
-		struct tally *tally = file_tally(thread, out);
+		struct stat_entry *stat_entry = file_stat_entry(thread, out);
 
 		if (!in || in->key != out->key)
-			hist_note(&tally->time, duration_ns);
+			hist_note(&stat_entry->time, duration_ns);
 		if (flags & SYSCALL_SYNCS) {
-			count_sync(thread, tally, duration_ns);
+			count_sync(thread, stat_entry, duration_ns);
 		} else {
-			tally->io.writes++;
-			tally->io.write_bytes += bytes;
-			figures->writes++;
-			figures->write_bytes += bytes;
+			stat_entry->io.writes++;
+			stat_entry->io.write_bytes += bytes;
+			counters->writes++;
+			counters->write_bytes += bytes;
 		}
 	}
 }

@@ -13,7 +13,7 @@
 struct pending {
 	struct pending *twin; /* a later one with the same key */
 	struct disk *disk;
-	struct disk_request facts;
+	struct disk_request info;
 	int32_t owner_tid;
 	uint32_t bytes_left;
 	uint64_t queued_ns; /* 0 if not seen */
@@ -46,8 +46,8 @@ static void count_in_flight(const struct pending *request, int change, uint64_t 
 static void set_in_flight(struct pending *request, bool in_flight, uint64_t now_ns)
 {
 	if (!request->written_off)
-		count_in_flight(request, (int)in_flight - (int)request->facts.in_flight, now_ns);
-	request->facts.in_flight = in_flight;
+		count_in_flight(request, (int)in_flight - (int)request->info.in_flight, now_ns);
+	request->info.in_flight = in_flight;
 }
 
 /* It has been in flight until now, so the doubted time since its issue was busy. */
@@ -59,7 +59,7 @@ static void confirm(const struct pending *request, uint64_t now_ns)
 		return;
 	disk_charge_busy(disk, now_ns);
 
-	uint64_t busy_ns = MIN(disk->doubted_ns, now_ns - request->facts.issued_ns);
+	uint64_t busy_ns = MIN(disk->doubted_ns, now_ns - request->info.issued_ns);
 
 	disk->doubted_ns -= busy_ns;
 	disk->record.busy_ns += busy_ns;
@@ -84,7 +84,7 @@ static struct pending *find(struct disks *disks, uint64_t key, bool in_flight)
 {
 	struct pending *request = intmap_get(&disks->requests, key);
 
-	while (request && request->facts.in_flight != in_flight)
+	while (request && request->info.in_flight != in_flight)
 		request = request->twin;
 	return request;
 }
@@ -131,14 +131,14 @@ static void set_owner(struct pending *request, const struct cpu *cpu, const stru
 	struct thread *thread = cpu->irq_depth ? NULL : cpu->current;
 	bool worker = thread && g_str_has_prefix(thread->identity.self.name, "kworker/");
 
-	request->facts.owner = party_none();
-	request->facts.writeback = worker && event->block.op == BLOCK_WRITE && event->block.bytes &&
-				   !(event->block.flags & BLOCK_WAITED);
+	request->info.owner = actor_none();
+	request->info.writeback = worker && event->block.op == BLOCK_WRITE && event->block.bytes &&
+				  !(event->block.flags & BLOCK_WAITED);
 	/* A high-priority worker, such as "kworker/2:1H", issues what others have queued. */
 	if (!thread ||
 	    (worker && event->type == EVENT_BLOCK_ISSUE && strchr(thread->identity.self.name, 'H')))
 		return;
-	request->facts.owner = thread->identity.self;
+	request->info.owner = thread->identity.self;
 	request->owner_tid = thread->tid;
 	thread->device = event->block.device;
 }
@@ -155,8 +155,8 @@ static struct pending *add(struct state *state, struct cpu *cpu, struct disk *di
 	struct pending *request = g_new0(struct pending, 1);
 
 	request->disk = disk;
-	request->facts.op = event->block.op;
-	request->facts.bytes = event->block.bytes;
+	request->info.op = event->block.op;
+	request->info.bytes = event->block.bytes;
 	set_owner(request, cpu, event);
 	link_request(state->disks, key, request);
 	state->disks->request_count++;
@@ -166,10 +166,10 @@ static struct pending *add(struct state *state, struct cpu *cpu, struct disk *di
 static void issue(struct state *state, struct pending *request, const struct event *event)
 {
 	/* After a requeue it is still the same I/O, which began at its first issue. */
-	if (!request->facts.issued_ns) {
-		request->facts.issued_ns = state->now_ns;
-		request->facts.sector = event->block.sector;
-		request->facts.bytes = event->block.bytes;
+	if (!request->info.issued_ns) {
+		request->info.issued_ns = state->now_ns;
+		request->info.sector = event->block.sector;
+		request->info.bytes = event->block.bytes;
 	}
 	request->bytes_left = event->block.bytes;
 	set_in_flight(request, true, state->now_ns);
@@ -177,37 +177,37 @@ static void issue(struct state *state, struct pending *request, const struct eve
 
 static struct disk_request timed(const struct pending *request, uint64_t now_ns)
 {
-	struct disk_request facts = request->facts;
+	struct disk_request info = request->info;
 
-	facts.queue_ns = request->queued_ns ? facts.issued_ns - request->queued_ns : 0;
-	facts.device_ns = now_ns - facts.issued_ns;
-	return facts;
+	info.queue_ns = request->queued_ns ? info.issued_ns - request->queued_ns : 0;
+	info.device_ns = now_ns - info.issued_ns;
+	return info;
 }
 
 static void charge_owner(struct state *state, const struct pending *request,
-			 const struct disk_request *facts)
+			 const struct disk_request *info)
 {
 	struct thread *thread = intmap_get(&state->threads, (uint32_t)request->owner_tid);
 	uint32_t device = request->disk->record.device;
 
-	if (!thread || facts->owner.kind != PARTY_THREAD ||
-	    thread->identity.self.id != facts->owner.id ||
-	    (facts->op != BLOCK_READ && facts->op != BLOCK_WRITE))
+	if (!thread || info->owner.kind != ACTOR_THREAD ||
+	    thread->identity.self.id != info->owner.id ||
+	    (info->op != BLOCK_READ && info->op != BLOCK_WRITE))
 		return;
 	thread_touch(state, thread);
 
-	struct figures *figures = &thread->account.figures;
-	struct tally *tally = ledger_get(&thread->account.ledger,
-					 tally_key(TALLY_DISK, facts->writeback, device));
-	bool read = facts->op == BLOCK_READ;
+	struct thread_counters *counters = &thread->stats.counters;
+	struct stat_entry *stat_entry = stat_table_get(
+		&thread->stats.stat_table, stat_key(STAT_DISK, info->writeback, device));
+	bool read = info->op == BLOCK_READ;
 
-	if (!tally->label)
-		tally->label = label_ref(disks_name(state, device));
-	hist_add(&tally->time, facts->device_ns);
-	++*(read ? &tally->io.reads : &tally->io.writes);
-	++*(read ? &figures->disk_reads : &figures->disk_writes);
-	*(read ? &tally->io.read_bytes : &tally->io.write_bytes) += facts->bytes;
-	*(read ? &figures->disk_read_bytes : &figures->disk_write_bytes) += facts->bytes;
+	if (!stat_entry->label)
+		stat_entry->label = label_ref(disks_name(state, device));
+	hist_add(&stat_entry->time, info->device_ns);
+	++*(read ? &stat_entry->io.reads : &stat_entry->io.writes);
+	++*(read ? &counters->disk_reads : &counters->disk_writes);
+	*(read ? &stat_entry->io.read_bytes : &stat_entry->io.write_bytes) += info->bytes;
+	*(read ? &counters->disk_read_bytes : &counters->disk_write_bytes) += info->bytes;
 }
 
 static void count(struct disk_record *record, enum block_op op, uint32_t bytes)
@@ -222,16 +222,16 @@ static void count(struct disk_record *record, enum block_op op, uint32_t bytes)
 static void finish(struct state *state, struct pending *request)
 {
 	struct disk_record *record = &request->disk->record;
-	struct disk_request facts = timed(request, state->now_ns);
+	struct disk_request info = timed(request, state->now_ns);
 
 	confirm(request, state->now_ns);
-	facts.in_flight = false;
-	count(record, facts.op, facts.bytes);
-	hist_add(&record->latency, facts.device_ns);
+	info.in_flight = false;
+	count(record, info.op, info.bytes);
+	hist_add(&record->latency, info.device_ns);
 	if (request->queued_ns)
-		hist_add(&record->queue, facts.queue_ns);
-	disk_rank_slowest(record, &facts);
-	charge_owner(state, request, &facts);
+		hist_add(&record->queue, info.queue_ns);
+	disk_rank_slowest(record, &info);
+	charge_owner(state, request, &info);
 }
 
 /*
@@ -350,8 +350,8 @@ void disks_doubt(struct state *state)
 {
 	intmap_for_each(entry, &state->disks->requests) {
 		for (struct pending *request = entry->value; request; request = request->twin) {
-			if (request->doubted || !request->facts.in_flight ||
-			    state->now_ns - request->facts.issued_ns >= DOUBTED_LIMIT_NS)
+			if (request->doubted || !request->info.in_flight ||
+			    state->now_ns - request->info.issued_ns >= DOUBTED_LIMIT_NS)
 				continue;
 			disk_charge_busy(request->disk, state->now_ns);
 			request->disk->doubted++;
@@ -363,16 +363,16 @@ void disks_doubt(struct state *state)
 /* One that is written off is still timed and charged if it does complete. */
 static bool is_stale(const struct state *state, struct pending *request)
 {
-	uint64_t age_ns = state->now_ns - MAX(request->queued_ns, request->facts.issued_ns);
+	uint64_t age_ns = state->now_ns - MAX(request->queued_ns, request->info.issued_ns);
 
-	if (request->doubted && !request->written_off && request->facts.in_flight) {
+	if (request->doubted && !request->written_off && request->info.in_flight) {
 		request->written_off = age_ns > DOUBTED_LIMIT_NS;
 		if (request->written_off)
 			count_in_flight(request, -1, state->now_ns);
 		else
 			confirm(request, state->now_ns);
 	}
-	return (!request->facts.in_flight || request->written_off) && age_ns > QUEUED_LIMIT_NS;
+	return (!request->info.in_flight || request->written_off) && age_ns > QUEUED_LIMIT_NS;
 }
 
 void requests_drop_stale(struct state *state)
@@ -398,10 +398,10 @@ void requests_rank(const struct state *state, struct snapshot *snapshot)
 {
 	intmap_for_each(entry, &state->disks->requests) {
 		for (struct pending *request = entry->value; request; request = request->twin) {
-			struct disk_request facts = timed(request, state->now_ns);
+			struct disk_request info = timed(request, state->now_ns);
 
-			if (facts.in_flight && !request->written_off)
-				disk_rank_slowest(disk_record_in(snapshot, request->disk), &facts);
+			if (info.in_flight && !request->written_off)
+				disk_rank_slowest(disk_record_in(snapshot, request->disk), &info);
 		}
 	}
 }

@@ -34,7 +34,7 @@ void calls_name(struct state *state, uint64_t id, const char *name)
 		return;
 	if (!syscall) {
 		syscall = g_new0(struct syscall, 1);
-		syscall->key = tally_key(TALLY_SYSCALL, 0, count);
+		syscall->key = stat_key(STAT_SYSCALL, 0, count);
 		syscall->name = label_new(name);
 		syscall->traits = syscall_traits_of(name);
 		syscall->has_file = syscall->traits.in_arg != SYSCALL_NO_FD ||
@@ -44,14 +44,16 @@ void calls_name(struct state *state, uint64_t id, const char *name)
 	state->syscalls[id] = syscall;
 }
 
-static inline struct tally *syscall_tally(struct thread *thread, const struct syscall *syscall)
+static inline struct stat_entry *syscall_stat_entry(struct thread *thread,
+						    const struct syscall *syscall)
 {
-	struct tally *tally = ledger_get_hinted(&thread->account.ledger, syscall->key,
-						&thread->call_rows[syscall->key % CALL_HINTS]);
+	struct stat_entry *stat_entry =
+		stat_table_get_hinted(&thread->stats.stat_table, syscall->key,
+				      &thread->call_rows[syscall->key % CALL_HINTS]);
 
-	if (G_UNLIKELY(!tally->label))
-		tally->label = label_ref(syscall->name);
-	return tally;
+	if (G_UNLIKELY(!stat_entry->label))
+		stat_entry->label = label_ref(syscall->name);
+	return stat_entry;
 }
 
 /* The idle task makes no syscalls, so somebody else is on this CPU. */
@@ -60,7 +62,7 @@ static struct thread *unknown_caller(struct state *state, struct cpu *cpu)
 	if (cpu->known)
 		cpu_forget(state, cpu);
 	if (!cpu->stand_in) {
-		cpu->stand_in = thread_new(state, ID_UNTOLD, state->now_ns);
+		cpu->stand_in = thread_new(state, ID_UNKNOWN, state->now_ns);
 		/* It has no time of its own: that is the CPU's unknown time. */
 		cpu->stand_in->state = STATE_RUNNING;
 		cpu->stand_in->cpu = cpu->record.cpu;
@@ -82,7 +84,7 @@ void call_enter(struct state *state, struct cpu *cpu, const struct call *call)
 	const struct syscall *syscall = syscall_by_id(state, call->id);
 	struct thread *thread = cpu->current;
 
-	if (G_UNLIKELY(!syscall || state->shed & ABILITY_SYSCALLS))
+	if (G_UNLIKELY(!syscall || state->shed & CAPABILITY_SYSCALLS))
 		return;
 	if (G_UNLIKELY(!thread))
 		thread = unknown_caller(state, cpu);
@@ -93,12 +95,12 @@ void call_enter(struct state *state, struct cpu *cpu, const struct call *call)
 	thread->left_call = false;
 	thread->call_start_ns = state->now_ns;
 	thread->call = *call;
-	thread->account.figures.syscalls++;
-	syscall_tally(thread, syscall)->syscall.calls++;
+	thread->stats.counters.syscalls++;
+	syscall_stat_entry(thread, syscall)->syscall.calls++;
 	if (syscall->has_file)
 		files_resolve(state, thread);
 	cpu->device_irq_seen = false;
-	cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->account.figures.system_ns);
+	cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->stats.counters.system_ns);
 }
 
 /* Not if its entry was missed, or this exit and the next entry were. */
@@ -109,14 +111,14 @@ static inline bool ends_own_call(const struct state *state, const struct thread 
 					 syscall_by_id(state, id) == thread->syscall);
 }
 
-static inline void count_result(struct thread *thread, struct tally *tally, int64_t value,
+static inline void count_result(struct thread *thread, struct stat_entry *stat_entry, int64_t value,
 				uint64_t ns)
 {
 	bool failed = value < 0 && value >= -ERRNO_LIMIT;
 
-	tally->syscall.errors += failed;
-	thread->account.figures.syscall_errors += failed;
-	hist_add(&tally->time, ns);
+	stat_entry->syscall.errors += failed;
+	thread->stats.counters.syscall_errors += failed;
+	hist_add(&stat_entry->time, ns);
 }
 
 static inline void leave_call(struct cpu *cpu, struct thread *thread)
@@ -125,12 +127,12 @@ static inline void leave_call(struct cpu *cpu, struct thread *thread)
 	thread->call_start_ns = 0;
 	thread->left_call = true;
 	thread->early_wake_ns = 0;
-	cpu_enter_mode(cpu, &cpu->record.user_ns, &thread->account.figures.user_ns);
+	cpu_enter_mode(cpu, &cpu->record.user_ns, &thread->stats.counters.user_ns);
 }
 
 void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 {
-	if (G_UNLIKELY(state->shed & ABILITY_SYSCALLS))
+	if (G_UNLIKELY(state->shed & CAPABILITY_SYSCALLS))
 		return;
 
 	struct thread *thread = G_LIKELY(cpu->current) ? cpu->current : unknown_caller(state, cpu);
@@ -138,14 +140,14 @@ void call_exit(struct state *state, struct cpu *cpu, const struct event *event)
 
 	/* Without an entry it was still in the kernel, but nothing says for how long. */
 	if (G_UNLIKELY(!syscall))
-		cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->account.figures.system_ns);
+		cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->stats.counters.system_ns);
 	cpu_charge(cpu, state->now_ns);
 	if (G_UNLIKELY(!syscall || !ends_own_call(state, thread, event->result.id))) {
 		call_drop(thread);
 	} else {
 		uint64_t ns = state->now_ns - thread->call_start_ns;
 
-		count_result(thread, syscall_tally(thread, syscall), event->result.value, ns);
+		count_result(thread, syscall_stat_entry(thread, syscall), event->result.value, ns);
 		if (syscall->has_file)
 			files_count(thread, event, ns);
 	}
@@ -159,7 +161,7 @@ bool call_whole(struct state *state, struct cpu *cpu, const struct event *entry)
 	struct thread *thread = cpu->current;
 
 	if (G_UNLIKELY(!syscall || !thread || thread->syscall || cpu->irq_depth ||
-		       state->shed & ABILITY_SYSCALLS || exit->result.id != entry->call.id ||
+		       state->shed & CAPABILITY_SYSCALLS || exit->result.id != entry->call.id ||
 		       !state->now_ns || exit->time_ns < state->now_ns))
 		return false;
 
@@ -169,14 +171,14 @@ bool call_whole(struct state *state, struct cpu *cpu, const struct event *entry)
 	cpu->charged_ns = state->now_ns = exit->time_ns;
 	cpu->record.system_ns += ns;
 	cpu->device_irq_seen = false;
-	thread->account.figures.system_ns += ns;
-	thread->account.figures.syscalls++;
+	thread->stats.counters.system_ns += ns;
+	thread->stats.counters.syscalls++;
 	leave_call(cpu, thread);
 
-	struct tally *tally = syscall_tally(thread, syscall);
+	struct stat_entry *stat_entry = syscall_stat_entry(thread, syscall);
 
-	tally->syscall.calls++;
-	count_result(thread, tally, exit->result.value, ns);
+	stat_entry->syscall.calls++;
+	count_result(thread, stat_entry, exit->result.value, ns);
 	if (syscall->has_file)
 		files_count_whole(state, thread, syscall, entry, ns);
 	return true;
@@ -189,12 +191,12 @@ void calls_adopt(struct state *state, struct cpu *cpu, struct thread *thread)
 	if (!stand_in)
 		return;
 	if (!thread) {
-		thread_bury(state, stand_in);
+		thread_mark_exited(state, stand_in);
 		return;
 	}
-	account_merge(&thread->account, &stand_in->account, TALLY_ALL);
+	thread_stats_merge(&thread->stats, &stand_in->stats, STAT_ALL);
 	if (stand_in->total)
-		account_merge(totals_account(thread), stand_in->total, TALLY_ALL);
+		thread_stats_merge(totals_stats(thread), stand_in->total, STAT_ALL);
 	call_drop(thread);
 	thread->syscall = stand_in->syscall;
 	thread->call = stand_in->call;
@@ -237,12 +239,12 @@ enum reason call_sleep_reason(struct state *state, struct thread *thread,
 	if (sw->syscall == SYSCALL_NONE)
 		return REASON_FAULT;
 	/* On its way back to user code, its registers still name the syscall that it has left. */
-	if (thread->left_call && sw->syscall != SYSCALL_UNTOLD)
+	if (thread->left_call && sw->syscall != SYSCALL_UNKNOWN)
 		return fallback;
-	if (!own && sw->syscall != SYSCALL_UNTOLD) {
+	if (!own && sw->syscall != SYSCALL_UNKNOWN) {
 		syscall = syscall_by_id(state, sw->syscall);
 		/* It entered before the capture, and is in the kernel until its exit. */
-		if (state->abilities & ABILITY_SYSCALLS)
+		if (state->capabilities & CAPABILITY_SYSCALLS)
 			thread->syscall = syscall;
 	}
 	if (!syscall)
@@ -290,12 +292,12 @@ void calls_take_stack(struct state *state, struct cpu *cpu, const struct event *
 	state->stack_owner = thread;
 }
 
-struct tally *calls_stack_tally(struct state *state, struct thread *thread)
+struct stat_entry *calls_stack_stat_entry(struct state *state, struct thread *thread)
 {
-	struct tally *tally = ledger_get(&thread->account.ledger,
-					 tally_key(TALLY_STACK, 0, g_str_hash(state->stack)));
+	struct stat_entry *stat_entry = stat_table_get(
+		&thread->stats.stat_table, stat_key(STAT_STACK, 0, g_str_hash(state->stack)));
 
-	if (!tally->label)
-		tally->label = label_ref(state->stack);
-	return tally;
+	if (!stat_entry->label)
+		stat_entry->label = label_ref(state->stack);
+	return stat_entry;
 }

@@ -123,7 +123,7 @@ bool state_selects(const struct state *state, int32_t local_pid, const char *com
 	if (!comm[0] && local_pid == NO_ID)
 		return false;
 	/* COMMAND's descendants cannot be told from strangers, and hiding them would be worse. */
-	if (config->select_command && !(state->abilities & ABILITY_SCHED))
+	if (config->select_command && !(state->capabilities & CAPABILITY_SCHED))
 		return true;
 	for (guint i = 0; i < state->wanted_pids->len; i++)
 		if (g_array_index(state->wanted_pids, int32_t, i) == local_pid)

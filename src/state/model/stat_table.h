@@ -5,19 +5,19 @@
 #include "base/intmap.h"
 #include "state/model/thread_stats.h"
 
-struct tally *ledger_insert(struct ledger *ledger, uint64_t key);
+struct stat_entry *stat_table_insert(struct stat_table *stat_table, uint64_t key);
 
-static inline struct tally *ledger_find(const struct ledger *ledger, uint64_t key)
+static inline struct stat_entry *stat_table_find(const struct stat_table *stat_table, uint64_t key)
 {
-	if (!ledger->count)
+	if (!stat_table->count)
 		return NULL;
 	for (uint32_t i = intmap_hash(key);; i++) {
-		uint32_t row = ledger->index[i & (2 * ledger->capacity - 1)];
+		uint32_t row = stat_table->index[i & (2 * stat_table->capacity - 1)];
 
 		if (!row)
 			return NULL;
-		if (G_LIKELY(ledger->rows[row - 1].key == key))
-			return &ledger->rows[row - 1];
+		if (G_LIKELY(stat_table->rows[row - 1].key == key))
+			return &stat_table->rows[row - 1];
 	}
 }
 
@@ -25,72 +25,75 @@ static inline struct tally *ledger_find(const struct ledger *ledger, uint64_t ke
  * The tally of this key, all zeroes if it is new. A new one moves the others, and may fold the
  * least active files, stacks or culprits into one row each, which is what bounds a ledger.
  */
-static inline struct tally *ledger_get(struct ledger *ledger, uint64_t key)
+static inline struct stat_entry *stat_table_get(struct stat_table *stat_table, uint64_t key)
 {
-	struct tally *tally = ledger_find(ledger, key);
+	struct stat_entry *entry = stat_table_find(stat_table, key);
 
-	return G_LIKELY(tally) ? tally : ledger_insert(ledger, key);
+	return G_LIKELY(entry) ? entry : stat_table_insert(stat_table, key);
 }
 
-struct tally *ledger_get_anew(struct ledger *ledger, uint64_t key, uint16_t *row);
+struct stat_entry *stat_table_get_anew(struct stat_table *stat_table, uint64_t key, uint16_t *row);
 
 /* The same, starting with the row where the caller last found it, which saves the search. */
-static inline struct tally *ledger_get_hinted(struct ledger *ledger, uint64_t key, uint16_t *row)
+static inline struct stat_entry *stat_table_get_hinted(struct stat_table *stat_table, uint64_t key,
+						       uint16_t *row)
 {
-	if (G_LIKELY(*row < ledger->count && ledger->rows[*row].key == key))
-		return &ledger->rows[*row];
+	if (G_LIKELY(*row < stat_table->count && stat_table->rows[*row].key == key))
+		return &stat_table->rows[*row];
 
-	return ledger_get_anew(ledger, key, row);
+	return stat_table_get_anew(stat_table, key, row);
 }
 
 /* As much of it as a busy thread is likely to use. */
-static inline void ledger_prefetch(const struct ledger *ledger)
+static inline void stat_table_prefetch(const struct stat_table *stat_table)
 {
-	if (!ledger->capacity)
+	if (!stat_table->capacity)
 		return;
-	prefetch(ledger->index, CACHE_LINE);
-	prefetch(ledger->rows, 4 * sizeof(*ledger->rows));
-	if (ledger->capacity > 4)
-		prefetch(ledger->rows + 4, 4 * sizeof(*ledger->rows));
-	if (ledger->count > 8)
-		prefetch(ledger->rows + 8, 4 * sizeof(*ledger->rows));
+	prefetch(stat_table->index, CACHE_LINE);
+	prefetch(stat_table->rows, 4 * sizeof(*stat_table->rows));
+	if (stat_table->capacity > 4)
+		prefetch(stat_table->rows + 4, 4 * sizeof(*stat_table->rows));
+	if (stat_table->count > 8)
+		prefetch(stat_table->rows + 8, 4 * sizeof(*stat_table->rows));
 }
 
-static inline uint64_t wait_key(enum reason reason, const struct party *by)
+static inline uint64_t wait_key(enum reason reason, const struct actor *by)
 {
-	return tally_key(TALLY_WAIT, reason, (uint64_t)by->kind << 32 | by->id);
+	return stat_key(STAT_WAIT, reason, (uint64_t)by->kind << 32 | by->id);
 }
 
-static inline struct tally *ledger_get_wait_hinted(struct ledger *ledger, enum reason reason,
-						   const struct party *by, uint16_t *row)
+static inline struct stat_entry *stat_table_get_wait_hinted(struct stat_table *stat_table,
+							    enum reason reason,
+							    const struct actor *by, uint16_t *row)
 {
-	struct tally *tally = row ? ledger_get_hinted(ledger, wait_key(reason, by), row)
-				  : ledger_get(ledger, wait_key(reason, by));
+	struct stat_entry *entry =
+		row ? stat_table_get_hinted(stat_table, wait_key(reason, by), row)
+		    : stat_table_get(stat_table, wait_key(reason, by));
 
-	tally->wait.by = *by;
-	return tally;
+	entry->wait.by = *by;
+	return entry;
 }
 
-static inline struct tally *ledger_get_wait(struct ledger *ledger, enum reason reason,
-					    const struct party *by)
+static inline struct stat_entry *stat_table_get_wait(struct stat_table *stat_table,
+						     enum reason reason, const struct actor *by)
 {
-	return ledger_get_wait_hinted(ledger, reason, by, NULL);
+	return stat_table_get_wait_hinted(stat_table, reason, by, NULL);
 }
 
-static inline struct party party_others(void)
+static inline struct actor actor_others(void)
 {
-	return (struct party){ 0, NO_ID, "others", PARTY_OTHERS, POLICY_UNKNOWN, 0 };
+	return (struct actor){ 0, NO_ID, "others", ACTOR_OTHERS, POLICY_UNKNOWN, 0 };
 }
 
-static inline struct party party_none(void)
+static inline struct actor actor_none(void)
 {
-	return (struct party){ 0, NO_ID, "", PARTY_NONE, POLICY_UNKNOWN, 0 };
+	return (struct actor){ 0, NO_ID, "", ACTOR_NONE, POLICY_UNKNOWN, 0 };
 }
 
 /* Empties it, and keeps the memory that the next interval is likely to need. */
-void account_reset(struct account *account);
+void thread_stats_reset(struct thread_stats *stats);
 
 /* A packed account lies in memory that its owner provides, and is only read. */
-size_t account_packed_size(const struct account *account);
-void account_pack(struct account *copy, const struct account *from, void *memory);
-void account_release_packed(struct account *account);
+size_t thread_stats_packed_size(const struct thread_stats *stats);
+void thread_stats_pack(struct thread_stats *copy, const struct thread_stats *from, void *memory);
+void thread_stats_release_packed(struct thread_stats *stats);

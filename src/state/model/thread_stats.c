@@ -7,55 +7,56 @@
 #include "base/label.h"
 
 /* How many rows of a kind outlive a fold; 0 for the kinds that have a bound of their own. */
-static const uint32_t kept_rows[TALLY_KIND_COUNT] = {
-	[TALLY_WAIT] = 128,
-	[TALLY_FILE] = 2048,
-	[TALLY_STACK] = 64,
+static const uint32_t kept_rows[STAT_KIND_COUNT] = {
+	[STAT_WAIT] = 128,
+	[STAT_FILE] = 2048,
+	[STAT_STACK] = 64,
 };
 
-static void index_row(struct ledger *ledger, uint32_t row)
+static void index_row(struct stat_table *stat_table, uint32_t row)
 {
-	uint32_t mask = 2 * ledger->capacity - 1;
+	uint32_t mask = 2 * stat_table->capacity - 1;
 	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): misreads g_realloc */
-	uint32_t i = intmap_hash(ledger->rows[row].key);
+	uint32_t i = intmap_hash(stat_table->rows[row].key);
 
-	while (ledger->index[i & mask])
+	while (stat_table->index[i & mask])
 		i++;
-	ledger->index[i & mask] = row + 1;
+	stat_table->index[i & mask] = row + 1;
 }
 
 /* The index follows the rows, in one block. */
-static size_t index_size(const struct ledger *ledger)
+static size_t index_size(const struct stat_table *stat_table)
 {
-	return 2 * (size_t)ledger->capacity * sizeof(*ledger->index);
+	return 2 * (size_t)stat_table->capacity * sizeof(*stat_table->index);
 }
 
-static void reindex(struct ledger *ledger)
+static void reindex(struct stat_table *stat_table)
 {
-	ledger->index = memset(ledger->rows + ledger->capacity, 0, index_size(ledger));
-	for (uint32_t row = 0; row < ledger->count; row++)
-		index_row(ledger, row);
+	stat_table->index =
+		memset(stat_table->rows + stat_table->capacity, 0, index_size(stat_table));
+	for (uint32_t row = 0; row < stat_table->count; row++)
+		index_row(stat_table, row);
 }
 
-static void tally_clear(struct tally *tally)
+static void stat_entry_clear(struct stat_entry *entry)
 {
-	label_unref(tally->label);
-	hist_clear(&tally->time);
+	label_unref(entry->label);
+	hist_clear(&entry->time);
 }
 
-static void tally_add(struct tally *into, const struct tally *from)
+static void stat_entry_add(struct stat_entry *into, const struct stat_entry *from)
 {
 	hist_merge(&into->time, &from->time);
-	switch (tally_kind(from)) {
-	case TALLY_SYSCALL:
+	switch (stat_kind(from)) {
+	case STAT_SYSCALL:
 		into->syscall.calls += from->syscall.calls;
 		into->syscall.errors += from->syscall.errors;
 		break;
-	case TALLY_WAIT:
+	case STAT_WAIT:
 		into->wait.earlier_ns += from->wait.earlier_ns;
 		break;
-	case TALLY_FILE:
-	case TALLY_DISK:
+	case STAT_FILE:
+	case STAT_DISK:
 		into->io.read_bytes += from->io.read_bytes;
 		into->io.write_bytes += from->io.write_bytes;
 		into->io.reads += from->io.reads;
@@ -68,193 +69,193 @@ static void tally_add(struct tally *into, const struct tally *from)
 	}
 }
 
-static uint64_t activity(const struct tally *tally)
+static uint64_t activity(const struct stat_entry *entry)
 {
 	/* A byte weighs as much as a nanosecond, so that neither slow nor busy files are folded. */
-	if (tally_kind(tally) == TALLY_FILE)
-		return tally->time.total_ns + tally->io.read_bytes + tally->io.write_bytes;
-	return tally->time.total_ns +
-	       (tally_kind(tally) == TALLY_WAIT ? tally->wait.earlier_ns : 0);
+	if (stat_kind(entry) == STAT_FILE)
+		return entry->time.total_ns + entry->io.read_bytes + entry->io.write_bytes;
+	return entry->time.total_ns + (stat_kind(entry) == STAT_WAIT ? entry->wait.earlier_ns : 0);
 }
 
 static int by_kind_and_activity(const void *a, const void *b)
 {
-	const struct tally *x = a, *y = b;
+	const struct stat_entry *x = a, *y = b;
 
-	if (tally_kind(x) != tally_kind(y))
-		return (int)tally_kind(x) - (int)tally_kind(y);
+	if (stat_kind(x) != stat_kind(y))
+		return (int)stat_kind(x) - (int)stat_kind(y);
 	if (activity(x) != activity(y))
 		return activity(x) > activity(y) ? -1 : 1;
 	return x->key < y->key ? -1 : 1;
 }
 
-static struct tally *fold_target(struct ledger *folds, const struct tally *tally)
+static struct stat_entry *fold_target(struct stat_table *folds, const struct stat_entry *entry)
 {
-	if (tally_kind(tally) == TALLY_WAIT) {
-		struct party others = party_others();
+	if (stat_kind(entry) == STAT_WAIT) {
+		struct actor others = actor_others();
 
-		return ledger_get_wait(folds, tally_variant(tally), &others);
+		return stat_table_get_wait(folds, stat_variant(entry), &others);
 	}
-	return ledger_get(folds, tally_key(tally_kind(tally), 0, TALLY_FOLDED));
+	return stat_table_get(folds, stat_key(stat_kind(entry), 0, STAT_FOLDED));
 }
 
-static void fold_least_active(struct ledger *ledger)
+static void fold_least_active(struct stat_table *stat_table)
 {
-	uint32_t counts[TALLY_KIND_COUNT] = { 0 }, seen[TALLY_KIND_COUNT] = { 0 };
+	uint32_t counts[STAT_KIND_COUNT] = { 0 }, seen[STAT_KIND_COUNT] = { 0 };
 	unsigned int crowded = 0;
-	struct ledger folds = { 0 };
+	struct stat_table folds = { 0 };
 	uint32_t kept = 0;
 
-	ledger_for_each(tally, ledger) {
-		enum tally_kind kind = tally_kind(tally);
+	stat_table_for_each(entry, stat_table)
+	{
+		enum stat_kind kind = stat_kind(entry);
 
 		if (kept_rows[kind] && ++counts[kind] > kept_rows[kind] * 3 / 2)
 			crowded |= 1U << kind;
 	}
 	if (!crowded)
 		return;
-	qsort(ledger->rows, ledger->count, sizeof(*ledger->rows), by_kind_and_activity);
-	ledger_for_each(tally, ledger) {
-		enum tally_kind kind = tally_kind(tally);
+	qsort(stat_table->rows, stat_table->count, sizeof(*stat_table->rows), by_kind_and_activity);
+	stat_table_for_each(entry, stat_table)
+	{
+		enum stat_kind kind = stat_kind(entry);
 
 		if (crowded & 1U << kind && ++seen[kind] > kept_rows[kind]) {
-			tally_add(fold_target(&folds, tally), tally);
-			tally_clear(tally);
+			stat_entry_add(fold_target(&folds, entry), entry);
+			stat_entry_clear(entry);
 		} else {
-			ledger->rows[kept++] = *tally;
+			stat_table->rows[kept++] = *entry;
 		}
 	}
-	ledger->count = kept;
-	reindex(ledger);
-	ledger_merge(ledger, &folds, TALLY_ALL);
-	ledger_clear(&folds);
+	stat_table->count = kept;
+	reindex(stat_table);
+	stat_table_merge(stat_table, &folds, STAT_ALL);
+	stat_table_clear(&folds);
 }
 
-struct tally *ledger_insert(struct ledger *ledger, uint64_t key)
+struct stat_entry *stat_table_insert(struct stat_table *stat_table, uint64_t key)
 {
-	if (ledger->count == ledger->capacity && ledger->count) {
-		fold_least_active(ledger);
+	if (stat_table->count == stat_table->capacity && stat_table->count) {
+		fold_least_active(stat_table);
 
-		struct tally *made_by_fold = ledger_find(ledger, key);
+		struct stat_entry *made_by_fold = stat_table_find(stat_table, key);
 
 		if (made_by_fold)
 			return made_by_fold;
 	}
-	if (ledger->count == ledger->capacity) {
-		ledger->capacity = ledger->capacity ? ledger->capacity * 2 : 4;
-		ledger->rows = g_realloc(ledger->rows, ledger->capacity * sizeof(struct tally) +
-							       index_size(ledger));
-		reindex(ledger);
+	if (stat_table->count == stat_table->capacity) {
+		stat_table->capacity = stat_table->capacity ? stat_table->capacity * 2 : 4;
+		stat_table->rows = g_realloc(stat_table->rows,
+					     stat_table->capacity * sizeof(struct stat_entry) +
+						     index_size(stat_table));
+		reindex(stat_table);
 	}
 
-	struct tally *tally = &ledger->rows[ledger->count];
+	struct stat_entry *entry = &stat_table->rows[stat_table->count];
 
-	memset(tally, 0, sizeof(*tally));
-	tally->key = key;
-	index_row(ledger, ledger->count++);
-	return tally;
+	memset(entry, 0, sizeof(*entry));
+	entry->key = key;
+	index_row(stat_table, stat_table->count++);
+	return entry;
 }
 
-struct tally *ledger_get_anew(struct ledger *ledger, uint64_t key, uint16_t *row)
+struct stat_entry *stat_table_get_anew(struct stat_table *stat_table, uint64_t key, uint16_t *row)
 {
-	struct tally *tally = ledger_get(ledger, key);
+	struct stat_entry *entry = stat_table_get(stat_table, key);
 
-	*row = tally - ledger->rows;
-	return tally;
+	*row = entry - stat_table->rows;
+	return entry;
 }
 
-void ledger_merge(struct ledger *into, const struct ledger *from, unsigned int kinds)
+void stat_table_merge(struct stat_table *into, const struct stat_table *from, unsigned int kinds)
 {
 	if (!kinds)
 		return;
-	ledger_for_each(tally, from) {
-		if (!(kinds & 1U << tally_kind(tally)))
+	stat_table_for_each(entry, from)
+	{
+		if (!(kinds & 1U << stat_kind(entry)))
 			continue;
 
-		struct tally *sum = ledger_get(into, tally->key);
+		struct stat_entry *sum = stat_table_get(into, entry->key);
 
 		/* The later name is the better one. */
-		if (sum->label != tally->label)
-			label_take(&sum->label, label_ref(tally->label));
-		if (tally_kind(tally) == TALLY_WAIT)
-			sum->wait.by = tally->wait.by;
-		tally_add(sum, tally);
+		if (sum->label != entry->label)
+			label_take(&sum->label, label_ref(entry->label));
+		if (stat_kind(entry) == STAT_WAIT)
+			sum->wait.by = entry->wait.by;
+		stat_entry_add(sum, entry);
 	}
 }
 
-void ledger_clear(struct ledger *ledger)
+void stat_table_clear(struct stat_table *stat_table)
 {
-	ledger_for_each(tally, ledger)
-		tally_clear(tally);
-	g_free(ledger->rows);
-	*ledger = (struct ledger){ 0 };
+	stat_table_for_each(entry, stat_table) stat_entry_clear(entry);
+	g_free(stat_table->rows);
+	*stat_table = (struct stat_table){ 0 };
 }
 
-void account_merge(struct account *into, const struct account *from, unsigned int kinds)
+void thread_stats_merge(struct thread_stats *into, const struct thread_stats *from,
+			unsigned int kinds)
 {
-	uint64_t *sums = (uint64_t *)&into->figures;
-	const uint64_t *terms = (const uint64_t *)&from->figures;
+	uint64_t *sums = (uint64_t *)&into->counters;
+	const uint64_t *terms = (const uint64_t *)&from->counters;
 
-	for (size_t i = 0; i < sizeof(struct figures) / sizeof(uint64_t); i++)
+	for (size_t i = 0; i < sizeof(struct thread_counters) / sizeof(uint64_t); i++)
 		sums[i] += terms[i];
 	hist_merge(&into->latency, &from->latency);
 	hist_merge(&into->irq_latency, &from->irq_latency);
-	ledger_merge(&into->ledger, &from->ledger, kinds);
+	stat_table_merge(&into->stat_table, &from->stat_table, kinds);
 }
 
-void account_clear(struct account *account)
+void thread_stats_clear(struct thread_stats *stats)
 {
-	hist_clear(&account->latency);
-	hist_clear(&account->irq_latency);
-	ledger_clear(&account->ledger);
-	account->figures = (struct figures){ 0 };
+	hist_clear(&stats->latency);
+	hist_clear(&stats->irq_latency);
+	stat_table_clear(&stats->stat_table);
+	stats->counters = (struct thread_counters){ 0 };
 }
 
-void account_reset(struct account *account)
+void thread_stats_reset(struct thread_stats *stats)
 {
-	struct ledger *ledger = &account->ledger;
+	struct stat_table *stat_table = &stats->stat_table;
 
-	account->figures = (struct figures){ 0 };
-	hist_reset(&account->latency);
-	hist_reset(&account->irq_latency);
-	if (ledger->count <= ledger->capacity / 4) {
-		ledger_clear(ledger);
+	stats->counters = (struct thread_counters){ 0 };
+	hist_reset(&stats->latency);
+	hist_reset(&stats->irq_latency);
+	if (stat_table->count <= stat_table->capacity / 4) {
+		stat_table_clear(stat_table);
 		return;
 	}
-	ledger_for_each(tally, ledger)
-		tally_clear(tally);
-	ledger->count = 0;
-	memset(ledger->index, 0, index_size(ledger));
+	stat_table_for_each(entry, stat_table) stat_entry_clear(entry);
+	stat_table->count = 0;
+	memset(stat_table->index, 0, index_size(stat_table));
 }
 
-size_t account_packed_size(const struct account *account)
+size_t thread_stats_packed_size(const struct thread_stats *stats)
 {
-	size_t cells = account->latency.used + account->irq_latency.used;
+	size_t cells = stats->latency.used + stats->irq_latency.used;
 
-	ledger_for_each(tally, &account->ledger)
-		cells += tally->time.used;
-	return account->ledger.count * sizeof(struct tally) + cells * sizeof(uint64_t);
+	stat_table_for_each(entry, &stats->stat_table) cells += entry->time.used;
+	return stats->stat_table.count * sizeof(struct stat_entry) + cells * sizeof(uint64_t);
 }
 
-void account_pack(struct account *copy, const struct account *from, void *memory)
+void thread_stats_pack(struct thread_stats *copy, const struct thread_stats *from, void *memory)
 {
-	uint32_t count = from->ledger.count;
-	struct tally *rows = memory;
+	uint32_t count = from->stat_table.count;
+	struct stat_entry *rows = memory;
 	uint64_t *cells = (uint64_t *)(rows + count);
 
-	copy->figures = from->figures;
+	copy->counters = from->counters;
 	cells = hist_pack(&copy->latency, &from->latency, cells);
 	cells = hist_pack(&copy->irq_latency, &from->irq_latency, cells);
-	copy->ledger = (struct ledger){ .rows = rows, .count = count, .capacity = count };
+	copy->stat_table = (struct stat_table){ .rows = rows, .count = count, .capacity = count };
 	for (uint32_t i = 0; i < count; i++) {
-		rows[i] = from->ledger.rows[i];
+		rows[i] = from->stat_table.rows[i];
 		label_ref(rows[i].label);
-		cells = hist_pack(&rows[i].time, &from->ledger.rows[i].time, cells);
+		cells = hist_pack(&rows[i].time, &from->stat_table.rows[i].time, cells);
 	}
 }
 
-void account_release_packed(struct account *account)
+void thread_stats_release_packed(struct thread_stats *stats)
 {
-	ledger_for_each(tally, &account->ledger)
-		label_unref(tally->label);
+	stat_table_for_each(entry, &stats->stat_table) label_unref(entry->label);
 }

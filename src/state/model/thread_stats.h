@@ -10,33 +10,33 @@
 #include "base/hist.h"
 #include "base/terms.h"
 
-enum party_kind {
-	PARTY_NONE, /* not known, or a sleep that nobody has ended yet */
-	PARTY_THREAD,
-	PARTY_IRQ,
-	PARTY_SOFTIRQ,
-	PARTY_VECTOR,
-	PARTY_QUOTA,
-	PARTY_IDLE,
-	PARTY_OTHERS, /* whatever was too small or too many to name */
+enum actor_kind {
+	ACTOR_NONE, /* not known, or a sleep that nobody has ended yet */
+	ACTOR_THREAD,
+	ACTOR_IRQ,
+	ACTOR_SOFTIRQ,
+	ACTOR_VECTOR,
+	ACTOR_QUOTA,
+	ACTOR_IDLE,
+	ACTOR_OTHERS, /* whatever was too small or too many to name */
 };
 
-#define PARTY_NAME_SIZE 21
+#define ACTOR_NAME_SIZE 21
 #define NO_ID (-1)
 
 /* Whoever holds a CPU or ends a sleep, as they were at the time. */
-struct party {
+struct actor {
 	/* Of a thread, a serial that is never 0 and never reused; of an interrupt, its number. */
 	uint32_t id;
 	int32_t tid; /* as the user's ps shows it, or NO_ID */
-	char name[PARTY_NAME_SIZE]; /* raw bytes, ending in NUL */
+	char name[ACTOR_NAME_SIZE]; /* raw bytes, ending in NUL */
 	uint8_t kind;
 	uint8_t policy; /* SCHED_*, or POLICY_UNKNOWN */
 	int8_t priority; /* 1 to 99 under a real-time policy, else the nice value */
 };
 
 /* Every member is a uint64_t that adds up. */
-struct figures {
+struct thread_counters {
 	uint64_t syscalls;
 	uint64_t syscall_errors;
 	uint64_t user_ns; /* includes system_ns while syscalls are not traced */
@@ -65,28 +65,28 @@ struct figures {
 	uint64_t reclaim_ns;
 };
 
-static inline uint64_t figures_run_ns(const struct figures *figures)
+static inline uint64_t thread_counters_run_ns(const struct thread_counters *counters)
 {
-	return figures->user_ns + figures->system_ns + figures->interrupted_ns;
+	return counters->user_ns + counters->system_ns + counters->interrupted_ns;
 }
 
 /* After each kind: what its variant and its id are. */
-enum tally_kind {
-	TALLY_SYSCALL = 1, /* none; the name's serial */
-	TALLY_WAIT, /* enum reason; the other party's kind and id */
-	TALLY_FILE, /* enum file_kind; a hash of the path */
-	TALLY_DISK, /* 1 for writeback; the device number */
-	TALLY_STACK, /* none; a hash. The label is kernel addresses in hex, innermost first */
-	TALLY_PERF, /* none; the counter's index */
-	TALLY_IRQ, /* enum irq_kind; its number. Only in a snapshot's own ledger */
-	TALLY_KIND_COUNT
+enum stat_kind {
+	STAT_SYSCALL = 1, /* none; the name's serial */
+	STAT_WAIT, /* enum reason; the other party's kind and id */
+	STAT_FILE, /* enum file_kind; a hash of the path */
+	STAT_DISK, /* 1 for writeback; the device number */
+	STAT_STACK, /* none; a hash. The label is kernel addresses in hex, innermost first */
+	STAT_PERF, /* none; the counter's index */
+	STAT_IRQ, /* enum irq_kind; its number. Only in a snapshot's own ledger */
+	STAT_KIND_COUNT
 };
 
 /* The id of the one row into which the least active files or stacks have been folded. */
-#define TALLY_FOLDED ((UINT64_C(1) << 48) - 1)
+#define STAT_FOLDED ((UINT64_C(1) << 48) - 1)
 
 /* One line of a ledger. */
-struct tally {
+struct stat_entry {
 	uint64_t key;
 	char *label; /* the name or path, as base/label.h has it; NULL for waits */
 	struct hist time; /* waits, files and stacks keep no buckets */
@@ -96,7 +96,7 @@ struct tally {
 			uint64_t errors;
 		} syscall;
 		struct {
-			struct party by;
+			struct actor by;
 			uint64_t earlier_ns; /* the part of these sleeps before this interval */
 		} wait;
 		struct {
@@ -111,51 +111,52 @@ struct tally {
 	};
 };
 
-static inline uint64_t tally_key(enum tally_kind kind, uint8_t variant, uint64_t id)
+static inline uint64_t stat_key(enum stat_kind kind, uint8_t variant, uint64_t id)
 {
-	return (uint64_t)kind << 56 | (uint64_t)variant << 48 | (id & TALLY_FOLDED);
+	return (uint64_t)kind << 56 | (uint64_t)variant << 48 | (id & STAT_FOLDED);
 }
 
-static inline enum tally_kind tally_kind(const struct tally *tally)
+static inline enum stat_kind stat_kind(const struct stat_entry *entry)
 {
-	return (enum tally_kind)(tally->key >> 56);
+	return (enum stat_kind)(entry->key >> 56);
 }
 
-static inline uint8_t tally_variant(const struct tally *tally)
+static inline uint8_t stat_variant(const struct stat_entry *entry)
 {
-	return tally->key >> 48 & 0xff;
+	return entry->key >> 48 & 0xff;
 }
 
-static inline uint64_t tally_id(const struct tally *tally)
+static inline uint64_t stat_id(const struct stat_entry *entry)
 {
-	return tally->key & TALLY_FOLDED;
+	return entry->key & STAT_FOLDED;
 }
 
 /* Tallies by key, in no order. All zeroes is an empty ledger. */
-struct ledger {
-	struct tally *rows;
+struct stat_table {
+	struct stat_entry *rows;
 	uint32_t *index; /* NULL in a snapshot, where a ledger is only read */
 	uint32_t count;
 	uint32_t capacity;
 };
 
-#define ledger_for_each(tally_, ledger)                \
-	for (struct tally * (tally_) = (ledger)->rows; \
-	     (tally_) && (tally_) < (ledger)->rows + (ledger)->count; (tally_)++)
+#define stat_table_for_each(entry_, stat_table)                 \
+	for (struct stat_entry * (entry_) = (stat_table)->rows; \
+	     (entry_) && (entry_) < (stat_table)->rows + (stat_table)->count; (entry_)++)
 
-struct account {
-	struct ledger ledger;
-	struct figures figures;
+struct thread_stats {
+	struct stat_table stat_table;
+	struct thread_counters counters;
 	struct hist latency;
 	struct hist irq_latency; /* from the entry of the interrupt that woke it to running */
 };
 
 /*
  * For whoever sums accounts: `into` starts as zeroes and is the caller's to clear. A `kinds` mask
- * has bit 1 << TALLY_* for each kind of tally that is wanted.
+ * has bit 1 << STAT_* for each kind of tally that is wanted.
  */
-#define TALLY_ALL (~0U)
-void account_merge(struct account *into, const struct account *from, unsigned int kinds);
-void account_clear(struct account *account);
-void ledger_merge(struct ledger *into, const struct ledger *from, unsigned int kinds);
-void ledger_clear(struct ledger *ledger);
+#define STAT_ALL (~0U)
+void thread_stats_merge(struct thread_stats *into, const struct thread_stats *from,
+			unsigned int kinds);
+void thread_stats_clear(struct thread_stats *stats);
+void stat_table_merge(struct stat_table *into, const struct stat_table *from, unsigned int kinds);
+void stat_table_clear(struct stat_table *stat_table);

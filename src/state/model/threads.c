@@ -16,11 +16,11 @@ static struct process *process_new(struct state *state, int32_t pid)
 
 	process->id = ++state->last_serial;
 	process->pid = pid;
-	process->parent_pid = ID_UNTOLD;
-	process->shown_pid = state->namespaced || pid == ID_UNTOLD ? NO_ID : pid;
+	process->parent_pid = ID_UNKNOWN;
+	process->shown_pid = state->namespaced || pid == ID_UNKNOWN ? NO_ID : pid;
 	process->shown_ppid = NO_ID;
 	CDS_INIT_LIST_HEAD(&process->threads);
-	if (pid != ID_UNTOLD)
+	if (pid != ID_UNKNOWN)
 		intmap_put(&state->processes, (uint32_t)pid, process);
 	return process;
 }
@@ -66,20 +66,20 @@ struct thread *thread_new(struct state *state, int32_t tid, uint64_t since_ns)
 
 	thread->tid = tid;
 	thread->cpu = NO_CPU;
-	thread->told_prio = PRIO_UNTOLD;
+	thread->told_prio = PRIO_UNKNOWN;
 	thread->began_ns = thread->charged_ns = since_ns;
 	thread->known_since_ns = state->now_ns;
-	thread->roster_slot = ROSTER_NO_SLOT;
-	thread->identity.self = (struct party){
+	thread->idle_threads_slot = IDLE_THREADS_NO_SLOT;
+	thread->identity.self = (struct actor){
 		.id = ++state->last_serial,
-		.tid = state->namespaced || tid == ID_UNTOLD ? NO_ID : tid,
-		.kind = PARTY_THREAD,
+		.tid = state->namespaced || tid == ID_UNKNOWN ? NO_ID : tid,
+		.kind = ACTOR_THREAD,
 		.policy = POLICY_UNKNOWN,
 	};
 	CDS_INIT_LIST_HEAD(&thread->queue_link);
 	cds_list_add(&thread->link, &state->resting);
-	join_process(thread, process_new(state, ID_UNTOLD));
-	if (tid != ID_UNTOLD)
+	join_process(thread, process_new(state, ID_UNKNOWN));
+	if (tid != ID_UNKNOWN)
 		intmap_put(&state->threads, (uint32_t)tid, thread);
 	thread_touch(state, thread);
 	selection_check(state, thread);
@@ -96,9 +96,9 @@ void thread_free(struct state *state, struct thread *thread)
 	cds_list_del(&thread->link);
 	if (state->stack_owner == thread)
 		state->stack_owner = NULL;
-	account_clear(&thread->account);
+	thread_stats_clear(&thread->stats);
 	if (thread->total)
-		account_clear(thread->total);
+		thread_stats_clear(thread->total);
 	label_unref(thread->identity.cgroup);
 	label_unref(thread->identity.affinity);
 	g_free(thread->total);
@@ -115,7 +115,7 @@ const struct thread_identity *thread_identity(struct thread *thread)
 	identity->process_id = process->id;
 	identity->pid = process->shown_pid;
 	identity->ppid = process->shown_ppid;
-	identity->leader = thread->tid == process->pid || process->pid == ID_UNTOLD;
+	identity->leader = thread->tid == process->pid || process->pid == ID_UNKNOWN;
 	memcpy(identity->process_comm, process->comm, COMM_SIZE);
 	return identity;
 }
@@ -128,7 +128,7 @@ void thread_rename(struct state *state, struct thread *thread, const char *comm)
 	if (!comm || !comm[0] || !strncmp(name, comm, COMM_SIZE - 1))
 		return;
 	strncpy(name, comm, COMM_SIZE - 1);
-	if (thread->tid == process->pid || process->pid == ID_UNTOLD || !process->comm[0])
+	if (thread->tid == process->pid || process->pid == ID_UNKNOWN || !process->comm[0])
 		memcpy(process->comm, name, COMM_SIZE);
 	selection_check(state, thread);
 }
@@ -155,7 +155,7 @@ void thread_set_process(struct state *state, struct thread *thread, int32_t pid)
 
 	if (process && (process->live_threads || thread->tid != pid)) {
 		move_to_process(state, thread, process);
-	} else if (own->pid != ID_UNTOLD) {
+	} else if (own->pid != ID_UNKNOWN) {
 		move_to_process(state, thread, process_new(state, pid));
 	} else {
 		own->pid = pid;
@@ -167,18 +167,18 @@ void thread_set_process(struct state *state, struct thread *thread, int32_t pid)
 
 void thread_set_priority(struct thread *thread, uint8_t policy, int16_t prio)
 {
-	struct party *self = &thread->identity.self;
+	struct actor *self = &thread->identity.self;
 
 	thread->told_policy = policy;
 	thread->told_prio = prio;
 	if (policy != POLICY_UNKNOWN)
 		self->policy = policy;
-	if (prio == PRIO_UNTOLD)
+	if (prio == PRIO_UNKNOWN)
 		return;
 	/* Where only the priority is told, it still says which class the thread is in. */
-	if (policy == POLICY_UNKNOWN && (prio < 100) != party_is_realtime(self))
+	if (policy == POLICY_UNKNOWN && (prio < 100) != actor_is_realtime(self))
 		self->policy = prio < 0 ? POLICY_DEADLINE : prio < 100 ? SCHED_FIFO : SCHED_OTHER;
-	if (party_is_realtime(self))
+	if (actor_is_realtime(self))
 		self->priority = (int8_t)(prio < 0 ? 0 : CLAMP(99 - prio, 0, 99));
 	else if (prio >= 100) /* a lower one is on loan, through a lock */
 		self->priority = (int8_t)MIN(prio - 120, 19);
@@ -218,32 +218,32 @@ static void set_cgroup(struct state *state, struct thread *thread, uint64_t id)
 
 static int32_t shown_id(int32_t local, int32_t before)
 {
-	return local == ID_UNTOLD ? before : local > 0 ? local : NO_ID;
+	return local == ID_UNKNOWN ? before : local > 0 ? local : NO_ID;
 }
 
-static void take_facts(struct state *state, struct thread *thread, const struct thread_facts *facts)
+static void take_facts(struct state *state, struct thread *thread, const struct task_info *info)
 {
-	thread_set_process(state, thread, facts->pid);
+	thread_set_process(state, thread, info->pid);
 
 	struct process *process = thread->process;
 
-	if (facts->ppid != ID_UNTOLD) {
-		process->parent_pid = facts->ppid;
+	if (info->ppid != ID_UNKNOWN) {
+		process->parent_pid = info->ppid;
 		if (!state->namespaced)
-			process->shown_ppid = facts->ppid;
+			process->shown_ppid = info->ppid;
 	}
 	if (state->namespaced) {
-		set_shown_tid(state, thread, shown_id(facts->local_tid, thread->identity.self.tid));
-		process->shown_pid = shown_id(facts->local_pid, process->shown_pid);
-		process->shown_ppid = shown_id(facts->local_ppid, process->shown_ppid);
+		set_shown_tid(state, thread, shown_id(info->local_tid, thread->identity.self.tid));
+		process->shown_pid = shown_id(info->local_pid, process->shown_pid);
+		process->shown_ppid = shown_id(info->local_ppid, process->shown_ppid);
 	}
-	thread->identity.kernel |= facts->flags & THREAD_KERNEL;
-	thread_set_priority(thread, facts->policy, facts->prio);
-	thread_rename(state, thread, facts->comm);
-	if (facts->cgroup)
-		set_cgroup(state, thread, facts->cgroup);
-	if (facts->affinity && g_strcmp0(facts->affinity, thread->identity.affinity))
-		label_take(&thread->identity.affinity, g_ref_string_new_intern(facts->affinity));
+	thread->identity.kernel |= info->flags & THREAD_KERNEL;
+	thread_set_priority(thread, info->policy, info->prio);
+	thread_rename(state, thread, info->comm);
+	if (info->cgroup)
+		set_cgroup(state, thread, info->cgroup);
+	if (info->affinity && g_strcmp0(info->affinity, thread->identity.affinity))
+		label_take(&thread->identity.affinity, g_ref_string_new_intern(info->affinity));
 	selection_check(state, thread);
 }
 
@@ -251,17 +251,17 @@ static void take_facts(struct state *state, struct thread *thread, const struct 
 static void supersede(struct state *state, struct thread *thread)
 {
 	thread_forget(state, thread);
-	thread_bury(state, thread);
+	thread_mark_exited(state, thread);
 }
 
-struct thread *thread_describe(struct state *state, const struct thread_facts *facts)
+struct thread *thread_describe(struct state *state, const struct task_info *info)
 {
-	if (facts->tid <= 0)
+	if (info->tid <= 0)
 		return NULL;
 
-	struct thread *thread = intmap_get(&state->threads, (uint32_t)facts->tid);
+	struct thread *thread = intmap_get(&state->threads, (uint32_t)info->tid);
 
-	if (thread && facts->start_ns > thread->known_since_ns + START_SLACK_NS) {
+	if (thread && info->start_ns > thread->known_since_ns + START_SLACK_NS) {
 		if (thread->state != STATE_EXITED)
 			supersede(state, thread);
 		thread = NULL;
@@ -270,10 +270,10 @@ struct thread *thread_describe(struct state *state, const struct thread_facts *f
 	if (thread && thread->state == STATE_EXITED)
 		return NULL;
 	if (!thread)
-		thread = thread_new(state, facts->tid,
-				    CLAMP(facts->start_ns, state->begin_ns, state->now_ns));
+		thread = thread_new(state, info->tid,
+				    CLAMP(info->start_ns, state->begin_ns, state->now_ns));
 	thread_touch(state, thread);
-	take_facts(state, thread, facts);
+	take_facts(state, thread, info);
 	return thread;
 }
 
@@ -301,11 +301,11 @@ static void inherit(struct state *state, struct thread *child, struct thread *pa
 	sched_note_waker(child, parent);
 }
 
-void threads_fork(struct state *state, struct cpu *cpu, const struct thread_facts *facts)
+void threads_fork(struct state *state, struct cpu *cpu, const struct task_info *info)
 {
-	struct thread *child = thread_find(state, facts->tid);
+	struct thread *child = thread_find(state, info->tid);
 
-	if (facts->tid <= 0 || (child && child == cpu->current))
+	if (info->tid <= 0 || (child && child == cpu->current))
 		return;
 	/* A listing that ran beside the fork may have had the child first. */
 	if (child && child->known_since_ns + START_SLACK_NS < state->now_ns) {
@@ -315,16 +315,16 @@ void threads_fork(struct state *state, struct cpu *cpu, const struct thread_fact
 	if (child)
 		thread_forget(state, child);
 	else
-		child = thread_new(state, facts->tid, state->now_ns);
+		child = thread_new(state, info->tid, state->now_ns);
 	child->forked = true;
 	child->listing = state->listing;
-	take_facts(state, child, facts);
+	take_facts(state, child, info);
 	if (cpu->current)
-		inherit(state, child, cpu->current, facts->flags & THREAD_SHARES_FDS);
+		inherit(state, child, cpu->current, info->flags & THREAD_SHARES_FDS);
 	else
 		state->selection_stale = true;
 	thread_charge(state, child);
-	thread_begin_wait(state, child, facts->cpu < CPU_LIMIT ? facts->cpu : cpu->record.cpu,
+	thread_begin_wait(state, child, info->cpu < CPU_LIMIT ? info->cpu : cpu->record.cpu,
 			  state->now_ns);
 	child->woken = true;
 	cpu->last_woken = child->identity.self.id;

@@ -26,7 +26,7 @@
 struct slice {
 	uint64_t end_ns;
 	uint64_t irq_ns;
-	struct party holder;
+	struct actor holder;
 };
 
 struct irq_slice {
@@ -48,19 +48,19 @@ void timeline_clear(struct timeline *timeline)
 	g_free(timeline->irqs);
 }
 
-static inline bool same_party(const struct party *a, const struct party *b)
+static inline bool same_actor(const struct actor *a, const struct actor *b)
 {
 	return a->id == b->id && a->kind == b->kind;
 }
 
-void shares_add(struct shares *shares, const struct party *by, uint64_t ns)
+void shares_add(struct shares *shares, const struct actor *by, uint64_t ns)
 {
 	struct share *smallest = shares->items;
 
 	if (!ns)
 		return;
 	for (struct share *share = shares->items; share < shares->items + shares->count; share++) {
-		if (same_party(&share->by, by)) {
+		if (same_actor(&share->by, by)) {
 			share->ns += ns;
 			return;
 		}
@@ -152,21 +152,21 @@ static uint64_t irq_ns_at(const struct cpu *cpu, uint64_t time_ns, const struct 
 	return slice->irq_ns - (slice->end_ns - time_ns);
 }
 
-struct party timeline_holder_at(const struct cpu *cpu, uint64_t time_ns)
+struct actor timeline_holder_at(const struct cpu *cpu, uint64_t time_ns)
 {
 	const struct timeline *timeline = &cpu->timeline;
 	const struct irq *irq;
 
 	irq_ns_at(cpu, time_ns, &irq);
 	if (irq)
-		return irq->party;
+		return irq->actor;
 
 	uint64_t at = slice_after(timeline, time_ns);
 
 	if (at == timeline->slice_count)
 		return cpu_holder(cpu);
 	if (at && at == oldest(timeline->slice_count, SLICES))
-		return party_others();
+		return actor_others();
 	return timeline->slices[at % SLICES].holder;
 }
 
@@ -214,8 +214,8 @@ static uint64_t walk_slices(const struct cpu *cpu, const struct thread *thread, 
 {
 	const struct timeline *timeline = &cpu->timeline;
 	uint64_t first = MAX(thread->slice_mark, oldest(timeline->slice_count, SLICES));
-	struct party present = cpu_holder(cpu);
-	const struct party *holder = &present;
+	struct actor present = cpu_holder(cpu);
+	const struct actor *holder = &present;
 	uint64_t free_ns = now_ns - cpu->irq_ns; /* a clock that stops in interrupts */
 	uint64_t at = timeline->slice_count;
 
@@ -247,7 +247,7 @@ static uint64_t walk_irqs(const struct cpu *cpu, uint64_t steps, struct shares *
 		uint64_t before_ns = at > 1 ? timeline->irqs[(at - 2) % IRQ_SLICES].irq_ns : 0;
 		uint64_t ns = MIN(slice->irq_ns - before_ns, left_ns);
 
-		shares_add(shares, &slice->irq->party, ns);
+		shares_add(shares, &slice->irq->actor, ns);
 		left_ns -= ns;
 	}
 	shares->others_ns += left_ns;
@@ -280,41 +280,42 @@ static bool walk(struct state *state, struct cpu *cpu, struct thread *thread, bo
 	return funded;
 }
 
-struct party blame_quota(const struct thread *thread)
+struct actor blame_quota(const struct thread *thread)
 {
-	if (party_is_realtime(&thread->identity.self))
-		return (struct party){
-			1, NO_ID, "real-time limit", PARTY_QUOTA, POLICY_UNKNOWN, 0
+	if (actor_is_realtime(&thread->identity.self))
+		return (struct actor){
+			1, NO_ID, "real-time limit", ACTOR_QUOTA, POLICY_UNKNOWN, 0
 		};
-	return (struct party){ 0, NO_ID, "CPU quota", PARTY_QUOTA, POLICY_UNKNOWN, 0 };
+	return (struct actor){ 0, NO_ID, "CPU quota", ACTOR_QUOTA, POLICY_UNKNOWN, 0 };
 }
 
 static const uint8_t reasons[] = {
-	[PARTY_NONE] = REASON_CPU,	 [PARTY_THREAD] = REASON_CPU,
-	[PARTY_IRQ] = REASON_IRQ,	 [PARTY_SOFTIRQ] = REASON_IRQ,
-	[PARTY_VECTOR] = REASON_IRQ,	 [PARTY_QUOTA] = REASON_THROTTLED,
-	[PARTY_IDLE] = REASON_IDLE_EXIT,
+	[ACTOR_NONE] = REASON_CPU,	 [ACTOR_THREAD] = REASON_CPU,
+	[ACTOR_IRQ] = REASON_IRQ,	 [ACTOR_SOFTIRQ] = REASON_IRQ,
+	[ACTOR_VECTOR] = REASON_IRQ,	 [ACTOR_QUOTA] = REASON_THROTTLED,
+	[ACTOR_IDLE] = REASON_IDLE_EXIT,
 };
 
 static void post(struct thread *thread, const struct shares *shares, bool funded)
 {
-	struct ledger *ledger = &thread->account.ledger;
+	struct stat_table *stat_table = &thread->stats.stat_table;
 	uint64_t others_ns = shares->others_ns;
 
 	for (const struct share *share = shares->items; share < shares->items + shares->count;
 	     share++) {
 		enum reason reason = reasons[share->by.kind];
 
-		if (funded || ledger->count < FREE_ROWS ||
-		    ledger_find(ledger, wait_key(reason, &share->by)))
-			hist_note(&ledger_get_wait(ledger, reason, &share->by)->time, share->ns);
+		if (funded || stat_table->count < FREE_ROWS ||
+		    stat_table_find(stat_table, wait_key(reason, &share->by)))
+			hist_note(&stat_table_get_wait(stat_table, reason, &share->by)->time,
+				  share->ns);
 		else
 			others_ns += share->ns;
 	}
 	if (others_ns) {
-		struct party others = party_others();
+		struct actor others = actor_others();
 
-		hist_note(&ledger_get_wait(ledger, REASON_CPU, &others)->time, others_ns);
+		hist_note(&stat_table_get_wait(stat_table, REASON_CPU, &others)->time, others_ns);
 	}
 }
 
@@ -329,13 +330,13 @@ static inline bool settle_simply(struct state *state, struct cpu *cpu, struct th
 	    cpu->irq_ns != thread->irq_mark_ns || thread->throttle)
 		return false;
 	if (ns)
-		hist_note(&ledger_get_wait_hinted(&thread->account.ledger,
-						  reasons[slice->holder.kind], &slice->holder,
-						  &thread->wait_row)
+		hist_note(&stat_table_get_wait_hinted(&thread->stats.stat_table,
+						      reasons[slice->holder.kind], &slice->holder,
+						      &thread->wait_row)
 				   ->time,
 			  ns);
 	cpu->record.wait_ns += ns;
-	thread->account.figures.wait_ns += ns;
+	thread->stats.counters.wait_ns += ns;
 	return true;
 }
 
@@ -352,18 +353,18 @@ static void share_out(struct state *state, struct thread *thread, bool urgent,
 	if (G_UNLIKELY(thread->throttle == THROTTLE_TOLD ||
 		       (thread->throttle &&
 			state->now_ns - thread->began_ns >= INFERRED_THROTTLE_MIN_NS))) {
-		struct party quota = blame_quota(thread);
+		struct actor quota = blame_quota(thread);
 
 		shares_add(shares, &quota, ns);
 		if (thread->throttle == THROTTLE_TOLD)
-			thread->account.figures.throttled_ns += ns;
+			thread->stats.counters.throttled_ns += ns;
 	} else {
 		catch_up(state, cpu);
 		funded = walk(state, cpu, thread, urgent, shares);
 		cpu->record.wait_ns += ns;
 	}
 	post(thread, shares, funded);
-	thread->account.figures.wait_ns += ns;
+	thread->stats.counters.wait_ns += ns;
 	thread->charged_ns = state->now_ns;
 }
 

@@ -16,7 +16,7 @@ struct shares {
 	struct share items[SHARE_LIMIT];
 };
 
-void shares_add(struct shares *shares, const struct party *by, uint64_t ns);
+void shares_add(struct shares *shares, const struct actor *by, uint64_t ns);
 
 void timeline_init(struct timeline *timeline);
 void timeline_clear(struct timeline *timeline);
@@ -39,8 +39,8 @@ static inline void timeline_make_room(struct state *state, struct cpu *cpu)
 		timeline_rescue(state, cpu);
 }
 
-/* Who held the CPU at that time; PARTY_OTHERS if the timeline no longer reaches it. */
-struct party timeline_holder_at(const struct cpu *cpu, uint64_t time_ns);
+/* Who held the CPU at that time; ACTOR_OTHERS if the timeline no longer reaches it. */
+struct actor timeline_holder_at(const struct cpu *cpu, uint64_t time_ns);
 
 /* Sets the marks of a wait that is queued in an interrupt, or from an earlier time. */
 void blame_mark_past(struct state *state, struct thread *thread, struct cpu *cpu);
@@ -65,4 +65,4 @@ void blame_settle_until(struct state *state, struct thread *thread, uint64_t tim
 void blame_finish(struct state *state, struct cpu *cpu, struct thread *thread);
 /* It is not known to be waiting any more. */
 void blame_abandon(struct thread *thread);
-struct party blame_quota(const struct thread *thread);
+struct actor blame_quota(const struct thread *thread);

@@ -57,11 +57,11 @@ void cpu_retarget(struct cpu *cpu)
 	struct thread *thread = cpu->current;
 
 	if (G_UNLIKELY(cpu->irq_depth)) {
-		bool soft = cpu->frames[cpu->irq_depth - 1].irq->party.kind == PARTY_SOFTIRQ;
+		bool soft = cpu->frames[cpu->irq_depth - 1].irq->actor.kind == ACTOR_SOFTIRQ;
 
 		cpu->part = soft ? &record->softirq_ns : &record->irq_ns;
 		cpu->thread_part =
-			thread ? &thread->account.figures.interrupted_ns : &cpu->unowed_ns;
+			thread ? &thread->stats.counters.interrupted_ns : &cpu->unowed_ns;
 	} else if (!thread) {
 		cpu->part = !record->online ? &cpu->unowed_ns
 			    : cpu->known    ? &record->idle_ns
@@ -69,20 +69,20 @@ void cpu_retarget(struct cpu *cpu)
 		cpu->thread_part = &cpu->unowed_ns;
 	} else if (thread->syscall || thread->identity.kernel) {
 		cpu->part = &record->system_ns;
-		cpu->thread_part = &thread->account.figures.system_ns;
+		cpu->thread_part = &thread->stats.counters.system_ns;
 	} else {
 		cpu->part = &record->user_ns;
-		cpu->thread_part = &thread->account.figures.user_ns;
+		cpu->thread_part = &thread->stats.counters.user_ns;
 	}
 }
 
-struct party cpu_holder(const struct cpu *cpu)
+struct actor cpu_holder(const struct cpu *cpu)
 {
 	if (cpu->current)
 		return cpu->current->identity.self;
 	if (cpu->known)
-		return (struct party){ 0, NO_ID, "idle", PARTY_IDLE, POLICY_UNKNOWN, 0 };
-	return party_none();
+		return (struct actor){ 0, NO_ID, "idle", ACTOR_IDLE, POLICY_UNKNOWN, 0 };
+	return actor_none();
 }
 
 void cpu_forget(struct state *state, struct cpu *cpu)
@@ -120,7 +120,7 @@ void irq_free(void *irq)
 static void rename_irq(struct irq *irq, const char *name)
 {
 	label_take(&irq->name, label_new(name));
-	g_strlcpy(irq->party.name, name, sizeof(irq->party.name));
+	g_strlcpy(irq->actor.name, name, sizeof(irq->actor.name));
 }
 
 static struct irq *irq_new(struct state *state, enum irq_kind kind, uint32_t number)
@@ -128,12 +128,12 @@ static struct irq *irq_new(struct state *state, enum irq_kind kind, uint32_t num
 	static const char *const softirqs[] = { "HI",	    "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
 						"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU" };
 	static const char *const words[] = { "irq", "softirq", "vector" };
-	static const uint8_t parties[] = { PARTY_IRQ, PARTY_SOFTIRQ, PARTY_VECTOR };
+	static const uint8_t parties[] = { ACTOR_IRQ, ACTOR_SOFTIRQ, ACTOR_VECTOR };
 	struct irq *irq = g_new0(struct irq, 1);
 	g_autofree char *plain = g_strdup_printf("%s %u", words[kind], number);
 
-	irq->party = (struct party){ number, NO_ID, "", parties[kind], POLICY_UNKNOWN, 0 };
-	irq->key = tally_key(TALLY_IRQ, kind, number);
+	irq->actor = (struct actor){ number, NO_ID, "", parties[kind], POLICY_UNKNOWN, 0 };
+	irq->key = stat_key(STAT_IRQ, kind, number);
 	rename_irq(irq,
 		   kind == IRQ_SOFT && number < G_N_ELEMENTS(softirqs) ? softirqs[number] : plain);
 	intmap_put(&state->irqs, name_irq_id(kind, number), irq);
@@ -256,7 +256,7 @@ void cpu_count_perf(struct state *state, struct cpu *cpu, const struct event *ev
 		thread = intmap_get(&state->threads, (uint32_t)cpu->previous_tid);
 		if (thread)
 			thread_touch(state, thread);
-	} else if (event->perf.tid != ID_UNTOLD) {
+	} else if (event->perf.tid != ID_UNKNOWN) {
 		thread = thread_find(state, event->perf.tid);
 		if (!thread)
 			return;
@@ -267,7 +267,7 @@ void cpu_count_perf(struct state *state, struct cpu *cpu, const struct event *ev
 		known = &thread->has_perf;
 	}
 	if (thread && *known & 1U << id && event->perf.count > *last)
-		ledger_get(&thread->account.ledger, tally_key(TALLY_PERF, 0, id))->count +=
+		stat_table_get(&thread->stats.stat_table, stat_key(STAT_PERF, 0, id))->count +=
 			event->perf.count - *last;
 	*last = event->perf.count;
 	*known |= 1U << id;

@@ -9,7 +9,7 @@ void thread_activate(struct state *state, struct thread *thread)
 	thread->active = true;
 	cds_list_del(&thread->link);
 	cds_list_add_tail(&thread->link, &state->active);
-	roster_remove(state->roster, thread);
+	idle_threads_remove(state->idle_threads, thread);
 	if (thread->charged_ns >= state->interval_start_ns)
 		return;
 
@@ -19,7 +19,7 @@ void thread_activate(struct state *state, struct thread *thread)
 
 	*(slept ? &thread->earlier.sleep_ns : &thread->earlier.unknown_ns) += ns;
 	if (state->totals) {
-		struct figures *total = &totals_account(thread)->figures;
+		struct thread_counters *total = &totals_stats(thread)->counters;
 
 		*(slept ? &total->sleep_ns : &total->unknown_ns) += ns;
 	}
@@ -28,13 +28,13 @@ void thread_activate(struct state *state, struct thread *thread)
 
 static inline void charge_sleep(struct state *state, struct thread *thread, uint64_t time_ns)
 {
-	struct figures *figures = &thread->account.figures;
+	struct thread_counters *counters = &thread->stats.counters;
 	uint64_t ns = time_ns - thread->charged_ns;
 
-	*(thread->state == STATE_BLOCKED ? &figures->blocked_ns : &figures->sleep_ns) += ns;
+	*(thread->state == STATE_BLOCKED ? &counters->blocked_ns : &counters->sleep_ns) += ns;
 	thread->charged_ns = time_ns;
 	if (G_UNLIKELY(thread == state->stack_owner))
-		calls_stack_tally(state, thread)->time.total_ns += ns;
+		calls_stack_stat_entry(state, thread)->time.total_ns += ns;
 }
 
 void thread_charge(struct state *state, struct thread *thread)
@@ -48,7 +48,7 @@ void thread_charge(struct state *state, struct thread *thread)
 		charge_sleep(state, thread, state->now_ns);
 		break;
 	case STATE_UNKNOWN:
-		thread->account.figures.unknown_ns += state->now_ns - thread->charged_ns;
+		thread->stats.counters.unknown_ns += state->now_ns - thread->charged_ns;
 		thread->charged_ns = state->now_ns;
 		break;
 	default:
@@ -70,7 +70,7 @@ void thread_begin_wait(struct state *state, struct thread *thread, uint16_t cpu,
 	blame_enqueue(state, thread, cpu_get(state, cpu));
 }
 
-void thread_end_sleep(struct state *state, struct thread *thread, const struct party *waker,
+void thread_end_sleep(struct state *state, struct thread *thread, const struct actor *waker,
 		      uint64_t time_ns)
 {
 	uint64_t from_ns = MAX(thread->began_ns, state->interval_start_ns);
@@ -78,25 +78,25 @@ void thread_end_sleep(struct state *state, struct thread *thread, const struct p
 
 	charge_sleep(state, thread, time_ns);
 	if (G_UNLIKELY(thread == state->stack_owner)) {
-		struct hist *time = &calls_stack_tally(state, thread)->time;
+		struct hist *time = &calls_stack_stat_entry(state, thread)->time;
 
 		time->count++;
 		time->max_ns = MAX(time->max_ns, whole_ns);
 		state->stack_owner = NULL;
 	}
 
-	struct tally *tally = ledger_get_wait_hinted(&thread->account.ledger, thread->reason, waker,
-						     &thread->sleep_row);
+	struct stat_entry *entry = stat_table_get_wait_hinted(
+		&thread->stats.stat_table, thread->reason, waker, &thread->sleep_row);
 
-	tally->time.count++;
-	tally->time.total_ns += time_ns - from_ns;
-	tally->time.max_ns = MAX(tally->time.max_ns, whole_ns);
-	tally->wait.earlier_ns += from_ns - thread->began_ns;
+	entry->time.count++;
+	entry->time.total_ns += time_ns - from_ns;
+	entry->time.max_ns = MAX(entry->time.max_ns, whole_ns);
+	entry->wait.earlier_ns += from_ns - thread->began_ns;
 }
 
 void thread_forget(struct state *state, struct thread *thread)
 {
-	struct party nobody = party_none();
+	struct actor nobody = actor_none();
 
 	thread_touch(state, thread);
 	switch (thread->state) {
@@ -122,7 +122,7 @@ void thread_forget(struct state *state, struct thread *thread)
 		state->stack_owner = NULL;
 }
 
-void thread_bury(struct state *state, struct thread *thread)
+void thread_mark_exited(struct state *state, struct thread *thread)
 {
 	thread_charge(state, thread);
 	thread_enter(thread, STATE_EXITED, state->now_ns);
@@ -132,14 +132,14 @@ void thread_bury(struct state *state, struct thread *thread)
 
 struct span_parts thread_parts_charged(const struct thread *thread)
 {
-	const struct figures *figures = &thread->account.figures;
+	const struct thread_counters *counters = &thread->stats.counters;
 
 	return (struct span_parts){
-		thread->earlier.run_ns + figures_run_ns(figures),
-		thread->earlier.wait_ns + figures->wait_ns,
-		thread->earlier.sleep_ns + figures->sleep_ns,
-		thread->earlier.blocked_ns + figures->blocked_ns,
-		thread->earlier.unknown_ns + figures->unknown_ns,
+		thread->earlier.run_ns + thread_counters_run_ns(counters),
+		thread->earlier.wait_ns + counters->wait_ns,
+		thread->earlier.sleep_ns + counters->sleep_ns,
+		thread->earlier.blocked_ns + counters->blocked_ns,
+		thread->earlier.unknown_ns + counters->unknown_ns,
 	};
 }
 

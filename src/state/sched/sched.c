@@ -19,9 +19,9 @@ void sched_note_waker(struct thread *thread, const struct thread *waker)
 	memcpy(&thread->chain_reasons[1], waker->chain_reasons, STALL_CHAIN - 1);
 }
 
-static void note_party(struct thread *thread, const struct party *waker)
+static void note_actor(struct thread *thread, const struct actor *waker)
 {
-	thread->chain_length = waker->kind != PARTY_NONE;
+	thread->chain_length = waker->kind != ACTOR_NONE;
 	thread->chain[0] = *waker;
 	thread->chain_reasons[0] = REASON_NONE;
 }
@@ -34,7 +34,7 @@ static const struct irq *waking_irq(const struct cpu *cpu)
 
 	const struct irq *irq = cpu->frames[cpu->irq_depth - 1].irq;
 	/* A packet that no device announced was sent over loopback by the thread underneath. */
-	bool loopback = irq->party.kind == PARTY_SOFTIRQ && irq->party.id == SOFTIRQ_NET_RX &&
+	bool loopback = irq->actor.kind == ACTOR_SOFTIRQ && irq->actor.id == SOFTIRQ_NET_RX &&
 			cpu->current && !cpu->current->identity.kernel && !cpu->device_irq_seen;
 
 	return loopback ? NULL : irq;
@@ -45,7 +45,7 @@ static G_GNUC_NO_INLINE void wake_early(struct state *state, struct cpu *cpu, st
 	const struct irq *irq = waking_irq(cpu);
 
 	thread->early_wake_ns = state->now_ns;
-	thread->early_waker = irq ? irq->party : cpu->current ? cpu_holder(cpu) : party_none();
+	thread->early_waker = irq ? irq->actor : cpu->current ? cpu_holder(cpu) : actor_none();
 }
 
 static inline void end_sleep(struct state *state, struct cpu *cpu, struct thread *thread)
@@ -77,13 +77,13 @@ void sched_wake(struct state *state, struct cpu *cpu, const struct event *event)
 		return;
 
 	if (irq) {
-		note_party(thread, &irq->party);
+		note_actor(thread, &irq->actor);
 	} else if (cpu->current) {
 		sched_note_waker(thread, cpu->current);
 	} else {
-		struct party nobody = party_none();
+		struct actor nobody = actor_none();
 
-		note_party(thread, &nobody);
+		note_actor(thread, &nobody);
 	}
 	if (settled)
 		end_sleep(state, cpu, thread);
@@ -97,7 +97,7 @@ void sched_wake(struct state *state, struct cpu *cpu, const struct event *event)
 	thread->woken = true;
 	thread->early_wake_ns = 0;
 	thread->irq_entry_ns = irq ? cpu->frames[0].entry_ns : 0;
-	thread->account.figures.wakeups++;
+	thread->stats.counters.wakeups++;
 	cpu->last_woken = thread->identity.self.id;
 }
 
@@ -113,7 +113,7 @@ void sched_migrate(struct state *state, struct cpu *cpu, const struct event *eve
 		      state->now_ns - thread->began_ns < PLACEMENT_LIMIT_NS;
 
 	cpu->last_woken = 0;
-	thread->account.figures.migrations += !thread->forked || thread->has_run;
+	thread->stats.counters.migrations += !thread->forked || thread->has_run;
 	if (thread->state == STATE_RUNNING || thread->cpu == event->task.cpu)
 		return;
 	if (thread->state != STATE_WAITING) {
@@ -153,7 +153,7 @@ static bool share_a_quota(const struct thread *thread, const struct thread *thro
 	const char *cgroup = thread->identity.cgroup;
 
 	return cgroup && cgroup == throttled->identity.cgroup && strcmp(cgroup, "/") != 0 &&
-	       !party_is_realtime(&thread->identity.self);
+	       !actor_is_realtime(&thread->identity.self);
 }
 
 /* A quota holds back all of its cgroup on this CPU; if that goes idle, it held back everyone. */
@@ -184,8 +184,8 @@ static bool implies_quota(const struct state *state, struct cpu *cpu, const stru
 {
 	const struct thread *thread;
 
-	if (state->abilities & ABILITY_THROTTLE)
-		return prev->state == STATE_WAITING && party_is_realtime(&prev->identity.self);
+	if (state->capabilities & CAPABILITY_THROTTLE)
+		return prev->state == STATE_WAITING && actor_is_realtime(&prev->identity.self);
 	cds_list_for_each_entry(thread, &cpu->queue, queue_link)
 		if (!thread->woken && thread->whole && !thread->throttle)
 			return true;
@@ -238,7 +238,7 @@ static G_GNUC_NO_INLINE void resynchronise(struct state *state, struct cpu *cpu,
 		if (thread && thread->state == STATE_WAITING && thread->cpu == cpu->record.cpu)
 			blame_settle_until(state, thread, cpu->charged_ns);
 		if (thread)
-			thread->account.figures.switches++;
+			thread->stats.counters.switches++;
 		cpu->record.switches++;
 		cpu_forget(state, cpu);
 		disks_doubt(state);
@@ -259,12 +259,12 @@ static inline void confirm_current(struct state *state, struct cpu *cpu, int32_t
 		resynchronise(state, cpu, tid);
 }
 
-void sched_set_current(struct state *state, struct cpu *cpu, const struct thread_facts *facts)
+void sched_set_current(struct state *state, struct cpu *cpu, const struct task_info *info)
 {
-	const struct thread *thread = thread_describe(state, facts);
+	const struct thread *thread = thread_describe(state, info);
 
-	if (thread || !facts->tid || cpu->current)
-		confirm_current(state, cpu, facts->tid);
+	if (thread || !info->tid || cpu->current)
+		confirm_current(state, cpu, info->tid);
 }
 
 static void switch_out(struct state *state, struct cpu *cpu, struct thread *thread,
@@ -277,11 +277,11 @@ static void switch_out(struct state *state, struct cpu *cpu, struct thread *thre
 		call_drop(thread);
 
 	if (sw->prev_state == TASK_RUNNABLE) {
-		thread->account.figures.preemptions++;
+		thread->stats.counters.preemptions++;
 		thread_begin_wait(state, thread, cpu->record.cpu, state->now_ns);
 	} else if (sw->prev_state == TASK_DEAD) {
-		thread_bury(state, thread);
-	} else if (G_UNLIKELY(sw->prev_state == TASK_UNTOLD || state->lossy_cpus)) {
+		thread_mark_exited(state, thread);
+	} else if (G_UNLIKELY(sw->prev_state == TASK_UNKNOWN || state->lossy_cpus)) {
 		thread_enter(thread, STATE_UNKNOWN, state->now_ns);
 	} else {
 		thread->reason = call_sleep_reason(state, thread, sw);
@@ -300,18 +300,18 @@ static void switch_out(struct state *state, struct cpu *cpu, struct thread *thre
 static G_GNUC_NO_INLINE void wake_unseen(struct state *state, struct cpu *cpu,
 					 struct thread *thread)
 {
-	struct party nobody = party_none();
+	struct actor nobody = actor_none();
 	uint64_t from_ns = thread->charged_ns;
 
 	if (!thread->early_wake_ns) {
 		/*
 		 * A source that has wake-ups missed this one, so when the sleep ended is unknown.
 		 */
-		if (state->abilities & ABILITY_WAKEUPS) {
+		if (state->capabilities & CAPABILITY_WAKEUPS) {
 			thread_forget(state, thread);
 			return;
 		}
-		note_party(thread, &nobody);
+		note_actor(thread, &nobody);
 		thread_end_sleep(state, thread, &nobody, state->now_ns);
 		stalls_offer_sleep(state, thread, &nobody);
 		return;
@@ -319,12 +319,12 @@ static G_GNUC_NO_INLINE void wake_unseen(struct state *state, struct cpu *cpu,
 
 	bool whole = from_ns == thread->began_ns;
 
-	note_party(thread, &thread->early_waker);
+	note_actor(thread, &thread->early_waker);
 	thread_end_sleep(state, thread, &thread->early_waker, from_ns);
 	thread_begin_wait(state, thread, cpu->record.cpu, from_ns);
 	thread->whole = whole;
 	thread->woken = true;
-	thread->account.figures.wakeups++;
+	thread->stats.counters.wakeups++;
 }
 
 static void end_wait(struct state *state, struct cpu *cpu, struct thread *thread)
@@ -336,10 +336,10 @@ static void end_wait(struct state *state, struct cpu *cpu, struct thread *thread
 	blame_finish(state, cpu, thread);
 	if (G_UNLIKELY(!thread->whole))
 		return;
-	hist_add(&thread->account.latency, latency_ns);
+	hist_add(&thread->stats.latency, latency_ns);
 	cpu->record.latency_max_ns = MAX(cpu->record.latency_max_ns, latency_ns);
 	if (thread->irq_entry_ns)
-		hist_add(&thread->account.irq_latency, state->now_ns - thread->irq_entry_ns);
+		hist_add(&thread->stats.irq_latency, state->now_ns - thread->irq_entry_ns);
 }
 
 static struct thread *switch_in(struct state *state, struct cpu *cpu, const struct switch_event *sw)
@@ -352,7 +352,7 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 	    G_UNLIKELY(memcmp(sw->next_comm, thread->identity.self.name, COMM_SIZE) != 0))
 		thread_rename(state, thread, sw->next_comm);
 	thread->identity.kernel |= !!(sw->flags & SWITCH_NEXT_KERNEL);
-	if (sw->next_prio != PRIO_UNTOLD &&
+	if (sw->next_prio != PRIO_UNKNOWN &&
 	    (sw->next_prio != thread->told_prio || sw->next_policy != thread->told_policy))
 		thread_set_priority(thread, sw->next_policy, sw->next_prio);
 
@@ -368,7 +368,7 @@ static struct thread *switch_in(struct state *state, struct cpu *cpu, const stru
 		thread_charge(state, thread);
 	state->cold_switches += state->switches - thread->last_switch > COLD_SWITCHES;
 	thread->last_switch = ++state->switches;
-	thread->account.figures.switches++;
+	thread->stats.counters.switches++;
 	return thread;
 }
 

@@ -141,9 +141,9 @@ uint64_t state_take_worst_stall(struct state *state, uint64_t *start_ns)
 static void copy_chain(struct stall *stall, const struct thread *thread)
 {
 	for (uint8_t i = 0; i < thread->chain_length; i++) {
-		const struct party *link = &thread->chain[i];
+		const struct actor *link = &thread->chain[i];
 
-		if (link->kind == PARTY_THREAD && link->id == stall->victim.id)
+		if (link->kind == ACTOR_THREAD && link->id == stall->victim.id)
 			return;
 		for (uint8_t j = 0; j < i; j++)
 			if (link->kind == thread->chain[j].kind && link->id == thread->chain[j].id)
@@ -197,16 +197,16 @@ static void set_culprits(struct stall *stall, const struct shares *shares)
 		sorted.others_ns += sorted.items[i].ns;
 	memcpy(stall->culprits, sorted.items, named * sizeof(*sorted.items));
 	if (sorted.others_ns)
-		stall->culprits[named++] = (struct share){ party_others(), sorted.others_ns };
+		stall->culprits[named++] = (struct share){ actor_others(), sorted.others_ns };
 	stall->culprit_count = named;
 	qsort(stall->culprits, named, sizeof(*stall->culprits), largest_first);
 }
 
-static int find_culprit(const struct stall *stall, const struct party *party)
+static int find_culprit(const struct stall *stall, const struct actor *actor)
 {
 	for (int i = 0; i < stall->culprit_count; i++)
-		if (stall->culprits[i].by.kind == party->kind &&
-		    stall->culprits[i].by.id == party->id)
+		if (stall->culprits[i].by.kind == actor->kind &&
+		    stall->culprits[i].by.id == actor->id)
 			return i;
 	return -1;
 }
@@ -225,7 +225,7 @@ static void draw_timeline(struct stall *stall, const struct cpu *cpu, uint64_t a
 		owed_ns[i] = (int64_t)stall->culprits[i].ns;
 	for (int i = 0; i < STALL_CELLS; i++) {
 		uint64_t time_ns = stall->start_ns + i * cell_ns + cell_ns / 2;
-		struct party holder = timeline_holder_at(cpu, time_ns);
+		struct actor holder = timeline_holder_at(cpu, time_ns);
 
 		cells[i] = time_ns < arrived_ns ? -1 : find_culprit(stall, &holder);
 		if (cells[i] >= 0)
@@ -258,7 +258,7 @@ void stalls_add_wait(struct state *state, struct thread *thread, const struct sh
 		stall->irq_latency_ns = state->now_ns - thread->irq_entry_ns;
 }
 
-void stalls_offer_sleep(struct state *state, struct thread *thread, const struct party *waker)
+void stalls_offer_sleep(struct state *state, struct thread *thread, const struct actor *waker)
 {
 	enum stall_kind kind = thread->state == STATE_BLOCKED ? STALL_BLOCKED : STALL_LOCK;
 
@@ -270,7 +270,7 @@ void stalls_offer_sleep(struct state *state, struct thread *thread, const struct
 
 	stall->reason = thread->reason;
 	stall->culprit_count = 1;
-	stall->culprits[0] = (struct share){ waker ? *waker : party_none(), stall->duration_ns };
+	stall->culprits[0] = (struct share){ waker ? *waker : actor_none(), stall->duration_ns };
 	if (waker)
 		copy_chain(stall, thread);
 	if (thread->reason == REASON_DISK || thread->reason == REASON_FAULT)

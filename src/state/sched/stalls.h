@@ -17,7 +17,7 @@ bool stalls_admit(struct state *state, struct thread *thread, enum stall_kind ki
 void stalls_add_wait(struct state *state, struct thread *thread, const struct shares *shares,
 		     bool ongoing);
 /* Adds the thread's present sleep if it is a stall. Without a waker it is still going on. */
-void stalls_offer_sleep(struct state *state, struct thread *thread, const struct party *waker);
+void stalls_offer_sleep(struct state *state, struct thread *thread, const struct actor *waker);
 
 /* The interval's stalls, longest first; the next interval starts with none. */
 GPtrArray *stalls_take(struct stalls *stalls);

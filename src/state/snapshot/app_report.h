@@ -65,7 +65,7 @@ struct span_parts {
 #define SPAN_SLOWEST 5
 
 struct span_instance {
-	struct party thread;
+	struct actor thread;
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	struct span_parts parts;

@@ -28,24 +28,24 @@ static void close_open_state(struct state *state, struct thread *thread)
 	else if (thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED)
 		stalls_offer_sleep(state, thread, NULL);
 	if (thread->reclaim_since_ns) {
-		thread->account.figures.reclaim_ns += state->now_ns - thread->reclaim_since_ns;
+		thread->stats.counters.reclaim_ns += state->now_ns - thread->reclaim_since_ns;
 		thread->reclaim_since_ns = state->now_ns;
 	}
 }
 
-static struct thread_record *close_account(struct state *state, struct thread *thread)
+static struct thread_record *close_stats(struct state *state, struct thread *thread)
 {
-	struct account *account = &thread->account;
+	struct thread_stats *stats = &thread->stats;
 
 	thread->earlier = thread_parts_charged(thread);
 	if (state->totals)
 		totals_add_interval(thread);
-	record_open_sleep(thread, account, MAX(thread->began_ns, state->interval_start_ns),
+	record_open_sleep(thread, stats, MAX(thread->began_ns, state->interval_start_ns),
 			  state->now_ns);
 
-	struct thread_record *record = record_of(thread, account);
+	struct thread_record *record = record_of(thread, stats);
 
-	account_reset(account);
+	thread_stats_reset(stats);
 	memset(thread->worst_stalls_ns, 0, sizeof(thread->worst_stalls_ns));
 	/* A running thread acts through its CPU, without being looked up. */
 	thread->touched = thread->state == STATE_RUNNING;
@@ -57,7 +57,7 @@ static void prefetch_from(const struct state *state, const struct thread *next)
 {
 	if (&next->link == &state->active)
 		return;
-	ledger_prefetch(&next->account.ledger);
+	stat_table_prefetch(&next->stats.stat_table);
 	prefetch(cds_list_entry(next->link.next, struct thread, link), sizeof(*next));
 }
 
@@ -73,17 +73,17 @@ static bool cut_threads(struct state *state, struct snapshot *snapshot)
 		exits |= thread->state == STATE_EXITED;
 		if (can_rest(state, thread)) {
 			thread->active = false;
-			account_clear(&thread->account);
+			thread_stats_clear(&thread->stats);
 			cds_list_del(&thread->link);
 			cds_list_add(&thread->link, &state->resting);
-			roster_add(state->roster, thread);
+			idle_threads_add(state->idle_threads, thread);
 		} else {
 			close_open_state(state, thread);
-			g_ptr_array_add(records, close_account(state, thread));
+			g_ptr_array_add(records, close_stats(state, thread));
 		}
 	}
 	snapshot_set_records(snapshot, records);
-	snapshot->roster = roster_freeze(state->roster, &snapshot->bytes);
+	snapshot->idle_threads = idle_threads_freeze(state->idle_threads, &snapshot->bytes);
 	snapshot_set_stalls(snapshot, stalls_take(state->stalls));
 	return exits;
 }
@@ -122,13 +122,14 @@ static void cut_irqs(struct state *state, struct snapshot *snapshot)
 		if (!irq->count && !irq->total_ns)
 			continue;
 
-		struct tally *tally = ledger_get(&snapshot->irqs, irq->key);
+		struct stat_entry *stat_entry = stat_table_get(&snapshot->irqs, irq->key);
 
-		tally->label = label_ref(irq->name);
-		tally->count = irq->count;
-		hist_merge(&tally->time, &irq->time);
-		tally->time.total_ns = irq->total_ns;
-		snapshot->bytes += 2 * sizeof(*tally) + tally->time.capacity * sizeof(uint64_t);
+		stat_entry->label = label_ref(irq->name);
+		stat_entry->count = irq->count;
+		hist_merge(&stat_entry->time, &irq->time);
+		stat_entry->time.total_ns = irq->total_ns;
+		snapshot->bytes +=
+			2 * sizeof(*stat_entry) + stat_entry->time.capacity * sizeof(uint64_t);
 		irq_reset(irq);
 	}
 }
@@ -140,25 +141,25 @@ static void describe_interval(const struct state *state, struct snapshot *snapsh
 	snapshot->events = state->events;
 	snapshot->lost_events = state->lost_events;
 	snapshot->incomplete = state->incomplete;
-	snapshot->abilities = state->interval_abilities;
+	snapshot->capabilities = state->interval_capabilities;
 	snapshot->shed = state->interval_shed;
 	if (state->overhead_samples)
 		snapshot->overhead = (double)state->overhead_sum / state->overhead_samples / 1e6;
 	else
-		snapshot->abilities &= ~ABILITY_OVERHEAD;
+		snapshot->capabilities &= ~CAPABILITY_OVERHEAD;
 }
 
-void cut_start_interval(struct state *state)
+void start_interval(struct state *state)
 {
 	state->interval_start_ns = state->now_ns;
 	state->events = state->lost_events = 0;
 	state->overhead_sum = state->overhead_samples = 0;
 	state->incomplete = state->lossy_cpus;
-	state->interval_abilities = state->abilities;
+	state->interval_capabilities = state->capabilities;
 	state->interval_shed = state->shed;
 }
 
-struct snapshot *state_cut(struct state *state, uint64_t end_ns)
+struct snapshot *state_end_interval(struct state *state, uint64_t end_ns)
 {
 	state_advance(state, end_ns);
 
@@ -169,20 +170,20 @@ struct snapshot *state_cut(struct state *state, uint64_t end_ns)
 	for (uint32_t i = 0; i < state->cpu_end; i++)
 		if (state->cpus[i])
 			cpu_charge(state->cpus[i], state->now_ns);
-	snapshot->apps = apps_cut(state);
+	snapshot->apps = apps_end_interval(state);
 	snapshot->bytes += snapshot->apps ? snapshot->apps->bytes : 0;
 
 	bool exits = cut_threads(state, snapshot);
 
 	cut_cpus(state, snapshot);
 	cut_irqs(state, snapshot);
-	disks_cut(state, snapshot);
+	disks_end_interval(state, snapshot);
 	findings_make(snapshot);
 	if (exits)
 		free_exited(state);
 	if (state->totals)
 		totals_add_snapshot(state, snapshot);
 	state->sequence++;
-	cut_start_interval(state);
+	start_interval(state);
 	return snapshot;
 }

@@ -12,9 +12,9 @@
 #define TRIM_AT_LEDGER_BYTES (14 << 20)
 #define COMMAND_LIMIT 2048
 
-struct graveyard {
+struct exited_threads {
 	GPtrArray *records;
-	size_t ledger_bytes;
+	size_t stat_table_bytes;
 	struct intmap by_process; /* folds, as struct thread_record with a live account */
 	GHashTable *by_command;
 };
@@ -24,36 +24,37 @@ static void fold_free(void *pointer)
 	struct thread_record *fold = pointer;
 
 	identity_clear(&fold->identity);
-	account_clear(&fold->account);
+	thread_stats_clear(&fold->stats);
 	g_free(fold);
 }
 
-struct graveyard *graveyard_new(void)
+struct exited_threads *exited_threads_new(void)
 {
-	struct graveyard *graveyard = g_new0(struct graveyard, 1);
+	struct exited_threads *exited_threads = g_new0(struct exited_threads, 1);
 
-	graveyard->records = g_ptr_array_new_with_free_func(record_unref);
-	graveyard->by_command = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, fold_free);
-	return graveyard;
+	exited_threads->records = g_ptr_array_new_with_free_func(record_unref);
+	exited_threads->by_command =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, fold_free);
+	return exited_threads;
 }
 
-void graveyard_free(struct graveyard *graveyard)
+void exited_threads_free(struct exited_threads *exited_threads)
 {
-	g_ptr_array_unref(graveyard->records);
-	intmap_clear(&graveyard->by_process, fold_free);
-	g_hash_table_unref(graveyard->by_command);
-	g_free(graveyard);
+	g_ptr_array_unref(exited_threads->records);
+	intmap_clear(&exited_threads->by_process, fold_free);
+	g_hash_table_unref(exited_threads->by_command);
+	g_free(exited_threads);
 }
 
-static size_t ledger_bytes(const struct thread_record *record)
+static size_t stat_table_bytes(const struct thread_record *record)
 {
-	return record->account.ledger.count ? record_size(record) - sizeof(*record) : 0;
+	return record->stats.stat_table.count ? record_size(record) - sizeof(*record) : 0;
 }
 
-void graveyard_add(struct graveyard *graveyard, struct thread_record *record)
+void exited_threads_add(struct exited_threads *exited_threads, struct thread_record *record)
 {
-	g_ptr_array_add(graveyard->records, record);
-	graveyard->ledger_bytes += ledger_bytes(record);
+	g_ptr_array_add(exited_threads->records, record);
+	exited_threads->stat_table_bytes += stat_table_bytes(record);
 }
 
 static struct thread_record *fold_new(const struct thread_identity *like)
@@ -61,8 +62,8 @@ static struct thread_record *fold_new(const struct thread_identity *like)
 	struct thread_record *fold = g_new0(struct thread_record, 1);
 
 	identity_copy(&fold->identity, like);
-	fold->identity.self = party_others();
-	g_strlcpy(fold->identity.self.name, like->process_comm, PARTY_NAME_SIZE);
+	fold->identity.self = actor_others();
+	g_strlcpy(fold->identity.self.name, like->process_comm, ACTOR_NAME_SIZE);
 	fold->identity.leader = false;
 	label_take(&fold->identity.affinity, NULL);
 	fold->state = STATE_EXITED;
@@ -71,20 +72,20 @@ static struct thread_record *fold_new(const struct thread_identity *like)
 	return fold;
 }
 
-static struct thread_record *process_fold(struct graveyard *graveyard,
+static struct thread_record *process_fold(struct exited_threads *exited_threads,
 					  const struct thread_identity *identity)
 {
 	uint64_t key = (uint64_t)identity->selected << 32 | identity->process_id;
-	struct thread_record *fold = intmap_get(&graveyard->by_process, key);
+	struct thread_record *fold = intmap_get(&exited_threads->by_process, key);
 
 	if (!fold) {
 		fold = fold_new(identity);
-		intmap_put(&graveyard->by_process, key, fold);
+		intmap_put(&exited_threads->by_process, key, fold);
 	}
 	return fold;
 }
 
-static struct thread_record *command_fold(struct graveyard *graveyard,
+static struct thread_record *command_fold(struct exited_threads *exited_threads,
 					  struct thread_identity identity)
 {
 	/* As the table fills up, first the cgroup and then the name is let go. */
@@ -97,16 +98,17 @@ static struct thread_record *command_fold(struct graveyard *graveyard,
 		g_autofree char *key =
 			g_strdup_printf("%d%-15s%s", identity.selected, identity.process_comm,
 					identity.cgroup ? identity.cgroup : "");
-		struct thread_record *fold = g_hash_table_lookup(graveyard->by_command, key);
+		struct thread_record *fold = g_hash_table_lookup(exited_threads->by_command, key);
 
 		if (fold)
 			return fold;
-		if (g_hash_table_size(graveyard->by_command) >= COMMAND_LIMIT * (vagueness + 1))
+		if (g_hash_table_size(exited_threads->by_command) >=
+		    COMMAND_LIMIT * (vagueness + 1))
 			continue;
 		identity.process_id = 0;
 		identity.pid = identity.ppid = NO_ID;
 		fold = fold_new(&identity);
-		g_hash_table_insert(graveyard->by_command, g_steal_pointer(&key), fold);
+		g_hash_table_insert(exited_threads->by_command, g_steal_pointer(&key), fold);
 		return fold;
 	}
 }
@@ -114,14 +116,14 @@ static struct thread_record *command_fold(struct graveyard *graveyard,
 static void fold_in(struct thread_record *fold, const struct thread_record *record)
 {
 	fold->threads += record->threads;
-	account_merge(&fold->account, &record->account, TALLY_ALL);
+	thread_stats_merge(&fold->stats, &record->stats, STAT_ALL);
 }
 
 static uint64_t busyness(const struct thread_record *record)
 {
-	const struct figures *figures = &record->account.figures;
+	const struct thread_counters *counters = &record->stats.counters;
 
-	return figures_run_ns(figures) + figures->wait_ns + figures->blocked_ns;
+	return thread_counters_run_ns(counters) + counters->wait_ns + counters->blocked_ns;
 }
 
 static int busiest_first(const void *a, const void *b)
@@ -147,11 +149,12 @@ static void add_members(struct intmap *counts, uint32_t process_id, size_t more)
 }
 
 /* A process of which nothing else is left becomes part of its command. */
-static void fold_vanished_processes(struct graveyard *graveyard, const struct intmap *counts)
+static void fold_vanished_processes(struct exited_threads *exited_threads,
+				    const struct intmap *counts)
 {
 	struct intmap remaining = { 0 };
 
-	intmap_for_each(entry, &graveyard->by_process) {
+	intmap_for_each(entry, &exited_threads->by_process) {
 		struct thread_record *fold = entry->value;
 
 		if (members(counts, fold->identity.process_id)) {
@@ -159,47 +162,49 @@ static void fold_vanished_processes(struct graveyard *graveyard, const struct in
 			continue;
 		}
 
-		struct thread_record *command = command_fold(graveyard, fold->identity);
+		struct thread_record *command = command_fold(exited_threads, fold->identity);
 
 		fold_in(command, fold);
 		command->processes++;
 		fold_free(fold);
 	}
-	intmap_clear(&graveyard->by_process, NULL);
-	graveyard->by_process = remaining;
+	intmap_clear(&exited_threads->by_process, NULL);
+	exited_threads->by_process = remaining;
 }
 
-static void fold_ledgers(struct graveyard *graveyard, const struct intmap *counts)
+static void fold_stat_tables(struct exited_threads *exited_threads, const struct intmap *counts)
 {
-	graveyard->ledger_bytes = 0;
-	for (guint i = 0; i < graveyard->records->len; i++) {
-		struct thread_record *record = graveyard->records->pdata[i];
+	exited_threads->stat_table_bytes = 0;
+	for (guint i = 0; i < exited_threads->records->len; i++) {
+		struct thread_record *record = exited_threads->records->pdata[i];
 		struct thread_record bare = *record;
 
-		if (!ledger_bytes(record) ||
-		    graveyard->ledger_bytes + ledger_bytes(record) <= KEPT_LEDGER_BYTES) {
-			graveyard->ledger_bytes += ledger_bytes(record);
+		if (!stat_table_bytes(record) ||
+		    exited_threads->stat_table_bytes + stat_table_bytes(record) <=
+			    KEPT_LEDGER_BYTES) {
+			exited_threads->stat_table_bytes += stat_table_bytes(record);
 			continue;
 		}
 
-		struct thread_record *fold = members(counts, record->identity.process_id) > 1
-						     ? process_fold(graveyard, &record->identity)
-						     : command_fold(graveyard, record->identity);
+		struct thread_record *fold =
+			members(counts, record->identity.process_id) > 1
+				? process_fold(exited_threads, &record->identity)
+				: command_fold(exited_threads, record->identity);
 
-		ledger_merge(&fold->account.ledger, &record->account.ledger, TALLY_ALL);
-		bare.account.ledger = (struct ledger){ 0 };
-		graveyard->records->pdata[i] = record_pack(&bare);
+		stat_table_merge(&fold->stats.stat_table, &record->stats.stat_table, STAT_ALL);
+		bare.stats.stat_table = (struct stat_table){ 0 };
+		exited_threads->records->pdata[i] = record_pack(&bare);
 		record_unref(record);
 	}
 }
 
-void graveyard_trim(struct graveyard *graveyard, const struct state *state)
+void exited_threads_trim(struct exited_threads *exited_threads, const struct state *state)
 {
-	GPtrArray *records = graveyard->records;
+	GPtrArray *records = exited_threads->records;
 	guint kept = records->len > TRIM_AT_THREADS ? KEPT_THREADS : records->len;
 	struct intmap counts = { 0 };
 
-	if (kept == records->len && graveyard->ledger_bytes <= TRIM_AT_LEDGER_BYTES)
+	if (kept == records->len && exited_threads->stat_table_bytes <= TRIM_AT_LEDGER_BYTES)
 		return;
 	g_ptr_array_sort(records, busiest_first);
 	intmap_for_each(entry, &state->processes)
@@ -210,24 +215,24 @@ void graveyard_trim(struct graveyard *graveyard, const struct state *state)
 		if (i < kept)
 			add_members(&counts, record->identity.process_id, 1);
 		else
-			fold_in(process_fold(graveyard, &record->identity), record);
+			fold_in(process_fold(exited_threads, &record->identity), record);
 	}
 	g_ptr_array_set_size(records, (gint)kept);
-	fold_vanished_processes(graveyard, &counts);
-	fold_ledgers(graveyard, &counts);
+	fold_vanished_processes(exited_threads, &counts);
+	fold_stat_tables(exited_threads, &counts);
 	intmap_clear(&counts, NULL);
 }
 
-void graveyard_list(const struct graveyard *graveyard, GPtrArray *records)
+void exited_threads_list(const struct exited_threads *exited_threads, GPtrArray *records)
 {
 	GHashTableIter commands;
 	void *fold;
 
-	for (guint i = 0; i < graveyard->records->len; i++)
-		g_ptr_array_add(records, record_ref(graveyard->records->pdata[i]));
-	intmap_for_each(entry, &graveyard->by_process)
+	for (guint i = 0; i < exited_threads->records->len; i++)
+		g_ptr_array_add(records, record_ref(exited_threads->records->pdata[i]));
+	intmap_for_each(entry, &exited_threads->by_process)
 		g_ptr_array_add(records, record_pack(entry->value));
-	g_hash_table_iter_init(&commands, graveyard->by_command);
+	g_hash_table_iter_init(&commands, exited_threads->by_command);
 	while (g_hash_table_iter_next(&commands, NULL, &fold))
 		g_ptr_array_add(records, record_pack(fold));
 }

@@ -7,11 +7,11 @@
 
 #include "state/machine.h"
 
-struct graveyard *graveyard_new(void);
-void graveyard_free(struct graveyard *graveyard);
+struct exited_threads *exited_threads_new(void);
+void exited_threads_free(struct exited_threads *exited_threads);
 
 /* Takes over the reference. */
-void graveyard_add(struct graveyard *graveyard, struct thread_record *record);
-void graveyard_trim(struct graveyard *graveyard, const struct state *state);
+void exited_threads_add(struct exited_threads *exited_threads, struct thread_record *record);
+void exited_threads_trim(struct exited_threads *exited_threads, const struct state *state);
 /* Appends a reference to each of its records. */
-void graveyard_list(const struct graveyard *graveyard, GPtrArray *records);
+void exited_threads_list(const struct exited_threads *exited_threads, GPtrArray *records);

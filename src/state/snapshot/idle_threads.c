@@ -17,7 +17,7 @@ struct page {
 	bool frozen; /* read by the state's thread alone */
 };
 
-struct roster {
+struct idle_threads {
 	GPtrArray *pages;
 	GArray *free_slots; /* NULL in a frozen copy */
 	size_t new_bytes;
@@ -45,28 +45,28 @@ static void page_unref(void *page)
 	g_atomic_rc_box_release_full(page, page_clear);
 }
 
-struct roster *roster_new(void)
+struct idle_threads *idle_threads_new(void)
 {
-	struct roster *roster = g_new0(struct roster, 1);
+	struct idle_threads *idle_threads = g_new0(struct idle_threads, 1);
 
-	roster->pages = g_ptr_array_new_with_free_func(page_unref);
-	roster->free_slots = g_array_new(false, false, sizeof(uint32_t));
-	return roster;
+	idle_threads->pages = g_ptr_array_new_with_free_func(page_unref);
+	idle_threads->free_slots = g_array_new(false, false, sizeof(uint32_t));
+	return idle_threads;
 }
 
-void roster_free(struct roster *roster)
+void idle_threads_free(struct idle_threads *idle_threads)
 {
-	if (!roster)
+	if (!idle_threads)
 		return;
-	g_ptr_array_unref(roster->pages);
-	if (roster->free_slots)
-		g_array_unref(roster->free_slots);
-	g_free(roster);
+	g_ptr_array_unref(idle_threads->pages);
+	if (idle_threads->free_slots)
+		g_array_unref(idle_threads->free_slots);
+	g_free(idle_threads);
 }
 
-static struct entry **writable_slot(struct roster *roster, uint32_t slot)
+static struct entry **writable_slot(struct idle_threads *idle_threads, uint32_t slot)
 {
-	struct page **page = (struct page **)&roster->pages->pdata[slot / PAGE_SLOTS];
+	struct page **page = (struct page **)&idle_threads->pages->pdata[slot / PAGE_SLOTS];
 
 	if ((*page)->frozen) {
 		struct page *copy = g_atomic_rc_box_new0(struct page);
@@ -76,67 +76,68 @@ static struct entry **writable_slot(struct roster *roster, uint32_t slot)
 				copy->entries[i] = g_atomic_rc_box_acquire((*page)->entries[i]);
 		page_unref(*page);
 		*page = copy;
-		roster->new_bytes += sizeof(*copy);
+		idle_threads->new_bytes += sizeof(*copy);
 	}
 	return &(*page)->entries[slot % PAGE_SLOTS];
 }
 
-void roster_add(struct roster *roster, struct thread *thread)
+void idle_threads_add(struct idle_threads *idle_threads, struct thread *thread)
 {
-	GArray *free_slots = roster->free_slots;
+	GArray *free_slots = idle_threads->free_slots;
 	struct entry *entry = g_atomic_rc_box_new0(struct entry);
 
 	if (!free_slots->len) {
-		for (uint32_t slot = (roster->pages->len + 1) * PAGE_SLOTS;
-		     slot-- > roster->pages->len * PAGE_SLOTS;)
+		for (uint32_t slot = (idle_threads->pages->len + 1) * PAGE_SLOTS;
+		     slot-- > idle_threads->pages->len * PAGE_SLOTS;)
 			g_array_append_val(free_slots, slot);
-		g_ptr_array_add(roster->pages, g_atomic_rc_box_new0(struct page));
+		g_ptr_array_add(idle_threads->pages, g_atomic_rc_box_new0(struct page));
 	}
-	thread->roster_slot = g_array_index(free_slots, uint32_t, free_slots->len - 1);
+	thread->idle_threads_slot = g_array_index(free_slots, uint32_t, free_slots->len - 1);
 	g_array_set_size(free_slots, free_slots->len - 1);
 
 	identity_copy(&entry->identity, thread_identity(thread));
 	entry->state = thread->state;
 	entry->reason = thread->reason;
 	entry->cpu = thread->cpu;
-	*writable_slot(roster, thread->roster_slot) = entry;
-	roster->new_bytes += sizeof(*entry);
+	*writable_slot(idle_threads, thread->idle_threads_slot) = entry;
+	idle_threads->new_bytes += sizeof(*entry);
 }
 
-void roster_remove(struct roster *roster, struct thread *thread)
+void idle_threads_remove(struct idle_threads *idle_threads, struct thread *thread)
 {
-	if (thread->roster_slot == ROSTER_NO_SLOT)
+	if (thread->idle_threads_slot == IDLE_THREADS_NO_SLOT)
 		return;
-	entry_unref(g_steal_pointer(writable_slot(roster, thread->roster_slot)));
-	g_array_append_val(roster->free_slots, thread->roster_slot);
-	thread->roster_slot = ROSTER_NO_SLOT;
+	entry_unref(g_steal_pointer(writable_slot(idle_threads, thread->idle_threads_slot)));
+	g_array_append_val(idle_threads->free_slots, thread->idle_threads_slot);
+	thread->idle_threads_slot = IDLE_THREADS_NO_SLOT;
 }
 
-struct roster *roster_freeze(struct roster *roster, size_t *bytes)
+struct idle_threads *idle_threads_freeze(struct idle_threads *idle_threads, size_t *bytes)
 {
-	struct roster *copy = g_new0(struct roster, 1);
+	struct idle_threads *copy = g_new0(struct idle_threads, 1);
 
-	copy->pages = g_ptr_array_new_full(roster->pages->len, page_unref);
-	for (guint i = 0; i < roster->pages->len; i++) {
-		struct page *page = roster->pages->pdata[i];
+	copy->pages = g_ptr_array_new_full(idle_threads->pages->len, page_unref);
+	for (guint i = 0; i < idle_threads->pages->len; i++) {
+		struct page *page = idle_threads->pages->pdata[i];
 
 		page->frozen = true;
 		g_ptr_array_add(copy->pages, g_atomic_rc_box_acquire(page));
 	}
-	*bytes += roster->new_bytes + roster->pages->len * sizeof(void *);
-	roster->new_bytes = 0;
+	*bytes += idle_threads->new_bytes + idle_threads->pages->len * sizeof(void *);
+	idle_threads->new_bytes = 0;
 	return copy;
 }
 
-void roster_for_each(const struct roster *roster, uint64_t length_ns,
-		     void (*visit)(void *context, const struct thread_record *record, bool resting),
-		     void *context)
+void idle_threads_for_each(const struct idle_threads *idle_threads, uint64_t length_ns,
+			   void (*visit)(void *context, const struct thread_record *record,
+					 bool resting),
+			   void *context)
 {
-	struct tally sleep = { .time.total_ns = length_ns, .wait.by = party_none() };
-	struct thread_record record = { .threads = 1, .account.ledger.rows = &sleep };
+	struct stat_entry sleep = { .time.total_ns = length_ns, .wait.by = actor_none() };
+	struct thread_record record = { .threads = 1, .stats.stat_table.rows = &sleep };
 
-	for (guint i = 0; roster && i < roster->pages->len * PAGE_SLOTS; i++) {
-		const struct page *page = roster->pages->pdata[i / PAGE_SLOTS];
+	for (guint i = 0; idle_threads && i < idle_threads->pages->len * PAGE_SLOTS; i++) {
+		const struct page *page = idle_threads->pages->pdata[i / PAGE_SLOTS];
 		const struct entry *entry = page->entries[i % PAGE_SLOTS];
 
 		if (!entry)
@@ -148,9 +149,9 @@ void roster_for_each(const struct roster *roster, uint64_t length_ns,
 		record.state = entry->state;
 		record.reason = entry->reason;
 		record.cpu = entry->cpu;
-		record.account.figures.sleep_ns = asleep ? length_ns : 0;
-		record.account.figures.unknown_ns = asleep ? 0 : length_ns;
-		record.account.ledger.count = asleep;
+		record.stats.counters.sleep_ns = asleep ? length_ns : 0;
+		record.stats.counters.unknown_ns = asleep ? 0 : length_ns;
+		record.stats.stat_table.count = asleep;
 		sleep.key = wait_key(entry->reason, &sleep.wait.by);
 		visit(context, &record, true);
 	}

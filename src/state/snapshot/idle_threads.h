@@ -7,19 +7,20 @@
 
 #include "state/machine.h"
 
-#define ROSTER_NO_SLOT UINT32_MAX
+#define IDLE_THREADS_NO_SLOT UINT32_MAX
 
-struct roster *roster_new(void);
-void roster_free(struct roster *roster);
+struct idle_threads *idle_threads_new(void);
+void idle_threads_free(struct idle_threads *idle_threads);
 
-void roster_add(struct roster *roster, struct thread *thread);
+void idle_threads_add(struct idle_threads *idle_threads, struct thread *thread);
 /* Does nothing for a thread that is not in it. */
-void roster_remove(struct roster *roster, struct thread *thread);
+void idle_threads_remove(struct idle_threads *idle_threads, struct thread *thread);
 
 /* A copy for a snapshot. Adds to `bytes` what no earlier copy holds. */
-struct roster *roster_freeze(struct roster *roster, size_t *bytes);
+struct idle_threads *idle_threads_freeze(struct idle_threads *idle_threads, size_t *bytes);
 
 /* Makes up the record of each thread for an interval of this length. */
-void roster_for_each(const struct roster *roster, uint64_t length_ns,
-		     void (*visit)(void *context, const struct thread_record *record, bool resting),
-		     void *context);
+void idle_threads_for_each(const struct idle_threads *idle_threads, uint64_t length_ns,
+			   void (*visit)(void *context, const struct thread_record *record,
+					 bool resting),
+			   void *context);

@@ -29,8 +29,8 @@ static void snapshot_clear(void *pointer)
 	if (snapshot->apps)
 		app_report_free(snapshot->apps);
 	label_unref(snapshot->host);
-	ledger_clear(&snapshot->irqs);
-	roster_free(snapshot->roster);
+	stat_table_clear(&snapshot->irqs);
+	idle_threads_free(snapshot->idle_threads);
 	g_free(snapshot->records);
 	g_free(snapshot->stalls);
 	g_free(snapshot->disks);
@@ -51,7 +51,8 @@ void snapshot_for_each_thread(const struct snapshot *snapshot,
 {
 	for (uint32_t i = 0; i < snapshot->record_count; i++)
 		visit(context, snapshot->records[i], false);
-	roster_for_each(snapshot->roster, snapshot->end_ns - snapshot->start_ns, visit, context);
+	idle_threads_for_each(snapshot->idle_threads, snapshot->end_ns - snapshot->start_ns, visit,
+			      context);
 }
 
 const char *reason_name(enum reason reason)
@@ -76,12 +77,12 @@ const char *reason_name(enum reason reason)
 	return names[reason];
 }
 
-const char *party_kind_name(enum party_kind kind)
+const char *actor_kind_name(enum actor_kind kind)
 {
 	static const char *const names[] = {
-		[PARTY_NONE] = "unknown",    [PARTY_THREAD] = "thread", [PARTY_IRQ] = "irq",
-		[PARTY_SOFTIRQ] = "softirq", [PARTY_VECTOR] = "irq",	[PARTY_QUOTA] = "throttled",
-		[PARTY_IDLE] = "idle-exit",  [PARTY_OTHERS] = "others",
+		[ACTOR_NONE] = "unknown",    [ACTOR_THREAD] = "thread", [ACTOR_IRQ] = "irq",
+		[ACTOR_SOFTIRQ] = "softirq", [ACTOR_VECTOR] = "irq",	[ACTOR_QUOTA] = "throttled",
+		[ACTOR_IDLE] = "idle-exit",  [ACTOR_OTHERS] = "others",
 	};
 
 	return names[kind];
@@ -101,8 +102,8 @@ const char *policy_name(uint8_t policy)
 	return policy < G_N_ELEMENTS(names) ? names[policy] : NULL;
 }
 
-bool party_is_realtime(const struct party *party)
+bool actor_is_realtime(const struct actor *actor)
 {
-	return party->policy == SCHED_FIFO || party->policy == SCHED_RR ||
-	       party->policy == POLICY_DEADLINE;
+	return actor->policy == SCHED_FIFO || actor->policy == SCHED_RR ||
+	       actor->policy == POLICY_DEADLINE;
 }

@@ -18,7 +18,7 @@ enum thread_state {
 };
 
 struct thread_identity {
-	struct party self;
+	struct actor self;
 	uint32_t process_id; /* a serial like self.id; 0 for threads folded into their command */
 	int32_t pid; /* or NO_ID */
 	int32_t ppid;
@@ -44,7 +44,7 @@ struct thread_record {
 	bool folded;
 	uint32_t threads;
 	uint32_t processes;
-	struct account account;
+	struct thread_stats stats;
 };
 
 #define NO_CPU 0xffff
@@ -52,8 +52,8 @@ struct thread_record {
 struct cpu_record {
 	uint16_t cpu;
 	bool online; /* at the end. Its parts add up to the time that it was online */
-	struct party current; /* a thread, PARTY_IDLE, or PARTY_NONE if unknown */
-	struct party busiest_irq; /* in an interval, the one with most of its time in interrupts */
+	struct actor current; /* a thread, ACTOR_IDLE, or ACTOR_NONE if unknown */
+	struct actor busiest_irq; /* in an interval, the one with most of its time in interrupts */
 	uint64_t user_ns;
 	uint64_t system_ns;
 	uint64_t irq_ns;
@@ -79,12 +79,12 @@ enum stall_kind {
 #define STALL_CELLS 64
 
 struct share {
-	struct party by;
+	struct actor by;
 	uint64_t ns;
 };
 
 struct stall {
-	struct party victim;
+	struct actor victim;
 	uint32_t process_id;
 	int32_t pid;
 	bool selected;
@@ -98,7 +98,7 @@ struct stall {
 	uint64_t duration_ns;
 	uint64_t irq_latency_ns; /* 0 unless an interrupt woke it and it has run */
 	struct share culprits[STALL_CULPRITS]; /* largest first; they add up to the duration */
-	struct party chain[STALL_CHAIN]; /* its waker, that one's waker... An interrupt ends it */
+	struct actor chain[STALL_CHAIN]; /* its waker, that one's waker... An interrupt ends it */
 	uint8_t chain_reasons[STALL_CHAIN]; /* what each of those had itself last slept in */
 	uint8_t timeline[STALL_CELLS]; /* equal slices of the stall: indexes into `culprits` */
 	char *device; /* labels, NULL unless it slept on them */
@@ -108,7 +108,7 @@ struct stall {
 #define DISK_SLOWEST 5
 
 struct disk_request {
-	struct party owner; /* PARTY_NONE if unknown */
+	struct actor owner; /* ACTOR_NONE if unknown */
 	bool writeback;
 	bool in_flight;
 	uint8_t op; /* enum block_op */
@@ -119,7 +119,7 @@ struct disk_request {
 	uint64_t device_ns;
 };
 
-/* Who used a disk is in the threads' TALLY_DISK rows. */
+/* Who used a disk is in the threads' STAT_DISK rows. */
 struct disk_record {
 	uint32_t device;
 	char *name;
@@ -138,13 +138,13 @@ struct disk_record {
 
 struct finding {
 	const char *kind; /* such as "long-wait" */
-	struct party subject; /* the victim, if it is a thread */
+	struct actor subject; /* the victim, if it is a thread */
 	uint64_t about; /* with `kind`, tells this finding from others */
 	double weight;
 	char *text; /* a label */
 };
 
-struct roster;
+struct idle_threads;
 
 struct snapshot {
 	uint64_t sequence; /* the interval's number from 0; in totals, that of the last one */
@@ -157,9 +157,9 @@ struct snapshot {
 	uint64_t events;
 	uint64_t lost_events;
 	bool incomplete; /* kernel events were lost in it, so counts are lower bounds */
-	uint32_t abilities; /* those that the source had throughout */
+	uint32_t capabilities; /* those that the source had throughout */
 	uint32_t shed; /* those given up for their overhead at any time */
-	double overhead; /* a fraction of the worst-hit CPU, with ABILITY_OVERHEAD */
+	double overhead; /* a fraction of the worst-hit CPU, with CAPABILITY_OVERHEAD */
 
 	uint32_t cpu_count;
 	uint32_t disk_count;
@@ -171,13 +171,13 @@ struct snapshot {
 	struct stall **stalls; /* longest first, at most 5 a thread */
 	struct finding *findings; /* worst first; those with a victim only if it is selected */
 	char *perf_names[PERF_COUNTER_LIMIT];
-	struct ledger irqs;
+	struct stat_table irqs;
 	struct app_report *apps; /* NULL if no application has been seen */
 
 	/* Threads that did something. Those that rested throughout are only in the roster. */
 	uint32_t record_count;
 	struct thread_record **records;
-	struct roster *roster;
+	struct idle_threads *idle_threads;
 	size_t bytes;
 };
 
@@ -196,8 +196,8 @@ void snapshot_for_each_thread(const struct snapshot *snapshot,
 
 /* The words that reports use: "idle-exit", "softirq", "blocked". REASON_NONE has none. */
 const char *reason_name(enum reason reason);
-const char *party_kind_name(enum party_kind kind);
+const char *actor_kind_name(enum actor_kind kind);
 const char *stall_kind_name(enum stall_kind kind);
 /* "SCHED_FIFO", or NULL if unknown. */
 const char *policy_name(uint8_t policy);
-bool party_is_realtime(const struct party *party);
+bool actor_is_realtime(const struct actor *actor);

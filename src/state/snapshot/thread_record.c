@@ -19,17 +19,17 @@ void identity_clear(struct thread_identity *identity)
 struct thread_record *record_pack(const struct thread_record *from)
 {
 	struct thread_record *record =
-		g_atomic_rc_box_alloc(sizeof(*record) + account_packed_size(&from->account));
+		g_atomic_rc_box_alloc(sizeof(*record) + thread_stats_packed_size(&from->stats));
 
 	*record = *from;
 	identity_copy(&record->identity, &from->identity);
-	account_pack(&record->account, &from->account, record + 1);
+	thread_stats_pack(&record->stats, &from->stats, record + 1);
 	return record;
 }
 
-struct thread_record *record_of(struct thread *thread, const struct account *account)
+struct thread_record *record_of(struct thread *thread, const struct thread_stats *stats)
 {
-	bool stand_in = thread->tid == ID_UNTOLD;
+	bool stand_in = thread->tid == ID_UNKNOWN;
 	const struct thread_record record = {
 		.identity = *thread_identity(thread),
 		.state = stand_in ? STATE_UNKNOWN : thread->state,
@@ -38,7 +38,7 @@ struct thread_record *record_of(struct thread *thread, const struct account *acc
 		.short_lived = thread->state == STATE_EXITED && thread->forked &&
 			       thread->began_ns - thread->known_since_ns < SHORT_LIFE_NS,
 		.threads = !stand_in,
-		.account = *account,
+		.stats = *stats,
 	};
 
 	return record_pack(&record);
@@ -52,7 +52,7 @@ struct thread_record *record_ref(struct thread_record *record)
 static void record_clear(void *record)
 {
 	identity_clear(&((struct thread_record *)record)->identity);
-	account_release_packed(&((struct thread_record *)record)->account);
+	thread_stats_release_packed(&((struct thread_record *)record)->stats);
 }
 
 void record_unref(void *record)
@@ -66,13 +66,13 @@ size_t record_size(const struct thread_record *record)
 	return g_atomic_rc_box_get_size((void *)record);
 }
 
-void record_open_sleep(const struct thread *thread, struct account *account, uint64_t from_ns,
+void record_open_sleep(const struct thread *thread, struct thread_stats *stats, uint64_t from_ns,
 		       uint64_t to_ns)
 {
-	struct party nobody = party_none();
+	struct actor nobody = actor_none();
 
 	if ((thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED) && to_ns > from_ns)
-		ledger_get_wait(&account->ledger, thread->reason, &nobody)->time.total_ns +=
+		stat_table_get_wait(&stats->stat_table, thread->reason, &nobody)->time.total_ns +=
 			to_ns - from_ns;
 }
 
@@ -113,15 +113,15 @@ void snapshot_set_stalls(struct snapshot *snapshot, GPtrArray *stalls)
 }
 
 void snapshot_add_cpu(struct snapshot *snapshot, const struct cpu *cpu,
-		      const struct cpu_record *figures)
+		      const struct cpu_record *counters)
 {
 	struct cpu_record *record = &snapshot->cpus[snapshot->cpu_count++];
 
-	*record = *figures;
+	*record = *counters;
 	record->online = cpu->record.online;
-	record->current = record->online ? cpu_holder(cpu) : party_none();
-	record->busiest_irq = cpu->leading_irq ? cpu->leading_irq->party : party_none();
-	if (!(snapshot->abilities & ABILITY_SYSCALLS)) {
+	record->current = record->online ? cpu_holder(cpu) : actor_none();
+	record->busiest_irq = cpu->leading_irq ? cpu->leading_irq->actor : actor_none();
+	if (!(snapshot->capabilities & CAPABILITY_SYSCALLS)) {
 		record->user_ns += record->system_ns;
 		record->system_ns = 0;
 	}

@@ -11,15 +11,15 @@
 #define STALL_SCALE 8
 
 struct totals {
-	struct graveyard *graveyard;
+	struct exited_threads *exited_threads;
 	uint64_t events;
 	uint64_t lost_events;
 	bool incomplete;
-	uint32_t abilities;
+	uint32_t capabilities;
 	uint32_t shed;
 	double overhead_ns;
 	uint64_t overhead_known_ns;
-	struct ledger irqs;
+	struct stat_table irqs;
 	GPtrArray *ended_stalls;
 	GPtrArray *ongoing_stalls;
 	GArray *findings;
@@ -29,8 +29,8 @@ struct totals *totals_new(void)
 {
 	struct totals *totals = g_new0(struct totals, 1);
 
-	totals->graveyard = graveyard_new();
-	totals->abilities = ~0U;
+	totals->exited_threads = exited_threads_new();
+	totals->capabilities = ~0U;
 	totals->ended_stalls = g_ptr_array_new_with_free_func(stall_unref);
 	totals->ongoing_stalls = g_ptr_array_new_with_free_func(stall_unref);
 	totals->findings = findings_new_list();
@@ -41,33 +41,34 @@ void totals_free(struct totals *totals)
 {
 	if (!totals)
 		return;
-	graveyard_free(totals->graveyard);
-	ledger_clear(&totals->irqs);
+	exited_threads_free(totals->exited_threads);
+	stat_table_clear(&totals->irqs);
 	g_ptr_array_unref(totals->ended_stalls);
 	g_ptr_array_unref(totals->ongoing_stalls);
 	g_array_unref(totals->findings);
 	g_free(totals);
 }
 
-struct account *totals_account(struct thread *thread)
+struct thread_stats *totals_stats(struct thread *thread)
 {
 	if (!thread->total)
-		thread->total = g_new0(struct account, 1);
+		thread->total = g_new0(struct thread_stats, 1);
 	return thread->total;
 }
 
 void totals_add_interval(struct thread *thread)
 {
-	struct account *total = totals_account(thread);
+	struct thread_stats *total = totals_stats(thread);
 
-	account_merge(total, &thread->account, TALLY_ALL);
+	thread_stats_merge(total, &thread->stats, STAT_ALL);
 	/*
 	 * In totals a sleep belongs whole to whoever ended it, however many intervals it spanned.
 	 */
-	ledger_for_each(tally, &total->ledger) {
-		if (tally_kind(tally) == TALLY_WAIT) {
-			tally->time.total_ns += tally->wait.earlier_ns;
-			tally->wait.earlier_ns = 0;
+	stat_table_for_each(entry, &total->stat_table)
+	{
+		if (stat_kind(entry) == STAT_WAIT) {
+			entry->time.total_ns += entry->wait.earlier_ns;
+			entry->wait.earlier_ns = 0;
 		}
 	}
 }
@@ -94,7 +95,7 @@ void totals_add_cpu(struct cpu *cpu)
 
 void totals_add_exited(struct totals *totals, struct thread *thread)
 {
-	graveyard_add(totals->graveyard, record_of(thread, totals_account(thread)));
+	exited_threads_add(totals->exited_threads, record_of(thread, totals_stats(thread)));
 }
 
 void totals_add_snapshot(struct state *state, const struct snapshot *snapshot)
@@ -105,13 +106,13 @@ void totals_add_snapshot(struct state *state, const struct snapshot *snapshot)
 	totals->events += snapshot->events;
 	totals->lost_events += snapshot->lost_events;
 	totals->incomplete |= snapshot->incomplete;
-	totals->abilities &= snapshot->abilities | ABILITY_OVERHEAD;
+	totals->capabilities &= snapshot->capabilities | CAPABILITY_OVERHEAD;
 	totals->shed |= snapshot->shed;
-	if (snapshot->abilities & ABILITY_OVERHEAD) {
+	if (snapshot->capabilities & CAPABILITY_OVERHEAD) {
 		totals->overhead_ns += snapshot->overhead * (double)length_ns;
 		totals->overhead_known_ns += length_ns;
 	}
-	ledger_merge(&totals->irqs, &snapshot->irqs, TALLY_ALL);
+	stat_table_merge(&totals->irqs, &snapshot->irqs, STAT_ALL);
 
 	g_ptr_array_set_size(totals->ongoing_stalls, 0);
 	for (uint32_t i = 0; i < snapshot->stall_count; i++) {
@@ -123,28 +124,28 @@ void totals_add_snapshot(struct state *state, const struct snapshot *snapshot)
 	if (snapshot->stall_count)
 		stalls_prune(totals->ended_stalls, STALL_SCALE);
 	findings_keep_worst(totals->findings, snapshot);
-	graveyard_trim(totals->graveyard, state);
+	exited_threads_trim(totals->exited_threads, state);
 }
 
 static struct thread_record *live_record(struct state *state, struct thread *thread)
 {
-	struct account account = { 0 };
+	struct thread_stats stats = { 0 };
 
-	account_merge(&account, totals_account(thread), TALLY_ALL);
+	thread_stats_merge(&stats, totals_stats(thread), STAT_ALL);
 	if (!thread->active)
-		*(thread->state == STATE_SLEEPING ? &account.figures.sleep_ns
-						  : &account.figures.unknown_ns) +=
+		*(thread->state == STATE_SLEEPING ? &stats.counters.sleep_ns
+						  : &stats.counters.unknown_ns) +=
 			state->interval_start_ns - thread->charged_ns;
-	record_open_sleep(thread, &account, thread->began_ns, state->interval_start_ns);
+	record_open_sleep(thread, &stats, thread->began_ns, state->interval_start_ns);
 	/* A sleep that was going on at the last cut, and has been ended since. */
-	ledger_for_each(tally, &thread->account.ledger)
-		if (tally_kind(tally) == TALLY_WAIT && tally->wait.earlier_ns)
-			ledger_get_wait(&account.ledger, tally_variant(tally), &tally->wait.by)
-				->time.total_ns += tally->wait.earlier_ns;
+	stat_table_for_each(entry, &thread->stats.stat_table) if (stat_kind(entry) == STAT_WAIT &&
+								  entry->wait.earlier_ns)
+		stat_table_get_wait(&stats.stat_table, stat_variant(entry), &entry->wait.by)
+			->time.total_ns += entry->wait.earlier_ns;
 
-	struct thread_record *record = record_of(thread, &account);
+	struct thread_record *record = record_of(thread, &stats);
 
-	account_clear(&account);
+	thread_stats_clear(&stats);
 	return record;
 }
 
@@ -153,7 +154,7 @@ static void add_threads(struct state *state, struct snapshot *snapshot)
 	GPtrArray *records = g_ptr_array_new();
 	struct thread *thread;
 
-	graveyard_list(state->totals->graveyard, records);
+	exited_threads_list(state->totals->exited_threads, records);
 	cds_list_for_each_entry(thread, &state->active, link)
 		if (thread->total)
 			g_ptr_array_add(records, live_record(state, thread));
@@ -186,16 +187,16 @@ struct snapshot *state_totals(struct state *state)
 	snapshot->events = totals->events;
 	snapshot->lost_events = totals->lost_events;
 	snapshot->incomplete = totals->incomplete;
-	snapshot->abilities = state->sequence ? totals->abilities : state->abilities;
+	snapshot->capabilities = state->sequence ? totals->capabilities : state->capabilities;
 	snapshot->shed = totals->shed;
 	if (totals->overhead_known_ns)
 		snapshot->overhead = totals->overhead_ns / (double)totals->overhead_known_ns;
 	else
-		snapshot->abilities &= ~ABILITY_OVERHEAD;
+		snapshot->capabilities &= ~CAPABILITY_OVERHEAD;
 	for (uint32_t i = 0; i < state->cpu_end; i++)
 		if (state->cpus[i] && state->cpus[i]->total.online)
 			snapshot_add_cpu(snapshot, state->cpus[i], &state->cpus[i]->total);
-	ledger_merge(&snapshot->irqs, &totals->irqs, TALLY_ALL);
+	stat_table_merge(&snapshot->irqs, &totals->irqs, STAT_ALL);
 	add_threads(state, snapshot);
 	add_stalls(totals, snapshot);
 	disks_totals(state, snapshot);

@@ -7,7 +7,7 @@
 struct totals *totals_new(void);
 void totals_free(struct totals *totals);
 
-struct account *totals_account(struct thread *thread);
+struct thread_stats *totals_stats(struct thread *thread);
 
 /* At a cut, in this order. */
 void totals_add_interval(struct thread *thread);

@@ -157,12 +157,12 @@ struct rows *printer_rows(const struct printer *printer, const struct table *tab
 	return rows;
 }
 
-const char *ability_name(uint32_t ability)
+const char *capability_name(uint32_t capability)
 {
 	static const char *const names[] = { "sched", "wakeups",    "syscalls", "irqs",
 					     "block", "throttle",   "reclaim",	"cgroups",
 					     "steal", "migrations", "stacks",	"overhead" };
-	size_t bit = g_bit_storage(ability) - 1;
+	size_t bit = g_bit_storage(capability) - 1;
 
 	return bit < G_N_ELEMENTS(names) ? names[bit] : "other";
 }

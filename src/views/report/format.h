@@ -43,7 +43,7 @@ void printer_clear(struct printer *printer);
 struct rows *printer_rows(const struct printer *printer, const struct table *table,
 			  struct snapshot *snapshot, uint32_t *left_out);
 /* "syscalls", for one bit of a snapshot's `shed`. */
-const char *ability_name(uint32_t ability);
+const char *capability_name(uint32_t capability);
 
 /* A cell as JSON, and a number in as few digits as keep it exact. */
 void json_append_value(GString *out, struct value value, enum unit unit);

@@ -183,7 +183,7 @@ static void append_member(GString *out, const char *key, struct value value, enu
 static void append_header(GString *out, const struct snapshot *snapshot)
 {
 	int64_t wall_offset_ns = snapshot->wall_offset_ns;
-	bool costed = snapshot->abilities & ABILITY_OVERHEAD;
+	bool costed = snapshot->capabilities & CAPABILITY_OVERHEAD;
 
 	append_member(out, "schema", value_unsigned(SCHEMA), UNIT_ID);
 	append_member(out, "source", value_text(snapshot->source), UNIT_TEXT);
@@ -207,7 +207,7 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 	g_string_append_c(out, '[');
 	for (uint32_t shed = snapshot->shed; shed; shed &= shed - 1) {
 		begin_item(out);
-		text_append_json(out, ability_name(shed & -shed), -1);
+		text_append_json(out, capability_name(shed & -shed), -1);
 	}
 	g_string_append_c(out, ']');
 }

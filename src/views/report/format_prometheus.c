@@ -196,7 +196,7 @@ static void add_row(const struct roll *roll, struct series *series, struct rows 
 		struct sample *sample = &series->samples[i];
 
 		if (metric->type == METRIC_HISTOGRAM) {
-			sample->known = !(column->needs & ~rows->snapshot->abilities);
+			sample->known = !(column->needs & ~rows->snapshot->capabilities);
 			add_histogram(sample, metric->hist(rows, row));
 			continue;
 		}
@@ -352,7 +352,7 @@ static void append_own(GString *out, const struct exporter *exporter,
 	append_single(out, "tracetop_lost_events_total", METRIC_COUNTER,
 		      "Events lost. While this grows, the other counters miss some.",
 		      exporter->lost_events);
-	if (snapshot->abilities & ABILITY_OVERHEAD)
+	if (snapshot->capabilities & CAPABILITY_OVERHEAD)
 		append_single(out, "tracetop_overhead_ratio", METRIC_GAUGE,
 			      "The estimated cost of tracing to the worst-hit CPU.",
 			      snapshot->overhead);

@@ -28,7 +28,7 @@ static void append_header(GString *out, const struct snapshot *snapshot, enum ch
 	g_string_append_printf(out, "%s  %" PRIu64 " events  lost %" PRIu64,
 			       snapshot->cumulative ? " in all" : "", snapshot->events,
 			       snapshot->lost_events);
-	if (snapshot->abilities & ABILITY_OVERHEAD)
+	if (snapshot->capabilities & CAPABILITY_OVERHEAD)
 		g_string_append_printf(
 			out, "  overhead %s%%",
 			cell_number(UNIT_PERCENT, snapshot->overhead * 100, charset).text);
@@ -45,7 +45,7 @@ static void append_header(GString *out, const struct snapshot *snapshot, enum ch
 		g_string_append_printf(
 			out,
 			"Shed for overhead: %s. Their figures are unknown, or lower bounds marked %s.\n",
-			ability_name(shed & -shed), mark);
+			capability_name(shed & -shed), mark);
 }
 
 /* Before the last column if that is text, which is free to run on. */
@@ -157,9 +157,9 @@ static void append_sentences(GString *out, const struct printer *printer, const 
 /* Without scheduler events, "no stalls" and "no findings" would be a guess. */
 static bool is_traced(const struct table *table, const struct snapshot *snapshot)
 {
-	uint32_t needs = table->needs || table->application ? table->needs : ABILITY_SCHED;
+	uint32_t needs = table->needs || table->application ? table->needs : CAPABILITY_SCHED;
 
-	return !(needs & ~snapshot->abilities);
+	return !(needs & ~snapshot->capabilities);
 }
 
 static void append_table(GString *out, const struct printer *printer, const struct table *table,

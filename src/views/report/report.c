@@ -92,9 +92,9 @@ static bool write_report(struct report *report, struct snapshot *snapshot, GErro
 	return output_write(report->output, report->bytes, error);
 }
 
-static void tell_notices(struct report *report, struct feed *feed)
+static void tell_notices(struct report *report, struct snapshot_queue *snapshots)
 {
-	g_autoptr(GPtrArray) notices = feed_notices(feed);
+	g_autoptr(GPtrArray) notices = snapshot_queue_notices(snapshots);
 	uint64_t first = report->next_notice;
 
 	for (guint i = 0; i < notices->len; i++) {
@@ -110,9 +110,9 @@ static void tell_notices(struct report *report, struct feed *feed)
 	}
 }
 
-static bool write_intervals(struct report *report, struct feed *feed, GError **error)
+static bool write_intervals(struct report *report, struct snapshot_queue *snapshots, GError **error)
 {
-	for (struct snapshot *snapshot; (snapshot = feed_next(feed));) {
+	for (struct snapshot *snapshot; (snapshot = snapshot_queue_next(snapshots));) {
 		uint64_t missed = snapshot->sequence - report->next_sequence;
 
 		if (report->summary) {
@@ -125,23 +125,23 @@ static bool write_intervals(struct report *report, struct feed *feed, GError **e
 				" %s missing: the output was not read fast enough\n",
 				missed, missed == 1 ? "interval is" : "intervals are");
 		report->next_sequence = snapshot->sequence + 1;
-		tell_notices(report, feed);
+		tell_notices(report, snapshots);
 		if (!write_report(report, snapshot, error))
 			return false;
 	}
-	tell_notices(report, feed);
+	tell_notices(report, snapshots);
 	return true;
 }
 
-bool report_run(struct report *report, struct feed *feed, GError **error)
+bool report_run(struct report *report, struct snapshot_queue *snapshots, GError **error)
 {
-	struct pollfd news = { .fd = feed_fd(feed), .events = POLLIN };
+	struct pollfd news = { .fd = snapshot_queue_fd(snapshots), .events = POLLIN };
 
 	for (;;) {
 		/* Read first, so that all that was published before the end is written below. */
-		bool ended = feed_status(feed).ended;
+		bool ended = snapshot_queue_status(snapshots).ended;
 
-		if (!write_intervals(report, feed, error))
+		if (!write_intervals(report, snapshots, error))
 			return false;
 		if (ended)
 			break;
@@ -151,7 +151,7 @@ bool report_run(struct report *report, struct feed *feed, GError **error)
 					 g_strerror(errno));
 	}
 
-	struct snapshot *totals = report->summary ? feed_totals(feed) : NULL;
+	struct snapshot *totals = report->summary ? snapshot_queue_totals(snapshots) : NULL;
 
 	return !totals || write_report(report, totals, error);
 }

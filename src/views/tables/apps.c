@@ -243,13 +243,13 @@ static GETTER(get_span_name)
 	COLUMN(key, heading, UNIT_NS, help, READ(get_u64, type, parts.member), .needs = (needs_), \
 	       .drop = (drop_))
 #define PART_COLUMNS(type)                                                                         \
-	PART(type, run_ns, "run_ns", "RUN", "Of that, time on a CPU", ABILITY_SCHED, 2),           \
+	PART(type, run_ns, "run_ns", "RUN", "Of that, time on a CPU", CAPABILITY_SCHED, 2),        \
 		PART(type, wait_ns, "wait_ns", "WAIT", "Of that, time waiting for a CPU",          \
-		     ABILITY_SCHED | ABILITY_WAKEUPS, 2),                                          \
-		PART(type, sleep_ns, "sleep_ns", "SLEEP", "Of that, time asleep", ABILITY_SCHED,   \
-		     3),                                                                           \
+		     CAPABILITY_SCHED | CAPABILITY_WAKEUPS, 2),                                    \
+		PART(type, sleep_ns, "sleep_ns", "SLEEP", "Of that, time asleep",                  \
+		     CAPABILITY_SCHED, 3),                                                         \
 		PART(type, blocked_ns, "blocked_ns", "BLOCKED",                                    \
-		     "Of that, time in uninterruptible sleep", ABILITY_SCHED, 4),                  \
+		     "Of that, time in uninterruptible sleep", CAPABILITY_SCHED, 4),               \
 		PART(type, unknown_ns, "unknown_ns", "UNKNOWN", "Of that, time in no known state", \
 		     0, 7)
 
@@ -321,7 +321,7 @@ static void expand_slowest(struct rows *rows, const struct row *parent)
 			rows_add(rows, id_mix(instance->thread.id, instance->start_ns), instance);
 
 		row_set_process(row, parent->process_id, parent->pid, NULL);
-		row_set_party(row, &instance->thread);
+		row_set_actor(row, &instance->thread);
 	}
 }
 

@@ -21,55 +21,55 @@ static const struct column cpu_columns[] = {
 	COLUMN("cpu", "CPU", UNIT_ID, "The CPU's number", .get = get_number, .width = 4,
 	       .flags = COLUMN_NAMES),
 	COLUMN("tid", "TID", UNIT_ID, "The thread that was on it at the end",
-	       CPU(get_party_tid, current, 0), .flags = COLUMN_NAMES, .drop = 5),
+	       CPU(get_actor_tid, current, 0), .flags = COLUMN_NAMES, .drop = 5),
 	COLUMN("comm", "COMMAND", UNIT_TEXT, "That thread's name, or idle",
-	       CPU(get_party_name, current, 0), .flags = COLUMN_NAMES, .drop = 2),
+	       CPU(get_actor_name, current, 0), .flags = COLUMN_NAMES, .drop = 2),
 	COLUMN("online", "ON", UNIT_FLAG, "Whether it was online at the end",
 	       CPU(get_flag, online, 0), .drop = 9),
 	COLUMN("busy_percent", "BUSY%", UNIT_PERCENT,
 	       "Time running threads and interrupts, in percent", .get = get_busy_percent,
-	       .needs = ABILITY_SCHED, .flags = COLUMN_SUM),
+	       .needs = CAPABILITY_SCHED, .flags = COLUMN_SUM),
 	COLUMN("user_percent", "USER%", UNIT_PERCENT, "User time in percent",
-	       CPU_SUM(get_percent, user_ns, ABILITY_SCHED), .drop = 1),
+	       CPU_SUM(get_percent, user_ns, CAPABILITY_SCHED), .drop = 1),
 	COLUMN("system_percent", "SYS%", UNIT_PERCENT, "System time in percent",
-	       CPU(get_percent, system_ns, ABILITY_SCHED | ABILITY_SYSCALLS), .drop = 1),
+	       CPU(get_percent, system_ns, CAPABILITY_SCHED | CAPABILITY_SYSCALLS), .drop = 1),
 	COLUMN("irq_percent", "IRQ%", UNIT_PERCENT, "Time in hard interrupts, in percent",
-	       CPU_SUM(get_percent, irq_ns, ABILITY_IRQS), .drop = 2),
+	       CPU_SUM(get_percent, irq_ns, CAPABILITY_IRQS), .drop = 2),
 	COLUMN("softirq_percent", "SOFT%", UNIT_PERCENT, "Time in softirqs, in percent",
-	       CPU_SUM(get_percent, softirq_ns, ABILITY_IRQS), .drop = 2),
+	       CPU_SUM(get_percent, softirq_ns, CAPABILITY_IRQS), .drop = 2),
 	COLUMN("idle_percent", "IDLE%", UNIT_PERCENT, "Idle time in percent",
-	       CPU_SUM(get_percent, idle_ns, ABILITY_SCHED), .drop = 6),
+	       CPU_SUM(get_percent, idle_ns, CAPABILITY_SCHED), .drop = 6),
 	COLUMN("steal_percent", "STEAL%", UNIT_PERCENT, "Time that the hypervisor took, in percent",
-	       CPU(get_percent, steal_ns, ABILITY_STEAL), .drop = 4),
+	       CPU(get_percent, steal_ns, CAPABILITY_STEAL), .drop = 4),
 	COLUMN("wait_percent", "WAIT%", UNIT_PERCENT,
 	       "Time that threads waited for it, in percent: 100 is a queue of one",
-	       CPU_SUM(get_percent, wait_ns, ABILITY_WAKEUPS), .drop = 3),
+	       CPU_SUM(get_percent, wait_ns, CAPABILITY_WAKEUPS), .drop = 3),
 	COLUMN("user_ns", "USER", UNIT_NS,
 	       "Time running threads outside syscalls; in them too, if they are not traced",
-	       CPU_SUM(get_u64, user_ns, ABILITY_SCHED), .drop = 7),
+	       CPU_SUM(get_u64, user_ns, CAPABILITY_SCHED), .drop = 7),
 	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time in syscalls and kernel threads",
-	       CPU(get_u64, system_ns, ABILITY_SCHED | ABILITY_SYSCALLS), .drop = 7),
+	       CPU(get_u64, system_ns, CAPABILITY_SCHED | CAPABILITY_SYSCALLS), .drop = 7),
 	COLUMN("irq_ns", "IRQ", UNIT_NS, "Time in hard interrupts",
-	       CPU_SUM(get_u64, irq_ns, ABILITY_IRQS), .drop = 7),
+	       CPU_SUM(get_u64, irq_ns, CAPABILITY_IRQS), .drop = 7),
 	COLUMN("softirq_ns", "SOFTIRQ", UNIT_NS, "Time in softirqs",
-	       CPU_SUM(get_u64, softirq_ns, ABILITY_IRQS), .drop = 7),
-	COLUMN("idle_ns", "IDLE", UNIT_NS, "Idle time", CPU_SUM(get_u64, idle_ns, ABILITY_SCHED),
+	       CPU_SUM(get_u64, softirq_ns, CAPABILITY_IRQS), .drop = 7),
+	COLUMN("idle_ns", "IDLE", UNIT_NS, "Idle time", CPU_SUM(get_u64, idle_ns, CAPABILITY_SCHED),
 	       .drop = 7),
 	COLUMN("unknown_ns", "UNKNOWN", UNIT_NS, "Time that lost events or a trace's start hide",
 	       CPU(get_u64, unknown_ns, 0), .drop = 8),
 	COLUMN("steal_ns", "STEAL", UNIT_NS,
 	       "Time that the hypervisor took; it overlaps the parts above",
-	       CPU(get_u64, steal_ns, ABILITY_STEAL), .drop = 8),
+	       CPU(get_u64, steal_ns, CAPABILITY_STEAL), .drop = 8),
 	COLUMN("wait_ns", "WAIT", UNIT_NS, "Time that threads waited for it, quotas aside",
-	       CPU_SUM(get_u64, wait_ns, ABILITY_WAKEUPS), .drop = 8),
+	       CPU_SUM(get_u64, wait_ns, CAPABILITY_WAKEUPS), .drop = 8),
 	COLUMN("switches", "SWITCH", UNIT_COUNT, "Context switches",
-	       CPU_SUM(get_u64, switches, ABILITY_SCHED), .drop = 3),
+	       CPU_SUM(get_u64, switches, CAPABILITY_SCHED), .drop = 3),
 	COLUMN("interrupts", "IRQS", UNIT_COUNT, "Interrupts taken",
-	       CPU_SUM(get_u64, interrupts, ABILITY_IRQS), .drop = 5),
+	       CPU_SUM(get_u64, interrupts, CAPABILITY_IRQS), .drop = 5),
 	COLUMN("busiest_irq", "TOP-IRQ", UNIT_TEXT, "The interrupt that took most of its time",
-	       CPU(get_party_name, busiest_irq, ABILITY_IRQS), .width = 10, .drop = 6),
+	       CPU(get_actor_name, busiest_irq, CAPABILITY_IRQS), .width = 10, .drop = 6),
 	COLUMN("latency_max_ns", "MAX", UNIT_NS, "The longest wait that ended on it",
-	       CPU(get_nonzero, latency_max_ns, ABILITY_WAKEUPS), .width = 6, .drop = 3),
+	       CPU(get_nonzero, latency_max_ns, CAPABILITY_WAKEUPS), .width = 6, .drop = 3),
 	COLUMN("lost_events", "LOST", UNIT_COUNT, "Events that its ring had no room for",
 	       CPU(get_u64, lost_events, 0), .drop = 6),
 	{ 0 },
@@ -98,15 +98,15 @@ static GETTER(get_irq_kind)
 {
 	static const char *const names[IRQ_KIND_COUNT] = { "hard", "soft", "vector" };
 
-	return value_text(names[tally_variant(row->tally)]);
+	return value_text(names[stat_variant(row->entry)]);
 }
 
 static GETTER(get_irq_number)
 {
-	return value_unsigned(tally_id(row->tally));
+	return value_unsigned(stat_id(row->entry));
 }
 
-#define IRQ(getter, member) READ(getter, struct tally, member), .needs = ABILITY_IRQS
+#define IRQ(getter, member) READ(getter, struct stat_entry, member), .needs = CAPABILITY_IRQS
 #define IRQ_SUM(getter, member) IRQ(getter, member), .flags = COLUMN_SUM
 
 static const struct column irq_columns[] = {
@@ -133,23 +133,24 @@ static const struct column irq_columns[] = {
 
 static void build_irqs(struct rows *rows)
 {
-	static const uint8_t parties[IRQ_KIND_COUNT] = { PARTY_IRQ, PARTY_SOFTIRQ, PARTY_VECTOR };
+	static const uint8_t parties[IRQ_KIND_COUNT] = { ACTOR_IRQ, ACTOR_SOFTIRQ, ACTOR_VECTOR };
 
-	ledger_for_each(tally, &rows->snapshot->irqs) {
-		if (tally_variant(tally) >= IRQ_KIND_COUNT)
+	stat_table_for_each(entry, &rows->snapshot->irqs)
+	{
+		if (stat_variant(entry) >= IRQ_KIND_COUNT)
 			continue;
 
-		const struct party party = { .kind = parties[tally_variant(tally)],
-					     .id = (uint32_t)tally_id(tally) };
+		const struct actor actor = { .kind = parties[stat_variant(entry)],
+					     .id = (uint32_t)stat_id(entry) };
 
 		if (rows->scope.kind == SCOPE_IRQ &&
-		    !scope_equal(rows->scope, scope_of_party(&party)))
+		    !scope_equal(rows->scope, scope_of_actor(&actor)))
 			continue;
 
-		struct row *row = rows_add(rows, tally->key, tally);
+		struct row *row = rows_add(rows, entry->key, entry);
 
-		row->subject = scope_of_party(&party);
-		row->name = tally->label;
+		row->subject = scope_of_actor(&actor);
+		row->name = entry->label;
 	}
 }
 
@@ -159,6 +160,6 @@ const struct table table_irqs = {
 	.columns = COLUMN_SETS(irq_columns),
 	.sort = "total_ns",
 	.brief = "kind number name count rate cpu_percent total_ns mean_ns max_ns",
-	.needs = ABILITY_IRQS,
+	.needs = CAPABILITY_IRQS,
 	.build = build_irqs,
 };

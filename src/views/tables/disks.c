@@ -89,7 +89,7 @@ const struct table table_disks = {
 	.sort = "io_rate",
 	.brief =
 		"device reads writes flushes read_bytes write_bytes busy_percent in_flight queue_p99_ns latency_p50_ns latency_p99_ns latency_max_ns",
-	.needs = ABILITY_BLOCK,
+	.needs = CAPABILITY_BLOCK,
 	.build = build_disks,
 };
 
@@ -139,7 +139,7 @@ static void expand_requests(struct rows *rows, const struct row *parent)
 	for (uint32_t i = 0; i < parent->disk->slowest_count; i++) {
 		const struct disk_request *request = &parent->disk->slowest[i];
 
-		row_set_party(rows_add(rows, id_mix(request->issued_ns, request->sector), request),
+		row_set_actor(rows_add(rows, id_mix(request->issued_ns, request->sector), request),
 			      &request->owner);
 	}
 }
@@ -156,15 +156,15 @@ const struct table table_requests = {
 
 static GETTER(get_device)
 {
-	return value_text(device_name(rows, tally_id(row->tally)));
+	return value_text(device_name(rows, stat_id(row->entry)));
 }
 
 static GETTER(get_writeback)
 {
-	return value_unsigned(tally_variant(row->tally));
+	return value_unsigned(stat_variant(row->entry));
 }
 
-#define USER_SUM(member) READ(get_u64, struct tally, member), .flags = COLUMN_SUM
+#define USER_SUM(member) READ(get_u64, struct stat_entry, member), .flags = COLUMN_SUM
 
 static const struct column user_columns[] = {
 	PID_COLUMN,
@@ -179,24 +179,24 @@ static const struct column user_columns[] = {
 	COLUMN("writes", "WRITES", UNIT_COUNT, "Write requests", USER_SUM(io.writes), .drop = 3),
 	COLUMN("read_bytes", "READ", UNIT_BYTES, "Bytes read", USER_SUM(io.read_bytes)),
 	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written", USER_SUM(io.write_bytes)),
-	COLUMN("io_bytes", "BOTH", UNIT_BYTES, "Bytes read and written", .get = tally_get_io_bytes,
-	       .flags = COLUMN_SUM, .drop = 5),
+	COLUMN("io_bytes", "BOTH", UNIT_BYTES, "Bytes read and written",
+	       .get = stat_entry_get_io_bytes, .flags = COLUMN_SUM, .drop = 5),
 	COLUMN("total_ns", "TOTAL", UNIT_NS, "The time that its requests took",
 	       USER_SUM(time.total_ns), .drop = 4),
-	COLUMN("max_ns", "MAX", UNIT_NS, "Its slowest request", READ(get_max, struct tally, time),
-	       .width = 6, .drop = 2),
+	COLUMN("max_ns", "MAX", UNIT_NS, "Its slowest request",
+	       READ(get_max, struct stat_entry, time), .width = 6, .drop = 2),
 	{ 0 },
 };
 
-static void add_user(struct rows *rows, const struct row *group, const struct tally *tally)
+static void add_user(struct rows *rows, const struct row *group, const struct stat_entry *entry)
 {
-	if (rows->scope.kind != SCOPE_DISK || rows->scope.id == tally_id(tally))
-		groups_add_tally(rows, group, tally);
+	if (rows->scope.kind != SCOPE_DISK || rows->scope.id == stat_id(entry))
+		groups_add_stat_entry(rows, group, entry);
 }
 
 static void build_users(struct rows *rows)
 {
-	groups_for_each_tally(rows, groups_by_owner(rows), TALLY_DISK, add_user);
+	groups_for_each_stat_entry(rows, groups_by_owner(rows), STAT_DISK, add_user);
 }
 
 const struct table table_disk_users = {
@@ -205,7 +205,7 @@ const struct table table_disk_users = {
 	.columns = COLUMN_SETS(user_columns),
 	.sort = "io_bytes",
 	.brief = "pid comm device writeback reads writes read_bytes write_bytes total_ns max_ns",
-	.needs = ABILITY_BLOCK,
+	.needs = CAPABILITY_BLOCK,
 	.detail = true,
 	.build = build_users,
 };

@@ -2,13 +2,13 @@
 /* The figure columns that threads, processes, commands and cgroups share. */
 #include "views/tables/groups.h"
 
-#define AT(member) offsetof(struct figures, member)
+#define AT(member) offsetof(struct thread_counters, member)
 #define FIGURE(getter, member, needs_) \
 	.get = (getter), .arg = AT(member), .needs = (needs_), .flags = COLUMN_SUM
 
-#define SCHED ABILITY_SCHED
-#define WAITS (ABILITY_SCHED | ABILITY_WAKEUPS)
-#define CALLS ABILITY_SYSCALLS
+#define SCHED CAPABILITY_SCHED
+#define WAITS (CAPABILITY_SCHED | CAPABILITY_WAKEUPS)
+#define CALLS CAPABILITY_SYSCALLS
 
 static uint64_t run_ns(const struct group *group)
 {
@@ -62,42 +62,41 @@ static GETTER(get_irq_latency)
 	return value_percentile(group_irq_latency(rows, row->group), arg);
 }
 
-static const struct tally *main_culprit(struct rows *rows, const struct group *group)
+static const struct stat_entry *main_culprit(struct rows *rows, const struct group *group)
 {
-	const struct ledger *ledger = group_ledger(rows, group, TALLY_WAIT);
-	const struct tally *worst = NULL;
+	const struct stat_table *stat_table = group_stat_table(rows, group, STAT_WAIT);
+	const struct stat_entry *worst = NULL;
 
-	ledger_for_each(tally, ledger)
-		if (tally_is_wait(tally) &&
-		    tally->time.total_ns > (worst ? worst->time.total_ns : 0))
-			worst = tally;
+	stat_table_for_each(entry, stat_table) if (stat_entry_is_wait(entry) &&
+						   entry->time.total_ns >
+							   (worst ? worst->time.total_ns : 0))
+		worst = entry;
 	return worst;
 }
 
 static GETTER(get_behind)
 {
-	const struct tally *worst = main_culprit(rows, row->group);
+	const struct stat_entry *worst = main_culprit(rows, row->group);
 
-	return value_text(worst ? rows_keep(rows, party_label(&worst->wait.by)) : NULL);
+	return value_text(worst ? rows_keep(rows, actor_label(&worst->wait.by)) : NULL);
 }
 
 static GETTER(get_behind_ns)
 {
-	const struct tally *worst = main_culprit(rows, row->group);
+	const struct stat_entry *worst = main_culprit(rows, row->group);
 
 	return worst ? value_unsigned(worst->time.total_ns) : value_unknown();
 }
 
 GETTER(group_get_perf_count)
 {
-	uint64_t key = tally_key(TALLY_PERF, 0, arg), count = 0;
+	uint64_t key = stat_key(STAT_PERF, 0, arg), count = 0;
 
 	for (const struct member *member = row->group->members; member; member = member->next) {
-		if (!member->account)
+		if (!member->stats)
 			continue;
-		ledger_for_each(tally, &member->account->ledger)
-			if (tally->key == key)
-				count += tally->count;
+		stat_table_for_each(entry, &member->stats->stat_table) if (entry->key == key)
+			count += entry->count;
 	}
 	return value_unsigned(count);
 }
@@ -137,11 +136,11 @@ const struct column group_figure_columns[] = {
 	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time running in syscalls, or as a kernel thread",
 	       FIGURE(sum, system_ns, SCHED | CALLS), .drop = 4),
 	COLUMN("interrupted_ns", "IRQ", UNIT_NS, "Time on a CPU that IRQs and softirqs took",
-	       FIGURE(sum, interrupted_ns, SCHED | ABILITY_IRQS), .drop = 6),
+	       FIGURE(sum, interrupted_ns, SCHED | CAPABILITY_IRQS), .drop = 6),
 	COLUMN("wait_ns", "WAIT", UNIT_NS, "Time runnable but off a CPU",
 	       FIGURE(sum, wait_ns, WAITS), .drop = 4),
 	COLUMN("throttled_ns", "THROTL", UNIT_NS, "The part of the wait that a CPU quota imposed",
-	       FIGURE(sum, throttled_ns, WAITS | ABILITY_THROTTLE), .drop = 6),
+	       FIGURE(sum, throttled_ns, WAITS | CAPABILITY_THROTTLE), .drop = 6),
 	COLUMN("sleep_ns", "SLEEP", UNIT_NS, "Time asleep, idle or stopped",
 	       FIGURE(sum, sleep_ns, SCHED), .drop = 7),
 	COLUMN("blocked_ns", "BLOCKED", UNIT_NS, "Time in uninterruptible sleep",
@@ -149,7 +148,7 @@ const struct column group_figure_columns[] = {
 	COLUMN("unknown_ns", "UNKNOWN", UNIT_NS, "Time that lost events or a trace's start hide",
 	       .get = sum, .arg = AT(unknown_ns), .drop = 9),
 	COLUMN("reclaim_ns", "RECLAIM", UNIT_NS, "Time in direct memory reclaim",
-	       FIGURE(sum, reclaim_ns, ABILITY_RECLAIM), .drop = 8),
+	       FIGURE(sum, reclaim_ns, CAPABILITY_RECLAIM), .drop = 8),
 	COLUMN("switches", "SWITCH", UNIT_COUNT, "Times switched in", FIGURE(sum, switches, SCHED),
 	       .drop = 3),
 	COLUMN("switch_rate", "SW/s", UNIT_RATE, "Times switched in, a second",
@@ -159,7 +158,7 @@ const struct column group_figure_columns[] = {
 	COLUMN("wakeups", "WAKES", UNIT_COUNT, "Times woken", FIGURE(sum, wakeups, WAITS),
 	       .drop = 3),
 	COLUMN("migrations", "MIGR", UNIT_COUNT, "Moves to another CPU",
-	       FIGURE(sum, migrations, ABILITY_MIGRATIONS), .drop = 7),
+	       FIGURE(sum, migrations, CAPABILITY_MIGRATIONS), .drop = 7),
 	COLUMN("syscalls", "CALLS", UNIT_COUNT, "Syscalls entered", FIGURE(sum, syscalls, CALLS),
 	       .drop = 3),
 	COLUMN("syscall_rate", "CALL/s", UNIT_RATE, "Syscalls entered, a second",
@@ -177,10 +176,10 @@ const struct column group_figure_columns[] = {
 	       .arg = 100, .needs = WAITS, .width = 6, .drop = 1),
 	COLUMN("irq_latency_p99_ns", "IRQp99", UNIT_NS,
 	       "From the entry of the interrupt that woke it to running: the 99th percentile",
-	       .get = get_irq_latency, .arg = 99, .needs = WAITS | ABILITY_IRQS, .drop = 8),
+	       .get = get_irq_latency, .arg = 99, .needs = WAITS | CAPABILITY_IRQS, .drop = 8),
 	COLUMN("irq_latency_max_ns", "IRQMAX", UNIT_NS,
 	       "From the entry of the interrupt that woke it to running: the longest",
-	       .get = get_irq_latency, .arg = 100, .needs = WAITS | ABILITY_IRQS, .drop = 7),
+	       .get = get_irq_latency, .arg = 100, .needs = WAITS | CAPABILITY_IRQS, .drop = 7),
 	COLUMN("behind", "BEHIND", UNIT_TEXT, "Who held the CPU for most of its waits",
 	       .get = get_behind, .needs = WAITS, .width = 10, .flags = COLUMN_GROWS, .drop = 2),
 	COLUMN("behind_ns", "FOR", UNIT_NS, "How long it waited behind that one",
@@ -208,18 +207,18 @@ const struct column group_figure_columns[] = {
 	COLUMN("sync_ns", "SYNCING", UNIT_NS, "Time in fsync and the like",
 	       FIGURE(sum, sync_ns, CALLS), .drop = 6),
 	COLUMN("disk_read_bytes", "DISK-R", UNIT_BYTES, "Bytes that came from a disk",
-	       FIGURE(sum, disk_read_bytes, ABILITY_BLOCK), .drop = 2),
+	       FIGURE(sum, disk_read_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_write_bytes", "DISK-W", UNIT_BYTES, "Bytes that it sent to a disk",
-	       FIGURE(sum, disk_write_bytes, ABILITY_BLOCK), .drop = 2),
+	       FIGURE(sum, disk_write_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_read_rate", "DSKR/s", UNIT_BYTE_RATE, "Bytes that came from a disk, a second",
-	       FIGURE(rate, disk_read_bytes, ABILITY_BLOCK), .drop = 2),
+	       FIGURE(rate, disk_read_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_write_rate", "DSKW/s", UNIT_BYTE_RATE,
 	       "Bytes that it sent to a disk, a second",
-	       FIGURE(rate, disk_write_bytes, ABILITY_BLOCK), .drop = 2),
+	       FIGURE(rate, disk_write_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_reads", "DSK-RD", UNIT_COUNT, "Read requests to disks",
-	       FIGURE(sum, disk_reads, ABILITY_BLOCK), .drop = 7),
+	       FIGURE(sum, disk_reads, CAPABILITY_BLOCK), .drop = 7),
 	COLUMN("disk_writes", "DSK-WR", UNIT_COUNT, "Write requests to disks",
-	       FIGURE(sum, disk_writes, ABILITY_BLOCK), .drop = 7),
+	       FIGURE(sum, disk_writes, CAPABILITY_BLOCK), .drop = 7),
 	COLUMN("perf", "PERF", UNIT_TREE,
 	       "Each --perf-counter's count by its name; perf.NAME is the key of one",
 	       .get = get_perf, .flags = COLUMN_GROWS, .drop = 9),

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tables/groups.h"
 
-#define IO(getter, member) READ(getter, struct tally, member), .needs = ABILITY_SYSCALLS
+#define IO(getter, member) READ(getter, struct stat_entry, member), .needs = CAPABILITY_SYSCALLS
 #define IO_SUM(getter, member) IO(getter, member), .flags = COLUMN_SUM
 
 static bool is_folded(const struct row *row)
 {
-	return tally_id(row->tally) == TALLY_FOLDED;
+	return stat_id(row->entry) == STAT_FOLDED;
 }
 
 static GETTER(get_kind)
@@ -15,14 +15,14 @@ static GETTER(get_kind)
 							 [FILE_REGULAR] = "file",
 							 [FILE_PIPE] = "pipe",
 							 [FILE_SOCKET] = "socket" };
-	uint8_t kind = is_folded(row) ? FILE_OTHER : tally_variant(row->tally);
+	uint8_t kind = is_folded(row) ? FILE_OTHER : stat_variant(row->entry);
 
 	return value_text(kind < FILE_UNKNOWN ? names[kind] : NULL);
 }
 
 static GETTER(get_path)
 {
-	return value_text(is_folded(row) ? "(other files, folded)" : row->tally->label);
+	return value_text(is_folded(row) ? "(other files, folded)" : row->entry->label);
 }
 
 static GETTER(get_any_folded)
@@ -30,9 +30,9 @@ static GETTER(get_any_folded)
 	return value_unsigned(is_folded(row) || row->folded);
 }
 
-GETTER(tally_get_io_bytes)
+GETTER(stat_entry_get_io_bytes)
 {
-	return value_unsigned(row->tally->io.read_bytes + row->tally->io.write_bytes);
+	return value_unsigned(row->entry->io.read_bytes + row->entry->io.write_bytes);
 }
 
 static const struct column columns[] = {
@@ -50,8 +50,9 @@ static const struct column columns[] = {
 	COLUMN("read_bytes", "READ", UNIT_BYTES, "Bytes read", IO_SUM(get_u64, io.read_bytes)),
 	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written",
 	       IO_SUM(get_u64, io.write_bytes)),
-	COLUMN("io_bytes", "BOTH", UNIT_BYTES, "Bytes read and written", .get = tally_get_io_bytes,
-	       .needs = ABILITY_SYSCALLS, .flags = COLUMN_SUM, .drop = 6),
+	COLUMN("io_bytes", "BOTH", UNIT_BYTES, "Bytes read and written",
+	       .get = stat_entry_get_io_bytes, .needs = CAPABILITY_SYSCALLS, .flags = COLUMN_SUM,
+	       .drop = 6),
 	COLUMN("read_rate", "READ/s", UNIT_BYTE_RATE, "Bytes read, a second",
 	       IO_SUM(get_rate, io.read_bytes), .drop = 1),
 	COLUMN("write_rate", "WRITE/s", UNIT_BYTE_RATE, "Bytes written, a second",
@@ -73,7 +74,7 @@ static const struct column columns[] = {
 
 static void build(struct rows *rows)
 {
-	groups_for_each_tally(rows, groups_by_owner(rows), TALLY_FILE, groups_add_tally);
+	groups_for_each_stat_entry(rows, groups_by_owner(rows), STAT_FILE, groups_add_stat_entry);
 }
 
 const struct table table_files = {
@@ -82,6 +83,6 @@ const struct table table_files = {
 	.columns = COLUMN_SETS(columns),
 	.sort = "io_bytes",
 	.brief = "pid comm read_bytes write_bytes reads writes total_ns max_ns path",
-	.needs = ABILITY_SYSCALLS,
+	.needs = CAPABILITY_SYSCALLS,
 	.build = build,
 };

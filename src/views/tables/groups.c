@@ -14,7 +14,7 @@ struct census {
 };
 
 struct group_cache {
-	struct account *account;
+	struct thread_stats *stats;
 	unsigned int kinds;
 	bool has_histograms;
 };
@@ -42,14 +42,15 @@ static uint64_t process_key(const struct thread_identity *identity)
 				    : id_of_text(identity->process_comm) | UINT64_C(1) << 63;
 }
 
-static bool has_tally_for(const struct thread_record *record, struct scope scope)
+static bool has_stat_entry_for(const struct thread_record *record, struct scope scope)
 {
-	ledger_for_each(tally, &record->account.ledger) {
-		if (tally_kind(tally) == TALLY_DISK && scope.kind == SCOPE_DISK &&
-		    tally_id(tally) == scope.id)
+	stat_table_for_each(entry, &record->stats.stat_table)
+	{
+		if (stat_kind(entry) == STAT_DISK && scope.kind == SCOPE_DISK &&
+		    stat_id(entry) == scope.id)
 			return true;
-		if (tally_kind(tally) == TALLY_WAIT &&
-		    scope_equal(scope_of_party(&tally->wait.by), scope))
+		if (stat_kind(entry) == STAT_WAIT &&
+		    scope_equal(scope_of_actor(&entry->wait.by), scope))
 			return true;
 	}
 	return false;
@@ -86,7 +87,7 @@ static bool is_in_scope(struct census *census, const struct thread_record *recor
 		return !record->folded && record->cpu == scope.id;
 	case SCOPE_DISK:
 	case SCOPE_IRQ:
-		return has_tally_for(record, scope);
+		return has_stat_entry_for(record, scope);
 	default:
 		return false;
 	}
@@ -112,15 +113,15 @@ static void enrol(void *context, const struct thread_record *record, bool restin
 	member->folded = record->folded;
 	member->in_scope = in_scope;
 	if (resting) {
-		member->sleep_ns = record->account.figures.sleep_ns;
-		member->unknown_ns = record->account.figures.unknown_ns;
+		member->sleep_ns = record->stats.counters.sleep_ns;
+		member->unknown_ns = record->stats.counters.unknown_ns;
 	} else {
-		member->account = &record->account;
+		member->stats = &record->stats;
 	}
-	if (resting && census->grouping & GATHER_SLEEPS && record->account.ledger.count) {
-		struct tally *rest = rows_alloc(census->rows, sizeof(*rest));
+	if (resting && census->grouping & GATHER_SLEEPS && record->stats.stat_table.count) {
+		struct stat_entry *rest = rows_alloc(census->rows, sizeof(*rest));
 
-		*rest = record->account.ledger.rows[0];
+		*rest = record->stats.stat_table.rows[0];
 		member->rest = rest;
 	}
 	member->process = intmap_get(&census->processes, key);
@@ -169,7 +170,7 @@ static struct group *open_group(struct rows *rows, const struct member *member, 
 		if (!identity->process_id)
 			row->subject = scope_of(SCOPE_COMMAND, id_of_text(name));
 		if (by == BY_THREAD && !member->folded)
-			row_set_party(row, &identity->self);
+			row_set_actor(row, &identity->self);
 	} else if (by == BY_CGROUP) {
 		row->subject = scope_of(SCOPE_CGROUP, id);
 		row->name = identity->cgroup;
@@ -211,7 +212,7 @@ static void join(struct census *census, struct group *group, struct member *memb
 	group->unknown_ns += member->unknown_ns;
 	if (liveliness[member->state] > liveliness[group->state])
 		group->state = member->state;
-	if (member->account || member->rest) {
+	if (member->stats || member->rest) {
 		member->next = group->members;
 		group->members = member;
 	}
@@ -251,25 +252,24 @@ uint64_t group_figure(const struct group *group, size_t offset)
 {
 	uint64_t sum = 0;
 
-	if (offset == offsetof(struct figures, sleep_ns))
+	if (offset == offsetof(struct thread_counters, sleep_ns))
 		sum = group->sleep_ns;
-	else if (offset == offsetof(struct figures, unknown_ns))
+	else if (offset == offsetof(struct thread_counters, unknown_ns))
 		sum = group->unknown_ns;
 	for (const struct member *member = group->members; member; member = member->next)
-		if (member->account)
-			sum += *(const uint64_t *)((const char *)&member->account->figures +
-						   offset);
+		if (member->stats)
+			sum += *(const uint64_t *)((const char *)&member->stats->counters + offset);
 	return sum;
 }
 
 /* The account to read as it is, if there is nothing to merge. */
-static const struct account *only_account(const struct group *group)
+static const struct thread_stats *only_stats(const struct group *group)
 {
-	static const struct account empty;
+	static const struct thread_stats empty;
 
 	if (group->members && group->members->next)
 		return NULL;
-	return group->members && group->members->account ? group->members->account : &empty;
+	return group->members && group->members->stats ? group->members->stats : &empty;
 }
 
 static struct group_cache *cache_of(struct rows *rows, const struct group *group)
@@ -277,28 +277,28 @@ static struct group_cache *cache_of(struct rows *rows, const struct group *group
 	if (!group->cache) {
 		struct group_cache *cache = rows_alloc(rows, sizeof(*cache));
 
-		cache->account = rows_account(rows);
+		cache->stats = rows_stats(rows);
 		((struct group *)group)->cache = cache;
 	}
 	return group->cache;
 }
 
-static const struct account *with_histograms(struct rows *rows, const struct group *group)
+static const struct thread_stats *with_histograms(struct rows *rows, const struct group *group)
 {
-	if (only_account(group))
-		return only_account(group);
+	if (only_stats(group))
+		return only_stats(group);
 
 	struct group_cache *cache = cache_of(rows, group);
 
 	for (const struct member *member = cache->has_histograms ? NULL : group->members; member;
 	     member = member->next) {
-		if (!member->account)
+		if (!member->stats)
 			continue;
-		hist_merge(&cache->account->latency, &member->account->latency);
-		hist_merge(&cache->account->irq_latency, &member->account->irq_latency);
+		hist_merge(&cache->stats->latency, &member->stats->latency);
+		hist_merge(&cache->stats->irq_latency, &member->stats->irq_latency);
 	}
 	cache->has_histograms = true;
-	return cache->account;
+	return cache->stats;
 }
 
 const struct hist *group_latency(struct rows *rows, const struct group *group)
@@ -311,29 +311,30 @@ const struct hist *group_irq_latency(struct rows *rows, const struct group *grou
 	return &with_histograms(rows, group)->irq_latency;
 }
 
-const struct ledger *group_ledger(struct rows *rows, const struct group *group,
-				  enum tally_kind kind)
+const struct stat_table *group_stat_table(struct rows *rows, const struct group *group,
+					  enum stat_kind kind)
 {
-	if (only_account(group))
-		return &only_account(group)->ledger;
+	if (only_stats(group))
+		return &only_stats(group)->stat_table;
 
 	struct group_cache *cache = cache_of(rows, group);
 
 	if (cache->kinds & 1U << kind)
-		return &cache->account->ledger;
+		return &cache->stats->stat_table;
 	cache->kinds |= 1U << kind;
 	for (const struct member *member = group->members; member; member = member->next) {
-		const struct ledger rest = { .rows = (struct tally *)member->rest, .count = 1 };
+		const struct stat_table rest = { .rows = (struct stat_entry *)member->rest,
+						 .count = 1 };
 
-		ledger_merge(&cache->account->ledger,
-			     member->account ? &member->account->ledger : &rest, 1U << kind);
+		stat_table_merge(&cache->stats->stat_table,
+				 member->stats ? &member->stats->stat_table : &rest, 1U << kind);
 	}
-	return &cache->account->ledger;
+	return &cache->stats->stat_table;
 }
 
-void groups_for_each_tally(struct rows *rows, unsigned int grouping, enum tally_kind kind,
-			   void (*add)(struct rows *rows, const struct row *group,
-				       const struct tally *tally))
+void groups_for_each_stat_entry(struct rows *rows, unsigned int grouping, enum stat_kind kind,
+				void (*add)(struct rows *rows, const struct row *group,
+					    const struct stat_entry *entry))
 {
 	struct rows groups = *rows;
 
@@ -342,16 +343,16 @@ void groups_for_each_tally(struct rows *rows, unsigned int grouping, enum tally_
 		const struct member *member = groups.row[i].group->members;
 
 		if (member && member->rest && !member->next) {
-			if (tally_kind(member->rest) == kind)
+			if (stat_kind(member->rest) == kind)
 				add(rows, &groups.row[i], member->rest);
 			continue;
 		}
 
-		const struct ledger *ledger = group_ledger(rows, groups.row[i].group, kind);
+		const struct stat_table *stat_table =
+			group_stat_table(rows, groups.row[i].group, kind);
 
-		ledger_for_each(tally, ledger)
-			if (tally_kind(tally) == kind)
-				add(rows, &groups.row[i], tally);
+		stat_table_for_each(entry, stat_table) if (stat_kind(entry) == kind)
+			add(rows, &groups.row[i], entry);
 	}
 	g_free(groups.row);
 }
@@ -363,11 +364,12 @@ enum grouping groups_by_owner(const struct rows *rows)
 	return kind == SCOPE_COMMAND || kind == SCOPE_CGROUP ? BY_NOTHING : BY_PROCESS;
 }
 
-void groups_add_tally(struct rows *rows, const struct row *group, const struct tally *tally)
+void groups_add_stat_entry(struct rows *rows, const struct row *group,
+			   const struct stat_entry *entry)
 {
 	struct row *row = rows_add(rows, 0, NULL);
 
 	*row = *group;
-	row->id = id_mix(group->id, tally->key);
-	row->tally = tally;
+	row->id = id_mix(group->id, entry->key);
+	row->entry = entry;
 }

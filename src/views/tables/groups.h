@@ -11,8 +11,8 @@
 /* A thread, or a folded record. */
 struct member {
 	struct thread_identity identity;
-	const struct account *account; /* NULL if it rested */
-	const struct tally *rest; /* with GATHER_SLEEPS, the sleep that it rested in */
+	const struct thread_stats *stats; /* NULL if it rested */
+	const struct stat_entry *rest; /* with GATHER_SLEEPS, the sleep that it rested in */
 	struct process *process;
 	struct member *next;
 	uint64_t sleep_ns; /* if it rested */
@@ -55,36 +55,37 @@ enum grouping {
 /* Adds a row for each group of the rows' scope. */
 void groups_build(struct rows *rows, unsigned int grouping);
 /* Calls `add` for each tally of a kind in each group, which comes as a row to copy from. */
-void groups_for_each_tally(struct rows *rows, unsigned int grouping, enum tally_kind kind,
-			   void (*add)(struct rows *rows, const struct row *group,
-				       const struct tally *tally));
+void groups_for_each_stat_entry(struct rows *rows, unsigned int grouping, enum stat_kind kind,
+				void (*add)(struct rows *rows, const struct row *group,
+					    const struct stat_entry *entry));
 /* BY_PROCESS, but a command or a cgroup is taken as a whole. */
 enum grouping groups_by_owner(const struct rows *rows);
 /* Adds a row for a tally, with the group's identity. */
-void groups_add_tally(struct rows *rows, const struct row *group, const struct tally *tally);
+void groups_add_stat_entry(struct rows *rows, const struct row *group,
+			   const struct stat_entry *entry);
 
 /* Whether it is a wait for a CPU, and not a sleep. */
-static inline bool tally_is_wait(const struct tally *tally)
+static inline bool stat_entry_is_wait(const struct stat_entry *entry)
 {
-	return tally_kind(tally) == TALLY_WAIT && tally_variant(tally) >= REASON_CPU &&
-	       tally_variant(tally) <= REASON_IDLE_EXIT;
+	return stat_kind(entry) == STAT_WAIT && stat_variant(entry) >= REASON_CPU &&
+	       stat_variant(entry) <= REASON_IDLE_EXIT;
 }
 
 const char *process_name(const struct process *process);
 
-/* The member of struct figures at this offset. */
+/* The member of struct thread_counters at this offset. */
 uint64_t group_figure(const struct group *group, size_t offset);
 const struct hist *group_latency(struct rows *rows, const struct group *group);
 const struct hist *group_irq_latency(struct rows *rows, const struct group *group);
 /* It has at least the tallies of this kind. A later call for another kind may move them. */
-const struct ledger *group_ledger(struct rows *rows, const struct group *group,
-				  enum tally_kind kind);
+const struct stat_table *group_stat_table(struct rows *rows, const struct group *group,
+					  enum stat_kind kind);
 
 /* The figure columns of threads, processes, commands and cgroups. */
 extern const struct column group_figure_columns[];
 getter group_get_perf_count;
 /* Of a file or a disk. */
-getter tally_get_io_bytes;
+getter stat_entry_get_io_bytes;
 
 /* Tells whether what belongs to a process is in the rows' scope. */
 struct process_filter {

@@ -23,12 +23,12 @@ static GETTER(get_behind)
 {
 	const struct stall *stall = row->stall;
 
-	return value_text(stall->culprit_count ? party_label(&stall->culprits[0].by) : NULL);
+	return value_text(stall->culprit_count ? actor_label(&stall->culprits[0].by) : NULL);
 }
 
 static GETTER(get_waker)
 {
-	return value_text(row->stall->chain_length ? party_label(&row->stall->chain[0]) : NULL);
+	return value_text(row->stall->chain_length ? actor_label(&row->stall->chain[0]) : NULL);
 }
 
 static const struct column stall_columns[] = {
@@ -69,9 +69,9 @@ static const struct column stall_columns[] = {
 static bool involves(const struct stall *stall, struct scope scope)
 {
 	for (uint8_t i = 0; i < stall->culprit_count; i++)
-		if (scope_equal(scope_of_party(&stall->culprits[i].by), scope))
+		if (scope_equal(scope_of_actor(&stall->culprits[i].by), scope))
 			return true;
-	return stall->chain_length && scope_equal(scope_of_party(&stall->chain[0]), scope);
+	return stall->chain_length && scope_equal(scope_of_actor(&stall->chain[0]), scope);
 }
 
 static bool is_on_disk(const struct snapshot *snapshot, const struct stall *stall, uint64_t device)
@@ -113,7 +113,7 @@ static void build_stalls(struct rows *rows)
 		struct row *row = rows_add(rows, id_mix(stall->victim.id, stall->start_ns), stall);
 
 		row_set_process(row, stall->process_id, stall->pid, NULL);
-		row_set_party(row, &stall->victim);
+		row_set_actor(row, &stall->victim);
 	}
 	process_filter_clear(&filter);
 }
@@ -129,7 +129,7 @@ const struct table table_stalls = {
 
 /* A culprit or a waker. */
 struct link {
-	struct party party;
+	struct actor actor;
 	uint64_t ns;
 	uint64_t stall_ns;
 	uint8_t reason;
@@ -140,7 +140,7 @@ static void add_link(struct rows *rows, const struct row *stall, uint64_t id, st
 	struct link *kept = rows_alloc(rows, sizeof(*kept));
 
 	*kept = link;
-	row_set_party(rows_add(rows, id_mix(stall->id, id), kept), &kept->party);
+	row_set_actor(rows_add(rows, id_mix(stall->id, id), kept), &kept->actor);
 }
 
 static GETTER(get_link_share)
@@ -154,13 +154,13 @@ static GETTER(get_link_reason)
 {
 	const struct link *link = row->data;
 
-	return value_text(link->party.kind == PARTY_THREAD ? reason_name(link->reason) : NULL);
+	return value_text(link->actor.kind == ACTOR_THREAD ? reason_name(link->reason) : NULL);
 }
 
 #define LINK(getter, member) READ(getter, struct link, member)
 #define LINK_KIND_COLUMN                                                                          \
 	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others", \
-	       LINK(get_party_kind, party), .width = 7, .drop = 2)
+	       LINK(get_actor_kind, actor), .width = 7, .drop = 2)
 
 static const struct column culprit_columns[] = {
 	LINK_KIND_COLUMN,
@@ -171,9 +171,9 @@ static const struct column culprit_columns[] = {
 	COLUMN("share_percent", "SHARE%", UNIT_PERCENT, "The same in percent",
 	       .get = get_link_share, .drop = 1),
 	COLUMN("policy", "POLICY", UNIT_TEXT, "Its scheduling policy",
-	       LINK(get_party_policy, party), .width = 14, .drop = 3),
+	       LINK(get_actor_policy, actor), .width = 14, .drop = 3),
 	COLUMN("priority", "PRI", UNIT_ID, "Its real-time priority or nice value",
-	       LINK(get_party_priority, party), .width = 3, .drop = 3),
+	       LINK(get_actor_priority, actor), .width = 3, .drop = 3),
 	{ 0 },
 };
 
@@ -185,7 +185,7 @@ static void expand_culprits(struct rows *rows, const struct row *parent)
 		const struct share *share = &stall->culprits[i];
 
 		add_link(rows, parent, (uint64_t)share->by.kind << 32 | share->by.id,
-			 (struct link){ .party = share->by,
+			 (struct link){ .actor = share->by,
 					.ns = share->ns,
 					.stall_ns = stall->duration_ns });
 	}
@@ -216,7 +216,7 @@ static void expand_chain(struct rows *rows, const struct row *parent)
 
 	for (uint8_t i = 0; i < stall->chain_length; i++)
 		add_link(rows, parent, i,
-			 (struct link){ .party = stall->chain[i],
+			 (struct link){ .actor = stall->chain[i],
 					.reason = stall->chain_reasons[i] });
 }
 
@@ -249,8 +249,8 @@ static void build_findings(struct rows *rows)
 		const struct finding *finding = &rows->snapshot->findings[i];
 		uint64_t id = id_mix(id_of_text(finding->kind), finding->about);
 
-		if (all || scope_equal(scope_of_party(&finding->subject), rows->scope))
-			row_set_party(rows_add(rows, id, finding), &finding->subject);
+		if (all || scope_equal(scope_of_actor(&finding->subject), rows->scope))
+			row_set_actor(rows_add(rows, id, finding), &finding->subject);
 	}
 }
 

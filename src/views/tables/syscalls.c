@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tables/groups.h"
 
-#define CALL(getter, member) READ(getter, struct tally, member), .needs = ABILITY_SYSCALLS
+#define CALL(getter, member) READ(getter, struct stat_entry, member), .needs = CAPABILITY_SYSCALLS
 #define CALL_SUM(getter, member) CALL(getter, member), .flags = COLUMN_SUM
 
 static const struct column columns[] = {
 	PID_COLUMN,
 	COMM_COLUMN("The process's name"),
 	COLUMN("name", "SYSCALL", UNIT_TEXT, "The syscall's name",
-	       READ(get_text, struct tally, label), .flags = COLUMN_NAMES | COLUMN_GROWS),
+	       READ(get_text, struct stat_entry, label), .flags = COLUMN_NAMES | COLUMN_GROWS),
 	COLUMN("calls", "CALLS", UNIT_COUNT, "Times entered", CALL_SUM(get_u64, syscall.calls)),
 	COLUMN("rate", "CALL/s", UNIT_RATE, "Times entered, a second",
 	       CALL_SUM(get_rate, syscall.calls), .drop = 4),
@@ -30,7 +30,8 @@ static const struct column columns[] = {
 
 static void build(struct rows *rows)
 {
-	groups_for_each_tally(rows, groups_by_owner(rows), TALLY_SYSCALL, groups_add_tally);
+	groups_for_each_stat_entry(rows, groups_by_owner(rows), STAT_SYSCALL,
+				   groups_add_stat_entry);
 }
 
 const struct table table_syscalls = {
@@ -39,6 +40,6 @@ const struct table table_syscalls = {
 	.columns = COLUMN_SETS(columns),
 	.sort = "calls",
 	.brief = "pid comm name calls errors total_ns mean_ns p99_ns max_ns",
-	.needs = ABILITY_SYSCALLS,
+	.needs = CAPABILITY_SYSCALLS,
 	.build = build,
 };

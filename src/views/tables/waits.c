@@ -5,24 +5,24 @@
 #include "symbols/symbols.h"
 #include "views/tables/groups.h"
 
-#define WAIT(getter, member) READ(getter, struct tally, member)
+#define WAIT(getter, member) READ(getter, struct stat_entry, member)
 
 /* A tally with the sum of those that it is listed with. */
 struct part {
-	struct tally tally;
+	struct stat_entry entry;
 	uint64_t *whole_ns;
 };
 
 static GETTER(get_reason)
 {
-	return value_text(reason_name(tally_variant(row->tally)));
+	return value_text(reason_name(stat_variant(row->entry)));
 }
 
 static GETTER(get_share)
 {
 	const struct part *part = row->data;
 
-	return value_share(part->tally.time.total_ns, *part->whole_ns);
+	return value_share(part->entry.time.total_ns, *part->whole_ns);
 }
 
 static const struct column waiter_columns[] = {
@@ -40,11 +40,11 @@ static const struct column cause_columns[] = {
 	       .get = get_reason, .width = 9, .flags = COLUMN_NAMES),
 	COLUMN("by_tid", "BY-TID", UNIT_ID,
 	       "The id of the thread that held the CPU or ended the sleep",
-	       WAIT(get_party_tid, wait.by), .drop = 3),
+	       WAIT(get_actor_tid, wait.by), .drop = 3),
 	COLUMN("by", "BY", UNIT_TEXT, "Who held the CPU or ended the sleep; unknown while it lasts",
-	       WAIT(get_party_name, wait.by), .flags = COLUMN_NAMES),
+	       WAIT(get_actor_name, wait.by), .flags = COLUMN_NAMES),
 	COLUMN("by_kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others",
-	       WAIT(get_party_kind, wait.by), .width = 7, .drop = 4),
+	       WAIT(get_actor_kind, wait.by), .width = 7, .drop = 4),
 	{ 0 },
 };
 
@@ -63,27 +63,27 @@ static const struct column share_columns[] = {
 	COLUMN("share_percent", "SHARE%", UNIT_PERCENT, "Its share of all the rows' time",
 	       .get = get_share, .drop = 1),
 	COLUMN("policy", "POLICY", UNIT_TEXT, "That thread's scheduling policy",
-	       WAIT(get_party_policy, wait.by), .width = 14, .drop = 5),
+	       WAIT(get_actor_policy, wait.by), .width = 14, .drop = 5),
 	COLUMN("priority", "PRI", UNIT_ID, "Its real-time priority or nice value",
-	       WAIT(get_party_priority, wait.by), .width = 3, .drop = 5),
+	       WAIT(get_actor_priority, wait.by), .width = 3, .drop = 5),
 	{ 0 },
 };
 
-static bool is_by_scope(const struct rows *rows, const struct tally *tally)
+static bool is_by_scope(const struct rows *rows, const struct stat_entry *entry)
 {
 	return rows->scope.kind != SCOPE_IRQ ||
-	       scope_equal(rows->scope, scope_of_party(&tally->wait.by));
+	       scope_equal(rows->scope, scope_of_actor(&entry->wait.by));
 }
 
-static void add_wait(struct rows *rows, const struct row *group, const struct tally *tally)
+static void add_wait(struct rows *rows, const struct row *group, const struct stat_entry *entry)
 {
-	if (is_by_scope(rows, tally))
-		groups_add_tally(rows, group, tally);
+	if (is_by_scope(rows, entry))
+		groups_add_stat_entry(rows, group, entry);
 }
 
 static void build_waits(struct rows *rows)
 {
-	groups_for_each_tally(rows, BY_THREAD | GATHER_SLEEPS, TALLY_WAIT, add_wait);
+	groups_for_each_stat_entry(rows, BY_THREAD | GATHER_SLEEPS, STAT_WAIT, add_wait);
 }
 
 const struct table table_waits = {
@@ -95,39 +95,39 @@ const struct table table_waits = {
 	.build = build_waits,
 };
 
-static void add_part(struct rows *rows, const struct tally *tally)
+static void add_part(struct rows *rows, const struct stat_entry *entry)
 {
 	struct part *part = rows_alloc(rows, sizeof(*part));
 	uint64_t *whole_ns = rows->count ? ((const struct part *)rows->row->data)->whole_ns
 					 : rows_alloc(rows, sizeof(*whole_ns));
 
-	*part = (struct part){ *tally, whole_ns };
-	*whole_ns += tally->time.total_ns;
-	row_set_party(rows_add(rows, tally->key, part), &part->tally.wait.by);
+	*part = (struct part){ *entry, whole_ns };
+	*whole_ns += entry->time.total_ns;
+	row_set_actor(rows_add(rows, entry->key, part), &part->entry.wait.by);
 }
 
 static void add_culprit(struct rows *rows, G_GNUC_UNUSED const struct row *group,
-			const struct tally *tally)
+			const struct stat_entry *entry)
 {
-	if (tally_is_wait(tally) && is_by_scope(rows, tally))
-		add_part(rows, tally);
+	if (stat_entry_is_wait(entry) && is_by_scope(rows, entry))
+		add_part(rows, entry);
 }
 
 static void add_sleep(struct rows *rows, G_GNUC_UNUSED const struct row *group,
-		      const struct tally *tally)
+		      const struct stat_entry *entry)
 {
-	if (!tally_is_wait(tally) && is_by_scope(rows, tally))
-		add_part(rows, tally);
+	if (!stat_entry_is_wait(entry) && is_by_scope(rows, entry))
+		add_part(rows, entry);
 }
 
 static void build_behind(struct rows *rows)
 {
-	groups_for_each_tally(rows, BY_NOTHING, TALLY_WAIT, add_culprit);
+	groups_for_each_stat_entry(rows, BY_NOTHING, STAT_WAIT, add_culprit);
 }
 
 static void build_sleeps(struct rows *rows)
 {
-	groups_for_each_tally(rows, BY_NOTHING | GATHER_SLEEPS, TALLY_WAIT, add_sleep);
+	groups_for_each_stat_entry(rows, BY_NOTHING | GATHER_SLEEPS, STAT_WAIT, add_sleep);
 }
 
 const struct table table_behind = {
@@ -136,7 +136,7 @@ const struct table table_behind = {
 	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns),
 	.sort = "total_ns",
 	.brief = "by_tid by reason count total_ns max_ns share_percent",
-	.needs = ABILITY_WAKEUPS,
+	.needs = CAPABILITY_WAKEUPS,
 	.detail = true,
 	.build = build_behind,
 };
@@ -152,25 +152,25 @@ const struct table table_sleeps = {
 };
 
 /* A trace's addresses are those of another kernel, or of another boot. */
-static char **frames_of(const struct rows *rows, const struct tally *tally)
+static char **frames_of(const struct rows *rows, const struct stat_entry *entry)
 {
-	if (!tally->label || tally_id(tally) == TALLY_FOLDED)
+	if (!entry->label || stat_id(entry) == STAT_FOLDED)
 		return g_strsplit("(other stacks, folded)", "\n", -1);
 	if (!rows->symbols || !g_strcmp0(rows->snapshot->source, "ctf"))
-		return g_strsplit(tally->label, " ", -1);
-	return symbols_kernel_stack(rows->symbols, tally->label);
+		return g_strsplit(entry->label, " ", -1);
+	return symbols_kernel_stack(rows->symbols, entry->label);
 }
 
 static GETTER(get_stack)
 {
-	g_auto(GStrv) frames = frames_of(rows, row->tally);
+	g_auto(GStrv) frames = frames_of(rows, row->entry);
 
 	return value_text(rows_take(rows, g_strjoinv(" < ", frames)));
 }
 
 static GETTER(get_where)
 {
-	g_auto(GStrv) frames = frames_of(rows, row->tally);
+	g_auto(GStrv) frames = frames_of(rows, row->entry);
 	char **frame = frames;
 
 	/* Every sleep ends in the scheduler, which says nothing of why. */
@@ -189,7 +189,7 @@ static const struct column stack_columns[] = {
 
 static void build_stacks(struct rows *rows)
 {
-	groups_for_each_tally(rows, BY_NOTHING, TALLY_STACK, groups_add_tally);
+	groups_for_each_stat_entry(rows, BY_NOTHING, STAT_STACK, groups_add_stat_entry);
 }
 
 const struct table table_stacks = {

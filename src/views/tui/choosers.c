@@ -154,7 +154,7 @@ static void draw_tracepoints(struct sheet *sheet)
 	struct screen *screen = sheet->page.screen;
 
 	g_strfreev(screen->offered);
-	screen->offered = feed_offered_events(screen->feed);
+	screen->offered = snapshot_queue_offered_events(screen->snapshots);
 	sheet_titled(sheet, BREADTH_FULL, "LTTng-UST tracepoints of the programs that run now");
 	if (!screen->offered)
 		sheet_paragraph(sheet, STYLE_FAINT, "Asking the LTTng session daemon...");
@@ -178,7 +178,8 @@ static void capture(struct screen *screen, const char *name)
 		screen_say(screen, "%s is captured until tracetop ends.", name);
 		return;
 	}
-	feed_request(screen->feed, &(struct request){ .type = REQUEST_ENABLE_UST, .text = name });
+	snapshot_queue_request(screen->snapshots,
+			       &(struct request){ .type = REQUEST_ENABLE_UST, .text = name });
 	append(&screen->settings->ust_events, name);
 	screen_say(screen, "Capturing %s. Esc goes back to the events.", name);
 }

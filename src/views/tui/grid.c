@@ -175,7 +175,7 @@ static void add_key(struct grid *grid, const char *word)
 		const struct column *column = columns->pdata[i];
 
 		/* A column of dashes is not worth its room, unless the user has asked for it. */
-		if (!optional || !(column->needs & ~(snapshot->abilities | snapshot->shed)))
+		if (!optional || !(column->needs & ~(snapshot->capabilities | snapshot->shed)))
 			add_column(grid, column, optional);
 	}
 }

@@ -64,14 +64,14 @@ static void gather_status(const struct screen *screen, const struct pen *pen, st
 	add_field(status, shown->lost_events ? 0 : 3,
 		  shown->lost_events ? STYLE_ALARM : STYLE_PLAIN, "lost ", "%s",
 		  pen_number(pen, UNIT_COUNT, shown->lost_events).text);
-	if (shown->abilities & ABILITY_OVERHEAD)
+	if (shown->capabilities & CAPABILITY_OVERHEAD)
 		add_field(status, 2, shown->shed ? STYLE_WARNING : STYLE_PLAIN, "overhead ",
 			  "%.1f%%", shown->overhead * 100);
 	if (shown->shed)
 		add_field(status, 0, STYLE_WARNING, "", "shed%s%s%s",
-			  shown->shed & ABILITY_SYSCALLS ? " syscalls" : "",
-			  shown->shed & ABILITY_IRQS ? " irqs" : "",
-			  shown->shed & ~(ABILITY_SYSCALLS | ABILITY_IRQS) ? " probes" : "");
+			  shown->shed & CAPABILITY_SYSCALLS ? " syscalls" : "",
+			  shown->shed & CAPABILITY_IRQS ? " irqs" : "",
+			  shown->shed & ~(CAPABILITY_SYSCALLS | CAPABILITY_IRQS) ? " probes" : "");
 }
 
 static bool drop_field(struct status *status, const struct pen *pen)
@@ -97,7 +97,7 @@ static bool drop_field(struct status *status, const struct pen *pen)
 static char *describe_time(const struct screen *screen)
 {
 	const struct playhead *playhead = &screen->playhead;
-	const struct feed_status *status = &playhead->status;
+	const struct snapshot_queue_status *status = &playhead->status;
 	const struct snapshot *shown = playhead->shown;
 	uint64_t count = MAX(status->known, status->end);
 
@@ -227,7 +227,8 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	for (uint32_t i = 0; shown && i < shown->finding_count; i++)
 		add_message(messages, STYLE_WARNING, shown->findings[i].text);
 	add_notices(screen, messages, false);
-	if (!used && !messages->len && area.height && shown && shown->abilities & ABILITY_SCHED)
+	if (!used && !messages->len && area.height && shown &&
+	    shown->capabilities & CAPABILITY_SCHED)
 		pen_text(&pen, STYLE_FAINT, " No findings.");
 
 	/* The first message is worth reading in full; the others get a line each. */

@@ -136,13 +136,13 @@ static void draw_findings(struct sheet *sheet)
 	sheet_titled(sheet, BREADTH_FULL, "Findings, worst first");
 	if (!snapshot->finding_count)
 		sheet_paragraph(sheet, STYLE_FAINT,
-				snapshot->abilities & ABILITY_SCHED
+				snapshot->capabilities & CAPABILITY_SCHED
 					? "Nothing looks wrong."
 					: "Unknown: there are no scheduler events to judge by.");
 	for (uint32_t i = 0; i < snapshot->finding_count; i++) {
 		const struct finding *finding = &snapshot->findings[i];
 		struct stop stop = { .id = i,
-				     .scope = scope_of_party(&finding->subject),
+				     .scope = scope_of_actor(&finding->subject),
 				     .name = finding->subject.name };
 
 		pen_cell(sheet_stop(sheet, stop), STYLE_WARNING, finding->kind, NAME_WIDTH,

@@ -118,7 +118,8 @@ int header_draw_cpus(const struct screen *screen, struct area area)
 {
 	const struct snapshot *shown = screen->playhead.shown;
 
-	if (!area.height || !shown || !shown->cpu_count || !(shown->abilities & ABILITY_SCHED))
+	if (!area.height || !shown || !shown->cpu_count ||
+	    !(shown->capabilities & CAPABILITY_SCHED))
 		return 0;
 	if ((int)shown->cpu_count <= area.width / BAR_LEAST * area.height)
 		return draw_bars(screen, area);

@@ -52,7 +52,7 @@ enum prompt {
 
 struct screen {
 	const struct view_config *config;
-	struct feed *feed;
+	struct snapshot_queue *snapshots;
 	struct settings *settings;
 	struct symbols *symbols;
 	struct theme theme;
@@ -97,5 +97,6 @@ void page_free(struct page *page);
 
 static inline void screen_request(struct screen *screen, enum request_type type, int64_t number)
 {
-	feed_request(screen->feed, &(struct request){ .type = type, .number = number });
+	snapshot_queue_request(screen->snapshots,
+			       &(struct request){ .type = type, .number = number });
 }

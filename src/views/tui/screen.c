@@ -51,7 +51,7 @@ static void screen_init(struct screen *screen)
 {
 	theme_init(&screen->theme);
 	screen->symbols = symbols_new(SYMBOLS_BACKGROUND);
-	screen->playhead.feed = screen->feed;
+	screen->playhead.snapshots = screen->snapshots;
 	screen->stack = g_ptr_array_new_with_free_func((GDestroyNotify)page_free);
 	screen->marks = marks_new();
 	screen->filter = g_string_new(NULL);
@@ -81,7 +81,7 @@ static void update(struct screen *screen)
 	symbols_clear_fd(screen->symbols);
 	playhead_update(&screen->playhead);
 	g_clear_pointer(&screen->notices, g_ptr_array_unref);
-	screen->notices = feed_notices(screen->feed);
+	screen->notices = snapshot_queue_notices(screen->snapshots);
 	frame_draw(screen);
 	if (screen->open_when_ready && !screen->playhead.waiting) {
 		dispatch_command(screen, (struct command){ ACTION_OPEN, 0 });
@@ -115,7 +115,7 @@ static void follow_watched_thread(struct screen *screen)
 
 static bool is_over(const struct screen *screen)
 {
-	const struct feed_status *status = &screen->playhead.status;
+	const struct snapshot_queue_status *status = &screen->playhead.status;
 
 	return screen->quit || status->quit ||
 	       (status->ended && screen->config->command && !screen->touched);
@@ -129,7 +129,7 @@ static void run(struct screen *screen, struct terminal *terminal)
 	for (update(screen); !is_over(screen);) {
 		uint64_t now_ns = clock_now_ns();
 		bool resting = now_ns < rested_ns;
-		int fds[] = { feed_fd(screen->feed), symbols_fd(screen->symbols) };
+		int fds[] = { snapshot_queue_fd(screen->snapshots), symbols_fd(screen->symbols) };
 		int timeout_ms = resting ? (int)((rested_ns - now_ns) / NS_PER_MS) + 1 : -1;
 
 		follow_watched_thread(screen);
@@ -150,13 +150,13 @@ static void run(struct screen *screen, struct terminal *terminal)
 	}
 }
 
-bool screen_run(const struct view_config *config, struct feed *feed, GError **error)
+bool screen_run(const struct view_config *config, struct snapshot_queue *snapshots, GError **error)
 {
 	g_autoptr(GHashTable) choices = choices_load(config->settings, error);
 	struct terminal *terminal = choices ? terminal_open(error) : NULL;
 	struct screen screen = {
 		.config = config,
-		.feed = feed,
+		.snapshots = snapshots,
 		.settings = config->settings,
 		.choices = choices,
 	};

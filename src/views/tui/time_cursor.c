@@ -23,7 +23,8 @@ void playhead_clear(struct playhead *playhead)
 
 static void request(struct playhead *playhead, enum request_type type, int64_t number)
 {
-	feed_request(playhead->feed, &(struct request){ .type = type, .number = number });
+	snapshot_queue_request(playhead->snapshots,
+			       &(struct request){ .type = type, .number = number });
 }
 
 static uint64_t oldest(const struct playhead *playhead)
@@ -41,8 +42,9 @@ static void follow_totals(struct playhead *playhead)
 	if (playhead->paused && !playhead->waiting)
 		return;
 
-	struct snapshot *totals = playhead->final_totals ? snapshot_ref(playhead->final_totals)
-							 : feed_totals(playhead->feed);
+	struct snapshot *totals = playhead->final_totals
+					  ? snapshot_ref(playhead->final_totals)
+					  : snapshot_queue_totals(playhead->snapshots);
 
 	if (totals &&
 	    (totals == playhead->final_totals || totals->sequence >= playhead->oldest_totals)) {
@@ -61,7 +63,8 @@ static void follow_intervals(struct playhead *playhead)
 		playhead->sequence = newest(playhead);
 	playhead->sequence = MAX(playhead->sequence, oldest(playhead));
 
-	struct snapshot *interval = feed_interval(playhead->feed, playhead->sequence);
+	struct snapshot *interval =
+		snapshot_queue_interval(playhead->snapshots, playhead->sequence);
 
 	if (interval) {
 		show(playhead, interval);
@@ -74,10 +77,10 @@ static void follow_intervals(struct playhead *playhead)
 
 void playhead_update(struct playhead *playhead)
 {
-	playhead->status = feed_status(playhead->feed);
+	playhead->status = snapshot_queue_status(playhead->snapshots);
 	/* A seek reads the trace again, and must not take the whole trace's totals away. */
 	if (playhead->status.ended && !playhead->final_totals) {
-		playhead->final_totals = feed_totals(playhead->feed);
+		playhead->final_totals = snapshot_queue_totals(playhead->snapshots);
 		if (playhead->final_totals && playhead->status.seekable && !playhead->moved)
 			playhead->totals = true;
 	}
@@ -222,7 +225,8 @@ void playhead_history(struct playhead *playhead, struct trend *trend, uint64_t r
 
 	for (uint64_t age = playhead->history_count; (int)age < count; age++)
 		playhead->history[playhead->history_count++] =
-			age <= last ? feed_interval(playhead->feed, last - age) : NULL;
+			age <= last ? snapshot_queue_interval(playhead->snapshots, last - age)
+				    : NULL;
 	for (int age = 0; age < count; age++) {
 		struct snapshot *interval = playhead->history[age];
 		bool reached = !playhead->history_reach || age < playhead->history_reach;

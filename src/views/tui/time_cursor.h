@@ -9,8 +9,8 @@
 
 /* Others only read it. */
 struct playhead {
-	struct feed *feed;
-	struct feed_status status;
+	struct snapshot_queue *snapshots;
+	struct snapshot_queue_status status;
 	struct snapshot *shown; /* NULL before the first */
 	bool totals; /* they are wanted */
 	bool paused;

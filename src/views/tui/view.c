@@ -43,27 +43,27 @@ const char *grouping_keys(enum row_level grouping)
 	return groupings[grouping].keys;
 }
 
-static const char *events_of(uint32_t abilities)
+static const char *events_of(uint32_t capabilities)
 {
-	if (abilities & ABILITY_SCHED)
+	if (capabilities & CAPABILITY_SCHED)
 		return "scheduler events";
-	if (abilities & ABILITY_WAKEUPS)
+	if (capabilities & CAPABILITY_WAKEUPS)
 		return "wake-ups";
-	if (abilities & ABILITY_SYSCALLS)
+	if (capabilities & CAPABILITY_SYSCALLS)
 		return "syscalls";
-	if (abilities & ABILITY_IRQS)
+	if (capabilities & CAPABILITY_IRQS)
 		return "interrupts";
-	if (abilities & ABILITY_BLOCK)
+	if (capabilities & CAPABILITY_BLOCK)
 		return "block requests";
-	return abilities & ABILITY_STACKS ? "kernel stacks" : "such events";
+	return capabilities & CAPABILITY_STACKS ? "kernel stacks" : "such events";
 }
 
 char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
 {
 	const struct snapshot *snapshot = screen->playhead.shown;
 	const char *no_kernel = screen_notice(screen, "kernel");
-	uint32_t needs = spec->needs | (spec->table ? spec->table->needs : ABILITY_SCHED);
-	uint32_t missing = needs & ~snapshot->abilities;
+	uint32_t needs = spec->needs | (spec->table ? spec->table->needs : CAPABILITY_SCHED);
+	uint32_t missing = needs & ~snapshot->capabilities;
 
 	if (missing & snapshot->shed)
 		return g_strdup_printf(

@@ -13,8 +13,7 @@ struct fixture {
 
 static void set_up(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	const char *sample =
-		g_test_get_filename(G_TEST_DIST, "tests/data/settings-v1.conf", NULL);
+	const char *sample = g_test_get_filename(G_TEST_DIST, "tests/data/settings-v1.conf", NULL);
 	g_autofree char *text = NULL;
 
 	g_assert_true(g_file_get_contents(sample, &text, NULL, NULL));

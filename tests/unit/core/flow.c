@@ -82,55 +82,62 @@ static void test_wake_across_cpus(void)
 	event->cpu = 1;
 	event->task.tid = 7;
 	merge_run(merge, UINT64_MAX, UINT64_MAX, state_feed, script->state);
-	assert_us(record_named(script_cut(script, 1000), "woken")->account.latency.max_ns, 30);
+	assert_us(record_named(script_end_interval(script, 1000), "woken")->stats.latency.max_ns,
+		  30);
 	queue_free(first);
 	queue_free(second);
 	merge_free(merge);
 	script_free(script);
 }
 
-static struct feed *publish(struct script *script, struct feed_config config, uint64_t count)
+static struct snapshot_queue *publish(struct script *script, struct snapshot_queue_config config,
+				      uint64_t count)
 {
-	struct feed *feed = feed_new(&config);
+	struct snapshot_queue *snapshots = snapshot_queue_new(&config);
 
 	for (uint64_t i = 1; i <= count; i++)
-		feed_publish(feed, state_cut(script->state, SCRIPT_START_NS + i * NS_PER_S));
-	return feed;
+		snapshot_queue_publish(
+			snapshots,
+			state_end_interval(script->state, SCRIPT_START_NS + i * NS_PER_S));
+	return snapshots;
 }
 
 static void test_history_is_bounded(void)
 {
 	struct script *script = script_new(1, NULL);
-	struct feed *feed = publish(script, (struct feed_config){ 600, SIZE_MAX, false }, 1000);
-	struct snapshot *held = feed_interval(feed, 400);
+	struct snapshot_queue *snapshots =
+		publish(script, (struct snapshot_queue_config){ 600, SIZE_MAX, false }, 1000);
+	struct snapshot *held = snapshot_queue_interval(snapshots, 400);
 
-	g_assert_cmpuint(feed_status(feed).first, ==, 400);
-	g_assert_null(feed_interval(feed, 399));
-	feed_free(feed);
+	g_assert_cmpuint(snapshot_queue_status(snapshots).first, ==, 400);
+	g_assert_null(snapshot_queue_interval(snapshots, 399));
+	snapshot_queue_free(snapshots);
 	g_assert_cmpuint(held->start_ns, ==, SCRIPT_START_NS + 400 * NS_PER_S);
 	script_free(script);
 
 	script = script_new(1, NULL);
-	feed = publish(script, (struct feed_config){ 600, 10 * held->bytes, false }, 100);
-	g_assert_cmpuint(feed_status(feed).first, ==, 90);
+	snapshots = publish(script, (struct snapshot_queue_config){ 600, 10 * held->bytes, false },
+			    100);
+	g_assert_cmpuint(snapshot_queue_status(snapshots).first, ==, 90);
 	snapshot_unref(held);
-	feed_free(feed);
+	snapshot_queue_free(snapshots);
 	script_free(script);
 }
 
 static void test_batch_sees_every_interval(void)
 {
 	struct script *script = script_new(1, NULL);
-	struct feed *feed = publish(script, (struct feed_config){ 600, SIZE_MAX, true }, 50);
+	struct snapshot_queue *snapshots =
+		publish(script, (struct snapshot_queue_config){ 600, SIZE_MAX, true }, 50);
 
 	for (uint64_t i = 0; i < 50; i++) {
-		struct snapshot *snapshot = feed_next(feed);
+		struct snapshot *snapshot = snapshot_queue_next(snapshots);
 
 		g_assert_cmpuint(snapshot->sequence, ==, i);
 		snapshot_unref(snapshot);
 	}
-	g_assert_null(feed_next(feed));
-	feed_free(feed);
+	g_assert_null(snapshot_queue_next(snapshots));
+	snapshot_queue_free(snapshots);
 	script_free(script);
 }
 

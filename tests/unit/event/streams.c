@@ -9,7 +9,7 @@
 
 #define BATCH_LIMIT 100
 #define STREAMS 37
-#define PARCELS (20 * AHEAD_SLOTS)
+#define PARCELS (20 * READAHEAD_SLOTS)
 
 struct load {
 	struct event events[BATCH_LIMIT];
@@ -26,7 +26,7 @@ struct maker {
 	uint32_t batches_left;
 	uint64_t made;
 	uint64_t time_ns;
-	struct load loads[AHEAD_SLOTS];
+	struct load loads[READAHEAD_SLOTS];
 };
 
 struct seen {
@@ -60,7 +60,7 @@ static struct parcel make(void *context, uint32_t slot)
 						  .payload.data = &load->numbers[i] };
 	}
 	return (struct parcel){ load->events, count, false,
-				maker->was_heavy ? AHEAD_HEAVY_BYTES + 1 : 0,
+				maker->was_heavy ? READAHEAD_HEAVY_BYTES + 1 : 0,
 				1 - (double)maker->batches_left / PARCELS };
 }
 
@@ -132,21 +132,21 @@ static void test_read_ahead(void)
 {
 	struct merge *merge = merge_new();
 	struct maker *maker = maker_new(0, PARCELS);
-	struct ahead *ahead = ahead_new(merge, make, maker);
+	struct readahead *readahead = readahead_new(merge, make, maker);
 	struct seen seen = { 0 };
 	double fraction = 0;
 
 	maker->uneven = true;
 	/* A rest lets the reader fill every slot. */
 	while (!merge_run(merge, UINT64_MAX, 5000, check, &seen)) {
-		g_assert_cmpfloat(ahead_fraction(ahead), >, fraction);
-		fraction = ahead_fraction(ahead);
+		g_assert_cmpfloat(readahead_fraction(readahead), >, fraction);
+		fraction = readahead_fraction(readahead);
 		g_usleep(2000);
 	}
-	g_assert_true(ahead_has_ended(ahead));
+	g_assert_true(readahead_has_ended(readahead));
 	g_assert_cmpuint(maker->batches_left, ==, 0);
 	g_assert_cmpuint(seen.counts[0], ==, maker->made);
-	ahead_free(ahead);
+	readahead_free(readahead);
 	maker_free(maker);
 	merge_free(merge);
 }
@@ -155,13 +155,13 @@ static void test_close_in_the_middle(void)
 {
 	struct merge *merge = merge_new();
 	struct maker *maker = maker_new(0, PARCELS);
-	struct ahead *ahead = ahead_new(merge, make, maker);
+	struct readahead *readahead = readahead_new(merge, make, maker);
 	struct seen seen = { 0 };
 
 	g_assert_false(merge_run(merge, UINT64_MAX, 1000, check, &seen));
 	g_usleep(20000);
-	ahead_free(ahead);
-	g_assert_cmpuint(maker->made, <=, seen.counts[0] + (uint64_t)AHEAD_SLOTS * BATCH_LIMIT);
+	readahead_free(readahead);
+	g_assert_cmpuint(maker->made, <=, seen.counts[0] + (uint64_t)READAHEAD_SLOTS * BATCH_LIMIT);
 	g_assert_cmpuint(merge_peek(merge), ==, UINT64_MAX);
 	maker_free(maker);
 	merge_free(merge);

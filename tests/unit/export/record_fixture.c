@@ -33,18 +33,18 @@ static const char shop[COMM_SIZE] = "shop", backup[COMM_SIZE] = "backup", gzip[C
 #define TOLD(time_us, on, ...) AT(time_us, on, .flags = EVENT_UNCOUNTED, __VA_ARGS__)
 #define NAME(space, id, text) TOLD(0, NONE, .type = EVENT_NAME, .naming = { id, text, space })
 
-static struct thread_facts facts_of(int32_t tid, const char *comm, enum task_state state, int cpu)
+static struct task_info facts_of(int32_t tid, const char *comm, enum task_state state, int cpu)
 {
-	struct thread_facts facts = thread_facts_of(tid);
+	struct task_info info = task_info_of(tid);
 
-	facts.pid = facts.local_pid = facts.local_tid = tid;
-	facts.ppid = facts.local_ppid = tid == CHILD ? BACKUP : 1;
-	facts.state = state;
-	facts.cpu = cpu;
-	facts.cgroup = 7;
-	facts.affinity = "0-1";
-	g_strlcpy(facts.comm, comm, COMM_SIZE);
-	return facts;
+	info.pid = info.local_pid = info.local_tid = tid;
+	info.ppid = info.local_ppid = tid == CHILD ? BACKUP : 1;
+	info.state = state;
+	info.cpu = cpu;
+	info.cgroup = 7;
+	info.affinity = "0-1";
+	g_strlcpy(info.comm, comm, COMM_SIZE);
+	return info;
 }
 
 static struct switch_event turn(int32_t prev, enum task_state state, int32_t next, const char *comm)
@@ -55,18 +55,17 @@ static struct switch_event turn(int32_t prev, enum task_state state, int32_t nex
 				      .next_prio = 120,
 				      .prev_state = state,
 				      .file_kind = FILE_UNKNOWN,
-				      .syscall = SYSCALL_UNTOLD,
+				      .syscall = SYSCALL_UNKNOWN,
 				      .next_comm = comm };
 }
 
 static void tell_start(struct session *session)
 {
-	struct thread_facts idle = thread_facts_of(0),
-			    sleeper = facts_of(SHOP, shop, TASK_SLEEPING, 0),
-			    runner = facts_of(BACKUP, backup, TASK_RUNNABLE, 0);
+	struct task_info idle = task_info_of(0), sleeper = facts_of(SHOP, shop, TASK_SLEEPING, 0),
+			 runner = facts_of(BACKUP, backup, TASK_RUNNABLE, 0);
 
 	TOLD(0, NONE, .type = EVENT_CAPTURE,
-	     .capture = { (ABILITY_OVERHEAD << 1) - 1, 0, false, INT64_C(1700000000000000000) });
+	     .capture = { (CAPABILITY_OVERHEAD << 1) - 1, 0, false, INT64_C(1700000000000000000) });
 	NAME(NAME_HOST, 0, "fixture");
 	NAME(NAME_SYSCALL, READ, "read");
 	NAME(NAME_SYSCALL, FUTEX, "futex");
@@ -149,7 +148,7 @@ static void tell_shop(struct session *session)
 /* The backup starts a gzip, which is throttled for 2 ms and runs for 8. Then events are lost. */
 static void tell_end(struct session *session)
 {
-	struct thread_facts child = facts_of(CHILD, backup, TASK_RUNNABLE, 1);
+	struct task_info child = facts_of(CHILD, backup, TASK_RUNNABLE, 1);
 	struct counter_sample orders = { 1, SHOP, false, 42, 0, START_NS, shop, "shop", "orders" };
 
 	AT(60000, 0, .type = EVENT_FORK, .thread = &child);
@@ -158,8 +157,8 @@ static void tell_end(struct session *session)
 	AT(63000, 1, .type = EVENT_EXEC, .exec = { CHILD, CHILD, gzip });
 	AT(63000, 1, .type = EVENT_RENAME, .task = { CHILD, NONE, gzip });
 	AT(64000, 1, .type = EVENT_CGROUP, .cgroup = { CHILD, true, 7 });
-	TOLD(65000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNTOLD, 100 });
-	TOLD(66000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNTOLD, 125 });
+	TOLD(65000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNKNOWN, 100 });
+	TOLD(66000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNKNOWN, 125 });
 	AT(67000, 1, .type = EVENT_SYSCALL_ENTER, .call = { .id = GETPID });
 	AT(67001, 1, .type = EVENT_SYSCALL_EXIT, .result = { GETPID, CHILD, -1 });
 	AT(69000, 1, .type = EVENT_EXIT, .task = { CHILD, NONE, gzip });
@@ -188,8 +187,8 @@ static struct session *record_story(void)
 static void test_fixture(void)
 {
 	struct session *session = record_story();
-	g_autoptr(GPtrArray) played = play_text(
-		g_test_get_filename(G_TEST_DIST, "tests/data/recording-1", NULL), NULL);
+	g_autoptr(GPtrArray) played =
+		play_text(g_test_get_filename(G_TEST_DIST, "tests/data/recording-1", NULL), NULL);
 
 	assert_same_lines(played, session->fed);
 	session_free(session);

@@ -59,7 +59,7 @@ static uint16_t some_cpu(struct dice *dice)
 
 static uint16_t some_syscall(struct dice *dice)
 {
-	return roll(dice, 8) ? roll(dice, 12) : SYSCALL_UNTOLD;
+	return roll(dice, 8) ? roll(dice, 12) : SYSCALL_UNKNOWN;
 }
 
 static void tame_call(struct dice *dice, struct call *call)
@@ -70,18 +70,18 @@ static void tame_call(struct dice *dice, struct call *call)
 		call->in_file = call->out_file = 0;
 }
 
-static const struct thread_facts *some_thread(struct dice *dice)
+static const struct task_info *some_thread(struct dice *dice)
 {
-	struct thread_facts *facts = keep(dice, sizeof(*facts));
+	struct task_info *info = keep(dice, sizeof(*info));
 
-	facts->tid %= 50;
-	memcpy(facts->comm, comms[roll(dice, G_N_ELEMENTS(comms))], COMM_SIZE);
-	facts->state %= TASK_DEAD + 1;
-	facts->file_kind %= FILE_UNKNOWN + 1;
-	facts->cpu = some_cpu(dice);
-	facts->affinity = maybe_text(dice);
-	tame_call(dice, &facts->call);
-	return facts;
+	info->tid %= 50;
+	memcpy(info->comm, comms[roll(dice, G_N_ELEMENTS(comms))], COMM_SIZE);
+	info->state %= TASK_DEAD + 1;
+	info->file_kind %= FILE_UNKNOWN + 1;
+	info->cpu = some_cpu(dice);
+	info->affinity = maybe_text(dice);
+	tame_call(dice, &info->call);
+	return info;
 }
 
 static const struct counter_sample *some_counter(struct dice *dice)

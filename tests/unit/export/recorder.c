@@ -19,7 +19,7 @@ struct run {
 	uint64_t counted;
 };
 
-static void feed(struct run *run, uint16_t cpu, struct event event)
+static void snapshots(struct run *run, uint16_t cpu, struct event event)
 {
 	event.time_ns = run->now_ns;
 	event.cpu = cpu;
@@ -27,18 +27,18 @@ static void feed(struct run *run, uint16_t cpu, struct event event)
 	recorder_feed(run->session->recorder, &event, 1);
 }
 
-#define TELL(cpu, ...) feed(&run, cpu, (struct event){ .flags = EVENT_UNCOUNTED, __VA_ARGS__ })
+#define TELL(cpu, ...) snapshots(&run, cpu, (struct event){ .flags = EVENT_UNCOUNTED, __VA_ARGS__ })
 
 static struct run start(struct recorder_config config)
 {
 	struct run run = { session_new(config), START_NS, 0 };
-	struct thread_facts spinner = script_facts(SPINNER, SPINNER, "spinner"),
-			    sleeper = script_facts(SLEEPER, SLEEPER, "old-name"),
-			    reader = script_facts(READER, READER, "reader");
+	struct task_info spinner = script_task_info(SPINNER, SPINNER, "spinner"),
+			 sleeper = script_task_info(SLEEPER, SLEEPER, "old-name"),
+			 reader = script_task_info(READER, READER, "reader");
 	static const char renamed[COMM_SIZE] = "sleeper";
 
 	sleeper.state = TASK_SLEEPING;
-	TELL(NONE, .type = EVENT_CAPTURE, .capture.abilities = SCRIPT_ABILITIES);
+	TELL(NONE, .type = EVENT_CAPTURE, .capture.capabilities = SCRIPT_CAPABILITIES);
 	TELL(NONE, .type = EVENT_NAME, .naming = { 0, "read", NAME_SYSCALL });
 	TELL(NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/by/handle" });
 	TELL(0, .type = EVENT_CURRENT, .thread = &reader);
@@ -46,19 +46,20 @@ static struct run start(struct recorder_config config)
 	TELL(NONE, .type = EVENT_THREAD, .thread = &sleeper);
 	TELL(NONE, .type = EVENT_BEGIN);
 	TELL(0, .type = EVENT_RENAME, .task = { SLEEPER, NONE, renamed });
-	TELL(0, .type = EVENT_FD, .fd = { ID_UNTOLD, 3, -1, FD_OPEN, FILE_REGULAR, false, "/by" });
-	TELL(0, .type = EVENT_FD, .fd = { ID_UNTOLD, 4, 3, FD_OPEN, FILE_REGULAR, false, "fd" });
-	TELL(0, .type = EVENT_FD, .fd = { ID_UNTOLD, 5, 4, FD_DUP, FILE_UNKNOWN, false, NULL });
+	TELL(0, .type = EVENT_FD, .fd = { ID_UNKNOWN, 3, -1, FD_OPEN, FILE_REGULAR, false, "/by" });
+	TELL(0, .type = EVENT_FD, .fd = { ID_UNKNOWN, 4, 3, FD_OPEN, FILE_REGULAR, false, "fd" });
+	TELL(0, .type = EVENT_FD, .fd = { ID_UNKNOWN, 5, 4, FD_DUP, FILE_UNKNOWN, false, NULL });
 	return run;
 }
 
 static void read_for(struct run *run, uint64_t ns, uint64_t step_ns)
 {
 	for (uint64_t i = 0; i < ns / step_ns; i++) {
-		feed(run, 0,
-		     (struct event){ .type = EVENT_SYSCALL_ENTER,
-				     .call = { 0, true, { 5 }, i % 2, 0 } });
-		feed(run, 0, (struct event){ .type = EVENT_SYSCALL_EXIT, .result = { 0, 1, -1 } });
+		snapshots(run, 0,
+			  (struct event){ .type = EVENT_SYSCALL_ENTER,
+					  .call = { 0, true, { 5 }, i % 2, 0 } });
+		snapshots(run, 0,
+			  (struct event){ .type = EVENT_SYSCALL_EXIT, .result = { 0, 1, -1 } });
 		run->now_ns += step_ns;
 		if (i % 64 == 0)
 			recorder_advance(run->session->recorder, run->now_ns);
@@ -84,7 +85,7 @@ static void view(void *context, const struct event *events, uint32_t count)
 	state_feed(viewer->state, events, count);
 	/* While the source, which owns the decoders of payloads, is open. */
 	if (events[count - 1].type == EVENT_END)
-		viewer->snapshot = state_cut(viewer->state, events[count - 1].time_ns);
+		viewer->snapshot = state_end_interval(viewer->state, events[count - 1].time_ns);
 }
 
 static struct snapshot *replay(const char *path)
@@ -101,13 +102,13 @@ static struct snapshot *replay(const char *path)
 
 static void assert_complete(const struct snapshot *snapshot, uint64_t known_ns)
 {
-	const struct account *reader = &record_named(snapshot, "reader")->account;
-	uint64_t by_handle = ledger_labelled(&reader->ledger, "/by/handle")->io.read_bytes;
-	uint64_t by_fd = ledger_labelled(&reader->ledger, "/by/fd")->io.read_bytes;
+	const struct thread_stats *reader = &record_named(snapshot, "reader")->stats;
+	uint64_t by_handle = stat_table_labelled(&reader->stat_table, "/by/handle")->io.read_bytes;
+	uint64_t by_fd = stat_table_labelled(&reader->stat_table, "/by/fd")->io.read_bytes;
 
-	g_assert_cmpuint(figures_run_ns(&record_named(snapshot, "spinner")->account.figures), ==,
-			 known_ns);
-	g_assert_cmpuint(record_named(snapshot, "sleeper")->account.figures.sleep_ns, ==, known_ns);
+	g_assert_cmpuint(thread_counters_run_ns(&record_named(snapshot, "spinner")->stats.counters),
+			 ==, known_ns);
+	g_assert_cmpuint(record_named(snapshot, "sleeper")->stats.counters.sleep_ns, ==, known_ns);
 	g_assert_cmpuint(by_handle + by_fd, ==, snapshot->events / 2);
 	g_assert_cmpuint(by_handle, >, 0);
 	g_assert_cmpuint(by_fd, >, 0);
@@ -172,9 +173,9 @@ static void test_slow_disk(void)
 	snapshot = replay(run.session->directory);
 	g_assert_cmpuint(snapshot->lost_events, >, 0);
 	g_assert_cmpuint(snapshot->events + snapshot->lost_events, ==, run.counted);
-	unknown_ns = record_named(snapshot, "spinner")->account.figures.unknown_ns;
+	unknown_ns = record_named(snapshot, "spinner")->stats.counters.unknown_ns;
 	g_assert_cmpuint(unknown_ns / NS_PER_MS, ==, snapshot->lost_events / 2000);
-	g_assert_cmpuint(record_named(snapshot, "sleeper")->account.figures.sleep_ns, ==,
+	g_assert_cmpuint(record_named(snapshot, "sleeper")->stats.counters.sleep_ns, ==,
 			 NS_PER_S - unknown_ns);
 	snapshot_unref(snapshot);
 	session_free(run.session);
@@ -223,10 +224,10 @@ static void test_binaries_are_restated(void)
 	TELL(NONE, .type = EVENT_NAME, .naming = { 1, "lttng_ust_statedump:bin_info", NAME_EVENT });
 	TELL(NONE, .type = EVENT_NAME, .naming = { 2, "reader:done", NAME_EVENT });
 	event_give_payload(&app, &canned);
-	feed(&run, 0, app);
+	snapshots(&run, 0, app);
 	read_for(&run, NS_PER_S, 20 * NS_PER_US);
 	app.name = 2;
-	feed(&run, 0, app);
+	snapshots(&run, 0, app);
 	g_assert_true(stop(run, NULL));
 
 	snapshot = replay(run.session->directory);
@@ -274,7 +275,7 @@ static void test_trigger(void)
 	g_assert_cmpuint(snapshot->end_ns, ==, START_NS + 55 * NS_PER_S);
 	g_assert_cmpuint(snapshot->events, ==, 13 * 200);
 	assert_complete(snapshot, 13 * NS_PER_S);
-	g_assert_cmpuint(record_named(snapshot, "spinner")->account.figures.unknown_ns, ==,
+	g_assert_cmpuint(record_named(snapshot, "spinner")->stats.counters.unknown_ns, ==,
 			 25 * NS_PER_S);
 	snapshot_unref(snapshot);
 	session_free(run.session);

@@ -56,7 +56,7 @@ static void add_call(GString *out, const struct call *call)
 		NUMBERS(call->args[0], call->args[1], call->args[2]);
 }
 
-static void add_thread(GString *out, const struct thread_facts *t)
+static void add_thread(GString *out, const struct task_info *t)
 {
 	COMM(t->comm);
 	NUMBERS(t->tid, t->pid, t->ppid, t->local_tid, t->local_pid, t->local_ppid, t->flags,
@@ -87,7 +87,7 @@ static void add_members(GString *out, const struct event *e)
 {
 	switch (e->type) {
 	case EVENT_CAPTURE:
-		NUMBERS(e->capture.abilities, e->capture.shed, e->capture.namespaced,
+		NUMBERS(e->capture.capabilities, e->capture.shed, e->capture.namespaced,
 			e->capture.wall_offset_ns);
 		break;
 	case EVENT_NAME:

@@ -12,7 +12,7 @@ struct script *script_new(uint16_t cpus, const struct state_config *config)
 {
 	struct script *script = g_new0(struct script, 1);
 	struct state_config own = config ? *config : (struct state_config){ 0 };
-	struct thread_facts idle = thread_facts_of(0);
+	struct task_info idle = task_info_of(0);
 
 	own.source = "bpf";
 	own.keep_totals = true;
@@ -20,8 +20,8 @@ struct script *script_new(uint16_t cpus, const struct state_config *config)
 	script->now_ns = SCRIPT_START_NS;
 	script->syscalls = g_ptr_array_new_with_free_func(g_free);
 	script->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
-	script_emit(script,
-		    (struct event){ .type = EVENT_CAPTURE, .capture.abilities = SCRIPT_ABILITIES });
+	script_emit(script, (struct event){ .type = EVENT_CAPTURE,
+					    .capture.capabilities = SCRIPT_CAPABILITIES });
 	for (script->cpu = 0; script->cpu < cpus; script->cpu++)
 		script_emit(script, (struct event){ .type = EVENT_CURRENT, .thread = &idle });
 	script->cpu = 0;
@@ -57,32 +57,32 @@ void script_name(struct script *script, enum name_space space, uint64_t id, cons
 					    .naming = { id, text, space } });
 }
 
-struct thread_facts script_facts(int32_t tid, int32_t pid, const char *comm)
+struct task_info script_task_info(int32_t tid, int32_t pid, const char *comm)
 {
-	struct thread_facts facts = thread_facts_of(tid);
+	struct task_info info = task_info_of(tid);
 
-	facts.pid = pid;
-	facts.policy = 0;
-	facts.prio = 120;
-	g_strlcpy(facts.comm, comm, COMM_SIZE);
-	return facts;
+	info.pid = pid;
+	info.policy = 0;
+	info.prio = 120;
+	g_strlcpy(info.comm, comm, COMM_SIZE);
+	return info;
 }
 
 void script_thread(struct script *script, int32_t tid, int32_t pid, const char *comm)
 {
-	struct thread_facts facts = script_facts(tid, pid, comm);
+	struct task_info info = script_task_info(tid, pid, comm);
 
-	facts.state = TASK_SLEEPING;
-	script_emit(script, (struct event){ .type = EVENT_THREAD, .thread = &facts });
+	info.state = TASK_SLEEPING;
+	script_emit(script, (struct event){ .type = EVENT_THREAD, .thread = &info });
 }
 
 void script_fork(struct script *script, int32_t tid, int32_t pid, const char *comm)
 {
-	struct thread_facts facts = script_facts(tid, pid, comm);
+	struct task_info info = script_task_info(tid, pid, comm);
 
 	if (tid == pid)
-		facts.ppid = script->current[script->cpu];
-	script_emit(script, (struct event){ .type = EVENT_FORK, .thread = &facts });
+		info.ppid = script->current[script->cpu];
+	script_emit(script, (struct event){ .type = EVENT_FORK, .thread = &info });
 }
 
 void script_wake(struct script *script, int32_t tid, uint16_t target_cpu)
@@ -97,12 +97,12 @@ struct switch_event script_switch_event(const struct script *script, enum task_s
 	return (struct switch_event){
 		.prev_tid = script->current[script->cpu],
 		.next_tid = next_tid,
-		.next_pid = ID_UNTOLD,
-		.next_prio = PRIO_UNTOLD,
+		.next_pid = ID_UNKNOWN,
+		.next_prio = PRIO_UNKNOWN,
 		.next_policy = POLICY_UNKNOWN,
 		.prev_state = prev_state,
 		.file_kind = FILE_UNKNOWN,
-		.syscall = SYSCALL_UNTOLD,
+		.syscall = SYSCALL_UNKNOWN,
 	};
 }
 
@@ -145,14 +145,14 @@ void script_enter(struct script *script, const char *name, int32_t arg0, int32_t
 void script_exit(struct script *script, int64_t result)
 {
 	script_emit(script, (struct event){ .type = EVENT_SYSCALL_EXIT,
-					    .result = { SYSCALL_UNTOLD, result, -1 } });
+					    .result = { SYSCALL_UNKNOWN, result, -1 } });
 }
 
 void script_open(struct script *script, int32_t fd, enum file_kind kind, const char *path)
 {
 	script_emit(script,
 		    (struct event){ .type = EVENT_FD,
-				    .fd = { ID_UNTOLD, fd, -1, FD_OPEN, kind, false, path } });
+				    .fd = { ID_UNKNOWN, fd, -1, FD_OPEN, kind, false, path } });
 }
 
 void script_irq_enter(struct script *script, enum irq_kind kind, uint32_t number)
@@ -173,10 +173,10 @@ static const struct snapshot *keep(struct script *script, struct snapshot *snaps
 	return snapshot;
 }
 
-const struct snapshot *script_cut(struct script *script, uint64_t time_us)
+const struct snapshot *script_end_interval(struct script *script, uint64_t time_us)
 {
 	script_at(script, time_us, script->cpu);
-	return keep(script, state_cut(script->state, script->now_ns));
+	return keep(script, state_end_interval(script->state, script->now_ns));
 }
 
 const struct snapshot *script_totals(struct script *script)
@@ -203,18 +203,17 @@ uint64_t record_wait_ns(const struct thread_record *record, enum reason reason, 
 {
 	uint64_t ns = 0;
 
-	ledger_for_each(tally, &record->account.ledger)
-		if (tally_kind(tally) == TALLY_WAIT && tally_variant(tally) == reason &&
-		    (!by || !strcmp(tally->wait.by.name, by)))
-			ns += tally->time.total_ns;
+	stat_table_for_each(
+		entry, &record->stats.stat_table) if (stat_kind(entry) == STAT_WAIT &&
+						      stat_variant(entry) == reason &&
+						      (!by || !strcmp(entry->wait.by.name, by)))
+		ns += entry->time.total_ns;
 	return ns;
 }
 
-const struct tally *ledger_labelled(const struct ledger *ledger, const char *label)
+const struct stat_entry *stat_table_labelled(const struct stat_table *stat_table, const char *label)
 {
-	ledger_for_each(tally, ledger)
-		if (!g_strcmp0(tally->label, label))
-			return tally;
+	stat_table_for_each(entry, stat_table) if (!g_strcmp0(entry->label, label)) return entry;
 	return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include "state/state.h"
 
 #define SCRIPT_START_NS (100 * NS_PER_S)
-#define SCRIPT_ABILITIES ((ABILITY_OVERHEAD << 1) - 1)
+#define SCRIPT_CAPABILITIES ((CAPABILITY_OVERHEAD << 1) - 1)
 
 struct script {
 	struct state *state;
@@ -31,7 +31,7 @@ void script_at(struct script *script, uint64_t time_us, uint16_t cpu);
 void script_emit(struct script *script, struct event event);
 void script_name(struct script *script, enum name_space space, uint64_t id, const char *text);
 
-struct thread_facts script_facts(int32_t tid, int32_t pid, const char *comm);
+struct task_info script_task_info(int32_t tid, int32_t pid, const char *comm);
 /* A listing finds it asleep. */
 void script_thread(struct script *script, int32_t tid, int32_t pid, const char *comm);
 /* The current thread creates it. */
@@ -55,7 +55,7 @@ void script_irq_enter(struct script *script, enum irq_kind kind, uint32_t number
 void script_irq_exit(struct script *script, enum irq_kind kind, uint32_t number);
 
 /* Both belong to the script. */
-const struct snapshot *script_cut(struct script *script, uint64_t time_us);
+const struct snapshot *script_end_interval(struct script *script, uint64_t time_us);
 const struct snapshot *script_totals(struct script *script);
 
 /* The record of the one thread of that name, which must have done something. */
@@ -63,7 +63,8 @@ const struct thread_record *record_named(const struct snapshot *snapshot, const 
 /* The time that it spent for this reason; `by` is a name, or NULL for anyone. */
 uint64_t record_wait_ns(const struct thread_record *record, enum reason reason, const char *by);
 /* The tally with this label, or NULL. */
-const struct tally *ledger_labelled(const struct ledger *ledger, const char *label);
+const struct stat_entry *stat_table_labelled(const struct stat_table *stat_table,
+					     const char *label);
 /* The text of the worst finding of this kind, or NULL. */
 const char *finding_text(const struct snapshot *snapshot, const char *kind);
 

@@ -35,25 +35,25 @@ static void test_states(void)
 
 static void test_stat(void)
 {
-	struct thread_facts facts = thread_facts_of(9);
+	struct task_info info = task_info_of(9);
 
-	g_assert_true(procfs_parse_stat("9 (a) R 1 (b\n\xff) D" STAT_REST, &facts));
-	g_assert_cmpstr(facts.comm, ==, "a) R 1 (b\n\xff");
-	g_assert_cmpint(facts.state, ==, TASK_BLOCKED);
-	g_assert_cmpint(facts.local_ppid, ==, 77);
-	g_assert_cmpint(facts.flags, ==, THREAD_KERNEL);
-	g_assert_cmpint(facts.prio, ==, 79);
-	g_assert_cmpint(facts.policy, ==, SCHED_RR);
-	g_assert_cmpint(facts.cpu, ==, 3);
+	g_assert_true(procfs_parse_stat("9 (a) R 1 (b\n\xff) D" STAT_REST, &info));
+	g_assert_cmpstr(info.comm, ==, "a) R 1 (b\n\xff");
+	g_assert_cmpint(info.state, ==, TASK_BLOCKED);
+	g_assert_cmpint(info.local_ppid, ==, 77);
+	g_assert_cmpint(info.flags, ==, THREAD_KERNEL);
+	g_assert_cmpint(info.prio, ==, 79);
+	g_assert_cmpint(info.policy, ==, SCHED_RR);
+	g_assert_cmpint(info.cpu, ==, 3);
 
-	g_assert_true(procfs_parse_stat("9 (kworker/u8:1-events_unbound) I" STAT_REST, &facts));
-	g_assert_cmpstr(facts.comm, ==, "kworker/u8:1-ev");
-	g_assert_cmpint(facts.state, ==, TASK_SLEEPING);
+	g_assert_true(procfs_parse_stat("9 (kworker/u8:1-events_unbound) I" STAT_REST, &info));
+	g_assert_cmpstr(info.comm, ==, "kworker/u8:1-ev");
+	g_assert_cmpint(info.state, ==, TASK_SLEEPING);
 
-	g_assert_false(procfs_parse_stat("9 (gone) Z" STAT_REST, &facts));
-	g_assert_false(procfs_parse_stat("9 (cut) R 1 2", &facts));
-	g_assert_false(procfs_parse_stat("9 (cut)", &facts));
-	g_assert_false(procfs_parse_stat("", &facts));
+	g_assert_false(procfs_parse_stat("9 (gone) Z" STAT_REST, &info));
+	g_assert_false(procfs_parse_stat("9 (cut) R 1 2", &info));
+	g_assert_false(procfs_parse_stat("9 (cut)", &info));
+	g_assert_false(procfs_parse_stat("", &info));
 }
 
 static const char format_text[] =

@@ -55,7 +55,7 @@ static void test_watch(void)
 {
 	struct source_config config = { .max_overhead = 1 };
 	struct source_host host = { .config = &config, .merge = merge_new() };
-	struct seen seen = { .own_id = ID_UNTOLD };
+	struct seen seen = { .own_id = ID_UNKNOWN };
 	g_autoptr(GError) error = NULL;
 	struct source *source = perf_source_open(&host, &error);
 

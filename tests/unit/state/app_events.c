@@ -13,7 +13,7 @@ static void test_counts_and_payload(void)
 	scene_emit(script, from_app(10, 11), "a:b", PAYLOAD(SIGNED("n", -7), TEXT("s", "new")));
 	scene_emit(script, from_app(20, 20), "a:b", NO_PAYLOAD);
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 	const struct event_record *row = event_row(report, 10, "a:b");
 
 	same(row->count, 2);
@@ -22,10 +22,10 @@ static void test_counts_and_payload(void)
 	same(row->last_count, 2);
 	g_assert_cmpstr(row->last[1].as_string, ==, "new");
 	same(event_row(report, 20, "a:b")->last_count, 0);
-	same(scene_cut(script)->event_count, 0);
+	same(scene_end_interval(script)->event_count, 0);
 
 	scene_emit(script, from_app(10, 10), "a:b", PAYLOAD(SIGNED("n", 9), TEXT("s", "end")));
-	row = event_row(scene_cut(script), 10, "a:b");
+	row = event_row(scene_end_interval(script), 10, "a:b");
 	same(row->count, 1);
 	same(row->stats[0].min.as_signed, 9);
 	row = event_row(scene_totals(script), 10, "a:b");
@@ -48,7 +48,7 @@ static void test_which_fields_are_measured(void)
 				   { .type = FIELD_END }, UNSIGNED("big", i ? UINT64_MAX : 1),
 				   { .name = "real", .type = FIELD_REAL, .as_real = reals[i] }));
 
-	const struct event_record *row = event_row(scene_cut(script), 10, "a:b");
+	const struct event_record *row = event_row(scene_end_interval(script), 10, "a:b");
 
 	same(row->stats_count, 2);
 	g_assert_cmpstr(row->stats[0].name, ==, "big");
@@ -67,7 +67,7 @@ static void test_one_name_under_two_ids(void)
 	scene_emit(script, from_app(10, 10), "a:b", PAYLOAD(SIGNED("x", 1), SIGNED("y", 10)));
 	scene_emit(script, other, "a:b", PAYLOAD(SIGNED("y", 20), SIGNED("x", 2)));
 
-	const struct event_record *row = event_row(scene_cut(script), 10, "a:b");
+	const struct event_record *row = event_row(scene_end_interval(script), 10, "a:b");
 
 	same(row->count, 2);
 	same(row->stats[0].max.as_signed, 2);
@@ -89,7 +89,7 @@ static void test_kernel_events(void)
 	script_switch(script, TASK_SLEEPING, 0);
 	scene_emit(script, other, "after", NO_PAYLOAD);
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 
 	g_assert_cmpstr(event_row(report, NO_ID, "before")->owner.comm, ==, "");
 	g_assert_cmpstr(event_row(report, NO_ID, "after")->owner.comm, ==, "swapper");
@@ -107,7 +107,7 @@ static void test_process_learnt_late(void)
 	scene_emit(script, (struct event){ .type = EVENT_OTHER }, "e", NO_PAYLOAD);
 	script_thread(script, 11, 10, "worker");
 	scene_emit(script, (struct event){ .type = EVENT_OTHER }, "e", NO_PAYLOAD);
-	same(event_row(scene_cut(script), 10, "e")->count, 2);
+	same(event_row(scene_end_interval(script), 10, "e")->count, 2);
 }
 
 static void test_forked_child_with_stale_ids(void)
@@ -123,11 +123,11 @@ static void test_forked_child_with_stale_ids(void)
 	scene_emit(script, from_app(10, 10), "a:b", NO_PAYLOAD);
 	script_switch(script, TASK_DEAD, 0);
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 
 	same(event_row(report, 10, "a:b")->count, 1);
 	same(event_row(report, 30, "a:b")->count, 2);
-	scene_cut(script);
+	scene_end_interval(script);
 	g_assert_true(event_row(scene_totals(script), 30, "a:b")->owner.selected);
 }
 
@@ -139,7 +139,7 @@ static void test_stranger_on_the_cpu(void)
 	script_thread(script, 20, 20, "stranger");
 	script_switch(script, TASK_RUNNABLE, 20);
 	scene_emit(script, from_app(10, 10), "a:b", NO_PAYLOAD);
-	same(event_row(scene_cut(script), 10, "a:b")->count, 1);
+	same(event_row(scene_end_interval(script), 10, "a:b")->count, 1);
 }
 
 static void test_foreign_ids(void)
@@ -151,10 +151,10 @@ static void test_foreign_ids(void)
 	script_thread(script, 10, 10, "host");
 	script_thread(script, 500, 500, "contained");
 	scene_emit(script, event, "unseen", NO_PAYLOAD);
-	same(event_row(scene_cut(script), NO_ID, "unseen")->count, 1);
+	same(event_row(scene_end_interval(script), NO_ID, "unseen")->count, 1);
 	script_switch(script, TASK_RUNNABLE, 500);
 	scene_emit(script, event, "seen", NO_PAYLOAD);
-	same(event_row(scene_cut(script), 500, "seen")->count, 1);
+	same(event_row(scene_end_interval(script), 500, "seen")->count, 1);
 }
 
 static void test_selection_without_a_kernel(void)
@@ -165,7 +165,7 @@ static void test_selection_without_a_kernel(void)
 	scene_emit(script, from_app(10, 10), "a:b", NO_PAYLOAD);
 	scene_emit(script, from_app(20, 21), "a:b", NO_PAYLOAD);
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 
 	g_assert_false(event_row(report, 10, "a:b")->owner.selected);
 	g_assert_true(event_row(report, 20, "a:b")->owner.selected);
@@ -179,9 +179,9 @@ static void test_folding_keeps_the_count(void)
 	for (uint32_t pid = 1; pid <= processes; pid++) {
 		scene_emit(script, from_app(pid, pid), "a:b", PAYLOAD(SIGNED("n", pid)));
 		if (pid == 140000)
-			scene_cut(script);
+			scene_end_interval(script);
 	}
-	scene_cut(script);
+	scene_end_interval(script);
 
 	const struct app_report *report = scene_totals(script);
 	uint64_t sum = 0;
@@ -221,18 +221,18 @@ static void test_counter_found_running(void)
 	SCENE(0);
 
 	sample(script, (struct counter_sample){ .id = 1, .value = 500, .created_ns = 1 });
-	g_assert_false(scene_cut(script)->counters->has_delta);
+	g_assert_false(scene_end_interval(script)->counters->has_delta);
 	sample(script, (struct counter_sample){ .id = 1, .value = 480 });
-	assert_counter(scene_cut(script), 480, -20, false);
+	assert_counter(scene_end_interval(script), 480, -20, false);
 	/* A replay can have intervals between two samples: the change is over both. */
-	g_assert_false(scene_cut(script)->counters->has_delta);
+	g_assert_false(scene_end_interval(script)->counters->has_delta);
 	sample(script, (struct counter_sample){ .id = 1, .value = 600, .gone = true });
 
-	const struct app_report *after_gap = scene_cut(script);
+	const struct app_report *after_gap = scene_end_interval(script);
 
 	assert_counter(after_gap, 600, 120, true);
 	same(after_gap->counters->delta_ns, 2 * NS_PER_US);
-	same(scene_cut(script)->counter_count, 0);
+	same(scene_end_interval(script)->counter_count, 0);
 	assert_counter(scene_totals(script), 600, 100, true);
 }
 
@@ -244,10 +244,10 @@ static void test_counter_gap_without_totals(void)
 	script->state->config.keep_totals = false;
 	sample(script, (struct counter_sample){ .id = 1, .value = 500, .created_ns = 1 });
 	for (int i = 0; i < 4; i++)
-		g_assert_false(scene_cut(script)->counters->has_delta);
+		g_assert_false(scene_end_interval(script)->counters->has_delta);
 	sample(script, (struct counter_sample){ .id = 1, .value = 600 });
 
-	const struct app_report *after_gap = scene_cut(script);
+	const struct app_report *after_gap = scene_end_interval(script);
 
 	assert_counter(after_gap, 600, 100, false);
 	same(after_gap->counters->delta_ns, 4 * NS_PER_US);
@@ -263,7 +263,8 @@ static void test_counter_found_late(void)
 	script->now_ns = SCRIPT_START_NS + 10000;
 	sample(script, (struct counter_sample){ .id = 1, .value = 530 });
 
-	const struct app_report *interval = scene_cut(script), *totals = scene_totals(script);
+	const struct app_report *interval = scene_end_interval(script),
+				*totals = scene_totals(script);
 
 	assert_counter(interval, 530, 30, false);
 	same(interval->counters->delta_ns, 3000);
@@ -281,7 +282,7 @@ static void test_counter_born_in_the_capture(void)
 						.initial = 7,
 						.created_ns = SCRIPT_START_NS + 2000,
 						.gone = true });
-	assert_counter(scene_cut(script), 47, 40, true);
+	assert_counter(scene_end_interval(script), 47, 40, true);
 	assert_counter(scene_totals(script), 47, 40, true);
 }
 
@@ -291,12 +292,12 @@ static void test_counter_wraps(void)
 
 	sample(script, (struct counter_sample){ .id = 1, .value = INT64_MAX });
 	sample(script, (struct counter_sample){ .id = 1, .value = INT64_MIN + 1 });
-	assert_counter(scene_cut(script), INT64_MIN + 1, 2, false);
+	assert_counter(scene_end_interval(script), INT64_MIN + 1, 2, false);
 }
 
 static void counter_event(struct script *script, const char *name, int64_t value)
 {
-	scene_emit(script, from_app(ID_UNTOLD, ID_UNTOLD), name,
+	scene_emit(script, from_app(ID_UNKNOWN, ID_UNKNOWN), name,
 		   PAYLOAD(TEXT("provider", "shop"), TEXT("name", "orders"), SIGNED("pid", 10),
 			   SIGNED("value", value)));
 }
@@ -307,9 +308,9 @@ static void test_counter_in_a_trace(void)
 
 	counter_event(script, "tracetop_counter:created", 5);
 	counter_event(script, "tracetop_counter:report", 40);
-	assert_counter(scene_cut(script), 40, 35, false);
+	assert_counter(scene_end_interval(script), 40, 35, false);
 	counter_event(script, "tracetop_counter:destroyed", 41);
-	assert_counter(scene_cut(script), 41, 1, true);
+	assert_counter(scene_end_interval(script), 41, 1, true);
 }
 
 static void test_counter_in_a_recording(void)
@@ -320,7 +321,7 @@ static void test_counter_in_a_recording(void)
 	sample(script, (struct counter_sample){
 			       .id = 1, .value = 9, .created_ns = SCRIPT_START_NS + 1000 });
 	counter_event(script, "tracetop_counter:report", 3);
-	assert_counter(scene_cut(script), 9, 9, false);
+	assert_counter(scene_end_interval(script), 9, 9, false);
 }
 
 int main(int argc, char **argv)

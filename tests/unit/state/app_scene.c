@@ -38,9 +38,10 @@ static const struct app_report *report_of(const struct snapshot *snapshot)
 	return snapshot->apps ?: &empty;
 }
 
-const struct app_report *scene_cut(struct script *script)
+const struct app_report *scene_end_interval(struct script *script)
 {
-	return report_of(script_cut(script, (script->now_ns - SCRIPT_START_NS) / NS_PER_US + 1));
+	return report_of(
+		script_end_interval(script, (script->now_ns - SCRIPT_START_NS) / NS_PER_US + 1));
 }
 
 const struct app_report *scene_totals(struct script *script)

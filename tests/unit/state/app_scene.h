@@ -47,7 +47,7 @@ void scene_emit(struct script *script, struct event event, const char *name,
 struct event from_app(int32_t pid, int32_t tid);
 
 /* Never NULL. The cut comes a microsecond from now. */
-const struct app_report *scene_cut(struct script *script);
+const struct app_report *scene_end_interval(struct script *script);
 const struct app_report *scene_totals(struct script *script);
 
 /* These fail unless there is exactly one. */

@@ -28,7 +28,7 @@ static void test_parts(void)
 	switch_at(script, 500, TASK_RUNNABLE, 10);
 	mark(script, 1700, 10, "w:begin");
 	switch_at(script, 1800, TASK_SLEEPING, 0);
-	same(scene_cut(script)->span_count, 0);
+	same(scene_end_interval(script)->span_count, 0);
 	script->now_ns = SCRIPT_START_NS + 2400;
 	script_wake(script, 10, 0);
 	switch_at(script, 2420, TASK_RUNNABLE, 10);
@@ -38,7 +38,7 @@ static void test_parts(void)
 	switch_at(script, 3435, TASK_RUNNABLE, 10);
 	mark(script, 3436, 10, "w:end");
 
-	const struct span_record *row = span_row(scene_cut(script), 10, SPAN);
+	const struct span_record *row = span_row(scene_end_interval(script), 10, SPAN);
 
 	same(row->time.total_ns, 1736);
 	same(row->parts.run_ns, 111);
@@ -62,7 +62,7 @@ static void test_nesting_on_each_thread(void)
 	mark(script, 2500, 10, "w:end");
 	mark(script, 2800, 11, "w:end");
 
-	const struct span_record *row = span_row(scene_cut(script), 10, SPAN);
+	const struct span_record *row = span_row(scene_end_interval(script), 10, SPAN);
 
 	same(row->slowest_count, 3);
 	same(row->slowest[0].duration_ns, 700);
@@ -80,7 +80,7 @@ static void test_slowest_over_intervals(void)
 		mark(script, i * 10000, 10, "w:begin");
 		mark(script, i * 10000 + durations[i], 10, "w:end");
 		if (i == 6 || i == 8)
-			scene_cut(script);
+			scene_end_interval(script);
 	}
 
 	const struct span_record *row = span_row(scene_totals(script), 10, SPAN);
@@ -99,7 +99,7 @@ static void test_begins_that_never_end(void)
 		mark(script, 2000 + i, 10, "w:begin");
 	mark(script, 7010, 10, "w:end");
 	mark(script, 7010, 10, "w:end");
-	same(span_row(scene_cut(script), 10, SPAN)->time.total_ns, 11 + 12);
+	same(span_row(scene_end_interval(script), 10, SPAN)->time.total_ns, 11 + 12);
 }
 
 static void test_period(void)
@@ -110,7 +110,7 @@ static void test_period(void)
 	mark(script, 2010, 10, "w:tick");
 	mark(script, 2040, 10, "w:tick");
 
-	const struct span_record *row = span_row(scene_cut(script), 10, "w:t*,w:tick");
+	const struct span_record *row = span_row(scene_end_interval(script), 10, "w:t*,w:tick");
 
 	same(row->time.count, 2);
 	same(row->time.max_ns, 30);
@@ -126,7 +126,7 @@ static void test_kernel_tracepoints(void)
 	scene_emit(script, event, "w:begin", NO_PAYLOAD);
 	script->now_ns = SCRIPT_START_NS + 2050;
 	scene_emit(script, event, "w:end", NO_PAYLOAD);
-	same(span_row(scene_cut(script), 10, SPAN)->parts.run_ns, 50);
+	same(span_row(scene_end_interval(script), 10, SPAN)->parts.run_ns, 50);
 }
 
 static void test_loss(void)
@@ -154,7 +154,7 @@ static void test_loss(void)
 	mark(script, 4000, 10, "w:end");
 	mark(script, 5000, 10, "w:begin");
 	mark(script, 5007, 10, "w:end");
-	same(span_row(scene_cut(script), 10, SPAN)->time.total_ns, 20 + 7);
+	same(span_row(scene_end_interval(script), 10, SPAN)->time.total_ns, 20 + 7);
 }
 
 static void test_two_containers(void)
@@ -170,7 +170,7 @@ static void test_two_containers(void)
 	scene_emit(script, second, "w:end", NO_PAYLOAD);
 	script->now_ns += 50;
 	scene_emit(script, first, "w:end", NO_PAYLOAD);
-	same(span_row(scene_cut(script), NO_ID, SPAN)->time.total_ns, 100);
+	same(span_row(scene_end_interval(script), NO_ID, SPAN)->time.total_ns, 100);
 }
 
 static void tell_binary(struct script *script)
@@ -216,7 +216,7 @@ static void test_functions(void)
 	function(script, 3000, "lttng_ust_cyg_profile_fast:func_entry", 0x6000);
 	mark(script, 3003, 10, "lttng_ust_cyg_profile_fast:func_exit");
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 
 	same(report->span_count, 3);
 	same(report->event_count, 4);
@@ -253,7 +253,7 @@ static void test_binaries_through_fork_unload_and_exec(void)
 	script_emit(script, (struct event){ .type = EVENT_EXEC, .exec = { 30, 30, NULL } });
 	emit_from(script, "replaced");
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 
 	g_assert_cmpstr(event_row(report, 10, "parent")->place.binary, ==, "/bin/app");
 	g_assert_null(event_row(report, 10, "unloaded")->place.binary);
@@ -272,7 +272,7 @@ static void test_folding_keeps_the_count(void)
 		function(script, 2 * i + 1, EXIT, i);
 	}
 
-	const struct app_report *report = scene_cut(script);
+	const struct app_report *report = scene_end_interval(script);
 
 	g_assert_cmpuint(report->span_count, <, 40000);
 	same(span_row(report, NO_ID, "(others)")->time.count, functions - (report->span_count - 1));
@@ -370,7 +370,7 @@ static void test_random_stories_add_up(void)
 				random_kernel_event(script, random);
 			}
 			if (step % 50 == 0)
-				add_up(&intervals, scene_cut(script));
+				add_up(&intervals, scene_end_interval(script));
 		}
 		add_up(&totals, scene_totals(script));
 		same(intervals.events, emitted);

@@ -89,7 +89,7 @@ static void make_other(struct twins *twins, struct event *event)
 		event->type = EVENT_SWITCH;
 		event->sw = script_switch_event(twins->single, 1 + below(twins, 3), tid);
 		event->sw.prev_tid = *current;
-		event->sw.next_pid = below(twins, 4) ? ID_UNTOLD : below(twins, THREADS);
+		event->sw.next_pid = below(twins, 4) ? ID_UNKNOWN : below(twins, THREADS);
 		*current = tid;
 	} else if (kind < 6) {
 		event->type = EVENT_WAKE;
@@ -100,7 +100,8 @@ static void make_other(struct twins *twins, struct event *event)
 		event->type = EVENT_BEGIN;
 	} else {
 		event->type = EVENT_FD;
-		event->fd = (typeof(event->fd)){ .pid = ID_UNTOLD, .fd = tid % 3, .path = "/file" };
+		event->fd =
+			(typeof(event->fd)){ .pid = ID_UNKNOWN, .fd = tid % 3, .path = "/file" };
 	}
 }
 
@@ -138,7 +139,7 @@ static char *cut_as_json(struct script *script, uint64_t time_ns)
 	struct view_config config = { .format = "json",
 				      .tables = (char *[]){ "all", NULL },
 				      .limit = -1 };
-	struct snapshot *snapshot = state_cut(script->state, time_ns);
+	struct snapshot *snapshot = state_end_interval(script->state, time_ns);
 	GString *out = g_string_new(NULL);
 	struct printer printer;
 

@@ -33,7 +33,7 @@ static void test_two_culprits(struct script *s)
 	script_run(s, 2);
 	for (int ms = 0; ms < 60; ms++) {
 		if (ms == 30) {
-			const struct stall *open = script_cut(s, 30000)->stalls[0];
+			const struct stall *open = script_end_interval(s, 30000)->stalls[0];
 
 			g_assert_true(open->ongoing && open->duration_ns == 29998 * NS_PER_US);
 		} else if (ms == 45) {
@@ -45,8 +45,8 @@ static void test_two_culprits(struct script *s)
 	}
 	script_at(s, 60000, 0);
 	script_switch(s, TASK_DEAD, 812);
-	script_cut(s, 100000);
-	script_cut(s, 200000);
+	script_end_interval(s, 100000);
+	script_end_interval(s, 200000);
 
 	const struct snapshot *totals = script_totals(s);
 	const struct stall *stall = totals->stalls[0];
@@ -76,7 +76,7 @@ static void test_migration(struct script *s)
 	script_at(s, 3040, 1);
 	script_switch(s, TASK_RUNNABLE, 1);
 
-	const struct thread_record *victim = record_named(script_cut(s, 5000), "victim");
+	const struct thread_record *victim = record_named(script_end_interval(s, 5000), "victim");
 
 	assert_us(record_wait_ns(victim, REASON_CPU, "here"), 3000);
 	assert_us(record_wait_ns(victim, REASON_IDLE_EXIT, NULL), 40);
@@ -93,7 +93,8 @@ static void test_late_migration_by_waker(struct script *s)
 	script_emit(s, (struct event){ .type = EVENT_MIGRATE, .task = { 1, 1, NULL } });
 	script_at(s, 3040, 1);
 	script_switch(s, TASK_RUNNABLE, 1);
-	assert_us(record_wait_ns(record_named(script_cut(s, 5000), "victim"), REASON_CPU, "here"),
+	assert_us(record_wait_ns(record_named(script_end_interval(s, 5000), "victim"), REASON_CPU,
+				 "here"),
 		  3000);
 }
 
@@ -110,7 +111,7 @@ static void test_wait_outlasts_the_timeline(struct script *s)
 		script_switch(s, TASK_SLEEPING, i < 100000 ? 2 + i % 2 : 1);
 	}
 
-	const struct thread_record *victim = record_named(script_cut(s, 500000), "victim");
+	const struct thread_record *victim = record_named(script_end_interval(s, 500000), "victim");
 
 	assert_us(record_wait_ns(victim, REASON_CPU, "ping"), 250000);
 	assert_us(record_wait_ns(victim, REASON_CPU, "pong"), 250000);
@@ -127,14 +128,14 @@ static void test_long_queue_is_bounded(struct script *s)
 		script_switch(s, TASK_RUNNABLE, 1 + i % 1000);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 1000000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000000);
 
 	g_assert_cmpuint(snapshot->stall_count, <=, 64);
 	for (uint32_t i = 0; i < snapshot->record_count; i++) {
 		const struct thread_record *record = snapshot->records[i];
 
 		assert_us(record_wait_ns(record, REASON_CPU, NULL), 999000);
-		g_assert_cmpuint(record->account.ledger.count, <=, 256);
+		g_assert_cmpuint(record->stats.stat_table.count, <=, 256);
 	}
 }
 
@@ -160,13 +161,13 @@ static void test_throttling(struct script *s)
 	script_at(s, 100000, 0);
 	script_switch(s, TASK_SLEEPING, 1);
 
-	const struct snapshot *snapshot = script_cut(s, 100000);
+	const struct snapshot *snapshot = script_end_interval(s, 100000);
 	const struct thread_record *spinner = record_named(snapshot, "spinner");
 
-	assert_us(spinner->account.figures.throttled_ns, 92000);
+	assert_us(spinner->stats.counters.throttled_ns, 92000);
 	assert_us(record_wait_ns(spinner, REASON_THROTTLED, NULL), 92000);
 	assert_us(record_wait_ns(spinner, REASON_CPU, NULL), 0);
-	assert_us(record_named(snapshot, "sibling")->account.figures.throttled_ns, 92000);
+	assert_us(record_named(snapshot, "sibling")->stats.counters.throttled_ns, 92000);
 	assert_us(record_wait_ns(record_named(snapshot, "sibling"), REASON_CPU, "spinner"), 8000);
 	g_assert_nonnull(strstr(finding_text(snapshot, "throttled"),
 				"92 ms of 100 ms by the CPU quota on or above /limited/child"));
@@ -187,9 +188,9 @@ static void test_quota_under_cgroup_v1(struct script *s)
 
 	sw.flags = SWITCH_THROTTLED;
 	script_play_switch(s, sw);
-	assert_us(
-		record_wait_ns(record_named(script_cut(s, 9000), "bystander"), REASON_CPU, "other"),
-		9000);
+	assert_us(record_wait_ns(record_named(script_end_interval(s, 9000), "bystander"),
+				 REASON_CPU, "other"),
+		  9000);
 }
 
 static void test_woken_into_a_quota(struct script *s)
@@ -199,8 +200,9 @@ static void test_woken_into_a_quota(struct script *s)
 	script_emit(s, (struct event){ .type = EVENT_THROTTLE, .task.tid = 1 });
 	script_at(s, 50000, 0);
 	script_switch(s, TASK_RUNNABLE, 1);
-	assert_us(record_named(script_cut(s, 60000), "sleeper")->account.figures.throttled_ns,
-		  50000);
+	assert_us(
+		record_named(script_end_interval(s, 60000), "sleeper")->stats.counters.throttled_ns,
+		50000);
 }
 
 static void sleep_in(struct script *s, int32_t tid, const char *comm, const char *call, int32_t op,
@@ -230,7 +232,7 @@ static void test_chain(struct script *s)
 		script_wake(s, tid - 1, 0);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 50005);
+	const struct snapshot *snapshot = script_end_interval(s, 50005);
 	const struct stall *stall = snapshot->stalls[0];
 
 	g_assert_true(snapshot->stall_count == 1 && stall->kind == STALL_LOCK &&
@@ -240,7 +242,7 @@ static void test_chain(struct script *s)
 		g_assert_cmpstr(stall->chain[i].name, ==, names[i]);
 		g_assert_cmpint(stall->chain_reasons[i], ==, reasons[i]);
 	}
-	g_assert_cmpint(stall->chain[4].kind, ==, PARTY_VECTOR);
+	g_assert_cmpint(stall->chain[4].kind, ==, ACTOR_VECTOR);
 	assert_us(record_wait_ns(record_named(snapshot, "pool"), REASON_FUTEX, NULL), 50005);
 }
 
@@ -262,7 +264,7 @@ static void test_who_wakes_from_a_softirq(struct script *s)
 		script_irq_exit(s, IRQ_SOFT, SOFTIRQ_NET_RX);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
 
 	assert_us(record_wait_ns(record_named(snapshot, "local"), REASON_NETWORK, "sender"), 100);
 	assert_us(record_wait_ns(record_named(snapshot, "remote"), REASON_NETWORK, "NET_RX"), 200);
@@ -279,19 +281,19 @@ static void test_stuck_with_its_stack(struct script *s)
 	script_enter(s, "read", 3, 0, 0);
 	script_emit(s, (struct event){ .type = EVENT_STACK, .stack = { addresses, 2, 0 } });
 	script_switch(s, TASK_BLOCKED, 0);
-	g_assert_null(finding_text(script_cut(s, 500000), "stuck"));
-	g_assert_cmpstr(finding_text(script_cut(s, 3000000), "stuck"), ==,
+	g_assert_null(finding_text(script_end_interval(s, 500000), "stuck"));
+	g_assert_cmpstr(finding_text(script_end_interval(s, 3000000), "stuck"), ==,
 			"nfs-user (9) has been stuck uninterruptible for 3 s on /mnt/far");
-	assert_us(ledger_labelled(&record_named(script_totals(s), "nfs-user")->account.ledger,
-				  "ffff1 ffff2")
+	assert_us(stat_table_labelled(&record_named(script_totals(s), "nfs-user")->stats.stat_table,
+				      "ffff1 ffff2")
 			  ->time.total_ns,
 		  3000000);
 }
 
 static void test_starvation_beside_an_idle_cpu(struct script *s)
 {
-	struct thread_facts hog = script_facts(2, 2, "rt-hog"),
-			    victim = script_facts(1, 1, "victim");
+	struct task_info hog = script_task_info(2, 2, "rt-hog"),
+			 victim = script_task_info(1, 1, "victim");
 
 	hog.policy = SCHED_FIFO;
 	hog.prio = 49;
@@ -301,7 +303,7 @@ static void test_starvation_beside_an_idle_cpu(struct script *s)
 	script_run(s, 2);
 	script_wake(s, 1, 0);
 
-	const struct snapshot *snapshot = script_cut(s, 1000000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000000);
 
 	g_assert_cmpstr(
 		snapshot->findings[0].text, ==,
@@ -328,7 +330,7 @@ static void test_storm_reclaim_and_steal(struct script *s)
 	script_at(s, 999500, 1);
 	script_emit(s, (struct event){ .type = EVENT_STEAL, .value = 7300 * NS_PER_MS });
 
-	const struct snapshot *snapshot = script_cut(s, 1000000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000000);
 
 	g_assert_cmpstr(
 		finding_text(snapshot, "irq-storm"), ==,

@@ -2,9 +2,9 @@
 /* Time budgets, identities and loss, from synthetic events. */
 #include "unit/lib/script.h"
 
-static const struct account *account_of(const struct snapshot *snapshot, const char *comm)
+static const struct thread_stats *stats_of(const struct snapshot *snapshot, const char *comm)
 {
-	return &record_named(snapshot, comm)->account;
+	return &record_named(snapshot, comm)->stats;
 }
 
 static void test_two_spinners(struct script *s)
@@ -19,13 +19,13 @@ static void test_two_spinners(struct script *s)
 		script_switch(s, TASK_RUNNABLE, i % 2 ? 1 : 2);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 40000);
+	const struct snapshot *snapshot = script_end_interval(s, 40000);
 
-	assert_us(account_of(snapshot, "user")->figures.user_ns, 20000);
-	assert_us(account_of(snapshot, "user")->figures.wait_ns, 20000);
-	assert_us(account_of(snapshot, "kernel")->figures.system_ns, 20000);
-	assert_us(account_of(snapshot, "kernel")->figures.wait_ns, 20000);
-	g_assert_cmpuint(account_of(snapshot, "kernel")->figures.preemptions, ==, 5);
+	assert_us(stats_of(snapshot, "user")->counters.user_ns, 20000);
+	assert_us(stats_of(snapshot, "user")->counters.wait_ns, 20000);
+	assert_us(stats_of(snapshot, "kernel")->counters.system_ns, 20000);
+	assert_us(stats_of(snapshot, "kernel")->counters.wait_ns, 20000);
+	g_assert_cmpuint(stats_of(snapshot, "kernel")->counters.preemptions, ==, 5);
 	assert_us(snapshot->cpus[0].system_ns, 20000);
 	assert_us(snapshot->cpus[1].idle_ns, 40000);
 }
@@ -40,11 +40,11 @@ static void test_idle_is_no_thread(struct script *s)
 		script_switch(s, TASK_SLEEPING, 0);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 10000);
+	const struct snapshot *snapshot = script_end_interval(s, 10000);
 
 	g_assert_cmpuint(snapshot->record_count, ==, 1);
-	g_assert_cmpuint(account_of(snapshot, "hopper")->figures.preemptions, ==, 0);
-	g_assert_cmpuint(account_of(snapshot, "hopper")->latency.count, ==, 10);
+	g_assert_cmpuint(stats_of(snapshot, "hopper")->counters.preemptions, ==, 0);
+	g_assert_cmpuint(stats_of(snapshot, "hopper")->latency.count, ==, 10);
 	g_assert_cmpuint(snapshot->cpus[0].latency_max_ns, ==, 0);
 	assert_us(snapshot->cpus[1].idle_ns, 9500);
 }
@@ -60,11 +60,11 @@ static void test_wake_before_switch_out(struct script *s)
 	script_at(s, 140, 0);
 	script_switch(s, TASK_RUNNABLE, 1);
 
-	const struct account *account = account_of(script_cut(s, 1000), "racer");
+	const struct thread_stats *stats = stats_of(script_end_interval(s, 1000), "racer");
 
-	assert_us(account->latency.max_ns, 40);
-	assert_us(account->figures.wait_ns, 40);
-	assert_us(account->figures.sleep_ns, 0);
+	assert_us(stats->latency.max_ns, 40);
+	assert_us(stats->counters.wait_ns, 40);
+	assert_us(stats->counters.sleep_ns, 0);
 }
 
 static void test_stale_early_wake(struct script *s)
@@ -77,10 +77,10 @@ static void test_stale_early_wake(struct script *s)
 	script_at(s, 50100, 0);
 	script_run(s, 1);
 
-	const struct account *account = account_of(script_cut(s, 60000), "racer");
+	const struct thread_stats *stats = stats_of(script_end_interval(s, 60000), "racer");
 
-	assert_us(account->figures.sleep_ns, 50000);
-	assert_us(account->figures.wait_ns, 0);
+	assert_us(stats->counters.sleep_ns, 50000);
+	assert_us(stats->counters.wait_ns, 0);
 }
 
 static void test_switch_in_without_wake(struct script *s)
@@ -89,20 +89,21 @@ static void test_switch_in_without_wake(struct script *s)
 	script_at(s, 70000, 0);
 	script_switch(s, TASK_RUNNABLE, 1);
 
-	const struct snapshot *snapshot = script_cut(s, 100000);
+	const struct snapshot *snapshot = script_end_interval(s, 100000);
 
-	g_assert_cmpuint(account_of(snapshot, "surprise")->latency.count, ==, 0);
-	assert_us(account_of(snapshot, "surprise")->figures.wait_ns, 0);
+	g_assert_cmpuint(stats_of(snapshot, "surprise")->latency.count, ==, 0);
+	assert_us(stats_of(snapshot, "surprise")->counters.wait_ns, 0);
 	g_assert_cmpuint(snapshot->stall_count, ==, 0);
 }
 
 static void test_never_switching(struct script *s)
 {
-	struct thread_facts facts = script_facts(1, 1, "hog");
+	struct task_info info = script_task_info(1, 1, "hog");
 
-	script_emit(s, (struct event){ .type = EVENT_CURRENT, .thread = &facts });
+	script_emit(s, (struct event){ .type = EVENT_CURRENT, .thread = &info });
 	for (int i = 1; i <= 3; i++)
-		assert_us(account_of(script_cut(s, i * 1000000), "hog")->figures.user_ns, 1000000);
+		assert_us(stats_of(script_end_interval(s, i * 1000000), "hog")->counters.user_ns,
+			  1000000);
 }
 
 static void test_untraced_switch(struct script *s)
@@ -117,20 +118,20 @@ static void test_untraced_switch(struct script *s)
 	s->current[0] = 2;
 	script_switch(s, TASK_SLEEPING, 0);
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
-	const struct account *actual = account_of(snapshot, "actual");
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
+	const struct thread_stats *actual = stats_of(snapshot, "actual");
 
 	assert_us(snapshot->cpus[0].unknown_ns, 300);
-	assert_us(figures_run_ns(&account_of(snapshot, "believed")->figures), 100);
-	assert_us(actual->figures.wait_ns, 100);
-	assert_us(actual->figures.unknown_ns, 300);
-	g_assert_cmpuint(actual->figures.switches, ==, 1);
+	assert_us(thread_counters_run_ns(&stats_of(snapshot, "believed")->counters), 100);
+	assert_us(actual->counters.wait_ns, 100);
+	assert_us(actual->counters.unknown_ns, 300);
+	g_assert_cmpuint(actual->counters.switches, ==, 1);
 	g_assert_cmpuint(actual->latency.count, ==, 0);
 }
 
 static void test_loss(struct script *s)
 {
-	struct thread_facts idle = thread_facts_of(0);
+	struct task_info idle = task_info_of(0);
 
 	script_thread(s, 1, 1, "waiter");
 	script_thread(s, 2, 2, "elsewhere");
@@ -146,23 +147,23 @@ static void test_loss(struct script *s)
 	script_emit(s, (struct event){ .type = EVENT_LISTING, .value = false });
 	script_emit(s, (struct event){ .type = EVENT_LISTING, .value = true });
 
-	const struct snapshot *snapshot = script_cut(s, 3000000);
-	const struct account *waiter = account_of(snapshot, "waiter");
+	const struct snapshot *snapshot = script_end_interval(s, 3000000);
+	const struct thread_stats *waiter = stats_of(snapshot, "waiter");
 
 	g_assert_true(snapshot->incomplete && snapshot->lost_events == 12345);
-	assert_us(waiter->figures.unknown_ns, 2000000);
-	assert_us(waiter->figures.wait_ns, 500);
+	assert_us(waiter->counters.unknown_ns, 2000000);
+	assert_us(waiter->counters.wait_ns, 500);
 	g_assert_cmpuint(waiter->latency.count + snapshot->stall_count, ==, 0);
 	assert_us(snapshot->cpus[1].unknown_ns, 2000000);
-	assert_us(account_of(snapshot, "elsewhere")->figures.user_ns, 3000000);
+	assert_us(stats_of(snapshot, "elsewhere")->counters.user_ns, 3000000);
 	g_assert_cmpint(record_named(snapshot, "vanished")->state, ==, STATE_EXITED);
 	g_assert_cmpstr(snapshot->findings[0].kind, ==, "lost-events");
-	g_assert_false(script_cut(s, 4000000)->incomplete);
+	g_assert_false(script_end_interval(s, 4000000)->incomplete);
 }
 
 static void test_no_call_spans_a_long_loss(struct script *s)
 {
-	struct thread_facts facts = script_facts(1, 1, "looper");
+	struct task_info info = script_task_info(1, 1, "looper");
 
 	script_thread(s, 1, 1, "looper");
 	script_run(s, 1);
@@ -170,12 +171,12 @@ static void test_no_call_spans_a_long_loss(struct script *s)
 	script_switch(s, TASK_SLEEPING, 0);
 	script_emit(s, (struct event){ .type = EVENT_LOSS_BEGIN });
 	for (int i = 1; i <= 3; i++)
-		script_cut(s, i * 1000000);
+		script_end_interval(s, i * 1000000);
 	script_emit(s, (struct event){ .type = EVENT_LOSS_END, .value = 9 });
-	script_emit(s, (struct event){ .type = EVENT_CURRENT, .thread = &facts });
+	script_emit(s, (struct event){ .type = EVENT_CURRENT, .thread = &info });
 	script_exit(s, 0);
-	g_assert_null(
-		ledger_labelled(&account_of(script_cut(s, 4000000), "looper")->ledger, "pause"));
+	g_assert_null(stat_table_labelled(
+		&stats_of(script_end_interval(s, 4000000), "looper")->stat_table, "pause"));
 }
 
 static void test_sleep_after_the_exit(struct script *s)
@@ -191,7 +192,7 @@ static void test_sleep_after_the_exit(struct script *s)
 	script_play_switch(s, sw);
 	script_at(s, 100, 0);
 	script_run(s, 1);
-	assert_us(account_of(script_cut(s, 1000), "closer")->figures.user_ns, 900);
+	assert_us(stats_of(script_end_interval(s, 1000), "closer")->counters.user_ns, 900);
 }
 
 static void test_nested_interrupts(struct script *s)
@@ -214,16 +215,16 @@ static void test_nested_interrupts(struct script *s)
 	script_at(s, 205, 0);
 	script_exit(s, 0);
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
-	const struct figures *figures = &account_of(snapshot, "under")->figures;
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
+	const struct thread_counters *counters = &stats_of(snapshot, "under")->counters;
 
-	assert_us(figures->interrupted_ns, 170);
-	assert_us(figures->system_ns, 25);
-	assert_us(figures->user_ns, 805);
+	assert_us(counters->interrupted_ns, 170);
+	assert_us(counters->system_ns, 25);
+	assert_us(counters->user_ns, 805);
 	assert_us(snapshot->cpus[0].irq_ns, 100);
 	assert_us(snapshot->cpus[0].softirq_ns, 70);
-	assert_us(ledger_labelled(&snapshot->irqs, "TIMER")->time.total_ns, 70);
-	assert_us(ledger_labelled(&snapshot->irqs, "irq 9")->time.max_ns, 50);
+	assert_us(stat_table_labelled(&snapshot->irqs, "TIMER")->time.total_ns, 70);
+	assert_us(stat_table_labelled(&snapshot->irqs, "irq 9")->time.max_ns, 50);
 }
 
 static void test_exits_without_entries(struct script *s)
@@ -235,13 +236,13 @@ static void test_exits_without_entries(struct script *s)
 	script_at(s, 500, 0);
 	script_exit(s, -2);
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
-	const struct account *account = account_of(snapshot, "late");
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
+	const struct thread_stats *stats = stats_of(snapshot, "late");
 
-	ledger_for_each(tally, &account->ledger)
-		g_assert_cmpint(tally_kind(tally), !=, TALLY_SYSCALL);
-	g_assert_cmpuint(snapshot->irqs.count + account->figures.syscall_errors, ==, 0);
-	assert_us(figures_run_ns(&account->figures), 1000);
+	stat_table_for_each(entry, &stats->stat_table)
+		g_assert_cmpint(stat_kind(entry), !=, STAT_SYSCALL);
+	g_assert_cmpuint(snapshot->irqs.count + stats->counters.syscall_errors, ==, 0);
+	assert_us(thread_counters_run_ns(&stats->counters), 1000);
 }
 
 static void test_exit_of_another_syscall(struct script *s)
@@ -253,10 +254,10 @@ static void test_exit_of_another_syscall(struct script *s)
 	script_emit(s, (struct event){ .type = EVENT_SYSCALL_EXIT,
 				       .result = { script_syscall_id(s, "pause"), -4, -1 } });
 
-	const struct tally *tally =
-		ledger_labelled(&account_of(script_cut(s, 1000), "gappy")->ledger, "getpid");
+	const struct stat_entry *entry = stat_table_labelled(
+		&stats_of(script_end_interval(s, 1000), "gappy")->stat_table, "getpid");
 
-	g_assert_true(tally->syscall.calls == 1 && !tally->syscall.errors && !tally->time.count);
+	g_assert_true(entry->syscall.calls == 1 && !entry->syscall.errors && !entry->time.count);
 }
 
 static void test_reused_tid(struct script *s)
@@ -271,10 +272,10 @@ static void test_reused_tid(struct script *s)
 		script_switch(s, TASK_DEAD, 1);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
 
-	assert_us(account_of(snapshot, "first")->figures.user_ns, 10);
-	assert_us(account_of(snapshot, "second")->figures.user_ns, 11);
+	assert_us(stats_of(snapshot, "first")->counters.user_ns, 10);
+	assert_us(stats_of(snapshot, "second")->counters.user_ns, 11);
 	g_assert_cmpuint(record_named(snapshot, "first")->identity.process_id, !=,
 			 record_named(snapshot, "second")->identity.process_id);
 }
@@ -296,18 +297,18 @@ static void test_thread_takes_leaders_tid(struct script *s)
 	script_emit(s, (struct event){ .type = EVENT_EXEC,
 				       .exec = { 10, 11, "new-name\0\0\0\0\0\0\0" } });
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
 	const struct thread_record *record = record_named(snapshot, "new-name");
 
 	g_assert_cmpuint(snapshot->record_count, ==, 2);
 	g_assert_true(record->identity.self.tid == 10 && record->identity.leader);
-	assert_us(record->account.figures.user_ns, 900);
+	assert_us(record->stats.counters.user_ns, 900);
 	g_assert_cmpint(record_named(snapshot, "leader")->state, ==, STATE_EXITED);
 }
 
 static void sum_sleep(void *sum, const struct thread_record *record, bool resting)
 {
-	*(uint64_t *)sum += resting ? record->account.figures.sleep_ns : 0;
+	*(uint64_t *)sum += resting ? record->stats.counters.sleep_ns : 0;
 }
 
 static void test_resting_threads_cost_nothing(struct script *s)
@@ -316,10 +317,10 @@ static void test_resting_threads_cost_nothing(struct script *s)
 
 	for (int tid = 1; tid <= 2000; tid++)
 		script_thread(s, tid, 1, tid == 7 ? "one" : "pool");
-	script_cut(s, 1000000);
-	script_cut(s, 2000000);
+	script_end_interval(s, 1000000);
+	script_end_interval(s, 2000000);
 
-	const struct snapshot *snapshot = script_cut(s, 3000000);
+	const struct snapshot *snapshot = script_end_interval(s, 3000000);
 
 	snapshot_for_each_thread(snapshot, sum_sleep, &sleep_ns);
 	g_assert_cmpuint(sleep_ns, ==, 2000 * NS_PER_S);
@@ -327,8 +328,8 @@ static void test_resting_threads_cost_nothing(struct script *s)
 	g_assert_cmpuint(snapshot->stall_count + snapshot->finding_count, ==, 0);
 	script_at(s, 3500000, 0);
 	script_run(s, 7);
-	assert_us(account_of(script_cut(s, 4000000), "one")->figures.sleep_ns, 500000);
-	assert_us(account_of(script_totals(s), "one")->figures.sleep_ns, 3500000);
+	assert_us(stats_of(script_end_interval(s, 4000000), "one")->counters.sleep_ns, 500000);
+	assert_us(stats_of(script_totals(s), "one")->counters.sleep_ns, 3500000);
 }
 
 static void test_exited_threads_are_folded(struct script *s)
@@ -348,23 +349,24 @@ static void test_exited_threads_are_folded(struct script *s)
 		script_at(s, i * 100 + (i == 5 ? 90 : 10), 0);
 		script_switch(s, TASK_DEAD, 1);
 		if (i % 1000 == 999)
-			snapshot_unref(state_cut(s->state, s->now_ns));
+			snapshot_unref(state_end_interval(s->state, s->now_ns));
 	}
 
 	const struct snapshot *totals = script_totals(s);
 
 	g_assert_true(totals->record_count > 20000 && totals->record_count < 22010);
-	assert_us(account_of(totals, "busiest")->figures.system_ns, 90);
+	assert_us(stats_of(totals, "busiest")->counters.system_ns, 90);
 	for (uint32_t i = 0; i < totals->record_count; i++) {
 		const struct thread_record *record = totals->records[i];
-		const struct tally *tally = ledger_labelled(&record->account.ledger, "exit_group");
+		const struct stat_entry *entry =
+			stat_table_labelled(&record->stats.stat_table, "exit_group");
 
 		if (!g_str_equal(record->identity.process_comm, "true"))
 			continue;
 		threads += record->threads;
 		processes += record->folded ? record->processes : 1;
-		run_ns += figures_run_ns(&record->account.figures);
-		calls += tally ? tally->syscall.calls : 0;
+		run_ns += thread_counters_run_ns(&record->stats.counters);
+		calls += entry ? entry->syscall.calls : 0;
 	}
 	g_assert_true(threads == BORN - 1 && processes == BORN - 1 && calls == BORN - 1);
 	assert_us(run_ns, (BORN - 1) * 10);
@@ -374,11 +376,11 @@ static void test_cpu_goes_and_returns(struct script *s)
 {
 	script_at(s, 300, 1);
 	script_emit(s, (struct event){ .type = EVENT_CPU, .value = false });
-	assert_us(script_cut(s, 1000)->cpus[1].idle_ns, 300);
-	g_assert_cmpuint(script_cut(s, 2000)->cpu_count, ==, 1);
+	assert_us(script_end_interval(s, 1000)->cpus[1].idle_ns, 300);
+	g_assert_cmpuint(script_end_interval(s, 2000)->cpu_count, ==, 1);
 	script_at(s, 2600, 1);
 	script_irq_enter(s, IRQ_SOFT, 1);
-	assert_us(script_cut(s, 3000)->cpus[1].softirq_ns, 400);
+	assert_us(script_end_interval(s, 3000)->cpus[1].softirq_ns, 400);
 }
 
 int main(int argc, char **argv)

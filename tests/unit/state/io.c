@@ -15,12 +15,13 @@ static void change_fd(struct script *s, enum fd_op op, int32_t fd, int32_t other
 {
 	script_emit(s, (struct event){
 			       .type = EVENT_FD,
-			       .fd = { ID_UNTOLD, fd, other, op, FILE_REGULAR, cloexec, path } });
+			       .fd = { ID_UNKNOWN, fd, other, op, FILE_REGULAR, cloexec, path } });
 }
 
 static uint64_t written(const struct snapshot *snapshot, const char *comm, const char *path)
 {
-	return ledger_labelled(&record_named(snapshot, comm)->account.ledger, path)->io.write_bytes;
+	return stat_table_labelled(&record_named(snapshot, comm)->stats.stat_table, path)
+		->io.write_bytes;
 }
 
 static void start_writer(struct script *s)
@@ -49,11 +50,11 @@ static void test_fd_tables(struct script *s)
 	transfer(s, "write", 4, 30);
 	transfer(s, "write", 5, 40);
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
 
 	g_assert_cmpuint(written(snapshot, "writer", "/a"), ==, 10);
 	g_assert_cmpuint(written(snapshot, "writer", "/dir/b"), ==, 20);
-	g_assert_cmpuint(record_named(snapshot, "writer")->account.figures.writes, ==, 2);
+	g_assert_cmpuint(record_named(snapshot, "writer")->stats.counters.writes, ==, 2);
 	g_assert_cmpuint(written(snapshot, "child", "/a"), ==, 30);
 	g_assert_cmpuint(written(snapshot, "child", "(unknown fd 5)"), ==, 40);
 }
@@ -71,12 +72,12 @@ static void test_a_million_files(struct script *s)
 		transfer(s, "write", 3, i == 17 ? 1000 : 1);
 	}
 
-	const struct snapshot *snapshot = script_cut(s, 1000);
-	const struct ledger *ledger = &record_named(snapshot, "writer")->account.ledger;
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
+	const struct stat_table *stat_table = &record_named(snapshot, "writer")->stats.stat_table;
 
-	ledger_for_each(tally, ledger)
-		bytes += tally_kind(tally) == TALLY_FILE ? tally->io.write_bytes : 0;
-	g_assert_cmpuint(ledger->count, <=, 4096);
+	stat_table_for_each(entry, stat_table) bytes +=
+		stat_kind(entry) == STAT_FILE ? entry->io.write_bytes : 0;
+	g_assert_cmpuint(stat_table->count, <=, 4096);
 	g_assert_cmpuint(bytes, ==, 1000999);
 	g_assert_cmpuint(written(snapshot, "writer", "/17"), ==, 1000);
 }
@@ -101,7 +102,7 @@ static void test_partial_and_requeued(struct script *s)
 	block(s, 320, EVENT_BLOCK_ISSUE, BLOCK_WRITE, 8, 8);
 	block(s, 400, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 8, 8);
 
-	const struct disk_record *disk = script_cut(s, 1000)->disks;
+	const struct disk_record *disk = script_end_interval(s, 1000)->disks;
 
 	g_assert_true(disk->reads == 1 && disk->read_bytes == 131072);
 	g_assert_true(disk->writes == 1 && disk->write_bytes == 4096 && !disk->in_flight);
@@ -122,7 +123,7 @@ static void test_flushes(struct script *s)
 	block(s, 50, EVENT_BLOCK_COMPLETE, BLOCK_FLUSH, UINT64_MAX, 0);
 	block(s, 50, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 0, 0);
 
-	const struct disk_record *disk = script_cut(s, 1000)->disks;
+	const struct disk_record *disk = script_end_interval(s, 1000)->disks;
 
 	g_assert_true(disk->writes == 2 && disk->write_bytes == 1024 && disk->flushes == 2);
 	g_assert_cmpuint(disk->in_flight, ==, 0);
@@ -135,7 +136,7 @@ static void test_bare_flush_beside_sector_0(struct script *s)
 	block(s, 10, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 0, 0);
 	block(s, 20, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 0, 16);
 
-	const struct disk_record *disk = script_cut(s, 1000)->disks;
+	const struct disk_record *disk = script_end_interval(s, 1000)->disks;
 
 	g_assert_true(disk->writes == 2 && disk->write_bytes == 8192);
 }
@@ -159,9 +160,9 @@ static void test_owner_is_who_queued(struct script *s)
 	script_switch(s, TASK_SLEEPING, 1);
 	script_exit(s, 0);
 
-	const struct snapshot *snapshot = script_cut(s, 2000700);
+	const struct snapshot *snapshot = script_end_interval(s, 2000700);
 
-	g_assert_cmpuint(record_named(snapshot, "writer")->account.figures.disk_write_bytes, ==,
+	g_assert_cmpuint(record_named(snapshot, "writer")->stats.counters.disk_write_bytes, ==,
 			 4096);
 	assert_us(snapshot->disks->queue.max_ns, 700);
 	assert_us(snapshot->disks->latency.max_ns, 200000);
@@ -187,12 +188,12 @@ static void test_dropped_completion_is_not_stuck(struct script *s)
 	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
 	drop_an_event(s, 100);
 
-	const struct snapshot *snapshot = script_cut(s, 5000000);
+	const struct snapshot *snapshot = script_end_interval(s, 5000000);
 
 	g_assert_cmpuint(snapshot->disks->in_flight, ==, 0);
 	g_assert_null(finding_text(snapshot, "stuck-request"));
 	block(s, 6000000, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
-	snapshot = script_cut(s, 7000000);
+	snapshot = script_end_interval(s, 7000000);
 	assert_us(snapshot->disks->latency.max_ns, 6000000);
 	g_assert_cmpuint(snapshot->disks->in_flight, ==, 0);
 }
@@ -207,7 +208,7 @@ static void test_dropped_completion_is_not_busy(struct script *s)
 	drop_an_event(s, 100);
 	block(s, 5000, EVENT_BLOCK_ISSUE, BLOCK_READ, 128, 8);
 	block(s, 5030, EVENT_BLOCK_COMPLETE, BLOCK_READ, 128, 8);
-	assert_us(script_cut(s, 1000000)->disks->busy_ns, 130);
+	assert_us(script_end_interval(s, 1000000)->disks->busy_ns, 130);
 
 	/* Here it is the next use of its identity that shows it to be over. */
 	script_at(s, 1000000, 0);
@@ -218,7 +219,7 @@ static void test_dropped_completion_is_not_busy(struct script *s)
 	script_at(s, 1300050, 0);
 	reused.type = EVENT_BLOCK_COMPLETE;
 	script_emit(s, reused);
-	assert_us(script_cut(s, 2000000)->disks->busy_ns, 150);
+	assert_us(script_end_interval(s, 2000000)->disks->busy_ns, 150);
 }
 
 static void test_requests_that_outlast_a_drop_are_busy(struct script *s)
@@ -233,9 +234,9 @@ static void test_requests_that_outlast_a_drop_are_busy(struct script *s)
 	block(s, 300000, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
 	block(s, 990000, EVENT_BLOCK_ISSUE, BLOCK_READ, 64, 8);
 	drop_an_event(s, 991000);
-	assert_us(script_cut(s, 1000000)->disks->busy_ns, 310000);
+	assert_us(script_end_interval(s, 1000000)->disks->busy_ns, 310000);
 	block(s, 1020000, EVENT_BLOCK_COMPLETE, BLOCK_READ, 64, 8);
-	assert_us(script_cut(s, 2000000)->disks->busy_ns, 20000);
+	assert_us(script_end_interval(s, 2000000)->disks->busy_ns, 20000);
 }
 
 static void test_stall_names_no_earlier_disk(struct script *s)
@@ -248,7 +249,7 @@ static void test_stall_names_no_earlier_disk(struct script *s)
 	script_open(s, 3, FILE_REGULAR, "/nfs/x");
 	script_enter(s, "read", 3, 0, 0);
 	script_switch(s, TASK_BLOCKED, 0);
-	g_assert_null(script_cut(s, 2000000)->stalls[0]->device);
+	g_assert_null(script_end_interval(s, 2000000)->stalls[0]->device);
 }
 
 int main(int argc, char **argv)

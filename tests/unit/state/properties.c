@@ -33,7 +33,7 @@ static void play_switch(struct chaos *chaos)
 {
 	static const uint8_t states[] = { TASK_RUNNABLE, TASK_RUNNABLE, TASK_SLEEPING,
 					  TASK_SLEEPING, TASK_BLOCKED,	TASK_DEAD,
-					  TASK_UNTOLD };
+					  TASK_UNKNOWN };
 	struct switch_event sw =
 		script_switch_event(chaos->script, states[below(chaos, 7)], any_tid(chaos));
 
@@ -42,8 +42,8 @@ static void play_switch(struct chaos *chaos)
 	else
 		script_wake(chaos->script, sw.next_tid, chaos->script->cpu);
 	sw.flags = below(chaos, 10) ? 0 : below(chaos, 8);
-	sw.next_pid = below(chaos, 20) ? ID_UNTOLD : any_tid(chaos);
-	sw.syscall = below(chaos, 2)   ? SYSCALL_UNTOLD
+	sw.next_pid = below(chaos, 20) ? ID_UNKNOWN : any_tid(chaos);
+	sw.syscall = below(chaos, 2)   ? SYSCALL_UNKNOWN
 		     : below(chaos, 2) ? SYSCALL_NONE
 				       : below(chaos, 5);
 	script_play_switch(chaos->script, sw);
@@ -59,15 +59,15 @@ static void play_rare(struct chaos *chaos)
 		EVENT_FD,	  EVENT_PERF,	       EVENT_DROPPED
 	};
 	static const uint64_t addresses[] = { 1, 2 };
-	struct thread_facts facts = script_facts(any_tid(chaos), any_tid(chaos), "any");
+	struct task_info info = script_task_info(any_tid(chaos), any_tid(chaos), "any");
 	struct event event = { .type = types[below(chaos, G_N_ELEMENTS(types))],
 			       .value = below(chaos, TIDS) };
 
-	facts.state = below(chaos, 5);
-	facts.cpu = below(chaos, CPUS);
-	facts.start_ns = below(chaos, 4) ? 0 : chaos->script->now_ns;
+	info.state = below(chaos, 5);
+	info.cpu = below(chaos, CPUS);
+	info.start_ns = below(chaos, 4) ? 0 : chaos->script->now_ns;
 	if (event.type == EVENT_CURRENT || event.type == EVENT_THREAD || event.type == EVENT_FORK)
-		event.thread = &facts;
+		event.thread = &info;
 	else if (event.type == EVENT_LISTING)
 		event.value %= 2;
 	else if (event.type == EVENT_EXEC)
@@ -86,8 +86,8 @@ static void play_rare(struct chaos *chaos)
 		event.perf = (typeof(event.perf)){ 0, any_tid(chaos) - 2, chaos->time_us };
 	else if (event.type == EVENT_CAPTURE)
 		event.capture = (typeof(event.capture)){
-			SCRIPT_ABILITIES &
-				~(below(chaos, 2) * (ABILITY_SYSCALLS | ABILITY_THROTTLE)),
+			SCRIPT_CAPABILITIES &
+				~(below(chaos, 2) * (CAPABILITY_SYSCALLS | CAPABILITY_THROTTLE)),
 			0, false, 0
 		};
 	script_emit(chaos->script, event);
@@ -134,45 +134,44 @@ static void play(struct chaos *chaos)
 		play_rare(chaos);
 }
 
-static uint64_t life_ns(const struct figures *figures)
+static uint64_t life_ns(const struct thread_counters *counters)
 {
-	return figures_run_ns(figures) + figures->wait_ns + figures->sleep_ns +
-	       figures->blocked_ns + figures->unknown_ns;
+	return thread_counters_run_ns(counters) + counters->wait_ns + counters->sleep_ns +
+	       counters->blocked_ns + counters->unknown_ns;
 }
 
 static void check_thread(void *context, const struct thread_record *record, bool resting)
 {
 	struct chaos *chaos = context;
 	const struct snapshot *snapshot = chaos->snapshot;
-	const struct figures *figures = &record->account.figures;
+	const struct thread_counters *counters = &record->stats.counters;
 	uint64_t length_ns = snapshot->end_ns - snapshot->start_ns, waited_ns = 0, slept_ns = 0;
 	void *serial = GUINT_TO_POINTER(record->identity.self.id);
 	void *before;
 	bool known = g_hash_table_lookup_extended(chaos->lives, serial, NULL, &before);
 
 	(void)resting;
-	for (size_t i = 0; i < sizeof(*figures) / sizeof(uint64_t); i++)
-		g_assert_cmpuint(((const uint64_t *)figures)[i], <=,
+	for (size_t i = 0; i < sizeof(*counters) / sizeof(uint64_t); i++)
+		g_assert_cmpuint(((const uint64_t *)counters)[i], <=,
 				 snapshot->end_ns - SCRIPT_START_NS + 1000000);
-	ledger_for_each(tally, &record->account.ledger)
-		if (tally_kind(tally) == TALLY_WAIT)
-			*(tally_variant(tally) < REASON_LOCK ? &waited_ns : &slept_ns) +=
-				tally->time.total_ns;
-	g_assert_cmpuint(waited_ns, ==, figures->wait_ns);
-	g_assert_cmpuint(slept_ns, ==, figures->sleep_ns + figures->blocked_ns);
-	g_assert_cmpuint(figures->throttled_ns, <=, figures->wait_ns);
-	g_assert_cmpuint(life_ns(figures), <=, length_ns);
+	stat_table_for_each(entry, &record->stats.stat_table) if (stat_kind(entry) == STAT_WAIT) *
+		(stat_variant(entry) < REASON_LOCK ? &waited_ns : &slept_ns) +=
+		entry->time.total_ns;
+	g_assert_cmpuint(waited_ns, ==, counters->wait_ns);
+	g_assert_cmpuint(slept_ns, ==, counters->sleep_ns + counters->blocked_ns);
+	g_assert_cmpuint(counters->throttled_ns, <=, counters->wait_ns);
+	g_assert_cmpuint(life_ns(counters), <=, length_ns);
 	if (!record->threads)
 		return;
 	if (snapshot->cumulative) {
-		g_assert_cmpuint(life_ns(figures), >=, GPOINTER_TO_SIZE(known ? before : NULL));
+		g_assert_cmpuint(life_ns(counters), >=, GPOINTER_TO_SIZE(known ? before : NULL));
 		return;
 	}
 	if (known && record->state != STATE_EXITED)
-		g_assert_cmpuint(life_ns(figures), ==, length_ns);
+		g_assert_cmpuint(life_ns(counters), ==, length_ns);
 	g_hash_table_insert(
 		chaos->lives, serial,
-		GSIZE_TO_POINTER(GPOINTER_TO_SIZE(known ? before : NULL) + life_ns(figures)));
+		GSIZE_TO_POINTER(GPOINTER_TO_SIZE(known ? before : NULL) + life_ns(counters)));
 }
 
 static void check(struct chaos *chaos, const struct snapshot *snapshot)
@@ -212,7 +211,7 @@ static void test_random_streams(void)
 		for (int step = 0; step < STEPS; step++) {
 			play(&chaos);
 			if (!below(&chaos, seed % 3 ? 150 : 10))
-				check(&chaos, script_cut(chaos.script, chaos.time_us));
+				check(&chaos, script_end_interval(chaos.script, chaos.time_us));
 			if (chaos.snapshot && !below(&chaos, 500))
 				check(&chaos, script_totals(chaos.script));
 		}

@@ -65,7 +65,8 @@ static void test_source_line(void)
 {
 	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
 	struct code_place place = own_place(caller());
-	g_autofree char *expected = g_strdup_printf("*tests/unit/symbols/symbols.c:%d", __LINE__ - 1);
+	g_autofree char *expected =
+		g_strdup_printf("*tests/unit/symbols/symbols.c:%d", __LINE__ - 1);
 	g_autofree char *line = symbols_source_line(symbols, &place);
 
 	g_assert_nonnull(line);

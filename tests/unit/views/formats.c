@@ -96,8 +96,8 @@ static struct snapshot *troubled(void)
 
 	snapshot->incomplete = true;
 	snapshot->apps->counters_left_out = 3;
-	snapshot->shed = ABILITY_SYSCALLS;
-	snapshot->abilities &= ~ABILITY_SYSCALLS;
+	snapshot->shed = CAPABILITY_SYSCALLS;
+	snapshot->capabilities &= ~CAPABILITY_SYSCALLS;
 	return snapshot;
 }
 
@@ -169,7 +169,7 @@ static void test_none_is_not_untraced(void)
 {
 	struct snapshot *blind = sample_new(0);
 
-	blind->abilities = 0;
+	blind->capabilities = 0;
 
 	g_autofree char *quiet = print_once("text", "stalls,findings,spans", NULL, sample_new(0));
 	g_autofree char *unseen = print_once("text", "stalls,findings,spans", NULL, blind);
@@ -255,9 +255,10 @@ static void test_prometheus_histograms_and_gauges(void)
 }
 
 /* Runs a report over a feed whose reader has fallen 4 intervals behind the history. */
-static char *report_of_feed(bool summary)
+static char *report_of_queue(bool summary)
 {
-	struct feed *feed = feed_new(&(struct feed_config){ 16, SIZE_MAX, true });
+	struct snapshot_queue *snapshots =
+		snapshot_queue_new(&(struct snapshot_queue_config){ 16, SIZE_MAX, true });
 	g_autofree char *path = NULL;
 	char *text;
 
@@ -267,19 +268,19 @@ static char *report_of_feed(bool summary)
 		&(struct view_config){ .format = "csv", .output = path, .summary = summary }, NULL);
 
 	for (uint64_t i = 0; i < 20; i++)
-		feed_publish(feed, two_commands(i, "a", 1, "b", 1));
-	feed_publish_totals(feed, two_commands(19, "total", 1, "b", 1));
-	feed_notify(feed, "topic", "look \033[m here");
-	feed_set_status(feed, &(struct feed_status){ .ended = true });
-	g_assert_true(report_run(report, feed, NULL));
+		snapshot_queue_publish(snapshots, two_commands(i, "a", 1, "b", 1));
+	snapshot_queue_publish_totals(snapshots, two_commands(19, "total", 1, "b", 1));
+	snapshot_queue_notify(snapshots, "topic", "look \033[m here");
+	snapshot_queue_set_status(snapshots, &(struct snapshot_queue_status){ .ended = true });
+	g_assert_true(report_run(report, snapshots, NULL));
 	report_close(report);
-	feed_free(feed);
+	snapshot_queue_free(snapshots);
 	g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
 	g_unlink(path);
 	return text;
 }
 
-static void test_feed(void)
+static void test_snapshot_queue(void)
 {
 	if (!g_test_subprocess()) {
 		g_test_trap_subprocess(NULL, 0, 0);
@@ -290,8 +291,8 @@ static void test_feed(void)
 		return;
 	}
 
-	g_autofree char *batch = report_of_feed(false);
-	g_autofree char *summary = report_of_feed(true);
+	g_autofree char *batch = report_of_queue(false);
+	g_autofree char *summary = report_of_queue(true);
 	g_auto(GStrv) lines = g_strsplit(batch, "\n", -1);
 
 	g_assert_cmpuint(g_strv_length(lines), ==, 1 + 16 * 2 + 1);
@@ -313,6 +314,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/prometheus/renames", test_prometheus_renames);
 	g_test_add_func("/formats/prometheus/histograms-and-gauges",
 			test_prometheus_histograms_and_gauges);
-	g_test_add_func("/formats/feed", test_feed);
+	g_test_add_func("/formats/feed", test_snapshot_queue);
 	return g_test_run();
 }

@@ -16,22 +16,22 @@ struct snapshot *sample_new(uint64_t sequence)
 	snapshot->source = "bpf";
 	snapshot->start_ns = 2 * NS_PER_S * sequence;
 	snapshot->end_ns = snapshot->start_ns + 2 * NS_PER_S;
-	snapshot->abilities = ~0U;
+	snapshot->capabilities = ~0U;
 	return snapshot;
 }
 
-struct party sample_party(int32_t tid, const char *name)
+struct actor sample_actor(int32_t tid, const char *name)
 {
-	struct party party = { .id = tid, .tid = tid, .kind = PARTY_THREAD };
+	struct actor actor = { .id = tid, .tid = tid, .kind = ACTOR_THREAD };
 
-	g_strlcpy(party.name, name, COMM_SIZE);
-	return party;
+	g_strlcpy(actor.name, name, COMM_SIZE);
+	return actor;
 }
 
 struct thread_record sample_thread(int32_t tid, int32_t pid, const char *name, uint64_t user_ns)
 {
 	struct thread_record record = {
-		.identity = { .self = sample_party(tid, name),
+		.identity = { .self = sample_actor(tid, name),
 			      .process_id = pid,
 			      .pid = pid,
 			      .ppid = 1,
@@ -39,25 +39,26 @@ struct thread_record sample_thread(int32_t tid, int32_t pid, const char *name, u
 			      .selected = true },
 		.state = STATE_SLEEPING,
 		.threads = 1,
-		.account.figures.user_ns = user_ns,
+		.stats.counters.user_ns = user_ns,
 	};
 
 	g_strlcpy(record.identity.process_comm, name, COMM_SIZE);
 	return record;
 }
 
-struct tally *sample_tally(struct thread_record *record, enum tally_kind kind, uint8_t variant,
-			   uint64_t id, const char *label)
+struct stat_entry *sample_stat_entry(struct thread_record *record, enum stat_kind kind,
+				     uint8_t variant, uint64_t id, const char *label)
 {
-	struct tally *tally = ledger_get(&record->account.ledger, tally_key(kind, variant, id));
+	struct stat_entry *entry =
+		stat_table_get(&record->stats.stat_table, stat_key(kind, variant, id));
 
-	label_take(&tally->label, label_new(label));
-	return tally;
+	label_take(&entry->label, label_new(label));
+	return entry;
 }
 
-void sample_wait(struct thread_record *record, enum reason reason, struct party by, uint64_t ns)
+void sample_wait(struct thread_record *record, enum reason reason, struct actor by, uint64_t ns)
 {
-	hist_note(&ledger_get_wait(&record->account.ledger, reason, &by)->time, ns);
+	hist_note(&stat_table_get_wait(&record->stats.stat_table, reason, &by)->time, ns);
 }
 
 void sample_add(struct snapshot *snapshot, struct thread_record *record, const char *cgroup)
@@ -67,7 +68,7 @@ void sample_add(struct snapshot *snapshot, struct thread_record *record, const c
 		g_renew(struct thread_record *, snapshot->records, snapshot->record_count + 1);
 	snapshot->records[snapshot->record_count++] = record_pack(record);
 	identity_clear(&record->identity);
-	account_clear(&record->account);
+	thread_stats_clear(&record->stats);
 }
 
 void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, const char *name,
@@ -83,34 +84,34 @@ void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, cons
 static void add_victim(struct snapshot *snapshot, const char *name)
 {
 	struct thread_record record = sample_thread(812, 812, name, 30 * NS_PER_MS);
-	struct tally *tally = sample_tally(&record, TALLY_SYSCALL, 0, 1, name);
+	struct stat_entry *entry = sample_stat_entry(&record, STAT_SYSCALL, 0, 1, name);
 
-	tally->syscall.calls = record.account.figures.syscalls = 7;
-	hist_add(&tally->time, 5000);
-	sample_tally(&record, TALLY_FILE, FILE_REGULAR, 1, name)->io.read_bytes = 4096;
-	sample_tally(&record, TALLY_DISK, 0, DEVICE, NULL)->io.write_bytes = 512;
-	sample_tally(&record, TALLY_STACK, 0, 1, "ffffffff81000010");
-	sample_tally(&record, TALLY_PERF, 0, 0, NULL)->count = 99;
-	sample_wait(&record, REASON_CPU, sample_party(900, name), 45 * NS_PER_MS);
-	sample_wait(&record, REASON_CPU, sample_party(901, "gzip"), 15 * NS_PER_MS);
-	sample_wait(&record, REASON_TIMER, party_none(), NS_PER_S);
-	record.account.figures.wait_ns = 60 * NS_PER_MS;
-	hist_add(&record.account.latency, 60 * NS_PER_MS);
+	entry->syscall.calls = record.stats.counters.syscalls = 7;
+	hist_add(&entry->time, 5000);
+	sample_stat_entry(&record, STAT_FILE, FILE_REGULAR, 1, name)->io.read_bytes = 4096;
+	sample_stat_entry(&record, STAT_DISK, 0, DEVICE, NULL)->io.write_bytes = 512;
+	sample_stat_entry(&record, STAT_STACK, 0, 1, "ffffffff81000010");
+	sample_stat_entry(&record, STAT_PERF, 0, 0, NULL)->count = 99;
+	sample_wait(&record, REASON_CPU, sample_actor(900, name), 45 * NS_PER_MS);
+	sample_wait(&record, REASON_CPU, sample_actor(901, "gzip"), 15 * NS_PER_MS);
+	sample_wait(&record, REASON_TIMER, actor_none(), NS_PER_S);
+	record.stats.counters.wait_ns = 60 * NS_PER_MS;
+	hist_add(&record.stats.latency, 60 * NS_PER_MS);
 	sample_add(snapshot, &record, name);
 
 	struct stall *stall = g_atomic_rc_box_new0(struct stall);
 
 	*stall = (struct stall){
-		.victim = sample_party(812, name),
+		.victim = sample_actor(812, name),
 		.process_id = 812,
 		.pid = 812,
 		.selected = true,
 		.duration_ns = 60 * NS_PER_MS,
 		.culprit_count = 2,
-		.culprits = { { sample_party(900, name), 45 * NS_PER_MS },
-			      { sample_party(901, "gzip"), 15 * NS_PER_MS } },
+		.culprits = { { sample_actor(900, name), 45 * NS_PER_MS },
+			      { sample_actor(901, "gzip"), 15 * NS_PER_MS } },
 		.chain_length = 1,
-		.chain = { sample_party(900, name) },
+		.chain = { sample_actor(900, name) },
 		.chain_reasons = { REASON_PIPE },
 		.file = label_new(name),
 	};
@@ -132,7 +133,7 @@ static void add_machine(struct snapshot *snapshot, const char *name)
 	snapshot->cpus = g_new(struct cpu_record, 1);
 	*snapshot->cpus = (struct cpu_record){ .cpu = 3,
 					       .online = true,
-					       .current = sample_party(812, name),
+					       .current = sample_actor(812, name),
 					       .user_ns = NS_PER_S,
 					       .idle_ns = NS_PER_S };
 	snapshot->disks = g_new(struct disk_record, 1);
@@ -142,12 +143,12 @@ static void add_machine(struct snapshot *snapshot, const char *name)
 		.writes = 1,
 		.write_bytes = 512,
 		.slowest_count = 1,
-		.slowest = { { .owner = sample_party(812, name),
+		.slowest = { { .owner = sample_actor(812, name),
 			       .op = BLOCK_WRITE,
 			       .device_ns = 2000 } },
 	};
 	hist_add(&snapshot->disks->latency, 2000);
-	ledger_get(&snapshot->irqs, tally_key(TALLY_IRQ, IRQ_HARD, 31))->label = label_new(name);
+	stat_table_get(&snapshot->irqs, stat_key(STAT_IRQ, IRQ_HARD, 31))->label = label_new(name);
 }
 
 void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name, int64_t value,
@@ -200,7 +201,7 @@ static void add_applications(struct snapshot *snapshot, const char *name)
 		.owner = event.owner,
 		.name = label_new(name),
 		.slowest_count = 1,
-		.slowest = { { .thread = sample_party(812, name), .duration_ns = 4000 } },
+		.slowest = { { .thread = sample_actor(812, name), .duration_ns = 4000 } },
 	};
 
 	hist_add(&span.time, 4000);

@@ -10,10 +10,10 @@ struct snapshot *sample_new(uint64_t sequence);
 /* A selected, sleeping thread whose serials are its ids. It is filled in, then added. */
 struct thread_record sample_thread(int32_t tid, int32_t pid, const char *name, uint64_t user_ns);
 /* The record's own ledger row. */
-struct tally *sample_tally(struct thread_record *record, enum tally_kind kind, uint8_t variant,
-			   uint64_t id, const char *label);
-void sample_wait(struct thread_record *record, enum reason reason, struct party by, uint64_t ns);
-struct party sample_party(int32_t tid, const char *name);
+struct stat_entry *sample_stat_entry(struct thread_record *record, enum stat_kind kind,
+				     uint8_t variant, uint64_t id, const char *label);
+void sample_wait(struct thread_record *record, enum reason reason, struct actor by, uint64_t ns);
+struct actor sample_actor(int32_t tid, const char *name);
 /* Clears the record. `cgroup` may be NULL. */
 void sample_add(struct snapshot *snapshot, struct thread_record *record, const char *cgroup);
 void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, const char *name,

@@ -102,15 +102,15 @@ static struct snapshot *two_servers(void)
 	/* It exited before its process was renamed. */
 	g_strlcpy(record.identity.process_comm, "sh", COMM_SIZE);
 	record.state = STATE_EXITED;
-	sample_tally(&record, TALLY_SYSCALL, 0, 1, "read")->syscall.calls = 3;
-	hist_add(&record.account.latency, 9 * NS_PER_MS);
+	sample_stat_entry(&record, STAT_SYSCALL, 0, 1, "read")->syscall.calls = 3;
+	hist_add(&record.stats.latency, 9 * NS_PER_MS);
 	sample_add(snapshot, &record, "/b");
 	record = sample_thread(10, 10, "server", 100 * NS_PER_MS);
-	sample_tally(&record, TALLY_SYSCALL, 0, 1, "read")->syscall.calls = 4;
-	hist_add(&record.account.latency, 20);
+	sample_stat_entry(&record, STAT_SYSCALL, 0, 1, "read")->syscall.calls = 4;
+	hist_add(&record.stats.latency, 20);
 	sample_add(snapshot, &record, "/a");
 	record = sample_thread(20, 20, "server", 40 * NS_PER_MS);
-	sample_tally(&record, TALLY_SYSCALL, 0, 1, "read")->syscall.calls = 5;
+	sample_stat_entry(&record, STAT_SYSCALL, 0, 1, "read")->syscall.calls = 5;
 	sample_add(snapshot, &record, "/a");
 	record = sample_thread(30, 30, "server", NS_PER_S);
 	record.identity.selected = false;
@@ -140,7 +140,7 @@ static void test_scopes(void)
 {
 	struct snapshot *snapshot = two_servers();
 	struct scope command = first_row(&table_commands, snapshot).subject;
-	struct account sum = { 0 };
+	struct thread_stats sum = { 0 };
 
 	assert_table(&table_threads, snapshot, scope_of(SCOPE_ALL, 0), "tid", "30; 11; 10; 20");
 	assert_table(&table_threads, snapshot, scope_of(SCOPE_THREAD, 30), "tid", "30");
@@ -152,11 +152,11 @@ static void test_scopes(void)
 	assert_table(&table_syscalls, snapshot, command, "pid comm calls", "- server 12");
 	assert_table(&table_syscalls, snapshot, scope_of(SCOPE_THREAD, 11), "comm calls",
 		     "server 3");
-	g_assert_true(scope_account(snapshot, command, TALLY_ALL, &sum));
-	g_assert_cmpuint(sum.figures.user_ns, ==, 340 * NS_PER_MS);
-	g_assert_cmpuint(ledger_labelled(&sum.ledger, "read")->syscall.calls, ==, 12);
-	g_assert_false(scope_account(snapshot, scope_of(SCOPE_THREAD, 99), 0, &sum));
-	account_clear(&sum);
+	g_assert_true(scope_stats(snapshot, command, STAT_ALL, &sum));
+	g_assert_cmpuint(sum.counters.user_ns, ==, 340 * NS_PER_MS);
+	g_assert_cmpuint(stat_table_labelled(&sum.stat_table, "read")->syscall.calls, ==, 12);
+	g_assert_false(scope_stats(snapshot, scope_of(SCOPE_THREAD, 99), 0, &sum));
+	thread_stats_clear(&sum);
 	snapshot_unref(snapshot);
 }
 
@@ -198,16 +198,16 @@ static void test_unknown_and_marked(void)
 	snapshot->incomplete = true;
 	assert_table(&table_threads, snapshot, SELECTED, keys, ">30.0ms 30.0ms 0 >7 0 60.0ms");
 	snapshot->incomplete = false;
-	snapshot->abilities &= ~ABILITY_SYSCALLS;
+	snapshot->capabilities &= ~CAPABILITY_SYSCALLS;
 	assert_table(&table_threads, snapshot, SELECTED, keys, "30.0ms - - - - 60.0ms");
 	assert_table(&table_cpus, snapshot, SELECTED, "user_ns system_ns", "1.00s -");
-	snapshot->shed = ABILITY_SYSCALLS;
+	snapshot->shed = CAPABILITY_SYSCALLS;
 	assert_table(&table_threads, snapshot, SELECTED, keys, "30.0ms - - >7 - 60.0ms");
 	assert_table(&table_syscalls, snapshot, SELECTED, "name calls max_ns", "x >7 -");
 	snapshot->irqs.rows->count = 7;
 	assert_table(&table_irqs, snapshot, SELECTED, "name count total_ns", "x 7 0");
-	snapshot->abilities &= ~ABILITY_IRQS;
-	snapshot->shed |= ABILITY_IRQS;
+	snapshot->capabilities &= ~CAPABILITY_IRQS;
+	snapshot->shed |= CAPABILITY_IRQS;
 	assert_table(&table_irqs, snapshot, SELECTED, "name count total_ns", "x >7 -");
 	snapshot->end_ns = snapshot->start_ns;
 	assert_table(&table_threads, snapshot, SELECTED, "cpu_percent switch_rate", "- -");
@@ -219,14 +219,14 @@ static void add_fold(struct snapshot *snapshot, int32_t pid, const char *name, u
 {
 	struct thread_record record = sample_thread(NO_ID, pid, name, threads * NS_PER_MS);
 
-	record.identity.self = (struct party){ .tid = NO_ID, .kind = PARTY_OTHERS };
+	record.identity.self = (struct actor){ .tid = NO_ID, .kind = ACTOR_OTHERS };
 	record.identity.process_id = MAX(pid, 0);
 	record.identity.leader = false;
 	record.state = STATE_EXITED;
 	record.folded = true;
 	record.threads = threads;
 	record.processes = processes;
-	sample_tally(&record, TALLY_FILE, 0, TALLY_FOLDED, NULL)->io.read_bytes = 1 + threads;
+	sample_stat_entry(&record, STAT_FILE, 0, STAT_FOLDED, NULL)->io.read_bytes = 1 + threads;
 	sample_add(snapshot, &record, NULL);
 }
 
@@ -279,13 +279,13 @@ static void test_resting_threads_and_trends(void)
 
 	for (int32_t tid = 100; tid < 400; tid++)
 		script_thread(script, tid, 100, tid == 100 ? "pool" : "idler");
-	script_cut(script, 1000000);
+	script_end_interval(script, 1000000);
 	script_run(script, 101);
 	script_at(script, 1250000, 0);
 	script_switch(script, TASK_SLEEPING, 0);
 
-	struct snapshot *busy = (struct snapshot *)script_cut(script, 2000000);
-	struct snapshot *quiet = (struct snapshot *)script_cut(script, 3000000);
+	struct snapshot *busy = (struct snapshot *)script_end_interval(script, 2000000);
+	struct snapshot *quiet = (struct snapshot *)script_end_interval(script, 3000000);
 	struct trend *trend = trend_new(&table_threads, SELECTED, "cpu_percent");
 	uint64_t id = first_row(&table_threads, busy).id;
 
@@ -300,7 +300,7 @@ static void test_resting_threads_and_trends(void)
 	g_assert_cmpfloat(trend_value(trend, quiet, id), ==, 0);
 	g_assert_cmpfloat(trend_value(trend, busy, id + 1), ==, 0);
 	quiet->sequence += TREND_LENGTH;
-	quiet->abilities = 0;
+	quiet->capabilities = 0;
 	g_assert_true(isnan(trend_value(trend, quiet, id)));
 	trend_free(trend);
 	script_free(script);

@@ -11,7 +11,7 @@ static const struct list_spec list_cpus = {
 		   "unknown_ns? lost_events? tid? comm recent",
 	.trend = "busy_percent",
 	.trend_floor = 100,
-	.needs = ABILITY_SCHED,
+	.needs = CAPABILITY_SCHED,
 };
 
 const struct view view_cpus = {

@@ -47,7 +47,7 @@ static void draw_irq(struct sheet *sheet)
 	if (!part_heading(sheet, irq, NULL))
 		return;
 	part_facts(sheet, irq, facts);
-	part_histogram(sheet, "Time in its handler", &irq.row->tally->time);
+	part_histogram(sheet, "Time in its handler", &irq.row->entry->time);
 	part_histories(sheet, BREADTH_NARROW, irq, histories);
 	part_list(sheet, BREADTH_WIDE, &list_waits, sheet->subject);
 }

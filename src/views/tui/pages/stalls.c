@@ -18,11 +18,11 @@ static const char *culprit_name(const struct stall *stall, uint8_t index)
 	if (index >= stall->culprit_count)
 		return "?";
 
-	const struct party *party = &stall->culprits[index].by;
+	const struct actor *actor = &stall->culprits[index].by;
 
-	if (party->kind == PARTY_NONE)
+	if (actor->kind == ACTOR_NONE)
 		return stall->ongoing ? "not woken yet" : "unknown";
-	return *party->name ? party->name : party_kind_name(party->kind);
+	return *actor->name ? actor->name : actor_kind_name(actor->kind);
 }
 
 /* Who held it up, from left to right, and then the victim if it got to run. */
@@ -173,7 +173,7 @@ const struct list_spec list_stalls = {
 	.columns = "tid comm kind duration_ns ongoing start_ns culprits cpu? reason? chain? "
 		   "irq_latency_ns? device? file?",
 	.sort = "duration_ns",
-	.needs = ABILITY_SCHED | ABILITY_WAKEUPS,
+	.needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	.open = open_stall,
 	.empty =
 		"No stall: no wait for a CPU took 1 ms, and no lock or uninterruptible sleep took 10 ms. Press c for the worst since the start.",

@@ -61,7 +61,7 @@ const struct list_spec list_sleeps = {
 	.table = &table_sleeps,
 	.columns = "reason by total_ns count? by_tid? max_ns? share_percent?",
 	.sort = "total_ns",
-	.needs = ABILITY_SCHED,
+	.needs = CAPABILITY_SCHED,
 	.empty = "It did not sleep.",
 };
 
@@ -88,7 +88,7 @@ const struct list_spec list_stacks = {
 	.title = "Kernel stacks",
 	.table = &table_stacks,
 	.columns = "count total_ns max_ns where stack",
-	.needs = ABILITY_STACKS,
+	.needs = CAPABILITY_STACKS,
 	.sort = "total_ns",
 	.empty = "None yet. They are taken where it sleeps, for as long as this screen is open.",
 };
@@ -146,12 +146,12 @@ static void draw_details(struct sheet *sheet, struct item task)
 
 static void draw_latency(struct sheet *sheet, struct item task)
 {
-	struct account sum = { 0 };
+	struct thread_stats sum = { 0 };
 
-	scope_account(sheet->snapshot, sheet->subject, 0, &sum);
+	scope_stats(sheet->snapshot, sheet->subject, 0, &sum);
 	part_histogram(sheet, "Scheduling latency", &sum.latency);
 	part_history(sheet, task, (struct fact){ "worst", "latency_max_ns" });
-	account_clear(&sum);
+	thread_stats_clear(&sum);
 }
 
 static void draw_stacks(struct sheet *sheet)
