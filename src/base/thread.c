@@ -24,6 +24,9 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 
 bool thread_join_within(pthread_t thread, uint64_t timeout_ns)
 {
+	if (timeout_ns == UINT64_MAX)
+		return !pthread_join(thread, NULL);
+
 	struct timespec deadline = timespec_of(clock_read_ns(CLOCK_REALTIME) + timeout_ns);
 
 	if (!pthread_timedjoin_np(thread, NULL, &deadline))
@@ -44,6 +47,9 @@ void thread_condition_init(pthread_cond_t *condition)
 
 bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
 {
+	if (deadline_ns == UINT64_MAX)
+		return !pthread_cond_wait(condition, lock);
+
 	struct timespec deadline = timespec_of(deadline_ns);
 
 	return !pthread_cond_timedwait(condition, lock, &deadline);

@@ -23,6 +23,63 @@ bool worker_wait(struct worker *worker, uint64_t deadline_ns)
 	return thread_wait_until(&worker->changed, &worker->lock, deadline_ns);
 }
 
+bool worker_send(struct worker *worker, void *job, uint64_t limit)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	bool has_room = worker->jobs.length < limit;
+
+	if (has_room) {
+		g_queue_push_tail(&worker->jobs, job);
+		pthread_cond_broadcast(&worker->changed);
+	}
+	pthread_mutex_unlock(&worker->lock);
+	return has_room;
+}
+
+void *worker_take_job(struct worker *worker, uint64_t deadline_ns)
+{
+	pthread_mutex_lock(&worker->lock);
+	while (!worker->jobs.length && !worker->stopping && worker_wait(worker, deadline_ns))
+		continue;
+
+	void *job = g_queue_pop_head(&worker->jobs);
+
+	pthread_mutex_unlock(&worker->lock);
+	return job;
+}
+
+void worker_reply(struct worker *worker, void *result, uint64_t limit)
+{
+	pthread_mutex_lock(&worker->lock);
+	g_queue_push_tail(&worker->results, result);
+	while (worker->results.length >= limit && !worker->stopping)
+		worker_wait(worker, WORKER_UNLIMITED);
+	pthread_mutex_unlock(&worker->lock);
+}
+
+void *worker_take_result(struct worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	void *result = g_queue_pop_head(&worker->results);
+
+	if (result)
+		pthread_cond_broadcast(&worker->changed);
+	pthread_mutex_unlock(&worker->lock);
+	return result;
+}
+
+bool worker_is_stopping(struct worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	bool stopping = worker->stopping;
+
+	pthread_mutex_unlock(&worker->lock);
+	return stopping;
+}
+
 void worker_stop(struct worker *worker)
 {
 	pthread_mutex_lock(&worker->lock);
