@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "export/dump/dump.h"
+#include "findings/findings.h"
 
 /* Between steps, signals and keys are seen to and the rings are looked at again. */
 #define EVENTS_PER_STEP 100000
@@ -35,6 +36,7 @@ struct pipeline *pipeline_open(const struct options *options, struct snapshot_qu
 	state_config.source = pipeline->sources->name;
 	state_config.keep_totals &= !is_seek;
 	pipeline->state = state_new(&state_config);
+	pipeline->findings = findings_new();
 	recorder_config.patient = pipeline->sources->seekable;
 
 	bool records = recorder_config.directory
@@ -55,6 +57,7 @@ void pipeline_close(struct pipeline *pipeline)
 		recorder_close(pipeline->recorder, NULL);
 	if (pipeline->dump)
 		dump_close(pipeline->dump);
+	findings_free(pipeline->findings);
 	state_free(pipeline->state);
 	sources_close(pipeline->sources);
 	g_free(pipeline);
@@ -146,14 +149,17 @@ void pipeline_publish_totals(struct pipeline *pipeline)
 	uint64_t start_ns = clock_now_ns();
 
 	if (pipeline->options->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
-		snapshot_queue_publish_totals(pipeline->snapshots, state_totals(pipeline->state));
+		snapshot_queue_publish_totals(
+			pipeline->snapshots,
+			findings_summarize(pipeline->findings, state_totals(pipeline->state)));
 	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
 }
 
 static void cut(struct pipeline *pipeline, uint64_t end_ns)
 {
 	const struct options *options = pipeline->options;
-	struct snapshot *snapshot = state_end_interval(pipeline->state, end_ns);
+	struct snapshot *snapshot =
+		findings_examine(pipeline->findings, state_end_interval(pipeline->state, end_ns));
 	bool unread = options->view.summary || pipeline->dump ||
 		      pipeline->intervals < pipeline->publish_from;
 	/* A trace that ends on a boundary has nothing after it. */

@@ -12,6 +12,7 @@ struct pipeline {
 	struct snapshot_queue *snapshots;
 	struct sources *sources;
 	struct state *state;
+	struct findings *findings;
 	struct recorder *recorder; /* or NULL */
 	struct dump *dump; /* or NULL */
 

@@ -3,15 +3,23 @@
 
 #include <string.h>
 
+#include "base/label.h"
+#include "findings/rules.h"
+
 #define PER_KIND_IN_INTERVAL 5
 #define PER_KIND_IN_TOTALS 10
+
+struct findings {
+	GPtrArray *rules;
+	GArray *worst; /* struct finding */
+};
 
 static void finding_clear(void *finding)
 {
 	label_unref(((struct finding *)finding)->text);
 }
 
-GArray *findings_new_list(void)
+static GArray *new_list(void)
 {
 	GArray *list = g_array_new(false, false, sizeof(struct finding));
 
@@ -19,7 +27,7 @@ GArray *findings_new_list(void)
 	return list;
 }
 
-/* Keeps the list worst first, with at most `per_kind` of a kind. */
+/* Inserts a finding into a list that is sorted by weight, and has at most `per_kind` of a kind. */
 static void keep(GArray *list, struct finding finding, unsigned int per_kind)
 {
 	guint place = 0, of_kind = 0;
@@ -40,51 +48,44 @@ static void keep(GArray *list, struct finding finding, unsigned int per_kind)
 	g_array_insert_val(list, place, finding);
 }
 
-void inquiry_find(struct inquiry *inquiry, const char *kind, const struct actor *victim,
-		  uint64_t about, double weight, const char *format, ...)
+void finding_add(struct finding_ctx *ctx, const struct actor *victim, uint64_t about, double weight,
+		 const char *format, ...)
 {
+	static const struct actor nobody = { .tid = NO_ID, .policy = POLICY_UNKNOWN };
 	va_list args;
 
 	va_start(args, format);
 	g_autofree char *text = g_strdup_vprintf(format, args);
 	va_end(args);
 
-	struct finding finding = { kind, victim ? *victim : actor_none(), about, weight,
+	struct finding finding = { ctx->rule->kind, victim ? *victim : nobody, about, weight,
 				   label_new(text) };
 
-	keep(inquiry->findings, finding, PER_KIND_IN_INTERVAL);
+	keep(ctx->findings, finding, PER_KIND_IN_INTERVAL);
 	label_unref(finding.text);
 }
 
-struct actor_text actor_text(const struct actor *actor)
+static void run_rule(struct finding_ctx *ctx)
 {
-	struct actor_text out;
-	const char *name = actor->name[0] ? actor->name : "a thread";
+	const struct finding_rule *rule = ctx->rule;
+	const struct snapshot *snapshot = ctx->snapshot;
 
-	if (actor->kind == ACTOR_THREAD && actor->tid != NO_ID)
-		g_snprintf(out.text, sizeof(out.text), "%s (%d)", name, actor->tid);
-	else if (actor->kind == ACTOR_IRQ && !g_str_has_prefix(name, "irq "))
-		g_snprintf(out.text, sizeof(out.text), "irq %u %s", actor->id, name);
-	else if (actor->kind == ACTOR_SOFTIRQ)
-		g_snprintf(out.text, sizeof(out.text), "the %s softirq", name);
-	else if (actor->kind == ACTOR_VECTOR)
-		g_snprintf(out.text, sizeof(out.text), "the %s interrupt", name);
-	else if (actor->kind == ACTOR_QUOTA)
-		g_snprintf(out.text, sizeof(out.text), "the %s", name);
-	else if (actor->kind == ACTOR_IDLE)
-		g_strlcpy(out.text, "the CPU waking from idle", sizeof(out.text));
-	else
-		g_strlcpy(out.text, actor->kind == ACTOR_NONE ? "something unseen" : name,
-			  sizeof(out.text));
-	return out;
+	for (uint32_t i = 0; rule->on_stall && i < snapshot->stall_count; i++)
+		if (snapshot->stalls[i]->selected)
+			rule->on_stall(ctx, snapshot->stalls[i]);
+	for (uint32_t i = 0; rule->on_thread && i < snapshot->record_count; i++)
+		if (snapshot->records[i]->identity.selected)
+			rule->on_thread(ctx, snapshot->records[i]);
+	for (uint32_t i = 0; rule->on_cpu && i < snapshot->cpu_count; i++)
+		if (ctx->length_ns >= SHORTEST_INTERVAL_NS)
+			rule->on_cpu(ctx, &snapshot->cpus[i]);
+	for (uint32_t i = 0; rule->on_disk && i < snapshot->disk_count; i++)
+		rule->on_disk(ctx, &snapshot->disks[i]);
+	if (rule->on_interval)
+		rule->on_interval(ctx);
 }
 
-unsigned int inquiry_percent(const struct inquiry *inquiry, uint64_t ns)
-{
-	return (unsigned int)(100.0 * (double)ns / (double)MAX(inquiry->length_ns, 1) + 0.5);
-}
-
-void findings_set(struct snapshot *snapshot, const GArray *list)
+static void copy_to_snapshot(struct snapshot *snapshot, const GArray *list)
 {
 	snapshot->finding_count = list->len;
 	snapshot->findings = g_memdup2(list->data, list->len * sizeof(struct finding));
@@ -93,18 +94,36 @@ void findings_set(struct snapshot *snapshot, const GArray *list)
 			sizeof(struct finding) + strlen(label_ref(snapshot->findings[i].text));
 }
 
-void findings_make(struct snapshot *snapshot)
+struct findings *findings_new(void)
 {
-	g_autoptr(GArray) list = findings_new_list();
-	struct inquiry inquiry = { snapshot, snapshot->end_ns - snapshot->start_ns, list };
+	struct findings *findings = g_new(struct findings, 1);
 
-	findings_of_scheduler(&inquiry);
-	findings_of_machine(&inquiry);
-	findings_set(snapshot, list);
+	*findings = (struct findings){ finding_rules(), new_list() };
+	return findings;
 }
 
-void findings_keep_worst(GArray *list, const struct snapshot *snapshot)
+void findings_free(struct findings *findings)
 {
+	g_ptr_array_unref(findings->rules);
+	g_array_unref(findings->worst);
+	g_free(findings);
+}
+
+struct snapshot *findings_examine(struct findings *findings, struct snapshot *snapshot)
+{
+	g_autoptr(GArray) list = new_list();
+
+	for (guint i = 0; i < findings->rules->len; i++)
+		run_rule(&(struct finding_ctx){ findings->rules->pdata[i], snapshot,
+						snapshot->end_ns - snapshot->start_ns, list });
+	copy_to_snapshot(snapshot, list);
 	for (uint32_t i = 0; i < snapshot->finding_count; i++)
-		keep(list, snapshot->findings[i], PER_KIND_IN_TOTALS);
+		keep(findings->worst, snapshot->findings[i], PER_KIND_IN_TOTALS);
+	return snapshot;
+}
+
+struct snapshot *findings_summarize(const struct findings *findings, struct snapshot *snapshot)
+{
+	copy_to_snapshot(snapshot, findings->worst);
+	return snapshot;
 }

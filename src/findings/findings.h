@@ -1,39 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* Says in plain sentences what looks wrong in an interval. A quiet machine has no findings. */
+/*
+ * Findings say in plain sentences what looks wrong in an interval; a healthy machine has none.
+ * They are added to a snapshot on the capture thread, before it is published, and the snapshot
+ * owns them. The rules are in rules.h.
+ */
 #pragma once
 
-#include "state/machine.h"
+#include "state/snapshot/snapshot.h"
 
-/* Reads the rest of the snapshot. */
-void findings_make(struct snapshot *snapshot);
+/* Remembers the worst findings of all the intervals so far. */
+struct findings;
 
-/* Totals keep the worst that any interval found of each thing, in a list of struct finding. */
-GArray *findings_new_list(void);
-void findings_keep_worst(GArray *list, const struct snapshot *snapshot);
-void findings_set(struct snapshot *snapshot, const GArray *list);
+struct findings *findings_new(void);
+void findings_free(struct findings *findings);
 
-/* ---- For the rules, in findings_*.c ---- */
-
-struct inquiry {
-	const struct snapshot *snapshot;
-	uint64_t length_ns;
-	GArray *findings;
-};
-
-/*
- * `weight` is roughly the time lost, in ns, which ranks findings of different kinds. `victim` may
- * be NULL. Of findings with the same kind and `about`, only the worst stays.
- */
-void inquiry_find(struct inquiry *inquiry, const char *kind, const struct actor *victim,
-		  uint64_t about, double weight, const char *format, ...) G_GNUC_PRINTF(6, 7);
-
-struct actor_text {
-	char text[64];
-};
-
-/* "audio (812)", "irq 31 eth0", "the CPU quota". */
-struct actor_text actor_text(const struct actor *actor);
-unsigned int inquiry_percent(const struct inquiry *inquiry, uint64_t ns);
-
-void findings_of_scheduler(struct inquiry *inquiry);
-void findings_of_machine(struct inquiry *inquiry);
+/* Both return `snapshot`. This one runs every rule on an interval. */
+struct snapshot *findings_examine(struct findings *findings, struct snapshot *snapshot);
+/* Gives a snapshot of totals the worst that any interval found of each subject. */
+struct snapshot *findings_summarize(const struct findings *findings, struct snapshot *snapshot);

@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Findings about CPUs, disks and the capture itself. docs/figures.md lists the thresholds. */
+/* Rules about CPUs, the machine as a whole, and the capture itself. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/units.h"
-#include "findings/findings.h"
+#include "findings/rules.h"
 
-/* Over less than this, a share of the interval says little. */
-#define SHORTEST_NS (100 * NS_PER_MS)
 #define STORM_PER_S 100000
 #define CHURN_PROCESSES 10
-#define SLOW_DISK_NS (100 * NS_PER_MS)
-#define STUCK_REQUEST_NS NS_PER_S
 
 static const struct thread_record *longest_waiter(const struct snapshot *snapshot, uint16_t cpu)
 {
@@ -27,64 +22,64 @@ static const struct thread_record *longest_waiter(const struct snapshot *snapsho
 	return worst;
 }
 
-static void imbalance(struct inquiry *inquiry, const struct cpu_record *cpu,
-		      const struct cpu_record *idlest)
+static const struct cpu_record *idlest_cpu(const struct snapshot *snapshot)
 {
-	uint64_t length_ns = inquiry->length_ns;
+	const struct cpu_record *idlest = snapshot->cpus;
 
-	if (cpu->idle_ns + cpu->unknown_ns > length_ns / 20 || cpu->wait_ns < length_ns / 2 ||
-	    idlest->idle_ns < length_ns * 7 / 10)
+	for (uint32_t i = 0; i < snapshot->cpu_count; i++)
+		if (snapshot->cpus[i].idle_ns > idlest->idle_ns)
+			idlest = &snapshot->cpus[i];
+	return idlest;
+}
+
+static void imbalance(struct finding_ctx *ctx, const struct cpu_record *cpu)
+{
+	uint64_t length_ns = ctx->length_ns;
+
+	if (cpu->idle_ns + cpu->unknown_ns > length_ns / 20 || cpu->wait_ns < length_ns / 2)
 		return;
 
-	const struct thread_record *victim = longest_waiter(inquiry->snapshot, cpu->cpu);
+	const struct cpu_record *idlest = idlest_cpu(ctx->snapshot);
+
+	if (idlest->idle_ns < finding_threshold_share_ns(ctx))
+		return;
+
+	const struct thread_record *victim = longest_waiter(ctx->snapshot, cpu->cpu);
 
 	if (!victim || victim->stats.counters.wait_ns < length_ns / 10)
 		return;
 
 	const char *affinity = victim->identity.affinity;
 
-	inquiry_find(
-		inquiry, "imbalance", &victim->identity.self, cpu->cpu,
-		(double)MIN(cpu->wait_ns, idlest->idle_ns),
-		"CPU %u is saturated while CPU %u is %u%% idle: %s waited %u%% of the time%s%s",
-		cpu->cpu, idlest->cpu, inquiry_percent(inquiry, idlest->idle_ns),
-		actor_text(&victim->identity.self).text,
-		inquiry_percent(inquiry, victim->stats.counters.wait_ns),
-		affinity ? ", with affinity " : "", affinity ? affinity : "");
+	finding_add(ctx, &victim->identity.self, cpu->cpu,
+		    (double)MIN(cpu->wait_ns, idlest->idle_ns),
+		    "CPU %u is saturated while CPU %u is %u%% idle: %s waited %u%% of the time%s%s",
+		    cpu->cpu, idlest->cpu, finding_percent(ctx, idlest->idle_ns),
+		    actor_text(&victim->identity.self).text,
+		    finding_percent(ctx, victim->stats.counters.wait_ns),
+		    affinity ? ", with affinity " : "", affinity ? affinity : "");
 }
 
-static void storm(struct inquiry *inquiry, const struct cpu_record *cpu)
+static void irq_storm(struct finding_ctx *ctx, const struct cpu_record *cpu)
 {
 	uint64_t ns = cpu->irq_ns + cpu->softirq_ns;
-	double rate = (double)cpu->interrupts * 1e9 / (double)inquiry->length_ns;
+	double rate = (double)cpu->interrupts * 1e9 / (double)ctx->length_ns;
 
-	if ((ns < inquiry->length_ns / 4 && (rate < STORM_PER_S || ns < inquiry->length_ns / 10)) ||
+	if ((ns < finding_threshold_share_ns(ctx) &&
+	     (rate < STORM_PER_S || ns < ctx->length_ns / 10)) ||
 	    cpu->busiest_irq.kind == ACTOR_NONE)
 		return;
-	inquiry_find(inquiry, "irq-storm", NULL, cpu->cpu, 2 * (double)ns,
-		     "CPU %u spent %u%% of its time in %.0f interrupts a second, mostly %s",
-		     cpu->cpu, inquiry_percent(inquiry, ns), rate,
-		     actor_text(&cpu->busiest_irq).text);
+	finding_add(ctx, NULL, cpu->cpu, 2 * (double)ns,
+		    "CPU %u spent %u%% of its time in %.0f interrupts a second, mostly %s",
+		    cpu->cpu, finding_percent(ctx, ns), rate, actor_text(&cpu->busiest_irq).text);
 }
 
-static void examine_cpus(struct inquiry *inquiry)
+static void steal(struct finding_ctx *ctx, const struct cpu_record *cpu)
 {
-	const struct snapshot *snapshot = inquiry->snapshot;
-	const struct cpu_record *idlest = snapshot->cpus;
-
-	for (uint32_t i = 0; i < snapshot->cpu_count; i++)
-		if (snapshot->cpus[i].idle_ns > idlest->idle_ns)
-			idlest = &snapshot->cpus[i];
-	for (uint32_t i = 0; i < snapshot->cpu_count; i++) {
-		const struct cpu_record *cpu = &snapshot->cpus[i];
-
-		imbalance(inquiry, cpu, idlest);
-		storm(inquiry, cpu);
-		if (cpu->steal_ns >= MAX(inquiry->length_ns / 10, SHORTEST_NS / 2))
-			inquiry_find(inquiry, "steal", NULL, cpu->cpu, 2 * (double)cpu->steal_ns,
-				     "the hypervisor took %u%% of CPU %u's time for others",
-				     MIN(inquiry_percent(inquiry, cpu->steal_ns), 100), cpu->cpu);
-	}
+	if (cpu->steal_ns >= MAX(ctx->length_ns / 10, ctx->rule->threshold_ns))
+		finding_add(ctx, NULL, cpu->cpu, 2 * (double)cpu->steal_ns,
+			    "the hypervisor took %u%% of CPU %u's time for others",
+			    MIN(finding_percent(ctx, cpu->steal_ns), 100), cpu->cpu);
 }
 
 struct churn {
@@ -101,9 +96,9 @@ static const char *name_of_pid(const struct snapshot *snapshot, int32_t pid)
 	return NULL;
 }
 
-static void short_lived(struct inquiry *inquiry)
+static void short_lived(struct finding_ctx *ctx)
 {
-	const struct snapshot *snapshot = inquiry->snapshot;
+	const struct snapshot *snapshot = ctx->snapshot;
 	g_autoptr(GHashTable) by_name =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	struct churn all = { 0 }, *worst = NULL;
@@ -127,7 +122,8 @@ static void short_lived(struct inquiry *inquiry)
 		if (!worst || churn->run_ns > worst->run_ns)
 			worst = churn;
 	}
-	if (!worst || all.processes < CHURN_PROCESSES || all.run_ns < inquiry->length_ns / 10)
+	if (!worst || ctx->length_ns < SHORTEST_INTERVAL_NS || all.processes < CHURN_PROCESSES ||
+	    all.run_ns < finding_threshold_share_ns(ctx))
 		return;
 
 	const char *parent = name_of_pid(snapshot, worst->example->ppid);
@@ -135,73 +131,41 @@ static void short_lived(struct inquiry *inquiry)
 		parent ? g_strdup_printf(", started by %s (%d)", parent, worst->example->ppid)
 		       : NULL;
 
-	inquiry_find(inquiry, "short-lived", NULL, 0, (double)all.run_ns,
-		     "%u short-lived processes burnt %u%% of a CPU; %u of them were %s%s",
-		     all.processes, inquiry_percent(inquiry, all.run_ns), worst->processes,
-		     worst->example->process_comm, origin ? origin : "");
+	finding_add(ctx, NULL, 0, (double)all.run_ns,
+		    "%u short-lived processes burnt %u%% of a CPU; %u of them were %s%s",
+		    all.processes, finding_percent(ctx, all.run_ns), worst->processes,
+		    worst->example->process_comm, origin ? origin : "");
 }
 
-static char *describe_request(const struct disk_request *request)
+/* Its weight puts it first, because it qualifies every other figure. */
+static void lost_events(struct finding_ctx *ctx)
 {
-	static const char *const ops[] = { "read", "write", "flush", "request" };
-	const char *op = ops[MIN(request->op, BLOCK_OTHER)];
+	const struct snapshot *snapshot = ctx->snapshot;
 
-	if (request->writeback)
-		return g_strdup("writeback");
-	if (request->owner.kind == ACTOR_NONE)
-		return g_strdup_printf("a %s", op);
-	return g_strdup_printf("a %s by %s", op, actor_text(&request->owner).text);
-}
-
-static void examine_disk(struct inquiry *inquiry, const struct disk_record *disk)
-{
-	uint64_t p99_ns = hist_percentile(&disk->latency, 0.99);
-	bool slow_told = p99_ns < SLOW_DISK_NS;
-
-	for (uint32_t i = 0; i < disk->slowest_count; i++) {
-		const struct disk_request *request = &disk->slowest[i];
-		const struct actor *owner =
-			request->owner.kind == ACTOR_THREAD ? &request->owner : NULL;
-
-		if (request->in_flight ? request->device_ns < STUCK_REQUEST_NS : slow_told)
-			continue;
-
-		g_autofree char *what = describe_request(request);
-
-		if (request->in_flight) {
-			inquiry_find(inquiry, "stuck-request", owner, disk->device,
-				     15 * (double)request->device_ns,
-				     "%s has been in flight on %s for %s", what, disk->name,
-				     units_time(request->device_ns).text);
-			continue;
-		}
-		slow_told = true;
-		inquiry_find(inquiry, "slow-disk", owner, disk->device, 8 * (double)p99_ns,
-			     "%s is slow: median %s, and %s took %s", disk->name,
-			     units_time(hist_percentile(&disk->latency, 0.5)).text, what,
-			     units_time(request->device_ns).text);
-	}
-}
-
-void findings_of_machine(struct inquiry *inquiry)
-{
-	const struct snapshot *snapshot = inquiry->snapshot;
-
-	if (inquiry->length_ns >= SHORTEST_NS) {
-		examine_cpus(inquiry);
-		short_lived(inquiry);
-	}
-	for (uint32_t i = 0; i < snapshot->disk_count; i++)
-		examine_disk(inquiry, &snapshot->disks[i]);
-	/* First of all, since it qualifies every other figure. */
 	if (snapshot->lost_events)
-		inquiry_find(
-			inquiry, "lost-events", NULL, 0, 1e15 + (double)snapshot->lost_events,
+		finding_add(
+			ctx, NULL, 0, 1e15 + (double)snapshot->lost_events,
 			"%" PRIu64
 			" events were lost in %s, so counts are too low; a larger buffer may help",
-			snapshot->lost_events, units_time(inquiry->length_ns).text);
+			snapshot->lost_events, units_time(ctx->length_ns).text);
 	else if (snapshot->incomplete)
-		inquiry_find(
-			inquiry, "lost-events", NULL, 0, 1e15,
+		finding_add(
+			ctx, NULL, 0, 1e15,
 			"events are being lost, so counts are too low; a larger buffer may help");
 }
+
+const struct finding_rule machine_rules[] = {
+	{ "imbalance",
+	  "A CPU was 95% busy, with threads waiting for half the time, while another was {} idle.",
+	  .threshold_percent = 70, .on_cpu = imbalance },
+	{ "irq-storm", "Interrupts took {} of a CPU, or 10% at 100,000 a second.",
+	  .threshold_percent = 25, .on_cpu = irq_storm },
+	{ "steal", "The hypervisor took {} and 10% of a CPU.", .threshold_ns = 50 * NS_PER_MS,
+	  .on_cpu = steal },
+	{ "short-lived",
+	  "Ten or more processes that each lived for under a second used {} of a CPU.",
+	  .threshold_percent = 10, .on_interval = short_lived },
+	{ "lost-events", "Events were lost, so counts are lower bounds.",
+	  .on_interval = lost_events },
+	{ 0 },
+};

@@ -242,12 +242,16 @@ static void *play(void *context)
 			play_second(stage->script, second++);
 			snapshot_queue_publish(
 				stage->snapshots,
-				state_end_interval(stage->script->state, stage->script->now_ns));
+				findings_examine(stage->script->findings,
+						 state_end_interval(stage->script->state,
+								    stage->script->now_ns)));
 			due_ns = clock_now_ns() + stage->pace_ms * NS_PER_MS;
 		}
 		if (stage->totals || second == stage->seconds)
-			snapshot_queue_publish_totals(stage->snapshots,
-						      state_totals(stage->script->state));
+			snapshot_queue_publish_totals(
+				stage->snapshots,
+				findings_summarize(stage->script->findings,
+						   state_totals(stage->script->state)));
 
 		struct snapshot_queue_status status = {
 			.ended = second == stage->seconds,

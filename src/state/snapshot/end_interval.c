@@ -4,7 +4,6 @@
 
 #include "state/apps/apps.h"
 #include "state/io/disks.h"
-#include "findings/findings.h"
 #include "state/snapshot/thread_record.h"
 #include "state/snapshot/idle_threads.h"
 #include "state/sched/stalls.h"
@@ -178,7 +177,6 @@ struct snapshot *state_end_interval(struct state *state, uint64_t end_ns)
 	cut_cpus(state, snapshot);
 	cut_irqs(state, snapshot);
 	disks_end_interval(state, snapshot);
-	findings_make(snapshot);
 	if (exits)
 		free_exited(state);
 	if (state->totals)

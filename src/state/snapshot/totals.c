@@ -3,7 +3,6 @@
 
 #include "state/apps/apps.h"
 #include "state/io/disks.h"
-#include "findings/findings.h"
 #include "state/snapshot/exited_threads.h"
 #include "state/snapshot/thread_record.h"
 #include "state/sched/stalls.h"
@@ -22,7 +21,6 @@ struct totals {
 	struct stat_table irqs;
 	GPtrArray *ended_stalls;
 	GPtrArray *ongoing_stalls;
-	GArray *findings;
 };
 
 struct totals *totals_new(void)
@@ -33,7 +31,6 @@ struct totals *totals_new(void)
 	totals->capabilities = ~0U;
 	totals->ended_stalls = g_ptr_array_new_with_free_func(stall_unref);
 	totals->ongoing_stalls = g_ptr_array_new_with_free_func(stall_unref);
-	totals->findings = findings_new_list();
 	return totals;
 }
 
@@ -45,7 +42,6 @@ void totals_free(struct totals *totals)
 	stat_table_clear(&totals->irqs);
 	g_ptr_array_unref(totals->ended_stalls);
 	g_ptr_array_unref(totals->ongoing_stalls);
-	g_array_unref(totals->findings);
 	g_free(totals);
 }
 
@@ -64,8 +60,7 @@ void totals_add_interval(struct thread *thread)
 	/*
 	 * In totals a sleep belongs whole to whoever ended it, however many intervals it spanned.
 	 */
-	stat_table_for_each(entry, &total->stat_table)
-	{
+	stat_table_for_each(entry, &total->stat_table) {
 		if (stat_kind(entry) == STAT_WAIT) {
 			entry->time.total_ns += entry->wait.earlier_ns;
 			entry->wait.earlier_ns = 0;
@@ -123,7 +118,6 @@ void totals_add_snapshot(struct state *state, const struct snapshot *snapshot)
 	}
 	if (snapshot->stall_count)
 		stalls_prune(totals->ended_stalls, STALL_SCALE);
-	findings_keep_worst(totals->findings, snapshot);
 	exited_threads_trim(totals->exited_threads, state);
 }
 
@@ -138,10 +132,10 @@ static struct thread_record *live_record(struct state *state, struct thread *thr
 			state->interval_start_ns - thread->charged_ns;
 	record_open_sleep(thread, &stats, thread->began_ns, state->interval_start_ns);
 	/* A sleep that was going on at the last cut, and has been ended since. */
-	stat_table_for_each(entry, &thread->stats.stat_table) if (stat_kind(entry) == STAT_WAIT &&
-								  entry->wait.earlier_ns)
-		stat_table_get_wait(&stats.stat_table, stat_variant(entry), &entry->wait.by)
-			->time.total_ns += entry->wait.earlier_ns;
+	stat_table_for_each(entry, &thread->stats.stat_table)
+		if (stat_kind(entry) == STAT_WAIT && entry->wait.earlier_ns)
+			stat_table_get_wait(&stats.stat_table, stat_variant(entry), &entry->wait.by)
+				->time.total_ns += entry->wait.earlier_ns;
 
 	struct thread_record *record = record_of(thread, &stats);
 
@@ -200,7 +194,6 @@ struct snapshot *state_totals(struct state *state)
 	add_threads(state, snapshot);
 	add_stalls(totals, snapshot);
 	disks_totals(state, snapshot);
-	findings_set(snapshot, totals->findings);
 	snapshot->apps = apps_totals(state);
 	return snapshot;
 }

@@ -17,6 +17,7 @@ struct script *script_new(uint16_t cpus, const struct state_config *config)
 	own.source = "bpf";
 	own.keep_totals = true;
 	script->state = state_new(&own);
+	script->findings = findings_new();
 	script->now_ns = SCRIPT_START_NS;
 	script->syscalls = g_ptr_array_new_with_free_func(g_free);
 	script->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
@@ -31,6 +32,7 @@ struct script *script_new(uint16_t cpus, const struct state_config *config)
 
 void script_free(struct script *script)
 {
+	findings_free(script->findings);
 	state_free(script->state);
 	g_ptr_array_unref(script->syscalls);
 	g_ptr_array_unref(script->snapshots);
@@ -176,12 +178,13 @@ static const struct snapshot *keep(struct script *script, struct snapshot *snaps
 const struct snapshot *script_end_interval(struct script *script, uint64_t time_us)
 {
 	script_at(script, time_us, script->cpu);
-	return keep(script, state_end_interval(script->state, script->now_ns));
+	return keep(script, findings_examine(script->findings,
+					     state_end_interval(script->state, script->now_ns)));
 }
 
 const struct snapshot *script_totals(struct script *script)
 {
-	return keep(script, state_totals(script->state));
+	return keep(script, findings_summarize(script->findings, state_totals(script->state)));
 }
 
 const struct thread_record *record_named(const struct snapshot *snapshot, const char *comm)
@@ -203,17 +206,18 @@ uint64_t record_wait_ns(const struct thread_record *record, enum reason reason, 
 {
 	uint64_t ns = 0;
 
-	stat_table_for_each(
-		entry, &record->stats.stat_table) if (stat_kind(entry) == STAT_WAIT &&
-						      stat_variant(entry) == reason &&
-						      (!by || !strcmp(entry->wait.by.name, by)))
-		ns += entry->time.total_ns;
+	stat_table_for_each(entry, &record->stats.stat_table)
+		if (stat_kind(entry) == STAT_WAIT && stat_variant(entry) == reason &&
+		    (!by || !strcmp(entry->wait.by.name, by)))
+			ns += entry->time.total_ns;
 	return ns;
 }
 
 const struct stat_entry *stat_table_labelled(const struct stat_table *stat_table, const char *label)
 {
-	stat_table_for_each(entry, stat_table) if (!g_strcmp0(entry->label, label)) return entry;
+	stat_table_for_each(entry, stat_table)
+		if (!g_strcmp0(entry->label, label))
+			return entry;
 	return NULL;
 }
 

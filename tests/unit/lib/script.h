@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "findings/findings.h"
 #include "state/state.h"
 
 #define SCRIPT_START_NS (100 * NS_PER_S)
@@ -13,6 +14,7 @@
 
 struct script {
 	struct state *state;
+	struct findings *findings;
 	uint64_t now_ns;
 	uint16_t cpu; /* that the next events happen on */
 	int32_t current[CPU_LIMIT];

@@ -139,7 +139,8 @@ static char *cut_as_json(struct script *script, uint64_t time_ns)
 	struct view_config config = { .format = "json",
 				      .tables = (char *[]){ "all", NULL },
 				      .limit = -1 };
-	struct snapshot *snapshot = state_end_interval(script->state, time_ns);
+	struct snapshot *snapshot =
+		findings_examine(script->findings, state_end_interval(script->state, time_ns));
 	GString *out = g_string_new(NULL);
 	struct printer printer;
 

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* Rules about block devices. */
+#include "base/units.h"
+#include "findings/rules.h"
+
+static char *describe_request(const struct disk_request *request)
+{
+	static const char *const ops[] = { "read", "write", "flush", "request" };
+	const char *op = ops[MIN(request->op, BLOCK_OTHER)];
+
+	if (request->writeback)
+		return g_strdup("writeback");
+	if (request->owner.kind == ACTOR_NONE)
+		return g_strdup_printf("a %s", op);
+	return g_strdup_printf("a %s by %s", op, actor_text(&request->owner).text);
+}
+
+static const struct actor *owning_thread(const struct disk_request *request)
+{
+	return request->owner.kind == ACTOR_THREAD ? &request->owner : NULL;
+}
+
+static const struct disk_request *slowest_request(const struct disk_record *disk, bool in_flight)
+{
+	for (uint32_t i = 0; i < disk->slowest_count; i++)
+		if (disk->slowest[i].in_flight == in_flight)
+			return &disk->slowest[i];
+	return NULL;
+}
+
+static void slow_disk(struct finding_ctx *ctx, const struct disk_record *disk)
+{
+	const struct disk_request *request = slowest_request(disk, false);
+	uint64_t p99_ns = hist_percentile(&disk->latency, 0.99);
+
+	if (!request || p99_ns < ctx->rule->threshold_ns)
+		return;
+
+	g_autofree char *what = describe_request(request);
+
+	finding_add(ctx, owning_thread(request), disk->device, 8 * (double)p99_ns,
+		    "%s is slow: median %s, and %s took %s", disk->name,
+		    units_time(hist_percentile(&disk->latency, 0.5)).text, what,
+		    units_time(request->device_ns).text);
+}
+
+static void stuck_request(struct finding_ctx *ctx, const struct disk_record *disk)
+{
+	const struct disk_request *request = slowest_request(disk, true);
+
+	if (!request || request->device_ns < ctx->rule->threshold_ns)
+		return;
+
+	g_autofree char *what = describe_request(request);
+
+	finding_add(ctx, owning_thread(request), disk->device, 15 * (double)request->device_ns,
+		    "%s has been in flight on %s for %s", what, disk->name,
+		    units_time(request->device_ns).text);
+}
+
+const struct finding_rule disk_rules[] = {
+	{ "slow-disk", "The 99th percentile of a disk's requests was {}.",
+	  .threshold_ns = 100 * NS_PER_MS, .on_disk = slow_disk },
+	{ "stuck-request", "A block request has been in flight for {}.", .threshold_ns = NS_PER_S,
+	  .on_disk = stuck_request },
+	{ 0 },
+};

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT */
+/* Rules whose victim is a thread. */
+#include <sched.h>
+
+#include "base/units.h"
+#include "findings/rules.h"
+
+#define NAMED_CULPRITS 3
+
+/* Time that is lost in one piece hurts more than the same time lost in many short waits. */
+#define STALL_WEIGHT 10.0
+
+static char *list_culprits(const struct stall *stall)
+{
+	GString *text = g_string_new(NULL);
+	int named = 1;
+
+	while (named < MIN(stall->culprit_count, NAMED_CULPRITS) &&
+	       stall->culprits[named].ns >= stall->duration_ns / 20)
+		named++;
+	for (int i = 0; i < named; i++) {
+		const struct actor *by = &stall->culprits[i].by;
+
+		g_string_append_printf(
+			text, "%s%s %s",
+			!i		 ? ""
+			: i + 1 == named ? " and "
+					 : ", ",
+			by->kind == ACTOR_THREAD && by->name[0] ? by->name : actor_text(by).text,
+			units_time(stall->culprits[i].ns).text);
+	}
+	return g_string_free(text, false);
+}
+
+static void long_wait(struct finding_ctx *ctx, const struct stall *stall)
+{
+	/* A SCHED_IDLE thread has asked to wait, and a quota has the rule "throttled". */
+	if (stall->kind != STALL_WAIT || stall->duration_ns < ctx->rule->threshold_ns ||
+	    stall->victim.policy == SCHED_IDLE || stall->culprits[0].by.kind == ACTOR_QUOTA)
+		return;
+
+	g_autofree char *culprits = list_culprits(stall);
+
+	finding_add(ctx, &stall->victim, stall->victim.id,
+		    STALL_WEIGHT * (double)stall->duration_ns, "%s %s %s for CPU %u, behind %s",
+		    actor_text(&stall->victim).text, stall->ongoing ? "has waited" : "waited",
+		    units_time(stall->duration_ns).text, stall->cpu, culprits);
+}
+
+/* `what` is the sleep and its length, such as "slept 2 s on a lock". */
+static void add_sleep(struct finding_ctx *ctx, const struct stall *stall, double weight,
+		      const char *what)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (stall->reason == REASON_FAULT)
+		g_string_append(text, " in a page fault");
+	if (stall->file)
+		g_string_append_printf(text, " on %s", stall->file);
+	if (stall->device)
+		g_string_append_printf(text, ", waiting for %s", stall->device);
+	if (stall->chain_length)
+		g_string_append_printf(text, ", until %s woke it",
+				       actor_text(&stall->chain[0]).text);
+	finding_add(ctx, &stall->victim, stall->victim.id, weight * (double)stall->duration_ns,
+		    "%s %s%s", actor_text(&stall->victim).text, what, text->str);
+}
+
+static void stuck(struct finding_ctx *ctx, const struct stall *stall)
+{
+	/* The parent of a vfork is blocked by design. */
+	if (stall->kind != STALL_BLOCKED || stall->duration_ns < ctx->rule->threshold_ns ||
+	    stall->reason == REASON_CHILD)
+		return;
+
+	g_autofree char *what = g_strdup_printf("%s stuck uninterruptible for %s",
+						stall->ongoing ? "has been" : "was",
+						units_time(stall->duration_ns).text);
+
+	add_sleep(ctx, stall, STALL_WEIGHT, what);
+}
+
+static void long_lock(struct finding_ctx *ctx, const struct stall *stall)
+{
+	/* Some daemons idle on a lock for good, so only a sleep that has ended is evidence. */
+	if (stall->kind != STALL_LOCK || stall->duration_ns < ctx->rule->threshold_ns ||
+	    stall->ongoing)
+		return;
+
+	g_autofree char *what =
+		g_strdup_printf("slept %s on a lock", units_time(stall->duration_ns).text);
+
+	add_sleep(ctx, stall, 1, what);
+}
+
+static bool is_wait(const struct stat_entry *entry, enum reason reason)
+{
+	return stat_kind(entry) == STAT_WAIT && stat_variant(entry) == reason;
+}
+
+static void throttled(struct finding_ctx *ctx, const struct thread_record *thread)
+{
+	if (thread->stats.counters.throttled_ns < ctx->rule->threshold_ns)
+		return;
+
+	const struct thread_identity *identity = &thread->identity;
+	bool of_cgroup = identity->cgroup && !g_str_equal(identity->cgroup, "/") &&
+			 !actor_is_realtime(&identity->self);
+
+	stat_table_for_each(entry, &thread->stats.stat_table)
+		if (is_wait(entry, REASON_THROTTLED) &&
+		    entry->time.total_ns >= ctx->rule->threshold_ns)
+			finding_add(ctx, &identity->self,
+				    of_cgroup ? g_str_hash(identity->cgroup) : identity->self.id,
+				    STALL_WEIGHT * (double)entry->time.total_ns,
+				    "%s was throttled for %s of %s by %s%s%s",
+				    actor_text(&identity->self).text,
+				    units_time(entry->time.total_ns).text,
+				    units_time(ctx->length_ns).text,
+				    actor_text(&entry->wait.by).text,
+				    of_cgroup ? " on or above " : "",
+				    of_cgroup ? identity->cgroup : "");
+}
+
+static void rt_starvation(struct finding_ctx *ctx, const struct thread_record *thread)
+{
+	const struct actor *victim = &thread->identity.self;
+	uint64_t least_ns = MAX(ctx->rule->threshold_ns, ctx->length_ns / 4);
+
+	if (thread->stats.counters.wait_ns < least_ns)
+		return;
+	stat_table_for_each(entry, &thread->stats.stat_table) {
+		const struct actor *by = &entry->wait.by;
+		uint64_t ns = entry->time.total_ns;
+
+		if (is_wait(entry, REASON_CPU) && actor_is_realtime(by) && ns >= least_ns)
+			finding_add(ctx, victim, by->id, 1.5 * STALL_WEIGHT * (double)ns,
+				    "real-time thread %s, %s %d, kept %s off the CPU for %s of %s",
+				    actor_text(by).text, policy_name(by->policy), by->priority,
+				    actor_text(victim).text, units_time(ns).text,
+				    units_time(ctx->length_ns).text);
+	}
+}
+
+static void slow_fsync(struct finding_ctx *ctx, const struct thread_record *thread)
+{
+	const struct actor *self = &thread->identity.self;
+
+	stat_table_for_each(entry, &thread->stats.stat_table)
+		if (stat_kind(entry) == STAT_FILE &&
+		    entry->io.sync_max_ns >= ctx->rule->threshold_ns)
+			finding_add(ctx, self, self->id,
+				    STALL_WEIGHT / 2 * (double)entry->io.sync_max_ns,
+				    "%s spent %s in one fsync of %s", actor_text(self).text,
+				    units_time(entry->io.sync_max_ns).text,
+				    entry->label ? entry->label : "a file");
+}
+
+static void reclaim(struct finding_ctx *ctx, const struct thread_record *thread)
+{
+	const struct actor *self = &thread->identity.self;
+	uint64_t reclaim_ns = thread->stats.counters.reclaim_ns;
+
+	if (reclaim_ns >= MAX(ctx->rule->threshold_ns, ctx->length_ns / 100))
+		finding_add(ctx, self, self->id, STALL_WEIGHT / 2 * (double)reclaim_ns,
+			    "%s was held up for %s of %s in direct reclaim: memory is short",
+			    actor_text(self).text, units_time(reclaim_ns).text,
+			    units_time(ctx->length_ns).text);
+}
+
+const struct finding_rule thread_rules[] = {
+	{ "long-wait", "A thread that is not SCHED_IDLE waited {} for a CPU.",
+	  .threshold_ns = 20 * NS_PER_MS, .on_stall = long_wait },
+	{ "stuck", "A thread that is not the parent of a vfork was uninterruptible for {}.",
+	  .threshold_ns = NS_PER_S, .on_stall = stuck },
+	{ "long-lock", "A sleep on a lock has ended after {}.", .threshold_ns = 100 * NS_PER_MS,
+	  .on_stall = long_lock },
+	{ "rt-starvation",
+	  "A thread waited behind one real-time thread for {} and a quarter of the interval.",
+	  .threshold_ns = 100 * NS_PER_MS, .on_thread = rt_starvation },
+	{ "throttled", "A CPU quota held a thread back for {}.", .threshold_ns = 20 * NS_PER_MS,
+	  .on_thread = throttled },
+	{ "slow-fsync", "One sync of a file took {}.", .threshold_ns = 100 * NS_PER_MS,
+	  .on_thread = slow_fsync },
+	{ "reclaim", "A thread spent {} and 1% of the interval in direct reclaim.",
+	  .threshold_ns = 10 * NS_PER_MS, .on_thread = reclaim },
+	{ 0 },
+};
