@@ -56,23 +56,7 @@ void governor_free(struct governor *governor)
 
 double governor_time_syscall(void)
 {
-	enum {
-		ROUNDS = 8,
-		CALLS = 16
-	};
-	uint64_t best_ns = UINT64_MAX;
-
-	for (int round = 0; round < ROUNDS; round++) {
-		uint64_t start_ns = clock_now_ns();
-
-		for (int i = 0; i < CALLS; i++)
-			syscall(SYS_getppid);
-
-		uint64_t ns = clock_now_ns() - start_ns;
-
-		best_ns = MIN(best_ns, ns);
-	}
-	return (double)best_ns / CALLS;
+	return source_time_syscall_ns();
 }
 
 void governor_calibrate(struct governor *governor, double before_ns, double after_ns)

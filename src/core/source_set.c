@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "core/governor.h"
 
 static void notify(struct source_host *host, const char *topic, const char *text)
 {
@@ -32,11 +33,18 @@ static bool add_main(struct sources *sources, source_open_fn *open, GError **err
 	if (!add(sources, open, error))
 		return false;
 
-	const struct source *source = sources->list->pdata[sources->list->len - 1];
+	struct source *source = sources->list->pdata[sources->list->len - 1];
 
 	sources->name = source->ops->name;
 	sources->recorded = source->ops->recorded;
 	sources->seekable = source->ops->seekable;
+	if (source->ops->trace_syscalls) {
+		sources->governor =
+			governor_new(&sources->host, source->ops->load(source)->cpu_count);
+		governor_calibrate(sources->governor, 0,
+				   source->ops->load(source)->syscall_cost_ns);
+		sources->overhead = queue_new(sources->host.merge, RANK_SAMPLES);
+	}
 	return true;
 }
 
@@ -120,6 +128,8 @@ void sources_close(struct sources *sources)
 		source->ops->close(source);
 	}
 	g_ptr_array_unref(sources->list);
+	g_clear_pointer(&sources->overhead, queue_free);
+	governor_free(sources->governor);
 	merge_free(sources->host.merge);
 	g_free(sources);
 }
@@ -137,6 +147,17 @@ bool sources_poll(struct sources *sources, uint64_t now_ns, struct source_progre
 
 		if (source->ops->poll && !source->ops->poll(source, now_ns, &own, error))
 			return false;
+		if (source->ops->trace_syscalls && !sources->stopped) {
+			struct cpu_load *load = source->ops->load(source)->cpus;
+
+			for (uint32_t cpu = 0; cpu < source->ops->load(source)->cpu_count; cpu++) {
+				governor_count(sources->governor, cpu, load[cpu].syscall_events,
+					       load[cpu].other_events);
+				load[cpu] = (struct cpu_load){ 0 };
+			}
+			source->ops->trace_syscalls(
+				source, governor_wants_syscalls(sources->governor, now_ns));
+		}
 		progress->ready_ns = MIN(progress->ready_ns, own.ready_ns);
 		if (own.poll_in_ns)
 			progress->poll_in_ns = MIN(progress->poll_in_ns, own.poll_in_ns);
@@ -155,10 +176,14 @@ void sources_sample(struct sources *sources, uint64_t time_ns)
 		if (source->ops->sample)
 			source->ops->sample(source, time_ns);
 	}
+	if (sources->governor)
+		governor_sample(sources->governor, sources->overhead, time_ns);
 }
 
 void sources_request(struct sources *sources, const struct request *request)
 {
+	if (sources->governor && request->type == REQUEST_RETRY)
+		governor_retry(sources->governor);
 	for (guint i = 0; i < sources->list->len; i++) {
 		struct source *source = sources->list->pdata[i];
 
@@ -169,6 +194,7 @@ void sources_request(struct sources *sources, const struct request *request)
 
 void sources_stop(struct sources *sources)
 {
+	sources->stopped = true;
 	for (guint i = 0; i < sources->list->len; i++) {
 		struct source *source = sources->list->pdata[i];
 

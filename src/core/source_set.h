@@ -10,6 +10,9 @@ struct sources {
 	GPtrArray *list;
 	const char *name; /* for reports; "none" without kernel events */
 	uint64_t opened_ns; /* the time of a live capture's first sample */
+	struct governor *governor; /* NULL without a live kernel source */
+	struct queue *overhead; /* for the governor's EVENT_OVERHEAD */
+	bool stopped;
 	bool recorded;
 	bool seekable;
 };

@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/source.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
 void source_notice(struct source_host *host, const char *topic, const char *format, ...)
 {
 	va_list args;
@@ -9,4 +14,32 @@ void source_notice(struct source_host *host, const char *topic, const char *form
 	g_autofree char *text = g_strdup_vprintf(format, args);
 	va_end(args);
 	host->notify(host, topic, text);
+}
+
+/* The best of several rounds, since any one may be interrupted. */
+double source_time_syscall_ns(void)
+{
+	const int rounds = 8, calls = 16;
+	uint64_t best_ns = UINT64_MAX;
+
+	for (int round = 0; round < rounds; round++) {
+		uint64_t start_ns = clock_now_ns();
+
+		for (int i = 0; i < calls; i++)
+			syscall(SYS_getppid);
+
+		uint64_t ns = clock_now_ns() - start_ns;
+
+		best_ns = MIN(best_ns, ns);
+	}
+	return (double)best_ns / calls;
+}
+
+struct source_load *source_load_new(uint32_t cpu_count, double untraced_ns)
+{
+	struct source_load *load = g_malloc0(sizeof(*load) + cpu_count * sizeof(*load->cpus));
+
+	load->syscall_cost_ns = source_time_syscall_ns() - untraced_ns;
+	load->cpu_count = cpu_count;
+	return load;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A source turns its input into streams of events and adds them to the merge. It is opened on the
- * main thread, with all handled signals blocked, and from then on belongs to the ingest thread.
+ * The interface of every source of events. A source turns its input into streams of events and adds
+ * them to the merge. core/source_set.h owns the sources: it opens them on the main thread, with all
+ * handled signals blocked, and from then on calls them only on the capture thread.
  */
 #pragma once
 
@@ -18,6 +19,21 @@ struct source_config {
 	char **ust_events; /* --ust */
 	char **perf_counters; /* --perf-counter */
 	bool exact_args; /* report the arguments of every syscall, for a dump */
+};
+
+struct cpu_load {
+	uint64_t syscall_events;
+	uint64_t other_events;
+};
+
+/*
+ * The work that the kernel source's probes do. The source adds to the counts in its poll(), lost
+ * events included. The governor takes and clears them, and answers through trace_syscalls().
+ */
+struct source_load {
+	double syscall_cost_ns; /* what the probes add to one syscall */
+	uint32_t cpu_count;
+	struct cpu_load cpus[];
 };
 
 /* What the program offers to its sources. It outlives them. */
@@ -39,6 +55,14 @@ static inline uint32_t source_new_event_id(struct source_host *host)
 void source_notice(struct source_host *host, const char *topic, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 
+/* Measures how long one cheap syscall takes now. */
+double source_time_syscall_ns(void);
+/*
+ * To be called with the syscall probes attached; `untraced_ns` is source_time_syscall_ns() from
+ * before they were. The source owns the result, and frees it with g_free().
+ */
+struct source_load *source_load_new(uint32_t cpu_count, double untraced_ns);
+
 /* How far a live source stays behind the clock, for events that are still being written. */
 #define SOURCE_LAG_NS UINT64_C(3000000)
 
@@ -49,7 +73,7 @@ struct source_progress {
 	uint64_t poll_in_ns;
 	/* The streams hold all that will ever come. `ready_ns` is then UINT64_MAX. */
 	bool ended;
-	/* Its events include an EVENT_BEGIN. Otherwise figures count from its first event. */
+	/* The source emits an EVENT_BEGIN. Otherwise figures count from its first event. */
 	bool has_begin;
 	double fraction; /* how much of an input of known length has been read */
 };
@@ -59,8 +83,8 @@ struct source;
 /* Only `name` and `close` are required. None may block for long. */
 struct source_ops {
 	const char *name; /* "bpf", "perf", "ctf": the first source's goes into reports */
-	bool recorded; /* its times are not this machine's clock */
-	bool seekable; /* it can wait for a slow reader, and be opened again to start over */
+	bool recorded; /* event times are not from this machine's clock */
+	bool seekable; /* the input can wait for a slow reader, and be opened again to start over */
 	/* Gathers what has arrived. `progress` comes zeroed but for a `ready_ns` of UINT64_MAX. */
 	bool (*poll)(struct source *source, uint64_t now_ns, struct source_progress *progress,
 		     GError **error);
@@ -69,11 +93,18 @@ struct source_ops {
 	 * is polled rather than traced, with that time. Called once before the first interval too.
 	 */
 	void (*sample)(struct source *source, uint64_t time_ns);
+	/* Kernel sources only, which have both this and trace_syscalls(). */
+	struct source_load *(*load)(struct source *source);
+	/*
+	 * Says whether the governor wants the syscall probes attached. Called after
+	 * each poll() until stop(), also when the answer has not changed.
+	 */
+	void (*trace_syscalls)(struct source *source, bool wanted);
 	/* Every source sees every request, and ignores those that are not for it. */
 	void (*request)(struct source *source, const struct request *request);
 	/* Capture ends: stop producing. The streams are then polled and drained once more. */
 	void (*stop)(struct source *source);
-	/* Removes its streams from the merge and frees it. */
+	/* Removes the source's streams from the merge and frees the source. */
 	void (*close)(struct source *source);
 };
 

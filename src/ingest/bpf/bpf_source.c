@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "event/queue.h"
 #include "ingest/bpf/facts.h"
 #include "ingest/bpf/reader.h"
-#include "core/governor.h"
 
 /* One CPU writes no faster than this, so a ring that is polled at that pace does not overflow. */
 #define PEAK_BYTES_PER_MS (320 << 10)
@@ -17,7 +17,7 @@
 struct bpf_source {
 	struct source source;
 	struct probes *probes;
-	struct governor *governor;
+	struct source_load *load;
 	struct queue *setup;
 	struct queue *samples;
 	struct odd_syscalls odd_syscalls;
@@ -96,9 +96,14 @@ static void list_all(struct bpf_source *bpf)
 	bpf->next_listing_ns = start_ns + LISTING_SHARE * (clock_now_ns() - start_ns);
 }
 
-static void govern(struct bpf_source *bpf, uint64_t now_ns)
+static struct source_load *bpf_load(struct source *source)
 {
-	bool wanted = governor_wants_syscalls(bpf->governor, now_ns);
+	return ((struct bpf_source *)source)->load;
+}
+
+static void bpf_trace_syscalls(struct source *source, bool wanted)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
 
 	if (wanted == bpf->syscalls_traced || !(bpf->probes->capabilities & CAPABILITY_SYSCALLS))
 		return;
@@ -124,18 +129,16 @@ static bool bpf_poll(struct source *source, uint64_t now_ns, struct source_progr
 		if (reader->in_loss && !bpf->stopped)
 			probes_nudge(bpf->probes, cpu);
 		reader_poll(reader, now_ns);
-		governor_count(bpf->governor, cpu, reader->syscall_events, reader->other_events);
+		bpf->load->cpus[cpu].syscall_events += reader->syscall_events;
+		bpf->load->cpus[cpu].other_events += reader->other_events;
 		reader->syscall_events = reader->other_events = 0;
 		bpf->wants_listing |= reader->has_resumed;
 		reader->has_resumed = false;
 		in_loss |= reader->in_loss || reader->lost_since_ns;
 		busy |= reader->head - reader->position > ring_bytes / 32;
 	}
-	if (!bpf->stopped) {
-		govern(bpf, now_ns);
-		if (bpf->wants_listing && !in_loss && now_ns >= bpf->next_listing_ns)
-			list_all(bpf);
-	}
+	if (!bpf->stopped && bpf->wants_listing && !in_loss && now_ns >= bpf->next_listing_ns)
+		list_all(bpf);
 	progress->has_begin = true;
 	progress->ready_ns = now_ns - SOURCE_LAG_NS;
 	progress->poll_in_ns =
@@ -156,15 +159,12 @@ static void bpf_sample(struct source *source, uint64_t time_ns)
 		lost += __atomic_exchange_n(&bpf->probes->controls[cpu].lost, 0, __ATOMIC_RELAXED);
 	if (lost)
 		queue_push(bpf->samples, EVENT_DROPPED, time_ns)->value = lost;
-	governor_sample(bpf->governor, bpf->samples, time_ns);
 }
 
 static void bpf_request(struct source *source, const struct request *request)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
-	if (request->type == REQUEST_RETRY)
-		governor_retry(bpf->governor);
 	if (request->type != REQUEST_WATCH || bpf->stopped)
 		return;
 	probes_watch(bpf->probes, (int32_t)MAX(request->number, 0));
@@ -196,15 +196,15 @@ static void bpf_close(struct source *source)
 	}
 	queue_free(bpf->setup);
 	queue_free(bpf->samples);
-	governor_free(bpf->governor);
 	probes_free(bpf->probes);
+	g_free(bpf->load);
 	g_free(bpf->readers);
 	g_free(bpf);
 }
 
 static void arm(struct bpf_source *bpf)
 {
-	double before_ns = governor_time_syscall();
+	double untraced_ns = source_time_syscall_ns();
 
 	bpf->syscalls_traced = probes_trace_syscalls(bpf->probes, true);
 	if (!bpf->syscalls_traced)
@@ -214,7 +214,7 @@ static void arm(struct bpf_source *bpf)
 	for (uint32_t cpu = 0; cpu < bpf->probes->cpu_count; cpu++)
 		probes_nudge(bpf->probes, cpu);
 	list_all(bpf);
-	governor_calibrate(bpf->governor, before_ns, governor_time_syscall());
+	bpf->load = source_load_new(bpf->probes->cpu_count, untraced_ns);
 	queue_push(bpf->setup, EVENT_BEGIN, clock_now_ns());
 }
 
@@ -224,6 +224,8 @@ struct source *bpf_source_open(struct source_host *host, GError **error)
 		.name = "bpf",
 		.poll = bpf_poll,
 		.sample = bpf_sample,
+		.load = bpf_load,
+		.trace_syscalls = bpf_trace_syscalls,
 		.request = bpf_request,
 		.stop = bpf_stop,
 		.close = bpf_close,
@@ -237,7 +239,6 @@ struct source *bpf_source_open(struct source_host *host, GError **error)
 
 	bpf->source = (struct source){ &ops, host };
 	bpf->probes = probes;
-	bpf->governor = governor_new(host, probes->cpu_count);
 	bpf->setup = queue_new(host->merge, RANK_SETUP);
 	bpf->samples = queue_new(host->merge, RANK_SAMPLES);
 	bpf->readers = g_new(struct reader *, probes->cpu_count);
