@@ -12,33 +12,13 @@ include tests/unit/local.mk
 include tests/workloads/local.mk
 
 EXTRA_DIST += tests/data tests/fuzz tests/guest tests/lib tests/live tests/replay
-TESTS += tests/replay/manual.py \
-	tests/replay/trace_damage.py \
-	tests/replay/trace_dialects.py \
-	tests/replay/trace_real.py \
-	tests/tui/completion.py \
-	tests/tui/live.py \
-	tests/tui/terminals.py \
-	tests/tui/views.py \
-	tests/live/blame.py \
-	tests/live/check.py \
-	tests/live/counter_pages.py \
-	tests/live/counters.py \
-	tests/live/dump.py \
-	tests/live/fileio.py \
-	tests/live/identity.py \
-	tests/live/overload.py \
-	tests/live/perf_events.py \
-	tests/live/perf_source.py \
-	tests/live/prometheus.py \
-	tests/live/record.py \
-	tests/live/reports.py \
-	tests/live/sched.py \
-	tests/live/spans.py \
-	tests/live/trace_relay.py \
-	tests/live/usage.py \
-	tests/live/ust.py \
-	tests/guest/cgroups.py \
-	tests/guest/cpus.py \
-	tests/guest/disks.py \
-	tests/guest/perf_rings.py
+
+TESTS += $(UNIT_TESTS) $(LIVE_UNIT_TESTS)
+
+# Every script in these folders is a test. "override" and "eval" hide these lines from automake,
+# which would take each of their words for a file.
+override scripts_in = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/$1/*.py)))
+override OFFLINE_TESTS = $(UNIT_TESTS) $(call scripts_in,replay) $(call scripts_in,tui)
+override LIVE_TESTS = $(LIVE_UNIT_TESTS) $(call scripts_in,live)
+override GUEST_TESTS = $(filter-out %/guest.py,$(call scripts_in,guest))
+$(eval TESTS += $(filter %.py,$(OFFLINE_TESTS) $(LIVE_TESTS) $(GUEST_TESTS)))

@@ -8,7 +8,7 @@ import contextlib
 import json
 import os
 import pathlib
-import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,23 +22,30 @@ SANITIZED = "ASAN_OPTIONS" in os.environ
 # The user's own settings must not reach a test.
 os.environ["XDG_CONFIG_HOME"] = "/nonexistent"
 os.environ["PATH"] += ":/usr/sbin:/sbin"
+QUICK = bool(os.environ.get("TRACETOP_TEST_QUICK"))
+MAX_TRIES = 3
 US, MS, S = 10**3, 10**6, 10**9
 
 
 class Skip(Exception):
-    pass
+    """In CI it is a failure, unless tools/run-suite declares its reason."""
 
 
 def need_root():
     if os.geteuid() != 0:
-        assert not os.environ.get("CI"), "CI must run with privileges"
         raise Skip("needs root")
+
+
+def need_programs(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            raise Skip(f"needs {program}")
 
 
 def need_traces():
     folder = os.environ.get("TRACETOP_TEST_TRACES")
     if not folder or not os.path.isdir(folder):
-        raise Skip("TRACETOP_TEST_TRACES names no folder")
+        raise Skip("third-party traces: TRACETOP_TEST_TRACES names no folder")
     return pathlib.Path(folder)
 
 
@@ -50,15 +57,34 @@ def run(*args, status=0, prefix=(), timeout=120, program=TRACETOP, **options):
     """Runs tracetop to its end and checks its exit status."""
     done = subprocess.run([*prefix, program, *map(str, args)], capture_output=True, text=True,
                           stdin=subprocess.DEVNULL, timeout=timeout, check=False, **options)
-    assert done.returncode == status, f"exit {done.returncode}, not {status}: {done.stderr}"
+    if done.returncode != status:
+        # Not an AssertionError: no steal or loss excuses a crash.
+        raise RuntimeError(f"exit {done.returncode}, not {status}: {done.stderr}")
     return done
+
+
+# What the reports of the running test show of the machine's interference.
+disturbances = set()
+
+
+def parse_report(text):
+    """A JSON report. Its steal and loss are noted, since they let a timing-dependent test repeat."""
+    report = json.loads(text)
+    cpus = report["tables"].get("cpus", ())
+    if report["lost_events"]:
+        disturbances.add("lost events")
+    if any(cpu["steal_ns"] for cpu in cpus):
+        disturbances.add("steal")
+    if any(cpu["unknown_ns"] for cpu in cpus):
+        disturbances.add("untraced switches")
+    return report
 
 
 def reports(*args, **options):
     """The JSON reports of a run, and what COMMAND printed."""
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as out:
         done = run("-f", "json", "-o", out.name, *args, **options)
-        return [json.loads(line) for line in out], done.stdout
+        return [parse_report(line) for line in out], done.stdout
 
 
 def summary(*args, **options):
@@ -137,36 +163,51 @@ def each(*values):
     return decorate
 
 
-# What no busy machine explains, and so gets no second try.
-CRASH = re.compile(r"Sanitizer|runtime error:|exit -\d|\b(134|139)\b, not")
+def slow(test):
+    """Leaves the test out of ./run-tests, unless that is given --all."""
+    test.slow = True
+    return test
+
+
+def timing_dependent(test):
+    """Lets the test repeat after a failed assertion, if a report that it read shows steal or loss."""
+    test.timing_dependent = True
+    return test
 
 
 def attempt(test, args):
-    """The TAP directive, and the traceback if it failed."""
+    """The TAP directive, the traceback if it failed, and whether the test may be repeated."""
+    disturbances.clear()
     try:
         test(*args)
     except Skip as reason:
-        return f" # SKIP {reason}", ""
-    except Exception:
-        return "", traceback.format_exc()
-    return "", ""
+        return f" # SKIP {reason}", "", False
+    except Exception as error:
+        excused = (getattr(test, "timing_dependent", False) and isinstance(error, AssertionError)
+                   and bool(disturbances))
+        return "", traceback.format_exc(), excused
+    return "", "", False
+
+
+def comment(text):
+    print("".join(f"# {line}\n" for line in text.splitlines()), end="", flush=True)
 
 
 def main():
     cases = []
     for name, test in vars(sys.modules["__main__"]).items():
-        if name.startswith("test_"):
+        if name.startswith("test_") and not (QUICK and getattr(test, "slow", False)):
             title = name[5:].replace("_", " ")
             cases += [(f"{title} ({v})", test, (v,)) for v in getattr(test, "values", ())] or [
                 (title, test, ())]
     cases = [c for c in cases if all(word in c[0] for word in sys.argv[1:])]
     print(f"1..{len(cases)}", flush=True)
     for number, (title, test, args) in enumerate(cases, 1):
-        verdict, failure = attempt(test, args)
-        first = ""
-        if failure and os.environ.get("TRACETOP_SECOND_TRY") and not CRASH.search(failure):
-            first, title = failure, f"{title} (SECOND TRY)"
-            verdict, failure = attempt(test, args)
-        print(f"{'not ok' if failure else 'ok'} {number} {title}{verdict}")
-        print("".join(f"# {line}\n" for line in (first + failure).splitlines()), end="")
-        sys.stdout.flush()
+        began = time.monotonic()
+        for tries_left in reversed(range(MAX_TRIES)):
+            directive, failure, excused = attempt(test, args)
+            if not (excused and tries_left):
+                break
+            comment(f"REPEATED {title}: its report shows {' and '.join(sorted(disturbances))}\n{failure}")
+        print(f"{'not ok' if failure else 'ok'} {number} {title}{directive}")
+        comment(f"{failure}{time.monotonic() - began:.1f} s")

@@ -1,4 +1,6 @@
 UNIT_TESTS =
+# Those that need root and the real kernel.
+LIVE_UNIT_TESTS =
 
 include tests/unit/base/local.mk
 include tests/unit/bpf/local.mk
@@ -16,5 +18,4 @@ include tests/unit/trace/local.mk
 include tests/unit/ust/local.mk
 include tests/unit/views/local.mk
 
-check_PROGRAMS += $(UNIT_TESTS)
-TESTS += $(UNIT_TESTS)
+check_PROGRAMS += $(UNIT_TESTS) $(LIVE_UNIT_TESTS)
