@@ -1,5 +1,7 @@
 libtracetop_a_SOURCES += \
 	src/event/event.h \
+	src/event/event_buffer.c src/event/event_buffer.h \
+	src/event/event_queue.c src/event/event_queue.h \
 	src/event/event_classes.c src/event/event_classes.h \
 	src/event/event_layout.c src/event/event_layout.h \
 	src/event/event_layout_table.h \
