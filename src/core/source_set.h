@@ -1,29 +1,70 @@
 /* SPDX-License-Identifier: MIT */
-/* The set of sources that the options call for, driven as one. */
+/*
+ * Opens the sources of one capture and drives them as one. The set owns the sources, the merge that
+ * they feed, and the governor of a live kernel source. It is opened and closed while the capture
+ * thread does not use it; every other call is made on the capture thread.
+ */
 #pragma once
 
-#include "cli/options.h"
+#include "core/snapshot_queue.h"
+#include "ingest/source.h"
 
-struct sources {
-	struct source_host host;
-	struct snapshot_queue *snapshots;
-	GPtrArray *list;
-	const char *name; /* for reports; "none" without kernel events */
-	uint64_t opened_ns; /* the time of a live capture's first sample */
-	struct governor *governor; /* NULL without a live kernel source */
-	struct queue *overhead; /* for the governor's EVENT_OVERHEAD */
-	bool stopped;
-	bool recorded;
-	bool seekable;
+struct source_set_config {
+	const struct source_config *sources; /* must outlive the set */
+	/* If not NULL, this opens the only source: a trace, a relay, or a test's own. */
+	source_open_fn *open_only;
+	/* Otherwise this machine is captured, through "bpf", "perf", or "auto" for either. */
+	const char *kernel_source;
+	/* Without the privileges for kernel events, go on with the applications' events alone. */
+	bool kernel_optional;
 };
 
-struct sources *sources_open(const struct options *options, struct snapshot_queue *snapshots,
-			     GError **error);
-void sources_close(struct sources *sources);
+#define source_set sources
+struct source_set {
+	struct source_host host;
+	struct snapshot_queue *snapshots; /* takes the sources' notices */
+	GPtrArray *list;
+	const char *name; /* of the main source, for reports; "none" without kernel events */
+	uint64_t opened_ns; /* the time of a live capture's first sample */
+	bool recorded; /* as in the main source's ops */
+	bool seekable;
 
-/* The progress of the slowest. */
-bool sources_poll(struct sources *sources, uint64_t now_ns, struct source_progress *progress,
-		  GError **error);
-void sources_sample(struct sources *sources, uint64_t time_ns);
-void sources_request(struct sources *sources, const struct request *request);
-void sources_stop(struct sources *sources);
+	struct source *governed; /* the live kernel source until it is stopped, or NULL */
+	struct governor *governor; /* NULL without a live kernel source */
+	struct queue *overhead; /* for the governor's EVENT_OVERHEAD */
+};
+
+struct source_set *source_set_open(const struct source_set_config *config,
+				   struct snapshot_queue *snapshots, GError **error);
+void source_set_close(struct source_set *set);
+
+/* These call the op of the same name on every source. `progress` is that of the slowest. */
+bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_progress *progress,
+		     GError **error);
+void source_set_sample(struct source_set *set, uint64_t time_ns);
+void source_set_request(struct source_set *set, const struct request *request);
+void source_set_stop(struct source_set *set);
+
+/* OLD */
+#include "cli/options.h"
+#define sources_close source_set_close
+#define sources_poll source_set_poll
+#define sources_sample source_set_sample
+#define sources_request source_set_request
+#define sources_stop source_set_stop
+static inline struct sources *sources_open(const struct options *options,
+					   struct snapshot_queue *snapshots, GError **error)
+{
+	struct source_set_config config = {
+		.sources = &options->sources,
+		.open_only = !options->sources.input	       ? NULL
+			     : options_input_is_relay(options) ? relay_source_open
+							       : trace_source_open,
+		.kernel_source = options->kernel_source,
+		.kernel_optional = options->view.on_screen ||
+				   views_want_applications(&options->view) ||
+				   (options->action == ACTION_DUMP && options->sources.ust_events),
+	};
+
+	return source_set_open(&config, snapshots, error);
+}
