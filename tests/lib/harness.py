@@ -203,7 +203,7 @@ def main():
     cases = [c for c in cases if all(word in c[0] for word in sys.argv[1:])]
     print(f"1..{len(cases)}", flush=True)
     for number, (title, test, args) in enumerate(cases, 1):
-        began = time.monotonic()
+        began, title = time.monotonic(), title.replace("#", "\\#")
         for tries_left in reversed(range(MAX_TRIES)):
             directive, failure, excused = attempt(test, args)
             if not (excused and tries_left):
