@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Units of time, and the clock that live sources stamp their events with. */
+/*
+ * Units of time, and the clock that live sources stamp their events with. Any thread may call it.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel's lists of CPUs. */
+/* Parses the kernel's lists of CPUs. It keeps no state, so any thread may call it. */
 #pragma once
 
 #include <stdbool.h>

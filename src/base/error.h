@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The program's one GError domain. A message names the cause and, if there is one, the remedy. */
+/*
+ * The program's one GError domain, for any thread. A message names the cause and, if there is one,
+ * the remedy. Whoever receives an error frees it.
+ */
 #pragma once
 
 #include <glib.h>

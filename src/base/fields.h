@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The decoded payload of an event, whatever traced it: a tree of named values, laid out flat. */
+/*
+ * The decoded payload of an event, from any tracer: a tree of named values, stored as a flat array.
+ * Fields own nothing: they point into the payload and its decoder. Any thread may decode.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/text.h"
 
 enum field_type {
 	FIELD_SIGNED,
@@ -44,3 +49,9 @@ struct payload_decoder {
 	uint32_t (*decode)(const struct payload_decoder *decoder, const void *data, uint32_t size,
 			   struct field *fields);
 };
+
+/* A payload on one line: count=3 msg="hello" at={x=1 y=2} */
+void fields_append_text(GString *out, const struct field *fields, uint32_t count,
+			enum charset charset);
+/* A real number to seven figures, whatever the locale. */
+void fields_append_real(GString *out, double number);

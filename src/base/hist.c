@@ -182,7 +182,7 @@ uint64_t hist_count_below(const struct hist *hist, uint64_t ns)
 		return hist->count;
 
 	uint64_t bucket = hist_bucket(ns);
-	/* The bucket that `ns` cuts goes to the side of its middle; the maximum is never below. */
+	/* The bucket with `ns` in it counts if its middle is below `ns`. The maximum is exact. */
 	uint64_t count = count_before(hist, bucket + (bucket_middle(bucket) < ns));
 
 	return hist->count ? MIN(count, hist->count - 1) : 0;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A sparse log-linear histogram of durations. Sixteen buckets to an octave keep percentiles within
- * 3.2%; the count, the total and the maximum are exact. All zeroes is an empty histogram.
+ * 3.2%; the count, the total and the maximum are exact. All zeroes is an empty histogram. It has no
+ * lock: one thread writes it, and a packed copy may be read by any.
  */
 #pragma once
 
@@ -18,11 +19,13 @@ struct hist {
 	uint64_t count;
 	uint64_t total_ns;
 	uint64_t max_ns;
-	uint64_t *cells; /* open addressing; a cell is its bucket above its count, or 0 */
+	uint64_t *cells; /* open addressing; the bucket in the high bits, its count below */
 	uint16_t used;
 	uint16_t capacity;
-	/* Buckets not yet in the cells: few samples allocate nothing, and many miss the cache
-	 * together. */
+	/*
+	 * The buckets of the newest samples, which are not in `cells` yet. A histogram with few
+	 * samples therefore allocates nothing, and a busy one takes its cache misses in batches.
+	 */
 	uint16_t recent_count;
 	uint16_t recent[HIST_RECENT];
 };
@@ -30,7 +33,7 @@ struct hist {
 /* Moves the recent buckets into the cells. */
 void hist_settle(struct hist *hist);
 
-/* Counts a duration without keeping its bucket, where nobody asks for percentiles. */
+/* Updates only the count, the total and the maximum, for a figure with no percentiles. */
 static inline void hist_note(struct hist *hist, uint64_t ns)
 {
 	hist->count++;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* A map from integers to non-NULL pointers, fit for the per-event path. All zeroes is empty. */
+/*
+ * A hash map from integers to non-NULL pointers, with an inline lookup for the per-event path. All
+ * zeroes is an empty map. It does not own the values, and has no lock.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,8 +1,9 @@
 libtracetop_a_SOURCES += \
 	src/base/clock.h \
+	src/base/code_place.h \
 	src/base/cpulist.c src/base/cpulist.h \
 	src/base/error.h \
-	src/base/fields.h \
+	src/base/fields.c src/base/fields.h \
 	src/base/guarded_mmap.c src/base/guarded_mmap.h \
 	src/base/hist.c src/base/hist.h \
 	src/base/intmap.c src/base/intmap.h \

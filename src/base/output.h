@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Where reports go: standard output, a file that grows, or a file that each report replaces. */
+/*
+ * Where reports go: standard output, a file that grows, or a file that each report replaces.
+ * Whoever opens an output owns it. One thread at a time may use it, and a write can block.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The lists of --ust and --event: shell patterns, of which those that start with '!' exclude. */
+/*
+ * Matches event names against the lists of --ust and --event: shell patterns, of which those that
+ * start with '!' exclude. The caller owns the lists, and any thread may call it.
+ */
 #pragma once
 
 #include <fnmatch.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Asking for memory before it is needed, so that cache misses overlap. Any address will do. */
+/*
+ * Prefetch instructions, which let cache misses overlap. They never fault, so any thread may pass
+ * any address.
+ */
 #pragma once
 
 #include <stddef.h>

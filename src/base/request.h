@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What a view can ask of the ingest thread. */
+/*
+ * What the main thread can ask of the capture thread. Requests travel through the snapshot queue,
+ * which copies their text.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +14,7 @@ enum request_type {
 	REQUEST_RETRY, /* try shed probes again now */
 	REQUEST_SAVE, /* write the last seconds as a recording; a notice says where */
 	REQUEST_SEEK, /* number: bring this interval of a trace into the history */
-	REQUEST_LIST_EVENTS, /* find out which UST tracepoints are on offer */
+	REQUEST_LIST_EVENTS, /* find out which UST tracepoints the applications have */
 	REQUEST_ENABLE_UST, /* text: capture this PROVIDER:NAME too */
 };
 

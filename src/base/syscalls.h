@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What tracetop knows of a syscall, by its name, so that it holds for every ABI and source. */
+/*
+ * What tracetop knows of each syscall. It goes by name, and so holds for every ABI and source. The
+ * tables are constant, so any thread may call it.
+ */
 #pragma once
 
 #include <stdint.h>

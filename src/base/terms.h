@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The vocabulary that events and snapshots share. Recordings store these values, so a new one goes
- * at the end of its list and none is ever renumbered.
+ * The enums that events and snapshots share. Recordings store these values, so a new one goes at
+ * the end of its list and none is ever renumbered.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #define CPU_LIMIT 8192
 #define PERF_COUNTER_LIMIT 8
 
-/* What a source can tell. A figure that needs a missing ability is unknown, not 0. */
+/* What a source can report. A figure that needs a missing capability is unknown, not 0. */
 enum capability {
 	CAPABILITY_SCHED = 1 << 0, /* switches: run time, CPU time */
 	CAPABILITY_WAKEUPS = 1 << 1, /* waits and latency */
@@ -28,12 +28,12 @@ enum capability {
 /* Why a thread was off its CPU. */
 enum reason {
 	REASON_NONE, /* it has not been seen to sleep */
-	/* waits */
+	/* It was runnable, and waited: */
 	REASON_CPU,
 	REASON_IRQ,
 	REASON_THROTTLED,
 	REASON_IDLE_EXIT,
-	/* sleeps */
+	/* It slept: */
 	REASON_LOCK,
 	REASON_FUTEX,
 	REASON_PIPE,
@@ -62,7 +62,7 @@ enum file_kind {
 	FILE_UNKNOWN,
 };
 
-/* The kernel's SCHED_* numbers, and one for a source that does not tell. */
+/* The kernel's SCHED_* numbers, and a value for a source that does not report the policy. */
 #define POLICY_UNKNOWN 0xff
 #define POLICY_DEADLINE 6
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Background threads, and waits with a deadline. */
+/*
+ * Starts, joins and waits for threads, with deadlines. Most code wants worker.h, which is built on
+ * this. The caller owns the thread, the condition and the lock.
+ */
 #pragma once
 
 #include <pthread.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Times and sizes as people type and read them, whatever the locale. */
+/*
+ * Parses and prints times and sizes as people write them, whatever the locale. It keeps no state,
+ * so any thread may call it.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -2,6 +2,7 @@
 /* The part of a snapshot that is about applications: counters, events and spans. */
 #pragma once
 
+#include "base/code_place.h"
 #include "base/fields.h"
 #include "state/model/thread_stats.h"
 
@@ -11,13 +12,6 @@ struct app_owner {
 	int32_t pid; /* or NO_ID */
 	char comm[COMM_SIZE]; /* empty if unknown */
 	bool selected;
-};
-
-/* A place in a program, for the views to give a name. The strings are labels. */
-struct code_place {
-	char *binary; /* its path, or NULL if unknown */
-	char *build_id; /* in hex, or NULL if unknown */
-	uint64_t offset; /* from the binary's base address; without a binary, the address itself */
 };
 
 struct counter_record {
