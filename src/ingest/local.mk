@@ -5,5 +5,6 @@ include src/ingest/trace/local.mk
 include src/ingest/ust/local.mk
 
 libtracetop_a_SOURCES += \
+	src/ingest/fd_table.c src/ingest/fd_table.h \
 	src/ingest/machine_source.c \
 	src/ingest/source.c src/ingest/source.h

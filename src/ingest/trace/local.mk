@@ -1,5 +1,6 @@
 libtracetop_a_SOURCES += \
 	src/ingest/trace/batch.c src/ingest/trace/batch.h \
+	src/ingest/trace/fd_tracker.c src/ingest/trace/fd_tracker.h \
 	src/ingest/trace/file_reader.c \
 	src/ingest/trace/find.c src/ingest/trace/find.h \
 	src/ingest/trace/readahead.c src/ingest/trace/readahead.h \

@@ -2,6 +2,8 @@
 /* The insides of the translator, shared by translate.c and the rules_*.c files. */
 #pragma once
 
+#include "base/syscalls.h"
+#include "ingest/trace/fd_tracker.h"
 #include "ingest/trace/translate.h"
 
 #define KERNEL_RELEASE(major, minor) ((major)*1000 + (minor))
@@ -50,6 +52,7 @@ struct translator {
 	struct intmap calls; /* struct open_call, by call_key() */
 	struct intmap named_irqs; /* a set of name_irq_id() */
 	struct intmap fd_tables; /* during a statedump: the pid for each table's address */
+	struct fd_tracker *fds;
 	struct cpu_track cpus[CPU_LIMIT + 1];
 };
 
@@ -68,6 +71,12 @@ static inline struct event *rule_emit(const struct rule *rule, const struct ctf_
 	event->name = rule->name;
 	ctf_set_payload(event, record);
 	return event;
+}
+
+/* Shows the batch's last event, which must be complete, to the fd tracker. */
+static inline void follow_last_event(struct translator *translator, const struct batch *batch)
+{
+	fd_tracker_follow(translator->fds, &batch->events[batch->count - 1]);
 }
 
 static inline int64_t rule_int(const struct rule *rule, const struct ctf_record *record, int field,
@@ -127,6 +136,7 @@ void syscalls_bind(struct rule *rule, const struct ctf_event_class *class, struc
 
 struct known_syscall {
 	uint16_t id;
+	struct syscall_traits traits;
 	const struct fd_effect *effect; /* or NULL */
 };
 
@@ -161,4 +171,3 @@ uint32_t fds_clone_flags(struct translator *translator, const struct batch *batc
 void fds_rekey(struct translator *translator, uint64_t from, uint64_t to);
 void fds_free_call(void *call);
 enum file_kind fds_kind_of(const char *path);
-struct event *fds_add(struct batch *batch, enum fd_op op, int32_t fd, int32_t other);

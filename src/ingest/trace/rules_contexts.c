@@ -98,10 +98,10 @@ static void describe(const struct rule *rule, const struct ctf_record *record, s
 		info->pid = ctf_int(record, &contexts->pid, ID_UNKNOWN);
 	info->ppid = ctf_int(record, &contexts->ppid, ID_UNKNOWN);
 	info->cpu = batch->cpu;
-	if (tid != track->tid)
-		batch_add(batch, EVENT_CURRENT)->thread = info;
-	else if (tid)
-		batch_add(batch, EVENT_THREAD)->thread = info;
+	if (tid || tid != track->tid) {
+		batch_add(batch, tid == track->tid ? EVENT_THREAD : EVENT_CURRENT)->thread = info;
+		follow_last_event(rule->translator, batch);
+	}
 	track->tid = tid;
 	track->described = true;
 	memcpy(track->comm, info->comm, COMM_SIZE);

@@ -110,14 +110,14 @@ enum file_kind fds_kind_of(const char *path)
 	return FILE_REGULAR;
 }
 
-struct event *fds_add(struct batch *batch, enum fd_op op, int32_t fd, int32_t other)
+static void change_fd(const struct rule *rule, const struct batch *batch, enum fd_change_op op,
+		      int32_t fd, int32_t other, bool cloexec)
 {
-	struct event *event = batch_add(batch, EVENT_FD);
-
-	event->fd = (typeof(event->fd)){
-		.pid = ID_UNKNOWN, .fd = fd, .other = other, .op = op, .kind = FILE_UNKNOWN
+	struct fd_change change = {
+		.op = op, .pid = ID_UNKNOWN, .fd = fd, .other = other, .cloexec = cloexec
 	};
-	return event;
+
+	fd_tracker_change(rule->translator->fds, batch->cpu, &change);
 }
 
 void fds_free_call(void *data)
@@ -180,7 +180,7 @@ void fds_enter(const struct rule *rule, const struct ctf_record *record, struct 
 
 	/* Another thread may be given the number before close() has returned. */
 	if (effect->action == CLOSE) {
-		fds_add(batch, FD_CLOSE, entry.args[0], entry.args[0]);
+		change_fd(rule, batch, FD_CHANGE_CLOSE, entry.args[0], entry.args[0], false);
 		return;
 	}
 	call = intmap_get(&translator->calls, current_key(translator, batch));
@@ -204,28 +204,30 @@ void fds_enter(const struct rule *rule, const struct ctf_record *record, struct 
 		read_peer(rule, record, call->path);
 }
 
-static void add_open(struct batch *batch, const struct open_call *call, int64_t fd)
+static void add_open(const struct rule *rule, const struct batch *batch,
+		     const struct open_call *call, int64_t fd)
 {
 	const struct fd_effect *effect = call->effect;
-	struct event *event;
+	struct fd_change change = { .op = FD_CHANGE_OPEN,
+				    .pid = ID_UNKNOWN,
+				    .fd = (int32_t)fd,
+				    .other = effect->action == OPEN_AT ? call->args[0] : -1,
+				    .cloexec = call->flags & TRACED_CLOEXEC,
+				    .path = call->path->len ? call->path->str : effect->label };
 
-	if (fd < 0 || (!call->path->len && !effect->label))
+	if (fd < 0 || !change.path)
 		return;
-	event = fds_add(batch, FD_OPEN, fd, -1);
-	event->fd.path = call->path->len ? batch_keep(batch, call->path->str, call->path->len)
-					 : effect->label;
-	event->fd.kind = effect->kind == FILE_REGULAR ? fds_kind_of(event->fd.path) : effect->kind;
-	event->fd.cloexec = call->flags & TRACED_CLOEXEC;
-	if (effect->action == OPEN_AT && call->path->str[0] != '/')
-		event->fd.other = call->args[0];
+	change.kind = effect->kind == FILE_REGULAR ? fds_kind_of(change.path) : effect->kind;
+	fd_tracker_change(rule->translator->fds, batch->cpu, &change);
 }
 
-static void finish_fcntl(struct batch *batch, const int32_t *args, int32_t result)
+static void finish_fcntl(const struct rule *rule, const struct batch *batch, const int32_t *args,
+			 int32_t result)
 {
 	if (args[1] == TRACED_F_SETFD)
-		fds_add(batch, FD_SET_CLOEXEC, args[0], -1)->fd.cloexec = args[2] & 1;
+		change_fd(rule, batch, FD_CHANGE_CLOEXEC, args[0], -1, args[2] & 1);
 	else if (args[1] == TRACED_F_DUPFD || args[1] == TRACED_F_DUPFD_CLOEXEC)
-		fds_add(batch, FD_DUP, result, args[0])->fd.cloexec = args[1] != TRACED_F_DUPFD;
+		change_fd(rule, batch, FD_CHANGE_DUP, result, args[0], args[1] != TRACED_F_DUPFD);
 }
 
 static void finish(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
@@ -238,27 +240,28 @@ static void finish(const struct rule *rule, const struct ctf_record *record, str
 	case OPEN_AT:
 	case CREATE:
 		read_peer(rule, record, call->path);
-		add_open(batch, call, result);
+		add_open(rule, batch, call, result);
 		break;
 	case CREATE_PAIR:
 		for (uint32_t i = 0; i < 2; i++)
-			add_open(batch, call,
+			add_open(rule, batch, call,
 				 ctf_element(record, &rule->fields[CALL_OBJECT], i, -1));
 		break;
 	case CONNECT:
-		add_open(batch, call, args[0]);
+		add_open(rule, batch, call, args[0]);
 		break;
 	case DUP:
 		if (result != args[0])
-			fds_add(batch, FD_DUP, result, args[0])->fd.cloexec =
-				call->flags & TRACED_CLOEXEC;
+			change_fd(rule, batch, FD_CHANGE_DUP, result, args[0],
+				  call->flags & TRACED_CLOEXEC);
 		break;
 	case FCNTL:
-		finish_fcntl(batch, args, result);
+		finish_fcntl(rule, batch, args, result);
 		break;
 	case CLOSE_RANGE:
 		if (!(args[2] & TRACED_CLOSE_RANGE_CLOEXEC))
-			fds_add(batch, FD_CLOSE, args[0], args[1] < 0 ? INT32_MAX : args[1]);
+			change_fd(rule, batch, FD_CHANGE_CLOSE, args[0],
+				  args[1] < 0 ? INT32_MAX : args[1], false);
 		break;
 	default:
 		break;

@@ -95,6 +95,7 @@ static void apply_switch(const struct rule *rule, const struct ctf_record *recor
 		fds_free_call(intmap_remove(&translator->calls, (uint32_t)sw->prev_tid));
 	track->tid = sw->next_tid;
 	track->described = false;
+	follow_last_event(translator, batch);
 }
 
 enum {
@@ -144,6 +145,7 @@ static void apply_fork(const struct rule *rule, const struct ctf_record *record,
 	info->cpu = batch->cpu;
 	info->start_ns = batch->time_ns;
 	rule_emit(rule, record, batch, EVENT_FORK)->thread = info;
+	follow_last_event(rule->translator, batch);
 }
 
 /* perf's other event for a birth, which tells a thread from a process. */
@@ -160,6 +162,7 @@ static void apply_new_task(const struct rule *rule, const struct ctf_record *rec
 	info->cpu = batch->cpu;
 	info->start_ns = batch->time_ns;
 	rule_emit(rule, record, batch, EVENT_FORK)->thread = info;
+	follow_last_event(rule->translator, batch);
 }
 
 enum {
@@ -187,6 +190,7 @@ static void apply_exec(const struct rule *rule, const struct ctf_record *record,
 	}
 	if (track->tid == event->exec.old_tid)
 		track->tid = event->exec.tid;
+	follow_last_event(rule->translator, batch);
 }
 
 const struct meaning sched_meanings[] = {

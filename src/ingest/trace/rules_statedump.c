@@ -43,6 +43,7 @@ static void apply_process(const struct rule *rule, const struct ctf_record *reco
 	rule_emit(rule, record, batch,
 		  status == DUMPED_ZOMBIE || status == DUMPED_DEAD ? EVENT_OTHER : EVENT_THREAD)
 		->thread = info;
+	follow_last_event(rule->translator, batch);
 }
 
 enum {
@@ -60,16 +61,16 @@ static void apply_fd(const struct rule *rule, const struct ctf_record *record, s
 	int32_t pid = rule_int(rule, record, FD_PID, owner);
 	size_t length;
 	const char *path = ctf_text(record, &rule->fields[FD_PATH], &length);
-	struct event *event;
+	struct fd_change change = { .op = FD_CHANGE_OPEN, .pid = pid, .other = -1 };
 
 	rule_emit(rule, record, batch, EVENT_OTHER);
 	if (pid <= 0 || !length)
 		return;
-	event = fds_add(batch, FD_OPEN, rule_int(rule, record, FD_NUMBER, 0), -1);
-	event->fd.pid = pid;
-	event->fd.path = batch_keep(batch, path, length);
-	event->fd.kind = fds_kind_of(event->fd.path);
-	event->fd.cloexec = rule_int(rule, record, FD_FLAGS, 0) & TRACED_CLOEXEC;
+	change.fd = rule_int(rule, record, FD_NUMBER, 0);
+	change.path = batch_keep(batch, path, length);
+	change.kind = fds_kind_of(change.path);
+	change.cloexec = rule_int(rule, record, FD_FLAGS, 0) & TRACED_CLOEXEC;
+	fd_tracker_change(rule->translator->fds, batch->cpu, &change);
 }
 
 static void apply_end(const struct rule *rule, const struct ctf_record *record, struct batch *batch)

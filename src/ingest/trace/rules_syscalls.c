@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Syscalls, under the names that each version of LTTng and perf has given their events. */
-#include "base/syscalls.h"
 #include "ingest/trace/rules.h"
 
 /* What the name of a class says. */
@@ -64,7 +63,7 @@ static const struct known_syscall *by_name(struct translator *translator, const 
 	if (count >= SYSCALL_ID_LIMIT - 1 && strcmp(name, "other") != 0)
 		return by_name(translator, "other", batch);
 	syscall = g_new(struct known_syscall, 1);
-	*syscall = (struct known_syscall){ count, fds_effect_of(name) };
+	*syscall = (struct known_syscall){ count, syscall_traits_of(name), fds_effect_of(name) };
 	g_hash_table_insert(translator->syscalls, g_strdup(name), syscall);
 	batch_add_name(batch, NAME_SYSCALL, syscall->id, name, strlen(name));
 	return syscall;
@@ -88,25 +87,42 @@ static const struct known_syscall *by_number(const struct rule *rule, int32_t nu
 	return syscall;
 }
 
-static inline struct call *add_entry(const struct rule *rule, const struct ctf_record *record,
-				     struct batch *batch, const struct known_syscall *syscall)
+static uint32_t handle_of(struct translator *translator, struct batch *batch, int32_t fd)
 {
-	struct call *call = &rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call;
+	const struct traced_file *file = NULL;
+	uint32_t handle = fd_tracker_handle(translator->fds, batch->cpu, fd, &file);
 
-	*call = (struct call){ .id = syscall->id, .has_args = true };
-	return call;
+	if (G_UNLIKELY(file))
+		batch_add(batch, EVENT_FILE)->file = (typeof(batch->events->file)){
+			handle, file->kind, batch_keep(batch, file->path, strlen(file->path))
+		};
+	return handle;
+}
+
+static inline void add_entry(const struct rule *rule, const struct ctf_record *record,
+			     struct batch *batch, const struct known_syscall *syscall,
+			     struct call call)
+{
+	const struct syscall_traits *traits = &syscall->traits;
+
+	if (traits->in_arg >= 0)
+		call.in_file = handle_of(rule->translator, batch, call.args[traits->in_arg]);
+	if (traits->out_arg >= 0)
+		call.out_file = handle_of(rule->translator, batch, call.args[traits->out_arg]);
+	rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call = call;
+	if (G_UNLIKELY(syscall->effect))
+		fds_enter(rule, record, batch, syscall->effect, call);
 }
 
 static void apply_named_entry(const struct rule *rule, const struct ctf_record *record,
 			      struct batch *batch)
 {
-	struct call *call = add_entry(rule, record, batch, rule->syscall);
+	struct call call = { .id = rule->syscall->id, .has_args = true };
 
-	call->args[0] = rule_int(rule, record, CALL_ARG0, -1);
-	call->args[1] = rule_int(rule, record, CALL_ARG1, -1);
-	call->args[2] = rule_int(rule, record, CALL_ARG2, -1);
-	if (G_UNLIKELY(rule->syscall->effect))
-		fds_enter(rule, record, batch, rule->syscall->effect, *call);
+	call.args[0] = rule_int(rule, record, CALL_ARG0, -1);
+	call.args[1] = rule_int(rule, record, CALL_ARG1, -1);
+	call.args[2] = rule_int(rule, record, CALL_ARG2, -1);
+	add_entry(rule, record, batch, rule->syscall, call);
 }
 
 static void apply_numbered_entry(const struct rule *rule, const struct ctf_record *record,
@@ -114,12 +130,11 @@ static void apply_numbered_entry(const struct rule *rule, const struct ctf_recor
 {
 	const struct known_syscall *syscall =
 		by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
-	struct call *call = add_entry(rule, record, batch, syscall);
+	struct call call = { .id = syscall->id, .has_args = true };
 
-	for (uint32_t i = 0; i < G_N_ELEMENTS(call->args); i++)
-		call->args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
-	if (G_UNLIKELY(syscall->effect))
-		fds_enter(rule, record, batch, syscall->effect, *call);
+	for (uint32_t i = 0; i < G_N_ELEMENTS(call.args); i++)
+		call.args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
+	add_entry(rule, record, batch, syscall, call);
 }
 
 static void apply_exit(const struct rule *rule, const struct ctf_record *record,

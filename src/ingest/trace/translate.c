@@ -20,6 +20,7 @@ struct translator *translator_new(struct source_host *host)
 	struct translator *translator = g_new0(struct translator, 1);
 
 	translator->host = host;
+	translator->fds = fd_tracker_new();
 	translator->origins = g_ptr_array_new_with_free_func(free_origin);
 	translator->event_ids = g_hash_table_new(g_str_hash, g_str_equal);
 	translator->syscalls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -33,6 +34,7 @@ void translator_free(struct translator *translator)
 {
 	if (!translator)
 		return;
+	fd_tracker_free(translator->fds);
 	intmap_clear(&translator->syscalls_by_number, NULL);
 	intmap_clear(&translator->calls, fds_free_call);
 	intmap_clear(&translator->named_irqs, NULL);
@@ -402,12 +404,15 @@ void translator_gap(struct translator *translator, const struct ctf_trace *trace
 		return;
 	}
 	/* The gaps of a CPU's channels may overlap. */
-	if (edge == GAP_BEGIN && !track->open_gaps++)
+	if (edge == GAP_BEGIN && !track->open_gaps++) {
 		batch_add(batch, EVENT_LOSS_BEGIN)->value = 0;
-	else if (edge == GAP_END && !--track->open_gaps)
+		follow_last_event(translator, batch);
+	} else if (edge == GAP_END && !--track->open_gaps) {
 		batch_add(batch, EVENT_LOSS_END)->value = lost;
-	else if (edge == GAP_END && lost)
+		follow_last_event(translator, batch);
+	} else if (edge == GAP_END && lost) {
 		add_dropped(batch, lost);
+	}
 	track->tid = ID_UNKNOWN;
 	/* The exit of any thread's syscall may be among the lost. */
 	if (edge == GAP_END)

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Keeps the fd table of each process of a trace, so that its syscall events can carry file handles.
+ * The caller reports every change to an fd, and shows the tracker the events that say which thread
+ * runs on each CPU and which process it belongs to. The thread that reads the trace owns it.
+ */
+#pragma once
+
+#include "event/event.h"
+#include "ingest/fd_table.h"
+
+/* Recordings of format 1 store these values. */
+enum fd_change_op {
+	FD_CHANGE_OPEN, /* a relative `path` starts at the directory `other`, if that is an fd */
+	FD_CHANGE_CLOSE, /* the fds from `fd` to `other` */
+	FD_CHANGE_DUP, /* `fd` becomes a copy of `other` */
+	FD_CHANGE_CLOEXEC, /* only the flag changes */
+};
+
+struct fd_change {
+	uint8_t op;
+	uint8_t kind; /* enum file_kind */
+	bool cloexec;
+	int32_t pid; /* or ID_UNKNOWN for the process that runs on the CPU */
+	int32_t fd;
+	int32_t other;
+	const char *path;
+};
+
+struct traced_file {
+	struct fd_file base;
+	uint8_t kind;
+	char path[];
+};
+
+struct fd_tracker;
+
+struct fd_tracker *fd_tracker_new(void);
+void fd_tracker_free(struct fd_tracker *tracker);
+
+/* Ignores events that are not about switches, threads, loss or handles of other origin. */
+void fd_tracker_follow(struct fd_tracker *tracker, const struct event *event);
+void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd_change *change);
+
+/*
+ * The handle of an fd of the thread that runs on `cpu`, or 0 if its file is not known. If the
+ * handle is new, `*new_file` is set, and the caller must emit its EVENT_FILE before the syscall's
+ * event.
+ */
+uint32_t fd_tracker_handle(struct fd_tracker *tracker, uint16_t cpu, int32_t fd,
+			   const struct traced_file **new_file);
