@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What 2,000 resting threads cost a view in each interval, against only visiting them. */
+/* What 2,000 idle threads cost a view in each interval, against only visiting them. */
 #include <stdio.h>
 
 #include "unit/lib/script.h"
@@ -9,9 +9,9 @@
 #define THREADS 2000
 #define ROUNDS 200
 
-static void count(void *visited, G_GNUC_UNUSED const struct thread_record *record, bool resting)
+static void count(void *visited, G_GNUC_UNUSED const struct thread_record *record, bool idle)
 {
-	*(uint64_t *)visited += resting;
+	*(uint64_t *)visited += idle;
 }
 
 static void visit(G_GNUC_UNUSED const struct table *table, struct snapshot *snapshot)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Prints a template of the manual or of a shell's completion, with each line that is a @MARK@
- * replaced from the program's own tables of options, keys and columns.
+ * replaced from the program's own tables of options, keys, findings and columns.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,12 +9,13 @@
 
 #include "ingest/perf/counter_names.h"
 #include "cli/option_table.h"
+#include "findings/rules.h"
 #include "views/report/format.h"
 #include "views/tui/keys.h"
 
 #define ROFF_WIDTH 76
 
-/* One line of roff's input for each sentence, none of which it takes for a macro. */
+/* Starts each sentence on a new input line, escaped so that roff takes no word for a macro. */
 static void print_prose(const char *text)
 {
 	g_auto(GStrv) words = g_strsplit(text, " ", -1);
@@ -51,17 +52,20 @@ static void manual_options(void)
 	}
 }
 
+static void manual_key(const struct key_entry *entry, void *context G_GNUC_UNUSED)
+{
+	g_auto(GStrv) names = g_strsplit(entry->names, " ", -1);
+
+	printf(".It Ic");
+	for (char **name = names; *name; name++)
+		printf(" \\&%s", *name);
+	printf("\n");
+	print_prose(entry->help);
+}
+
 static void manual_keys(void)
 {
-	for (const struct key_entry *entry = key_table; entry->names; entry++) {
-		g_auto(GStrv) names = g_strsplit(entry->names, " ", -1);
-
-		printf(".It Ic");
-		for (char **name = names; *name; name++)
-			printf(" \\&%s", *name);
-		printf("\n");
-		print_prose(entry->help);
-	}
+	keys_for_each(manual_key, NULL);
 }
 
 /* The first table to have this array of columns. */
@@ -86,11 +90,11 @@ static void manual_column(const struct column *column)
 	}
 }
 
-/* The figures that four tables share are too many to tell four times. */
+/* The columns that threads, processes, commands and cgroups share are listed only once. */
 static void manual_columns(const struct table *table)
 {
 	const size_t most_repeated = 12;
-	const struct table *told_under = NULL;
+	const struct table *listed_under = NULL;
 	const char *from = NULL;
 
 	puts(".Bl -tag -width Ds -compact");
@@ -101,7 +105,7 @@ static void manual_columns(const struct table *table)
 		while ((*set)[count].key)
 			count++;
 		if (first && first != table && count > most_repeated && !set[1]) {
-			told_under = first;
+			listed_under = first;
 			from = (*set)->key;
 			break;
 		}
@@ -109,8 +113,8 @@ static void manual_columns(const struct table *table)
 			manual_column(&(*set)[i]);
 	}
 	puts(".El");
-	if (told_under)
-		printf(".Pp\nThen those of\n.Cm %s\nfrom\n.Cm %s\non.\n", told_under->name, from);
+	if (listed_under)
+		printf(".Pp\nThen those of\n.Cm %s\nfrom\n.Cm %s\non.\n", listed_under->name, from);
 }
 
 static void manual_tables(void)
@@ -126,6 +130,19 @@ static void manual_tables(void)
 			puts("Not part of\n.Cm all .");
 		puts(".Pp");
 		manual_columns(*table);
+	}
+}
+
+static void manual_findings(void)
+{
+	g_autoptr(GPtrArray) rules = finding_rules();
+
+	for (guint i = 0; i < rules->len; i++) {
+		const struct finding_rule *rule = rules->pdata[i];
+		g_autofree char *help = finding_rule_help(rule);
+
+		printf(".It Cm %s\n", rule->kind);
+		print_prose(help);
 	}
 }
 
@@ -183,7 +200,7 @@ static void bash_options(void)
 	printf("\t)\n");
 }
 
-/* The start of a text, to stand in single quotes in a specification of zsh's _arguments. */
+/* Escapes `length` bytes for single quotes in a specification of zsh's _arguments. */
 static void print_for_zsh(const char *text, size_t length)
 {
 	for (size_t i = 0; i < length; i++) {
@@ -222,9 +239,10 @@ static bool fill_in(const char *line)
 		const char *mark;
 		void (*print)(void);
 	} parts[] = {
-		{ "@OPTIONS@", manual_options },    { "@KEYS@", manual_keys },
-		{ "@TABLES@", manual_tables },	    { "@WORDS@", shell_words },
-		{ "@BASH_OPTIONS@", bash_options }, { "@ZSH_OPTIONS@", zsh_options },
+		{ "@OPTIONS@", manual_options },   { "@KEYS@", manual_keys },
+		{ "@FINDINGS@", manual_findings }, { "@TABLES@", manual_tables },
+		{ "@WORDS@", shell_words },	   { "@BASH_OPTIONS@", bash_options },
+		{ "@ZSH_OPTIONS@", zsh_options },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {

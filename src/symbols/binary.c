@@ -5,7 +5,9 @@
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <linux/magic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,10 +19,10 @@
 #define NAME_LIMIT 1024
 #define DEBUG_FOLDER "/usr/lib/debug/"
 
-struct binary {
+struct elf_binary {
 	char *path;
-	char *build_id; /* the one that was asked for */
-	int fd; /* these two until libdw takes them over */
+	char *build_id; /* the one that the application reported */
+	int fd; /* fd and elf are ours until provide_elf() gives them to libdw */
 	Elf *elf;
 	Dwfl *dwfl;
 	Dwfl_Module *module; /* NULL if the file is of no use */
@@ -41,7 +43,7 @@ static bool is_ordinary_file(int fd)
 	       system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
 }
 
-/* Merely opening a device or a FIFO has effects, so this looks before it opens. */
+/* Opening a device or a FIFO has side effects, so the type is checked through O_PATH first. */
 static int open_ordinary_file(const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC);
@@ -80,7 +82,7 @@ static bool has_build_id(Elf *elf, const char *wanted)
 	return !g_strcmp0(found, wanted);
 }
 
-/* libdw maps a debug file, so one that another user could truncate would be a way to SIGBUS. */
+/* libdw maps debug files, so another user who could truncate one could cause a SIGBUS. */
 static int open_debug_file(const char *path, const char *build_id)
 {
 	int fd = open_ordinary_file(path);
@@ -124,7 +126,7 @@ static int find_local_debug_file(Dwfl_Module *module, const char *path, const ch
 static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
 			   const char *path, const char *link, GElf_Word crc, char **found)
 {
-	const struct binary *binary = *data;
+	const struct elf_binary *binary = *data;
 	Dwarf_Addr bias;
 
 	/* With DWARF loaded, this asks for a dwz file, which libdw can find by itself. */
@@ -141,11 +143,11 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
 	return fd;
 }
 
-static int hand_over_elf(Dwfl_Module *module G_GNUC_UNUSED, void **data,
-			 const char *name G_GNUC_UNUSED, Dwarf_Addr base G_GNUC_UNUSED,
-			 char **path G_GNUC_UNUSED, Elf **elf)
+static int provide_elf(Dwfl_Module *module G_GNUC_UNUSED, void **data,
+		       const char *name G_GNUC_UNUSED, Dwarf_Addr base G_GNUC_UNUSED,
+		       char **path G_GNUC_UNUSED, Elf **elf)
 {
-	struct binary *binary = *data;
+	struct elf_binary *binary = *data;
 	int fd = binary->fd;
 
 	*elf = g_steal_pointer(&binary->elf);
@@ -154,7 +156,7 @@ static int hand_over_elf(Dwfl_Module *module G_GNUC_UNUSED, void **data,
 }
 
 /* LTTng's base address is where the first loaded segment begins. */
-static bool find_extent(struct binary *binary, uint64_t *start, uint64_t *end)
+static bool find_extent(struct elf_binary *binary, uint64_t *start, uint64_t *end)
 {
 	GElf_Phdr segment;
 
@@ -171,10 +173,10 @@ static bool find_extent(struct binary *binary, uint64_t *start, uint64_t *end)
 	return *end > *start;
 }
 
-static void load(struct binary *binary)
+static void load(struct elf_binary *binary)
 {
 	static const Dwfl_Callbacks callbacks = {
-		.find_elf = hand_over_elf,
+		.find_elf = provide_elf,
 		.find_debuginfo = find_debug_file,
 	};
 	uint64_t start, end;
@@ -186,7 +188,7 @@ static void load(struct binary *binary)
 	binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
 	if (elf_kind(binary->elf) != ELF_K_ELF || !find_extent(binary, &start, &end))
 		return;
-	/* Rebuilt since, in a container, or on another machine: its names would be wrong. */
+	/* A file with another build id would give wrong names. */
 	if (binary->build_id && !has_build_id(binary->elf, binary->build_id))
 		return;
 	binary->dwfl = dwfl_begin(&callbacks);
@@ -202,7 +204,7 @@ static void load(struct binary *binary)
 
 static void binary_free(void *data)
 {
-	struct binary *binary = data;
+	struct elf_binary *binary = data;
 
 	dwfl_end(binary->dwfl);
 	elf_end(binary->elf);
@@ -213,9 +215,9 @@ static void binary_free(void *data)
 	g_free(binary);
 }
 
-static struct binary *find_binary(struct binaries *binaries, const struct code_place *place)
+static struct elf_binary *find_binary(struct binaries *binaries, const struct code_place *place)
 {
-	struct binary *binary;
+	struct elf_binary *binary;
 
 	for (GList *link = binaries->open.head; link; link = link->next) {
 		binary = link->data;
@@ -228,7 +230,7 @@ static struct binary *find_binary(struct binaries *binaries, const struct code_p
 	}
 	if (binaries->open.length == OPEN_LIMIT)
 		binary_free(g_queue_pop_tail(&binaries->open));
-	binary = g_new0(struct binary, 1);
+	binary = g_new0(struct elf_binary, 1);
 	binary->path = g_strdup(place->binary);
 	binary->build_id = g_strdup(place->build_id);
 	load(binary);
@@ -277,7 +279,7 @@ static char *find_function(Dwfl_Module *module, uint64_t address)
 	return demangle(raw) ?: g_strdup(raw);
 }
 
-/* libdw would open the path of a dwz file without looking at what it is. */
+/* libdw opens the dwz file that a binary names without checking what kind of file it is. */
 static bool links_only_to_trusted_files(Dwarf *dwarf)
 {
 	const char *path;
@@ -355,7 +357,7 @@ static char *find_source_line(Dwfl_Module *module, uint64_t address)
 void binaries_describe(struct binaries *binaries, const struct code_place *place, char **function,
 		       char **source_line)
 {
-	struct binary *binary = find_binary(binaries, place);
+	struct elf_binary *binary = find_binary(binaries, place);
 	uint64_t address = binary->base + place->offset;
 
 	*function = binary->module ? find_function(binary->module, address) : NULL;

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Functions and source lines of programs and libraries, through libdw. The paths come from traced
- * applications, so they may lead anywhere. One thread at a time.
+ * Finds functions and source lines in programs and libraries, through libdw. The paths come from
+ * traced applications, so they may name any file. symbols.c owns the one `struct binaries` and uses
+ * it on one thread: the symbols worker, or the main thread in reports.
  */
 #pragma once
 
-#include "state/snapshot/app_report.h"
+#include "base/code_place.h"
 
 struct binaries;
 

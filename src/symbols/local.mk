@@ -1,4 +1,4 @@
 libtracetop_a_SOURCES += \
 	src/symbols/binary.c src/symbols/binary.h \
-	src/symbols/kernel.c src/symbols/kernel.h \
+	src/symbols/kallsyms.c src/symbols/kallsyms.h \
 	src/symbols/symbols.c src/symbols/symbols.h

@@ -2,7 +2,6 @@
 #include "symbols/symbols.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -10,41 +9,36 @@
 
 #include "base/clock.h"
 #include "base/label.h"
-#include "base/thread.h"
+#include "base/worker.h"
 #include "symbols/binary.h"
-#include "symbols/kernel.h"
+#include "symbols/kallsyms.h"
 
-/* The cache has two generations of this size; what is used moves to the newer. */
+/* The cache has two generations of this size. An entry that is used moves to the newer one. */
 #define GENERATION_SIZE 65536
 #define QUEUE_LIMIT 4096
-#define NEWS_PERIOD_NS (200 * NS_PER_MS)
-#define JOIN_PATIENCE_NS (200 * NS_PER_MS)
+#define JOIN_TIMEOUT_NS (200 * NS_PER_MS)
+/* Frames of the tracer itself are looked for only this far into a stack. */
 #define TRACING_DEPTH 10
 
-/* A question and, in time, its answer. The cache and the queue each hold a reference. */
-struct entry {
-	struct code_place place; /* without a binary, in the kernel */
+/* The cache holds a reference, and so does the worker's job or result. */
+struct symbol_entry {
+	struct code_place place; /* a kernel address if it has no binary */
+	bool resolved; /* until the owner sets this, the two names are the worker's */
 	char *function;
 	char *source_line;
 };
 
 struct symbols {
 	enum symbols_mode mode;
-	int news_fd;
+	int ready_fd;
 	bool has_worker;
-	pthread_t worker;
-
-	/* For whoever answers: the worker if there is one. */
-	struct binaries *binaries;
-	struct kernel_symbols *kernel;
-
+	struct worker worker;
 	GHashTable *newer;
 	GHashTable *older;
 
-	pthread_mutex_t lock; /* guards what follows, and the answers in entries */
-	pthread_cond_t asked;
-	GQueue queue;
-	bool stopping;
+	/* With SYMBOLS_BACKGROUND, only the worker uses these. */
+	struct binaries *binaries;
+	struct kernel_symbols *kernel;
 };
 
 static unsigned int hash_place(const void *key)
@@ -64,7 +58,7 @@ static gboolean same_place(const void *left, const void *right)
 
 static void entry_clear(void *data)
 {
-	struct entry *entry = data;
+	struct symbol_entry *entry = data;
 
 	label_unref(entry->place.binary);
 	label_unref(entry->place.build_id);
@@ -74,7 +68,7 @@ static void entry_clear(void *data)
 
 static void entry_unref(void *entry)
 {
-	g_atomic_rc_box_release_full(entry, entry_clear);
+	g_rc_box_release_full(entry, entry_clear);
 }
 
 static GHashTable *generation_new(void)
@@ -82,88 +76,62 @@ static GHashTable *generation_new(void)
 	return g_hash_table_new_full(hash_place, same_place, entry_unref, NULL);
 }
 
-static void answer(struct symbols *symbols, struct entry *entry)
+static void resolve(struct symbols *symbols, struct symbol_entry *entry)
 {
-	char *function, *source_line = NULL;
-
 	if (entry->place.binary) {
-		binaries_describe(symbols->binaries, &entry->place, &function, &source_line);
-	} else {
-		if (!symbols->kernel)
-			symbols->kernel = kernel_symbols_read("/proc/kallsyms");
-		function = g_strdup(kernel_symbols_find(symbols->kernel, entry->place.offset));
+		binaries_describe(symbols->binaries, &entry->place, &entry->function,
+				  &entry->source_line);
+		return;
 	}
-	pthread_mutex_lock(&symbols->lock);
-	entry->function = function;
-	entry->source_line = source_line;
-	pthread_mutex_unlock(&symbols->lock);
+	if (!symbols->kernel)
+		symbols->kernel = kernel_symbols_read("/proc/kallsyms");
+	entry->function = g_strdup(kernel_symbols_find(symbols->kernel, entry->place.offset));
 }
 
-static void *work(void *data)
+static void *run_worker(void *context)
 {
-	struct symbols *symbols = data;
-	uint64_t told_ns = 0;
+	struct symbols *symbols = context;
+	struct symbol_entry *entry;
 
-	pthread_mutex_lock(&symbols->lock);
-	while (!symbols->stopping) {
-		struct entry *entry = g_queue_pop_head(&symbols->queue);
-
-		if (!entry) {
-			pthread_cond_wait(&symbols->asked, &symbols->lock);
-			continue;
-		}
-		pthread_mutex_unlock(&symbols->lock);
-		answer(symbols, entry);
-		entry_unref(entry);
-		pthread_mutex_lock(&symbols->lock);
-		if (!symbols->queue.length || clock_now_ns() - told_ns > NEWS_PERIOD_NS) {
-			eventfd_write(symbols->news_fd, 1);
-			told_ns = clock_now_ns();
-		}
+	while (!worker_is_stopping(&symbols->worker) &&
+	       (entry = worker_take_job(&symbols->worker, WORKER_UNLIMITED))) {
+		resolve(symbols, entry);
+		worker_reply(&symbols->worker, entry, WORKER_UNLIMITED);
+		eventfd_write(symbols->ready_fd, 1);
 	}
-	pthread_mutex_unlock(&symbols->lock);
 	return NULL;
 }
 
-/* False if the worker has too much to do. It will have news, and the caller then asks again. */
-static bool ask_worker(struct symbols *symbols, struct entry *entry)
+/* NULL if the worker's queue is full. The caller then asks again at a later draw. */
+static struct symbol_entry *entry_new(struct symbols *symbols, const struct code_place *place)
 {
-	if (!symbols->has_worker)
-		symbols->has_worker = !pthread_create(&symbols->worker, NULL, work, symbols);
-	pthread_mutex_lock(&symbols->lock);
-
-	bool has_room = symbols->queue.length < QUEUE_LIMIT;
-
-	if (has_room) {
-		g_queue_push_tail(&symbols->queue, g_atomic_rc_box_acquire(entry));
-		pthread_cond_signal(&symbols->asked);
-	}
-	pthread_mutex_unlock(&symbols->lock);
-	return has_room;
-}
-
-static struct entry *ask(struct symbols *symbols, const struct code_place *place)
-{
-	struct entry *entry = g_atomic_rc_box_new0(struct entry);
+	struct symbol_entry *entry = g_rc_box_new0(struct symbol_entry);
 
 	entry->place.binary = label_new(place->binary);
 	entry->place.build_id = label_new(place->build_id);
 	entry->place.offset = place->offset;
-	if (symbols->mode == SYMBOLS_BLOCKING)
-		answer(symbols, entry);
-	else if (!ask_worker(symbols, entry))
-		g_clear_pointer(&entry, entry_unref);
-	return entry;
+	if (symbols->mode == SYMBOLS_BLOCKING) {
+		resolve(symbols, entry);
+		entry->resolved = true;
+		return entry;
+	}
+	if (!symbols->has_worker)
+		symbols->has_worker =
+			worker_start(&symbols->worker, "symbols", run_worker, symbols, NULL);
+	if (symbols->has_worker && worker_send(&symbols->worker, entry, QUEUE_LIMIT))
+		return g_rc_box_acquire(entry);
+	entry_unref(entry);
+	return NULL;
 }
 
-static struct entry *find_entry(struct symbols *symbols, const struct code_place *place)
+static struct symbol_entry *find_entry(struct symbols *symbols, const struct code_place *place)
 {
 	void *entry = g_hash_table_lookup(symbols->newer, place);
 
 	if (entry)
 		return entry;
 	if (!g_hash_table_steal_extended(symbols->older, place, &entry, NULL))
-		entry = ask(symbols, place);
+		entry = entry_new(symbols, place);
 	if (!entry)
 		return NULL;
 	if (g_hash_table_size(symbols->newer) == GENERATION_SIZE) {
@@ -177,16 +145,11 @@ static struct entry *find_entry(struct symbols *symbols, const struct code_place
 
 static char *look_up(struct symbols *symbols, const struct code_place *place, bool want_line)
 {
-	const struct entry *entry = find_entry(symbols, place);
+	const struct symbol_entry *entry = find_entry(symbols, place);
 
-	if (!entry)
+	if (!entry || !entry->resolved)
 		return NULL;
-	pthread_mutex_lock(&symbols->lock);
-
-	char *text = g_strdup(want_line ? entry->source_line : entry->function);
-
-	pthread_mutex_unlock(&symbols->lock);
-	return text;
+	return g_strdup(want_line ? entry->source_line : entry->function);
 }
 
 static char *address_text(uint64_t address)
@@ -249,48 +212,47 @@ struct symbols *symbols_new(enum symbols_mode mode)
 	struct symbols *symbols = g_new0(struct symbols, 1);
 
 	symbols->mode = mode;
-	symbols->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	symbols->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	symbols->binaries = binaries_new();
 	symbols->newer = generation_new();
 	symbols->older = generation_new();
-	pthread_mutex_init(&symbols->lock, NULL);
-	pthread_cond_init(&symbols->asked, NULL);
 	return symbols;
-}
-
-static bool stop_worker(struct symbols *symbols)
-{
-	pthread_mutex_lock(&symbols->lock);
-	symbols->stopping = true;
-	pthread_cond_signal(&symbols->asked);
-	pthread_mutex_unlock(&symbols->lock);
-	return thread_join_within(symbols->worker, JOIN_PATIENCE_NS);
 }
 
 void symbols_free(struct symbols *symbols)
 {
-	/* A worker stuck on a dead file system keeps its memory, so that the user can quit. */
-	if (!symbols || (symbols->has_worker && !stop_worker(symbols)))
+	if (!symbols)
 		return;
-	g_queue_clear_full(&symbols->queue, entry_unref);
+	if (symbols->has_worker) {
+		worker_stop(&symbols->worker);
+		/* A worker that is stuck on a dead file system must not keep the user from
+		 * quitting. */
+		if (!worker_join(&symbols->worker, JOIN_TIMEOUT_NS))
+			return;
+		g_queue_clear_full(&symbols->worker.jobs, entry_unref);
+		g_queue_clear_full(&symbols->worker.results, entry_unref);
+	}
 	g_hash_table_unref(symbols->newer);
 	g_hash_table_unref(symbols->older);
 	binaries_free(symbols->binaries);
 	kernel_symbols_free(symbols->kernel);
-	pthread_cond_destroy(&symbols->asked);
-	pthread_mutex_destroy(&symbols->lock);
-	close(symbols->news_fd);
+	close(symbols->ready_fd);
 	g_free(symbols);
 }
 
 int symbols_fd(const struct symbols *symbols)
 {
-	return symbols->news_fd;
+	return symbols->ready_fd;
 }
 
-void symbols_clear_fd(struct symbols *symbols)
+void symbols_collect(struct symbols *symbols)
 {
+	struct symbol_entry *entry;
 	eventfd_t count;
 
-	eventfd_read(symbols->news_fd, &count);
+	eventfd_read(symbols->ready_fd, &count);
+	while (symbols->has_worker && (entry = worker_take_result(&symbols->worker))) {
+		entry->resolved = true;
+		entry_unref(entry);
+	}
 }

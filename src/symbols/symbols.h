@@ -1,26 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Names for addresses in the kernel and in programs. It belongs to the thread that made it. What
- * it returns is raw bytes from the traced system, and the caller's to free.
+ * Turns addresses in the kernel and in programs into names, and caches them. The screen or the
+ * report printer owns a `struct symbols` and calls it on the main thread. Returned strings are raw
+ * bytes from the traced system, which the caller frees.
  */
 #pragma once
 
-#include "state/snapshot/app_report.h"
+#include "base/code_place.h"
 
 enum symbols_mode {
 	SYMBOLS_BLOCKING, /* each call gives the final answer */
-	SYMBOLS_BACKGROUND, /* a call never waits: it gives addresses until a worker knows better */
+	SYMBOLS_BACKGROUND, /* calls give addresses until the symbols worker has the names */
 };
 
 struct symbols;
 
-/* Cheap: nothing is read, and no thread is started, before the first question. */
+/* Nothing is read, and no thread is started, before the first look-up. */
 struct symbols *symbols_new(enum symbols_mode mode);
 void symbols_free(struct symbols *symbols);
 
-/* Readable when asking again would give a better answer. symbols_clear_fd() clears it. */
+/* Readable when the worker has resolved more names. symbols_collect() makes them visible. */
 int symbols_fd(const struct symbols *symbols);
-void symbols_clear_fd(struct symbols *symbols);
+void symbols_collect(struct symbols *symbols);
 
 /* "handle_request", else "libshop.so+0x1a40", else "0x7f3c5e801a40". NULL for no place at all. */
 char *symbols_function(struct symbols *symbols, const struct code_place *place);

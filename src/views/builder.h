@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files under tables/ define their columns and build their rows with. */
+/*
+ * Helpers with which the files in tables/ define columns and build rows. All memory that they
+ * return belongs to the `struct rows`. Main thread only.
+ */
 #pragma once
 
 #include "views/table.h"
@@ -34,11 +37,11 @@ void row_set_process(struct row *row, uint32_t process_id, int32_t pid, const ch
 void *rows_alloc(struct rows *rows, size_t size);
 const char *rows_keep(struct rows *rows, const char *text);
 /* Also frees `text`. */
-const char *rows_take(struct rows *rows, char *text);
-/* An empty account that is cleared with the rows. */
+const char *rows_keep_and_free(struct rows *rows, char *text);
+/* Empty statistics, which are freed with the rows. */
 struct thread_stats *rows_stats(struct rows *rows);
 
-/* For row ids. */
+/* Hashes from which row ids are made. */
 uint64_t id_mix(uint64_t a, uint64_t b);
 uint64_t id_of_text(const char *text);
 
@@ -79,14 +82,14 @@ static inline struct value value_fields(const struct field *fields, uint32_t cou
 
 /* Unknown unless it is a number. */
 struct value value_of_field(const struct field *field);
-/* Over the snapshot's length. */
+/* The first two divide by the snapshot's duration. */
 struct value value_rate(const struct rows *rows, double amount);
 struct value value_percent(const struct rows *rows, uint64_t ns);
 struct value value_share(uint64_t part, uint64_t whole);
 /* Unknown without samples. 100 gives the maximum. */
 struct value value_percentile(const struct hist *hist, unsigned int percent);
 
-/* A thread's or an interrupt's own name, else "idle", "quota" or "others". NULL for nobody. */
+/* The name of a thread or an interrupt, else "idle", "quota" or "others". NULL if unknown. */
 const char *actor_label(const struct actor *actor);
 struct value value_policy(const struct actor *actor);
 struct value value_priority(const struct actor *actor);
@@ -98,11 +101,11 @@ typedef struct value getter(struct rows *rows, const struct row *row, size_t arg
 	struct value name(G_GNUC_UNUSED struct rows *rows, G_GNUC_UNUSED const struct row *row, \
 			  G_GNUC_UNUSED size_t arg)
 
-/* Of the row itself. */
+/* These read members of `struct row`. */
 getter get_tid, get_pid, get_name, get_exited, get_folded;
-/* Of the uint64_t, uint32_t, bool or string at offset `arg`. get_nonzero has 0 for unknown. */
+/* These read the member at offset `arg` of row->data. get_nonzero treats 0 as unknown. */
 getter get_u64, get_nonzero, get_rate, get_percent, get_u32, get_flag, get_text;
-/* Of the struct hist there. */
+/* These read a struct hist at that offset. */
 getter get_p50, get_p99, get_max, get_mean;
-/* Of the struct actor there. */
+/* These read a struct actor at that offset. */
 getter get_actor_name, get_actor_tid, get_actor_kind, get_actor_policy, get_actor_priority;

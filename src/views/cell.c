@@ -59,7 +59,7 @@ static struct cell_text scaled(double number, bool bytes)
 	return with_suffix(number, fabs(number) < 9.95 && number != rint(number), "");
 }
 
-struct cell_text cell_number(enum unit unit, double number, enum charset charset)
+struct cell_text cell_number(enum column_unit unit, double number, enum charset charset)
 {
 	if (!isfinite(number))
 		return (struct cell_text){ "-" };
@@ -91,63 +91,6 @@ struct cell_text cell_moment(const struct snapshot *snapshot, uint64_t ns)
 	return cell;
 }
 
-static void append_real(GString *out, double number)
-{
-	char text[G_ASCII_DTOSTR_BUF_SIZE];
-
-	g_string_append(out, g_ascii_formatd(text, sizeof(text), "%.7g", number));
-}
-
-static void append_field(GString *out, const struct field *field, enum charset charset)
-{
-	if (field->type == FIELD_STRUCT || field->type == FIELD_ARRAY) {
-		g_string_append_c(out, field->type == FIELD_STRUCT ? '{' : '[');
-	} else if (field->type == FIELD_STRING) {
-		g_string_append_c(out, '"');
-		text_append(out, field->as_string, field->length, charset);
-		g_string_append_c(out, '"');
-	} else if (field->type == FIELD_REAL) {
-		append_real(out, field->as_real);
-	} else if (field->enum_label) {
-		text_append(out, field->enum_label, -1, charset);
-	} else if (field->hex) {
-		g_string_append_printf(out, "0x%" PRIx64, field->as_unsigned);
-	} else if (field->type == FIELD_SIGNED) {
-		g_string_append_printf(out, "%" PRId64, field->as_signed);
-	} else {
-		g_string_append_printf(out, "%" PRIu64, field->as_unsigned);
-	}
-}
-
-/* Returns what follows the FIELD_END of these members. */
-static const struct field *append_members(GString *out, const struct field *field,
-					  const struct field *end, enum charset charset)
-{
-	for (const struct field *first = field; field < end && field->type != FIELD_END;) {
-		uint8_t type = field->type;
-
-		if (field != first)
-			g_string_append_c(out, ' ');
-		if (field->name) {
-			text_append(out, field->name, -1, charset);
-			g_string_append_c(out, '=');
-		}
-		append_field(out, field++, charset);
-		if (type == FIELD_STRUCT || type == FIELD_ARRAY) {
-			field = append_members(out, field, end, charset);
-			g_string_append_c(out, type == FIELD_STRUCT ? '}' : ']');
-		}
-	}
-	return field < end ? field + 1 : end;
-}
-
-void cell_append_fields(GString *out, const struct field *fields, uint32_t count,
-			enum charset charset)
-{
-	if (count)
-		append_members(out, fields, fields + count, charset);
-}
-
 static void append_summary(GString *out, struct rows *rows, enum charset charset)
 {
 	g_auto(GStrv) keys = g_strsplit(rows->table->summary, " ", -1);
@@ -167,8 +110,8 @@ static void append_summary(GString *out, struct rows *rows, enum charset charset
 		g_string_append_printf(out, ", %u more", rows->count - SUMMARY_ROWS);
 }
 
-static void append_number(GString *out, const struct rows *rows, struct value value, enum unit unit,
-			  enum charset charset)
+static void append_number(GString *out, const struct rows *rows, struct value value,
+			  enum column_unit unit, enum charset charset)
 {
 	if (value.certainty != CERTAIN && value_number(value) > 0)
 		g_string_append(out, charset == CHARSET_UTF8 ? "≥" : ">");
@@ -179,7 +122,7 @@ static void append_number(GString *out, const struct rows *rows, struct value va
 	else if (unit != UNIT_ID && unit != UNIT_NUMBER)
 		g_string_append(out, cell_number(unit, value_number(value), charset).text);
 	else if (value.type == VALUE_REAL)
-		append_real(out, value.as_real);
+		fields_append_real(out, value.as_real);
 	else if (value.type == VALUE_SIGNED)
 		g_string_append_printf(out, "%" PRId64, value.as_signed);
 	else
@@ -200,7 +143,7 @@ void cell_append(GString *out, struct rows *rows, const struct row *row,
 		g_string_append(out, value.certainty == FOLDED ? " (folded)" : "");
 		break;
 	case VALUE_FIELDS:
-		cell_append_fields(out, value.as_fields, value.field_count, charset);
+		fields_append_text(out, value.as_fields, value.field_count, charset);
 		break;
 	case VALUE_ROWS:
 		append_summary(out, value.as_rows, charset);
@@ -216,7 +159,7 @@ void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	cell_append(text, rows, row, column, charset);
-	/* Rounded, a number is still true; with digits cut off it is not. */
+	/* A number that is too wide is rounded, since cutting digits off would falsify it. */
 	if (column->unit == UNIT_NUMBER && text_width(text->str) > width) {
 		double number = value_number(rows_value(rows, row, column));
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Values as people read them in a table. All that comes out of here is clean text. */
+/*
+ * Formats values for people, on the screen and in text reports. The output is clean text: valid in
+ * the charset and free of control characters. There is no state, so any thread may call it.
+ */
 #pragma once
 
 #include "views/column.h"
@@ -9,7 +12,7 @@ struct cell_text {
 };
 
 /* "59.8ms", "4.1k", "1.5M", "31.0": a number in at most six columns. */
-struct cell_text cell_number(enum unit unit, double number, enum charset charset);
+struct cell_text cell_number(enum column_unit unit, double number, enum charset charset);
 /* "14:02:10.412" in local time, or "1234.567s" where the wall clock is unknown. */
 struct cell_text cell_moment(const struct snapshot *snapshot, uint64_t ns);
 
@@ -19,6 +22,5 @@ void cell_append(GString *out, struct rows *rows, const struct row *row,
 /* The same, aligned in exactly `width` columns. */
 void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 			const struct column *column, int width, enum charset charset);
-/* A payload on one line: count=3 msg="hello" at={x=1 y=2} */
-void cell_append_fields(GString *out, const struct field *fields, uint32_t count,
-			enum charset charset);
+/* Until the dump includes base/fields.h itself. */
+#define cell_append_fields fields_append_text

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A column is defined once. The screen, sorting, every report format, help and the manual all work
- * from that definition: its getter gives a typed value, and its unit picks how that is shown.
+ * The definition of a table's column, and the typed values that its getter returns. The screen,
+ * sorting, every report format, the help and the manual all work from this one definition. Columns
+ * are constant data; getters run on the main thread.
  */
 #pragma once
 
@@ -12,7 +13,7 @@ struct row;
 struct rows;
 struct table;
 
-enum unit {
+enum column_unit {
 	UNIT_TEXT,
 	UNIT_PATH, /* text whose end matters most */
 	UNIT_ID, /* every digit is shown: a pid, a CPU, a sector */
@@ -41,11 +42,11 @@ enum value_type {
 enum certainty {
 	CERTAIN,
 	AT_LEAST, /* events were lost */
-	PARTIAL, /* its probes were shed for a while: a lower bound to people, null to programs */
-	FOLDED, /* a name that many share, which people are told */
+	PARTIAL, /* probes were shed for a while: a lower bound in text, null in JSON */
+	FOLDED, /* the name of a row that sums exited threads; text adds "(folded)" */
 };
 
-/* What it points to lasts as long as the rows that it came from. */
+/* Its pointers are valid as long as the rows that it came from. */
 struct value {
 	uint8_t type;
 	uint8_t certainty;
@@ -62,7 +63,7 @@ struct value {
 
 enum column_flag {
 	COLUMN_GROWS = 1 << 0, /* can use more than its width */
-	COLUMN_NAMES = 1 << 1, /* tells whose row it is: the filter looks here */
+	COLUMN_NAMES = 1 << 1, /* identifies the row, so the filter searches it */
 	COLUMN_SUM = 1 << 2, /* a sum over kernel events, so a lower bound if some are missing */
 };
 
@@ -71,10 +72,10 @@ struct column {
 	const char *heading;
 	const char *help;
 	uint8_t unit;
-	uint8_t width; /* the least that it needs; 0 leaves it to the unit. See column_width() */
+	uint8_t width; /* the minimum, or 0 for the unit's; see column_width() */
 	uint8_t drop; /* on a narrow screen the highest goes first; 0 stays */
 	uint8_t flags;
-	uint32_t needs; /* the abilities without which it is unknown */
+	uint32_t needs; /* the capabilities without which it is unknown */
 	struct value (*get)(struct rows *rows, const struct row *row, size_t arg);
 	size_t arg;
 	const struct table *nested; /* instead of a getter */

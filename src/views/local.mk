@@ -3,12 +3,12 @@ include src/views/tables/local.mk
 include src/views/tui/local.mk
 
 libtracetop_a_SOURCES += \
-	src/views/arrange.c \
 	src/views/builder.c src/views/builder.h \
 	src/views/cell.c src/views/cell.h \
 	src/views/column.c src/views/column.h \
 	src/views/rows.c \
 	src/views/scope.c src/views/scope.h \
+	src/views/sort_filter.c \
 	src/views/table.c src/views/table.h \
 	src/views/trend.c src/views/trend.h \
 	src/views/views.h

@@ -12,10 +12,10 @@
 /* Shared by a set of rows and those nested in it. */
 struct rows_store {
 	GPtrArray *blocks;
-	char *room;
-	size_t room_size;
+	char *free_space;
+	size_t free_size;
 	GStringChunk *strings;
-	GPtrArray *accounts;
+	GPtrArray *thread_stats;
 	struct intmap nested; /* struct rows, by their table and their parent */
 	struct column perf[PERF_COUNTER_LIMIT];
 };
@@ -25,14 +25,14 @@ void *rows_alloc(struct rows *rows, size_t size)
 	struct rows_store *store = rows->store;
 
 	size = (size + 7) & ~(size_t)7;
-	if (size > store->room_size) {
-		store->room_size = MAX(size, BLOCK_SIZE);
-		store->room = g_malloc0(store->room_size);
-		g_ptr_array_add(store->blocks, store->room);
+	if (size > store->free_size) {
+		store->free_size = MAX(size, BLOCK_SIZE);
+		store->free_space = g_malloc0(store->free_size);
+		g_ptr_array_add(store->blocks, store->free_space);
 	}
-	store->room_size -= size;
-	store->room += size;
-	return store->room - size;
+	store->free_size -= size;
+	store->free_space += size;
+	return store->free_space - size;
 }
 
 const char *rows_keep(struct rows *rows, const char *text)
@@ -40,7 +40,7 @@ const char *rows_keep(struct rows *rows, const char *text)
 	return text ? g_string_chunk_insert_const(rows->store->strings, text) : NULL;
 }
 
-const char *rows_take(struct rows *rows, char *text)
+const char *rows_keep_and_free(struct rows *rows, char *text)
 {
 	const char *kept = rows_keep(rows, text);
 
@@ -52,7 +52,7 @@ struct thread_stats *rows_stats(struct rows *rows)
 {
 	struct thread_stats *stats = rows_alloc(rows, sizeof(*stats));
 
-	g_ptr_array_add(rows->store->accounts, stats);
+	g_ptr_array_add(rows->store->thread_stats, stats);
 	return stats;
 }
 
@@ -68,7 +68,7 @@ struct row *rows_add(struct rows *rows, uint64_t id, const void *data)
 	return row;
 }
 
-static bool is_able(const struct snapshot *snapshot, uint32_t needs)
+static bool has_capabilities(const struct snapshot *snapshot, uint32_t needs)
 {
 	return !(needs & ~(snapshot->capabilities | snapshot->shed));
 }
@@ -114,8 +114,8 @@ struct rows *rows_build(const struct table *table, struct snapshot *snapshot, st
 	rows->store = g_new0(struct rows_store, 1);
 	rows->store->blocks = g_ptr_array_new_with_free_func(g_free);
 	rows->store->strings = g_string_chunk_new(1024);
-	rows->store->accounts = g_ptr_array_new_with_free_func(clear_stats);
-	if (scope.kind != SCOPE_NONE && is_able(snapshot, table->needs))
+	rows->store->thread_stats = g_ptr_array_new_with_free_func(clear_stats);
+	if (scope.kind != SCOPE_NONE && has_capabilities(snapshot, table->needs))
 		build(rows);
 	return rows;
 }
@@ -130,7 +130,7 @@ void rows_free(struct rows *rows)
 	if (!rows)
 		return;
 	intmap_clear(&rows->store->nested, free_nested);
-	g_ptr_array_unref(rows->store->accounts);
+	g_ptr_array_unref(rows->store->thread_stats);
 	g_ptr_array_unref(rows->store->blocks);
 	g_string_chunk_free(rows->store->strings);
 	g_free(rows->store);
@@ -148,9 +148,10 @@ static const struct column *perf_column(struct rows *rows, const char *key, size
 		g_autofree char *clean = text_clean(name, CHARSET_ASCII);
 
 		*column = (struct column)COLUMN(
-			rows_keep(rows, key), rows_take(rows, g_ascii_strup(clean, -1)), UNIT_COUNT,
-			"What this perf counter counted while its threads ran", .drop = index,
-			.flags = COLUMN_SUM, .get = group_get_perf_count, .arg = index);
+			rows_keep(rows, key), rows_keep_and_free(rows, g_ascii_strup(clean, -1)),
+			UNIT_COUNT, "What this perf counter counted while its threads ran",
+			.drop = index, .flags = COLUMN_SUM, .get = group_get_perf_count,
+			.arg = index);
 	}
 	return column;
 }
@@ -190,7 +191,7 @@ struct value rows_value(struct rows *rows, const struct row *row, const struct c
 	uint32_t needs = column->needs | rows->table->needs;
 	bool sum = column->flags & COLUMN_SUM;
 
-	if (!is_able(snapshot, needs))
+	if (!has_capabilities(snapshot, needs))
 		return value_unknown();
 
 	struct value value = column->nested ? nested_value(rows, row, column->nested)

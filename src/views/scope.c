@@ -17,37 +17,6 @@ struct scope scope_of_actor(const struct actor *actor)
 	}
 }
 
-static void build_whole(struct rows *rows)
-{
-	groups_build(rows, BY_NOTHING | GATHER_SLEEPS);
-}
-
-bool scope_stats(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
-		 struct thread_stats *sum)
-{
-	static const struct table whole = { .build = build_whole };
-	struct rows *rows = rows_build(&whole, (struct snapshot *)snapshot, scope);
-	const struct group *group = rows->count ? rows->row->group : NULL;
-	bool found = group;
-
-	for (const struct member *member = group ? group->members : NULL; member;
-	     member = member->next) {
-		const struct stat_table rest = { .rows = (struct stat_entry *)member->rest,
-						 .count = 1 };
-
-		if (member->stats)
-			thread_stats_merge(sum, member->stats, kinds);
-		else
-			stat_table_merge(&sum->stat_table, &rest, kinds);
-	}
-	if (group) {
-		sum->counters.sleep_ns += group->sleep_ns;
-		sum->counters.unknown_ns += group->unknown_ns;
-	}
-	rows_free(rows);
-	return found;
-}
-
 void process_filter_init(struct process_filter *filter, const struct rows *rows)
 {
 	struct rows processes = { .snapshot = rows->snapshot,

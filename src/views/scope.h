@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A scope says which part of a snapshot is meant. It is a plain value that means the same in every
- * snapshot, so a view can keep one while time passes.
+ * A scope says which part of a snapshot a table is built from. It is a plain value that owns
+ * nothing and means the same in every snapshot, so a page can keep one while time passes. Main
+ * thread only.
  */
 #pragma once
 
 #include "state/snapshot/snapshot.h"
 
 enum scope_kind {
-	SCOPE_NONE, /* nothing: the subject of a row that leads nowhere */
+	SCOPE_NONE, /* the subject of a row that has no drill-down */
 	SCOPE_SELECTED, /* what --pid, --comm, --cgroup or COMMAND chose */
 	SCOPE_ALL,
-	SCOPE_THREAD, /* id: the party's */
+	SCOPE_THREAD, /* id: the actor's */
 	SCOPE_PROCESS, /* id: process_id */
 	SCOPE_COMMAND, /* id: a hash of the name */
 	SCOPE_CGROUP, /* id: a hash of the path */
@@ -38,10 +39,3 @@ static inline bool scope_equal(struct scope a, struct scope b)
 
 /* A thread, an interrupt, or SCOPE_NONE. */
 struct scope scope_of_actor(const struct actor *actor);
-
-/*
- * Adds the accounts of the scope's threads to `sum`, with the `kinds` of tally that are wanted.
- * Returns whether the snapshot has any such thread.
- */
-bool scope_stats(const struct snapshot *snapshot, struct scope scope, unsigned int kinds,
-		 struct thread_stats *sum);

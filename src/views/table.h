@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Tables turn a snapshot into rows, which a view sorts, filters and reads through columns. A view
- * is then no more than a table and a list of keys. For the views' thread only.
+ * A table turns a snapshot into rows, which a view sorts, filters and reads through columns. Tables
+ * are constant data. The caller of rows_build() owns the rows, and with them a reference to the
+ * snapshot. Main thread only.
  */
 #pragma once
 
 #include "views/column.h"
 #include "views/scope.h"
 
-struct group;
+struct thread_group;
 struct symbols;
 
 struct row {
@@ -19,10 +20,10 @@ struct row {
 	int32_t pid;
 	uint32_t process_id; /* 0 unless it is about one process or a thread of it */
 	bool exited;
-	bool folded; /* it stands for exited threads that have no rows of their own */
+	bool folded; /* it sums exited threads that have no rows of their own */
 	union {
 		const void *data;
-		const struct group *group; /* threads, processes, commands, cgroups */
+		const struct thread_group *group; /* threads, processes, commands, cgroups */
 		const struct cpu_record *cpu;
 		const struct disk_record *disk;
 		const struct disk_request *request;
@@ -43,14 +44,14 @@ struct table {
 	const struct column *const *columns; /* arrays that end in a NULL key; then NULL */
 	const char *sort; /* the key to sort by at first; NULL if its own order is best */
 	const char *brief; /* the keys that a text report shows, with spaces between */
-	uint32_t needs; /* the abilities without which it has no rows */
+	uint32_t needs; /* the capabilities without which it has no rows */
 	bool application; /* it has rows without kernel events */
 	bool detail; /* left out of "all" */
 	void (*build)(struct rows *rows);
 	/* A nested table has these instead: its rows are the parts of one row of its parent. */
 	const struct table *parent;
 	void (*expand)(struct rows *rows, const struct row *parent);
-	const char *summary; /* the keys that stand for one of them in the parent's cell */
+	const char *summary; /* the keys that the parent's cell shows of each nested row */
 };
 
 extern const struct table table_threads, table_processes, table_commands, table_cgroups;
@@ -73,7 +74,7 @@ struct rows {
 	struct scope scope;
 	uint32_t count;
 	struct row *row;
-	struct symbols *symbols; /* lent by the view, if it wants names for addresses */
+	struct symbols *symbols; /* borrowed; NULL shows addresses instead of names */
 	struct rows_store *store;
 };
 

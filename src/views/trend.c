@@ -4,13 +4,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-struct point {
+struct trend_point {
 	uint64_t id;
 	double number;
 };
 
-/* One interval. Most rows rest at zero, so only the others are kept, by id. */
-struct slot {
+/* One interval's values, sorted by row id. Most are zero, and those are left out. */
+struct trend_slot {
 	uint64_t sequence;
 	GArray *points;
 	bool unknown;
@@ -20,7 +20,7 @@ struct trend {
 	const struct table *table;
 	struct scope scope;
 	char *key;
-	struct slot slots[TREND_LENGTH];
+	struct trend_slot slots[TREND_LENGTH];
 };
 
 struct trend *trend_new(const struct table *table, struct scope scope, const char *key)
@@ -46,25 +46,25 @@ void trend_free(struct trend *trend)
 
 static int compare_points(const void *first, const void *second)
 {
-	const struct point *a = first, *b = second;
+	const struct trend_point *a = first, *b = second;
 
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-static struct slot measure(const struct trend *trend, struct snapshot *interval)
+static struct trend_slot measure(const struct trend *trend, struct snapshot *interval)
 {
 	struct rows *rows = rows_build(trend->table, interval, trend->scope);
 	const struct column *column = rows_column(rows, trend->key);
-	struct slot slot = {
+	struct trend_slot slot = {
 		.sequence = interval->sequence,
-		.points = g_array_new(false, false, sizeof(struct point)),
+		.points = g_array_new(false, false, sizeof(struct trend_point)),
 		.unknown =
 			!column || (column->needs | trend->table->needs) & ~interval->capabilities,
 	};
 
 	for (uint32_t i = 0; !slot.unknown && i < rows->count; i++) {
 		const struct row *row = &rows->row[i];
-		struct point point = { row->id, value_number(rows_value(rows, row, column)) };
+		struct trend_point point = { row->id, value_number(rows_value(rows, row, column)) };
 
 		if (point.number != 0 && !isnan(point.number))
 			g_array_append_val(slot.points, point);
@@ -76,8 +76,8 @@ static struct slot measure(const struct trend *trend, struct snapshot *interval)
 
 double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id)
 {
-	struct slot *slot = &trend->slots[interval->sequence % TREND_LENGTH];
-	const struct point wanted = { .id = row_id }, *found = NULL;
+	struct trend_slot *slot = &trend->slots[interval->sequence % TREND_LENGTH];
+	const struct trend_point wanted = { .id = row_id }, *found = NULL;
 
 	if (slot->sequence != interval->sequence)
 		g_clear_pointer(&slot->points, g_array_unref);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One column of a table through time, for sparklines. Each interval's rows are built once and only
- * their numbers kept, so asking for every visible row at every redraw is cheap.
+ * their numbers are kept, so asking for every visible row at every redraw is cheap. The list or
+ * detail page that draws a trend owns it. Main thread only.
  */
 #pragma once
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The two ways to show snapshots: on the screen, or as a stream of reports. Main thread only. */
+/*
+ * The two ways to show snapshots: on the screen, or as a stream of reports. Both read the snapshot
+ * queue, which the caller owns, and run on the main thread.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -33,15 +36,15 @@ struct report;
 
 /* Opens the output, so that a bad one is known before the capture starts. */
 struct report *report_open(const struct view_config *config, GError **error);
-/* Writes reports, and notices to standard error, until the feed has ended. */
+/* Writes reports, and notices to standard error, until the capture has ended. */
 bool report_run(struct report *report, struct snapshot_queue *snapshots, GError **error);
 void report_close(struct report *report);
 
 /* Refuses a terminal or settings that the screen cannot use, before the capture starts. */
 bool screen_check(const struct view_config *config, GError **error);
 /*
- * Runs until the user quits, the terminal goes away or the feed says to quit. SIGINT, SIGTERM,
- * SIGHUP, SIGQUIT and SIGCHLD are the ingest thread's. SIGWINCH, SIGTSTP and SIGCONT are blocked
- * in every thread, for the screen to take.
+ * Runs until the user quits, the terminal goes away or the queue's status says to quit. The capture
+ * thread handles SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGCHLD. SIGWINCH, SIGTSTP and SIGCONT must
+ * be blocked in every thread, so that the screen can read them from a signalfd.
  */
 bool screen_run(const struct view_config *config, struct snapshot_queue *snapshots, GError **error);

@@ -10,7 +10,6 @@ import contextlib
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 
@@ -110,9 +109,7 @@ def alive(pid):
 @contextlib.contextmanager
 def started(*command, size=(80, 24), env=None):
     """The command on a new terminal, with none of the user's settings."""
-    if not shutil.which("tmux"):
-        assert not os.environ.get("CI"), "CI must have tmux"
-        raise harness.Skip("needs tmux")
+    harness.need_programs("tmux")
     with harness.scratch() as folder:
         env = {"TERM": "tmux-256color", "LC_ALL": "C.UTF-8", "NO_COLOR": "",
                "XDG_CONFIG_HOME": folder / "settings", **(env or {})}

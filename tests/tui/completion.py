@@ -2,7 +2,6 @@
 import contextlib
 import os
 import re
-import shutil
 
 import harness
 import terminal
@@ -41,9 +40,7 @@ CASES = [
 
 @contextlib.contextmanager
 def shell(name):
-    if not shutil.which(name):
-        assert not os.environ.get("CI"), f"CI must have {name}"
-        raise harness.Skip(f"needs {name}")
+    harness.need_programs(name)
     command, setup = SHELLS[name]
     with harness.scratch() as folder:
         (folder / "some-file").touch()

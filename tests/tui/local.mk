@@ -1,3 +1,3 @@
-check_PROGRAMS += tests/tui/stage
-tests_tui_stage_LDADD = $(SCRIPT_LDADD)
+check_PROGRAMS += tests/tui/simulator
+tests_tui_simulator_LDADD = $(SCRIPT_LDADD)
 EXTRA_DIST += $(wildcard $(srcdir)/tests/tui/*.py)

@@ -1,4 +1,4 @@
-"""Any machine on any terminal, and every way to leave it, on the made-up machine of stage.c."""
+"""Any machine on any terminal, and every way to leave it, on the made-up machine of simulator.c."""
 import os
 import random
 import re
@@ -8,8 +8,8 @@ import unicodedata
 import harness
 import terminal
 
-STAGE = harness.BUILD / "tests" / "tui" / "stage"
-FINISHED = (STAGE, "--pace=1", "--seconds=13")
+SIMULATOR = harness.BUILD / "tests" / "tui" / "simulator"
+FINISHED = (SIMULATOR, "--pace=1", "--seconds=13")
 PAGES = [*"123456789", "1\r", "2\r\r", "3\r", "3vv\r", "5\r", "6\r", "6v\r", "6v\r", "7\r", "8\r",
          "1?", "1!", "1f"]
 
@@ -81,7 +81,7 @@ def test_random_keys(seed):
     keys = [*"123456789vjk<>Rt mUp[]{}c!efr?", "\r", "\r", "\r", "\x7f", "\t", "/a\r", "g3\r",
             "\x1b[A", "\x1b[C", "\x1b[D", "\x1b[5~", "\x1b[6~", "\x1b[<0;9;8M", "\x1b[<0;50;14M"]
     chance = random.Random(seed)
-    with terminal.started(STAGE, "--pace=20", "--hostile", "--cpus=8", "--sleepers=100") as screen:
+    with terminal.started(SIMULATOR, "--pace=20", "--hostile", "--cpus=8", "--sleepers=100") as screen:
         screen.wait("postgres")
         for _ in range(10):
             screen.resize(chance.randint(20, 200), chance.randint(5, 60))
@@ -108,14 +108,14 @@ def test_a_plain_terminal(setting):
 
 @harness.each("dumb", "no-such-terminal")
 def test_a_terminal_that_cannot_be_drawn_on(name):
-    with terminal.started(STAGE, env={"TERM": name}, size=(200, 24)) as screen:
+    with terminal.started(SIMULATOR, env={"TERM": name}, size=(200, 24)) as screen:
         screen.finish(status=1)
         screen.wait(f"type '{name}'; set TERM.*--batch")
 
 
 @harness.each("SIGABRT", "SIGTRAP", "SIGUSR1")
 def test_a_crash_restores_the_terminal(name):
-    with terminal.started("prlimit", "--core=0", STAGE) as screen:
+    with terminal.started("prlimit", "--core=0", SIMULATOR) as screen:
         screen.wait("postgres")
         assert not screen.restored()
         os.kill(screen.pid(), signal.Signals[name])

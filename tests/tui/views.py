@@ -1,17 +1,17 @@
-"""The views, the drill-downs and the keys, on the made-up machine of stage.c."""
+"""The views, the drill-downs and the keys, on the made-up machine of simulator.c."""
 import contextlib
 import re
 
 import harness
 import terminal
 
-STAGE = harness.BUILD / "tests" / "tui" / "stage"
+SIMULATOR = harness.BUILD / "tests" / "tui" / "simulator"
 
 
 @contextlib.contextmanager
-def stage(*args, seconds=13, **options):
+def simulated(*args, seconds=13, **options):
     """Once that many seconds are over. Audio is late in the last of 13, and not in the last of 15."""
-    with terminal.started(STAGE, "--pace=1", f"--seconds={seconds}", *args, env={"TZ": "UTC"},
+    with terminal.started(SIMULATOR, "--pace=1", f"--seconds={seconds}", *args, env={"TZ": "UTC"},
                           **options) as screen:
         screen.wait(f"12:00:{seconds} .* ENDED")
         yield screen
@@ -27,7 +27,7 @@ def wait_order(screen, *expected):
 
 
 def test_every_view_has_its_figures():
-    with stage(seconds=15) as screen:
+    with simulated(seconds=15) as screen:
         screen.wait(r"web-3 .* bpf .* lost 0 +overhead 1\.1%")
         screen.wait(r"CPU0 \[\|+ +10%\] +CPU1 \[\|+ +30%\]")
         for key, pattern in [
@@ -48,7 +48,7 @@ def test_every_view_has_its_figures():
 
 
 def test_sorting_and_grouping():
-    with stage() as screen:
+    with simulated() as screen:
         wait_order(screen, "postgres", "audio", "backup", "gzip")
         screen.keys(">")
         wait_order(screen, "audio", "gzip", "postgres", "backup")
@@ -63,13 +63,13 @@ def test_sorting_and_grouping():
 
 
 def test_the_cursor_stays_on_its_row():
-    with stage() as screen:
+    with simulated() as screen:
         screen.keys("j", "j", "R", "Left", "Left", "Enter")
         screen.wait("› backup$")
 
 
 def test_a_filter_selects_its_first_row():
-    with stage() as screen:
+    with simulated() as screen:
         screen.keys("End", "/", "Gx")
         screen.wait("No row matches 'Gx'")
         screen.keys("BSpace")
@@ -83,13 +83,13 @@ def test_a_filter_selects_its_first_row():
 
 
 def test_a_process_passes_the_filter_by_a_thread():
-    with stage("--sleepers=30") as screen:
+    with simulated("--sleepers=30") as screen:
         screen.keys("/10017", "Enter")
         screen.wait(r"COMMAND.*\n +10010 +pool .*\n\n")
 
 
 def test_marks_hold_in_every_view():
-    with stage() as screen:
+    with simulated() as screen:
         screen.keys("j", "Space")
         for keys in ["2"], ["4"], ["7"], ["1", "t"]:
             screen.keys(*keys, "?")
@@ -103,7 +103,7 @@ def test_marks_hold_in_every_view():
 
 
 def test_from_a_victim_to_its_culprit_and_back():
-    with stage() as screen:
+    with simulated() as screen:
         screen.keys("2", "Enter")
         screen.wait(r"Waited behind.*\n.*backup +45\.0ms.*\n.*gzip +15\.0ms")
         screen.wait(r"clock_nanosleep +94 ")
@@ -123,7 +123,7 @@ def test_from_a_victim_to_its_culprit_and_back():
 
 
 def test_a_stall_outlasts_its_interval():
-    with stage(seconds=15) as screen:
+    with simulated(seconds=15) as screen:
         screen.keys("7", "Left", "Left", "Enter")
         screen.wait(r"60\.0ms waiting for CPU 0 at 12:00:12\.413")
         screen.wait(r"813 +backup .*SCHED_FIFO +20 +45\.0ms +75\.0\n +814 +gzip .* 15\.0ms +25\.0")
@@ -133,7 +133,7 @@ def test_a_stall_outlasts_its_interval():
 
 
 def test_files_disks_events_and_spans_open():
-    with stage(seconds=15) as screen:
+    with simulated(seconds=15) as screen:
         for keys, pattern in [
                 (["3", "Enter"], r"Files of postgres(.*\n)+.*pg_wal/0001 +400K"),
                 (["3", "v", "v", "Enter"], r"Used by.*\n +2290 +postgres(.*\n)+ Time in the device"),
@@ -146,7 +146,7 @@ def test_files_disks_events_and_spans_open():
 
 
 def test_a_long_section_opens_as_a_list():
-    with stage("--sleepers=2000") as screen:
+    with simulated("--sleepers=2000") as screen:
         screen.keys("t", "t", "/pool", "Enter", "Enter")
         screen.wait("processes 200 +threads 2.?0")
         screen.wait("and 196 more")
@@ -155,7 +155,7 @@ def test_a_long_section_opens_as_a_list():
 
 
 def test_time_travel():
-    with stage(seconds=15) as screen:
+    with simulated(seconds=15) as screen:
         screen.keys("6")
         for keys, second in [(["Left"], 13), (["["], 3), (["{"], 0), (["Right"], 1),
                              (["g", "12:00:07.5", "Enter"], 7), (["g", "-2s", "Enter"], 12),
@@ -171,7 +171,7 @@ def test_time_travel():
 
 
 def test_a_pause_holds_while_capture_goes_on():
-    with terminal.started(STAGE, "--pace=20") as screen:
+    with terminal.started(SIMULATOR, "--pace=20") as screen:
         screen.wait("postgres")
         screen.keys("6", "p")
         held = screen.wait(r"PAUSED(?:.*\n)+.*orders +(\d+) ")[1]
@@ -184,7 +184,7 @@ def test_a_pause_holds_while_capture_goes_on():
 
 
 def test_a_trace_shows_progress_and_answers_keys_while_it_loads():
-    with terminal.started(STAGE, "--trace", "--seconds=4", "--pace=60000") as screen:
+    with terminal.started(SIMULATOR, "--trace", "--seconds=4", "--pace=60000") as screen:
         screen.wait(r"Reading the trace +25% █{14}░{41,42}$")
         screen.keys("4")
         screen.wait(r"INTERVAL 1/1(.*\n)+.*epoll_wait")
@@ -196,7 +196,7 @@ def test_the_mouse():
         screen.wait(word)
         return next((y, line.index(word)) for y, line in enumerate(screen.lines()) if word in line)
 
-    with stage() as screen:
+    with simulated() as screen:
         screen.click(*place("WAIT%"))
         wait_order(screen, "audio", "gzip", "postgres", "backup")
         screen.click(*place("Syscalls"))
@@ -208,7 +208,7 @@ def test_the_mouse():
 
 
 def test_help_and_findings():
-    with stage() as screen:
+    with simulated() as screen:
         screen.keys("2", "F1")
         screen.wait(r"Enter drill down(.*\n)+ BEHIND +Who held the CPU")
         screen.keys("End")
@@ -221,13 +221,13 @@ def test_help_and_findings():
 
 def test_no_findings_is_no_verdict_without_scheduler_events():
     for args, verdict in ([], "Nothing looks wrong"), (["--blind"], "Unknown: there are no"):
-        with stage(*args, seconds=15) as screen:
+        with simulated(*args, seconds=15) as screen:
             screen.keys("!")
             screen.wait(verdict)
 
 
 def test_requests_reach_the_capture():
-    with terminal.started(STAGE) as screen:
+    with terminal.started(SIMULATOR) as screen:
         screen.wait("postgres")
         for keys, request in (["w"], "4 0"), (["r"], "3 0"), (["e", "/pay", "Enter"], None):
             screen.keys(*keys)
@@ -245,12 +245,12 @@ def test_settings_are_saved_only_when_asked():
         path = folder / "new" / "config"
         changes = ["f", "/migrations", "Enter", "Space", "f", ">", "R"]
         for save in False, True:
-            with stage(f"--config={path}") as screen:
+            with simulated(f"--config={path}") as screen:
                 screen.wait("CPU%▼")
                 screen.keys(*changes, *(["S"] if save else []))
                 screen.wait("WAIT%▲.* MIGR")
             harness.equal(path.exists(), save, "the file's existence")
-        with stage(f"--config={path}") as screen:
+        with simulated(f"--config={path}") as screen:
             screen.wait("WAIT%▲.* MIGR")
 
 
@@ -258,11 +258,11 @@ def test_a_sort_key_of_another_table_is_not_saved():
     with harness.scratch() as folder:
         config = f"--config={folder / 'config'}"
         for key, pattern in ("wait_percent", "WAIT%▼"), ("duration_ns", "no column 'duration_ns'"):
-            with stage(config, f"--sort={key}") as screen:
+            with simulated(config, f"--sort={key}") as screen:
                 screen.wait(pattern)
                 screen.keys("S")
                 screen.wait("Saved")
-        with stage(config) as screen:
+        with simulated(config) as screen:
             screen.wait("WAIT%▼")
 
 

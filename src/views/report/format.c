@@ -6,8 +6,8 @@
 #include "symbols/symbols.h"
 #include "views/views.h"
 
-static const struct format *const formats[] = { &format_text, &format_csv, &format_json,
-						&format_prometheus };
+static const struct report_format *const formats[] = { &format_text, &format_csv, &format_json,
+						       &format_prometheus };
 
 static void list_add(GString *list, const char *word)
 {
@@ -35,9 +35,9 @@ static bool choose_format(struct printer *printer, const char *name, GError **er
 	return refuse(error, "unknown format", name, valid);
 }
 
-static bool is_taken(const struct printer *printer, const struct table *table)
+static bool is_supported(const struct printer *printer, const struct table *table)
 {
-	return !printer->format->takes || printer->format->takes(table);
+	return !printer->format->supports || printer->format->supports(table);
 }
 
 static void add_table(struct printer *printer, const struct table *table)
@@ -55,7 +55,7 @@ static bool choose_table(struct printer *printer, const char *name, GError **err
 	bool all = !strcmp(name, "all"), found = all;
 
 	for (const struct table *const *table = table_list(); *table; table++) {
-		if (!is_taken(printer, *table))
+		if (!is_supported(printer, *table))
 			continue;
 		list_add(valid, (*table)->name);
 		if (all ? !(*table)->detail : !strcmp(name, (*table)->name)) {
@@ -75,7 +75,8 @@ static bool choose_table(struct printer *printer, const char *name, GError **err
 static bool choose_tables(struct printer *printer, char **words, GError **error)
 {
 	if (!words || !*words)
-		return choose_table(printer, printer->format->takes ? "all" : "processes", error);
+		return choose_table(printer, printer->format->supports ? "all" : "processes",
+				    error);
 
 	g_autofree char *joined = g_strjoinv(",", words);
 	g_auto(GStrv) names = g_strsplit(joined, ",", -1);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* A format turns a snapshot into the bytes of one report. It does no I/O. */
+/*
+ * Report formats. A format turns a snapshot into the bytes of one report, and does no I/O. report.c
+ * owns the `struct printer`, on the main thread.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -7,9 +10,9 @@
 
 #define TABLE_LIMIT 32
 
-/* What was asked for, once it has been checked. */
+/* The validated report options, and what a format keeps between reports. */
 struct printer {
-	const struct format *format;
+	const struct report_format *format;
 	const struct table *tables[TABLE_LIMIT + 1]; /* then NULL */
 	const char *sort;
 	uint64_t limit; /* of rows in a table */
@@ -19,18 +22,18 @@ struct printer {
 	void *state; /* the format's own */
 };
 
-struct format {
+struct report_format {
 	const char *name;
 	uint64_t limit; /* without --limit */
 	bool one_table;
 	bool replaces; /* each report takes the place of the last in a file */
-	/* The tables that it can show, all of them by default. NULL for any. */
-	bool (*takes)(const struct table *table);
+	/* Whether it can show a table. If set, all such tables are the default. NULL allows any. */
+	bool (*supports)(const struct table *table);
 	void (*print)(struct printer *printer, struct snapshot *snapshot, GString *out);
 	void (*free_state)(void *state);
 };
 
-extern const struct format format_text, format_csv, format_json, format_prometheus;
+extern const struct report_format format_text, format_csv, format_json, format_prometheus;
 
 struct view_config;
 
@@ -46,5 +49,5 @@ struct rows *printer_rows(const struct printer *printer, const struct table *tab
 const char *capability_name(uint32_t capability);
 
 /* A cell as JSON, and a number in as few digits as keep it exact. */
-void json_append_value(GString *out, struct value value, enum unit unit);
+void json_append_value(GString *out, struct value value, enum column_unit unit);
 void json_append_real(GString *out, double number);

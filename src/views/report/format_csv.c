@@ -19,7 +19,7 @@ static void append_quoted(GString *out, const char *clean)
 	g_string_append_c(out, '"');
 }
 
-static void append_cell(GString *out, GString *cell, struct value value, enum unit unit)
+static void append_cell(GString *out, GString *cell, struct value value, enum column_unit unit)
 {
 	if (value.type == VALUE_UNKNOWN || value.certainty == PARTIAL)
 		return;
@@ -67,4 +67,4 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 	rows_free(rows);
 }
 
-const struct format format_csv = { .name = "csv", .one_table = true, .print = print };
+const struct report_format format_csv = { .name = "csv", .one_table = true, .print = print };

@@ -138,7 +138,7 @@ static void append_rows(GString *out, struct rows *rows)
 	g_string_append_c(out, ']');
 }
 
-void json_append_value(GString *out, struct value value, enum unit unit)
+void json_append_value(GString *out, struct value value, enum column_unit unit)
 {
 	switch (value.certainty == PARTIAL ? VALUE_UNKNOWN : value.type) {
 	case VALUE_UNSIGNED:
@@ -174,7 +174,7 @@ void json_append_value(GString *out, struct value value, enum unit unit)
 	}
 }
 
-static void append_member(GString *out, const char *key, struct value value, enum unit unit)
+static void append_member(GString *out, const char *key, struct value value, enum column_unit unit)
 {
 	begin_member(out, key);
 	json_append_value(out, value, unit);
@@ -183,7 +183,7 @@ static void append_member(GString *out, const char *key, struct value value, enu
 static void append_header(GString *out, const struct snapshot *snapshot)
 {
 	int64_t wall_offset_ns = snapshot->wall_offset_ns;
-	bool costed = snapshot->capabilities & CAPABILITY_OVERHEAD;
+	bool has_overhead = snapshot->capabilities & CAPABILITY_OVERHEAD;
 
 	append_member(out, "schema", value_unsigned(SCHEMA), UNIT_ID);
 	append_member(out, "source", value_text(snapshot->source), UNIT_TEXT);
@@ -198,7 +198,7 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 	append_member(out, "lost_events", value_unsigned(snapshot->lost_events), UNIT_COUNT);
 	append_member(out, "incomplete", value_unsigned(snapshot->incomplete), UNIT_FLAG);
 	append_member(out, "overhead_percent",
-		      costed ? value_real(snapshot->overhead * 100) : value_unknown(),
+		      has_overhead ? value_real(snapshot->overhead * 100) : value_unknown(),
 		      UNIT_PERCENT);
 	append_member(out, "counters_left_out",
 		      value_unsigned(snapshot->apps ? snapshot->apps->counters_left_out : 0),
@@ -228,4 +228,4 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 	g_string_append(out, "}}\n");
 }
 
-const struct format format_json = { .name = "json", .print = print };
+const struct report_format format_json = { .name = "json", .print = print };

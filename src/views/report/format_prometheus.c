@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Prometheus text. It adds up the intervals itself: in a snapshot's totals a process takes its past
- * with it when it changes its name or its cgroup, and the counter that it left would go backwards.
+ * The Prometheus text format. It sums intervals itself and does not use the cumulative snapshot.
+ * There, a process's past moves with it when it changes its name or cgroup, so the counter with the
+ * old labels would go backwards.
  */
 #include <math.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 #include "views/report/metrics.h"
 
 /* Well past the five minutes after which Prometheus itself takes a series for gone. */
-#define FORGET_NS (NS_PER_S * 15 * 60)
+#define SERIES_EXPIRY_NS (NS_PER_S * 15 * 60)
 #define ACTIVITY_HALF_LIFE_NS (60 * NS_PER_S)
 #define DISPLACING_ACTIVITY 0.001
 #define LABEL_LIMIT 512
@@ -22,7 +23,7 @@ static const uint64_t bounds_ns[] = { 10000,	100000,	  1000000,   3000000,
 				      10000000, 30000000, 100000000, 1000000000 };
 #define BOUND_COUNT G_N_ELEMENTS(bounds_ns)
 
-struct sample {
+struct metric_sample {
 	double number; /* in the column's unit; of a histogram, the sum */
 	uint64_t count;
 	uint64_t below[BOUND_COUNT];
@@ -30,28 +31,28 @@ struct sample {
 };
 
 /* The samples of one set of labels. */
-struct series {
+struct metric_series {
 	char *labels;
 	uint64_t seen; /* the report in which it last had a row */
 	uint64_t seen_ns;
 	double activity; /* its recent share of one CPU or disk */
 	bool shown;
-	bool exited; /* all its rows so far in that report have */
-	struct sample samples[];
+	bool exited; /* every row with these labels in that report has exited */
+	struct metric_sample samples[];
 };
 
 /* The series of one table. */
-struct roll {
+struct series_set {
 	const struct metric_subject *subject;
 	size_t metric_count;
 	GHashTable *by_labels;
 	GPtrArray *shown;
-	struct series *others;
-	uint32_t crowded_out; /* rows of the newest interval with no series of their own */
+	struct metric_series *others;
+	uint32_t over_limit; /* rows of the newest interval with no series of their own */
 };
 
 struct exporter {
-	struct roll rolls[TABLE_LIMIT];
+	struct series_set sets[TABLE_LIMIT];
 	size_t count;
 	double events;
 	double lost_events;
@@ -61,17 +62,17 @@ struct exporter {
 
 static void free_series(void *data)
 {
-	struct series *series = data;
+	struct metric_series *series = data;
 
 	if (series)
 		g_free(series->labels);
 	g_free(series);
 }
 
-static struct series *new_series(const struct roll *roll, const char *labels)
+static struct metric_series *new_series(const struct series_set *set, const char *labels)
 {
-	struct series *series =
-		g_malloc0(sizeof(*series) + roll->metric_count * sizeof(*series->samples));
+	struct metric_series *series =
+		g_malloc0(sizeof(*series) + set->metric_count * sizeof(*series->samples));
 
 	series->labels = g_strdup(labels);
 	return series;
@@ -82,13 +83,13 @@ static struct exporter *new_exporter(const struct printer *printer)
 	struct exporter *exporter = g_new0(struct exporter, 1);
 
 	for (; printer->tables[exporter->count]; exporter->count++) {
-		struct roll *roll = &exporter->rolls[exporter->count];
+		struct series_set *set = &exporter->sets[exporter->count];
 
-		roll->subject = metric_subject_of(printer->tables[exporter->count]);
-		while (roll->subject->metrics[roll->metric_count].name)
-			roll->metric_count++;
-		roll->by_labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_series);
-		roll->shown = g_ptr_array_new();
+		set->subject = metric_subject_of(printer->tables[exporter->count]);
+		while (set->subject->metrics[set->metric_count].name)
+			set->metric_count++;
+		set->by_labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_series);
+		set->shown = g_ptr_array_new();
 	}
 	return exporter;
 }
@@ -98,14 +99,14 @@ static void free_exporter(void *state)
 	struct exporter *exporter = state;
 
 	for (size_t i = 0; i < exporter->count; i++) {
-		g_hash_table_unref(exporter->rolls[i].by_labels);
-		g_ptr_array_unref(exporter->rolls[i].shown);
-		free_series(exporter->rolls[i].others);
+		g_hash_table_unref(exporter->sets[i].by_labels);
+		g_ptr_array_unref(exporter->sets[i].shown);
+		free_series(exporter->sets[i].others);
 	}
 	g_free(exporter);
 }
 
-/* Without a row, those of the series that takes in the rest. The caller frees them. */
+/* The row's labels, or with no row those of the "(others)" series. The caller frees them. */
 static char *labels_of(const struct metric_subject *subject, struct rows *rows,
 		       const struct row *row)
 {
@@ -127,17 +128,17 @@ static char *labels_of(const struct metric_subject *subject, struct rows *rows,
 	return g_string_free(out, false);
 }
 
-/* A newcomer takes the place of the least active only if it is clearly busier. */
-static bool make_room(struct roll *roll, uint64_t limit, double activity)
+/* At the limit, a new series displaces the least active one only if it is 4 times as busy. */
+static bool make_room(struct series_set *set, uint64_t limit, double activity)
 {
-	struct series *least = NULL;
+	struct metric_series *least = NULL;
 
-	if (roll->subject->unbounded || roll->shown->len < limit)
+	if (set->subject->unbounded || set->shown->len < limit)
 		return true;
 	if (activity < DISPLACING_ACTIVITY)
 		return false;
-	for (guint i = 0; i < roll->shown->len; i++) {
-		struct series *series = roll->shown->pdata[i];
+	for (guint i = 0; i < set->shown->len; i++) {
+		struct metric_series *series = set->shown->pdata[i];
 
 		if (!least || series->activity < least->activity)
 			least = series;
@@ -145,40 +146,40 @@ static bool make_room(struct roll *roll, uint64_t limit, double activity)
 	if (!least || activity < 4 * least->activity)
 		return false;
 	least->shown = false;
-	return g_ptr_array_remove(roll->shown, least);
+	return g_ptr_array_remove(set->shown, least);
 }
 
-static struct series *series_of(const struct printer *printer, struct roll *roll, struct rows *rows,
-				const struct row *row)
+static struct metric_series *series_of(const struct printer *printer, struct series_set *set,
+				       struct rows *rows, const struct row *row)
 {
-	const char *key = roll->subject->activity;
+	const char *key = set->subject->activity;
 	double length_ns = (double)MAX(rows->snapshot->end_ns - rows->snapshot->start_ns, 1);
 	double activity = key ? fmax(value_number(rows_get(rows, row, key)), 0) / length_ns : 0;
-	g_autofree char *labels = labels_of(roll->subject, rows, row);
-	struct series *series = g_hash_table_lookup(roll->by_labels, labels);
+	g_autofree char *labels = labels_of(set->subject, rows, row);
+	struct metric_series *series = g_hash_table_lookup(set->by_labels, labels);
 
-	if (!strcmp(labels, roll->others->labels))
-		return roll->others;
+	if (!strcmp(labels, set->others->labels))
+		return set->others;
 	if (!series || !series->shown) {
-		if (!make_room(roll, printer->limit, activity)) {
-			/* Its counters wait for it, so that they go on from there if it returns. */
+		if (!make_room(set, printer->limit, activity)) {
+			/* A displaced series is kept, so that its counters resume if it returns. */
 			if (series)
 				series->seen_ns = rows->snapshot->end_ns;
-			roll->crowded_out++;
-			return roll->others;
+			set->over_limit++;
+			return set->others;
 		}
 		if (!series) {
-			series = new_series(roll, labels);
-			g_hash_table_insert(roll->by_labels, series->labels, series);
+			series = new_series(set, labels);
+			g_hash_table_insert(set->by_labels, series->labels, series);
 		}
 		series->shown = true;
-		g_ptr_array_add(roll->shown, series);
+		g_ptr_array_add(set->shown, series);
 	}
 	series->activity = fmax(series->activity, activity);
 	return series;
 }
 
-static void add_histogram(struct sample *sample, const struct hist *hist)
+static void add_histogram(struct metric_sample *sample, const struct hist *hist)
 {
 	sample->number += (double)hist->total_ns;
 	sample->count += hist->count;
@@ -186,14 +187,14 @@ static void add_histogram(struct sample *sample, const struct hist *hist)
 		sample->below[i] += hist_count_below(hist, bounds_ns[i] + 1);
 }
 
-static void add_row(const struct roll *roll, struct series *series, struct rows *rows,
+static void add_row(const struct series_set *set, struct metric_series *series, struct rows *rows,
 		    const struct row *row, bool first)
 {
-	for (size_t i = 0; i < roll->metric_count; i++) {
-		const struct metric *metric = &roll->subject->metrics[i];
+	for (size_t i = 0; i < set->metric_count; i++) {
+		const struct metric *metric = &set->subject->metrics[i];
 		const struct column *column = rows_column(rows, metric->key);
 		struct value value = rows_value(rows, row, column);
-		struct sample *sample = &series->samples[i];
+		struct metric_sample *sample = &series->samples[i];
 
 		if (metric->type == METRIC_HISTOGRAM) {
 			sample->known = !(column->needs & ~rows->snapshot->capabilities);
@@ -201,7 +202,7 @@ static void add_row(const struct roll *roll, struct series *series, struct rows 
 			continue;
 		}
 		sample->known = value.type != VALUE_UNKNOWN && value.certainty != PARTIAL;
-		/* What has exited counts in a gauge only while nothing live has its labels. */
+		/* A gauge counts exited rows only while no live row has the same labels. */
 		if (metric->type == METRIC_GAUGE && (first || (series->exited && !row->exited)))
 			sample->number = 0;
 		if (value.type != VALUE_UNKNOWN &&
@@ -211,42 +212,43 @@ static void add_row(const struct roll *roll, struct series *series, struct rows 
 	series->exited = row->exited && (first || series->exited);
 }
 
-static void age(struct roll *roll, const struct snapshot *snapshot)
+static void decay_and_expire(struct series_set *set, const struct snapshot *snapshot)
 {
 	double decay =
 		exp2(-(double)(snapshot->end_ns - snapshot->start_ns) / ACTIVITY_HALF_LIFE_NS);
-	struct series *series;
+	struct metric_series *series;
 	GHashTableIter walk;
 
-	g_hash_table_iter_init(&walk, roll->by_labels);
+	g_hash_table_iter_init(&walk, set->by_labels);
 	while (g_hash_table_iter_next(&walk, NULL, (void **)&series)) {
 		series->activity *= decay;
-		if (snapshot->start_ns > series->seen_ns + FORGET_NS) {
-			g_ptr_array_remove(roll->shown, series);
+		if (snapshot->start_ns > series->seen_ns + SERIES_EXPIRY_NS) {
+			g_ptr_array_remove(set->shown, series);
 			g_hash_table_iter_remove(&walk);
 		}
 	}
 }
 
-static void take_in(const struct printer *printer, struct roll *roll, struct snapshot *snapshot)
+static void add_interval(const struct printer *printer, struct series_set *set,
+			 struct snapshot *snapshot)
 {
-	const struct metric_subject *subject = roll->subject;
+	const struct metric_subject *subject = set->subject;
 	struct rows *rows = rows_build(subject->table, snapshot, scope_of(SCOPE_SELECTED, 0));
 
 	rows->symbols = printer->symbols;
-	if (!roll->others) {
+	if (!set->others) {
 		g_autofree char *labels = labels_of(subject, rows, NULL);
 
-		roll->others = new_series(roll, labels);
+		set->others = new_series(set, labels);
 	}
-	age(roll, snapshot);
-	roll->crowded_out = 0;
+	decay_and_expire(set, snapshot);
+	set->over_limit = 0;
 	if (subject->table->sort)
 		rows_sort(rows, rows_column(rows, subject->table->sort), false);
 	for (uint32_t i = 0; i < rows->count; i++) {
-		struct series *series = series_of(printer, roll, rows, &rows->row[i]);
+		struct metric_series *series = series_of(printer, set, rows, &rows->row[i]);
 
-		add_row(roll, series, rows, &rows->row[i], series->seen != printer->printed + 1);
+		add_row(set, series, rows, &rows->row[i], series->seen != printer->printed + 1);
 		series->seen = printer->printed + 1;
 		series->seen_ns = snapshot->end_ns;
 	}
@@ -276,7 +278,7 @@ static void append_sample(GString *out, const char *name, const char *suffix, co
 }
 
 static void append_histogram(GString *out, const char *name, const char *labels,
-			     const struct sample *sample)
+			     const struct metric_sample *sample)
 {
 	g_autoptr(GString) bound = g_string_new(NULL);
 	double count = (double)sample->count;
@@ -293,22 +295,23 @@ static void append_histogram(GString *out, const char *name, const char *labels,
 }
 
 /*
- * `report` counts from 1. A gauge with no row in it has no value; a sum of gauges has no meaning.
+ * `report` counts from 1. A gauge is left out if it had no row in this report, and "(others)" has
+ * no gauges, since a sum of unrelated gauges means nothing.
  */
-static void append_metric(GString *out, const struct roll *roll, size_t index, const char *name,
-			  uint64_t report)
+static void append_metric(GString *out, const struct series_set *set, size_t index,
+			  const char *name, uint64_t report)
 {
-	const struct metric *metric = &roll->subject->metrics[index];
+	const struct metric *metric = &set->subject->metrics[index];
 	double scale =
-		table_column(roll->subject->table, metric->key)->unit == UNIT_NS ? NS_PER_S : 1;
+		table_column(set->subject->table, metric->key)->unit == UNIT_NS ? NS_PER_S : 1;
 
-	for (guint i = 0; i <= roll->shown->len; i++) {
-		const struct series *series =
-			i < roll->shown->len ? roll->shown->pdata[i] : roll->others;
-		const struct sample *sample = &series->samples[index];
+	for (guint i = 0; i <= set->shown->len; i++) {
+		const struct metric_series *series =
+			i < set->shown->len ? set->shown->pdata[i] : set->others;
+		const struct metric_sample *sample = &series->samples[index];
 
 		if (!sample->known || (metric->type == METRIC_GAUGE &&
-				       (series->seen != report || series == roll->others)))
+				       (series->seen != report || series == set->others)))
 			continue;
 		if (metric->type == METRIC_HISTOGRAM)
 			append_histogram(out, name, series->labels, sample);
@@ -318,17 +321,16 @@ static void append_metric(GString *out, const struct roll *roll, size_t index, c
 	}
 }
 
-static void append_roll(GString *out, const struct roll *roll, uint64_t report)
+static void append_series_set(GString *out, const struct series_set *set, uint64_t report)
 {
-	for (size_t i = 0; (roll->shown->len || roll->others->seen) && i < roll->metric_count;
-	     i++) {
-		const struct metric *metric = &roll->subject->metrics[i];
+	for (size_t i = 0; (set->shown->len || set->others->seen) && i < set->metric_count; i++) {
+		const struct metric *metric = &set->subject->metrics[i];
 		g_autofree char *name =
-			g_strdup_printf("tracetop_%s_%s", roll->subject->prefix, metric->name);
+			g_strdup_printf("tracetop_%s_%s", set->subject->prefix, metric->name);
 
 		if (metric->help)
 			append_family(out, name, metric->type, metric->help);
-		append_metric(out, roll, i, name, report);
+		append_metric(out, set, i, name, report);
 	}
 }
 
@@ -339,8 +341,8 @@ static void append_single(GString *out, const char *name, enum metric_type type,
 	append_sample(out, name, "", NULL, NULL, number);
 }
 
-static void append_own(GString *out, const struct exporter *exporter,
-		       const struct snapshot *snapshot)
+static void append_tracetop_metrics(GString *out, const struct exporter *exporter,
+				    const struct snapshot *snapshot)
 {
 	append_single(out, "tracetop_traced_seconds_total", METRIC_COUNTER,
 		      "The time that these figures cover.", exporter->traced_ns / NS_PER_S);
@@ -359,11 +361,11 @@ static void append_own(GString *out, const struct exporter *exporter,
 	append_family(out, "tracetop_rows_over_limit", METRIC_GAUGE,
 		      "Rows that --limit left with no series of their own.");
 	for (size_t i = 0; i < exporter->count; i++) {
-		const struct roll *roll = &exporter->rolls[i];
+		const struct series_set *set = &exporter->sets[i];
 		g_autofree char *labels =
-			g_strdup_printf("table=\"%s\"", roll->subject->table->name);
+			g_strdup_printf("table=\"%s\"", set->subject->table->name);
 
-		append_sample(out, "tracetop_rows_over_limit", "", labels, NULL, roll->crowded_out);
+		append_sample(out, "tracetop_rows_over_limit", "", labels, NULL, set->over_limit);
 	}
 }
 
@@ -381,23 +383,23 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 	exporter->traced_ns += length_ns;
 	exporter->shed_ns += snapshot->shed ? length_ns : 0;
 	for (size_t i = 0; i < exporter->count; i++)
-		take_in(printer, &exporter->rolls[i], snapshot);
-	append_own(out, exporter, snapshot);
+		add_interval(printer, &exporter->sets[i], snapshot);
+	append_tracetop_metrics(out, exporter, snapshot);
 	for (size_t i = 0; i < exporter->count; i++)
-		append_roll(out, &exporter->rolls[i], printer->printed + 1);
+		append_series_set(out, &exporter->sets[i], printer->printed + 1);
 	g_string_append_c(out, '\n');
 }
 
-static bool takes(const struct table *table)
+static bool supports(const struct table *table)
 {
 	return metric_subject_of(table);
 }
 
-const struct format format_prometheus = {
+const struct report_format format_prometheus = {
 	.name = "prometheus",
 	.limit = 100,
 	.replaces = true,
-	.takes = takes,
+	.supports = supports,
 	.print = print,
 	.free_state = free_exporter,
 };

@@ -48,7 +48,7 @@ static void append_header(GString *out, const struct snapshot *snapshot, enum ch
 			capability_name(shed & -shed), mark);
 }
 
-/* Before the last column if that is text, which is free to run on. */
+/* Inserts it before the last column if that is text, because only the last may overflow. */
 static void add_column(GArray *columns, const struct column *column)
 {
 	const struct text_column added = { .column = column };
@@ -64,7 +64,7 @@ static void add_column(GArray *columns, const struct column *column)
 	g_array_insert_val(columns, place, added);
 }
 
-/* The table's usual ones, the perf counters, and the one that the user sorts by. */
+/* The table's brief columns, the perf counters, and the sort column. */
 static GArray *choose_columns(const struct printer *printer, struct rows *rows)
 {
 	GArray *columns = g_array_new(false, false, sizeof(struct text_column));
@@ -194,4 +194,4 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 		append_table(out, printer, *table, snapshot);
 }
 
-const struct format format_text = { .name = "text", .limit = 20, .print = print };
+const struct report_format format_text = { .name = "text", .limit = 20, .print = print };

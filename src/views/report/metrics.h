@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Which columns of which tables become Prometheus series, and under what names. */
+/*
+ * Constant tables that say which columns become Prometheus series, and under what names.
+ * format_prometheus.c reads them on the main thread.
+ */
 #pragma once
 
 #include "views/table.h"
@@ -10,11 +13,11 @@ enum metric_type {
 	METRIC_HISTOGRAM,
 };
 
-/* Neighbours with the same name are one family, told apart by `label`; the first has the help. */
+/* Adjacent metrics with one name form a family and differ in `label`. The first has the help. */
 struct metric {
 	const char *name; /* after the subject's prefix */
 	enum metric_type type;
-	const char *key; /* its column, in whose unit it is; of a histogram, the longest sample's */
+	const char *key; /* the column with its value and unit; for a histogram, the maximum */
 	const char *help;
 	const char *label;
 	const struct hist *(*hist)(struct rows *rows, const struct row *row);
@@ -30,8 +33,8 @@ struct metric_subject {
 		const char *name;
 		const char *key;
 	} labels[SUBJECT_LABELS];
-	const char *activity; /* the key that says which rows most deserve series of their own */
-	bool unbounded; /* the machine bounds them, so --limit does not */
+	const char *activity; /* the column that decides which rows get their own series */
+	bool unbounded; /* --limit does not apply */
 	const struct metric *metrics; /* ends in a NULL name */
 };
 

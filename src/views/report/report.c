@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The view without a screen: takes snapshots from the feed in order and writes their reports. */
+/* Batch mode: takes snapshots from the snapshot queue in order and writes their reports. */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -92,7 +92,7 @@ static bool write_report(struct report *report, struct snapshot *snapshot, GErro
 	return output_write(report->output, report->bytes, error);
 }
 
-static void tell_notices(struct report *report, struct snapshot_queue *snapshots)
+static void print_notices(struct report *report, struct snapshot_queue *snapshots)
 {
 	g_autoptr(GPtrArray) notices = snapshot_queue_notices(snapshots);
 	uint64_t first = report->next_notice;
@@ -125,17 +125,17 @@ static bool write_intervals(struct report *report, struct snapshot_queue *snapsh
 				" %s missing: the output was not read fast enough\n",
 				missed, missed == 1 ? "interval is" : "intervals are");
 		report->next_sequence = snapshot->sequence + 1;
-		tell_notices(report, snapshots);
+		print_notices(report, snapshots);
 		if (!write_report(report, snapshot, error))
 			return false;
 	}
-	tell_notices(report, snapshots);
+	print_notices(report, snapshots);
 	return true;
 }
 
 bool report_run(struct report *report, struct snapshot_queue *snapshots, GError **error)
 {
-	struct pollfd news = { .fd = snapshot_queue_fd(snapshots), .events = POLLIN };
+	struct pollfd readable = { .fd = snapshot_queue_fd(snapshots), .events = POLLIN };
 
 	for (;;) {
 		/* Read first, so that all that was published before the end is written below. */
@@ -145,7 +145,7 @@ bool report_run(struct report *report, struct snapshot_queue *snapshots, GError 
 			return false;
 		if (ended)
 			break;
-		if (poll(&news, 1, -1) < 0 && errno != EINTR)
+		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
 			return error_set(error, ERROR_FAILED,
 					 "cannot wait for the next interval: %s",
 					 g_strerror(errno));

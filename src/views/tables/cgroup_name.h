@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Short names for the cgroups that systemd and container runtimes make. */
+/* Short names for the cgroups of systemd and container runtimes. No state; any thread. */
 #pragma once
 
 /* "nginx.service", "docker:3f4a9c0d1e2b", "pod:1a2b3c4d/3f4a9c0d1e2b". The caller frees it. */

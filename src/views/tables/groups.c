@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tables/groups.h"
 
-struct census {
+struct group_builder {
 	struct rows *rows;
 	unsigned int grouping;
-	struct member *first;
-	struct member **last;
+	struct group_member *first;
+	struct group_member **last;
 	struct intmap processes;
 	struct intmap groups;
 	struct intmap pairs; /* of a process and a group other than its first */
-	const char *cgroup; /* the last that was hashed: neighbours mostly share theirs */
+	const char *cgroup; /* the last path that was hashed; adjacent threads mostly share it */
 	uint64_t cgroup_id;
 };
 
@@ -19,16 +19,16 @@ struct group_cache {
 	bool has_histograms;
 };
 
-const char *process_name(const struct process *process)
+const char *process_name(const struct group_process *process)
 {
-	const struct member *leader = process->leader;
+	const struct group_member *leader = process->leader;
 
 	return leader->identity.leader && !leader->folded ? leader->identity.self.name
 							  : leader->identity.process_comm;
 }
 
-/* A process has had two leaders once another of its threads has called execve. */
-static uint64_t claim_to_lead(const struct member *member)
+/* The highest names the process. There are two leaders after another thread's execve. */
+static uint64_t leader_rank(const struct group_member *member)
 {
 	uint64_t rank = (member->identity.leader && !member->folded) * 4 + !member->folded * 2 +
 			(member->state != STATE_EXITED);
@@ -44,8 +44,7 @@ static uint64_t process_key(const struct thread_identity *identity)
 
 static bool has_stat_entry_for(const struct thread_record *record, struct scope scope)
 {
-	stat_table_for_each(entry, &record->stats.stat_table)
-	{
+	stat_table_for_each(entry, &record->stats.stat_table) {
 		if (stat_kind(entry) == STAT_DISK && scope.kind == SCOPE_DISK &&
 		    stat_id(entry) == scope.id)
 			return true;
@@ -56,20 +55,20 @@ static bool has_stat_entry_for(const struct thread_record *record, struct scope 
 	return false;
 }
 
-static uint64_t cgroup_id(struct census *census, const char *cgroup)
+static uint64_t cgroup_id(struct group_builder *builder, const char *cgroup)
 {
-	if (cgroup != census->cgroup) {
-		census->cgroup = cgroup;
-		census->cgroup_id = id_of_text(cgroup);
+	if (cgroup != builder->cgroup) {
+		builder->cgroup = cgroup;
+		builder->cgroup_id = id_of_text(cgroup);
 	}
-	return census->cgroup_id;
+	return builder->cgroup_id;
 }
 
-/* But for the name of its command, which is known only once every thread has been seen. */
-static bool is_in_scope(struct census *census, const struct thread_record *record)
+/* SCOPE_COMMAND is checked later, since a process's name needs all its threads. */
+static bool is_in_scope(struct group_builder *builder, const struct thread_record *record)
 {
 	const struct thread_identity *identity = &record->identity;
-	struct scope scope = census->rows->scope;
+	struct scope scope = builder->rows->scope;
 
 	switch (scope.kind) {
 	case SCOPE_ALL:
@@ -82,7 +81,7 @@ static bool is_in_scope(struct census *census, const struct thread_record *recor
 	case SCOPE_PROCESS:
 		return identity->process_id == scope.id;
 	case SCOPE_CGROUP:
-		return identity->selected && cgroup_id(census, identity->cgroup) == scope.id;
+		return identity->selected && cgroup_id(builder, identity->cgroup) == scope.id;
 	case SCOPE_CPU:
 		return !record->folded && record->cpu == scope.id;
 	case SCOPE_DISK:
@@ -93,16 +92,16 @@ static bool is_in_scope(struct census *census, const struct thread_record *recor
 	}
 }
 
-static void enrol(void *context, const struct thread_record *record, bool resting)
+static void add_member(void *context, const struct thread_record *record, bool idle)
 {
-	struct census *census = context;
-	bool in_scope = is_in_scope(census, record);
+	struct group_builder *builder = context;
+	bool in_scope = is_in_scope(builder, record);
 
 	/* A leader from outside the scope still gives its process its name. */
-	if (!in_scope && (!record->identity.leader || census->rows->scope.kind == SCOPE_PROCESS))
+	if (!in_scope && (!record->identity.leader || builder->rows->scope.kind == SCOPE_PROCESS))
 		return;
 
-	struct member *member = rows_alloc(census->rows, sizeof(*member));
+	struct group_member *member = rows_alloc(builder->rows, sizeof(*member));
 	uint64_t key = process_key(&record->identity);
 
 	member->identity = record->identity;
@@ -112,31 +111,32 @@ static void enrol(void *context, const struct thread_record *record, bool restin
 	member->state = record->state;
 	member->folded = record->folded;
 	member->in_scope = in_scope;
-	if (resting) {
+	if (idle) {
 		member->sleep_ns = record->stats.counters.sleep_ns;
 		member->unknown_ns = record->stats.counters.unknown_ns;
 	} else {
 		member->stats = &record->stats;
 	}
-	if (resting && census->grouping & GATHER_SLEEPS && record->stats.stat_table.count) {
-		struct stat_entry *rest = rows_alloc(census->rows, sizeof(*rest));
+	if (idle && builder->grouping & WITH_IDLE_SLEEPS && record->stats.stat_table.count) {
+		struct stat_entry *idle_sleep = rows_alloc(builder->rows, sizeof(*idle_sleep));
 
-		*rest = record->stats.stat_table.rows[0];
-		member->rest = rest;
+		*idle_sleep = record->stats.stat_table.rows[0];
+		member->idle_sleep = idle_sleep;
 	}
-	member->process = intmap_get(&census->processes, key);
+	member->process = intmap_get(&builder->processes, key);
 	if (!member->process) {
-		member->process = rows_alloc(census->rows, sizeof(*member->process));
+		member->process = rows_alloc(builder->rows, sizeof(*member->process));
 		member->process->leader = member;
-		intmap_put(&census->processes, key, member->process);
-	} else if (claim_to_lead(member) > claim_to_lead(member->process->leader)) {
+		intmap_put(&builder->processes, key, member->process);
+	} else if (leader_rank(member) > leader_rank(member->process->leader)) {
 		member->process->leader = member;
 	}
-	*census->last = member;
-	census->last = &member->next;
+	*builder->last = member;
+	builder->last = &member->next;
 }
 
-static uint64_t group_id(struct census *census, const struct member *member, enum grouping by)
+static uint64_t group_id(struct group_builder *builder, const struct group_member *member,
+			 enum grouping by)
 {
 	switch (by) {
 	case BY_THREAD:
@@ -147,21 +147,21 @@ static uint64_t group_id(struct census *census, const struct member *member, enu
 	case BY_COMMAND:
 		return id_of_text(process_name(member->process));
 	case BY_CGROUP:
-		return cgroup_id(census, member->identity.cgroup);
+		return cgroup_id(builder, member->identity.cgroup);
 	default:
 		return 0;
 	}
 }
 
-static struct group *open_group(struct rows *rows, const struct member *member, enum grouping by,
-				uint64_t id)
+static struct thread_group *add_group(struct rows *rows, const struct group_member *member,
+				      enum grouping by, uint64_t id)
 {
 	const struct thread_identity *identity = &member->identity;
 	const char *name = process_name(member->process);
-	struct group *group = rows_alloc(rows, sizeof(*group));
+	struct thread_group *group = rows_alloc(rows, sizeof(*group));
 	struct row *row = rows_add(rows, id, group);
 
-	group->lead = by == BY_PROCESS ? member->process->leader : member;
+	group->representative = by == BY_PROCESS ? member->process->leader : member;
 	group->state = STATE_EXITED;
 	if (by == BY_THREAD || by == BY_PROCESS) {
 		row_set_process(row, identity->process_id,
@@ -183,36 +183,37 @@ static struct group *open_group(struct rows *rows, const struct member *member, 
 	return group;
 }
 
-static bool is_new_process(struct census *census, const struct group *group,
-			   struct process *process)
+static bool is_new_process(struct group_builder *builder, const struct thread_group *group,
+			   struct group_process *process)
 {
 	if (!process->counted_in) {
 		process->counted_in = group;
 		return true;
 	}
 	return process->counted_in != group &&
-	       !intmap_put(&census->pairs, id_mix((uintptr_t)group, (uintptr_t)process), process);
+	       !intmap_put(&builder->pairs, id_mix((uintptr_t)group, (uintptr_t)process), process);
 }
 
-static void join(struct census *census, struct group *group, struct member *member)
+static void add_to_group(struct group_builder *builder, struct thread_group *group,
+			 struct group_member *member)
 {
-	static const uint8_t liveliness[] = {
+	static const uint8_t state_rank[] = {
 		[STATE_EXITED] = 0,  [STATE_UNKNOWN] = 1, [STATE_SLEEPING] = 2,
 		[STATE_BLOCKED] = 3, [STATE_WAITING] = 4, [STATE_RUNNING] = 5
 	};
-	enum grouping by = census->grouping & ~GATHER_SLEEPS;
+	enum grouping by = builder->grouping & ~WITH_IDLE_SLEEPS;
 
 	group->threads += member->threads;
 	group->processes += member->processes;
 	if (member->identity.process_id && member->threads)
 		group->processes +=
-			by == BY_THREAD || is_new_process(census, group, member->process);
+			by == BY_THREAD || is_new_process(builder, group, member->process);
 	group->folded |= member->folded && member->threads;
 	group->sleep_ns += member->sleep_ns;
 	group->unknown_ns += member->unknown_ns;
-	if (liveliness[member->state] > liveliness[group->state])
+	if (state_rank[member->state] > state_rank[group->state])
 		group->state = member->state;
-	if (member->stats || member->rest) {
+	if (member->stats || member->idle_sleep) {
 		member->next = group->members;
 		group->members = member;
 	}
@@ -220,35 +221,37 @@ static void join(struct census *census, struct group *group, struct member *memb
 
 void groups_build(struct rows *rows, unsigned int grouping)
 {
-	struct census census = { .rows = rows, .grouping = grouping, .last = &census.first };
-	enum grouping by = grouping & ~GATHER_SLEEPS;
+	struct group_builder builder = { .rows = rows,
+					 .grouping = grouping,
+					 .last = &builder.first };
+	enum grouping by = grouping & ~WITH_IDLE_SLEEPS;
 
-	snapshot_for_each_thread(rows->snapshot, enrol, &census);
-	for (struct member *member = census.first, *next; member; member = next) {
+	snapshot_for_each_thread(rows->snapshot, add_member, &builder);
+	for (struct group_member *member = builder.first, *next; member; member = next) {
 		next = member->next;
 		if (!member->in_scope || (rows->scope.kind == SCOPE_COMMAND &&
-					  group_id(&census, member, BY_COMMAND) != rows->scope.id))
+					  group_id(&builder, member, BY_COMMAND) != rows->scope.id))
 			continue;
 
-		uint64_t id = group_id(&census, member, by);
+		uint64_t id = group_id(&builder, member, by);
 		bool shared = by != BY_THREAD || member->folded;
-		struct group *group = shared ? intmap_get(&census.groups, id) : NULL;
+		struct thread_group *group = shared ? intmap_get(&builder.groups, id) : NULL;
 
 		if (!group) {
-			group = open_group(rows, member, by, id);
+			group = add_group(rows, member, by, id);
 			if (shared)
-				intmap_put(&census.groups, id, group);
+				intmap_put(&builder.groups, id, group);
 		}
-		join(&census, group, member);
+		add_to_group(&builder, group, member);
 	}
 	for (uint32_t i = 0; i < rows->count; i++)
 		rows->row[i].exited = rows->row[i].group->state == STATE_EXITED;
-	intmap_clear(&census.processes, NULL);
-	intmap_clear(&census.groups, NULL);
-	intmap_clear(&census.pairs, NULL);
+	intmap_clear(&builder.processes, NULL);
+	intmap_clear(&builder.groups, NULL);
+	intmap_clear(&builder.pairs, NULL);
 }
 
-uint64_t group_figure(const struct group *group, size_t offset)
+uint64_t group_counter(const struct thread_group *group, size_t offset)
 {
 	uint64_t sum = 0;
 
@@ -256,14 +259,14 @@ uint64_t group_figure(const struct group *group, size_t offset)
 		sum = group->sleep_ns;
 	else if (offset == offsetof(struct thread_counters, unknown_ns))
 		sum = group->unknown_ns;
-	for (const struct member *member = group->members; member; member = member->next)
+	for (const struct group_member *member = group->members; member; member = member->next)
 		if (member->stats)
 			sum += *(const uint64_t *)((const char *)&member->stats->counters + offset);
 	return sum;
 }
 
-/* The account to read as it is, if there is nothing to merge. */
-static const struct thread_stats *only_stats(const struct group *group)
+/* The group's statistics if at most one member has any, else NULL. */
+static const struct thread_stats *only_stats(const struct thread_group *group)
 {
 	static const struct thread_stats empty;
 
@@ -272,26 +275,27 @@ static const struct thread_stats *only_stats(const struct group *group)
 	return group->members && group->members->stats ? group->members->stats : &empty;
 }
 
-static struct group_cache *cache_of(struct rows *rows, const struct group *group)
+static struct group_cache *cache_of(struct rows *rows, const struct thread_group *group)
 {
 	if (!group->cache) {
 		struct group_cache *cache = rows_alloc(rows, sizeof(*cache));
 
 		cache->stats = rows_stats(rows);
-		((struct group *)group)->cache = cache;
+		((struct thread_group *)group)->cache = cache;
 	}
 	return group->cache;
 }
 
-static const struct thread_stats *with_histograms(struct rows *rows, const struct group *group)
+static const struct thread_stats *with_histograms(struct rows *rows,
+						  const struct thread_group *group)
 {
 	if (only_stats(group))
 		return only_stats(group);
 
 	struct group_cache *cache = cache_of(rows, group);
 
-	for (const struct member *member = cache->has_histograms ? NULL : group->members; member;
-	     member = member->next) {
+	for (const struct group_member *member = cache->has_histograms ? NULL : group->members;
+	     member; member = member->next) {
 		if (!member->stats)
 			continue;
 		hist_merge(&cache->stats->latency, &member->stats->latency);
@@ -301,17 +305,17 @@ static const struct thread_stats *with_histograms(struct rows *rows, const struc
 	return cache->stats;
 }
 
-const struct hist *group_latency(struct rows *rows, const struct group *group)
+const struct hist *group_latency(struct rows *rows, const struct thread_group *group)
 {
 	return &with_histograms(rows, group)->latency;
 }
 
-const struct hist *group_irq_latency(struct rows *rows, const struct group *group)
+const struct hist *group_irq_latency(struct rows *rows, const struct thread_group *group)
 {
 	return &with_histograms(rows, group)->irq_latency;
 }
 
-const struct stat_table *group_stat_table(struct rows *rows, const struct group *group,
+const struct stat_table *group_stat_table(struct rows *rows, const struct thread_group *group,
 					  enum stat_kind kind)
 {
 	if (only_stats(group))
@@ -322,12 +326,14 @@ const struct stat_table *group_stat_table(struct rows *rows, const struct group 
 	if (cache->kinds & 1U << kind)
 		return &cache->stats->stat_table;
 	cache->kinds |= 1U << kind;
-	for (const struct member *member = group->members; member; member = member->next) {
-		const struct stat_table rest = { .rows = (struct stat_entry *)member->rest,
-						 .count = 1 };
+	for (const struct group_member *member = group->members; member; member = member->next) {
+		const struct stat_table idle_sleep = {
+			.rows = (struct stat_entry *)member->idle_sleep, .count = 1
+		};
 
 		stat_table_merge(&cache->stats->stat_table,
-				 member->stats ? &member->stats->stat_table : &rest, 1U << kind);
+				 member->stats ? &member->stats->stat_table : &idle_sleep,
+				 1U << kind);
 	}
 	return &cache->stats->stat_table;
 }
@@ -340,19 +346,20 @@ void groups_for_each_stat_entry(struct rows *rows, unsigned int grouping, enum s
 
 	groups_build(&groups, grouping);
 	for (uint32_t i = 0; i < groups.count; i++) {
-		const struct member *member = groups.row[i].group->members;
+		const struct group_member *member = groups.row[i].group->members;
 
-		if (member && member->rest && !member->next) {
-			if (stat_kind(member->rest) == kind)
-				add(rows, &groups.row[i], member->rest);
+		if (member && member->idle_sleep && !member->next) {
+			if (stat_kind(member->idle_sleep) == kind)
+				add(rows, &groups.row[i], member->idle_sleep);
 			continue;
 		}
 
 		const struct stat_table *stat_table =
 			group_stat_table(rows, groups.row[i].group, kind);
 
-		stat_table_for_each(entry, stat_table) if (stat_kind(entry) == kind)
-			add(rows, &groups.row[i], entry);
+		stat_table_for_each(entry, stat_table)
+			if (stat_kind(entry) == kind)
+				add(rows, &groups.row[i], entry);
 	}
 	g_free(groups.row);
 }
@@ -361,7 +368,7 @@ enum grouping groups_by_owner(const struct rows *rows)
 {
 	enum scope_kind kind = rows->scope.kind;
 
-	return kind == SCOPE_COMMAND || kind == SCOPE_CGROUP ? BY_NOTHING : BY_PROCESS;
+	return kind == SCOPE_COMMAND || kind == SCOPE_CGROUP ? ALL_IN_ONE : BY_PROCESS;
 }
 
 void groups_add_stat_entry(struct rows *rows, const struct row *group,

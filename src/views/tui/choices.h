@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the user has chosen for each list, on the screen or in the settings file. */
+/*
+ * The columns and sort order that the user has chosen for each list, on the screen or in the
+ * settings file. The screen owns the table of choices. Main thread only.
+ */
 #pragma once
 
 #include "cli/settings.h"
@@ -13,7 +16,7 @@ struct choice {
 
 /* A choice for every list. `settings` may be NULL; a wrong key in them is refused. */
 GHashTable *choices_load(const struct settings *settings, GError **error);
-/* Notes in the settings whatever differs from the defaults. */
+/* Stores in the settings whatever differs from the defaults. */
 void choices_store(GHashTable *choices, struct settings *settings);
 
 static inline struct choice *choice_of(const struct screen *screen, const struct list_spec *spec)
@@ -21,10 +24,10 @@ static inline struct choice *choice_of(const struct screen *screen, const struct
 	return g_hash_table_lookup(screen->choices, spec);
 }
 
-/* The chosen columns, after those that lead the list anyway. The caller frees them. */
+/* The id and name columns, then the chosen ones. The caller frees them. */
 char **choice_words(const struct screen *screen, const struct list_spec *spec);
 void choice_reset(struct choice *choice, const struct list_spec *spec);
-/* A save with any other key would make a file that does not load. */
+/* Saving a sort key for which this is false would make a file that does not load. */
 bool choice_can_sort_by(const struct list_spec *spec, const char *key);
 void choice_sort_by(struct choice *choice, const char *key);
 /* The index of the key among the columns, with or without its question mark, or -1. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Two lists to tick: the columns of a list, and the UST tracepoints to capture. */
+/* Two pages of checkboxes: the columns of a list, and the UST tracepoints to capture. */
 #include "base/patterns.h"
 #include "views/tui/choices.h"
 #include "views/tui/detail_page.h"
@@ -7,50 +7,53 @@
 #define KEY_WIDTH 20
 #define HEADING_WIDTH 10
 
-static bool is_tick(struct command command)
+static bool is_toggle(struct key_command command)
 {
 	return command.action == ACTION_MARK || command.action == ACTION_OPEN;
 }
 
-static bool passes(const struct sheet *sheet, const char *text)
+static bool matches_filter(const struct detail_page *detail, const char *text)
 {
-	return strcasestr(text, sheet->page.filter->str);
+	return strcasestr(text, detail->page.filter->str);
 }
 
 /* ---- Columns ---- */
 
-static void draw_column(struct sheet *sheet, const char *key, const char *box)
+static void draw_column(struct detail_page *detail, const char *key, const char *box)
 {
-	const struct column *column = choice_column(sheet->topic, key);
+	const struct column *column = choice_column(detail->subject_list, key);
 
-	if (!passes(sheet, key))
+	if (!matches_filter(detail, key))
 		return;
 
-	struct pen *pen = sheet_stop(sheet, (struct stop){ .id = g_str_hash(key), .name = key });
+	struct line_writer *writer = detail_focus_line(
+		detail, (struct focus_item){ .id = g_str_hash(key), .name = key });
 
-	pen_printf(pen, STYLE_KEY, "%s ", box);
-	pen_cell(pen, STYLE_STRONG, column ? column->heading : "RECENT", HEADING_WIDTH, FIT_LEFT);
-	pen_cell(pen, STYLE_FAINT, key, KEY_WIDTH, FIT_LEFT);
-	pen_text(pen, STYLE_PLAIN, column ? column->help : "A sparkline of the last intervals");
+	line_printf(writer, STYLE_KEY, "%s ", box);
+	line_cell(writer, STYLE_STRONG, column ? column->heading : "RECENT", HEADING_WIDTH,
+		  FIT_LEFT);
+	line_cell(writer, STYLE_FAINT, key, KEY_WIDTH, FIT_LEFT);
+	line_text(writer, STYLE_PLAIN, column ? column->help : "A sparkline of the last intervals");
 }
 
-static void draw_columns(struct sheet *sheet)
+static void draw_columns(struct detail_page *detail)
 {
-	const struct list_spec *spec = sheet->topic;
-	const struct choice *choice = choice_of(sheet->page.screen, spec);
+	const struct list_spec *spec = detail->subject_list;
+	const struct choice *choice = choice_of(detail->page.screen, spec);
 	g_autoptr(GPtrArray) keys = choice_candidates(spec);
 
-	sheet_titled(sheet, BREADTH_FULL, "[x] shown   [~] shown where there is room   [ ] hidden");
+	detail_titled_section(detail, SECTION_FULL,
+			      "[x] shown   [~] shown where there is room   [ ] hidden");
 	for (int place = 0; choice->columns[place]; place++) {
 		for (guint i = 0; i < keys->len; i++) {
 			if (choice_find(choice, keys->pdata[i]) == place)
-				draw_column(sheet, keys->pdata[i],
+				draw_column(detail, keys->pdata[i],
 					    strchr(choice->columns[place], '?') ? "[~]" : "[x]");
 		}
 	}
 	for (guint i = 0; i < keys->len; i++) {
 		if (choice_find(choice, keys->pdata[i]) < 0)
-			draw_column(sheet, keys->pdata[i], "[ ]");
+			draw_column(detail, keys->pdata[i], "[ ]");
 	}
 }
 
@@ -63,7 +66,7 @@ static void append(char ***words, const char *word)
 	(*words)[count + 1] = NULL;
 }
 
-static void tick_column(struct screen *screen, struct choice *choice, const char *key)
+static void toggle_column(struct screen *screen, struct choice *choice, const char *key)
 {
 	int place = choice_find(choice, key);
 	int count = g_strv_length(choice->columns);
@@ -73,7 +76,7 @@ static void tick_column(struct screen *screen, struct choice *choice, const char
 	} else if (strchr(choice->columns[place], '?')) {
 		*strchr(choice->columns[place], '?') = '\0';
 	} else if (count == 1) {
-		screen_say(screen, "A list needs at least one column.");
+		screen_set_message(screen, "A list needs at least one column.");
 	} else {
 		g_free(choice->columns[place]);
 		memmove(&choice->columns[place], &choice->columns[place + 1],
@@ -94,20 +97,20 @@ static void shift_column(struct choice *choice, const char *key, int step)
 	choice->columns[place] = other;
 }
 
-static bool act_on_columns(struct sheet *sheet, struct command command)
+static bool act_on_columns(struct detail_page *detail, struct key_command command)
 {
-	struct screen *screen = sheet->page.screen;
-	struct choice *choice = choice_of(screen, sheet->topic);
-	const struct stop *stop = sheet_cursor(sheet);
+	struct screen *screen = detail->page.screen;
+	struct choice *choice = choice_of(screen, detail->subject_list);
+	const struct focus_item *focus = detail_cursor(detail);
 
 	if (command.action == ACTION_COLUMNS)
 		screen_pop(screen);
 	else if (command.action == ACTION_REVERSE)
-		choice_reset(choice, sheet->topic);
-	else if (stop && is_tick(command))
-		tick_column(screen, choice, stop->name);
-	else if (stop && command.action == ACTION_SORT_STEP)
-		shift_column(choice, stop->name, command.argument);
+		choice_reset(choice, detail->subject_list);
+	else if (focus && is_toggle(command))
+		toggle_column(screen, choice, focus->name);
+	else if (focus && command.action == ACTION_SORT_STEP)
+		shift_column(choice, focus->name, command.argument);
 	else
 		return false;
 	return true;
@@ -115,7 +118,7 @@ static bool act_on_columns(struct sheet *sheet, struct command command)
 
 void open_columns(struct screen *screen)
 {
-	static const struct sheet_ops ops = {
+	static const struct detail_ops ops = {
 		.draw = draw_columns,
 		.act = act_on_columns,
 		.hints = "Esc back|Space tick|<> move|R reset|S save|/ filter",
@@ -123,15 +126,15 @@ void open_columns(struct screen *screen)
 	const struct list_spec *list = screen_page(screen)->list;
 
 	if (!list) {
-		screen_say(screen, "Move to a list first, to choose its columns.");
+		screen_set_message(screen, "Move to a list first, to choose its columns.");
 		return;
 	}
 
 	g_autofree char *title = g_strdup_printf("Columns of %s", list->title);
-	struct sheet *sheet = sheet_open(screen, &ops, scope_of(SCOPE_NONE, 0), title);
+	struct detail_page *detail = detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), title);
 
-	sheet->topic = list;
-	sheet->page.filter = g_string_new(NULL);
+	detail->subject_list = list;
+	detail->page.filter = g_string_new(NULL);
 }
 
 /* ---- Tracepoints ---- */
@@ -141,33 +144,36 @@ static bool is_captured(const struct settings *settings, const char *name)
 	return patterns_choose(settings->ust_events, name);
 }
 
-static void draw_tracepoint(struct sheet *sheet, const char *name)
+static void draw_tracepoint(struct detail_page *detail, const char *name)
 {
-	struct pen *pen = sheet_stop(sheet, (struct stop){ .id = g_str_hash(name), .name = name });
+	struct line_writer *writer = detail_focus_line(
+		detail, (struct focus_item){ .id = g_str_hash(name), .name = name });
 
-	pen_text(pen, STYLE_KEY, is_captured(sheet->page.screen->settings, name) ? "[x] " : "[ ] ");
-	pen_text(pen, STYLE_PLAIN, name);
+	line_text(writer, STYLE_KEY,
+		  is_captured(detail->page.screen->settings, name) ? "[x] " : "[ ] ");
+	line_text(writer, STYLE_PLAIN, name);
 }
 
-static void draw_tracepoints(struct sheet *sheet)
+static void draw_tracepoints(struct detail_page *detail)
 {
-	struct screen *screen = sheet->page.screen;
+	struct screen *screen = detail->page.screen;
 
-	g_strfreev(screen->offered);
-	screen->offered = snapshot_queue_offered_events(screen->snapshots);
-	sheet_titled(sheet, BREADTH_FULL, "LTTng-UST tracepoints of the programs that run now");
-	if (!screen->offered)
-		sheet_paragraph(sheet, STYLE_FAINT, "Asking the LTTng session daemon...");
-	else if (!*screen->offered)
-		sheet_paragraph(
-			sheet, STYLE_FAINT,
+	g_strfreev(screen->ust_tracepoints);
+	screen->ust_tracepoints = snapshot_queue_offered_events(screen->snapshots);
+	detail_titled_section(detail, SECTION_FULL,
+			      "LTTng-UST tracepoints of the programs that run now");
+	if (!screen->ust_tracepoints)
+		detail_paragraph(detail, STYLE_FAINT, "Asking the LTTng session daemon...");
+	else if (!*screen->ust_tracepoints)
+		detail_paragraph(
+			detail, STYLE_FAINT,
 			"None. Start a program that is built with LTTng-UST, then press e to ask again.");
 	/* Every program has dozens of LTTng's own, which would bury those of the application. */
 	for (int builtin = 0; builtin <= 1; builtin++) {
-		for (char **name = screen->offered; name && *name; name++) {
+		for (char **name = screen->ust_tracepoints; name && *name; name++) {
 			if (g_str_has_prefix(*name, "lttng_ust_") == builtin &&
-			    passes(sheet, *name))
-				draw_tracepoint(sheet, *name);
+			    matches_filter(detail, *name))
+				draw_tracepoint(detail, *name);
 		}
 	}
 }
@@ -175,21 +181,21 @@ static void draw_tracepoints(struct sheet *sheet)
 static void capture(struct screen *screen, const char *name)
 {
 	if (is_captured(screen->settings, name)) {
-		screen_say(screen, "%s is captured until tracetop ends.", name);
+		screen_set_message(screen, "%s is captured until tracetop ends.", name);
 		return;
 	}
 	snapshot_queue_request(screen->snapshots,
 			       &(struct request){ .type = REQUEST_ENABLE_UST, .text = name });
 	append(&screen->settings->ust_events, name);
-	screen_say(screen, "Capturing %s. Esc goes back to the events.", name);
+	screen_set_message(screen, "Capturing %s. Esc goes back to the events.", name);
 }
 
-static bool act_on_tracepoints(struct sheet *sheet, struct command command)
+static bool act_on_tracepoints(struct detail_page *detail, struct key_command command)
 {
 	if (command.action == ACTION_TRACEPOINTS)
-		screen_request(sheet->page.screen, REQUEST_LIST_EVENTS, 0);
-	else if (is_tick(command) && sheet_cursor(sheet))
-		capture(sheet->page.screen, sheet_cursor(sheet)->name);
+		screen_request(detail->page.screen, REQUEST_LIST_EVENTS, 0);
+	else if (is_toggle(command) && detail_cursor(detail))
+		capture(detail->page.screen, detail_cursor(detail)->name);
 	else
 		return false;
 	return true;
@@ -197,13 +203,13 @@ static bool act_on_tracepoints(struct sheet *sheet, struct command command)
 
 void open_tracepoints(struct screen *screen)
 {
-	static const struct sheet_ops ops = {
+	static const struct detail_ops ops = {
 		.draw = draw_tracepoints,
 		.act = act_on_tracepoints,
 		.hints = "Esc back|Enter capture|/ filter|e ask again|S save",
 	};
 
 	screen_request(screen, REQUEST_LIST_EVENTS, 0);
-	sheet_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Tracepoints")->page.filter =
+	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Tracepoints")->page.filter =
 		g_string_new(NULL);
 }

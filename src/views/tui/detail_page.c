@@ -8,326 +8,327 @@
 
 /* ---- Layout ---- */
 
-static int slot_count(const struct sheet *sheet)
+static int slot_count(const struct detail_page *detail)
 {
-	int fit = sheet->area.width / NARROW_WIDTH;
+	int fit = detail->area.width / NARROW_WIDTH;
 
 	return fit >= 4 ? 4 : fit >= 2 ? 2 : 1;
 }
 
-bool sheet_is_broad(const struct sheet *sheet)
+bool detail_is_wide(const struct detail_page *detail)
 {
-	return slot_count(sheet) > 2;
+	return slot_count(detail) > 2;
 }
 
-void sheet_section(struct sheet *sheet, enum breadth breadth)
+void detail_section(struct detail_page *detail, enum section_width size)
 {
-	int slots = slot_count(sheet);
-	int wanted = breadth == BREADTH_FULL ? slots : MIN(breadth == BREADTH_WIDE ? 2 : 1, slots);
+	int slots = slot_count(detail);
+	int wanted = size == SECTION_FULL ? slots : MIN(size == SECTION_WIDE ? 2 : 1, slots);
 
-	if (sheet->band_used + wanted > slots) {
-		sheet->band_top = sheet->length + (sheet->length && sheet_is_roomy(sheet));
-		sheet->band_used = 0;
+	if (detail->section_row_used + wanted > slots) {
+		detail->section_row_top =
+			detail->length + (detail->length && detail_is_tall(detail));
+		detail->section_row_used = 0;
 	}
 
-	int left = sheet->area.width * sheet->band_used / slots;
+	int left = detail->area.width * detail->section_row_used / slots;
 
-	sheet->band_used += wanted;
-	sheet->section++;
-	sheet->box = (struct area){
-		.y = sheet->band_top,
-		.x = sheet->area.x + left,
-		.width = sheet->area.width * sheet->band_used / slots - left - SECTION_GAP,
+	detail->section_row_used += wanted;
+	detail->section++;
+	detail->box = (struct area){
+		.y = detail->section_row_top,
+		.x = detail->area.x + left,
+		.width = detail->area.width * detail->section_row_used / slots - left - SECTION_GAP,
 	};
 }
 
-static bool is_visible(const struct sheet *sheet, int line)
+static bool is_visible(const struct detail_page *detail, int line)
 {
-	return line >= sheet->scroll && line < sheet->scroll + sheet->area.height;
+	return line >= detail->scroll && line < detail->scroll + detail->area.height;
 }
 
-static struct pen *begin_line(struct sheet *sheet)
+static struct line_writer *begin_line(struct detail_page *detail)
 {
-	int line = sheet->box.y++;
+	int line = detail->box.y++;
 
-	sheet->length = MAX(sheet->length, line + 1);
-	sheet->pen = pen_at(&sheet->page.screen->theme,
-			    is_visible(sheet, line) ? sheet->area.y + line - sheet->scroll : -1,
-			    sheet->box.x, sheet->box.width);
-	return &sheet->pen;
+	detail->length = MAX(detail->length, line + 1);
+	detail->writer = line_writer_at(
+		&detail->page.screen->theme,
+		is_visible(detail, line) ? detail->area.y + line - detail->scroll : -1,
+		detail->box.x, detail->box.width);
+	return &detail->writer;
 }
 
-struct pen *sheet_line(struct sheet *sheet)
+struct line_writer *detail_line(struct detail_page *detail)
 {
-	pen_split(begin_line(sheet), 1);
-	return &sheet->pen;
+	line_split(begin_line(detail), 1);
+	return &detail->writer;
 }
 
-static bool is_same(const struct stop *a, const struct stop *b)
+static bool is_same(const struct focus_item *a, const struct focus_item *b)
 {
 	return a->section == b->section && a->id == b->id;
 }
 
-struct pen *sheet_stop(struct sheet *sheet, struct stop stop)
+struct line_writer *detail_focus_line(struct detail_page *detail, struct focus_item focus)
 {
-	stop.section = sheet->section;
-	stop.line = sheet->box.y;
-	stop.x = sheet->box.x;
-	stop.width = sheet->box.width;
-	begin_line(sheet);
-	if (sheet->cursor < 0 && is_same(&stop, &sheet->cursor_stop)) {
-		sheet->cursor = sheet->stops->len;
-		pen_highlight(&sheet->pen, STYLE_CURSOR);
+	focus.section = detail->section;
+	focus.line = detail->box.y;
+	focus.x = detail->box.x;
+	focus.width = detail->box.width;
+	begin_line(detail);
+	if (detail->cursor < 0 && is_same(&focus, &detail->cursor_item)) {
+		detail->cursor = detail->focus_items->len;
+		line_highlight(&detail->writer, STYLE_CURSOR);
 	}
-	g_array_append_val(sheet->stops, stop);
-	pen_split(&sheet->pen, 1);
-	return &sheet->pen;
+	g_array_append_val(detail->focus_items, focus);
+	line_split(&detail->writer, 1);
+	return &detail->writer;
 }
 
-void sheet_titled(struct sheet *sheet, enum breadth breadth, const char *title)
+void detail_titled_section(struct detail_page *detail, enum section_width size, const char *title)
 {
-	sheet_section(sheet, breadth);
+	detail_section(detail, size);
 
-	struct pen *pen = sheet_line(sheet);
+	struct line_writer *writer = detail_line(detail);
 
-	pen_printf(pen, STYLE_TITLE, "%s ", title);
-	pen_repeat(pen, STYLE_FAINT, pen->theme->glyphs->rule, pen_room(pen));
+	line_printf(writer, STYLE_TITLE, "%s ", title);
+	line_repeat(writer, STYLE_FAINT, writer->theme->glyphs->rule, line_room(writer));
 }
 
-void sheet_hang(struct sheet *sheet, enum style style, const char *raw)
+void detail_wrap(struct detail_page *detail, enum style style, const char *raw)
 {
-	g_autofree char *clean = text_clean(raw, sheet->pen.theme->charset);
-	int indent = MIN(sheet->pen.x - sheet->box.x, sheet->box.width / 2);
-	const char *rest = pen_words(&sheet->pen, style, clean);
+	g_autofree char *clean = text_clean(raw, detail->writer.theme->charset);
+	int indent = MIN(detail->writer.x - detail->box.x, detail->box.width / 2);
+	const char *rest = line_words(&detail->writer, style, clean);
 
 	while (*rest) {
-		pen_split(begin_line(sheet), indent);
-		rest = pen_words(&sheet->pen, style, rest);
+		line_split(begin_line(detail), indent);
+		rest = line_words(&detail->writer, style, rest);
 	}
 }
 
-void sheet_paragraph(struct sheet *sheet, enum style style, const char *raw)
+void detail_paragraph(struct detail_page *detail, enum style style, const char *raw)
 {
-	sheet_line(sheet);
-	sheet_hang(sheet, style, raw);
+	detail_line(detail);
+	detail_wrap(detail, style, raw);
 }
 
-struct rows *sheet_keep(struct sheet *sheet, struct rows *rows)
+struct rows *detail_keep(struct detail_page *detail, struct rows *rows)
 {
-	g_ptr_array_add(sheet->rows, rows);
+	g_ptr_array_add(detail->rows, rows);
 	return rows;
 }
 
-struct rows *sheet_rows(struct sheet *sheet, const struct table *table, struct scope scope)
+struct rows *detail_rows(struct detail_page *detail, const struct table *table, struct scope scope)
 {
-	return sheet_keep(sheet, screen_rows(sheet->page.screen, table, sheet->snapshot, scope));
+	return detail_keep(detail,
+			   screen_rows(detail->page.screen, table, detail->snapshot, scope));
 }
 
-struct trend *sheet_trend(struct sheet *sheet, const struct table *table, struct scope scope,
-			  const char *key)
+struct trend *detail_trend(struct detail_page *detail, const struct table *table,
+			   struct scope scope, const char *key)
 {
 	g_autofree char *name = g_strdup_printf("%s %d %s", table->name, scope.kind, key);
-	struct trend *trend = g_hash_table_lookup(sheet->trends, name);
+	struct trend *trend = g_hash_table_lookup(detail->trends, name);
 
 	if (!trend) {
 		trend = trend_new(table, scope, key);
-		g_hash_table_insert(sheet->trends, g_steal_pointer(&name), trend);
+		g_hash_table_insert(detail->trends, g_steal_pointer(&name), trend);
 	}
 	return trend;
 }
 
 /* ---- The page ---- */
 
-static struct stop *stop_at(const struct sheet *sheet, int index)
+static struct focus_item *focus_item_at(const struct detail_page *detail, int index)
 {
-	return &g_array_index(sheet->stops, struct stop, index);
+	return &g_array_index(detail->focus_items, struct focus_item, index);
 }
 
-const struct stop *sheet_cursor(const struct sheet *sheet)
+const struct focus_item *detail_cursor(const struct detail_page *detail)
 {
-	return sheet->cursor >= 0 ? stop_at(sheet, sheet->cursor) : NULL;
+	return detail->cursor >= 0 ? focus_item_at(detail, detail->cursor) : NULL;
 }
 
-static void put_cursor(struct sheet *sheet, int index)
+static void put_cursor(struct detail_page *detail, int index)
 {
-	sheet->cursor = index;
-	sheet->cursor_stop = *stop_at(sheet, index);
+	detail->cursor = index;
+	detail->cursor_item = *focus_item_at(detail, index);
 }
 
-static void scroll_to(struct sheet *sheet, int line)
+static void scroll_to(struct detail_page *detail, int line)
 {
-	sheet->scroll = CLAMP(line, 0, MAX(sheet->length - sheet->area.height, 0));
+	detail->scroll = CLAMP(line, 0, MAX(detail->length - detail->area.height, 0));
 }
 
-static void reveal(struct sheet *sheet, int line)
+static void reveal(struct detail_page *detail, int line)
 {
-	scroll_to(sheet, CLAMP(sheet->scroll, line - sheet->area.height + 1, line));
+	scroll_to(detail, CLAMP(detail->scroll, line - detail->area.height + 1, line));
 }
 
-static void describe(struct sheet *sheet)
+static void lay_out(struct detail_page *detail)
 {
-	g_array_set_size(sheet->stops, 0);
-	g_ptr_array_set_size(sheet->rows, 0);
-	sheet->snapshot = sheet->page.screen->playhead.shown;
-	sheet->section = sheet->band_top = sheet->band_used = sheet->length = 0;
-	sheet->cursor = -1;
-	for (int line = 0; line < sheet->area.height; line++)
-		mvhline(sheet->area.y + line, sheet->area.x, ' ', sheet->area.width);
-	sheet->ops->draw(sheet);
+	g_array_set_size(detail->focus_items, 0);
+	g_ptr_array_set_size(detail->rows, 0);
+	detail->snapshot = detail->page.screen->time_cursor.shown;
+	detail->section = detail->section_row_top = detail->section_row_used = detail->length = 0;
+	detail->cursor = -1;
+	for (int line = 0; line < detail->area.height; line++)
+		mvhline(detail->area.y + line, detail->area.x, ' ', detail->area.width);
+	detail->ops->draw(detail);
 }
 
-static void sheet_draw(struct page *page, struct area area)
+static void detail_draw(struct tui_page *page, struct area area)
 {
-	struct sheet *sheet = (struct sheet *)page;
-	int index = MAX(sheet->cursor, 0), scroll = sheet->scroll;
+	struct detail_page *detail = (struct detail_page *)page;
+	int index = MAX(detail->cursor, 0), scroll = detail->scroll;
 
-	sheet->area = area;
-	describe(sheet);
+	detail->area = area;
+	lay_out(detail);
 
-	/*
-	 * Only now is it known whether the cursor's line is still there, and how long the sheet is.
-	 */
-	bool lost = sheet->cursor < 0 && sheet->stops->len;
+	/* Only the layout shows whether the cursor's item still exists, and the page's length. */
+	bool lost = detail->cursor < 0 && detail->focus_items->len;
 
 	if (lost)
-		put_cursor(sheet, MIN(index, (int)sheet->stops->len - 1));
-	scroll_to(sheet, scroll);
-	if (lost || sheet->scroll != scroll)
-		describe(sheet);
-	page->list = sheet->cursor >= 0 ? sheet_cursor(sheet)->list : NULL;
+		put_cursor(detail, MIN(index, (int)detail->focus_items->len - 1));
+	scroll_to(detail, scroll);
+	if (lost || detail->scroll != scroll)
+		lay_out(detail);
+	page->list = detail->cursor >= 0 ? detail_cursor(detail)->list : NULL;
 }
 
-/* Lines without stops must come into sight too, so the sheet scrolls towards a distant stop. */
-static void move_by_one(struct sheet *sheet, int step)
+/* If the next focus item is far away, scrolls a line, so that the text between can be read. */
+static void move_by_one(struct detail_page *detail, int step)
 {
-	int edge = step > 0 ? sheet->scroll + sheet->area.height - 1 : sheet->scroll;
-	const struct stop *cursor = sheet_cursor(sheet);
-	int target = sheet->cursor + (cursor && (cursor->line - edge) * step > 0 ? 0 : step);
+	int edge = step > 0 ? detail->scroll + detail->area.height - 1 : detail->scroll;
+	const struct focus_item *cursor = detail_cursor(detail);
+	int target = detail->cursor + (cursor && (cursor->line - edge) * step > 0 ? 0 : step);
 
-	if (!cursor || target < 0 || target >= (int)sheet->stops->len) {
-		scroll_to(sheet, sheet->scroll + step);
+	if (!cursor || target < 0 || target >= (int)detail->focus_items->len) {
+		scroll_to(detail, detail->scroll + step);
 		return;
 	}
 
-	int line = stop_at(sheet, target)->line;
+	int line = focus_item_at(detail, target)->line;
 
 	if ((line - edge) * step > 1) {
-		scroll_to(sheet, sheet->scroll + step);
+		scroll_to(detail, detail->scroll + step);
 		return;
 	}
-	put_cursor(sheet, target);
-	reveal(sheet, line);
+	put_cursor(detail, target);
+	reveal(detail, line);
 }
 
-static void move_by_lines(struct sheet *sheet, int lines)
+static void move_by_lines(struct detail_page *detail, int lines)
 {
-	int before = sheet->scroll;
+	int before = detail->scroll;
 
-	scroll_to(sheet, sheet->scroll + lines);
+	scroll_to(detail, detail->scroll + lines);
 
-	bool last = (lines > 0) == (abs(sheet->scroll - before) < abs(lines));
+	bool last = (lines > 0) == (abs(detail->scroll - before) < abs(lines));
 
-	for (int i = 0; i < (int)sheet->stops->len; i++) {
-		int index = last ? i : (int)sheet->stops->len - 1 - i;
+	for (int i = 0; i < (int)detail->focus_items->len; i++) {
+		int index = last ? i : (int)detail->focus_items->len - 1 - i;
 
-		if (is_visible(sheet, stop_at(sheet, index)->line))
-			put_cursor(sheet, index);
+		if (is_visible(detail, focus_item_at(detail, index)->line))
+			put_cursor(detail, index);
 	}
 }
 
-static void next_section(struct sheet *sheet)
+static void next_section(struct detail_page *detail)
 {
-	int index = sheet->cursor;
+	int index = detail->cursor;
 
-	while (index < (int)sheet->stops->len &&
-	       stop_at(sheet, index)->section == sheet->cursor_stop.section)
+	while (index < (int)detail->focus_items->len &&
+	       focus_item_at(detail, index)->section == detail->cursor_item.section)
 		index++;
-	put_cursor(sheet, index % sheet->stops->len);
-	reveal(sheet, sheet->cursor_stop.line + sheet->area.height / 3);
-	reveal(sheet, sheet->cursor_stop.line);
+	put_cursor(detail, index % detail->focus_items->len);
+	reveal(detail, detail->cursor_item.line + detail->area.height / 3);
+	reveal(detail, detail->cursor_item.line);
 }
 
-static void follow(struct sheet *sheet, const struct stop *stop)
+static void follow(struct detail_page *detail, const struct focus_item *focus)
 {
-	struct screen *screen = sheet->page.screen;
+	struct screen *screen = detail->page.screen;
 
-	if (!is_visible(sheet, stop->line))
-		reveal(sheet, stop->line);
-	else if (stop->row && stop->list->itemizes)
-		open_list(screen, stop->list, stop->rows->scope, stop->list->title);
-	else if (stop->row)
-		list_open_row(screen, stop->list, stop->rows, stop->row);
-	else if (stop->list)
-		open_list(screen, stop->list, stop->scope, stop->list->title);
+	if (!is_visible(detail, focus->line))
+		reveal(detail, focus->line);
+	else if (focus->row && focus->list->opens_whole_list)
+		open_list(screen, focus->list, focus->rows->scope, focus->list->title);
+	else if (focus->row)
+		list_open_row(screen, focus->list, focus->rows, focus->row);
+	else if (focus->list)
+		open_list(screen, focus->list, focus->scope, focus->list->title);
 	else
-		open_subject(screen, stop->scope, stop->name);
+		open_subject(screen, focus->scope, focus->name);
 }
 
-static void sheet_act(struct page *page, struct command command)
+static void detail_act(struct tui_page *page, struct key_command command)
 {
-	struct sheet *sheet = (struct sheet *)page;
-	const struct stop *stop = sheet_cursor(sheet);
+	struct detail_page *detail = (struct detail_page *)page;
+	const struct focus_item *focus = detail_cursor(detail);
 
-	if (sheet->ops->act && sheet->ops->act(sheet, command))
+	if (detail->ops->act && detail->ops->act(detail, command))
 		return;
 	if (command.action == ACTION_MOVE)
-		move_by_one(sheet, command.argument);
+		move_by_one(detail, command.argument);
 	else if (command.action == ACTION_MOVE_PAGE)
-		move_by_lines(sheet, command.argument * MAX(sheet->area.height - 1, 1));
+		move_by_lines(detail, command.argument * MAX(detail->area.height - 1, 1));
 	else if (command.action == ACTION_MOVE_END)
-		move_by_lines(sheet, command.argument * (sheet->length + 1));
+		move_by_lines(detail, command.argument * (detail->length + 1));
 	else if (command.action == ACTION_FILTER)
-		move_by_lines(sheet, -sheet->length - 1);
-	else if (stop && command.action == ACTION_LIST_STEP)
-		next_section(sheet);
-	else if (stop && command.action == ACTION_OPEN)
-		follow(sheet, stop);
-	else if (stop && stop->row && command.action == ACTION_MARK)
-		marks_toggle(page->screen->marks, stop->row);
+		move_by_lines(detail, -detail->length - 1);
+	else if (focus && command.action == ACTION_LIST_STEP)
+		next_section(detail);
+	else if (focus && command.action == ACTION_OPEN)
+		follow(detail, focus);
+	else if (focus && focus->row && command.action == ACTION_MARK)
+		marks_toggle(page->screen->marks, focus->row);
 }
 
-static void sheet_click(struct page *page, int y, int x)
+static void detail_click(struct tui_page *page, int y, int x)
 {
-	struct sheet *sheet = (struct sheet *)page;
+	struct detail_page *detail = (struct detail_page *)page;
 
-	for (int i = 0; i < (int)sheet->stops->len; i++) {
-		const struct stop *stop = stop_at(sheet, i);
+	for (int i = 0; i < (int)detail->focus_items->len; i++) {
+		const struct focus_item *focus = focus_item_at(detail, i);
 
-		if (stop->line != y - sheet->area.y + sheet->scroll || x < stop->x ||
-		    x >= stop->x + stop->width)
+		if (focus->line != y - detail->area.y + detail->scroll || x < focus->x ||
+		    x >= focus->x + focus->width)
 			continue;
-		if (i == sheet->cursor)
-			sheet_act(page, (struct command){ ACTION_OPEN, 0 });
+		if (i == detail->cursor)
+			detail_act(page, (struct key_command){ ACTION_OPEN, 0 });
 		else
-			put_cursor(sheet, i);
+			put_cursor(detail, i);
 		return;
 	}
 }
 
-static void sheet_release(struct page *page)
+static void detail_release(struct tui_page *page)
 {
-	struct sheet *sheet = (struct sheet *)page;
+	struct detail_page *detail = (struct detail_page *)page;
 
-	g_array_unref(sheet->stops);
-	g_ptr_array_unref(sheet->rows);
-	g_hash_table_unref(sheet->trends);
-	g_clear_pointer(&sheet->pinned, snapshot_unref);
+	g_array_unref(detail->focus_items);
+	g_ptr_array_unref(detail->rows);
+	g_hash_table_unref(detail->trends);
+	g_clear_pointer(&detail->pinned, snapshot_unref);
 	if (page->filter)
 		g_string_free(page->filter, true);
 }
 
-struct sheet *sheet_open(struct screen *screen, const struct sheet_ops *ops, struct scope subject,
-			 const char *title)
+struct detail_page *detail_open(struct screen *screen, const struct detail_ops *ops,
+				struct scope subject, const char *title)
 {
 	static const struct page_ops page_ops = {
-		.draw = sheet_draw,
-		.act = sheet_act,
-		.click = sheet_click,
-		.release = sheet_release,
+		.draw = detail_draw,
+		.act = detail_act,
+		.click = detail_click,
+		.release = detail_release,
 	};
-	struct sheet *sheet = g_new(struct sheet, 1);
+	struct detail_page *detail = g_new(struct detail_page, 1);
 
-	*sheet = (struct sheet){
+	*detail = (struct detail_page){
 		.page.ops = &page_ops,
 		.page.screen = screen,
 		.page.title = g_strdup(title && *title ? title : "unnamed"),
@@ -335,12 +336,12 @@ struct sheet *sheet_open(struct screen *screen, const struct sheet_ops *ops, str
 			ops->hints ? ops->hints : "Esc back|Enter open|v next part|" TIME_HINTS,
 		.subject = subject,
 		.ops = ops,
-		.stops = g_array_new(false, false, sizeof(struct stop)),
+		.focus_items = g_array_new(false, false, sizeof(struct focus_item)),
 		.rows = g_ptr_array_new_with_free_func((GDestroyNotify)rows_free),
 		.trends = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 						(GDestroyNotify)trend_free),
 		.cursor = -1,
 	};
-	screen_push(screen, &sheet->page);
-	return sheet;
+	screen_push(screen, &detail->page);
+	return detail;
 }

@@ -1,23 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A sheet is a page that scrolls as a whole: sections, side by side where there is room, with a
- * cursor that visits the lines that lead somewhere. Its owner describes it afresh at every draw.
+ * A detail page is a page that scrolls as a whole. It consists of sections, side by side where
+ * there is room, and has a cursor that visits its focus items. `detail_ops.draw` lays it out anew
+ * at every draw. The screen's stack owns the page. Main thread only.
  */
 #pragma once
 
 #include "views/tui/view.h"
 
-struct sheet;
+struct detail_page;
 
-struct sheet_ops {
-	void (*draw)(struct sheet *sheet);
-	/* May be NULL. Sees each command first, and is true if it has dealt with it. */
-	bool (*act)(struct sheet *sheet, struct command command);
+struct detail_ops {
+	void (*draw)(struct detail_page *detail);
+	/* May be NULL. Gets each command first, and returns true if it has handled it. */
+	bool (*act)(struct detail_page *detail, struct key_command command);
 	const char *hints; /* NULL for those of a drill-down */
 };
 
 /* A line that the cursor can be on. */
-struct stop {
+struct focus_item {
 	uint64_t id; /* the same at every draw, and unique in its section */
 	const struct list_spec *list; /* Enter opens its `row`, or else all of it for the `scope` */
 	struct rows *rows;
@@ -31,62 +32,62 @@ struct stop {
 	int width;
 };
 
-struct sheet {
-	struct page page;
+struct detail_page {
+	struct tui_page page;
 	struct scope subject;
-	/* What is drawn: the one shown, unless the owner says otherwise */
+	/* The time cursor's snapshot, unless `draw` replaces it with `pinned`. */
 	struct snapshot *snapshot;
-	struct snapshot *pinned; /* for the owner, and released with the sheet */
-	const void *topic; /* for the owner */
+	struct snapshot *pinned; /* a reference that `draw` may keep; freed with the page */
+	const struct list_spec *subject_list; /* the list that a help page or a chooser is about */
 	struct area area;
 
-	const struct sheet_ops *ops;
-	GArray *stops;
+	const struct detail_ops *ops;
+	GArray *focus_items;
 	GPtrArray *rows;
 	GHashTable *trends;
-	struct pen pen;
+	struct line_writer writer;
 	struct area box; /* of the open section; `y` is its next line */
 	int section;
-	int band_top; /* sections that stand side by side are a band */
-	int band_used;
+	int section_row_top; /* the first line of the current row of sections */
+	int section_row_used;
 	int length;
 	int scroll;
-	int cursor; /* the index of a stop, or -1 */
-	struct stop cursor_stop;
+	int cursor; /* an index into focus_items, or -1 */
+	struct focus_item cursor_item;
 };
 
-enum breadth {
-	BREADTH_NARROW, /* half of 80 columns */
-	BREADTH_WIDE,
-	BREADTH_FULL,
+enum section_width {
+	SECTION_NARROW, /* half of 80 columns */
+	SECTION_WIDE,
+	SECTION_FULL,
 };
 
-struct sheet *sheet_open(struct screen *screen, const struct sheet_ops *ops, struct scope subject,
-			 const char *title);
-/* The stop that has the cursor, or NULL. */
-const struct stop *sheet_cursor(const struct sheet *sheet);
+struct detail_page *detail_open(struct screen *screen, const struct detail_ops *ops,
+				struct scope subject, const char *title);
+/* The focus item that has the cursor, or NULL. */
+const struct focus_item *detail_cursor(const struct detail_page *detail);
 
-/* ---- While drawing. A pen lasts until the next line begins, and rows until the next draw. ---- */
+/* ---- For `draw`. A writer is valid until the next line, and rows until the next draw. ---- */
 
-void sheet_section(struct sheet *sheet, enum breadth breadth);
+void detail_section(struct detail_page *detail, enum section_width size);
 /* Begins a section with a title on a rule. */
-void sheet_titled(struct sheet *sheet, enum breadth breadth, const char *title);
-struct pen *sheet_line(struct sheet *sheet);
-struct pen *sheet_stop(struct sheet *sheet, struct stop stop);
-void sheet_paragraph(struct sheet *sheet, enum style style, const char *raw);
-/* Goes on with a paragraph on the current line, and indents its further lines as far. */
-void sheet_hang(struct sheet *sheet, enum style style, const char *raw);
+void detail_titled_section(struct detail_page *detail, enum section_width size, const char *title);
+struct line_writer *detail_line(struct detail_page *detail);
+struct line_writer *detail_focus_line(struct detail_page *detail, struct focus_item focus);
+void detail_paragraph(struct detail_page *detail, enum style style, const char *raw);
+/* Wraps text from the current position, with a hanging indent at that column. */
+void detail_wrap(struct detail_page *detail, enum style style, const char *raw);
 
-struct rows *sheet_rows(struct sheet *sheet, const struct table *table, struct scope scope);
-/* The sheet takes the rows over, and returns them. */
-struct rows *sheet_keep(struct sheet *sheet, struct rows *rows);
-struct trend *sheet_trend(struct sheet *sheet, const struct table *table, struct scope scope,
-			  const char *key);
+struct rows *detail_rows(struct detail_page *detail, const struct table *table, struct scope scope);
+/* The page takes ownership of the rows, and returns them. */
+struct rows *detail_keep(struct detail_page *detail, struct rows *rows);
+struct trend *detail_trend(struct detail_page *detail, const struct table *table,
+			   struct scope scope, const char *key);
 
 /* Whether two wide sections stand side by side. */
-bool sheet_is_broad(const struct sheet *sheet);
+bool detail_is_wide(const struct detail_page *detail);
 
-static inline bool sheet_is_roomy(const struct sheet *sheet)
+static inline bool detail_is_tall(const struct detail_page *detail)
 {
-	return sheet->area.height >= 30;
+	return detail->area.height >= 30;
 }

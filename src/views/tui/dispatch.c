@@ -8,9 +8,9 @@
 #define WHEEL_LINES 3
 #define KILL_LINE 0x15
 
-static void tell_page(struct screen *screen, struct command command)
+static void send_to_page(struct screen *screen, struct key_command command)
 {
-	struct page *page = screen_page(screen);
+	struct tui_page *page = screen_page(screen);
 
 	if (screen->body.height)
 		page->ops->act(page, command);
@@ -19,7 +19,7 @@ static void tell_page(struct screen *screen, struct command command)
 static void switch_view(struct screen *screen, int index)
 {
 	g_ptr_array_set_size(screen->stack, 0);
-	screen->view = (index + VIEW_COUNT) % VIEW_COUNT;
+	screen->view = (index + view_count) % view_count;
 }
 
 static void go_back(struct screen *screen)
@@ -39,12 +39,13 @@ static void regroup(struct screen *screen)
 	const struct list_spec *list = screen_page(screen)->list;
 
 	if (screen->stack->len || (list->table && all_views[screen->view]->lists[0]->table)) {
-		screen_say(screen, "t groups the rows of the CPU, Latency, I/O and Perf views.");
+		screen_set_message(screen,
+				   "t groups the rows of the CPU, Latency, I/O and Perf views.");
 		return;
 	}
 	screen->grouping = (screen->grouping + 1) % GROUP_COUNT;
-	screen_say(screen, "Rows are %s.",
-		   list_table(all_views[screen->view]->lists[0], screen->grouping)->name);
+	screen_set_message(screen, "Rows are %s.",
+			   list_table(all_views[screen->view]->lists[0], screen->grouping)->name);
 }
 
 static void save_settings(struct screen *screen)
@@ -53,58 +54,59 @@ static void save_settings(struct screen *screen)
 
 	choices_store(screen->choices, screen->settings);
 	if (settings_save(screen->settings, &error))
-		screen_say(screen, "Saved to %s", screen->settings->path);
+		screen_set_message(screen, "Saved to %s", screen->settings->path);
 	else
-		screen_say(screen, "%s", error->message);
+		screen_set_message(screen, "%s", error->message);
 }
 
-/* Asks something of a capture, which must still be going on. */
+/* Whether a live capture is running. If not, it tells the user so. */
 static bool is_live(struct screen *screen)
 {
-	if (screen->config->recorded || screen->playhead.status.ended)
-		screen_say(screen, "That needs a live capture on this machine.");
-	return !screen->config->recorded && !screen->playhead.status.ended;
+	if (screen->config->recorded || screen->time_cursor.status.ended)
+		screen_set_message(screen, "That needs a live capture on this machine.");
+	return !screen->config->recorded && !screen->time_cursor.status.ended;
 }
 
-static void ask(struct screen *screen, enum request_type type, const char *message)
+static void send_request(struct screen *screen, enum request_type type, const char *message)
 {
 	screen_request(screen, type, 0);
-	screen_say(screen, "%s", message);
+	screen_set_message(screen, "%s", message);
 }
 
-/* Opens a page, unless it is open already and deals with the key itself. */
-static void open_once(struct screen *screen, struct command command, void (*open)(struct screen *))
+/* Opens a page. If that page is on top already, it gets the command instead. */
+static void open_once(struct screen *screen, struct key_command command,
+		      void (*open)(struct screen *))
 {
 	if (screen_page(screen)->opened_by == command.action) {
-		tell_page(screen, command);
+		send_to_page(screen, command);
 		return;
 	}
 
-	struct page *before = screen_page(screen);
+	struct tui_page *before = screen_page(screen);
 
 	open(screen);
 	if (screen_page(screen) != before)
 		screen_page(screen)->opened_by = command.action;
 }
 
-static bool dispatch_time(struct screen *screen, struct command command)
+static bool dispatch_time(struct screen *screen, struct key_command command)
 {
-	struct playhead *playhead = &screen->playhead;
+	struct time_cursor *cursor = &screen->time_cursor;
 
 	switch (command.action) {
 	case ACTION_PAUSE:
-		playhead_toggle_pause(playhead);
+		time_cursor_toggle_pause(cursor);
 		return true;
 	case ACTION_TOTALS:
-		playhead_toggle_totals(playhead);
+		time_cursor_toggle_totals(cursor);
 		return true;
 	case ACTION_TIME_STEP:
-		if (!playhead_step(playhead, command.argument))
-			screen_say(screen, "This is the %s interval.",
-				   command.argument < 0 ? "oldest" : "newest");
+		if (!time_cursor_step(cursor, command.argument))
+			screen_set_message(screen, "This is the %s interval.",
+					   command.argument < 0 ? "oldest" : "newest");
 		return true;
 	case ACTION_TIME_END:
-		playhead_go_to_end(playhead, command.argument);
+		time_cursor_go_to_end(cursor, command.argument);
 		return true;
 	case ACTION_GO_TO:
 		g_string_truncate(screen->typed_time, 0);
@@ -115,19 +117,19 @@ static bool dispatch_time(struct screen *screen, struct command command)
 	}
 }
 
-static bool dispatch_capture(struct screen *screen, struct command command)
+static bool dispatch_capture(struct screen *screen, struct key_command command)
 {
 	switch (command.action) {
 	case ACTION_RECORD:
-		if (screen->playhead.status.seekable)
-			screen_say(screen, "This is a recording already.");
+		if (screen->time_cursor.status.seekable)
+			screen_set_message(screen, "This is a recording already.");
 		else
-			ask(screen, REQUEST_SAVE,
-			    "Saving the last seconds; the header says where.");
+			send_request(screen, REQUEST_SAVE,
+				     "Saving the last seconds; the header says where.");
 		return true;
 	case ACTION_RETRY:
 		if (is_live(screen))
-			ask(screen, REQUEST_RETRY, "Trying any shed probes again.");
+			send_request(screen, REQUEST_RETRY, "Trying any shed probes again.");
 		return true;
 	case ACTION_TRACEPOINTS:
 		if (is_live(screen))
@@ -138,7 +140,7 @@ static bool dispatch_capture(struct screen *screen, struct command command)
 	}
 }
 
-void dispatch_command(struct screen *screen, struct command command)
+void dispatch_command(struct screen *screen, struct key_command command)
 {
 	if (dispatch_time(screen, command) || dispatch_capture(screen, command))
 		return;
@@ -152,9 +154,9 @@ void dispatch_command(struct screen *screen, struct command command)
 		switch_view(screen, screen->view + command.argument);
 		break;
 	case ACTION_OPEN:
-		screen->open_when_ready = screen->playhead.waiting;
+		screen->open_when_ready = screen->time_cursor.waiting;
 		if (!screen->open_when_ready)
-			tell_page(screen, command);
+			send_to_page(screen, command);
 		break;
 	case ACTION_BACK:
 		go_back(screen);
@@ -194,7 +196,7 @@ void dispatch_command(struct screen *screen, struct command command)
 		screen->quit = true;
 		break;
 	default:
-		tell_page(screen, command);
+		send_to_page(screen, command);
 	}
 }
 
@@ -205,9 +207,10 @@ static void end_prompt(struct screen *screen, GString *typed, bool keep)
 	if (!keep)
 		g_string_truncate(typed, 0);
 	if (screen->prompt == PROMPT_TIME && typed->len &&
-	    !playhead_go_to(&screen->playhead, g_strstrip(typed->str), screen->config->interval_ns))
-		screen_say(screen, "'%s' is no time here; try 14:02:10, 90s, -2m or 50%%.",
-			   typed->str);
+	    !time_cursor_go_to(&screen->time_cursor, g_strstrip(typed->str),
+			       screen->config->interval_ns))
+		screen_set_message(screen, "'%s' is no time here; try 14:02:10, 90s, -2m or 50%%.",
+				   typed->str);
 	screen->prompt = PROMPT_NONE;
 }
 
@@ -215,7 +218,7 @@ static void type_key(struct screen *screen, int key)
 {
 	bool filtering = screen->prompt == PROMPT_FILTER;
 	GString *typed = filtering ? screen_page(screen)->filter : screen->typed_time;
-	struct command command = keys_lookup(key);
+	struct key_command command = keys_lookup(key);
 
 	if (command.action == ACTION_OPEN) {
 		end_prompt(screen, typed, true);
@@ -240,14 +243,14 @@ static void type_key(struct screen *screen, int key)
 		g_string_append_c(typed, (char)key);
 	}
 	if (filtering)
-		tell_page(screen, (struct command){ ACTION_FILTER, 0 });
+		send_to_page(screen, (struct key_command){ ACTION_FILTER, 0 });
 }
 
 /* ---- The mouse ---- */
 
 static void click(struct screen *screen, int y, int x)
 {
-	struct page *page = screen_page(screen);
+	struct tui_page *page = screen_page(screen);
 
 	screen->prompt = PROMPT_NONE;
 	if (!screen->body.height || y >= screen->body.y + screen->body.height)
@@ -262,18 +265,18 @@ static void click(struct screen *screen, int y, int x)
 		switch_view(screen, frame_tab_at(screen, x));
 }
 
-void dispatch_input(struct screen *screen, const struct input *input)
+void dispatch_input(struct screen *screen, const struct terminal_input *input)
 {
 	if (input->type == INPUT_RESIZE || input->type == INPUT_IGNORED)
 		return;
 	g_clear_pointer(&screen->message, g_free);
 	screen->open_when_ready = false;
-	screen->touched = true;
+	screen->had_input = true;
 	if (input->type == INPUT_CLICK) {
 		click(screen, input->y, input->x);
 	} else if (input->type == INPUT_WHEEL) {
 		for (int i = 0; i < WHEEL_LINES; i++)
-			tell_page(screen, (struct command){ ACTION_MOVE, input->y });
+			send_to_page(screen, (struct key_command){ ACTION_MOVE, input->y });
 	} else if (screen->prompt) {
 		type_key(screen, input->key);
 	} else {

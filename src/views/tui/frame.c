@@ -3,8 +3,8 @@
 
 #include "views/tui/view.h"
 
-#define LEAST_WIDTH 20
-#define LEAST_HEIGHT 5
+#define MIN_WIDTH 20
+#define MIN_HEIGHT 5
 #define TAB_SIZE 24
 
 /* The lines that the header may take, by the terminal's height. */
@@ -12,13 +12,13 @@ static const struct {
 	int height;
 	int cpus;
 	int messages;
-} allowances[] = {
+} header_heights[] = {
 	{ 60, 4, 3 }, { 40, 3, 2 }, { 22, 2, 2 }, { 14, 1, 1 }, { 10, 0, 1 }, { 0, 0, 0 },
 };
 
 static bool tabs_fit(int width)
 {
-	for (int i = 0; i < VIEW_COUNT; i++)
+	for (int i = 0; i < view_count; i++)
 		width -= strlen(all_views[i]->title) + 4;
 	return width >= -1;
 }
@@ -26,16 +26,18 @@ static bool tabs_fit(int width)
 /* On a narrow screen, only the open view has its name. */
 static int format_tab(const struct screen *screen, int index, char text[TAB_SIZE])
 {
+	const struct view *view = all_views[index];
+
 	if (index == screen->view || tabs_fit(screen->tabs.width))
-		return g_snprintf(text, TAB_SIZE, " %d %s ", index + 1, all_views[index]->title);
-	return g_snprintf(text, TAB_SIZE, " %d ", index + 1);
+		return g_snprintf(text, TAB_SIZE, " %c %s ", view->key, view->title);
+	return g_snprintf(text, TAB_SIZE, " %c ", view->key);
 }
 
 int frame_tab_at(const struct screen *screen, int x)
 {
 	char text[TAB_SIZE];
 
-	for (int i = 0; i < VIEW_COUNT; i++) {
+	for (int i = 0; i < view_count; i++) {
 		x -= format_tab(screen, i, text);
 		if (x < 0)
 			return i;
@@ -43,95 +45,98 @@ int frame_tab_at(const struct screen *screen, int x)
 	return -1;
 }
 
-static void draw_tabs(const struct screen *screen, struct pen *pen)
+static void draw_tabs(const struct screen *screen, struct line_writer *writer)
 {
 	char text[TAB_SIZE];
 
-	for (int i = 0; i < VIEW_COUNT; i++) {
-		struct pen tab = pen_split(pen, format_tab(screen, i, text));
+	for (int i = 0; i < view_count; i++) {
+		struct line_writer tab = line_split(writer, format_tab(screen, i, text));
 
 		if (i == screen->view)
-			pen_highlight(&tab, STYLE_TAB_OPEN);
-		pen_printf(&tab, STYLE_KEY, "%.2s", text);
-		pen_text(&tab, STYLE_PLAIN, g_strchomp(text + 2));
+			line_highlight(&tab, STYLE_TAB_OPEN);
+		line_printf(&tab, STYLE_KEY, "%.2s", text);
+		line_text(&tab, STYLE_PLAIN, g_strchomp(text + 2));
 	}
-	pen_fact(pen, "rows are", STYLE_PLAIN,
-		 screen_page(screen)->list->table
-			 ? NULL
-			 : list_table(screen_page(screen)->list, screen->grouping)->name);
+	line_labeled(writer, "rows are", STYLE_PLAIN,
+		     screen_page(screen)->list->table
+			     ? NULL
+			     : list_table(screen_page(screen)->list, screen->grouping)->name);
 }
 
-/* "2 Latency › audio › backup", which loses its middle if it must. */
-static void draw_trail(const struct screen *screen, struct pen *pen)
+/* "2 Latency › audio › backup". The middle is left out if it does not fit. */
+static void draw_breadcrumbs(const struct screen *screen, struct line_writer *writer)
 {
-	const struct glyphs *glyphs = pen->theme->glyphs;
-	struct page **pages = (struct page **)screen->stack->pdata;
+	const struct glyphs *glyphs = writer->theme->glyphs;
+	struct tui_page **pages = (struct tui_page **)screen->stack->pdata;
 	guint first = screen->stack->len - 1;
 
-	pen_printf(pen, STYLE_TAB_OPEN, " %d %s ", screen->view + 1,
-		   all_views[screen->view]->title);
-	for (int room = pen_room(pen) - 7 - pen_measure(pen, pages[first]->title); first; first--) {
-		room -= 3 + pen_measure(pen, pages[first - 1]->title);
+	line_printf(writer, STYLE_TAB_OPEN, " %c %s ", all_views[screen->view]->key,
+		    all_views[screen->view]->title);
+	for (int room = line_room(writer) - 7 - line_measure(writer, pages[first]->title); first;
+	     first--) {
+		room -= 3 + line_measure(writer, pages[first - 1]->title);
 		if (room < 0)
 			break;
 	}
 	if (first)
-		pen_printf(pen, STYLE_FAINT, " %s %s", glyphs->deeper, glyphs->more);
+		line_printf(writer, STYLE_FAINT, " %s %s", glyphs->deeper, glyphs->more);
 	for (guint i = first; i < screen->stack->len; i++) {
-		pen_printf(pen, STYLE_FAINT, " %s ", glyphs->deeper);
-		pen_text(pen, i + 1 == screen->stack->len ? STYLE_TITLE : STYLE_PLAIN,
-			 pages[i]->title);
+		line_printf(writer, STYLE_FAINT, " %s ", glyphs->deeper);
+		line_text(writer, i + 1 == screen->stack->len ? STYLE_TITLE : STYLE_PLAIN,
+			  pages[i]->title);
 	}
 }
 
 /* As many of "key what|key what" as fit. */
-static void draw_hints(struct pen *pen, const char *hints)
+static void draw_hints(struct line_writer *writer, const char *hints)
 {
 	g_auto(GStrv) items = g_strsplit(hints, "|", -1);
 
-	for (char **item = items; *item && (int)strlen(*item) + 2 <= pen_room(pen); item++) {
+	for (char **item = items; *item && (int)strlen(*item) + 2 <= line_room(writer); item++) {
 		int key_length = strcspn(*item, " ");
 
-		pen_printf(pen, STYLE_KEY, " %.*s", key_length, *item);
-		pen_printf(pen, STYLE_FAINT, "%s ", *item + key_length);
+		line_printf(writer, STYLE_KEY, " %.*s", key_length, *item);
+		line_printf(writer, STYLE_FAINT, "%s ", *item + key_length);
 	}
 }
 
-static void draw_prompt(struct pen *pen, const char *label, const char *typed, const char *hints)
+static void draw_prompt(struct line_writer *writer, const char *label, const char *typed,
+			const char *hints)
 {
-	pen_printf(pen, STYLE_KEY, " %s", label);
-	pen_cell(pen, STYLE_STRONG, typed, MIN(pen_measure(pen, typed), pen_room(pen) - 1),
-		 FIT_PATH);
-	pen_text(pen, STYLE_CURSOR, " ");
-	pen_split(pen, 2);
-	draw_hints(pen, hints);
+	line_printf(writer, STYLE_KEY, " %s", label);
+	line_cell(writer, STYLE_STRONG, typed,
+		  MIN(line_measure(writer, typed), line_room(writer) - 1), FIT_PATH);
+	line_text(writer, STYLE_CURSOR, " ");
+	line_split(writer, 2);
+	draw_hints(writer, hints);
 }
 
-static void draw_footer(const struct screen *screen, struct pen *pen)
+static void draw_footer(const struct screen *screen, struct line_writer *writer)
 {
 	static const char always[] = "? help|q quit";
-	const struct page *page = screen_page(screen);
+	const struct tui_page *page = screen_page(screen);
 
 	if (screen->prompt == PROMPT_FILTER) {
-		draw_prompt(pen, "Filter: ", page->filter->str, "Enter keep|Esc clear");
+		draw_prompt(writer, "Filter: ", page->filter->str, "Enter keep|Esc clear");
 	} else if (screen->prompt == PROMPT_TIME) {
-		draw_prompt(pen, "Go to: ", screen->typed_time->str,
+		draw_prompt(writer, "Go to: ", screen->typed_time->str,
 			    "14:02:10 a time|90s from the start|-2m from the end|50% of the way");
 	} else if (screen->message) {
-		pen_printf(pen, STYLE_STRONG, " %s", screen->message);
+		line_printf(writer, STYLE_STRONG, " %s", screen->message);
 	} else {
-		struct pen left = pen_split(pen, pen_room(pen) - (int)sizeof(always) - 2);
+		struct line_writer left =
+			line_split(writer, line_room(writer) - (int)sizeof(always) - 2);
 
 		if (page->filter && page->filter->len)
-			pen_printf(&left, STYLE_BADGE, " /%s ", page->filter->str);
+			line_printf(&left, STYLE_BADGE, " /%s ", page->filter->str);
 		if (screen->marked_only)
-			pen_text(&left, STYLE_BADGE, " marked only ");
+			line_text(&left, STYLE_BADGE, " marked only ");
 		draw_hints(&left, page->hints);
-		draw_hints(pen, always);
+		draw_hints(writer, always);
 	}
 }
 
-static void take(struct area *area, int lines)
+static void consume_lines(struct area *area, int lines)
 {
 	area->y += lines;
 	area->height -= lines;
@@ -147,46 +152,47 @@ static void draw_header(struct screen *screen, struct area *rest)
 {
 	size_t size = 0;
 
-	while (LINES < allowances[size].height)
+	while (LINES < header_heights[size].height)
 		size++;
-	take(rest, header_draw_status(screen, top_of(*rest, 1)));
-	take(rest, header_draw_cpus(screen, top_of(*rest, allowances[size].cpus)));
-	take(rest, header_draw_messages(screen, top_of(*rest, allowances[size].messages)));
+	consume_lines(rest, header_draw_status(screen, top_of(*rest, 1)));
+	consume_lines(rest, header_draw_cpus(screen, top_of(*rest, header_heights[size].cpus)));
+	consume_lines(rest,
+		      header_draw_messages(screen, top_of(*rest, header_heights[size].messages)));
 	screen->tabs = top_of(*rest, 1);
-	take(rest, 1);
+	consume_lines(rest, 1);
 
-	struct pen pen = pen_at(&screen->theme, screen->tabs.y, 0, COLS);
+	struct line_writer writer = line_writer_at(&screen->theme, screen->tabs.y, 0, COLS);
 
 	if (screen->stack->len)
-		draw_trail(screen, &pen);
+		draw_breadcrumbs(screen, &writer);
 	else
-		draw_tabs(screen, &pen);
+		draw_tabs(screen, &writer);
 }
 
 void frame_draw(struct screen *screen)
 {
 	struct area rest = { .height = LINES - 1, .width = COLS };
-	struct page *page = screen_page(screen);
-	struct pen pen = pen_at(&screen->theme, 0, 0, COLS);
+	struct tui_page *page = screen_page(screen);
+	struct line_writer writer = line_writer_at(&screen->theme, 0, 0, COLS);
 
 	erase();
 	screen->unfinished = false;
 	screen->body = screen->tabs = (struct area){ 0 };
-	if (COLS < LEAST_WIDTH || LINES < LEAST_HEIGHT) {
-		pen_text(&pen, STYLE_PLAIN, "too small");
+	if (COLS < MIN_WIDTH || LINES < MIN_HEIGHT) {
+		line_text(&writer, STYLE_PLAIN, "too small");
 		return;
 	}
 	draw_header(screen, &rest);
-	if (screen->playhead.shown) {
+	if (screen->time_cursor.shown) {
 		screen->body = rest;
 		page->ops->draw(page, rest);
-		screen->unfinished = !playhead_forget_history(&screen->playhead);
+		screen->unfinished = !time_cursor_release_history(&screen->time_cursor);
 	} else {
-		pen = pen_at(&screen->theme, rest.y + 1, 2, COLS - 2);
-		pen_text(&pen, STYLE_FAINT,
-			 screen->playhead.status.ended ? "No event came."
-						       : "Waiting for the first interval...");
+		writer = line_writer_at(&screen->theme, rest.y + 1, 2, COLS - 2);
+		line_text(&writer, STYLE_FAINT,
+			  screen->time_cursor.status.ended ? "No event came."
+							   : "Waiting for the first interval...");
 	}
-	pen = pen_at(&screen->theme, LINES - 1, 0, COLS);
-	draw_footer(screen, &pen);
+	writer = line_writer_at(&screen->theme, LINES - 1, 0, COLS);
+	draw_footer(screen, &writer);
 }

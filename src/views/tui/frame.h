@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What surrounds the page: the header above it and the footer below. */
+/*
+ * Draws the header above the page and the footer below it, from `struct screen`. It has no state of
+ * its own. Main thread only.
+ */
 #pragma once
 
 #include "views/tui/page.h"

@@ -6,12 +6,12 @@
 #include "views/tui/marks.h"
 
 #define GUTTER 1
-#define SPARKLINE_LEAST 6
-#define SPARKLINE_COMFORT 8
-#define TEXT_LEAST 10
-#define PATH_COMFORT 32
+#define SPARKLINE_MIN 6
+#define SPARKLINE_PREFERRED 8
+#define TEXT_MIN 10
+#define PATH_PREFERRED 32
 
-/* Figures that should catch the eye. */
+/* Values from which a cell is highlighted. */
 static const struct {
 	const char *key;
 	double warning;
@@ -84,7 +84,7 @@ static void keep_marked(struct rows *rows, const GArray *marks)
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < rows->count; i++) {
-		if (marks_hold(marks, &rows->row[i]))
+		if (marks_contain(marks, &rows->row[i]))
 			rows->row[kept++] = rows->row[i];
 	}
 	rows->count = kept;
@@ -138,12 +138,12 @@ static bool is_text(const struct column *column)
 	return column->unit == UNIT_TEXT || column->unit == UNIT_PATH || column->unit == UNIT_TREE;
 }
 
-static int least_width(const struct column *column)
+static int min_width(const struct column *column)
 {
 	if (!column)
-		return SPARKLINE_LEAST;
+		return SPARKLINE_MIN;
 	if (column->unit == UNIT_TEXT)
-		return MIN(column_width(column), MAX(TEXT_LEAST, (int)strlen(column->heading) + 1));
+		return MIN(column_width(column), MAX(TEXT_MIN, (int)strlen(column->heading) + 1));
 	return column_width(column);
 }
 
@@ -156,7 +156,7 @@ static void add_column(struct grid *grid, const struct column *column, bool opti
 	if (grid->count < GRID_LIMIT)
 		grid->columns[grid->count++] = (struct grid_column){
 			.column = column,
-			.width = least_width(column),
+			.width = min_width(column),
 			.optional = optional,
 		};
 }
@@ -180,7 +180,7 @@ static void add_key(struct grid *grid, const char *word)
 	}
 }
 
-static void gather(struct grid *grid)
+static void collect_columns(struct grid *grid)
 {
 	const struct column *sort = sort_column(grid->screen, grid->spec, grid->rows);
 	g_auto(GStrv) words = choice_words(grid->screen, grid->spec);
@@ -209,22 +209,23 @@ static void measure(struct grid *grid, struct grid_column *slot, uint32_t first,
 	}
 }
 
-/* The width at which it reads well. It does not depend on the rows, so columns stay in place. */
-static int comfort(const struct grid_column *slot)
+/* It does not depend on the rows, so that columns stay in place between intervals. */
+static int preferred_width(const struct grid_column *slot)
 {
 	if (!slot->column)
-		return SPARKLINE_COMFORT;
+		return SPARKLINE_PREFERRED;
 	if (slot->column->unit == UNIT_PATH || slot->column->unit == UNIT_TREE)
-		return PATH_COMFORT;
+		return PATH_PREFERRED;
 	return column_width(slot->column);
 }
 
-static int total_width(const struct grid *grid, bool comfortable)
+static int total_width(const struct grid *grid, bool preferred)
 {
 	int total = GUTTER;
 
 	for (int i = 0; i < grid->count; i++)
-		total += (comfortable ? comfort(&grid->columns[i]) : grid->columns[i].width) + 1;
+		total += (preferred ? preferred_width(&grid->columns[i]) : grid->columns[i].width) +
+			 1;
 	return total - 1;
 }
 
@@ -236,7 +237,7 @@ static int drop_rank(const struct grid_column *slot)
 									 : 1 + slot->column->drop;
 }
 
-/* Optional columns go from the right, and then the others as their table ranks them. */
+/* Drops the rightmost optional column, or the required one with the highest drop_rank(). */
 static bool drop_one(struct grid *grid, bool optional)
 {
 	int worst = -1;
@@ -259,7 +260,7 @@ static bool drop_one(struct grid *grid, bool optional)
 enum growth {
 	GROW_MAIN_NAME,
 	GROW_TO_READ,
-	GROW_TO_COMFORT,
+	GROW_TO_PREFERRED,
 	GROW_TEXT,
 	GROW_SPARKLINE,
 	GROWTH_COUNT
@@ -271,9 +272,9 @@ static int target_width(const struct grid_column *slot, enum growth growth)
 	case GROW_MAIN_NAME:
 		return drop_rank(slot) ? 0 : target_width(slot, GROW_TO_READ);
 	case GROW_TO_READ:
-		return MIN(comfort(slot), slot->wanted);
-	case GROW_TO_COMFORT:
-		return comfort(slot);
+		return MIN(preferred_width(slot), slot->wanted);
+	case GROW_TO_PREFERRED:
+		return preferred_width(slot);
 	case GROW_TEXT:
 		return slot->column ? slot->wanted : 0;
 	default:
@@ -281,7 +282,7 @@ static int target_width(const struct grid_column *slot, enum growth growth)
 	}
 }
 
-/* Deals out spare cells one at a time, and returns those that are left. */
+/* Gives spare cells to the columns in turn, and returns how many are left. */
 static int grow(struct grid *grid, int spare, enum growth growth)
 {
 	for (int before = -1; spare > 0 && spare != before;) {
@@ -298,7 +299,7 @@ static int grow(struct grid *grid, int spare, enum growth growth)
 
 void grid_fit(struct grid *grid, int width, uint32_t first, uint32_t count)
 {
-	gather(grid);
+	collect_columns(grid);
 	while (total_width(grid, true) > width && drop_one(grid, true))
 		;
 	while (total_width(grid, false) > width && drop_one(grid, false))
@@ -321,10 +322,10 @@ void grid_fit(struct grid *grid, int width, uint32_t first, uint32_t count)
 
 /* ---- Drawing ---- */
 
-static void draw_heading(const struct grid *grid, const struct grid_column *slot, struct pen *pen,
-			 enum style style)
+static void draw_heading(const struct grid *grid, const struct grid_column *slot,
+			 struct line_writer *writer, enum style style)
 {
-	const struct glyphs *glyphs = pen->theme->glyphs;
+	const struct glyphs *glyphs = writer->theme->glyphs;
 	const struct column *column = slot->column;
 	bool text = column && is_text(column);
 	bool ascending = text != choice_of(grid->screen, grid->spec)->reverse;
@@ -332,40 +333,42 @@ static void draw_heading(const struct grid *grid, const struct grid_column *slot
 	g_autofree char *heading =
 		g_strconcat(column ? column->heading : "RECENT", slot->sorted ? arrow : "", NULL);
 
-	pen_cell(pen, style, heading, slot->width,
-		 column && column_fit(column) == FIT_RIGHT ? FIT_RIGHT : FIT_LEFT);
+	line_cell(writer, style, heading, slot->width,
+		  column && column_fit(column) == FIT_RIGHT ? FIT_RIGHT : FIT_LEFT);
 }
 
-void grid_draw_heading(const struct grid *grid, struct pen *pen)
+void grid_draw_heading(const struct grid *grid, struct line_writer *writer)
 {
-	struct pen background = *pen;
-	int start = pen->x;
+	struct line_writer background = *writer;
+	int start = writer->x;
 
-	pen_highlight(&background, STYLE_HEADING);
+	line_highlight(&background, STYLE_HEADING);
 	for (const struct grid_column *slot = grid->columns; slot < grid->columns + grid->count;
 	     slot++) {
-		pen->x = start + slot->x;
-		draw_heading(grid, slot, pen, slot->sorted ? STYLE_HEADING_SORTED : STYLE_HEADING);
+		writer->x = start + slot->x;
+		draw_heading(grid, slot, writer,
+			     slot->sorted ? STYLE_HEADING_SORTED : STYLE_HEADING);
 	}
 }
 
-void grid_draw_caption(const struct grid *grid, struct pen *pen, int line_start)
+void grid_draw_caption(const struct grid *grid, struct line_writer *writer, int line_start)
 {
-	const char *rule = pen->theme->glyphs->rule;
+	const char *rule = writer->theme->glyphs->rule;
 	bool first = true;
 
 	for (const struct grid_column *slot = grid->columns; slot < grid->columns + grid->count;
 	     slot++) {
-		if (line_start + slot->x < pen->x)
+		if (line_start + slot->x < writer->x)
 			continue;
 		if (first)
-			pen_repeat(pen, STYLE_FAINT, rule, line_start + slot->x - pen->x - 1);
+			line_repeat(writer, STYLE_FAINT, rule,
+				    line_start + slot->x - writer->x - 1);
 		first = false;
-		pen->x = line_start + slot->x;
-		draw_heading(grid, slot, pen, STYLE_FAINT);
+		writer->x = line_start + slot->x;
+		draw_heading(grid, slot, writer, STYLE_FAINT);
 	}
-	pen->x += !first;
-	pen_repeat(pen, STYLE_FAINT, rule, pen_room(pen));
+	writer->x += !first;
+	line_repeat(writer, STYLE_FAINT, rule, line_room(writer));
 }
 
 static enum style cell_style(const struct grid *grid, const struct grid_column *slot,
@@ -385,31 +388,31 @@ static enum style cell_style(const struct grid *grid, const struct grid_column *
 	return slot->sorted ? STYLE_STRONG : STYLE_PLAIN;
 }
 
-void grid_draw_row(const struct grid *grid, struct pen *pen, const struct row *row)
+void grid_draw_row(const struct grid *grid, struct line_writer *writer, const struct row *row)
 {
-	if (pen->y < 0)
+	if (writer->y < 0)
 		return;
 
 	g_autoptr(GString) text = g_string_new(NULL);
 	double values[SPARKLINE_LIMIT];
-	int start = pen->x;
+	int start = writer->x;
 
-	if (marks_hold(grid->screen->marks, row)) {
-		pen->over = pen->over ? pen->over : STYLE_MARKED;
-		pen_text(pen, STYLE_MARKED, pen->theme->glyphs->mark);
+	if (marks_contain(grid->screen->marks, row)) {
+		writer->override = writer->override ? writer->override : STYLE_MARKED;
+		line_text(writer, STYLE_MARKED, writer->theme->glyphs->mark);
 	}
 	for (const struct grid_column *slot = grid->columns; slot < grid->columns + grid->count;
 	     slot++) {
-		pen->x = start + slot->x;
+		writer->x = start + slot->x;
 		if (!slot->column) {
-			playhead_history(&grid->screen->playhead, grid->trend, row->id, values,
-					 slot->width);
-			pen_sparkline(pen, values, slot->width, grid->spec->trend_floor);
+			time_cursor_history(&grid->screen->time_cursor, grid->trend, row->id,
+					    values, slot->width);
+			line_sparkline(writer, values, slot->width, grid->spec->trend_floor);
 			continue;
 		}
 		g_string_truncate(text, 0);
 		cell_append_fitted(text, grid->rows, row, slot->column,
-				   MIN(slot->width, pen_room(pen)), pen->theme->charset);
-		pen_text(pen, cell_style(grid, slot, row), text->str);
+				   MIN(slot->width, line_room(writer)), writer->theme->charset);
+		line_text(writer, cell_style(grid, slot, row), text->str);
 	}
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Fits a list's columns to a width, and draws its heading and rows in them. */
+/*
+ * Fits a list's columns to a width, and draws its heading and rows in them. A grid borrows its rows
+ * and trend from the list pane or widget that holds it. Main thread only.
+ */
 #pragma once
 
 #include "views/tui/choices.h"
@@ -16,7 +19,7 @@ struct grid_column {
 	bool sorted;
 };
 
-/* It lasts as long as its rows. */
+/* Valid as long as its rows. */
 struct grid {
 	struct screen *screen;
 	const struct list_spec *spec;
@@ -26,7 +29,7 @@ struct grid {
 	struct grid_column columns[GRID_LIMIT];
 };
 
-/* The list's rows that it wants, in the user's order. The caller frees them. */
+/* The list's rows, filtered and in the user's order. The caller frees them. */
 struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec,
 		       struct snapshot *snapshot, struct scope scope, const char *filter);
 /* The first column that a key stands for, or NULL. The key may be NULL too. */
@@ -34,7 +37,7 @@ const struct column *grid_first_column(struct rows *rows, const char *key);
 /* Sets the columns, as suits `count` rows from `first` on. */
 void grid_fit(struct grid *grid, int width, uint32_t first, uint32_t count);
 
-void grid_draw_heading(const struct grid *grid, struct pen *pen);
-/* The headings that lie beyond the pen, on a rule: the rest of a line that starts with a title. */
-void grid_draw_caption(const struct grid *grid, struct pen *pen, int line_start);
-void grid_draw_row(const struct grid *grid, struct pen *pen, const struct row *row);
+void grid_draw_heading(const struct grid *grid, struct line_writer *writer);
+/* Completes a line that starts with a title: a rule, and the headings that still fit. */
+void grid_draw_caption(const struct grid *grid, struct line_writer *writer, int line_start);
+void grid_draw_row(const struct grid *grid, struct line_writer *writer, const struct row *row);

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-/* For this long, a notice comes before the findings. */
-#define FRESH_NS (10 * NS_PER_S)
+/* For this long after it was posted, a notice is listed before the findings. */
+#define NOTICE_PRIORITY_NS (10 * NS_PER_S)
 #define FIELD_COUNT 8
 
 /* ---- The status line ---- */
@@ -19,13 +19,13 @@ struct status_field {
 	int rank; /* on a narrow screen the highest goes first */
 };
 
-struct status {
+struct status_line {
 	struct status_field fields[FIELD_COUNT];
 	int count;
 };
 
 G_GNUC_PRINTF(5, 6)
-static struct status_field *add_field(struct status *status, int rank, enum style style,
+static struct status_field *add_field(struct status_line *status, int rank, enum style style,
 				      const char *label, const char *format, ...)
 {
 	struct status_field *field = &status->fields[status->count++];
@@ -38,9 +38,10 @@ static struct status_field *add_field(struct status *status, int rank, enum styl
 	return field;
 }
 
-static void gather_status(const struct screen *screen, const struct pen *pen, struct status *status)
+static void collect_status(const struct screen *screen, const struct line_writer *writer,
+			   struct status_line *status)
 {
-	const struct snapshot *shown = screen->playhead.shown;
+	const struct snapshot *shown = screen->time_cursor.shown;
 
 	add_field(status, 5, STYLE_TITLE, "", "tracetop");
 	if (!shown)
@@ -57,13 +58,13 @@ static void gather_status(const struct screen *screen, const struct pen *pen, st
 	if (shown->source)
 		add_field(status, 7, STYLE_PLAIN, "", "%s", shown->source);
 	if (seconds > 0)
-		add_field(
-			status, 4, STYLE_PLAIN, "", "%s",
-			pen_number(pen, UNIT_COUNT, (uint64_t)(shown->events / seconds + 0.5)).text)
+		add_field(status, 4, STYLE_PLAIN, "", "%s",
+			  line_number(writer, UNIT_COUNT, (uint64_t)(shown->events / seconds + 0.5))
+				  .text)
 			->unit = " ev/s";
 	add_field(status, shown->lost_events ? 0 : 3,
 		  shown->lost_events ? STYLE_ALARM : STYLE_PLAIN, "lost ", "%s",
-		  pen_number(pen, UNIT_COUNT, shown->lost_events).text);
+		  line_number(writer, UNIT_COUNT, shown->lost_events).text);
 	if (shown->capabilities & CAPABILITY_OVERHEAD)
 		add_field(status, 2, shown->shed ? STYLE_WARNING : STYLE_PLAIN, "overhead ",
 			  "%.1f%%", shown->overhead * 100);
@@ -74,18 +75,18 @@ static void gather_status(const struct screen *screen, const struct pen *pen, st
 			  shown->shed & ~(CAPABILITY_SYSCALLS | CAPABILITY_IRQS) ? " probes" : "");
 }
 
-static bool drop_field(struct status *status, const struct pen *pen)
+static bool drop_field(struct status_line *status, const struct line_writer *writer)
 {
 	int width = -1, worst = 0;
 
 	for (int i = 0; i < status->count; i++) {
 		const struct status_field *field = &status->fields[i];
 
-		width += strlen(field->label) + pen_measure(pen, field->text) +
+		width += strlen(field->label) + line_measure(writer, field->text) +
 			 strlen(field->unit) + 2;
 		worst = field->rank >= status->fields[worst].rank ? i : worst;
 	}
-	if (width <= pen_room(pen) || !status->count)
+	if (width <= line_room(writer) || !status->count)
 		return false;
 	status->count--;
 	memmove(&status->fields[worst], &status->fields[worst + 1],
@@ -93,67 +94,67 @@ static bool drop_field(struct status *status, const struct pen *pen)
 	return true;
 }
 
-/* What is shown, unless that is simply the present. The caller frees it. */
+/* The badge that says which time is shown; NULL for the present. The caller frees it. */
 static char *describe_time(const struct screen *screen)
 {
-	const struct playhead *playhead = &screen->playhead;
-	const struct snapshot_queue_status *status = &playhead->status;
-	const struct snapshot *shown = playhead->shown;
+	const struct time_cursor *cursor = &screen->time_cursor;
+	const struct snapshot_queue_status *status = &cursor->status;
+	const struct snapshot *shown = cursor->shown;
 	uint64_t count = MAX(status->known, status->end);
 
 	if (!shown)
 		return NULL;
-	if (playhead->waiting)
-		return g_strdup(playhead->totals ? "ADDING UP" : "SEEKING");
+	if (cursor->waiting)
+		return g_strdup(cursor->totals ? "ADDING UP" : "SEEKING");
 	if (shown->cumulative)
 		return g_strdup_printf("%sCUMULATIVE %s",
-				       playhead->paused && !status->ended ? "PAUSED, " : "",
+				       cursor->paused && !status->ended ? "PAUSED, " : "",
 				       units_time(shown->end_ns - shown->start_ns).text);
 	if (status->seekable)
 		return g_strdup_printf("INTERVAL %" G_GUINT64_FORMAT "/%" G_GUINT64_FORMAT,
 				       shown->sequence + 1, count);
-	if (playhead->paused && shown->sequence + 1 < count)
+	if (cursor->paused && shown->sequence + 1 < count)
 		return g_strdup_printf("PAUSED -%s", units_time((count - 1 - shown->sequence) *
 								screen->config->interval_ns)
 							     .text);
-	return g_strdup(status->ended ? "ENDED" : playhead->paused ? "PAUSED" : NULL);
+	return g_strdup(status->ended ? "ENDED" : cursor->paused ? "PAUSED" : NULL);
 }
 
 int header_draw_status(const struct screen *screen, struct area area)
 {
-	struct pen pen = pen_at(&screen->theme, area.y, area.x, area.width);
+	struct line_writer writer = line_writer_at(&screen->theme, area.y, area.x, area.width);
 	g_autofree char *badge = describe_time(screen);
-	struct status status = { 0 };
+	struct status_line status = { 0 };
 
 	if (badge) {
-		struct pen right = pen;
+		struct line_writer right = writer;
 
-		pen = pen_split(&right, area.width - pen_measure(&pen, badge) - 2);
-		pen_printf(&right, STYLE_BADGE, " %s ", badge);
-		pen.end--;
+		writer = line_split(&right, area.width - line_measure(&writer, badge) - 2);
+		line_printf(&right, STYLE_BADGE, " %s ", badge);
+		writer.end--;
 	}
-	gather_status(screen, &pen, &status);
-	while (drop_field(&status, &pen))
+	collect_status(screen, &writer, &status);
+	while (drop_field(&status, &writer))
 		;
 	for (int i = 0; i < status.count; i++) {
-		pen_split(&pen, i ? 2 : 1);
-		pen_text(&pen, STYLE_FAINT, status.fields[i].label);
-		pen_text(&pen, status.fields[i].style, status.fields[i].text);
-		pen_text(&pen, STYLE_FAINT, status.fields[i].unit);
+		line_split(&writer, i ? 2 : 1);
+		line_text(&writer, STYLE_FAINT, status.fields[i].label);
+		line_text(&writer, status.fields[i].style, status.fields[i].text);
+		line_text(&writer, STYLE_FAINT, status.fields[i].unit);
 	}
 	return 1;
 }
 
 /* ---- Findings and notices ---- */
 
-struct message {
+struct header_message {
 	const char *text;
 	enum style style;
 };
 
 static void add_message(GArray *messages, enum style style, const char *text)
 {
-	g_array_append_val(messages, ((struct message){ text, style }));
+	g_array_append_val(messages, ((struct header_message){ text, style }));
 }
 
 static void add_notices(const struct screen *screen, GArray *messages, bool urgent)
@@ -162,24 +163,24 @@ static void add_notices(const struct screen *screen, GArray *messages, bool urge
 		const struct notice *notice = screen->notices->pdata[i];
 		bool lasting = !strcmp(notice->topic, "kernel") || !strcmp(notice->topic, "relay");
 
-		if (urgent == (lasting || clock_now_ns() < notice->posted_ns + FRESH_NS))
+		if (urgent == (lasting || clock_now_ns() < notice->posted_ns + NOTICE_PRIORITY_NS))
 			add_message(messages, STYLE_NOTICE, notice->text);
 	}
 }
 
-static void draw_progress(struct pen *pen, double progress)
+static void draw_progress(struct line_writer *writer, double progress)
 {
-	const struct glyphs *glyphs = pen->theme->glyphs;
+	const struct glyphs *glyphs = writer->theme->glyphs;
 	uint64_t percent = (uint64_t)(CLAMP(progress, 0, 1) * 100);
-	struct slice slices[] = { { percent, STYLE_CHART, glyphs->solid },
-				  { 100 - percent, STYLE_FAINT, glyphs->light } };
+	struct bar_slice slices[] = { { percent, STYLE_CHART, glyphs->solid },
+				      { 100 - percent, STYLE_FAINT, glyphs->light } };
 
-	pen_printf(pen, STYLE_NOTICE, " Reading the trace %3u%% ", (unsigned int)percent);
-	pen_slices(pen, slices, G_N_ELEMENTS(slices), pen_room(pen) - 1);
+	line_printf(writer, STYLE_NOTICE, " Reading the trace %3u%% ", (unsigned int)percent);
+	line_slices(writer, slices, G_N_ELEMENTS(slices), line_room(writer) - 1);
 }
 
 /* Returns the number of lines that it took. */
-static int draw_message(const struct screen *screen, const struct message *message,
+static int draw_message(const struct screen *screen, const struct header_message *message,
 			struct area area, guint further)
 {
 	g_autofree char *clean = text_clean(message->text, screen->theme.charset);
@@ -188,35 +189,36 @@ static int draw_message(const struct screen *screen, const struct message *messa
 	int line = 0;
 
 	for (; *rest && line < area.height; line++) {
-		struct pen pen = pen_at(&screen->theme, area.y + line, area.x, area.width - 1);
+		struct line_writer writer =
+			line_writer_at(&screen->theme, area.y + line, area.x, area.width - 1);
 
-		pen_text(&pen, message->style,
-			 line				   ? "   "
-			 : message->style == STYLE_WARNING ? " ! "
-							   : " i ");
+		line_text(&writer, message->style,
+			  line				    ? "   "
+			  : message->style == STYLE_WARNING ? " ! "
+							    : " i ");
 		if (line + 1 < area.height) {
-			rest = pen_words(&pen, message->style, rest);
+			rest = line_words(&writer, message->style, rest);
 			continue;
 		}
-		pen_cell(&pen, message->style, rest, pen_room(&pen) - pen_measure(&pen, more),
-			 FIT_LEFT);
-		pen_text(&pen, STYLE_KEY, more);
+		line_cell(&writer, message->style, rest,
+			  line_room(&writer) - line_measure(&writer, more), FIT_LEFT);
+		line_text(&writer, STYLE_KEY, more);
 	}
 	return line;
 }
 
 int header_draw_messages(const struct screen *screen, struct area area)
 {
-	const struct playhead *playhead = &screen->playhead;
-	const struct snapshot *shown = playhead->shown;
-	g_autoptr(GArray) messages = g_array_new(false, false, sizeof(struct message));
+	const struct time_cursor *cursor = &screen->time_cursor;
+	const struct snapshot *shown = cursor->shown;
+	g_autoptr(GArray) messages = g_array_new(false, false, sizeof(struct header_message));
 	g_autofree char *ended = NULL;
-	struct pen pen = pen_at(&screen->theme, area.y, area.x, area.width);
-	int used = playhead->status.loading && area.height;
+	struct line_writer writer = line_writer_at(&screen->theme, area.y, area.x, area.width);
+	int used = cursor->status.loading && area.height;
 
 	if (used)
-		draw_progress(&pen, playhead->status.progress);
-	if (playhead->status.ended && screen->config->command) {
+		draw_progress(&writer, cursor->status.progress);
+	if (cursor->status.ended && screen->config->command) {
 		g_autofree char *name = g_path_get_basename(screen->config->command);
 
 		ended = g_strdup_printf("%s has ended. Press c for the whole run, or q to quit.",
@@ -229,7 +231,7 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	add_notices(screen, messages, false);
 	if (!used && !messages->len && area.height && shown &&
 	    shown->capabilities & CAPABILITY_SCHED)
-		pen_text(&pen, STYLE_FAINT, " No findings.");
+		line_text(&writer, STYLE_FAINT, " No findings.");
 
 	/* The first message is worth reading in full; the others get a line each. */
 	for (guint i = 0; i < messages->len && used < area.height; i++) {
@@ -238,8 +240,8 @@ int header_draw_messages(const struct screen *screen, struct area area)
 
 		if (further)
 			lines.height = MIN(lines.height, i ? 1 : 2);
-		used += draw_message(screen, &g_array_index(messages, struct message, i), lines,
-				     used + lines.height == area.height ? further : 0);
+		used += draw_message(screen, &g_array_index(messages, struct header_message, i),
+				     lines, used + lines.height == area.height ? further : 0);
 	}
 	return area.height;
 }

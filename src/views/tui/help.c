@@ -6,20 +6,22 @@
 #define NAME_WIDTH 15
 #define READING_HINTS "Esc back|Up/Down scroll|PgUp/PgDn page"
 
-static void explain(struct sheet *sheet, enum style style, const char *name, const char *help)
+static void explain(struct detail_page *detail, enum style style, const char *name,
+		    const char *help)
 {
-	pen_cell(sheet_line(sheet), style, name, NAME_WIDTH, FIT_LEFT);
-	sheet_hang(sheet, STYLE_PLAIN, help);
+	line_cell(detail_line(detail), style, name, NAME_WIDTH, FIT_LEFT);
+	detail_wrap(detail, STYLE_PLAIN, help);
 }
 
-static void explain_column(struct sheet *sheet, const struct list_spec *spec, const char *word)
+static void explain_column(struct detail_page *detail, const struct list_spec *spec,
+			   const char *word)
 {
-	const struct table *table = list_table(spec, sheet->page.screen->grouping);
+	const struct table *table = list_table(spec, detail->page.screen->grouping);
 	g_autofree char *key = g_strndup(word, strcspn(word, "?"));
 	const struct column *column = table_column(table, key);
 
 	if (column)
-		explain(sheet, STYLE_STRONG, column->heading, column->help);
+		explain(detail, STYLE_STRONG, column->heading, column->help);
 	if (strcmp(key, KEY_RECENT) != 0 || !spec->trend)
 		return;
 
@@ -27,143 +29,151 @@ static void explain_column(struct sheet *sheet, const struct list_spec *spec, co
 		g_strdup_printf("%s in the last intervals, newest on the right, scaled by row",
 				table_column(table, spec->trend)->heading);
 
-	explain(sheet, STYLE_STRONG, "RECENT", help);
+	explain(detail, STYLE_STRONG, "RECENT", help);
 }
 
 /* Those that every width shows come first. */
-static void explain_columns(struct sheet *sheet, const struct list_spec *spec)
+static void explain_columns(struct detail_page *detail, const struct list_spec *spec)
 {
 	g_autofree char *title = g_strdup_printf("Columns of %s", spec->title);
-	g_auto(GStrv) words = choice_words(sheet->page.screen, spec);
+	g_auto(GStrv) words = choice_words(detail->page.screen, spec);
 
-	sheet_titled(sheet, BREADTH_WIDE, title);
+	detail_titled_section(detail, SECTION_WIDE, title);
 	for (int optional = 0; optional <= 1; optional++) {
 		for (char **word = words; *word; word++) {
 			if (g_str_has_suffix(*word, "?") == optional)
-				explain_column(sheet, spec, *word);
+				explain_column(detail, spec, *word);
 		}
 	}
 }
 
-static void explain_signs(struct sheet *sheet)
+static void explain_signs(struct detail_page *detail)
 {
-	const struct theme *theme = &sheet->page.screen->theme;
+	const struct theme *theme = &detail->page.screen->theme;
 
-	sheet_titled(sheet, BREADTH_WIDE, "Signs");
-	explain(sheet, STYLE_STRONG, "-", "Unknown: the source cannot tell");
-	explain(sheet, STYLE_STRONG, theme->charset == CHARSET_UTF8 ? "≥" : ">",
+	detail_titled_section(detail, SECTION_WIDE, "Signs");
+	explain(detail, STYLE_STRONG, "-", "Unknown: the source cannot tell");
+	explain(detail, STYLE_STRONG, theme->charset == CHARSET_UTF8 ? "≥" : ">",
 		"A lower bound: events were lost, or probes were shed");
-	explain(sheet, STYLE_STRONG, theme->glyphs->mark, "A marked row");
-	explain(sheet, STYLE_STRONG, "CPU bars", "");
-	pen_text(&sheet->pen, STYLE_USER, "user ");
-	pen_text(&sheet->pen, STYLE_SYSTEM, "system ");
-	pen_text(&sheet->pen, STYLE_INTERRUPT, "interrupts ");
-	pen_text(&sheet->pen, STYLE_UNKNOWN, "unknown (?)");
-	explain(sheet, STYLE_STRONG, "CPU heat map",
+	explain(detail, STYLE_STRONG, theme->glyphs->mark, "A marked row");
+	explain(detail, STYLE_STRONG, "CPU bars", "");
+	line_text(&detail->writer, STYLE_USER, "user ");
+	line_text(&detail->writer, STYLE_SYSTEM, "system ");
+	line_text(&detail->writer, STYLE_INTERRUPT, "interrupts ");
+	line_text(&detail->writer, STYLE_UNKNOWN, "unknown (?)");
+	explain(detail, STYLE_STRONG, "CPU heat map",
 		"A cell for each CPU, or for the busiest of a few; then the line's mean");
 }
 
-static void explain_keys(struct sheet *sheet)
+static void explain_key(const struct key_entry *entry, void *detail)
 {
-	sheet_titled(sheet, BREADTH_WIDE, "Keys");
-	for (const struct key_entry *entry = key_table; entry->names; entry++)
-		explain(sheet, STYLE_KEY, entry->names, entry->help);
+	explain(detail, STYLE_KEY, entry->names, entry->help);
 }
 
-/* Leaves room for the columns on the first screen. */
-static void list_main_keys(struct sheet *sheet)
+static void explain_keys(struct detail_page *detail)
 {
-	struct pen *pen = NULL;
-
-	sheet_titled(sheet, BREADTH_WIDE, "Main keys; all of them follow below");
-	for (const struct key_entry *entry = key_table; entry->names; entry++) {
-		if (!entry->brief)
-			continue;
-		if (!pen || pen_room(pen) < (int)(strlen(entry->names) + strlen(entry->brief) + 1))
-			pen = sheet_line(sheet);
-		pen_text(pen, STYLE_KEY, entry->names);
-		pen_printf(pen, STYLE_PLAIN, " %s", entry->brief);
-		pen_split(pen, 3);
-	}
+	detail_titled_section(detail, SECTION_WIDE, "Keys");
+	keys_for_each(explain_key, detail);
 }
 
-static void draw_help(struct sheet *sheet)
+static void list_main_key(const struct key_entry *entry, void *context)
 {
-	const struct screen *screen = sheet->page.screen;
+	struct detail_page *detail = context;
+	struct line_writer *writer = &detail->writer;
+
+	if (!entry->brief)
+		return;
+	if (line_room(writer) < (int)(strlen(entry->names) + strlen(entry->brief) + 1))
+		detail_line(detail);
+	line_text(writer, STYLE_KEY, entry->names);
+	line_printf(writer, STYLE_PLAIN, " %s", entry->brief);
+	line_split(writer, 3);
+}
+
+/* A short list, so that the columns are explained without scrolling. */
+static void list_main_keys(struct detail_page *detail)
+{
+	detail_titled_section(detail, SECTION_WIDE, "Main keys; all of them follow below");
+	keys_for_each(list_main_key, detail);
+}
+
+static void draw_help(struct detail_page *detail)
+{
+	const struct screen *screen = detail->page.screen;
 	const struct view *view = all_views[screen->view];
-	bool side_by_side = sheet_is_broad(sheet);
+	bool side_by_side = detail_is_wide(detail);
 
 	if (side_by_side)
-		explain_keys(sheet);
+		explain_keys(detail);
 	else
-		list_main_keys(sheet);
-	if (sheet->topic)
-		explain_columns(sheet, sheet->topic);
+		list_main_keys(detail);
+	if (detail->subject_list)
+		explain_columns(detail, detail->subject_list);
 	for (int i = 0; screen->stack->len == 1 && i < VIEW_LIST_LIMIT && view->lists[i]; i++) {
-		if (view->lists[i] != sheet->topic)
-			explain_columns(sheet, view->lists[i]);
+		if (view->lists[i] != detail->subject_list)
+			explain_columns(detail, view->lists[i]);
 	}
-	explain_signs(sheet);
+	explain_signs(detail);
 	if (!side_by_side)
-		explain_keys(sheet);
+		explain_keys(detail);
 }
 
-static bool act_in_help(struct sheet *sheet, struct command command)
+static bool act_in_help(struct detail_page *detail, struct key_command command)
 {
 	if (command.action != ACTION_HELP)
 		return false;
-	screen_pop(sheet->page.screen);
+	screen_pop(detail->page.screen);
 	return true;
 }
 
 void open_help(struct screen *screen)
 {
-	static const struct sheet_ops ops = {
+	static const struct detail_ops ops = {
 		.draw = draw_help,
 		.act = act_in_help,
 		.hints = READING_HINTS,
 	};
 	const struct list_spec *list = screen_page(screen)->list;
 
-	sheet_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Help")->topic = list;
+	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Help")->subject_list = list;
 }
 
-static void draw_findings(struct sheet *sheet)
+static void draw_findings(struct detail_page *detail)
 {
-	const struct snapshot *snapshot = sheet->snapshot;
-	const GPtrArray *notices = sheet->page.screen->notices;
+	const struct snapshot *snapshot = detail->snapshot;
+	const GPtrArray *notices = detail->page.screen->notices;
 
-	sheet_titled(sheet, BREADTH_FULL, "Findings, worst first");
+	detail_titled_section(detail, SECTION_FULL, "Findings, worst first");
 	if (!snapshot->finding_count)
-		sheet_paragraph(sheet, STYLE_FAINT,
-				snapshot->capabilities & CAPABILITY_SCHED
-					? "Nothing looks wrong."
-					: "Unknown: there are no scheduler events to judge by.");
+		detail_paragraph(detail, STYLE_FAINT,
+				 snapshot->capabilities & CAPABILITY_SCHED
+					 ? "Nothing looks wrong."
+					 : "Unknown: there are no scheduler events to judge by.");
 	for (uint32_t i = 0; i < snapshot->finding_count; i++) {
 		const struct finding *finding = &snapshot->findings[i];
-		struct stop stop = { .id = i,
-				     .scope = scope_of_actor(&finding->subject),
-				     .name = finding->subject.name };
+		struct focus_item focus = { .id = i,
+					    .scope = scope_of_actor(&finding->subject),
+					    .name = finding->subject.name };
 
-		pen_cell(sheet_stop(sheet, stop), STYLE_WARNING, finding->kind, NAME_WIDTH,
-			 FIT_LEFT);
-		sheet_hang(sheet, STYLE_PLAIN, finding->text);
+		line_cell(detail_focus_line(detail, focus), STYLE_WARNING, finding->kind,
+			  NAME_WIDTH, FIT_LEFT);
+		detail_wrap(detail, STYLE_PLAIN, finding->text);
 	}
 	if (notices->len)
-		sheet_titled(sheet, BREADTH_FULL, "Notices, newest first");
+		detail_titled_section(detail, SECTION_FULL, "Notices, newest first");
 	for (guint i = notices->len; i--;) {
 		const struct notice *notice = notices->pdata[i];
 
-		explain(sheet, STYLE_NOTICE, notice->topic, notice->text);
+		explain(detail, STYLE_NOTICE, notice->topic, notice->text);
 	}
 }
 
 void open_findings(struct screen *screen)
 {
-	static const struct sheet_ops ops = {
+	static const struct detail_ops ops = {
 		.draw = draw_findings,
 		.hints = "Esc back|Enter open the victim|" TIME_HINTS,
 	};
 
-	sheet_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Findings");
+	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Findings");
 }

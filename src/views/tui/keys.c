@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tui/keys.h"
 
-#include <curses.h>
+#include "views/tui/view.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
 #define ESCAPE 0x1b
 #define DELETE 0x7f
+#define FUNCTION_KEY_COUNT 12
 
 /* clang-format off */
-const struct key_entry key_table[] = {
-	{ "1-9", "CPU, Latency, I/O, Syscalls, IRQs, Apps, Stalls, CPUs, Perf counters",
-	  ACTION_VIEW, { { '1', 0 }, { '2', 1 }, { '3', 2 }, { '4', 3 }, { '5', 4 }, { '6', 5 },
-			 { '7', 6 }, { '8', 7 }, { '9', 8 } }, "views" },
-	{ "F2 F3 F4", "CPU, Perf counters and I/O, as in lttngtop",
-	  ACTION_VIEW, { { KEY_F(2), 0 }, { KEY_F(3), 8 }, { KEY_F(4), 2 } }, NULL },
+static const struct key_entry key_table[] = {
 	{ "Tab Shift-Tab", "The next or the previous view",
 	  ACTION_VIEW_STEP, { { '\t', 1 }, { KEY_BTAB, -1 } }, NULL },
 	{ "v", "The next list of the I/O or Apps view, or the next part of a drill-down",
@@ -77,13 +73,71 @@ const struct key_entry key_table[] = {
 };
 /* clang-format on */
 
-struct command keys_lookup(int key)
+/* "1-9 a", with the views' titles as its help. */
+static struct key_entry describe_view_keys(GString *names, GString *help)
 {
-	for (const struct key_entry *entry = key_table; entry->names; entry++) {
-		for (const struct binding *binding = entry->bindings; binding->key; binding++) {
-			if (binding->key == key)
-				return (struct command){ entry->action, binding->argument };
+	for (int i = 0; i < view_count; i++) {
+		const struct view *view = all_views[i];
+		bool follows = i && all_views[i - 1]->key + 1 == view->key;
+		bool followed = i + 1 < view_count && all_views[i + 1]->key - 1 == view->key;
+
+		if (!follows || !followed)
+			g_string_append_printf(names, "%s%c",
+					       follows ? "-"
+					       : i     ? " "
+						       : "",
+					       view->key);
+		g_string_append_printf(help, "%s%s", i ? ", " : "",
+				       view->long_title ?: view->title);
+	}
+	return (struct key_entry){ .names = names->str, .help = help->str, .brief = "views" };
+}
+
+static struct key_entry describe_lttngtop_keys(GString *names, GString *help)
+{
+	const char *pending = NULL; /* the last title is preceded by "and" */
+
+	for (int number = 1; number <= FUNCTION_KEY_COUNT; number++) {
+		for (int i = 0; i < view_count; i++) {
+			if (all_views[i]->lttngtop_key != number)
+				continue;
+			g_string_append_printf(names, "%sF%d", pending ? " " : "", number);
+			if (pending)
+				g_string_append_printf(help, "%s%s", help->len ? ", " : "",
+						       pending);
+			pending = all_views[i]->long_title ?: all_views[i]->title;
 		}
 	}
-	return (struct command){ ACTION_NONE, 0 };
+	g_string_append_printf(help, " and %s, as in lttngtop", pending);
+	return (struct key_entry){ .names = names->str, .help = help->str };
+}
+
+void keys_for_each(void (*visit)(const struct key_entry *entry, void *context), void *context)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	g_autoptr(GString) help = g_string_new(NULL);
+	struct key_entry views = describe_view_keys(names, help);
+
+	visit(&views, context);
+	views = describe_lttngtop_keys(g_string_truncate(names, 0), g_string_truncate(help, 0));
+	visit(&views, context);
+	for (const struct key_entry *entry = key_table; entry->names; entry++)
+		visit(entry, context);
+}
+
+struct key_command keys_lookup(int key)
+{
+	for (int i = 0; i < view_count; i++) {
+		const struct view *view = all_views[i];
+
+		if (key == view->key || (view->lttngtop_key && key == KEY_F(view->lttngtop_key)))
+			return (struct key_command){ ACTION_VIEW, i };
+	}
+	for (const struct key_entry *entry = key_table; entry->names; entry++) {
+		for (const struct key_binding *binding = entry->bindings; binding->key; binding++) {
+			if (binding->key == key)
+				return (struct key_command){ entry->action, binding->argument };
+		}
+	}
+	return (struct key_command){ ACTION_NONE, 0 };
 }

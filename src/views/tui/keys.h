@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The one table of the screen's keys, which dispatch, the help page and the manual all walk. */
+/*
+ * The screen's key bindings, which dispatch, the help page and the manual all use. The keys that
+ * open views come from `struct view`. All of it is constant data, read on the main thread.
+ */
 #pragma once
 
 #include <stddef.h>
 
-enum action {
+enum key_action {
 	ACTION_NONE,
 	ACTION_VIEW,
 	ACTION_VIEW_STEP,
@@ -38,25 +41,24 @@ enum action {
 };
 
 /* What a key does: "move, by -1". */
-struct command {
-	enum action action;
+struct key_command {
+	enum key_action action;
 	int argument;
 };
 
-struct binding {
+struct key_binding {
 	int key; /* an ASCII character or a KEY_* of curses; 0 ends the list */
 	int argument;
 };
 
 struct key_entry {
-	const char *names; /* in ASCII, parted by spaces: "Up Down k j" */
+	const char *names; /* in ASCII, separated by spaces: "Up Down k j" */
 	const char *help; /* a phrase in ASCII, with no full stop */
-	enum action action;
-	struct binding bindings[10];
+	enum key_action action;
+	struct key_binding bindings[5];
 	const char *brief; /* a word or two, for the keys that a newcomer needs first; or NULL */
 };
 
-/* In the order of the manual. The last entry has no names. */
-extern const struct key_entry key_table[];
-
-struct command keys_lookup(int key);
+/* Visits the entries in the manual's order. An entry is valid only during its visit. */
+void keys_for_each(void (*visit)(const struct key_entry *entry, void *context), void *context);
+struct key_command keys_lookup(int key);

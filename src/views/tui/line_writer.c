@@ -5,103 +5,104 @@
 #include <string.h>
 
 #define CELL_BATCH 128
-/* Short of a whole cell, or those of neighbouring rows would run together. */
+/* Less than a whole cell, so that the sparklines of adjacent rows do not touch. */
 #define SPARKLINE_HEIGHT ((GLYPH_LEVELS - 2.0) / (GLYPH_LEVELS - 1))
 
-static attr_t attributes_of(const struct pen *pen, enum style style)
+static attr_t attributes_of(const struct line_writer *writer, enum style style)
 {
-	return pen->theme->styles[pen->over ? pen->over : style];
+	return writer->theme->styles[writer->override ? writer->override : style];
 }
 
 /* Most text is ASCII, which curses takes as cells at a fraction of the cost of decoding it. */
-static void put(struct pen *pen, enum style style, const GString *clean, int width)
+static void put(struct line_writer *writer, enum style style, const GString *clean, int width)
 {
-	attr_t attributes = attributes_of(pen, style);
+	attr_t attributes = attributes_of(writer, style);
 	chtype cells[CELL_BATCH];
 
 	if (clean->len <= CELL_BATCH && g_str_is_ascii(clean->str)) {
 		for (size_t i = 0; i < clean->len; i++)
 			cells[i] = (chtype)clean->str[i] | attributes;
-		mvaddchnstr(pen->y, pen->x, cells, (int)clean->len);
+		mvaddchnstr(writer->y, writer->x, cells, (int)clean->len);
 	} else {
 		attrset(attributes);
-		mvaddstr(pen->y, pen->x, clean->str);
+		mvaddstr(writer->y, writer->x, clean->str);
 		attrset(A_NORMAL);
 	}
-	pen->x += width;
+	writer->x += width;
 }
 
-struct pen pen_split(struct pen *pen, int width)
+struct line_writer line_split(struct line_writer *writer, int width)
 {
-	struct pen part = *pen;
+	struct line_writer part = *writer;
 
-	pen->x += CLAMP(width, 0, pen_room(pen));
-	part.end = pen->x;
+	writer->x += CLAMP(width, 0, line_room(writer));
+	part.end = writer->x;
 	return part;
 }
 
-void pen_highlight(struct pen *pen, enum style style)
+void line_highlight(struct line_writer *writer, enum style style)
 {
-	pen->over = style;
+	writer->override = style;
 
-	struct pen background = *pen;
+	struct line_writer background = *writer;
 
-	pen_repeat(&background, style, " ", pen_room(pen));
+	line_repeat(&background, style, " ", line_room(writer));
 }
 
-void pen_cell(struct pen *pen, enum style style, const char *raw, int width, enum text_fit fit)
+void line_cell(struct line_writer *writer, enum style style, const char *raw, int width,
+	       enum text_fit fit)
 {
-	width = CLAMP(width, 0, pen_room(pen));
-	if (pen->y < 0 || !width) {
-		pen->x += width;
+	width = CLAMP(width, 0, line_room(writer));
+	if (writer->y < 0 || !width) {
+		writer->x += width;
 		return;
 	}
 
 	g_autoptr(GString) clean = g_string_new(NULL);
 
-	text_append_fitted(clean, raw, width, fit, pen->theme->charset);
-	put(pen, style, clean, width);
+	text_append_fitted(clean, raw, width, fit, writer->theme->charset);
+	put(writer, style, clean, width);
 }
 
-int pen_measure(const struct pen *pen, const char *raw)
+int line_measure(const struct line_writer *writer, const char *raw)
 {
-	g_autofree char *clean = text_clean(raw, pen->theme->charset);
+	g_autofree char *clean = text_clean(raw, writer->theme->charset);
 
 	return text_width(clean);
 }
 
-void pen_text(struct pen *pen, enum style style, const char *raw)
+void line_text(struct line_writer *writer, enum style style, const char *raw)
 {
-	pen_cell(pen, style, raw, pen_measure(pen, raw), FIT_LEFT);
+	line_cell(writer, style, raw, line_measure(writer, raw), FIT_LEFT);
 }
 
-void pen_printf(struct pen *pen, enum style style, const char *format, ...)
+void line_printf(struct line_writer *writer, enum style style, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	g_autofree char *raw = g_strdup_vprintf(format, args);
 	va_end(args);
-	pen_text(pen, style, raw);
+	line_text(writer, style, raw);
 }
 
-void pen_repeat(struct pen *pen, enum style style, const char *glyph, int count)
+void line_repeat(struct line_writer *writer, enum style style, const char *glyph, int count)
 {
-	attr_t attributes = attributes_of(pen, style);
+	attr_t attributes = attributes_of(writer, style);
 	cchar_t cell;
 
-	count = CLAMP(count, 0, pen_room(pen));
-	if (pen->y >= 0 && count) {
+	count = CLAMP(count, 0, line_room(writer));
+	if (writer->y >= 0 && count) {
 		setcchar(&cell, (wchar_t[]){ g_utf8_get_char(glyph), 0 }, attributes & ~A_COLOR,
 			 PAIR_NUMBER(attributes), NULL);
-		mvhline_set(pen->y, pen->x, &cell, count);
+		mvhline_set(writer->y, writer->x, &cell, count);
 	}
-	pen->x += count;
+	writer->x += count;
 }
 
-const char *pen_words(struct pen *pen, enum style style, const char *clean)
+const char *line_words(struct line_writer *writer, enum style style, const char *clean)
 {
-	size_t length = text_prefix(clean, pen_room(pen));
+	size_t length = text_prefix(clean, line_room(writer));
 	const char *space = clean[length] ? memrchr(clean, ' ', length + 1) : NULL;
 
 	if (space && space > clean)
@@ -112,43 +113,43 @@ const char *pen_words(struct pen *pen, enum style style, const char *clean)
 
 	g_autofree char *line = g_strndup(clean, length);
 
-	pen_text(pen, style, line);
+	line_text(writer, style, line);
 	return clean + length + strspn(clean + length, " ");
 }
 
-void pen_fact(struct pen *pen, const char *label, enum style style, const char *raw)
+void line_labeled(struct line_writer *writer, const char *label, enum style style, const char *raw)
 {
-	if (!raw || 3 + pen_measure(pen, label) + pen_measure(pen, raw) > pen_room(pen))
+	if (!raw || 3 + line_measure(writer, label) + line_measure(writer, raw) > line_room(writer))
 		return;
-	pen_printf(pen, STYLE_FAINT, "  %s%s", label, *label ? " " : "");
-	pen_text(pen, style, raw);
+	line_printf(writer, STYLE_FAINT, "  %s%s", label, *label ? " " : "");
+	line_text(writer, style, raw);
 }
 
-void pen_bar(struct pen *pen, enum style style, double fraction, int width)
+void line_bar(struct line_writer *writer, enum style style, double fraction, int width)
 {
-	const struct glyphs *glyphs = pen->theme->glyphs;
-	struct pen bar = pen_split(pen, width);
-	int slivers =
-		fraction > 0 ? (int)ceil(MIN(fraction, 1) * pen_room(&bar) * GLYPH_LEVELS) : 0;
+	const struct glyphs *glyphs = writer->theme->glyphs;
+	struct line_writer bar = line_split(writer, width);
+	int eighths =
+		fraction > 0 ? (int)ceil(MIN(fraction, 1) * line_room(&bar) * GLYPH_LEVELS) : 0;
 
-	pen_repeat(&bar, style, glyphs->solid, slivers / GLYPH_LEVELS);
-	if (slivers % GLYPH_LEVELS)
-		pen_repeat(&bar, style, glyphs->slivers[slivers % GLYPH_LEVELS - 1], 1);
+	line_repeat(&bar, style, glyphs->solid, eighths / GLYPH_LEVELS);
+	if (eighths % GLYPH_LEVELS)
+		line_repeat(&bar, style, glyphs->eighths[eighths % GLYPH_LEVELS - 1], 1);
 }
 
-static const char *level_glyph(const struct pen *pen, double fraction)
+static const char *level_glyph(const struct line_writer *writer, double fraction)
 {
 	int level = fraction > 0 ? (int)lround(MIN(fraction, 1) * (GLYPH_LEVELS - 1)) : 0;
 
-	return isnan(fraction) ? " " : pen->theme->glyphs->levels[level];
+	return isnan(fraction) ? " " : writer->theme->glyphs->levels[level];
 }
 
-void pen_level(struct pen *pen, enum style style, double fraction)
+void line_level(struct line_writer *writer, enum style style, double fraction)
 {
-	pen_repeat(pen, style, level_glyph(pen, fraction), 1);
+	line_repeat(writer, style, level_glyph(writer, fraction), 1);
 }
 
-void pen_sparkline(struct pen *pen, const double *values, int count, double floor)
+void line_sparkline(struct line_writer *writer, const double *values, int count, double floor)
 {
 	double low = 0, high = floor;
 
@@ -161,23 +162,24 @@ void pen_sparkline(struct pen *pen, const double *values, int count, double floo
 
 		while (end < count && values[end] == values[start])
 			end++;
-		pen_repeat(pen, values[start] ? STYLE_CHART : STYLE_FAINT,
-			   level_glyph(pen, fraction * SPARKLINE_HEIGHT), end - start);
+		line_repeat(writer, values[start] ? STYLE_CHART : STYLE_FAINT,
+			    level_glyph(writer, fraction * SPARKLINE_HEIGHT), end - start);
 	}
 }
 
-void pen_slices(struct pen *pen, const struct slice *slices, size_t count, int width)
+void line_slices(struct line_writer *writer, const struct bar_slice *slices, size_t count,
+		 int width)
 {
-	struct pen bar = pen_split(pen, width);
+	struct line_writer bar = line_split(writer, width);
 	double total = 0, so_far = 0;
 	int start = bar.x;
 
-	width = pen_room(&bar);
+	width = line_room(&bar);
 	for (size_t i = 0; i < count; i++)
 		total += slices[i].amount;
 	for (size_t i = 0; total > 0 && i < count; i++) {
 		so_far += slices[i].amount;
-		pen_repeat(&bar, slices[i].style, slices[i].glyph,
-			   start + (int)lround(so_far / total * width) - bar.x);
+		line_repeat(&bar, slices[i].style, slices[i].glyph,
+			    start + (int)lround(so_far / total * width) - bar.x);
 	}
 }

@@ -3,15 +3,15 @@
 
 #include "views/tui/marks.h"
 
-void list_clear(struct list *list)
+void list_clear(struct list_pane *list)
 {
 	g_clear_pointer(&list->grid.rows, rows_free);
 	g_clear_pointer(&list->grid.trend, trend_free);
-	g_clear_pointer(&list->recipe, g_free);
+	g_clear_pointer(&list->cache_key, g_free);
 	list->grid.count = 0;
 }
 
-static void replace_rows(struct list *list, struct rows *rows)
+static void replace_rows(struct list_pane *list, struct rows *rows)
 {
 	struct grid *grid = &list->grid;
 	const struct column *trended = grid_first_column(rows, list->spec->trend);
@@ -29,20 +29,20 @@ static void replace_rows(struct list *list, struct rows *rows)
 	grid->count = 0;
 }
 
-void list_refresh(struct list *list, const char *filter)
+void list_refresh(struct list_pane *list, const char *filter)
 {
 	struct screen *screen = list->screen;
-	struct snapshot *snapshot = screen->playhead.shown;
+	struct snapshot *snapshot = screen->time_cursor.shown;
 	const struct choice *choice = choice_of(screen, list->spec);
-	g_autofree char *recipe = g_strdup_printf(
+	g_autofree char *cache_key = g_strdup_printf(
 		"%d %s %d %u %s", screen->grouping, choice->sort ? choice->sort : "",
 		choice->reverse, screen->marked_only ? screen->marks->len + 1 : 0, filter);
 
 	if (list->grid.rows && list->grid.rows->snapshot == snapshot &&
-	    !strcmp(recipe, list->recipe))
+	    !strcmp(cache_key, list->cache_key))
 		return;
-	g_free(list->recipe);
-	list->recipe = g_steal_pointer(&recipe);
+	g_free(list->cache_key);
+	list->cache_key = g_steal_pointer(&cache_key);
 	replace_rows(list, grid_rows(screen, list->spec, snapshot, list->scope, filter));
 
 	/* A row that has gone keeps the anchor, as it may be back in the next interval. */
@@ -52,28 +52,28 @@ void list_refresh(struct list *list, const char *filter)
 		found >= 0 ? (uint32_t)found : MIN(list->cursor, MAX(list_count(list), 1) - 1);
 }
 
-void list_draw(struct list *list, struct area area, bool focused)
+void list_draw(struct list_pane *list, struct area area, bool focused)
 {
 	const struct theme *theme = &list->screen->theme;
 	uint32_t lines = MAX(area.height - 1, 1), count = list_count(list);
-	struct pen pen = pen_at(theme, area.y, area.x, area.width);
+	struct line_writer writer = line_writer_at(theme, area.y, area.x, area.width);
 
 	list->area = area;
 	list->top = CLAMP(list->top, list->cursor - MIN(list->cursor, lines - 1), list->cursor);
 	list->top = MIN(list->top, count - MIN(count, lines));
 	grid_fit(&list->grid, area.width, list->top, lines);
-	grid_draw_heading(&list->grid, &pen);
+	grid_draw_heading(&list->grid, &writer);
 	for (int line = 1; line < area.height && list->top + line - 1 < count; line++) {
 		uint32_t index = list->top + line - 1;
 
-		pen = pen_at(theme, area.y + line, area.x, area.width);
+		writer = line_writer_at(theme, area.y + line, area.x, area.width);
 		if (focused && index == list->cursor)
-			pen_highlight(&pen, STYLE_CURSOR);
-		grid_draw_row(&list->grid, &pen, &list->grid.rows->row[index]);
+			line_highlight(&writer, STYLE_CURSOR);
+		grid_draw_row(&list->grid, &writer, &list->grid.rows->row[index]);
 	}
 }
 
-void list_move_to(struct list *list, int64_t index)
+void list_move_to(struct list_pane *list, int64_t index)
 {
 	if (!list_count(list))
 		return;
@@ -82,7 +82,7 @@ void list_move_to(struct list *list, int64_t index)
 	list->anchored = true;
 }
 
-static void step_sort(struct list *list, int step)
+static void step_sort(struct list_pane *list, int step)
 {
 	const struct grid *grid = &list->grid;
 	int at = step > 0 ? -1 : 0;
@@ -99,7 +99,7 @@ static void step_sort(struct list *list, int step)
 	}
 }
 
-static void act_on_row(struct list *list, enum action action)
+static void act_on_row(struct list_pane *list, enum key_action action)
 {
 	if (!list_count(list))
 		return;
@@ -113,7 +113,7 @@ static void act_on_row(struct list *list, enum action action)
 		list_open_row(list->screen, list->spec, list->grid.rows, row);
 }
 
-void list_act(struct list *list, struct command command)
+void list_act(struct list_pane *list, struct key_command command)
 {
 	struct choice *choice = choice_of(list->screen, list->spec);
 	int64_t page = (int64_t)command.argument * MAX(list->area.height - 1, 1);
@@ -148,7 +148,7 @@ void list_act(struct list *list, struct command command)
 	}
 }
 
-static void click_heading(struct list *list, int x)
+static void click_heading(struct list_pane *list, int x)
 {
 	struct choice *choice = choice_of(list->screen, list->spec);
 
@@ -164,7 +164,7 @@ static void click_heading(struct list *list, int x)
 	}
 }
 
-void list_click(struct list *list, int y, int x, bool focused)
+void list_click(struct list_pane *list, int y, int x, bool focused)
 {
 	uint32_t index = list->top + y - list->area.y - 1;
 

@@ -16,9 +16,9 @@ libtracetop_a_SOURCES += \
 	src/views/tui/meters.c \
 	src/views/tui/page.c src/views/tui/page.h \
 	src/views/tui/panes.c \
-	src/views/tui/parts.c src/views/tui/parts.h \
 	src/views/tui/screen.c \
 	src/views/tui/terminal.c src/views/tui/terminal.h \
 	src/views/tui/theme.c src/views/tui/theme.h \
 	src/views/tui/time_cursor.c src/views/tui/time_cursor.h \
-	src/views/tui/view.c src/views/tui/view.h
+	src/views/tui/view.c src/views/tui/view.h \
+	src/views/tui/widgets.c src/views/tui/widgets.h

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tui/marks.h"
 
-struct mark {
+struct row_mark {
 	struct scope subject;
 	uint32_t process_id;
 };
 
 GArray *marks_new(void)
 {
-	return g_array_new(false, false, sizeof(struct mark));
+	return g_array_new(false, false, sizeof(struct row_mark));
 }
 
-static struct mark mark_of(const struct row *row)
+static struct row_mark mark_of(const struct row *row)
 {
-	struct mark mark = { row->subject, row->process_id };
+	struct row_mark mark = { row->subject, row->process_id };
 
 	if (row->process_id && mark.subject.kind != SCOPE_THREAD)
 		mark.subject = scope_of(SCOPE_PROCESS, row->process_id);
@@ -22,11 +22,11 @@ static struct mark mark_of(const struct row *row)
 	return mark;
 }
 
-/* A process shares marks with its threads, but they do not with each other. */
-static int find(const GArray *marks, struct mark wanted)
+/* A process matches a mark on one of its threads and vice versa. Sibling threads do not. */
+static int find(const GArray *marks, struct row_mark wanted)
 {
 	for (guint i = 0; i < marks->len; i++) {
-		const struct mark *mark = &g_array_index(marks, struct mark, i);
+		const struct row_mark *mark = &g_array_index(marks, struct row_mark, i);
 
 		if (scope_equal(mark->subject, wanted.subject) ||
 		    (mark->process_id && mark->process_id == wanted.process_id &&
@@ -36,14 +36,14 @@ static int find(const GArray *marks, struct mark wanted)
 	return -1;
 }
 
-bool marks_hold(const GArray *marks, const struct row *row)
+bool marks_contain(const GArray *marks, const struct row *row)
 {
 	return find(marks, mark_of(row)) >= 0;
 }
 
 void marks_toggle(GArray *marks, const struct row *row)
 {
-	struct mark mark = mark_of(row);
+	struct row_mark mark = mark_of(row);
 	int index = find(marks, mark);
 
 	if (index < 0)

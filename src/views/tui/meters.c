@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-#define BAR_LEAST 19
-#define BAR_COMFORT 30
-#define BAR_MOST 62
+#define BAR_MIN 19
+#define BAR_PREFERRED 30
+#define BAR_MAX 62
 #define MAP_MARGIN 16
 
 static uint64_t busy_ns(const struct cpu_record *cpu)
@@ -27,10 +27,10 @@ static int digits(unsigned int number)
 	return number < 10 ? 1 : 1 + digits(number / 10);
 }
 
-static void draw_bar(struct pen *pen, const struct cpu_record *cpu, int number_width)
+static void draw_bar(struct line_writer *writer, const struct cpu_record *cpu, int number_width)
 {
-	const char *meter = pen->theme->glyphs->meter;
-	const struct slice slices[] = {
+	const char *meter = writer->theme->glyphs->meter;
+	const struct bar_slice slices[] = {
 		{ cpu->user_ns, STYLE_USER, meter },
 		{ cpu->system_ns, STYLE_SYSTEM, meter },
 		{ cpu->irq_ns + cpu->softirq_ns, STYLE_INTERRUPT, meter },
@@ -39,14 +39,14 @@ static void draw_bar(struct pen *pen, const struct cpu_record *cpu, int number_w
 	};
 	double busy = busy_fraction(cpu);
 
-	pen_printf(pen, STYLE_FAINT, " %s%-*u [", pen_room(pen) > BAR_LEAST + 5 ? "CPU" : "",
-		   number_width, cpu->cpu);
-	pen_slices(pen, slices, G_N_ELEMENTS(slices), pen_room(pen) - 6);
+	line_printf(writer, STYLE_FAINT, " %s%-*u [", line_room(writer) > BAR_MIN + 5 ? "CPU" : "",
+		    number_width, cpu->cpu);
+	line_slices(writer, slices, G_N_ELEMENTS(slices), line_room(writer) - 6);
 	if (!cpu->online || isnan(busy))
-		pen_text(pen, STYLE_FAINT, cpu->online ? "   -" : " off");
+		line_text(writer, STYLE_FAINT, cpu->online ? "   -" : " off");
 	else
-		pen_printf(pen, STYLE_PLAIN, "%3.0f%%", busy * 100);
-	pen_text(pen, STYLE_FAINT, "]");
+		line_printf(writer, STYLE_PLAIN, "%3.0f%%", busy * 100);
+	line_text(writer, STYLE_FAINT, "]");
 }
 
 static int divide_up(int a, int b)
@@ -56,39 +56,39 @@ static int divide_up(int a, int b)
 
 static int draw_bars(const struct screen *screen, struct area area)
 {
-	const struct snapshot *shown = screen->playhead.shown;
+	const struct snapshot *shown = screen->time_cursor.shown;
 	int count = shown->cpu_count;
-	int lines = MIN(divide_up(count, MAX(area.width / BAR_COMFORT, 1)), area.height);
+	int lines = MIN(divide_up(count, MAX(area.width / BAR_PREFERRED, 1)), area.height);
 	int across = divide_up(count, lines);
-	int width = MIN(area.width / across, BAR_MOST);
+	int width = MIN(area.width / across, BAR_MAX);
 
 	for (int i = 0; i < count; i++) {
-		struct pen pen = pen_at(&screen->theme, area.y + i / across,
-					area.x + i % across * width, width);
+		struct line_writer writer = line_writer_at(&screen->theme, area.y + i / across,
+							   area.x + i % across * width, width);
 
-		draw_bar(&pen, &shown->cpus[i], digits(shown->cpus[count - 1].cpu));
+		draw_bar(&writer, &shown->cpus[i], digits(shown->cpus[count - 1].cpu));
 	}
 	return divide_up(count, across);
 }
 
 /* A cell shows the busiest of its CPUs, since one saturated CPU is what matters. */
-static void draw_cell(struct pen *pen, const struct cpu_record *cpus, int count)
+static void draw_cell(struct line_writer *writer, const struct cpu_record *cpus, int count)
 {
 	double busy = NAN;
 
 	for (int i = 0; i < count; i++)
 		busy = fmax(busy, busy_fraction(&cpus[i]));
 	if (isnan(busy))
-		pen_text(pen, STYLE_UNKNOWN, "?");
+		line_text(writer, STYLE_UNKNOWN, "?");
 	else if (busy >= 0.5)
-		pen_level(pen, busy >= 0.9 ? STYLE_BLOCKED : STYLE_WAIT, busy);
+		line_level(writer, busy >= 0.9 ? STYLE_BLOCKED : STYLE_WAIT, busy);
 	else
-		pen_level(pen, busy >= 0.05 ? STYLE_USER : STYLE_FAINT, busy);
+		line_level(writer, busy >= 0.05 ? STYLE_USER : STYLE_FAINT, busy);
 }
 
 static int draw_map(const struct screen *screen, struct area area)
 {
-	const struct snapshot *shown = screen->playhead.shown;
+	const struct snapshot *shown = screen->time_cursor.shown;
 	int count = shown->cpu_count, room = MAX(area.width - MAP_MARGIN, 1);
 	int in_cell = divide_up(count, room * area.height);
 	int lines = divide_up(divide_up(count, in_cell), room);
@@ -96,32 +96,33 @@ static int draw_map(const struct screen *screen, struct area area)
 	int number_width = digits(shown->cpus[count - 1].cpu);
 
 	for (int first = 0; first < count; first += in_line) {
-		struct pen pen =
-			pen_at(&screen->theme, area.y + first / in_line, area.x, area.width);
+		struct line_writer writer = line_writer_at(&screen->theme, area.y + first / in_line,
+							   area.x, area.width);
 		int end = MIN(first + in_line, count);
 		struct cpu_record sum = { 0 };
 
-		pen_printf(&pen, STYLE_FAINT, " CPU%-*u ", number_width, shown->cpus[first].cpu);
+		line_printf(&writer, STYLE_FAINT, " CPU%-*u ", number_width,
+			    shown->cpus[first].cpu);
 		for (int i = first; i < end; i += in_cell)
-			draw_cell(&pen, &shown->cpus[i], MIN(in_cell, end - i));
+			draw_cell(&writer, &shown->cpus[i], MIN(in_cell, end - i));
 		for (int i = first; i < end; i++) {
 			sum.user_ns += busy_ns(&shown->cpus[i]);
 			sum.idle_ns += shown->cpus[i].idle_ns;
 		}
 		if (!isnan(busy_fraction(&sum)))
-			pen_printf(&pen, STYLE_PLAIN, " %3.0f%%", busy_fraction(&sum) * 100);
+			line_printf(&writer, STYLE_PLAIN, " %3.0f%%", busy_fraction(&sum) * 100);
 	}
 	return divide_up(count, in_line);
 }
 
 int header_draw_cpus(const struct screen *screen, struct area area)
 {
-	const struct snapshot *shown = screen->playhead.shown;
+	const struct snapshot *shown = screen->time_cursor.shown;
 
 	if (!area.height || !shown || !shown->cpu_count ||
 	    !(shown->capabilities & CAPABILITY_SCHED))
 		return 0;
-	if ((int)shown->cpu_count <= area.width / BAR_LEAST * area.height)
+	if ((int)shown->cpu_count <= area.width / BAR_MIN * area.height)
 		return draw_bars(screen, area);
 	return draw_map(screen, area);
 }

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tui/page.h"
 
-/* Following culprits can go round in circles, and each page holds snapshots. */
+/* The user can follow culprits in a circle, and each page holds snapshots. */
 #define STACK_LIMIT 64
 
-struct page *screen_page(const struct screen *screen)
+struct tui_page *screen_page(const struct screen *screen)
 {
 	const GPtrArray *stack = screen->stack;
 
 	return stack->len ? stack->pdata[stack->len - 1] : screen->views[screen->view];
 }
 
-void screen_push(struct screen *screen, struct page *page)
+void screen_push(struct screen *screen, struct tui_page *page)
 {
 	if (screen->stack->len == STACK_LIMIT)
 		g_ptr_array_remove_index(screen->stack, 0);
@@ -23,7 +23,7 @@ void screen_pop(struct screen *screen)
 	g_ptr_array_remove_index(screen->stack, screen->stack->len - 1);
 }
 
-void screen_say(struct screen *screen, const char *format, ...)
+void screen_set_message(struct screen *screen, const char *format, ...)
 {
 	va_list args;
 
@@ -53,7 +53,7 @@ struct rows *screen_rows(const struct screen *screen, const struct table *table,
 	return rows;
 }
 
-void page_free(struct page *page)
+void page_free(struct tui_page *page)
 {
 	page->ops->release(page);
 	g_free(page->title);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the parts of the screen share. Below the header there is always one page: a view, or the
- * top of a stack of drill-downs. All of it belongs to the main thread.
+ * `struct screen`, the state of the whole interface, and the pages in it. Below the header there is
+ * always one page: a view, or the top of a stack of drill-downs. screen_run() owns the screen, and
+ * the screen owns its pages. Main thread only.
  */
 #pragma once
 
@@ -10,30 +11,28 @@
 #include "views/tui/time_cursor.h"
 #include "views/views.h"
 
-#define VIEW_COUNT 9
-
 struct list_spec;
-struct page;
+struct tui_page;
 struct screen;
 
 struct page_ops {
 	/* A page is drawn before each input that it gets, so it acts on what the user has seen. */
-	void (*draw)(struct page *page, struct area area);
-	void (*act)(struct page *page, struct command command);
-	void (*click)(struct page *page, int y, int x);
+	void (*draw)(struct tui_page *page, struct area area);
+	void (*act)(struct tui_page *page, struct key_command command);
+	void (*click)(struct tui_page *page, int y, int x);
 	/* Frees what it holds beyond `struct page`. */
-	void (*release)(struct page *page);
+	void (*release)(struct tui_page *page);
 };
 
-struct page {
+struct tui_page {
 	const struct page_ops *ops;
 	struct screen *screen;
 	char *title; /* raw bytes */
 	const char *hints; /* for the footer: "Enter open|Esc back" */
 	GString *filter; /* NULL if it has none */
-	const struct list_spec *list; /* that has the cursor, or NULL */
-	int32_t watched_tid; /* whose stacks it wants, or 0 */
-	enum action opened_by; /* if one key opens it from anywhere */
+	const struct list_spec *list; /* the list that has the cursor, or NULL */
+	int32_t watched_tid; /* the thread whose kernel stacks it shows, or 0 */
+	enum key_action opened_by; /* if one key opens it from anywhere */
 };
 
 enum row_level {
@@ -56,12 +55,12 @@ struct screen {
 	struct settings *settings;
 	struct symbols *symbols;
 	struct theme theme;
-	struct playhead playhead;
+	struct time_cursor time_cursor;
 	GPtrArray *notices;
-	char **offered; /* the UST tracepoints that can be chosen */
+	char **ust_tracepoints; /* the UST tracepoints that can be chosen */
 	int32_t watched_tid;
 
-	struct page *views[VIEW_COUNT];
+	struct tui_page **views; /* one for each of all_views */
 	int view;
 	GPtrArray *stack;
 
@@ -73,27 +72,27 @@ struct screen {
 
 	enum prompt prompt;
 	GString *typed_time;
-	char *message; /* stands in the footer until the next key */
+	char *message; /* shown in the footer until the next key */
 	struct area tabs;
 	struct area body;
-	bool unfinished; /* another draw would show more */
-	bool open_when_ready; /* Enter came before the figures that it was meant for */
-	bool touched; /* the user has pressed a key */
+	bool unfinished; /* sparklines are incomplete, so draw again */
+	bool open_when_ready; /* Enter was pressed while the time cursor was waiting */
+	bool had_input; /* the user has pressed a key */
 	bool quit;
 };
 
 /* The page that is shown. */
-struct page *screen_page(const struct screen *screen);
+struct tui_page *screen_page(const struct screen *screen);
 /* Takes over the page and shows it. */
-void screen_push(struct screen *screen, struct page *page);
+void screen_push(struct screen *screen, struct tui_page *page);
 void screen_pop(struct screen *screen);
-void screen_say(struct screen *screen, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* The text of the topic's standing notice, or NULL. */
+void screen_set_message(struct screen *screen, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The text of the current notice with this topic, or NULL. */
 const char *screen_notice(const struct screen *screen, const char *topic);
 /* rows_build(), with names for addresses. */
 struct rows *screen_rows(const struct screen *screen, const struct table *table,
 			 struct snapshot *snapshot, struct scope scope);
-void page_free(struct page *page);
+void page_free(struct tui_page *page);
 
 static inline void screen_request(struct screen *screen, enum request_type type, int64_t number)
 {

@@ -7,28 +7,28 @@
 #define EXPLANATION_WIDTH 76
 
 struct panes {
-	struct page page;
+	struct tui_page page;
 	int count;
 	int focus;
 	bool focus_chosen; /* until then it is on the first list that has rows */
 	int title_y[VIEW_LIST_LIMIT];
-	struct list lists[VIEW_LIST_LIMIT];
+	struct list_pane lists[VIEW_LIST_LIMIT];
 };
 
-static char *why_empty(const struct panes *panes, const struct list *list)
+static char *why_empty(const struct panes *panes, const struct list_pane *list)
 {
 	const struct screen *screen = panes->page.screen;
 
 	if (panes->page.filter->len)
 		return g_strdup_printf(
 			"No row matches '%s'. Esc clears the filter%s.", panes->page.filter->str,
-			screen->playhead.totals ? "" : ", and c brings in what has exited");
+			screen->time_cursor.totals ? "" : ", and c brings in what has exited");
 	if (screen->marked_only && list->scope.kind == SCOPE_SELECTED)
 		return g_strdup("No row here is marked. Press m to see all rows.");
 	return list_why_empty(screen, list->spec);
 }
 
-static void explain(const struct panes *panes, const struct list *list, struct area area)
+static void explain(const struct panes *panes, const struct list_pane *list, struct area area)
 {
 	const struct theme *theme = &panes->page.screen->theme;
 	g_autofree char *raw = why_empty(panes, list);
@@ -36,28 +36,28 @@ static void explain(const struct panes *panes, const struct list *list, struct a
 	const char *rest = clean;
 
 	for (int line = 0; *rest && line < area.height; line++) {
-		struct pen pen = pen_at(theme, area.y + line, area.x + 2,
-					MIN(area.width - 3, EXPLANATION_WIDTH));
+		struct line_writer writer = line_writer_at(theme, area.y + line, area.x + 2,
+							   MIN(area.width - 3, EXPLANATION_WIDTH));
 
-		rest = pen_words(&pen, STYLE_FAINT, rest);
+		rest = line_words(&writer, STYLE_FAINT, rest);
 	}
 }
 
 static void draw_title(const struct panes *panes, int index, struct area area)
 {
-	const struct list *list = &panes->lists[index];
+	const struct list_pane *list = &panes->lists[index];
 	const struct theme *theme = &panes->page.screen->theme;
-	struct pen pen = pen_at(theme, area.y, area.x, area.width);
+	struct line_writer writer = line_writer_at(theme, area.y, area.x, area.width);
 	g_autofree char *title =
 		g_strdup(list->spec->table ? list->spec->title : list->grid.rows->table->name);
 
 	title[0] = g_ascii_toupper(title[0]);
-	pen_printf(&pen, index == panes->focus ? STYLE_TITLE : STYLE_STRONG, " %s ", title);
-	pen_printf(&pen, STYLE_FAINT, "(%u) ", list_count(list));
-	pen_repeat(&pen, STYLE_FAINT, theme->glyphs->rule, pen_room(&pen));
+	line_printf(&writer, index == panes->focus ? STYLE_TITLE : STYLE_STRONG, " %s ", title);
+	line_printf(&writer, STYLE_FAINT, "(%u) ", list_count(list));
+	line_repeat(&writer, STYLE_FAINT, theme->glyphs->rule, line_room(&writer));
 }
 
-/* Lines are dealt out in turn to the lists that can use them, two to the one with the cursor. */
+/* Gives lines in turn to the lists that can use them, two at a time to the focused one. */
 static void share_lines(const struct panes *panes, int spare, int *heights)
 {
 	for (int before = -1; spare > 0 && spare != before;) {
@@ -76,7 +76,7 @@ static void share_lines(const struct panes *panes, int spare, int *heights)
 
 static void draw_pane(struct panes *panes, int index, struct area area)
 {
-	struct list *list = &panes->lists[index];
+	struct list_pane *list = &panes->lists[index];
 
 	panes->title_y[index] = area.y;
 	if (panes->count > 1) {
@@ -96,7 +96,7 @@ static void draw_pane(struct panes *panes, int index, struct area area)
 	explain(panes, list, area);
 }
 
-static void panes_draw(struct page *page, struct area area)
+static void panes_draw(struct tui_page *page, struct area area)
 {
 	struct panes *panes = (struct panes *)page;
 	int heights[VIEW_LIST_LIMIT] = { 0 };
@@ -122,9 +122,9 @@ static void panes_draw(struct page *page, struct area area)
 }
 
 /* Moving off either end of a list leads into the next one that has rows. */
-static bool cross_over(struct panes *panes, int step)
+static bool move_to_adjacent_list(struct panes *panes, int step)
 {
-	const struct list *list = &panes->lists[panes->focus];
+	const struct list_pane *list = &panes->lists[panes->focus];
 	int64_t target = (int64_t)list->cursor + step;
 
 	if (target >= 0 && target < list_count(list))
@@ -139,7 +139,7 @@ static bool cross_over(struct panes *panes, int step)
 	return false;
 }
 
-/* An empty list is worth a visit only if it is out of sight. */
+/* Skips an empty list unless it is off the screen. */
 static void focus_next(struct panes *panes)
 {
 	for (int tries = 0; tries < panes->count; tries++) {
@@ -149,7 +149,7 @@ static void focus_next(struct panes *panes)
 	}
 }
 
-static void panes_act(struct page *page, struct command command)
+static void panes_act(struct tui_page *page, struct key_command command)
 {
 	struct panes *panes = (struct panes *)page;
 
@@ -159,17 +159,18 @@ static void panes_act(struct page *page, struct command command)
 	} else if (command.action == ACTION_FILTER) {
 		for (int i = 0; i < panes->count; i++)
 			list_act(&panes->lists[i], command);
-	} else if (command.action != ACTION_MOVE || !cross_over(panes, command.argument)) {
+	} else if (command.action != ACTION_MOVE ||
+		   !move_to_adjacent_list(panes, command.argument)) {
 		list_act(&panes->lists[panes->focus], command);
 	}
 }
 
-static void panes_click(struct page *page, int y, int x)
+static void panes_click(struct tui_page *page, int y, int x)
 {
 	struct panes *panes = (struct panes *)page;
 
 	for (int i = 0; i < panes->count; i++) {
-		struct list *list = &panes->lists[i];
+		struct list_pane *list = &panes->lists[i];
 		bool inside = y >= list->area.y && y < list->area.y + list->area.height;
 		bool focused = i == panes->focus;
 
@@ -182,7 +183,7 @@ static void panes_click(struct page *page, int y, int x)
 	}
 }
 
-static void panes_release(struct page *page)
+static void panes_release(struct tui_page *page)
 {
 	struct panes *panes = (struct panes *)page;
 
@@ -192,7 +193,8 @@ static void panes_release(struct page *page)
 		g_string_free(page->filter, true);
 }
 
-static struct page *panes_new(struct screen *screen, const struct view *view, struct scope scope)
+static struct tui_page *panes_new(struct screen *screen, const struct view *view,
+				  struct scope scope)
 {
 	static const struct page_ops ops = {
 		.draw = panes_draw,
@@ -202,14 +204,14 @@ static struct page *panes_new(struct screen *screen, const struct view *view, st
 	};
 	struct panes *panes = g_new0(struct panes, 1);
 
-	panes->page = (struct page){
+	panes->page = (struct tui_page){
 		.ops = &ops,
 		.screen = screen,
 		.title = g_strdup(view->title),
 		.list = view->lists[0],
 	};
 	for (; panes->count < VIEW_LIST_LIMIT && view->lists[panes->count]; panes->count++) {
-		struct list *list = &panes->lists[panes->count];
+		struct list_pane *list = &panes->lists[panes->count];
 
 		list->screen = screen;
 		list->spec = view->lists[panes->count];
@@ -218,9 +220,9 @@ static struct page *panes_new(struct screen *screen, const struct view *view, st
 	return &panes->page;
 }
 
-struct page *view_page_new(struct screen *screen, const struct view *view)
+struct tui_page *view_page_new(struct screen *screen, const struct view *view)
 {
-	struct page *page = panes_new(screen, view, scope_of(SCOPE_SELECTED, 0));
+	struct tui_page *page = panes_new(screen, view, scope_of(SCOPE_SELECTED, 0));
 
 	page->filter = screen->filter;
 	page->hints = view->hints;
@@ -230,7 +232,7 @@ struct page *view_page_new(struct screen *screen, const struct view *view)
 void open_list(struct screen *screen, const struct list_spec *spec, struct scope scope,
 	       const char *title)
 {
-	struct page *page =
+	struct tui_page *page =
 		panes_new(screen, &(struct view){ .title = title, .lists = { spec } }, scope);
 
 	page->filter = g_string_new(NULL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The screen's life: it sleeps until there is news or input, and then draws. */
+/* The screen's main loop: it sleeps until a snapshot, a symbol or input arrives, then draws. */
 #include "base/clock.h"
 #include "views/tui/choices.h"
 #include "views/tui/dispatch.h"
@@ -7,10 +7,13 @@
 #include "views/tui/marks.h"
 #include "symbols/symbols.h"
 
-/* A trace that loads has news all the time. Drawing it takes at most one part in REST_FACTOR. */
-#define REST_NS (40 * NS_PER_MS)
-#define REST_FACTOR 5
-/* A held key or a paste must not keep the result from the terminal. */
+/*
+ * A loading trace publishes constantly. Redraws for it are at least REDRAW_PERIOD_NS apart, and
+ * take at most 1 / REDRAW_COST_FACTOR of the time.
+ */
+#define REDRAW_PERIOD_NS (40 * NS_PER_MS)
+#define REDRAW_COST_FACTOR 5
+/* Output is flushed at least this often while a key is held or text is pasted. */
 #define INPUT_BURST_NS (50 * NS_PER_MS)
 
 bool screen_check(const struct view_config *config, GError **error)
@@ -32,7 +35,7 @@ static void apply_options(struct screen *screen)
 		if (list_table(chosen, grouping) == table)
 			screen->grouping = grouping;
 	}
-	for (int view = 0; table && view < VIEW_COUNT; view++) {
+	for (int view = 0; table && view < view_count; view++) {
 		for (int i = 0; i < VIEW_LIST_LIMIT && all_views[view]->lists[i]; i++) {
 			if (all_views[view]->lists[i]->table == table) {
 				screen->view = view;
@@ -43,20 +46,21 @@ static void apply_options(struct screen *screen)
 	if (config->sort && choice_can_sort_by(chosen, config->sort))
 		choice_sort_by(choice_of(screen, chosen), config->sort);
 	else if (config->sort)
-		screen_say(screen, "%s has no column '%s' to sort by; add --table.", chosen->title,
-			   config->sort);
+		screen_set_message(screen, "%s has no column '%s' to sort by; add --table.",
+				   chosen->title, config->sort);
 }
 
 static void screen_init(struct screen *screen)
 {
 	theme_init(&screen->theme);
 	screen->symbols = symbols_new(SYMBOLS_BACKGROUND);
-	screen->playhead.snapshots = screen->snapshots;
+	screen->time_cursor.snapshots = screen->snapshots;
 	screen->stack = g_ptr_array_new_with_free_func((GDestroyNotify)page_free);
 	screen->marks = marks_new();
 	screen->filter = g_string_new(NULL);
 	screen->typed_time = g_string_new(NULL);
-	for (int i = 0; i < VIEW_COUNT; i++)
+	screen->views = g_new(struct tui_page *, view_count);
+	for (int i = 0; i < view_count; i++)
 		screen->views[i] = view_page_new(screen, all_views[i]);
 	apply_options(screen);
 }
@@ -64,36 +68,37 @@ static void screen_init(struct screen *screen)
 static void screen_clear(struct screen *screen)
 {
 	g_ptr_array_unref(screen->stack);
-	for (int i = 0; i < VIEW_COUNT; i++)
+	for (int i = 0; i < view_count; i++)
 		page_free(screen->views[i]);
-	playhead_clear(&screen->playhead);
+	g_free(screen->views);
+	time_cursor_clear(&screen->time_cursor);
 	symbols_free(screen->symbols);
 	g_ptr_array_unref(screen->notices);
 	g_array_unref(screen->marks);
 	g_string_free(screen->filter, true);
 	g_string_free(screen->typed_time, true);
-	g_strfreev(screen->offered);
+	g_strfreev(screen->ust_tracepoints);
 	g_free(screen->message);
 }
 
 static void update(struct screen *screen)
 {
-	symbols_clear_fd(screen->symbols);
-	playhead_update(&screen->playhead);
+	symbols_collect(screen->symbols);
+	time_cursor_update(&screen->time_cursor);
 	g_clear_pointer(&screen->notices, g_ptr_array_unref);
 	screen->notices = snapshot_queue_notices(screen->snapshots);
 	frame_draw(screen);
-	if (screen->open_when_ready && !screen->playhead.waiting) {
-		dispatch_command(screen, (struct command){ ACTION_OPEN, 0 });
+	if (screen->open_when_ready && !screen->time_cursor.waiting) {
+		dispatch_command(screen, (struct key_command){ ACTION_OPEN, 0 });
 		frame_draw(screen);
 	}
 }
 
 /* Returns whether there was any. */
-static bool take_input(struct screen *screen, struct terminal *terminal)
+static bool handle_input(struct screen *screen, struct terminal *terminal)
 {
 	uint64_t deadline_ns = clock_now_ns() + INPUT_BURST_NS;
-	struct input input;
+	struct terminal_input input;
 	bool any = false;
 
 	while (!screen->quit && clock_now_ns() < deadline_ns && terminal_read(terminal, &input)) {
@@ -113,30 +118,30 @@ static void follow_watched_thread(struct screen *screen)
 	screen->watched_tid = tid;
 }
 
-static bool is_over(const struct screen *screen)
+static bool should_exit(const struct screen *screen)
 {
-	const struct snapshot_queue_status *status = &screen->playhead.status;
+	const struct snapshot_queue_status *status = &screen->time_cursor.status;
 
 	return screen->quit || status->quit ||
-	       (status->ended && screen->config->command && !screen->touched);
+	       (status->ended && screen->config->command && !screen->had_input);
 }
 
 static void run(struct screen *screen, struct terminal *terminal)
 {
-	uint64_t rested_ns = 0;
+	uint64_t next_draw_ns = 0;
 	bool busy = false;
 
-	for (update(screen); !is_over(screen);) {
+	for (update(screen); !should_exit(screen);) {
 		uint64_t now_ns = clock_now_ns();
-		bool resting = now_ns < rested_ns;
+		bool rate_limited = now_ns < next_draw_ns;
 		int fds[] = { snapshot_queue_fd(screen->snapshots), symbols_fd(screen->symbols) };
-		int timeout_ms = resting ? (int)((rested_ns - now_ns) / NS_PER_MS) + 1 : -1;
+		int timeout_ms = rate_limited ? (int)((next_draw_ns - now_ns) / NS_PER_MS) + 1 : -1;
 
 		follow_watched_thread(screen);
 		refresh();
 
 		/* Curses may hold input that poll cannot see. */
-		int ready = terminal_wait(terminal, fds, resting ? 0 : G_N_ELEMENTS(fds),
+		int ready = terminal_wait(terminal, fds, rate_limited ? 0 : G_N_ELEMENTS(fds),
 					  busy || screen->unfinished ? 0 : timeout_ms);
 
 		if (ready < 0)
@@ -144,9 +149,10 @@ static void run(struct screen *screen, struct terminal *terminal)
 		if (ready || screen->unfinished) {
 			now_ns = clock_now_ns();
 			update(screen);
-			rested_ns = now_ns + MAX(REST_NS, REST_FACTOR * (clock_now_ns() - now_ns));
+			next_draw_ns = now_ns + MAX(REDRAW_PERIOD_NS,
+						    REDRAW_COST_FACTOR * (clock_now_ns() - now_ns));
 		}
-		busy = take_input(screen, terminal);
+		busy = handle_input(screen, terminal);
 	}
 }
 

@@ -19,12 +19,12 @@
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,	 SIGILL, SIGTRAP,
 				     SIGSYS,  SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM };
 
-/* What a signal handler needs to give the terminal back, since it may not call curses. */
+/* What a signal handler needs to restore the terminal, since it may not call curses. */
 static struct {
 	struct termios modes;
 	char reset[256];
 	struct sigaction previous[NSIG];
-} rescue;
+} crash_state;
 
 struct terminal {
 	SCREEN *curses;
@@ -35,10 +35,10 @@ struct terminal {
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
-	const struct sigaction *previous = &rescue.previous[number];
+	const struct sigaction *previous = &crash_state.previous[number];
 
-	if (write(STDOUT_FILENO, rescue.reset, strlen(rescue.reset)) >= 0)
-		tcsetattr(STDOUT_FILENO, TCSANOW, &rescue.modes);
+	if (write(STDOUT_FILENO, crash_state.reset, strlen(crash_state.reset)) >= 0)
+		tcsetattr(STDOUT_FILENO, TCSANOW, &crash_state.modes);
 	sigaction(number, previous, NULL);
 	if (previous->sa_flags & SA_SIGINFO)
 		previous->sa_sigaction(number, info, context);
@@ -55,31 +55,32 @@ static void add_reset(const char *capability)
 
 	g_autofree char *unpadded = g_strndup(text, strcspn(text, "$"));
 
-	g_strlcat(rescue.reset, unpadded, sizeof(rescue.reset));
+	g_strlcat(crash_state.reset, unpadded, sizeof(crash_state.reset));
 }
 
-static void arm_rescue(void)
+static void install_crash_handlers(void)
 {
 	struct sigaction action = { .sa_sigaction = on_fatal_signal,
 				    .sa_flags = SA_SIGINFO | SA_ONSTACK };
 
-	g_strlcpy(rescue.reset, has_mouse() ? "\033[?1006;1000l" : "", sizeof(rescue.reset));
+	g_strlcpy(crash_state.reset, has_mouse() ? "\033[?1006;1000l" : "",
+		  sizeof(crash_state.reset));
 	add_reset("sgr0");
 	add_reset("cnorm");
 	add_reset("rmkx");
 	add_reset("rmcup");
-	g_strlcat(rescue.reset, "\r\n", sizeof(rescue.reset));
+	g_strlcat(crash_state.reset, "\r\n", sizeof(crash_state.reset));
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++) {
 		int number = fatal_signals[i];
 
-		sigaction(number, NULL, &rescue.previous[number]);
-		if (rescue.previous[number].sa_handler != SIG_IGN)
+		sigaction(number, NULL, &crash_state.previous[number]);
+		if (crash_state.previous[number].sa_handler != SIG_IGN)
 			sigaction(number, &action, NULL);
 	}
 }
 
-/* The older reports, which terminfo may ask for, end at column 223. */
-static void ask_for_wide_mouse(bool on)
+/* The older X10 mouse reports, which terminfo may ask for, end at column 223. */
+static void set_sgr_mouse(bool on)
 {
 	if (has_mouse()) {
 		fputs(on ? "\033[?1006h" : "\033[?1006l", stdout);
@@ -138,7 +139,7 @@ static bool start_curses(struct terminal *terminal, GError **error)
 	 */
 	signal(SIGTSTP, do_nothing);
 	setlocale(LC_CTYPE, "");
-	tcgetattr(STDOUT_FILENO, &rescue.modes);
+	tcgetattr(STDOUT_FILENO, &crash_state.modes);
 	terminal->curses = newterm(NULL, stdout, terminal->keyboard);
 	if (!terminal->curses)
 		return error_set(error, ERROR_FAILED, "cannot start curses; use --batch");
@@ -179,34 +180,34 @@ struct terminal *terminal_open(GError **error)
 	define_common_keys();
 	mouseinterval(0);
 	mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
-	ask_for_wide_mouse(true);
-	arm_rescue();
+	set_sgr_mouse(true);
+	install_crash_handlers();
 	return terminal;
 }
 
 void terminal_close(struct terminal *terminal)
 {
 	if (terminal->curses) {
-		ask_for_wide_mouse(false);
+		set_sgr_mouse(false);
 		endwin();
 		delscreen(terminal->curses);
 	}
 	if (terminal->signal_fd >= 0) {
 		close(terminal->signal_fd);
 		for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
-			sigaction(fatal_signals[i], &rescue.previous[fatal_signals[i]], NULL);
+			sigaction(fatal_signals[i], &crash_state.previous[fatal_signals[i]], NULL);
 	}
 	if (terminal->keyboard && terminal->keyboard != stdin)
 		fclose(terminal->keyboard);
 	g_free(terminal);
 }
 
-/* Gives the terminal back and stops the process as Ctrl-Z would have. Returns when it goes on. */
+/* Restores the terminal and stops the process, as Ctrl-Z would. Returns after SIGCONT. */
 static void suspend(void)
 {
 	sigset_t stop;
 
-	ask_for_wide_mouse(false);
+	set_sgr_mouse(false);
 	endwin();
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
@@ -217,7 +218,7 @@ static void suspend(void)
 	signal(SIGTSTP, do_nothing);
 }
 
-static void take_signals(struct terminal *terminal)
+static void handle_signals(struct terminal *terminal)
 {
 	struct signalfd_siginfo info;
 	struct winsize size;
@@ -228,7 +229,7 @@ static void take_signals(struct terminal *terminal)
 	}
 	/* After SIGSTOP, the shell has set its own modes. */
 	reset_prog_mode();
-	ask_for_wide_mouse(true);
+	set_sgr_mouse(true);
 	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col)
 		resize_term(size.ws_row, size.ws_col);
 	clearok(curscr, TRUE);
@@ -258,30 +259,30 @@ int terminal_wait(struct terminal *terminal, const int *fds, size_t count, int t
 	if ((polled[KEYBOARD].revents | polled[DISPLAY].revents) & (POLLHUP | POLLERR | POLLNVAL))
 		return -1;
 	if (polled[SIGNALS].revents)
-		take_signals(terminal);
+		handle_signals(terminal);
 	for (size_t i = 0; i < count; i++)
 		ready |= !!polled[OWN + i].revents << i;
 	return ready;
 }
 
-static bool read_mouse(struct input *input)
+static bool read_mouse(struct terminal_input *input)
 {
 	MEVENT event;
 
 	if (getmouse(&event) != OK)
 		return false;
 	if (event.bstate & BUTTON1_PRESSED)
-		*input = (struct input){ .type = INPUT_CLICK, .y = event.y, .x = event.x };
+		*input = (struct terminal_input){ .type = INPUT_CLICK, .y = event.y, .x = event.x };
 	else if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
-		*input = (struct input){ .type = INPUT_WHEEL,
-					 .y = event.bstate & BUTTON4_PRESSED ? -1 : 1 };
+		*input = (struct terminal_input){ .type = INPUT_WHEEL,
+						  .y = event.bstate & BUTTON4_PRESSED ? -1 : 1 };
 	else
 		return false;
 	return true;
 }
 
 /* "<0;12;5M": a mouse report that curses decodes only where terminfo says to expect it. */
-static bool parse_mouse(const char *sequence, struct input *input)
+static bool parse_mouse(const char *sequence, struct terminal_input *input)
 {
 	g_auto(GStrv) parts = g_strsplit_set(sequence, "<;M", -1);
 	guint64 numbers[3];
@@ -293,17 +294,17 @@ static bool parse_mouse(const char *sequence, struct input *input)
 			return false;
 	}
 	if (numbers[0] == WHEEL_UP || numbers[0] == WHEEL_UP + 1)
-		*input =
-			(struct input){ .type = INPUT_WHEEL, .y = numbers[0] == WHEEL_UP ? -1 : 1 };
+		*input = (struct terminal_input){ .type = INPUT_WHEEL,
+						  .y = numbers[0] == WHEEL_UP ? -1 : 1 };
 	else
-		*input = (struct input){ .type = INPUT_CLICK,
-					 .y = (int)numbers[2] - 1,
-					 .x = (int)numbers[1] - 1 };
+		*input = (struct terminal_input){ .type = INPUT_CLICK,
+						  .y = (int)numbers[2] - 1,
+						  .x = (int)numbers[1] - 1 };
 	return input->type == INPUT_WHEEL || !numbers[0];
 }
 
-/* Follows an Esc. The bytes of a sequence that curses does not know must not act as keys. */
-static bool read_escape(struct input *input)
+/* Reads what follows an Esc, so that an unknown sequence's bytes do not act as keys. */
+static bool read_escape(struct terminal_input *input)
 {
 	char sequence[32] = "";
 	int byte = getch();
@@ -323,12 +324,13 @@ static bool read_escape(struct input *input)
 	return parse_mouse(sequence, input);
 }
 
-bool terminal_read(struct terminal *terminal, struct input *input)
+bool terminal_read(struct terminal *terminal, struct terminal_input *input)
 {
 	int key = terminal->resized ? KEY_RESIZE : getch();
 
 	terminal->resized = false;
-	*input = (struct input){ .type = key == KEY_RESIZE ? INPUT_RESIZE : INPUT_KEY, .key = key };
+	*input = (struct terminal_input){ .type = key == KEY_RESIZE ? INPUT_RESIZE : INPUT_KEY,
+					  .key = key };
 	if ((key == KEY_MOUSE && !read_mouse(input)) || (key == '\033' && !read_escape(input)))
 		input->type = INPUT_IGNORED;
 	return key != ERR;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The terminal under curses: taking it, reading it, and giving it back on every way out, a crash
- * and Ctrl-Z included. There is one at a time, and it belongs to the main thread.
+ * Starts curses, reads input, and restores the terminal on every way out, including a crash and
+ * Ctrl-Z. screen_run() owns the one `struct terminal`. Main thread only.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ enum input_type {
 	INPUT_IGNORED,
 };
 
-struct input {
+struct terminal_input {
 	enum input_type type;
 	int key;
 	int y;
@@ -39,4 +39,4 @@ void terminal_close(struct terminal *terminal);
  */
 int terminal_wait(struct terminal *terminal, const int *fds, size_t count, int timeout_ms);
 /* Takes one input without waiting, or is false. */
-bool terminal_read(struct terminal *terminal, struct input *input);
+bool terminal_read(struct terminal *terminal, struct terminal_input *input);

@@ -7,7 +7,7 @@
 
 #define OWN (-1) /* the terminal's own colour */
 
-struct ink {
+struct style_colors {
 	short foreground;
 	short background;
 	attr_t attributes;
@@ -18,8 +18,8 @@ struct ink {
  * or bring their own background.
  */
 static const struct {
-	struct ink rich; /* of 256 colours */
-	struct ink basic; /* of 8 */
+	struct style_colors rich; /* of 256 colours */
+	struct style_colors basic; /* of 8 */
 	attr_t mono;
 } palette[STYLE_COUNT] = {
 	[STYLE_PLAIN] = { { OWN, OWN, 0 }, { OWN, OWN, 0 }, 0 },
@@ -50,7 +50,7 @@ static const struct {
 
 static const struct glyphs unicode_glyphs = {
 	.levels = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
-	.slivers = { "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" },
+	.eighths = { "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" },
 	.solid = "█",
 	.dense = "▓",
 	.medium = "▒",
@@ -69,7 +69,7 @@ static const struct glyphs unicode_glyphs = {
 
 static const struct glyphs ascii_glyphs = {
 	.levels = { "_", ".", ":", "-", "=", "+", "*", "#" },
-	.slivers = { "|", "|", "|", "|", "#", "#", "#", "#" },
+	.eighths = { "|", "|", "|", "|", "#", "#", "#", "#" },
 	.solid = "#",
 	.dense = "=",
 	.medium = "x",
@@ -103,12 +103,12 @@ void theme_init(struct theme *theme)
 			 use_default_colors() == OK;
 	for (int style = 0; style < STYLE_COUNT; style++) {
 		/* With direct colour, numbers past 7 are shades of blue and no palette. */
-		const struct ink *ink =
+		const struct style_colors *colors =
 			COLORS == 256 ? &palette[style].rich : &palette[style].basic;
 
 		theme->styles[style] = palette[style].mono;
 		if (theme->colored && style != STYLE_PLAIN &&
-		    init_pair(style, ink->foreground, ink->background) == OK)
-			theme->styles[style] = COLOR_PAIR(style) | ink->attributes;
+		    init_pair(style, colors->foreground, colors->background) == OK)
+			theme->styles[style] = COLOR_PAIR(style) | colors->attributes;
 	}
 }

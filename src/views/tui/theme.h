@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* How things look on this terminal: styles named by their meaning, and the glyphs that it has. */
+/*
+ * The styles, named by their meaning, and the glyphs that this terminal can show. The theme is part
+ * of `struct screen` and constant after theme_init(). Main thread only.
+ */
 #pragma once
 
 #include <curses.h>
@@ -38,7 +41,7 @@ enum style {
 /* Each is one cell wide. */
 struct glyphs {
 	const char *levels[GLYPH_LEVELS]; /* from low to full height */
-	const char *slivers[GLYPH_LEVELS]; /* from thin to full width */
+	const char *eighths[GLYPH_LEVELS]; /* from thin to full width */
 	const char *solid;
 	const char *dense;
 	const char *medium;

@@ -9,164 +9,161 @@
 #define SECONDS_PER_DAY 86400
 #define TREND_FILL_NS (4 * NS_PER_MS)
 
-static void show(struct playhead *playhead, struct snapshot *snapshot)
+static void show(struct time_cursor *cursor, struct snapshot *snapshot)
 {
-	snapshot_unref(playhead->shown);
-	playhead->shown = snapshot;
+	snapshot_unref(cursor->shown);
+	cursor->shown = snapshot;
 }
 
-void playhead_clear(struct playhead *playhead)
+void time_cursor_clear(struct time_cursor *cursor)
 {
-	show(playhead, NULL);
-	g_clear_pointer(&playhead->final_totals, snapshot_unref);
+	show(cursor, NULL);
+	g_clear_pointer(&cursor->final_totals, snapshot_unref);
 }
 
-static void request(struct playhead *playhead, enum request_type type, int64_t number)
+static void request(struct time_cursor *cursor, enum request_type type, int64_t number)
 {
-	snapshot_queue_request(playhead->snapshots,
+	snapshot_queue_request(cursor->snapshots,
 			       &(struct request){ .type = type, .number = number });
 }
 
-static uint64_t oldest(const struct playhead *playhead)
+static uint64_t oldest(const struct time_cursor *cursor)
 {
-	return playhead->status.seekable ? 0 : playhead->status.first;
+	return cursor->status.seekable ? 0 : cursor->status.first;
 }
 
-static uint64_t newest(const struct playhead *playhead)
+static uint64_t newest(const struct time_cursor *cursor)
 {
-	return MAX(MAX(playhead->status.known, playhead->status.end), 1) - 1;
+	return MAX(MAX(cursor->status.known, cursor->status.end), 1) - 1;
 }
 
-static void follow_totals(struct playhead *playhead)
+static void follow_totals(struct time_cursor *cursor)
 {
-	if (playhead->paused && !playhead->waiting)
+	if (cursor->paused && !cursor->waiting)
 		return;
 
-	struct snapshot *totals = playhead->final_totals
-					  ? snapshot_ref(playhead->final_totals)
-					  : snapshot_queue_totals(playhead->snapshots);
+	struct snapshot *totals = cursor->final_totals ? snapshot_ref(cursor->final_totals)
+						       : snapshot_queue_totals(cursor->snapshots);
 
 	if (totals &&
-	    (totals == playhead->final_totals || totals->sequence >= playhead->oldest_totals)) {
-		show(playhead, totals);
-		playhead->waiting = false;
+	    (totals == cursor->final_totals || totals->sequence >= cursor->oldest_totals)) {
+		show(cursor, totals);
+		cursor->waiting = false;
 	} else {
 		snapshot_unref(totals);
 	}
 }
 
-static void follow_intervals(struct playhead *playhead)
+static void follow_intervals(struct time_cursor *cursor)
 {
-	if (playhead->paused && !playhead->waiting)
+	if (cursor->paused && !cursor->waiting)
 		return;
-	if (!playhead->paused)
-		playhead->sequence = newest(playhead);
-	playhead->sequence = MAX(playhead->sequence, oldest(playhead));
+	if (!cursor->paused)
+		cursor->sequence = newest(cursor);
+	cursor->sequence = MAX(cursor->sequence, oldest(cursor));
 
-	struct snapshot *interval =
-		snapshot_queue_interval(playhead->snapshots, playhead->sequence);
+	struct snapshot *interval = snapshot_queue_interval(cursor->snapshots, cursor->sequence);
 
 	if (interval) {
-		show(playhead, interval);
-		playhead->waiting = false;
-	} else if (playhead->waiting && playhead->status.seekable && !playhead->sought) {
-		request(playhead, REQUEST_SEEK, playhead->sequence);
-		playhead->sought = true;
+		show(cursor, interval);
+		cursor->waiting = false;
+	} else if (cursor->waiting && cursor->status.seekable && !cursor->seek_sent) {
+		request(cursor, REQUEST_SEEK, cursor->sequence);
+		cursor->seek_sent = true;
 	}
 }
 
-void playhead_update(struct playhead *playhead)
+void time_cursor_update(struct time_cursor *cursor)
 {
-	playhead->status = snapshot_queue_status(playhead->snapshots);
+	cursor->status = snapshot_queue_status(cursor->snapshots);
 	/* A seek reads the trace again, and must not take the whole trace's totals away. */
-	if (playhead->status.ended && !playhead->final_totals) {
-		playhead->final_totals = snapshot_queue_totals(playhead->snapshots);
-		if (playhead->final_totals && playhead->status.seekable && !playhead->moved)
-			playhead->totals = true;
+	if (cursor->status.ended && !cursor->final_totals) {
+		cursor->final_totals = snapshot_queue_totals(cursor->snapshots);
+		if (cursor->final_totals && cursor->status.seekable && !cursor->moved)
+			cursor->totals = true;
 	}
-	if (playhead->totals)
-		follow_totals(playhead);
+	if (cursor->totals)
+		follow_totals(cursor);
 	else
-		follow_intervals(playhead);
+		follow_intervals(cursor);
 }
 
-static void want_totals(struct playhead *playhead, bool totals)
+static void want_totals(struct time_cursor *cursor, bool totals)
 {
-	if (totals != playhead->totals && !playhead->final_totals)
-		request(playhead, REQUEST_TOTALS, totals);
-	playhead->totals = totals;
-	playhead->oldest_totals = newest(playhead);
-	playhead->waiting = true;
+	if (totals != cursor->totals && !cursor->final_totals)
+		request(cursor, REQUEST_TOTALS, totals);
+	cursor->totals = totals;
+	cursor->oldest_totals = newest(cursor);
+	cursor->waiting = true;
 }
 
-static void want_interval(struct playhead *playhead, uint64_t sequence, bool paused)
+static void want_interval(struct time_cursor *cursor, uint64_t sequence, bool paused)
 {
-	want_totals(playhead, false);
-	playhead->sequence = sequence;
-	playhead->paused = paused;
-	playhead->sought = false;
-	playhead_update(playhead);
+	want_totals(cursor, false);
+	cursor->sequence = sequence;
+	cursor->paused = paused;
+	cursor->seek_sent = false;
+	time_cursor_update(cursor);
 }
 
-void playhead_toggle_pause(struct playhead *playhead)
+void time_cursor_toggle_pause(struct time_cursor *cursor)
 {
-	if (!playhead->shown)
+	if (!cursor->shown)
 		return;
-	if (playhead->paused && !playhead->totals)
-		want_interval(playhead, newest(playhead), false);
+	if (cursor->paused && !cursor->totals)
+		want_interval(cursor, newest(cursor), false);
 	else
-		playhead->paused = !playhead->paused;
-	if (playhead->paused && playhead->totals)
-		playhead->sequence = playhead->shown->sequence;
-	playhead_update(playhead);
+		cursor->paused = !cursor->paused;
+	if (cursor->paused && cursor->totals)
+		cursor->sequence = cursor->shown->sequence;
+	time_cursor_update(cursor);
 }
 
-void playhead_toggle_totals(struct playhead *playhead)
+void time_cursor_toggle_totals(struct time_cursor *cursor)
 {
-	if (playhead->totals) {
-		want_interval(playhead, playhead->paused ? playhead->sequence : newest(playhead),
-			      playhead->paused);
+	if (cursor->totals) {
+		want_interval(cursor, cursor->paused ? cursor->sequence : newest(cursor),
+			      cursor->paused);
 		return;
 	}
-	want_totals(playhead, true);
-	playhead_update(playhead);
+	want_totals(cursor, true);
+	time_cursor_update(cursor);
 }
 
-/* Past the newest interval lies the present. */
-static void move_to(struct playhead *playhead, int64_t target)
+/* A step past the newest interval of a live capture ends the pause. */
+static void move_to(struct time_cursor *cursor, int64_t target)
 {
-	bool present = target > (int64_t)newest(playhead) && !playhead->status.seekable;
+	bool present = target > (int64_t)newest(cursor) && !cursor->status.seekable;
 
-	playhead->moved = true;
-	want_interval(playhead, CLAMP(target, (int64_t)oldest(playhead), (int64_t)newest(playhead)),
+	cursor->moved = true;
+	want_interval(cursor, CLAMP(target, (int64_t)oldest(cursor), (int64_t)newest(cursor)),
 		      !present);
 }
 
-bool playhead_step(struct playhead *playhead, int64_t intervals)
+bool time_cursor_step(struct time_cursor *cursor, int64_t intervals)
 {
-	uint64_t from = playhead->sequence;
-	bool was_paused = playhead->paused;
+	uint64_t from = cursor->sequence;
+	bool was_paused = cursor->paused;
 
-	if (!playhead->shown)
+	if (!cursor->shown)
 		return false;
-	if (!playhead->totals) {
-		move_to(playhead, (int64_t)from + intervals);
-		return playhead->sequence != from || playhead->paused != was_paused;
+	if (!cursor->totals) {
+		move_to(cursor, (int64_t)from + intervals);
+		return cursor->sequence != from || cursor->paused != was_paused;
 	}
-	if (playhead->paused)
-		move_to(playhead, from);
+	if (cursor->paused)
+		move_to(cursor, from);
 	else if (intervals < 0)
-		move_to(playhead, newest(playhead));
+		move_to(cursor, newest(cursor));
 	else
-		move_to(playhead, playhead->status.seekable ? 0 : INT64_MAX);
+		move_to(cursor, cursor->status.seekable ? 0 : INT64_MAX);
 	return true;
 }
 
-bool playhead_go_to_end(struct playhead *playhead, int direction)
+void time_cursor_go_to_end(struct time_cursor *cursor, int direction)
 {
-	if (playhead->shown)
-		move_to(playhead, direction < 0 ? 0 : INT64_MAX);
-	return playhead->shown;
+	if (cursor->shown)
+		move_to(cursor, direction < 0 ? 0 : INT64_MAX);
 }
 
 /* How long after the start of the snapshot a time of day is, within half a day either way. */
@@ -193,10 +190,10 @@ static bool parse_time_of_day(const struct snapshot *snapshot, const char *text,
 	return true;
 }
 
-bool playhead_go_to(struct playhead *playhead, const char *text, uint64_t interval_ns)
+bool time_cursor_go_to(struct time_cursor *cursor, const char *text, uint64_t interval_ns)
 {
-	const struct snapshot *shown = playhead->shown;
-	double first = oldest(playhead), last = newest(playhead), after_ns, target;
+	const struct snapshot *shown = cursor->shown;
+	double first = oldest(cursor), last = newest(cursor), after_ns, target;
 	char *rest;
 	double percent = g_ascii_strtod(text, &rest);
 	uint64_t ns;
@@ -213,37 +210,36 @@ bool playhead_go_to(struct playhead *playhead, const char *text, uint64_t interv
 		target = (double)ns / interval_ns;
 	else
 		return false;
-	move_to(playhead, (int64_t)CLAMP(target, first, last));
+	move_to(cursor, (int64_t)CLAMP(target, first, last));
 	return true;
 }
 
-void playhead_history(struct playhead *playhead, struct trend *trend, uint64_t row_id,
-		      double *values, int count)
+void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64_t row_id,
+			 double *values, int count)
 {
-	uint64_t last = playhead->shown->sequence;
+	uint64_t last = cursor->shown->sequence;
 	uint64_t deadline_ns = clock_now_ns() + TREND_FILL_NS;
 
-	for (uint64_t age = playhead->history_count; (int)age < count; age++)
-		playhead->history[playhead->history_count++] =
-			age <= last ? snapshot_queue_interval(playhead->snapshots, last - age)
-				    : NULL;
+	for (uint64_t age = cursor->history_count; (int)age < count; age++)
+		cursor->history[cursor->history_count++] =
+			age <= last ? snapshot_queue_interval(cursor->snapshots, last - age) : NULL;
 	for (int age = 0; age < count; age++) {
-		struct snapshot *interval = playhead->history[age];
-		bool reached = !playhead->history_reach || age < playhead->history_reach;
+		struct snapshot *interval = cursor->history[age];
+		bool reached = !cursor->history_cutoff || age < cursor->history_cutoff;
 
 		values[count - 1 - age] =
 			interval && reached ? trend_value(trend, interval, row_id) : NAN;
 		if (reached && age % 4 == 3 && clock_now_ns() > deadline_ns)
-			playhead->history_reach = age + 1;
+			cursor->history_cutoff = age + 1;
 	}
 }
 
-bool playhead_forget_history(struct playhead *playhead)
+bool time_cursor_release_history(struct time_cursor *cursor)
 {
-	bool complete = !playhead->history_reach;
+	bool complete = !cursor->history_cutoff;
 
-	while (playhead->history_count)
-		snapshot_unref(playhead->history[--playhead->history_count]);
-	playhead->history_reach = 0;
+	while (cursor->history_count)
+		snapshot_unref(cursor->history[--cursor->history_count]);
+	cursor->history_cutoff = 0;
 	return complete;
 }

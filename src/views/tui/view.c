@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tui/view.h"
 
-const struct view *const all_views[VIEW_COUNT] = {
+const struct view *const all_views[] = {
 	&view_cpu,  &view_latency, &view_io,   &view_syscalls, &view_irqs,
 	&view_apps, &view_stalls,  &view_cpus, &view_perf,
 };
+const int view_count = G_N_ELEMENTS(all_views);
 
 static const struct list_spec *const inner_lists[] = {
 	&list_threads,	  &list_late_threads, &list_members, &list_behind,   &list_sleeps,
@@ -24,7 +25,7 @@ static const struct {
 
 const struct list_spec *list_spec_at(size_t index)
 {
-	for (size_t view = 0; view < VIEW_COUNT; view++) {
+	for (int view = 0; view < view_count; view++) {
 		for (size_t i = 0; i < VIEW_LIST_LIMIT && all_views[view]->lists[i]; i++) {
 			if (!index--)
 				return all_views[view]->lists[i];
@@ -60,7 +61,7 @@ static const char *events_of(uint32_t capabilities)
 
 char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
 {
-	const struct snapshot *snapshot = screen->playhead.shown;
+	const struct snapshot *snapshot = screen->time_cursor.shown;
 	const char *no_kernel = screen_notice(screen, "kernel");
 	uint32_t needs = spec->needs | (spec->table ? spec->table->needs : CAPABILITY_SCHED);
 	uint32_t missing = needs & ~snapshot->capabilities;
@@ -98,7 +99,7 @@ void open_subject(struct screen *screen, struct scope subject, const char *name)
 		open_irq(screen, subject, name);
 		break;
 	default:
-		screen_say(screen, "There is nothing more to see of this row.");
+		screen_set_message(screen, "There is nothing more to see of this row.");
 	}
 }
 

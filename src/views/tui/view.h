@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A view is one or more lists, and a list is a table and some of its keys. Each view has a file
- * under views/, with the drill-downs that start from it.
+ * A view is one or more lists, and a list is a table and some of its columns. Both are constant
+ * data. Each view has a file in pages/, with the drill-downs that start from it, and an entry in
+ * all_views. Main thread only.
  */
 #pragma once
 
@@ -25,10 +26,10 @@ struct list_spec {
 	const char *sort; /* NULL for the table's own order */
 	const char *trend; /* the key that KEY_RECENT draws... */
 	double trend_floor; /* ...and the least value that reaches its full height */
-	uint32_t needs; /* abilities, beyond those of the table */
+	uint32_t needs; /* capabilities, beyond those of the table */
 	const char *empty; /* what to say when it has no rows */
 	const char *active; /* if set, keys of which one must be above 0 for a row to be listed */
-	bool itemizes; /* in a drill-down its rows are all of that subject: Enter opens the list */
+	bool opens_whole_list; /* in a drill-down, Enter on any row opens the whole list */
 	row_opener *open; /* NULL goes to the row's subject */
 };
 
@@ -39,15 +40,19 @@ struct list_spec {
 #define LIST_HINTS "Enter open|/ filter|<> sort|" TIME_HINTS "|Space mark|f columns|w record"
 
 struct view {
-	const char *title;
+	char key; /* opens it: any printable character that keys.c does not bind */
+	int lttngtop_key; /* the number of the function key that opened it in lttngtop, or 0 */
+	const char *title; /* on its tab */
+	const char *long_title; /* in the help, if that is not the title */
 	const char *hints;
 	const struct list_spec *lists[VIEW_LIST_LIMIT];
 };
 
 extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
 	view_stalls, view_cpus, view_perf;
-/* In the order of their keys. */
-extern const struct view *const all_views[VIEW_COUNT];
+/* In the order of their tabs. */
+extern const struct view *const all_views[];
+extern const int view_count;
 
 /* The lists that drill-downs share. */
 extern const struct list_spec list_threads, list_late_threads, list_members, list_behind,
@@ -65,7 +70,7 @@ char *list_why_empty(const struct screen *screen, const struct list_spec *spec);
 void list_open_row(struct screen *screen, const struct list_spec *spec, struct rows *rows,
 		   const struct row *row);
 
-struct page *view_page_new(struct screen *screen, const struct view *view);
+struct tui_page *view_page_new(struct screen *screen, const struct view *view);
 /* Opens one list of a scope's rows. */
 void open_list(struct screen *screen, const struct list_spec *spec, struct scope scope,
 	       const char *title);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "symbols/symbols.h"
-#include "symbols/kernel.h"
+#include "symbols/kallsyms.h"
 
 static __attribute__((noinline)) uintptr_t caller(void)
 {
@@ -64,9 +64,9 @@ static void test_functions(void)
 static void test_source_line(void)
 {
 	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
+	const int call_line = __LINE__ + 1;
 	struct code_place place = own_place(caller());
-	g_autofree char *expected =
-		g_strdup_printf("*tests/unit/symbols/symbols.c:%d", __LINE__ - 1);
+	g_autofree char *expected = g_strdup_printf("*tests/unit/symbols/symbols.c:%d", call_line);
 	g_autofree char *line = symbols_source_line(symbols, &place);
 
 	g_assert_nonnull(line);
@@ -114,7 +114,7 @@ static void test_background(void)
 	g_assert_cmpint(poll(&news, 1, 0), ==, 0);
 	g_free(symbols_function(symbols, &place));
 	g_assert_cmpint(poll(&news, 1, 60000), ==, 1);
-	symbols_clear_fd(symbols);
+	symbols_collect(symbols);
 	assert_function(symbols, place, "take_base");
 	g_assert_cmpint(poll(&news, 1, 0), ==, 0);
 	symbols_free(symbols);

@@ -48,7 +48,7 @@ static void test_hostile_names(void)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
 		for (const struct table *const *table = table_list(); *table; table++) {
-			if (i == 3 && !format_prometheus.takes(*table))
+			if (i == 3 && !format_prometheus.supports(*table))
 				continue;
 
 			g_autofree char *text =
@@ -254,7 +254,7 @@ static void test_prometheus_histograms_and_gauges(void)
 	printer_clear(&printer);
 }
 
-/* Runs a report over a feed whose reader has fallen 4 intervals behind the history. */
+/* Runs a report whose reader has fallen 4 intervals behind the history. */
 static char *report_of_queue(bool summary)
 {
 	struct snapshot_queue *snapshots =
@@ -314,6 +314,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/prometheus/renames", test_prometheus_renames);
 	g_test_add_func("/formats/prometheus/histograms-and-gauges",
 			test_prometheus_histograms_and_gauges);
-	g_test_add_func("/formats/feed", test_snapshot_queue);
+	g_test_add_func("/formats/slow-reader", test_snapshot_queue);
 	return g_test_run();
 }

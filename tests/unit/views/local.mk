@@ -5,3 +5,4 @@ UNIT_TESTS += tests/unit/views/tables
 tests_unit_views_tables_SOURCES = tests/unit/views/tables.c \
 	tests/unit/views/sample.c tests/unit/views/sample.h
 tests_unit_views_tables_LDADD = $(SCRIPT_LDADD)
+UNIT_TESTS += tests/unit/views/keys

@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "state/snapshot/snapshot.h"
 
-/* Interval `sequence`, two seconds long, from a source with every ability. */
+/* Interval `sequence`, two seconds long, from a source with every capability. */
 struct snapshot *sample_new(uint64_t sequence);
 /* A selected, sleeping thread whose serials are its ids. It is filled in, then added. */
 struct thread_record sample_thread(int32_t tid, int32_t pid, const char *name, uint64_t user_ns);
-/* The record's own ledger row. */
+/* Adds an entry to the record's stat table. */
 struct stat_entry *sample_stat_entry(struct thread_record *record, enum stat_kind kind,
 				     uint8_t variant, uint64_t id, const char *label);
 void sample_wait(struct thread_record *record, enum reason reason, struct actor by, uint64_t ns);

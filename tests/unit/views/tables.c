@@ -140,7 +140,6 @@ static void test_scopes(void)
 {
 	struct snapshot *snapshot = two_servers();
 	struct scope command = first_row(&table_commands, snapshot).subject;
-	struct thread_stats sum = { 0 };
 
 	assert_table(&table_threads, snapshot, scope_of(SCOPE_ALL, 0), "tid", "30; 11; 10; 20");
 	assert_table(&table_threads, snapshot, scope_of(SCOPE_THREAD, 30), "tid", "30");
@@ -152,11 +151,8 @@ static void test_scopes(void)
 	assert_table(&table_syscalls, snapshot, command, "pid comm calls", "- server 12");
 	assert_table(&table_syscalls, snapshot, scope_of(SCOPE_THREAD, 11), "comm calls",
 		     "server 3");
-	g_assert_true(scope_stats(snapshot, command, STAT_ALL, &sum));
-	g_assert_cmpuint(sum.counters.user_ns, ==, 340 * NS_PER_MS);
-	g_assert_cmpuint(stat_table_labelled(&sum.stat_table, "read")->syscall.calls, ==, 12);
-	g_assert_false(scope_stats(snapshot, scope_of(SCOPE_THREAD, 99), 0, &sum));
-	thread_stats_clear(&sum);
+	assert_table(&table_commands, snapshot, command, "user_ns", "340ms");
+	assert_table(&table_threads, snapshot, scope_of(SCOPE_THREAD, 99), "comm", "");
 	snapshot_unref(snapshot);
 }
 
@@ -273,7 +269,7 @@ static void test_sort_and_filter(void)
 	snapshot_unref(snapshot);
 }
 
-static void test_resting_threads_and_trends(void)
+static void test_idle_threads_and_trends(void)
 {
 	struct script *script = script_new(1, NULL);
 
@@ -309,7 +305,7 @@ static void test_resting_threads_and_trends(void)
 static void test_numbers(void)
 {
 	static const struct {
-		enum unit unit;
+		enum column_unit unit;
 		double number;
 		const char *text;
 	} cases[] = {
@@ -340,7 +336,7 @@ static void test_numbers(void)
 		double number = exp(step / 1000.0);
 
 		g_assert_cmpint(text_width(cell_number(UNIT_NS, number, CHARSET_UTF8).text), <=, 6);
-		for (enum unit unit = UNIT_BYTES; unit <= UNIT_BYTE_RATE; unit++)
+		for (enum column_unit unit = UNIT_BYTES; unit <= UNIT_BYTE_RATE; unit++)
 			g_assert_cmpint(text_width(cell_number(unit, number, CHARSET_UTF8).text),
 					<=, 5);
 	}
@@ -391,7 +387,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/tables/unknown-and-marked", test_unknown_and_marked);
 	g_test_add_func("/tables/folded", test_folded);
 	g_test_add_func("/tables/sort-and-filter", test_sort_and_filter);
-	g_test_add_func("/tables/resting-threads-and-trends", test_resting_threads_and_trends);
+	g_test_add_func("/tables/idle-threads-and-trends", test_idle_threads_and_trends);
 	g_test_add_func("/tables/numbers", test_numbers);
 	g_test_add_func("/tables/cgroup-names", test_cgroup_names);
 	return g_test_run();

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The I/O view, by process, by file and by disk, and one disk. */
-#include "views/tui/parts.h"
+#include "views/tui/widgets.h"
 
 #define KIB 1024
 
@@ -50,6 +50,8 @@ static const struct list_spec list_disks = {
 };
 
 const struct view view_io = {
+	.key = '3',
+	.lttngtop_key = 4,
 	.title = "I/O",
 	.hints = "v next list|t group|" LIST_HINTS,
 	.lists = { &list_io, &list_files, &list_disks },
@@ -71,34 +73,34 @@ const struct list_spec list_requests = {
 	.columns = "tid comm op bytes sector? issued_ns queue_ns device_ns in_flight writeback?",
 };
 
-static void draw_disk(struct sheet *sheet)
+static void draw_disk(struct detail_page *detail)
 {
-	static const struct fact facts[] = {
+	static const struct labeled_key values[] = {
 		{ "busy%", "busy_percent" }, { "in flight", "in_flight" },
 		{ "reads", "reads" },	     { "read", "read_bytes" },
 		{ "writes", "writes" },	     { "written", "write_bytes" },
 		{ "flushes", "flushes" },    { 0 },
 	};
-	static const struct fact histories[] = {
+	static const struct labeled_key histories[] = {
 		{ "p99", "latency_p99_ns" }, { "max", "latency_max_ns" },
 		{ "queue", "queue_p99_ns" }, { "B/s", "io_rate" },
 		{ "busy%", "busy_percent" }, { 0 },
 	};
-	struct item disk = item_of_subject(sheet, &table_disks, scope_of(SCOPE_ALL, 0));
+	struct row_ref disk = row_ref_of_subject(detail, &table_disks, scope_of(SCOPE_ALL, 0));
 
-	if (!part_heading(sheet, disk, NULL))
+	if (!widget_heading(detail, disk, NULL))
 		return;
-	part_facts(sheet, disk, facts);
-	part_list(sheet, BREADTH_WIDE, &list_disk_users, sheet->subject);
-	part_histogram(sheet, "Time in the device", &disk.row->disk->latency);
-	part_histogram(sheet, "Time queued", &disk.row->disk->queue);
-	part_list(sheet, BREADTH_WIDE, &list_requests, scope_of(SCOPE_ROW, disk.row->id));
-	part_histories(sheet, BREADTH_WIDE, disk, histories);
+	widget_values(detail, disk, values);
+	widget_list(detail, SECTION_WIDE, &list_disk_users, detail->subject);
+	widget_histogram(detail, "Time in the device", &disk.row->disk->latency);
+	widget_histogram(detail, "Time queued", &disk.row->disk->queue);
+	widget_list(detail, SECTION_WIDE, &list_requests, scope_of(SCOPE_ROW, disk.row->id));
+	widget_histories(detail, SECTION_WIDE, disk, histories);
 }
 
 void open_disk(struct screen *screen, struct scope subject, const char *name)
 {
-	static const struct sheet_ops ops = { .draw = draw_disk };
+	static const struct detail_ops ops = { .draw = draw_disk };
 
-	sheet_open(screen, &ops, subject, name);
+	detail_open(screen, &ops, subject, name);
 }

@@ -7,8 +7,8 @@
 
 #define WAIT(getter, member) READ(getter, struct stat_entry, member)
 
-/* A tally with the sum of those that it is listed with. */
-struct part {
+/* A stat entry, and the total time of all the rows that it is listed with. */
+struct wait_share {
 	struct stat_entry entry;
 	uint64_t *whole_ns;
 };
@@ -20,7 +20,7 @@ static GETTER(get_reason)
 
 static GETTER(get_share)
 {
-	const struct part *part = row->data;
+	const struct wait_share *part = row->data;
 
 	return value_share(part->entry.time.total_ns, *part->whole_ns);
 }
@@ -83,7 +83,7 @@ static void add_wait(struct rows *rows, const struct row *group, const struct st
 
 static void build_waits(struct rows *rows)
 {
-	groups_for_each_stat_entry(rows, BY_THREAD | GATHER_SLEEPS, STAT_WAIT, add_wait);
+	groups_for_each_stat_entry(rows, BY_THREAD | WITH_IDLE_SLEEPS, STAT_WAIT, add_wait);
 }
 
 const struct table table_waits = {
@@ -95,13 +95,13 @@ const struct table table_waits = {
 	.build = build_waits,
 };
 
-static void add_part(struct rows *rows, const struct stat_entry *entry)
+static void add_share(struct rows *rows, const struct stat_entry *entry)
 {
-	struct part *part = rows_alloc(rows, sizeof(*part));
-	uint64_t *whole_ns = rows->count ? ((const struct part *)rows->row->data)->whole_ns
+	struct wait_share *part = rows_alloc(rows, sizeof(*part));
+	uint64_t *whole_ns = rows->count ? ((const struct wait_share *)rows->row->data)->whole_ns
 					 : rows_alloc(rows, sizeof(*whole_ns));
 
-	*part = (struct part){ *entry, whole_ns };
+	*part = (struct wait_share){ *entry, whole_ns };
 	*whole_ns += entry->time.total_ns;
 	row_set_actor(rows_add(rows, entry->key, part), &part->entry.wait.by);
 }
@@ -110,24 +110,24 @@ static void add_culprit(struct rows *rows, G_GNUC_UNUSED const struct row *group
 			const struct stat_entry *entry)
 {
 	if (stat_entry_is_wait(entry) && is_by_scope(rows, entry))
-		add_part(rows, entry);
+		add_share(rows, entry);
 }
 
 static void add_sleep(struct rows *rows, G_GNUC_UNUSED const struct row *group,
 		      const struct stat_entry *entry)
 {
 	if (!stat_entry_is_wait(entry) && is_by_scope(rows, entry))
-		add_part(rows, entry);
+		add_share(rows, entry);
 }
 
 static void build_behind(struct rows *rows)
 {
-	groups_for_each_stat_entry(rows, BY_NOTHING, STAT_WAIT, add_culprit);
+	groups_for_each_stat_entry(rows, ALL_IN_ONE, STAT_WAIT, add_culprit);
 }
 
 static void build_sleeps(struct rows *rows)
 {
-	groups_for_each_stat_entry(rows, BY_NOTHING | GATHER_SLEEPS, STAT_WAIT, add_sleep);
+	groups_for_each_stat_entry(rows, ALL_IN_ONE | WITH_IDLE_SLEEPS, STAT_WAIT, add_sleep);
 }
 
 const struct table table_behind = {
@@ -165,7 +165,7 @@ static GETTER(get_stack)
 {
 	g_auto(GStrv) frames = frames_of(rows, row->entry);
 
-	return value_text(rows_take(rows, g_strjoinv(" < ", frames)));
+	return value_text(rows_keep_and_free(rows, g_strjoinv(" < ", frames)));
 }
 
 static GETTER(get_where)
@@ -189,7 +189,7 @@ static const struct column stack_columns[] = {
 
 static void build_stacks(struct rows *rows)
 {
-	groups_for_each_stat_entry(rows, BY_NOTHING, STAT_STACK, groups_add_stat_entry);
+	groups_for_each_stat_entry(rows, ALL_IN_ONE, STAT_STACK, groups_add_stat_entry);
 }
 
 const struct table table_stacks = {

@@ -2,14 +2,15 @@
 /*
  * The real screen on a made-up machine, whose every second is known:
  *
- *   stage [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N] [--config=FILE]
+ *   simulator [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N]
+ * [--config=FILE]
  *         [--sort=KEY] [--blind]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
  * 4 KiB to a file and a disk between the events db:begin and db:end. "solver" spins on the upper
  * half of any further CPUs. The counter shop:orders stands at 1000 times the square of the second.
- * --pace is how long a second really takes, and after --seconds of them the feed ends.
+ * --pace is how long a second really takes, and after --seconds of them the capture ends.
  * With --blind, the source says that it has no kernel events.
  */
 #include <poll.h>
@@ -47,7 +48,7 @@ static const char hostile_names[][COMM_SIZE] = {
 	"new\nline", "%s%n%d",	"日本語日本",	   "a日本語日\xe6\x9c",
 };
 
-struct stage {
+struct simulator {
 	int cpus;
 	int sleepers;
 	int pace_ms;
@@ -63,25 +64,25 @@ struct stage {
 
 #define EMIT(type_, ...) script_emit(script, (struct event){ .type = (type_), __VA_ARGS__ })
 
-static void introduce(struct script *script, int32_t tid, int32_t pid, const char *comm)
+static void emit_thread(struct script *script, int32_t tid, int32_t pid, const char *comm)
 {
-	struct task_info facts = script_task_info(tid, pid, comm);
+	struct task_info info = script_task_info(tid, pid, comm);
 
-	facts.ppid = 1;
-	facts.state = TASK_SLEEPING;
+	info.ppid = 1;
+	info.state = TASK_SLEEPING;
 	if (tid == BACKUP || tid == GZIP) {
-		facts.policy = SCHED_FIFO;
-		facts.prio = tid == BACKUP ? 99 - 20 : 99 - 10;
+		info.policy = SCHED_FIFO;
+		info.prio = tid == BACKUP ? 99 - 20 : 99 - 10;
 	}
-	facts.cgroup = tid == AUDIO ? 1 : 2;
-	facts.affinity = "0-1";
-	facts.call.id = script_syscall_id(script, "epoll_wait");
-	EMIT(EVENT_THREAD, .thread = &facts);
+	info.cgroup = tid == AUDIO ? 1 : 2;
+	info.affinity = "0-1";
+	info.call.id = script_syscall_id(script, "epoll_wait");
+	EMIT(EVENT_THREAD, .thread = &info);
 }
 
-static void set_scene(const struct stage *stage, struct script *script)
+static void emit_statedump(const struct simulator *simulator, struct script *script)
 {
-	EMIT(EVENT_CAPTURE, .capture = { .capabilities = stage->blind ? 0 : SCRIPT_CAPABILITIES,
+	EMIT(EVENT_CAPTURE, .capture = { .capabilities = simulator->blind ? 0 : SCRIPT_CAPABILITIES,
 					 .wall_offset_ns = NOON_NS - (int64_t)SCRIPT_START_NS });
 	script_name(script, NAME_HOST, 0, "web-3");
 	script_name(script, NAME_IRQ, name_irq_id(IRQ_HARD, NIC_IRQ), "eth0");
@@ -93,18 +94,18 @@ static void set_scene(const struct stage *stage, struct script *script)
 	script_name(script, NAME_EVENT, QUERY_BEGIN, "db:begin");
 	script_name(script, NAME_EVENT, QUERY_END, "db:end");
 	EMIT(EVENT_FILE, .file = { 1, FILE_REGULAR, "/var/lib/postgresql/15/main/pg_wal/0001" });
-	introduce(script, AUDIO, AUDIO, "audio");
-	introduce(script, BACKUP, BACKUP, "backup");
-	introduce(script, GZIP, GZIP, "gzip");
-	introduce(script, POSTGRES, POSTGRES, "postgres");
-	for (int i = 0; stage->hostile && i < (int)G_N_ELEMENTS(hostile_names); i++)
-		introduce(script, HOSTILE + i, HOSTILE + i, hostile_names[i]);
-	for (int i = 0; i < stage->sleepers; i++)
-		introduce(script, SLEEPERS + i, SLEEPERS + i / 10 * 10, "pool");
-	for (int cpu = MAX(stage->cpus / 2, 2); cpu < stage->cpus; cpu++) {
+	emit_thread(script, AUDIO, AUDIO, "audio");
+	emit_thread(script, BACKUP, BACKUP, "backup");
+	emit_thread(script, GZIP, GZIP, "gzip");
+	emit_thread(script, POSTGRES, POSTGRES, "postgres");
+	for (int i = 0; simulator->hostile && i < (int)G_N_ELEMENTS(hostile_names); i++)
+		emit_thread(script, HOSTILE + i, HOSTILE + i, hostile_names[i]);
+	for (int i = 0; i < simulator->sleepers; i++)
+		emit_thread(script, SLEEPERS + i, SLEEPERS + i / 10 * 10, "pool");
+	for (int cpu = MAX(simulator->cpus / 2, 2); cpu < simulator->cpus; cpu++) {
 		script->cpu = cpu;
-		introduce(script, SOLVER + cpu - MAX(stage->cpus / 2, 2), SOLVER, "solver");
-		script_run(script, SOLVER + cpu - MAX(stage->cpus / 2, 2));
+		emit_thread(script, SOLVER + cpu - MAX(simulator->cpus / 2, 2), SOLVER, "solver");
+		script_run(script, SOLVER + cpu - MAX(simulator->cpus / 2, 2));
 		script_exit(script, 0);
 	}
 }
@@ -121,7 +122,7 @@ static void wake(struct script *script, int32_t tid)
 }
 
 /* The current thread goes to sleep, and `next` then runs for `run_ns`. */
-static void hand_over(struct script *script, int32_t next, uint64_t run_ns)
+static void sleep_and_switch(struct script *script, int32_t next, uint64_t run_ns)
 {
 	int32_t prev = script->current[script->cpu];
 
@@ -133,20 +134,20 @@ static void hand_over(struct script *script, int32_t next, uint64_t run_ns)
 	script->now_ns += run_ns;
 }
 
-static void play_audio(struct script *script, int tick, bool late)
+static void simulate_audio(struct script *script, int tick, bool late)
 {
 	script->cpu = 0;
 	if (late) {
 		wake(script, BACKUP);
-		hand_over(script, BACKUP, 0);
+		sleep_and_switch(script, BACKUP, 0);
 		wake(script, GZIP);
 	}
 	wake(script, AUDIO);
 	script->now_ns += late ? 45 * NS_PER_MS : (4 + tick % 13 * 2) * NS_PER_US;
 	if (late)
-		hand_over(script, GZIP, 15 * NS_PER_MS);
-	hand_over(script, AUDIO, NS_PER_MS);
-	hand_over(script, 0, 0);
+		sleep_and_switch(script, GZIP, 15 * NS_PER_MS);
+	sleep_and_switch(script, AUDIO, NS_PER_MS);
+	sleep_and_switch(script, 0, 0);
 }
 
 static uint32_t decode_rows(const struct payload_decoder *decoder G_GNUC_UNUSED, const void *data,
@@ -164,12 +165,12 @@ static void trace_query(struct script *script, uint32_t name, int8_t rows)
 	     .payload = { &decoder, &rows, sizeof(rows) });
 }
 
-static void play_postgres(struct script *script, int tick)
+static void simulate_postgres(struct script *script, int tick)
 {
 	script->cpu = 1;
 	wake(script, POSTGRES);
 	script->now_ns += 6 * NS_PER_US;
-	hand_over(script, POSTGRES, 0);
+	sleep_and_switch(script, POSTGRES, 0);
 	trace_query(script, QUERY_BEGIN, 0);
 	script->now_ns += 2 * NS_PER_MS;
 	EMIT(EVENT_SYSCALL_ENTER,
@@ -181,10 +182,10 @@ static void play_postgres(struct script *script, int tick)
 	script_exit(script, 4096);
 	trace_query(script, QUERY_END, tick);
 	EMIT(EVENT_PERF, .perf = { 0, POSTGRES, script->now_ns / (10 * NS_PER_MS) * 7 });
-	hand_over(script, 0, 0);
+	sleep_and_switch(script, 0, 0);
 }
 
-static void play_second(struct script *script, int second)
+static void simulate_second(struct script *script, int second)
 {
 	uint64_t start_ns = SCRIPT_START_NS + second * NS_PER_S;
 	struct counter_sample orders = { .id = 1,
@@ -200,8 +201,8 @@ static void play_second(struct script *script, int second)
 		if (script->now_ns > tick_ns)
 			continue;
 		script->now_ns = tick_ns;
-		play_postgres(script, tick);
-		play_audio(script, tick, second % 5 == 2 && tick == 41);
+		simulate_postgres(script, tick);
+		simulate_audio(script, tick, second % 5 == 2 && tick == 41);
 	}
 	EMIT(EVENT_COUNTER, .counter = &orders);
 	EMIT(EVENT_OVERHEAD, .value = 11000);
@@ -209,67 +210,67 @@ static void play_second(struct script *script, int second)
 }
 
 /* Every request shows as a notice, for the tests to see. */
-static void take_request(void *context, const struct request *request)
+static void handle_request(void *context, const struct request *request)
 {
-	struct stage *stage = context;
+	struct simulator *simulator = context;
 	g_autofree char *text =
 		g_strdup_printf("request %d %d %s", request->type, (int)request->number,
 				request->text ? request->text : "");
 
-	stage->stop |= request->type == REQUEST_STOP;
+	simulator->stop |= request->type == REQUEST_STOP;
 	if (request->type == REQUEST_TOTALS)
-		stage->totals = request->number;
+		simulator->totals = request->number;
 	else if (request->type == REQUEST_LIST_EVENTS)
-		snapshot_queue_offer_events(stage->snapshots,
+		snapshot_queue_offer_events(simulator->snapshots,
 					    g_strsplit("shop:buy shop:pay web:get", " ", -1));
 	else
-		snapshot_queue_notify(stage->snapshots, "request", text);
+		snapshot_queue_notify(simulator->snapshots, "request", text);
 }
 
-static void *play(void *context)
+static void *simulate(void *context)
 {
-	struct stage *stage = context;
-	struct pollfd requests = { .fd = snapshot_queue_request_fd(stage->snapshots),
+	struct simulator *simulator = context;
+	struct pollfd requests = { .fd = snapshot_queue_request_fd(simulator->snapshots),
 				   .events = POLLIN };
 	char *spans[] = { "db:begin,db:end", NULL };
 	uint64_t due_ns = 0;
 
-	snapshot_queue_writer_begin(stage->snapshots);
-	stage->script = script_new(stage->cpus, &(struct state_config){ .spans = spans });
-	set_scene(stage, stage->script);
-	for (int second = 0; !stage->stop;) {
-		if (second < stage->seconds && clock_now_ns() >= due_ns) {
-			play_second(stage->script, second++);
+	snapshot_queue_writer_begin(simulator->snapshots);
+	simulator->script = script_new(simulator->cpus, &(struct state_config){ .spans = spans });
+	emit_statedump(simulator, simulator->script);
+	for (int second = 0; !simulator->stop;) {
+		if (second < simulator->seconds && clock_now_ns() >= due_ns) {
+			simulate_second(simulator->script, second++);
 			snapshot_queue_publish(
-				stage->snapshots,
-				findings_examine(stage->script->findings,
-						 state_end_interval(stage->script->state,
-								    stage->script->now_ns)));
-			due_ns = clock_now_ns() + stage->pace_ms * NS_PER_MS;
+				simulator->snapshots,
+				findings_examine(simulator->script->findings,
+						 state_end_interval(simulator->script->state,
+								    simulator->script->now_ns)));
+			due_ns = clock_now_ns() + simulator->pace_ms * NS_PER_MS;
 		}
-		if (stage->totals || second == stage->seconds)
+		if (simulator->totals || second == simulator->seconds)
 			snapshot_queue_publish_totals(
-				stage->snapshots,
-				findings_summarize(stage->script->findings,
-						   state_totals(stage->script->state)));
+				simulator->snapshots,
+				findings_summarize(simulator->script->findings,
+						   state_totals(simulator->script->state)));
 
 		struct snapshot_queue_status status = {
-			.ended = second == stage->seconds,
-			.seekable = stage->trace,
-			.progress = (double)second / stage->seconds,
+			.ended = second == simulator->seconds,
+			.seekable = simulator->trace,
+			.progress = (double)second / simulator->seconds,
 		};
 
 		status.loading = status.seekable && !status.ended;
-		snapshot_queue_set_status(stage->snapshots, &status);
-		poll(&requests, 1, second < stage->seconds ? stage->pace_ms : -1);
-		snapshot_queue_take_requests(stage->snapshots, take_request, stage);
+		snapshot_queue_set_status(simulator->snapshots, &status);
+		poll(&requests, 1, second < simulator->seconds ? simulator->pace_ms : -1);
+		snapshot_queue_take_requests(simulator->snapshots, handle_request, simulator);
 	}
-	script_free(stage->script);
-	snapshot_queue_writer_end(stage->snapshots);
+	script_free(simulator->script);
+	snapshot_queue_writer_end(simulator->snapshots);
 	return NULL;
 }
 
-static bool show(struct stage *stage, const struct view_config *config, GError **error)
+static bool show(struct simulator *simulator, const struct view_config *config, GError **error)
 {
 	pthread_t writer;
 	sigset_t signals;
@@ -279,32 +280,36 @@ static bool show(struct stage *stage, const struct view_config *config, GError *
 	sigaddset(&signals, SIGTSTP);
 	sigaddset(&signals, SIGCONT);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	stage->snapshots = snapshot_queue_new(
+	simulator->snapshots = snapshot_queue_new(
 		&(struct snapshot_queue_config){ .history_count = 600, .history_bytes = 1 << 28 });
-	pthread_create(&writer, NULL, play, stage);
+	pthread_create(&writer, NULL, simulate, simulator);
 
-	bool ok = screen_run(config, stage->snapshots, error);
+	bool ok = screen_run(config, simulator->snapshots, error);
 
-	snapshot_queue_request(stage->snapshots, &(struct request){ .type = REQUEST_STOP });
+	snapshot_queue_request(simulator->snapshots, &(struct request){ .type = REQUEST_STOP });
 	pthread_join(writer, NULL);
-	snapshot_queue_free(stage->snapshots);
+	snapshot_queue_free(simulator->snapshots);
 	return ok;
 }
 
 int main(int argc, char **argv)
 {
-	struct stage stage = { .cpus = 2, .pace_ms = 100, .seconds = 3600 };
+	struct simulator simulator = { .cpus = 2, .pace_ms = 100, .seconds = 3600 };
 	struct view_config config = { .on_screen = true, .interval_ns = NS_PER_S };
 	g_autofree char *path = NULL;
 	g_autofree char *sort = NULL;
 	const GOptionEntry options[] = {
-		{ .long_name = "cpus", .arg = G_OPTION_ARG_INT, .arg_data = &stage.cpus },
-		{ .long_name = "sleepers", .arg = G_OPTION_ARG_INT, .arg_data = &stage.sleepers },
-		{ .long_name = "pace", .arg = G_OPTION_ARG_INT, .arg_data = &stage.pace_ms },
-		{ .long_name = "seconds", .arg = G_OPTION_ARG_INT, .arg_data = &stage.seconds },
-		{ .long_name = "hostile", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.hostile },
-		{ .long_name = "trace", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.trace },
-		{ .long_name = "blind", .arg = G_OPTION_ARG_NONE, .arg_data = &stage.blind },
+		{ .long_name = "cpus", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.cpus },
+		{ .long_name = "sleepers",
+		  .arg = G_OPTION_ARG_INT,
+		  .arg_data = &simulator.sleepers },
+		{ .long_name = "pace", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.pace_ms },
+		{ .long_name = "seconds", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.seconds },
+		{ .long_name = "hostile",
+		  .arg = G_OPTION_ARG_NONE,
+		  .arg_data = &simulator.hostile },
+		{ .long_name = "trace", .arg = G_OPTION_ARG_NONE, .arg_data = &simulator.trace },
+		{ .long_name = "blind", .arg = G_OPTION_ARG_NONE, .arg_data = &simulator.blind },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
 		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },
 		{ 0 },
@@ -316,8 +321,9 @@ int main(int argc, char **argv)
 	if (g_option_context_parse(context, &argc, &argv, &error))
 		config.settings = settings_load(path, &error);
 	config.sort = sort;
-	if (!config.settings || !screen_check(&config, &error) || !show(&stage, &config, &error))
-		fprintf(stderr, "stage: %s\n", error->message);
+	if (!config.settings || !screen_check(&config, &error) ||
+	    !show(&simulator, &config, &error))
+		fprintf(stderr, "simulator: %s\n", error->message);
 	settings_free(config.settings);
 	return error != NULL;
 }

@@ -16,6 +16,8 @@ static const struct list_spec list_cpu = {
 };
 
 const struct view view_cpu = {
+	.key = '1',
+	.lttngtop_key = 2,
 	.title = "CPU",
 	.hints = "t group|" LIST_HINTS,
 	.lists = { &list_cpu },

@@ -11,8 +11,8 @@ static const char *device_name(struct rows *rows, uint64_t device)
 	for (uint32_t i = 0; i < rows->snapshot->disk_count; i++)
 		if (rows->snapshot->disks[i].device == device && rows->snapshot->disks[i].name)
 			return rows->snapshot->disks[i].name;
-	return rows_take(rows, g_strdup_printf("%u:%u", (unsigned int)(device >> 20),
-					       (unsigned int)(device & 0xfffff)));
+	return rows_keep_and_free(rows, g_strdup_printf("%u:%u", (unsigned int)(device >> 20),
+							(unsigned int)(device & 0xfffff)));
 }
 
 static GETTER(get_io_rate)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The IRQs view, and one interrupt. */
-#include "views/tui/parts.h"
+#include "views/tui/widgets.h"
 
 static const struct list_spec list_irqs = {
 	.name = "irqs",
@@ -15,6 +15,7 @@ static const struct list_spec list_irqs = {
 };
 
 const struct view view_irqs = {
+	.key = '5',
 	.title = "IRQs",
 	.hints = LIST_HINTS,
 	.lists = { &list_irqs },
@@ -28,9 +29,9 @@ const struct list_spec list_waits = {
 	.sort = "count",
 };
 
-static void draw_irq(struct sheet *sheet)
+static void draw_irq(struct detail_page *detail)
 {
-	static const struct fact facts[] = {
+	static const struct labeled_key values[] = {
 		{ "", "kind" },
 		{ "number", "number" },
 		{ "count", "count" },
@@ -39,22 +40,22 @@ static void draw_irq(struct sheet *sheet)
 		{ "max", "max_ns" },
 		{ 0 },
 	};
-	static const struct fact histories[] = {
+	static const struct labeled_key histories[] = {
 		{ "rate", "rate" }, { "CPU%", "cpu_percent" }, { "max", "max_ns" }, { 0 }
 	};
-	struct item irq = item_of_subject(sheet, &table_irqs, scope_of(SCOPE_ALL, 0));
+	struct row_ref irq = row_ref_of_subject(detail, &table_irqs, scope_of(SCOPE_ALL, 0));
 
-	if (!part_heading(sheet, irq, NULL))
+	if (!widget_heading(detail, irq, NULL))
 		return;
-	part_facts(sheet, irq, facts);
-	part_histogram(sheet, "Time in its handler", &irq.row->entry->time);
-	part_histories(sheet, BREADTH_NARROW, irq, histories);
-	part_list(sheet, BREADTH_WIDE, &list_waits, sheet->subject);
+	widget_values(detail, irq, values);
+	widget_histogram(detail, "Time in its handler", &irq.row->entry->time);
+	widget_histories(detail, SECTION_NARROW, irq, histories);
+	widget_list(detail, SECTION_WIDE, &list_waits, detail->subject);
 }
 
 void open_irq(struct screen *screen, struct scope subject, const char *name)
 {
-	static const struct sheet_ops ops = { .draw = draw_irq };
+	static const struct detail_ops ops = { .draw = draw_irq };
 
-	sheet_open(screen, &ops, subject, name);
+	detail_open(screen, &ops, subject, name);
 }

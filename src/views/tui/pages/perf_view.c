@@ -14,6 +14,9 @@ static const struct list_spec list_perf = {
 };
 
 const struct view view_perf = {
+	.key = '9',
+	.lttngtop_key = 3,
+	.long_title = "Perf counters",
 	.title = "Perf",
 	.hints = "t group|" LIST_HINTS,
 	.lists = { &list_perf },

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Where the time of one thread, process, command or cgroup went. */
 #include "base/clock.h"
-#include "views/tui/parts.h"
+#include "views/tables/groups.h"
+#include "views/tui/widgets.h"
 
-const struct budget_part thread_budget[] = {
+const struct time_part thread_time_parts[] = {
 	{ "run", "run_ns", STYLE_USER, false },
 	{ "wait", "wait_ns", STYLE_WAIT, false },
 	{ "blocked", "blocked_ns", STYLE_BLOCKED, true },
@@ -23,7 +24,7 @@ const struct list_spec list_threads = {
 	.trend_floor = 100,
 };
 
-/* For whoever comes from the Latency view. */
+/* Replaces list_threads in a drill-down from the Latency view. */
 const struct list_spec list_late_threads = {
 	.name = "late-threads",
 	.title = "Threads",
@@ -71,7 +72,7 @@ const struct list_spec list_calls = {
 	.table = &table_syscalls,
 	.columns = "name calls errors total_ns p99_ns? max_ns? comm?",
 	.sort = "calls",
-	.itemizes = true,
+	.opens_whole_list = true,
 };
 
 const struct list_spec list_own_files = {
@@ -80,7 +81,7 @@ const struct list_spec list_own_files = {
 	.table = &table_files,
 	.columns = "path kind? io_bytes read_bytes write_bytes reads? writes? total_ns max_ns",
 	.sort = "io_bytes",
-	.itemizes = true,
+	.opens_whole_list = true,
 };
 
 const struct list_spec list_stacks = {
@@ -96,7 +97,7 @@ const struct list_spec list_stacks = {
 static const struct {
 	const struct table *table;
 	const struct list_spec *members;
-	struct fact facts[10];
+	struct labeled_key values[10];
 } kinds[] = {
 	[SCOPE_THREAD] = { &table_threads,
 			   NULL,
@@ -124,10 +125,10 @@ static const struct {
 			     { "threads", "threads" } } },
 };
 
-/* What lies inside the parts of the budget. Those at 0 would only take room. */
-static void draw_details(struct sheet *sheet, struct item task)
+/* Finer figures under the time breakdown. Those at 0 are left out. */
+static void draw_details(struct detail_page *detail, struct row_ref task)
 {
-	static const struct fact details[] = {
+	static const struct labeled_key details[] = {
 		{ "user", "user_ns" },
 		{ "system", "system_ns" },
 		{ "interrupted", "interrupted_ns" },
@@ -139,51 +140,48 @@ static void draw_details(struct sheet *sheet, struct item task)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(details); i++) {
-		if (item_number(task, details[i].key) > 0)
-			part_facts(sheet, task, (const struct fact[]){ details[i], { 0 } });
+		if (row_ref_number(task, details[i].key) > 0)
+			widget_values(detail, task,
+				      (const struct labeled_key[]){ details[i], { 0 } });
 	}
 }
 
-static void draw_latency(struct sheet *sheet, struct item task)
+static void draw_latency(struct detail_page *detail, struct row_ref task)
 {
-	struct thread_stats sum = { 0 };
-
-	scope_stats(sheet->snapshot, sheet->subject, 0, &sum);
-	part_histogram(sheet, "Scheduling latency", &sum.latency);
-	part_history(sheet, task, (struct fact){ "worst", "latency_max_ns" });
-	thread_stats_clear(&sum);
+	widget_histogram(detail, "Scheduling latency", group_latency(task.rows, task.row->group));
+	widget_history(detail, task, (struct labeled_key){ "worst", "latency_max_ns" });
 }
 
-static void draw_stacks(struct sheet *sheet)
+static void draw_stacks(struct detail_page *detail)
 {
-	struct rows *rows = sheet_rows(sheet, &table_stacks, sheet->subject);
-	uint32_t shown = MIN(rows->count, part_row_limit(sheet));
-	enum charset charset = sheet->pen.theme->charset;
+	struct rows *rows = detail_rows(detail, &table_stacks, detail->subject);
+	uint32_t shown = MIN(rows->count, widget_row_limit(detail));
+	enum charset charset = detail->writer.theme->charset;
 
 	if (!rows->count) {
-		part_list(sheet, BREADTH_WIDE, &list_stacks, sheet->subject);
+		widget_list(detail, SECTION_WIDE, &list_stacks, detail->subject);
 		return;
 	}
 	rows_sort(rows, rows_column(rows, "total_ns"), false);
-	sheet_titled(sheet, BREADTH_WIDE, list_stacks.title);
+	detail_titled_section(detail, SECTION_WIDE, list_stacks.title);
 	for (uint32_t i = 0; i < shown; i++) {
-		struct item item = { rows, &rows->row[i] };
-		g_autofree char *total = item_text(item, "total_ns", charset);
-		g_autofree char *count = item_text(item, "count", charset);
-		g_autofree char *stack = item_text(item, "stack", charset);
-		struct pen *pen = sheet_line(sheet);
+		struct row_ref item = { rows, &rows->row[i] };
+		g_autofree char *total = row_ref_text(item, "total_ns", charset);
+		g_autofree char *count = row_ref_text(item, "count", charset);
+		g_autofree char *stack = row_ref_text(item, "stack", charset);
+		struct line_writer *writer = detail_line(detail);
 
-		pen_printf(pen, STYLE_STRONG, "%s ", total ? total : "-");
-		pen_printf(pen, STYLE_FAINT, "x%s", count ? count : "-");
-		pen_split(pen, sheet->box.x + 15 - pen->x);
-		sheet_hang(sheet, STYLE_PLAIN, stack);
+		line_printf(writer, STYLE_STRONG, "%s ", total ? total : "-");
+		line_printf(writer, STYLE_FAINT, "x%s", count ? count : "-");
+		line_split(writer, detail->box.x + 15 - writer->x);
+		detail_wrap(detail, STYLE_PLAIN, stack);
 	}
-	part_more(sheet, &list_stacks, rows, shown);
+	widget_more(detail, &list_stacks, rows, shown);
 }
 
-static void draw_task(struct sheet *sheet)
+static void draw_task(struct detail_page *detail)
 {
-	static const struct fact histories[] = {
+	static const struct labeled_key histories[] = {
 		{ "CPU%", "cpu_percent" },
 		{ "wait%", "wait_percent" },
 		{ "block%", "blocked_percent" },
@@ -192,41 +190,41 @@ static void draw_task(struct sheet *sheet)
 		{ "B/s", "io_rate" },
 		{ 0 },
 	};
-	struct scope subject = sheet->subject;
+	struct scope subject = detail->subject;
 	const struct list_spec *members = kinds[subject.kind].members;
-	struct item task = item_of_subject(sheet, kinds[subject.kind].table, subject);
+	struct row_ref task = row_ref_of_subject(detail, kinds[subject.kind].table, subject);
 
-	sheet->page.watched_tid =
+	detail->page.watched_tid =
 		task.row && !members && !task.row->exited ? MAX(task.row->tid, 0) : 0;
-	if (!part_heading(sheet, task, task.row ? task.row->name : NULL))
+	if (!widget_heading(detail, task, task.row ? task.row->name : NULL))
 		return;
-	part_facts(sheet, task, kinds[subject.kind].facts);
-	part_budget(sheet, task, thread_budget);
-	if (!members || sheet_is_roomy(sheet)) {
-		sheet_line(sheet);
-		draw_details(sheet, task);
+	widget_values(detail, task, kinds[subject.kind].values);
+	widget_time_breakdown(detail, task, thread_time_parts);
+	if (!members || detail_is_tall(detail)) {
+		detail_line(detail);
+		draw_details(detail, task);
 	}
-	if (members == &list_threads && all_views[sheet->page.screen->view] == &view_latency)
+	if (members == &list_threads && all_views[detail->page.screen->view] == &view_latency)
 		members = &list_late_threads;
 	if (members)
-		part_list(sheet, BREADTH_WIDE, members, subject);
-	draw_latency(sheet, task);
-	part_list(sheet, BREADTH_NARROW, &list_behind, subject);
+		widget_list(detail, SECTION_WIDE, members, subject);
+	draw_latency(detail, task);
+	widget_list(detail, SECTION_NARROW, &list_behind, subject);
 	if (!members)
-		part_stalls(sheet, subject);
-	part_list(sheet, BREADTH_NARROW, &list_calls, subject);
-	part_list(sheet, BREADTH_NARROW, &list_sleeps, subject);
+		widget_stalls(detail, subject);
+	widget_list(detail, SECTION_NARROW, &list_calls, subject);
+	widget_list(detail, SECTION_NARROW, &list_sleeps, subject);
 	if (members)
-		part_stalls(sheet, subject);
-	part_list(sheet, BREADTH_WIDE, &list_own_files, subject);
+		widget_stalls(detail, subject);
+	widget_list(detail, SECTION_WIDE, &list_own_files, subject);
 	if (!members)
-		draw_stacks(sheet);
-	part_histories(sheet, BREADTH_WIDE, task, histories);
+		draw_stacks(detail);
+	widget_histories(detail, SECTION_WIDE, task, histories);
 }
 
 void open_task(struct screen *screen, struct scope subject, const char *name)
 {
-	static const struct sheet_ops ops = { .draw = draw_task };
+	static const struct detail_ops ops = { .draw = draw_task };
 
-	sheet_open(screen, &ops, subject, name);
+	detail_open(screen, &ops, subject, name);
 }

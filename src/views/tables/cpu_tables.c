@@ -133,14 +133,14 @@ static const struct column irq_columns[] = {
 
 static void build_irqs(struct rows *rows)
 {
-	static const uint8_t parties[IRQ_KIND_COUNT] = { ACTOR_IRQ, ACTOR_SOFTIRQ, ACTOR_VECTOR };
+	static const uint8_t actor_kinds[IRQ_KIND_COUNT] = { ACTOR_IRQ, ACTOR_SOFTIRQ,
+							     ACTOR_VECTOR };
 
-	stat_table_for_each(entry, &rows->snapshot->irqs)
-	{
+	stat_table_for_each(entry, &rows->snapshot->irqs) {
 		if (stat_variant(entry) >= IRQ_KIND_COUNT)
 			continue;
 
-		const struct actor actor = { .kind = parties[stat_variant(entry)],
+		const struct actor actor = { .kind = actor_kinds[stat_variant(entry)],
 					     .id = (uint32_t)stat_id(entry) };
 
 		if (rows->scope.kind == SCOPE_IRQ &&

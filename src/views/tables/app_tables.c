@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* What applications say of themselves: counters, events and spans. */
+/* The tables of application data: counters, events and spans. */
 #include <inttypes.h>
 
 #include "symbols/symbols.h"
 #include "views/tables/groups.h"
 
-/* Each kind of record starts with its owner. `id_of` tells it from the owner's others. */
+/* Each record starts with a struct app_owner. `id_of` is unique among one owner's records. */
 static void add_records(struct rows *rows, const void *records, uint32_t count, size_t size,
 			uint64_t (*id_of)(const void *record))
 {
@@ -111,17 +111,19 @@ static GETTER(get_source)
 {
 	if (!rows->symbols || !row->event->place.binary)
 		return value_unknown();
-	return value_text(rows_take(rows, symbols_source_line(rows->symbols, &row->event->place)));
+	return value_text(
+		rows_keep_and_free(rows, symbols_source_line(rows->symbols, &row->event->place)));
 }
 
 static GETTER(get_function)
 {
 	if (!rows->symbols || !row->event->place.binary)
 		return value_unknown();
-	return value_text(rows_take(rows, symbols_function(rows->symbols, &row->event->place)));
+	return value_text(
+		rows_keep_and_free(rows, symbols_function(rows->symbols, &row->event->place)));
 }
 
-/* Applications lose events in rings of their own, which leaves the kernel's figures complete. */
+/* Events lost in an application's rings do not set `incomplete`, which is about the kernel. */
 static struct value marked_by_loss(const struct rows *rows, struct value value)
 {
 	value.certainty = rows->snapshot->lost_events ? AT_LEAST : CERTAIN;
@@ -235,8 +237,9 @@ static GETTER(get_span_name)
 		return value_text(span->name);
 	if (rows->symbols)
 		return value_text(
-			rows_take(rows, symbols_function(rows->symbols, &span->function)));
-	return value_text(rows_take(rows, g_strdup_printf("0x%" PRIx64, span->function.offset)));
+			rows_keep_and_free(rows, symbols_function(rows->symbols, &span->function)));
+	return value_text(
+		rows_keep_and_free(rows, g_strdup_printf("0x%" PRIx64, span->function.offset)));
 }
 
 #define PART(type, member, key, heading, help, needs_, drop_)                                     \

@@ -17,6 +17,7 @@ static const struct list_spec list_latency = {
 };
 
 const struct view view_latency = {
+	.key = '2',
 	.title = "Latency",
 	.hints = "t group|" LIST_HINTS,
 	.lists = { &list_latency },

@@ -6,13 +6,13 @@
 #include "views/builder.h"
 #include "views/cell.h"
 
-struct ranked {
+struct sort_item {
 	struct value value;
 	struct value tie;
 	struct row row;
 };
 
-/* An object sorts by its first member if that is a number, and any other tree as it reads. */
+/* An object sorts by its first member if that is a number. Other trees sort by their text. */
 static struct value sort_value(struct rows *rows, const struct row *row,
 			       const struct column *column)
 {
@@ -37,17 +37,17 @@ static int compare_values(const struct value *a, const struct value *b, int dire
 	return direction * value_compare(*a, *b);
 }
 
-static int compare_ranked(const void *first, const void *second, void *direction)
+static int compare_items(const void *first, const void *second, void *direction)
 {
-	const struct ranked *a = *(const struct ranked *const *)first;
-	const struct ranked *b = *(const struct ranked *const *)second;
+	const struct sort_item *a = *(const struct sort_item *const *)first;
+	const struct sort_item *b = *(const struct sort_item *const *)second;
 	int order = compare_values(&a->value, &b->value, *(int *)direction);
 
 	if (!order)
 		order = compare_values(&a->tie, &b->tie, 1);
 	if (order)
 		return order;
-	/* The order in which threads are visited may change, and equal rows should stay put. */
+	/* Ties go by id, so that equal rows keep their places from one snapshot to the next. */
 	if (a->row.pid != b->row.pid)
 		return (uint32_t)a->row.pid < (uint32_t)b->row.pid ? -1 : 1;
 	if (a->row.tid != b->row.tid)
@@ -61,19 +61,19 @@ void rows_sort(struct rows *rows, const struct column *column, bool reverse)
 		return;
 
 	const struct column *tie = rows->table->sort ? rows_column(rows, rows->table->sort) : NULL;
-	g_autofree struct ranked *ranked = g_new(struct ranked, rows->count);
-	g_autofree struct ranked **order = g_new(struct ranked *, rows->count);
+	g_autofree struct sort_item *items = g_new(struct sort_item, rows->count);
+	g_autofree struct sort_item **order = g_new(struct sort_item *, rows->count);
 	int direction = reverse ? -1 : 1;
 
 	for (uint32_t i = 0; i < rows->count; i++) {
 		const struct row *row = &rows->row[i];
 
-		ranked[i].value = sort_value(rows, row, column);
-		ranked[i].tie = tie && tie != column ? sort_value(rows, row, tie) : value_unknown();
-		ranked[i].row = *row;
-		order[i] = &ranked[i];
+		items[i].value = sort_value(rows, row, column);
+		items[i].tie = tie && tie != column ? sort_value(rows, row, tie) : value_unknown();
+		items[i].row = *row;
+		order[i] = &items[i];
 	}
-	qsort_r(order, rows->count, sizeof(*order), compare_ranked, &direction);
+	qsort_r(order, rows->count, sizeof(*order), compare_items, &direction);
 	for (uint32_t i = 0; i < rows->count; i++)
 		rows->row[i] = order[i]->row;
 }

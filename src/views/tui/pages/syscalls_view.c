@@ -15,6 +15,7 @@ static const struct list_spec list_syscalls = {
 };
 
 const struct view view_syscalls = {
+	.key = '4',
 	.title = "Syscalls",
 	.hints = LIST_HINTS,
 	.lists = { &list_syscalls },

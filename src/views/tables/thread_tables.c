@@ -5,12 +5,13 @@
 
 static GETTER(get_ppid)
 {
-	return row->process_id ? value_id(row->group->lead->identity.ppid) : value_unknown();
+	return row->process_id ? value_id(row->group->representative->identity.ppid)
+			       : value_unknown();
 }
 
 static GETTER(get_process)
 {
-	const char *name = process_name(row->group->lead->process);
+	const char *name = process_name(row->group->representative->process);
 
 	return value_text(*name ? name : NULL);
 }
@@ -28,34 +29,34 @@ static GETTER(get_state)
 
 static GETTER(get_cpu)
 {
-	uint16_t cpu = row->group->lead->cpu;
+	uint16_t cpu = row->group->representative->cpu;
 
 	return cpu == NO_CPU ? value_unknown() : value_unsigned(cpu);
 }
 
 static GETTER(get_policy)
 {
-	const struct member *lead = row->group->lead;
+	const struct group_member *member = row->group->representative;
 
-	return lead->folded ? value_unknown() : value_policy(&lead->identity.self);
+	return member->folded ? value_unknown() : value_policy(&member->identity.self);
 }
 
 static GETTER(get_priority)
 {
-	const struct member *lead = row->group->lead;
+	const struct group_member *member = row->group->representative;
 
-	return lead->folded ? value_unknown() : value_priority(&lead->identity.self);
+	return member->folded ? value_unknown() : value_priority(&member->identity.self);
 }
 
 static GETTER(get_affinity)
 {
-	return value_text(row->group->lead->identity.affinity);
+	return value_text(row->group->representative->identity.affinity);
 }
 
 /* A command's folded processes may have been in many cgroups. */
 static const char *cgroup_of(const struct row *row)
 {
-	return row->folded && !row->process_id ? NULL : row->group->lead->identity.cgroup;
+	return row->folded && !row->process_id ? NULL : row->group->representative->identity.cgroup;
 }
 
 static GETTER(get_cgroup)
@@ -67,7 +68,7 @@ static GETTER(get_short_cgroup)
 {
 	const char *path = cgroup_of(row);
 
-	return value_text(path ? rows_take(rows, cgroup_short_name(path)) : NULL);
+	return value_text(path ? rows_keep_and_free(rows, cgroup_short_name(path)) : NULL);
 }
 
 static const struct column thread_columns[] = {
@@ -123,20 +124,20 @@ static const struct column cgroup_columns[] = {
 
 static const struct column process_count_columns[] = {
 	COLUMN("processes", "PROCS", UNIT_COUNT, "Its processes, live or exited",
-	       READ(get_u32, struct group, processes), .width = 5, .drop = 3),
+	       READ(get_u32, struct thread_group, processes), .width = 5, .drop = 3),
 	{ 0 },
 };
 
 static const struct column size_columns[] = {
 	COLUMN("threads", "THR", UNIT_COUNT, "The threads that the row stands for, live or exited",
-	       READ(get_u32, struct group, threads), .width = 5, .drop = 5),
+	       READ(get_u32, struct thread_group, threads), .width = 5, .drop = 5),
 	COLUMN("folded", "FOLDED", UNIT_FLAG,
 	       "Whether it takes in exited threads that no longer have rows of their own",
-	       READ(get_flag, struct group, folded), .drop = 9),
+	       READ(get_flag, struct thread_group, folded), .drop = 9),
 	{ 0 },
 };
 
-/* A record that stands for no thread holds only tallies, and has no row here. */
+/* A record with no threads holds only stat entries, and gets no row here. */
 static void build_groups(struct rows *rows, enum grouping by)
 {
 	uint32_t kept = 0;
@@ -168,42 +169,40 @@ static void build_cgroups(struct rows *rows)
 	build_groups(rows, BY_CGROUP);
 }
 
-#define BRIEF_FIGURES \
+#define BRIEF_COUNTERS \
 	"cpu_percent wait_percent switches syscalls latency_p99_ns latency_max_ns read_bytes write_bytes behind"
 
 const struct table table_threads = {
 	.name = "threads",
 	.help = "thread",
-	.columns = COLUMN_SETS(thread_columns, task_columns, size_columns, group_figure_columns),
+	.columns = COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns),
 	.sort = "cpu_percent",
-	.brief = "tid pid comm " BRIEF_FIGURES,
+	.brief = "tid pid comm " BRIEF_COUNTERS,
 	.build = build_threads,
 };
 
 const struct table table_processes = {
 	.name = "processes",
 	.help = "process",
-	.columns = COLUMN_SETS(process_columns, task_columns, size_columns, group_figure_columns),
+	.columns = COLUMN_SETS(process_columns, task_columns, size_columns, group_columns),
 	.sort = "cpu_percent",
-	.brief = "pid comm threads " BRIEF_FIGURES,
+	.brief = "pid comm threads " BRIEF_COUNTERS,
 	.build = build_processes,
 };
 
 const struct table table_commands = {
 	.name = "commands",
 	.help = "name of a process",
-	.columns = COLUMN_SETS(command_columns, process_count_columns, size_columns,
-			       group_figure_columns),
+	.columns = COLUMN_SETS(command_columns, process_count_columns, size_columns, group_columns),
 	.sort = "cpu_percent",
-	.brief = "comm processes " BRIEF_FIGURES,
+	.brief = "comm processes " BRIEF_COUNTERS,
 	.build = build_commands,
 };
 
 const struct table table_cgroups = {
 	.name = "cgroups",
 	.help = "cgroup",
-	.columns = COLUMN_SETS(cgroup_columns, process_count_columns, size_columns,
-			       group_figure_columns),
+	.columns = COLUMN_SETS(cgroup_columns, process_count_columns, size_columns, group_columns),
 	.sort = "cpu_percent",
 	.brief =
 		"name processes cpu_percent wait_percent throttled_ns latency_p99_ns latency_max_ns disk_read_bytes disk_write_bytes behind",

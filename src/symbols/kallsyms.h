@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel's functions, by address. One thread at a time. */
+/*
+ * Finds the kernel's functions by address. symbols.c owns the table and uses it on one thread: the
+ * symbols worker, or the main thread in reports.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The CPUs view, and one CPU. */
-#include "views/tui/parts.h"
+#include "views/tui/widgets.h"
 
 static const struct list_spec list_cpus = {
 	.name = "cpus",
@@ -15,14 +15,15 @@ static const struct list_spec list_cpus = {
 };
 
 const struct view view_cpus = {
+	.key = '8',
 	.title = "CPUs",
 	.hints = LIST_HINTS,
 	.lists = { &list_cpus },
 };
 
-static void draw_cpu(struct sheet *sheet)
+static void draw_cpu(struct detail_page *detail)
 {
-	static const struct fact facts[] = {
+	static const struct labeled_key values[] = {
 		{ "running", "comm" },
 		{ "switches", "switches" },
 		{ "interrupts", "interrupts" },
@@ -31,7 +32,7 @@ static void draw_cpu(struct sheet *sheet)
 		{ "stolen", "steal_ns" },
 		{ 0 },
 	};
-	static const struct budget_part parts[] = {
+	static const struct time_part parts[] = {
 		{ "user", "user_ns", STYLE_USER, false },
 		{ "system", "system_ns", STYLE_SYSTEM, false },
 		{ "irq", "irq_ns", STYLE_INTERRUPT, false },
@@ -40,25 +41,25 @@ static void draw_cpu(struct sheet *sheet)
 		{ "unknown", "unknown_ns", STYLE_UNKNOWN, true },
 		{ 0 },
 	};
-	static const struct fact histories[] = { { "busy%", "busy_percent" },
-						 { "wait%", "wait_percent" },
-						 { "max", "latency_max_ns" },
-						 { 0 } };
-	struct item cpu = item_of_subject(sheet, &table_cpus, scope_of(SCOPE_ALL, 0));
+	static const struct labeled_key histories[] = { { "busy%", "busy_percent" },
+							{ "wait%", "wait_percent" },
+							{ "max", "latency_max_ns" },
+							{ 0 } };
+	struct row_ref cpu = row_ref_of_subject(detail, &table_cpus, scope_of(SCOPE_ALL, 0));
 
-	if (!part_heading(sheet, cpu, NULL))
+	if (!widget_heading(detail, cpu, NULL))
 		return;
-	part_facts(sheet, cpu, facts);
-	part_budget(sheet, cpu, parts);
-	part_list(sheet, BREADTH_WIDE, &list_threads, sheet->subject);
-	part_histories(sheet, BREADTH_WIDE, cpu, histories);
-	part_stalls(sheet, sheet->subject);
+	widget_values(detail, cpu, values);
+	widget_time_breakdown(detail, cpu, parts);
+	widget_list(detail, SECTION_WIDE, &list_threads, detail->subject);
+	widget_histories(detail, SECTION_WIDE, cpu, histories);
+	widget_stalls(detail, detail->subject);
 }
 
 void open_cpu(struct screen *screen, struct scope subject)
 {
-	static const struct sheet_ops ops = { .draw = draw_cpu };
+	static const struct detail_ops ops = { .draw = draw_cpu };
 	g_autofree char *title = g_strdup_printf("CPU %u", (unsigned int)subject.id);
 
-	sheet_open(screen, &ops, subject, title);
+	detail_open(screen, &ops, subject, title);
 }

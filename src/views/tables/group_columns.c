@@ -1,34 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* The figure columns that threads, processes, commands and cgroups share. */
+/* The columns that threads, processes, commands and cgroups share. */
 #include "views/tables/groups.h"
 
 #define AT(member) offsetof(struct thread_counters, member)
-#define FIGURE(getter, member, needs_) \
+#define COUNTER(getter, member, needs_) \
 	.get = (getter), .arg = AT(member), .needs = (needs_), .flags = COLUMN_SUM
 
 #define SCHED CAPABILITY_SCHED
 #define WAITS (CAPABILITY_SCHED | CAPABILITY_WAKEUPS)
 #define CALLS CAPABILITY_SYSCALLS
 
-static uint64_t run_ns(const struct group *group)
+static uint64_t run_ns(const struct thread_group *group)
 {
-	return group_figure(group, AT(user_ns)) + group_figure(group, AT(system_ns)) +
-	       group_figure(group, AT(interrupted_ns));
+	return group_counter(group, AT(user_ns)) + group_counter(group, AT(system_ns)) +
+	       group_counter(group, AT(interrupted_ns));
 }
 
 static GETTER(sum)
 {
-	return value_unsigned(group_figure(row->group, arg));
+	return value_unsigned(group_counter(row->group, arg));
 }
 
 static GETTER(rate)
 {
-	return value_rate(rows, (double)group_figure(row->group, arg));
+	return value_rate(rows, (double)group_counter(row->group, arg));
 }
 
 static GETTER(percent)
 {
-	return value_percent(rows, group_figure(row->group, arg));
+	return value_percent(rows, group_counter(row->group, arg));
 }
 
 static GETTER(get_run)
@@ -43,8 +43,8 @@ static GETTER(get_cpu_percent)
 
 static GETTER(get_io_rate)
 {
-	return value_rate(rows, (double)(group_figure(row->group, AT(read_bytes)) +
-					 group_figure(row->group, AT(write_bytes))));
+	return value_rate(rows, (double)(group_counter(row->group, AT(read_bytes)) +
+					 group_counter(row->group, AT(write_bytes))));
 }
 
 static GETTER(get_latency_count)
@@ -62,15 +62,15 @@ static GETTER(get_irq_latency)
 	return value_percentile(group_irq_latency(rows, row->group), arg);
 }
 
-static const struct stat_entry *main_culprit(struct rows *rows, const struct group *group)
+static const struct stat_entry *main_culprit(struct rows *rows, const struct thread_group *group)
 {
 	const struct stat_table *stat_table = group_stat_table(rows, group, STAT_WAIT);
 	const struct stat_entry *worst = NULL;
 
-	stat_table_for_each(entry, stat_table) if (stat_entry_is_wait(entry) &&
-						   entry->time.total_ns >
-							   (worst ? worst->time.total_ns : 0))
-		worst = entry;
+	stat_table_for_each(entry, stat_table)
+		if (stat_entry_is_wait(entry) &&
+		    entry->time.total_ns > (worst ? worst->time.total_ns : 0))
+			worst = entry;
 	return worst;
 }
 
@@ -92,11 +92,13 @@ GETTER(group_get_perf_count)
 {
 	uint64_t key = stat_key(STAT_PERF, 0, arg), count = 0;
 
-	for (const struct member *member = row->group->members; member; member = member->next) {
+	for (const struct group_member *member = row->group->members; member;
+	     member = member->next) {
 		if (!member->stats)
 			continue;
-		stat_table_for_each(entry, &member->stats->stat_table) if (entry->key == key)
-			count += entry->count;
+		stat_table_for_each(entry, &member->stats->stat_table)
+			if (entry->key == key)
+				count += entry->count;
 	}
 	return value_unsigned(count);
 }
@@ -104,7 +106,7 @@ GETTER(group_get_perf_count)
 static GETTER(get_perf)
 {
 	uint32_t count = rows->snapshot->perf_count;
-	struct group *group = (struct group *)row->group;
+	struct thread_group *group = (struct thread_group *)row->group;
 
 	if (count && !group->perf) {
 		group->perf = rows_alloc(rows, count * sizeof(*group->perf));
@@ -118,53 +120,53 @@ static GETTER(get_perf)
 	return value_fields(group->perf, count);
 }
 
-const struct column group_figure_columns[] = {
+const struct column group_columns[] = {
 	COLUMN("cpu_percent", "CPU%", UNIT_PERCENT, "Time on a CPU, in percent of one CPU",
 	       .get = get_cpu_percent, .needs = SCHED, .flags = COLUMN_SUM),
 	COLUMN("wait_percent", "WAIT%", UNIT_PERCENT, "Time runnable but off a CPU, in percent",
-	       FIGURE(percent, wait_ns, WAITS), .drop = 1),
+	       COUNTER(percent, wait_ns, WAITS), .drop = 1),
 	COLUMN("sleep_percent", "SLEEP%", UNIT_PERCENT, "Time asleep, in percent",
-	       FIGURE(percent, sleep_ns, SCHED), .drop = 7),
+	       COUNTER(percent, sleep_ns, SCHED), .drop = 7),
 	COLUMN("blocked_percent", "BLOCK%", UNIT_PERCENT,
-	       "Time in uninterruptible sleep, in percent", FIGURE(percent, blocked_ns, SCHED),
+	       "Time in uninterruptible sleep, in percent", COUNTER(percent, blocked_ns, SCHED),
 	       .drop = 5),
 	COLUMN("run_ns", "RUN", UNIT_NS, "Time on a CPU: user, system and interrupted",
 	       .get = get_run, .needs = SCHED, .flags = COLUMN_SUM, .drop = 4),
-	/* Not a lower bound: it takes in system time while syscalls are shed. */
+	/* Not a lower bound: it includes system time while syscalls are shed. */
 	COLUMN("user_ns", "USER", UNIT_NS, "Time running outside syscalls", .get = sum,
 	       .arg = AT(user_ns), .needs = SCHED | CALLS, .drop = 4),
 	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time running in syscalls, or as a kernel thread",
-	       FIGURE(sum, system_ns, SCHED | CALLS), .drop = 4),
+	       COUNTER(sum, system_ns, SCHED | CALLS), .drop = 4),
 	COLUMN("interrupted_ns", "IRQ", UNIT_NS, "Time on a CPU that IRQs and softirqs took",
-	       FIGURE(sum, interrupted_ns, SCHED | CAPABILITY_IRQS), .drop = 6),
+	       COUNTER(sum, interrupted_ns, SCHED | CAPABILITY_IRQS), .drop = 6),
 	COLUMN("wait_ns", "WAIT", UNIT_NS, "Time runnable but off a CPU",
-	       FIGURE(sum, wait_ns, WAITS), .drop = 4),
+	       COUNTER(sum, wait_ns, WAITS), .drop = 4),
 	COLUMN("throttled_ns", "THROTL", UNIT_NS, "The part of the wait that a CPU quota imposed",
-	       FIGURE(sum, throttled_ns, WAITS | CAPABILITY_THROTTLE), .drop = 6),
+	       COUNTER(sum, throttled_ns, WAITS | CAPABILITY_THROTTLE), .drop = 6),
 	COLUMN("sleep_ns", "SLEEP", UNIT_NS, "Time asleep, idle or stopped",
-	       FIGURE(sum, sleep_ns, SCHED), .drop = 7),
+	       COUNTER(sum, sleep_ns, SCHED), .drop = 7),
 	COLUMN("blocked_ns", "BLOCKED", UNIT_NS, "Time in uninterruptible sleep",
-	       FIGURE(sum, blocked_ns, SCHED), .drop = 5),
+	       COUNTER(sum, blocked_ns, SCHED), .drop = 5),
 	COLUMN("unknown_ns", "UNKNOWN", UNIT_NS, "Time that lost events or a trace's start hide",
 	       .get = sum, .arg = AT(unknown_ns), .drop = 9),
 	COLUMN("reclaim_ns", "RECLAIM", UNIT_NS, "Time in direct memory reclaim",
-	       FIGURE(sum, reclaim_ns, CAPABILITY_RECLAIM), .drop = 8),
-	COLUMN("switches", "SWITCH", UNIT_COUNT, "Times switched in", FIGURE(sum, switches, SCHED),
+	       COUNTER(sum, reclaim_ns, CAPABILITY_RECLAIM), .drop = 8),
+	COLUMN("switches", "SWITCH", UNIT_COUNT, "Times switched in", COUNTER(sum, switches, SCHED),
 	       .drop = 3),
 	COLUMN("switch_rate", "SW/s", UNIT_RATE, "Times switched in, a second",
-	       FIGURE(rate, switches, SCHED), .drop = 3),
+	       COUNTER(rate, switches, SCHED), .drop = 3),
 	COLUMN("preemptions", "PREEMPT", UNIT_COUNT, "Times switched out while still runnable",
-	       FIGURE(sum, preemptions, SCHED), .drop = 6),
-	COLUMN("wakeups", "WAKES", UNIT_COUNT, "Times woken", FIGURE(sum, wakeups, WAITS),
+	       COUNTER(sum, preemptions, SCHED), .drop = 6),
+	COLUMN("wakeups", "WAKES", UNIT_COUNT, "Times woken", COUNTER(sum, wakeups, WAITS),
 	       .drop = 3),
 	COLUMN("migrations", "MIGR", UNIT_COUNT, "Moves to another CPU",
-	       FIGURE(sum, migrations, CAPABILITY_MIGRATIONS), .drop = 7),
-	COLUMN("syscalls", "CALLS", UNIT_COUNT, "Syscalls entered", FIGURE(sum, syscalls, CALLS),
+	       COUNTER(sum, migrations, CAPABILITY_MIGRATIONS), .drop = 7),
+	COLUMN("syscalls", "CALLS", UNIT_COUNT, "Syscalls entered", COUNTER(sum, syscalls, CALLS),
 	       .drop = 3),
 	COLUMN("syscall_rate", "CALL/s", UNIT_RATE, "Syscalls entered, a second",
-	       FIGURE(rate, syscalls, CALLS), .drop = 3),
+	       COUNTER(rate, syscalls, CALLS), .drop = 3),
 	COLUMN("syscall_errors", "ERRORS", UNIT_COUNT, "Syscalls that failed",
-	       FIGURE(sum, syscall_errors, CALLS), .drop = 7),
+	       COUNTER(sum, syscall_errors, CALLS), .drop = 7),
 	COLUMN("latency_count", "WAITS", UNIT_COUNT,
 	       "Waits for a CPU that ended: the latency samples", .get = get_latency_count,
 	       .needs = WAITS, .flags = COLUMN_SUM, .drop = 6),
@@ -185,40 +187,40 @@ const struct column group_figure_columns[] = {
 	COLUMN("behind_ns", "FOR", UNIT_NS, "How long it waited behind that one",
 	       .get = get_behind_ns, .needs = WAITS, .flags = COLUMN_SUM, .drop = 7),
 	COLUMN("read_bytes", "READ", UNIT_BYTES,
-	       "Bytes read through syscalls, from any kind of file", FIGURE(sum, read_bytes, CALLS),
-	       .drop = 2),
+	       "Bytes read through syscalls, from any kind of file",
+	       COUNTER(sum, read_bytes, CALLS), .drop = 2),
 	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written through syscalls",
-	       FIGURE(sum, write_bytes, CALLS), .drop = 2),
+	       COUNTER(sum, write_bytes, CALLS), .drop = 2),
 	COLUMN("read_rate", "READ/s", UNIT_BYTE_RATE, "Bytes read through syscalls, a second",
-	       FIGURE(rate, read_bytes, CALLS), .drop = 1),
+	       COUNTER(rate, read_bytes, CALLS), .drop = 1),
 	COLUMN("write_rate", "WRITE/s", UNIT_BYTE_RATE, "Bytes written through syscalls, a second",
-	       FIGURE(rate, write_bytes, CALLS), .drop = 1),
+	       COUNTER(rate, write_bytes, CALLS), .drop = 1),
 	COLUMN("io_rate", "I/O/s", UNIT_BYTE_RATE,
 	       "Bytes read and written through syscalls, a second", .get = get_io_rate,
 	       .needs = CALLS, .flags = COLUMN_SUM, .drop = 3),
-	COLUMN("reads", "READS", UNIT_COUNT, "Calls of the read family", FIGURE(sum, reads, CALLS),
+	COLUMN("reads", "READS", UNIT_COUNT, "Calls of the read family", COUNTER(sum, reads, CALLS),
 	       .drop = 4),
 	COLUMN("writes", "WRITES", UNIT_COUNT, "Calls of the write family",
-	       FIGURE(sum, writes, CALLS), .drop = 4),
+	       COUNTER(sum, writes, CALLS), .drop = 4),
 	COLUMN("io_ns", "IOTIME", UNIT_NS, "Time in reads, writes and syncs, asleep or not",
-	       FIGURE(sum, io_ns, CALLS), .drop = 3),
+	       COUNTER(sum, io_ns, CALLS), .drop = 3),
 	COLUMN("syncs", "SYNCS", UNIT_COUNT, "Calls of fsync and the like",
-	       FIGURE(sum, syncs, CALLS), .drop = 6),
+	       COUNTER(sum, syncs, CALLS), .drop = 6),
 	COLUMN("sync_ns", "SYNCING", UNIT_NS, "Time in fsync and the like",
-	       FIGURE(sum, sync_ns, CALLS), .drop = 6),
+	       COUNTER(sum, sync_ns, CALLS), .drop = 6),
 	COLUMN("disk_read_bytes", "DISK-R", UNIT_BYTES, "Bytes that came from a disk",
-	       FIGURE(sum, disk_read_bytes, CAPABILITY_BLOCK), .drop = 2),
+	       COUNTER(sum, disk_read_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_write_bytes", "DISK-W", UNIT_BYTES, "Bytes that it sent to a disk",
-	       FIGURE(sum, disk_write_bytes, CAPABILITY_BLOCK), .drop = 2),
+	       COUNTER(sum, disk_write_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_read_rate", "DSKR/s", UNIT_BYTE_RATE, "Bytes that came from a disk, a second",
-	       FIGURE(rate, disk_read_bytes, CAPABILITY_BLOCK), .drop = 2),
+	       COUNTER(rate, disk_read_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_write_rate", "DSKW/s", UNIT_BYTE_RATE,
 	       "Bytes that it sent to a disk, a second",
-	       FIGURE(rate, disk_write_bytes, CAPABILITY_BLOCK), .drop = 2),
+	       COUNTER(rate, disk_write_bytes, CAPABILITY_BLOCK), .drop = 2),
 	COLUMN("disk_reads", "DSK-RD", UNIT_COUNT, "Read requests to disks",
-	       FIGURE(sum, disk_reads, CAPABILITY_BLOCK), .drop = 7),
+	       COUNTER(sum, disk_reads, CAPABILITY_BLOCK), .drop = 7),
 	COLUMN("disk_writes", "DSK-WR", UNIT_COUNT, "Write requests to disks",
-	       FIGURE(sum, disk_writes, CAPABILITY_BLOCK), .drop = 7),
+	       COUNTER(sum, disk_writes, CAPABILITY_BLOCK), .drop = 7),
 	COLUMN("perf", "PERF", UNIT_TREE,
 	       "Each --perf-counter's count by its name; perf.NAME is the key of one",
 	       .get = get_perf, .flags = COLUMN_GROWS, .drop = 9),

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-#include "symbols/kernel.h"
+#include "symbols/kallsyms.h"
 
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The list gives no sizes. An address further than this from a symbol is in code that it lacks. */
+/* kallsyms has no sizes. An address this far past a symbol is taken to be in unlisted code. */
 #define FUNCTION_SIZE_LIMIT (UINT64_C(128) << 10)
 
-struct symbol {
+struct kernel_symbol {
 	uint64_t address;
 	const char *name; /* NULL for data, which only ends the function before it */
 };
@@ -21,7 +21,7 @@ struct kernel_symbols {
 
 static int compare_symbols(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct kernel_symbol *a = left, *b = right;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
@@ -32,7 +32,7 @@ static int compare_symbols(const void *left, const void *right)
 static void add_line(struct kernel_symbols *table, char *line)
 {
 	char *rest;
-	struct symbol symbol = { .address = strtoull(line, &rest, 16) };
+	struct kernel_symbol symbol = { .address = strtoull(line, &rest, 16) };
 
 	if (!symbol.address || strlen(rest) < 4)
 		return;
@@ -50,7 +50,7 @@ struct kernel_symbols *kernel_symbols_read(const char *path)
 	FILE *file = fopen(path, "re");
 	char line[1024];
 
-	table->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+	table->symbols = g_array_new(FALSE, FALSE, sizeof(struct kernel_symbol));
 	table->names = g_string_chunk_new(1 << 16);
 	if (!file)
 		return table;
@@ -72,7 +72,7 @@ void kernel_symbols_free(struct kernel_symbols *table)
 
 const char *kernel_symbols_find(const struct kernel_symbols *table, uint64_t address)
 {
-	const struct symbol *symbols = (const struct symbol *)table->symbols->data;
+	const struct kernel_symbol *symbols = (const struct kernel_symbol *)table->symbols->data;
 	size_t low = 0, high = table->symbols->len;
 
 	while (low < high) {

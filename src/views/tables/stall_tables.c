@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What went wrong: stalls with their culprits and wakers, and findings. */
+/* The tables of stalls, with their culprits and wakers, and of findings. */
 #include "views/tables/groups.h"
 
 #define STALL(getter, member) READ(getter, struct stall, member)
@@ -128,16 +128,17 @@ const struct table table_stalls = {
 };
 
 /* A culprit or a waker. */
-struct link {
+struct stall_actor {
 	struct actor actor;
 	uint64_t ns;
 	uint64_t stall_ns;
 	uint8_t reason;
 };
 
-static void add_link(struct rows *rows, const struct row *stall, uint64_t id, struct link link)
+static void add_link(struct rows *rows, const struct row *stall, uint64_t id,
+		     struct stall_actor link)
 {
-	struct link *kept = rows_alloc(rows, sizeof(*kept));
+	struct stall_actor *kept = rows_alloc(rows, sizeof(*kept));
 
 	*kept = link;
 	row_set_actor(rows_add(rows, id_mix(stall->id, id), kept), &kept->actor);
@@ -145,19 +146,19 @@ static void add_link(struct rows *rows, const struct row *stall, uint64_t id, st
 
 static GETTER(get_link_share)
 {
-	const struct link *link = row->data;
+	const struct stall_actor *link = row->data;
 
 	return value_share(link->ns, link->stall_ns);
 }
 
 static GETTER(get_link_reason)
 {
-	const struct link *link = row->data;
+	const struct stall_actor *link = row->data;
 
 	return value_text(link->actor.kind == ACTOR_THREAD ? reason_name(link->reason) : NULL);
 }
 
-#define LINK(getter, member) READ(getter, struct link, member)
+#define LINK(getter, member) READ(getter, struct stall_actor, member)
 #define LINK_KIND_COLUMN                                                                          \
 	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others", \
 	       LINK(get_actor_kind, actor), .width = 7, .drop = 2)
@@ -185,9 +186,9 @@ static void expand_culprits(struct rows *rows, const struct row *parent)
 		const struct share *share = &stall->culprits[i];
 
 		add_link(rows, parent, (uint64_t)share->by.kind << 32 | share->by.id,
-			 (struct link){ .actor = share->by,
-					.ns = share->ns,
-					.stall_ns = stall->duration_ns });
+			 (struct stall_actor){ .actor = share->by,
+					       .ns = share->ns,
+					       .stall_ns = stall->duration_ns });
 	}
 }
 
@@ -216,8 +217,8 @@ static void expand_chain(struct rows *rows, const struct row *parent)
 
 	for (uint8_t i = 0; i < stall->chain_length; i++)
 		add_link(rows, parent, i,
-			 (struct link){ .actor = stall->chain[i],
-					.reason = stall->chain_reasons[i] });
+			 (struct stall_actor){ .actor = stall->chain[i],
+					       .reason = stall->chain_reasons[i] });
 }
 
 const struct table table_chain = {

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: MIT */
+/* The Apps view, and one counter, event or span. */
+#include "views/tui/widgets.h"
+
+static void open_row(struct screen *screen, const struct detail_ops *ops, struct row_ref item)
+{
+	g_autofree char *name = row_ref_text(item, "name", screen->theme.charset);
+
+	detail_open(screen, ops, scope_of(SCOPE_ROW, item.row->id), name);
+}
+
+/* Begins a row's detail page, with a line that leads to its process. */
+static struct row_ref draw_head(struct detail_page *detail, const struct table *table,
+				const struct labeled_key *values)
+{
+	struct row_ref item = row_ref_by_id(detail, table, detail->subject.id);
+
+	if (!widget_heading(detail, item, NULL))
+		return item;
+	widget_values(detail, item, values);
+	if (item.row->process_id) {
+		struct value comm = rows_get(item.rows, item.row, "comm");
+		struct focus_item focus = { .scope = scope_of(SCOPE_PROCESS, item.row->process_id),
+					    .name = comm.type == VALUE_TEXT ? comm.as_text : NULL };
+
+		detail_focus_line(detail, focus);
+		widget_values(detail, item,
+			      (const struct labeled_key[]){
+				      { "process", "comm" }, { "pid", "pid" }, { 0 } });
+	}
+	return item;
+}
+
+static void draw_counter(struct detail_page *detail)
+{
+	static const struct labeled_key values[] = {
+		{ "provider", "provider" },
+		{ "value", "value" },
+		{ "change", "delta" },
+		{ "per second", "rate" },
+		{ 0 },
+	};
+	static const struct labeled_key histories[] = { { "value", "value" },
+							{ "rate", "rate" },
+							{ 0 } };
+	struct row_ref counter = draw_head(detail, &table_counters, values);
+
+	if (counter.row)
+		widget_histories(detail, SECTION_WIDE, counter, histories);
+}
+
+static void open_counter(struct screen *screen, struct rows *rows, const struct row *row)
+{
+	static const struct detail_ops ops = { .draw = draw_counter };
+
+	open_row(screen, &ops, (struct row_ref){ rows, row });
+}
+
+const struct list_spec list_fields = {
+	.name = "fields",
+	.title = "Fields",
+	.table = &table_fields,
+	.columns = "name min mean max count",
+	.empty = "It has no numeric field.",
+};
+
+static void draw_event(struct detail_page *detail)
+{
+	static const struct labeled_key values[] = {
+		{ "count", "count" }, { "per second", "rate" }, { "newest at", "last_ns" }, { 0 }
+	};
+	struct row_ref event = draw_head(detail, &table_events, values);
+
+	if (!event.row)
+		return;
+
+	g_autofree char *source = row_ref_text(event, "source", detail->writer.theme->charset);
+	g_autofree char *last = row_ref_text(event, "last", detail->writer.theme->charset);
+
+	if (source) {
+		line_text(detail_line(detail), STYLE_FAINT, "emitted at ");
+		detail_wrap(detail, STYLE_PLAIN, source);
+	}
+	detail_titled_section(detail, SECTION_WIDE, "Newest payload");
+	detail_paragraph(detail, STYLE_PLAIN, last && *last ? last : "None.");
+	widget_list(detail, SECTION_WIDE, &list_fields, detail->subject);
+	widget_histories(detail, SECTION_WIDE, event,
+			 (const struct labeled_key[]){ { "rate", "rate" }, { 0 } });
+}
+
+static void open_event(struct screen *screen, struct rows *rows, const struct row *row)
+{
+	static const struct detail_ops ops = { .draw = draw_event };
+
+	open_row(screen, &ops, (struct row_ref){ rows, row });
+}
+
+const struct list_spec list_slowest = {
+	.name = "slowest",
+	.title = "Slowest",
+	.table = &table_slowest,
+	.columns = "tid comm start_ns duration_ns run_ns wait_ns sleep_ns blocked_ns unknown_ns?",
+};
+
+static void draw_span(struct detail_page *detail)
+{
+	static const struct labeled_key values[] = { { "count", "count" },
+						     { "p50", "p50_ns" },
+						     { "p99", "p99_ns" },
+						     { "max", "max_ns" },
+						     { 0 } };
+	static const struct labeled_key histories[] = { { "p50", "p50_ns" },
+							{ "p99", "p99_ns" },
+							{ "max", "max_ns" },
+							{ "rate", "rate" },
+							{ 0 } };
+	struct row_ref span = draw_head(detail, &table_spans, values);
+
+	if (!span.row)
+		return;
+	widget_time_breakdown(detail, span, thread_time_parts);
+	widget_histogram(detail, "Duration", &span.row->span->time);
+	widget_histories(detail, SECTION_NARROW, span, histories);
+	widget_list(detail, SECTION_WIDE, &list_slowest, detail->subject);
+}
+
+static void open_span(struct screen *screen, struct rows *rows, const struct row *row)
+{
+	static const struct detail_ops ops = { .draw = draw_span };
+
+	open_row(screen, &ops, (struct row_ref){ rows, row });
+}
+
+static const struct list_spec list_counters = {
+	.name = "counters",
+	.title = "Counters",
+	.table = &table_counters,
+	.columns = "pid comm provider name value delta rate exited? recent",
+	.sort = "name",
+	.trend = "rate",
+	.open = open_counter,
+	.empty = "None. Programs that use <tracetop/counter.h> appear by themselves.",
+};
+
+static const struct list_spec list_events = {
+	.name = "events",
+	.title = "Events",
+	.table = &table_events,
+	.columns = "pid comm name count rate recent? last",
+	.sort = "count",
+	.trend = "rate",
+	.open = open_event,
+	.empty =
+		"None came. Press e to choose LTTng-UST tracepoints, or start with --ust=PROVIDER:NAME or --event=SYSTEM:NAME.",
+};
+
+static const struct list_spec list_spans = {
+	.name = "spans",
+	.title = "Spans",
+	.table = &table_spans,
+	.columns = "pid comm? name count rate? total_ns p50_ns p99_ns max_ns run_ns? wait_ns? "
+		   "sleep_ns? blocked_ns? recent?",
+	.sort = "total_ns",
+	.trend = "p99_ns",
+	.open = open_span,
+	.empty = "None ended. --span=BEGIN,END times one event to another on the same thread.",
+};
+
+const struct view view_apps = {
+	.key = '6',
+	.title = "Apps",
+	.hints = "v next list|e tracepoints|" LIST_HINTS,
+	.lists = { &list_counters, &list_events, &list_spans },
+};
