@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Wires the options, the ingest thread and a view together, and decides the exit status. */
+/* Wires the options, the capture thread and a view together, and decides the exit status. */
 #include <locale.h>
 #include <poll.h>
 #include <pthread.h>
@@ -8,26 +8,24 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "core/capture.h"
-#if __has_include("cli/check.h")
 #include "cli/check.h"
-#else
-#define check_run() 1
-#endif
+#include "cli/command.h"
+#include "cli/options.h"
+#include "core/capture.h"
 
 #define EXIT_USAGE 2
 
 struct run {
 	struct options options;
-	struct inheritance inheritance;
+	struct saved_state saved;
 	struct command command;
 	struct snapshot_queue *snapshots;
 	struct report *report;
 	struct capture *capture;
-	uint64_t said_serial;
+	uint64_t printed_serial;
 };
 
-static void say(const char *message)
+static void print_message(const char *message)
 {
 	g_autoptr(GString) line = g_string_new("tracetop: ");
 	g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
@@ -39,43 +37,42 @@ static void say(const char *message)
 	fputs(line->str, stderr);
 }
 
-/* For when no view is there to show them. `topic` may be NULL for all. */
-static void say_notices(struct run *run, const char *topic)
+/* Prints the notices that no view is there to show. `topic` may be NULL for all. */
+static void print_notices(struct run *run, const char *topic)
 {
 	g_autoptr(GPtrArray) notices = snapshot_queue_notices(run->snapshots);
 
 	for (guint i = 0; i < notices->len; i++) {
 		const struct notice *notice = notices->pdata[i];
 
-		if (notice->serial <= run->said_serial ||
+		if (notice->serial <= run->printed_serial ||
 		    (topic && strcmp(topic, notice->topic) != 0))
 			continue;
-		say(notice->text);
+		print_message(notice->text);
 		if (!topic)
-			run->said_serial = notice->serial;
+			run->printed_serial = notice->serial;
 	}
 }
 
 static void prepare_process(struct run *run)
 {
-	struct inheritance *inheritance = &run->inheritance;
+	struct saved_state *saved = &run->saved;
 	const struct sigaction ignore = { .sa_handler = SIG_IGN };
-	sigset_t screens;
+	sigset_t screen_signals;
 
-	sigemptyset(&screens);
+	sigemptyset(&screen_signals);
 	if (run->options.view.on_screen) {
-		sigaddset(&screens, SIGWINCH);
-		sigaddset(&screens, SIGTSTP);
-		sigaddset(&screens, SIGCONT);
+		sigaddset(&screen_signals, SIGWINCH);
+		sigaddset(&screen_signals, SIGTSTP);
+		sigaddset(&screen_signals, SIGCONT);
 	}
-	pthread_sigmask(SIG_BLOCK, &screens, &inheritance->blocked);
+	pthread_sigmask(SIG_BLOCK, &screen_signals, &saved->blocked);
 	capture_block_signals();
 	/* A failed write is then an error with a message. */
-	sigaction(SIGPIPE, &ignore, &inheritance->on_pipe);
-	sigaction(SIGXFSZ, &ignore, &inheritance->on_file_size);
-	getrlimit(RLIMIT_NOFILE, &inheritance->files);
-	setrlimit(RLIMIT_NOFILE,
-		  &(struct rlimit){ inheritance->files.rlim_max, inheritance->files.rlim_max });
+	sigaction(SIGPIPE, &ignore, &saved->on_pipe);
+	sigaction(SIGXFSZ, &ignore, &saved->on_file_size);
+	getrlimit(RLIMIT_NOFILE, &saved->files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ saved->files.rlim_max, saved->files.rlim_max });
 }
 
 static bool start(struct run *run, GError **error)
@@ -86,17 +83,17 @@ static bool start(struct run *run, GError **error)
 		return false;
 	prepare_process(run);
 	run->snapshots = snapshot_queue_new(&options->snapshots);
-	run->capture = capture_open(options, run->snapshots, error);
+	run->capture = capture_open(&options->pipeline, run->snapshots, error);
 	if (!run->capture)
 		return false;
 	/* Only now, so that a capture that cannot start leaves an earlier report alone. */
-	if (options->action == ACTION_RUN && !options->view.on_screen &&
+	if (!options->pipeline.dump && !options->view.on_screen &&
 	    !(run->report = report_open(&options->view, error)))
 		return false;
 	if (options->command &&
-	    !command_start(&run->command, &run->inheritance, options->view.on_screen, error))
+	    !command_start(&run->command, &run->saved, options->view.on_screen, error))
 		return false;
-	capture_start(run->capture, options->command ? &run->command : NULL);
+	capture_start(run->capture, options->command ? &run->command.child : NULL);
 	return true;
 }
 
@@ -105,20 +102,20 @@ static bool show(struct run *run, GError **error)
 	if (run->report)
 		return report_run(run->report, run->snapshots, error);
 	if (run->options.view.on_screen) {
-		say_notices(run, "kernel");
+		print_notices(run, "kernel");
 		return screen_run(&run->options.view, run->snapshots, error);
 	}
-	/* A dump is written by the ingest thread. */
+	/* A dump is written by the capture thread. */
 	for (bool ended = false; !ended;) {
 		poll(&(struct pollfd){ snapshot_queue_fd(run->snapshots), POLLIN, 0 }, 1, 1000);
-		capture_exit_if_deaf();
+		capture_exit_if_signal_is_stuck();
 		ended = snapshot_queue_status(run->snapshots).ended;
-		say_notices(run, NULL);
+		print_notices(run, NULL);
 	}
 	return true;
 }
 
-/* The screen has gone with COMMAND, and would leave nothing to read. */
+/* The screen closes when COMMAND ends, so the figures are printed in its place. */
 static bool print_summary(struct run *run, GError **error)
 {
 	char *tables[] = { "processes", "findings", NULL };
@@ -132,7 +129,7 @@ static bool run_capture(struct run *run, GError **error)
 {
 	bool shown = start(run, error) && show(run, error);
 	bool captured = run->capture && capture_join(run->capture, shown ? error : NULL);
-	bool command_ended = run->options.command && !run->command.pid;
+	bool command_ended = run->options.command && !run->command.child.pid;
 
 	command_finish(&run->command);
 	if (shown && captured && command_ended && run->options.view.on_screen)
@@ -153,13 +150,13 @@ int main(int argc, char **argv)
 
 	setlocale(LC_CTYPE, "");
 	if (options_parse(&run.options, argc, argv, &error)) {
-		if (run.options.action == ACTION_CHECK)
+		if (run.options.mode == MODE_CHECK)
 			status = check_run();
-		else if (run.options.action != ACTION_DONE && run_capture(&run, &error))
-			status = run.command.exit_status;
+		else if (run.options.mode != MODE_DONE && run_capture(&run, &error))
+			status = run.command.child.exit_status;
 	}
 	if (error) {
-		say(error->message);
+		print_message(error->message);
 		status = error_is(error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
 	}
 	options_clear(&run.options);

@@ -4,12 +4,12 @@
 #include <glib.h>
 #include <string.h>
 
-struct unit {
+struct unit_suffix {
 	const char *name;
 	double scale;
 };
 
-static bool parse(const char *text, const struct unit *units, uint64_t *result)
+static bool parse(const char *text, const struct unit_suffix *units, uint64_t *result)
 {
 	size_t digits = strspn(text, "0123456789.");
 	g_autofree char *number = g_strndup(text, digits);
@@ -30,7 +30,7 @@ static bool parse(const char *text, const struct unit *units, uint64_t *result)
 
 bool units_parse_time(const char *text, uint64_t *ns)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "", 1e9 },  { "ns", 1 },   { "us", 1e3 },   { "µs", 1e3 },   { "ms", 1e6 },
 		{ "s", 1e9 }, { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 }, { 0 },
 	};
@@ -40,7 +40,7 @@ bool units_parse_time(const char *text, uint64_t *ns)
 
 bool units_parse_size(const char *text, uint64_t *bytes)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "", 1 },	   { "B", 1 },	     { "K", 0x1p10 },	{ "KB", 0x1p10 },
 		{ "KiB", 0x1p10 }, { "M", 0x1p20 },  { "MB", 0x1p20 },	{ "MiB", 0x1p20 },
 		{ "G", 0x1p30 },   { "GB", 0x1p30 }, { "GiB", 0x1p30 }, { 0 },
@@ -51,7 +51,7 @@ bool units_parse_size(const char *text, uint64_t *bytes)
 
 struct units_text units_time(uint64_t ns)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "ns", 1 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 }
 	};
 	struct units_text out;

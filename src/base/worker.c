@@ -53,6 +53,7 @@ void worker_reply(struct worker *worker, void *result, uint64_t limit)
 {
 	pthread_mutex_lock(&worker->lock);
 	g_queue_push_tail(&worker->results, result);
+	pthread_cond_broadcast(&worker->changed);
 	while (worker->results.length >= limit && !worker->stopping)
 		worker_wait(worker, WORKER_UNLIMITED);
 	pthread_mutex_unlock(&worker->lock);

@@ -57,7 +57,7 @@ static void take_notice(struct source_host *host, const char *topic G_GNUC_UNUSE
 		trial->notice = g_strdup(text);
 }
 
-static void take_offer(struct source_host *host G_GNUC_UNUSED, char **names)
+static void ignore_event_list(struct source_host *host G_GNUC_UNUSED, char **names)
 {
 	g_strfreev(names);
 }
@@ -73,7 +73,7 @@ static void take_events(void *context, const struct event *events, uint32_t coun
 	}
 }
 
-/* Our own sleeps are the switches that a working source must see. */
+/* This loop's own sleeps cause the context switches that a working source must report. */
 static void await_event(struct trial *trial, struct source *source, enum event_type awaited)
 {
 	uint64_t start_ns = clock_now_ns();
@@ -117,7 +117,7 @@ static void print_verdict(int depth, const char *name, const char *why_not)
 	print_line(depth, name, why_not ? "no:" : "yes", why_not);
 }
 
-/* With `awaited` EVENT_OTHER it is enough that it opens. `abilities` may be NULL. */
+/* With `awaited` EVENT_OTHER it is enough that it opens. `capabilities` may be NULL. */
 static bool try_source(const char *name, source_open_fn *open_source, struct source_config config,
 		       enum event_type awaited, uint32_t *capabilities)
 {
@@ -126,10 +126,10 @@ static bool try_source(const char *name, source_open_fn *open_source, struct sou
 	struct trial trial = { .host = { .config = &config,
 					 .merge = merge_new(),
 					 .notify = take_notice,
-					 .offer_events = take_offer } };
+					 .offer_events = ignore_event_list } };
 	struct source *source = open_source(&trial.host, &trial.error);
 
-	/* A kernel source has told all its abilities by its beginning. */
+	/* A kernel source reports all its capabilities before its EVENT_BEGIN. */
 	if (source && capabilities)
 		await_event(&trial, source, EVENT_BEGIN);
 	if (source && !trial.error && awaited != EVENT_OTHER)

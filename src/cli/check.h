@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* --check: tries each source and feature on this machine. */
+/* --check: tries each source and feature on this machine, on the main thread. */
 #pragma once
 
 /*

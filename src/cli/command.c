@@ -24,21 +24,19 @@ bool command_find(struct command *command, char **argv, GError **error)
 			 g_strerror(access(argv[0], X_OK) ? errno : EISDIR));
 }
 
-/*
- * Between fork and exec: nothing but syscalls, and as few as will do, since they count as its own.
- */
-static G_NORETURN void become(const struct command *command, const struct inheritance *inheritance,
-			      int report_fd)
+/* Runs between fork and exec. It makes few syscalls, because they are counted for COMMAND. */
+static G_NORETURN void exec_child(const struct command *command, const struct saved_state *saved,
+				  int report_fd)
 {
 	for (int fd = 0; command->spool_fd >= 0 && fd <= STDERR_FILENO; fd++)
 		if (isatty(fd))
 			dup2(fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC)
 						: command->spool_fd,
 			     fd);
-	sigaction(SIGPIPE, &inheritance->on_pipe, NULL);
-	sigaction(SIGXFSZ, &inheritance->on_file_size, NULL);
-	sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-	setrlimit(RLIMIT_NOFILE, &inheritance->files);
+	sigaction(SIGPIPE, &saved->on_pipe, NULL);
+	sigaction(SIGXFSZ, &saved->on_file_size, NULL);
+	sigprocmask(SIG_SETMASK, &saved->blocked, NULL);
+	setrlimit(RLIMIT_NOFILE, &saved->files);
 	execvp(command->path, command->argv);
 
 	int code = errno;
@@ -58,8 +56,8 @@ static bool open_spool(struct command *command, GError **error)
 	return true;
 }
 
-bool command_start(struct command *command, const struct inheritance *inheritance,
-		   bool under_screen, GError **error)
+bool command_start(struct command *command, const struct saved_state *saved, bool under_screen,
+		   GError **error)
 {
 	int report[2], code = 0;
 
@@ -71,33 +69,15 @@ bool command_start(struct command *command, const struct inheritance *inheritanc
 	pid_t pid = fork();
 
 	if (!pid)
-		become(command, inheritance, report[1]);
+		exec_child(command, saved, report[1]);
 	code = pid < 0 ? errno : 0;
 	close(report[1]);
 	if (pid > 0 && read(report[0], &code, sizeof(code)) > 0)
 		waitpid(pid, NULL, 0);
 	close(report[0]);
-	command->pid = code ? 0 : pid;
+	command->child.pid = code ? 0 : pid;
 	return !code || error_set(error, ERROR_FAILED, "cannot run '%s': %s", command->argv[0],
 				  g_strerror(code));
-}
-
-bool command_reap(struct command *command)
-{
-	int status;
-
-	if (command->pid && waitpid(command->pid, &status, WNOHANG) == command->pid) {
-		command->exit_status =
-			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-		command->pid = 0;
-	}
-	return !command->pid;
-}
-
-void command_signal(const struct command *command, int signal)
-{
-	if (command->pid)
-		kill(command->pid, signal);
 }
 
 static void print_spool(int fd)
@@ -114,14 +94,14 @@ void command_finish(struct command *command)
 {
 	if (!command->argv)
 		return;
-	if (!command_reap(command)) {
-		command_signal(command, SIGTERM);
-		for (int ms = 0; ms < GRACE_MS && !command_reap(command); ms += 10)
+	if (!child_reap(&command->child)) {
+		child_signal(&command->child, SIGTERM);
+		for (int ms = 0; ms < GRACE_MS && !child_reap(&command->child); ms += 10)
 			g_usleep(10000);
-		if (command->pid)
+		if (command->child.pid)
 			fprintf(stderr, "tracetop: the command, process %d, is still running\n",
-				command->pid);
-		command->exit_status = 0;
+				command->child.pid);
+		command->child.exit_status = 0;
 	}
 	if (command->spool_fd >= 0) {
 		print_spool(command->spool_fd);

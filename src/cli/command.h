@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The COMMAND after "--": started by the main thread, then reaped by the ingest thread. */
+/*
+ * Finds and starts the COMMAND after "--", and keeps its output off the screen. The caller owns the
+ * struct, and only the main thread calls these functions.
+ */
 #pragma once
 
 #include <signal.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "core/child.h"
 
-/* What tracetop changes for itself, as it found it. */
-struct inheritance {
+/* The signal state and limits that tracetop started with, which COMMAND is to get back. */
+struct saved_state {
 	sigset_t blocked;
 	struct sigaction on_pipe;
 	struct sigaction on_file_size;
@@ -18,17 +22,13 @@ struct inheritance {
 struct command {
 	char **argv;
 	char *path;
-	pid_t pid; /* 0 before it starts and once it is reaped */
-	int exit_status;
-	int spool_fd; /* holds what it would have written over the screen, or -1 */
+	struct child child;
+	int spool_fd; /* holds its output while the screen is open, or -1 */
 };
 
 /* Finds the program, so that a wrong name is known before the capture starts. */
 bool command_find(struct command *command, char **argv, GError **error);
-bool command_start(struct command *command, const struct inheritance *inheritance,
-		   bool under_screen, GError **error);
-/* Whether it has ended. */
-bool command_reap(struct command *command);
-void command_signal(const struct command *command, int signal);
-/* Ends it if it still runs, which then counts as success, and prints what it spooled. */
+bool command_start(struct command *command, const struct saved_state *saved, bool under_screen,
+		   GError **error);
+/* Ends COMMAND if it still runs, which then counts as success, and prints its spooled output. */
 void command_finish(struct command *command);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Every option, once: for parsing, --help, the manual and the completions. */
+/*
+ * The one list of options, for the parser, --help, the manual and the completions. It is constant,
+ * so any thread may read it.
+ */
 #pragma once
 
 #include <popt.h>

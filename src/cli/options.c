@@ -17,7 +17,7 @@
 #define LONGEST_TIME_NS (3600 * NS_PER_S * 24 * 7)
 #define HISTORY_COUNT_LIMIT 100000
 
-/* Options and what they were given, while they are being read. */
+/* The state of one pass over the command line. */
 struct parse {
 	struct options *options;
 	enum option option;
@@ -102,7 +102,7 @@ static bool take_cgroup(const struct parse *parse)
 	for (size_t i = 0; path == whole && i < G_N_ELEMENTS(mounts); i++)
 		if (g_str_has_prefix(whole, mounts[i]) && strchr("/", whole[strlen(mounts[i])]))
 			path += strlen(mounts[i]);
-	append(&parse->options->state.cgroups, path[0] ? path : "/");
+	append(&parse->options->pipeline.state.cgroups, path[0] ? path : "/");
 	return true;
 }
 
@@ -123,12 +123,12 @@ static bool take_span(const struct parse *parse)
 
 	if (!comma || comma == parse->value || !comma[1] || strchr(comma + 1, ','))
 		return refuse(parse, "two event names, such as app:begin,app:end");
-	return take_word(parse, &parse->options->state.spans);
+	return take_word(parse, &parse->options->pipeline.state.spans);
 }
 
 static bool take_source(const struct parse *parse)
 {
-	parse->options->kernel_source = parse->value;
+	parse->options->pipeline.sources.kernel_source = parse->value;
 	return g_strv_contains((const char *const[]){ "auto", "bpf", "perf", NULL },
 			       parse->value) ||
 	       refuse(parse, "one of auto, bpf, perf");
@@ -148,7 +148,7 @@ static bool take_value(struct parse *parse)
 	case OPTION_DELAY:
 		return take_time(parse, SHORTEST_INTERVAL_NS, &options->view.interval_ns);
 	case OPTION_ITERATIONS:
-		return take_count(parse, 1, &options->iterations);
+		return take_count(parse, 1, &options->pipeline.iterations);
 	case OPTION_TABLE:
 		return take_word(parse, &options->view.tables);
 	case OPTION_SORT:
@@ -160,7 +160,7 @@ static bool take_value(struct parse *parse)
 	case OPTION_PID:
 		return take_pids(parse);
 	case OPTION_COMM:
-		return take_word(parse, &options->state.comms);
+		return take_word(parse, &options->pipeline.state.comms);
 	case OPTION_CGROUP:
 		return take_cgroup(parse);
 	case OPTION_SOURCE:
@@ -179,13 +179,13 @@ static bool take_value(struct parse *parse)
 	case OPTION_PERF_COUNTER:
 		return take_word(parse, &options->sources.perf_counters);
 	case OPTION_RECORD:
-		return take_text(parse, &options->recorder.directory);
+		return take_text(parse, &options->pipeline.recorder.directory);
 	case OPTION_RECORD_SIZE:
 		return take_size(parse, RECORDER_MIN_BYTES, UINT64_MAX,
 				 "a size from 1M up, such as 500M or 2G",
-				 &options->recorder.max_bytes);
+				 &options->pipeline.recorder.max_bytes);
 	case OPTION_TRIGGER:
-		return take_time(parse, NS_PER_MS, &options->recorder.trigger_ns);
+		return take_time(parse, NS_PER_MS, &options->pipeline.recorder.trigger_ns);
 	case OPTION_HISTORY:
 		return take_time(parse, NS_PER_S, &parse->history_ns);
 	case OPTION_HISTORY_SIZE:
@@ -271,8 +271,8 @@ static bool check_pairs(const struct parse *parse)
 	return true;
 }
 
-/* The option overrides the file, and is what the screen would save. */
-static void settle_list(char ***option, char ***saved, bool applies)
+/* An option replaces the file's list, also for a later save. Otherwise the file's list is used. */
+static void merge_list(char ***option, char ***saved, bool applies)
 {
 	if (*option) {
 		g_strfreev(*saved);
@@ -293,14 +293,14 @@ static bool apply_settings(struct parse *parse)
 	if (options->view.interval_ns)
 		settings->interval_ns = options->view.interval_ns;
 	options->view.interval_ns = settings->interval_ns ? settings->interval_ns : NS_PER_S;
-	settle_list(&options->sources.kernel_events, &settings->kernel_events,
-		    !options->sources.input);
-	settle_list(&options->sources.ust_events, &settings->ust_events, !options->sources.input);
-	settle_list(&options->state.spans, &settings->spans, true);
+	merge_list(&options->sources.kernel_events, &settings->kernel_events,
+		   !options->sources.input);
+	merge_list(&options->sources.ust_events, &settings->ust_events, !options->sources.input);
+	merge_list(&options->pipeline.state.spans, &settings->spans, true);
 	return true;
 }
 
-/* A span's events are captured without being asked for twice. */
+/* The events of a --span are captured as if --event or --ust had named them. */
 static void capture_span_events(struct source_config *sources, char **spans)
 {
 	static char *kernel_systems[] = { "sched:*", "syscalls:*", "raw_syscalls:*",
@@ -319,13 +319,32 @@ static void capture_span_events(struct source_config *sources, char **spans)
 	}
 }
 
+static void configure_pipeline(struct options *options, bool dump)
+{
+	struct pipeline_config *pipeline = &options->pipeline;
+	const struct view_config *view = &options->view;
+	const char *input = options->sources.input;
+
+	pipeline->sources.sources = &options->sources;
+	if (input)
+		pipeline->sources.open_only =
+			strstr(input, "://") ? relay_source_open : trace_source_open;
+	pipeline->sources.kernel_optional = view->on_screen || views_want_applications(view) ||
+					    (dump && options->sources.ust_events);
+	pipeline->interval_ns = view->interval_ns;
+	pipeline->on_screen = view->on_screen;
+	pipeline->summary = view->summary;
+	pipeline->dump = dump;
+	pipeline->dump_path = view->output;
+}
+
+/* Works out the configurations that no option sets directly. */
 static void derive(const struct parse *parse)
 {
 	struct options *options = parse->options;
 	struct view_config *view = &options->view;
 	const bool *given = parse->given;
 
-	options->action = given[OPTION_DUMP] ? ACTION_DUMP : ACTION_RUN;
 	view->summary = given[OPTION_SUMMARY];
 	view->on_screen = !given[OPTION_BATCH] && !view->summary && !view->format &&
 			  !view->output && !given[OPTION_DUMP] && isatty(STDOUT_FILENO);
@@ -333,17 +352,18 @@ static void derive(const struct parse *parse)
 	view->command = options->command ? options->command[0] : NULL;
 	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
 	if (!options->sources.input)
-		capture_span_events(&options->sources, options->state.spans);
-	options->state.pids = (const int32_t *)(void *)options->pids->data;
-	options->state.pid_count = options->pids->len;
-	options->state.select_command = options->command && !given[OPTION_ALL] &&
-					!options->pids->len && !options->state.comms &&
-					!options->state.cgroups;
-	options->state.keep_totals = view->on_screen || views_want_totals(view);
-	options->recorder.interval_ns = view->interval_ns;
+		capture_span_events(&options->sources, options->pipeline.state.spans);
+	options->pipeline.state.pids = (const int32_t *)(void *)options->pids->data;
+	options->pipeline.state.pid_count = options->pids->len;
+	options->pipeline.state.select_command =
+		options->command && !given[OPTION_ALL] && !options->pids->len &&
+		!options->pipeline.state.comms && !options->pipeline.state.cgroups;
+	options->pipeline.state.keep_totals = view->on_screen || views_want_totals(view);
+	options->pipeline.recorder.interval_ns = view->interval_ns;
 	options->snapshots.history_count =
 		MIN(parse->history_ns / view->interval_ns + 1, HISTORY_COUNT_LIMIT);
 	options->snapshots.in_order = !view->on_screen;
+	configure_pipeline(options, given[OPTION_DUMP]);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
@@ -351,7 +371,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	struct parse parse = { .options = options, .error = error, .history_ns = 600 * NS_PER_S };
 	int own_count = 1;
 
-	options->kernel_source = "auto";
+	options->pipeline.sources.kernel_source = "auto";
 	options->sources.max_overhead = 0.1;
 	options->snapshots.history_bytes = 24 << 20;
 	options->view.limit = -1;
@@ -373,9 +393,9 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	else if (parse.given[OPTION_VERSION])
 		printf("tracetop %s\n", PACKAGE_VERSION);
 	if (parse.given[OPTION_HELP] || parse.given[OPTION_VERSION] || parse.given[OPTION_CHECK]) {
-		options->action = parse.given[OPTION_HELP] || parse.given[OPTION_VERSION]
-					  ? ACTION_DONE
-					  : ACTION_CHECK;
+		options->mode = parse.given[OPTION_HELP] || parse.given[OPTION_VERSION]
+					? MODE_DONE
+					: MODE_CHECK;
 		return true;
 	}
 	if (!check_pairs(&parse) || !apply_settings(&parse))
@@ -390,16 +410,11 @@ void options_clear(struct options *options)
 	g_strfreev(options->sources.kernel_events);
 	g_strfreev(options->sources.ust_events);
 	g_strfreev(options->sources.perf_counters);
-	g_strfreev(options->state.comms);
-	g_strfreev(options->state.cgroups);
-	g_strfreev(options->state.spans);
+	g_strfreev(options->pipeline.state.comms);
+	g_strfreev(options->pipeline.state.cgroups);
+	g_strfreev(options->pipeline.state.spans);
 	g_strfreev(options->view.tables);
 	g_clear_pointer(&options->view.settings, settings_free);
 	g_ptr_array_unref(options->texts);
 	g_array_unref(options->pids);
-}
-
-bool options_input_is_relay(const struct options *options)
-{
-	return options->sources.input && strstr(options->sources.input, "://");
 }

@@ -1,28 +1,25 @@
 /* SPDX-License-Identifier: MIT */
-/* The command line, checked and with the settings file filled in behind it. */
+/*
+ * The command line, checked, and completed from the settings file. The main thread parses it before
+ * the capture starts; after that it does not change, and any thread may read it.
+ */
 #pragma once
 
-#include "export/record/recorder.h"
-#include "core/snapshot_queue.h"
-#include "state/state.h"
+#include "core/pipeline.h"
 #include "views/views.h"
 
-enum action {
-	ACTION_RUN,
-	ACTION_DUMP,
-	ACTION_CHECK,
-	ACTION_DONE, /* --help or --version has been answered */
+enum run_mode {
+	MODE_RUN,
+	MODE_CHECK,
+	MODE_DONE, /* --help or --version has been answered */
 };
 
-/* It owns all that its configurations point to. */
+/* The options own all that their configurations point to. */
 struct options {
-	enum action action;
-	const char *kernel_source; /* "auto", "bpf" or "perf" */
+	enum run_mode mode;
 	char **command;
-	uint64_t iterations; /* 0 for no end */
 	struct source_config sources;
-	struct state_config state;
-	struct recorder_config recorder;
+	struct pipeline_config pipeline;
 	struct snapshot_queue_config snapshots;
 	struct view_config view;
 
@@ -33,5 +30,3 @@ struct options {
 /* `options` starts as zeroes, and is to be cleared whatever the result. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
 void options_clear(struct options *options);
-
-bool options_input_is_relay(const struct options *options);

@@ -91,65 +91,65 @@ static char *lower_name(const char *text, size_t length)
 	return g_strstrip(g_ascii_strdown(text, length));
 }
 
-struct reader {
+struct settings_parser {
 	struct settings *settings;
 	GString *clean;
 	char *group;
 	unsigned int number;
 };
 
-static bool read_heading(struct reader *reader, const char *line, GError **error)
+static bool read_heading(struct settings_parser *parser, const char *line, GError **error)
 {
 	const char *end = strchr(line, ']');
 	const char *rest = end ? end + 1 + strspn(end + 1, " \t") : NULL;
 
-	g_free(reader->group);
-	reader->group = end ? lower_name(line + 1, end - line - 1) : NULL;
-	if (!end || !*reader->group || strchr(reader->group, '[') || (*rest && *rest != '#'))
-		return refuse_line(reader->settings, reader->number,
+	g_free(parser->group);
+	parser->group = end ? lower_name(line + 1, end - line - 1) : NULL;
+	if (!end || !*parser->group || strchr(parser->group, '[') || (*rest && *rest != '#'))
+		return refuse_line(parser->settings, parser->number,
 				   "a group's heading looks like [" MAIN_GROUP "]", error);
-	g_string_append_printf(reader->clean, "[%s]\n", reader->group);
+	g_string_append_printf(parser->clean, "[%s]\n", parser->group);
 	if (*rest)
-		g_string_append_printf(reader->clean, "%s\n", rest);
+		g_string_append_printf(parser->clean, "%s\n", rest);
 	return true;
 }
 
-static bool read_pair(struct reader *reader, char *line, GError **error)
+static bool read_pair(struct settings_parser *parser, char *line, GError **error)
 {
 	char *value = strchr(line, '=');
 
 	if (!value || value == line)
-		return refuse_line(reader->settings, reader->number,
+		return refuse_line(parser->settings, parser->number,
 				   "expected key=value, a [group] or a # comment", error);
 
 	g_autofree char *key = lower_name(line, value - line);
 
 	value++;
 	if (strpbrk(key, "[]"))
-		return refuse_line(reader->settings, reader->number, "a key has no brackets",
+		return refuse_line(parser->settings, parser->number, "a key has no brackets",
 				   error);
-	if (!reader->group) {
-		reader->group = g_strdup(MAIN_GROUP);
-		g_string_append(reader->clean, "[" MAIN_GROUP "]\n");
+	if (!parser->group) {
+		parser->group = g_strdup(MAIN_GROUP);
+		g_string_append(parser->clean, "[" MAIN_GROUP "]\n");
 	}
-	if (!g_hash_table_insert(reader->settings->lines, line_key(reader->group, key),
-				 GUINT_TO_POINTER(reader->number)))
+	if (!g_hash_table_insert(parser->settings->lines, line_key(parser->group, key),
+				 GUINT_TO_POINTER(parser->number)))
 		return settings_refuse(
-			reader->settings, reader->group, key, error,
+			parser->settings, parser->group, key, error,
 			"'%s' is set twice in [%s]; keep one, and part the items of a list with ';'",
-			key, reader->group);
-	g_string_append_printf(reader->clean, "%s=%s\n", key, g_strstrip(value));
+			key, parser->group);
+	g_string_append_printf(parser->clean, "%s=%s\n", key, g_strstrip(value));
 	return true;
 }
 
-static bool read_line(struct reader *reader, char *line, GError **error)
+static bool read_line(struct settings_parser *parser, char *line, GError **error)
 {
 	g_strstrip(line);
 	if (*line == '[')
-		return read_heading(reader, line, error);
+		return read_heading(parser, line, error);
 	if (*line && *line != '#' && *line != ';')
-		return read_pair(reader, line, error);
-	g_string_append_printf(reader->clean, "%s%s\n", *line == ';' ? "#" : "",
+		return read_pair(parser, line, error);
+	g_string_append_printf(parser->clean, "%s%s\n", *line == ';' ? "#" : "",
 			       line + (*line == ';'));
 	return true;
 }
@@ -160,7 +160,7 @@ static bool parse(struct settings *settings, const char *text, GError **error)
 	g_autoptr(GString) unified = g_string_new(text);
 	g_autoptr(GString) clean = g_string_new(NULL);
 	g_autoptr(GError) cause = NULL;
-	struct reader reader = { .settings = settings, .clean = clean };
+	struct settings_parser parser = { .settings = settings, .clean = clean };
 	bool ok = true;
 
 	g_string_replace(unified, "\r\n", "\n", 0);
@@ -169,10 +169,10 @@ static bool parse(struct settings *settings, const char *text, GError **error)
 	g_auto(GStrv) lines = g_strsplit_set(g_strchomp(unified->str), "\r\n", -1);
 
 	for (char **line = lines; ok && *line; line++) {
-		reader.number++;
-		ok = read_line(&reader, *line, error);
+		parser.number++;
+		ok = read_line(&parser, *line, error);
 	}
-	g_free(reader.group);
+	g_free(parser.group);
 	if (!ok)
 		return false;
 	if (!g_key_file_load_from_data(settings->file, clean->str, clean->len,
@@ -304,7 +304,7 @@ struct settings *settings_load(const char *path, GError **error)
 
 	g_autoptr(GString) bytes = read_bytes(settings->path, &cause);
 
-	/* After su, HOME may be another user's, whose settings are then none of ours. */
+	/* After su, HOME may be another user's. An unreadable default file then counts as none. */
 	if (bytes ? read_file(settings, bytes, &cause) : !path && error_is(cause, ERROR_PRIVILEGE))
 		return settings;
 	if (error_is(cause, ERROR_PRIVILEGE))

@@ -4,29 +4,29 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "core/pipeline.h"
 
-/* The rings must be read on a box where everything else is runnable too. */
+/* The rings must be read in time on a machine whose CPUs are all busy. */
 #define LIVE_NICE (-10)
 /* How long COMMAND has to end by a signal that was passed on to it. */
 #define COMMAND_GRACE_NS (2 * NS_PER_S)
 /* A process is reaped a moment before its last switch. */
 #define LAST_SWITCH_NS NS_PER_MS
-#define DEAF_CHECKS 20
+#define STUCK_SIGNAL_CHECKS 20
 #define PROGRESS_STEP 0.01
 
 struct capture {
-	const struct options *options;
+	const struct pipeline_config *config;
 	struct snapshot_queue *snapshots;
 	struct pipeline *pipeline;
-	struct command *command;
+	struct child *child;
 	pthread_t thread;
 	bool started;
-	atomic_bool leaving;
+	atomic_bool joining;
 	int signal_fd;
 	GError *error;
 	struct snapshot_queue_status status;
@@ -70,19 +70,19 @@ static int pending_signal(void)
 	return 0;
 }
 
-void capture_exit_if_deaf(void)
+void capture_exit_if_signal_is_stuck(void)
 {
 	for (int i = 0; pending_signal(); i++) {
-		if (i == DEAF_CHECKS)
+		if (i == STUCK_SIGNAL_CHECKS)
 			_exit(128 + pending_signal());
 		g_usleep(G_USEC_PER_SEC / 10);
 	}
 }
 
-struct capture *capture_open(const struct options *options, struct snapshot_queue *snapshots,
+struct capture *capture_open(const struct pipeline_config *config, struct snapshot_queue *snapshots,
 			     GError **error)
 {
-	struct pipeline *pipeline = pipeline_open(options, snapshots, false, error);
+	struct pipeline *pipeline = pipeline_open(config, snapshots, false, error);
 	sigset_t set = ending_signals();
 
 	if (!pipeline)
@@ -90,7 +90,7 @@ struct capture *capture_open(const struct options *options, struct snapshot_queu
 
 	struct capture *capture = g_new0(struct capture, 1);
 
-	capture->options = options;
+	capture->config = config;
 	capture->snapshots = snapshots;
 	capture->pipeline = pipeline;
 	capture->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -119,26 +119,26 @@ static void take_request(void *context, const struct request *request)
 		snapshot_queue_notify(capture->snapshots, "record",
 				      "nothing to save: these events are on disk already");
 	} else if (!pipeline->ended) {
-		sources_request(pipeline->sources, request);
+		source_set_request(pipeline->sources, request);
 	}
 }
 
 static void take_signal(struct capture *capture, const struct signalfd_siginfo *info)
 {
-	struct command *command = capture->command;
+	struct child *child = capture->child;
 
 	if (info->ssi_signo == SIGCHLD) {
-		if (command && command->pid && command_reap(command))
+		if (child && child->pid && child_reap(child))
 			capture->stop_at_ns = clock_now_ns() + LAST_SWITCH_NS;
 		return;
 	}
-	/* The last report is being written to somebody who does not read it. */
-	if (capture->interrupted && capture->status.ended && !capture->options->view.on_screen)
+	/* A second signal while the last report is blocked on its reader. */
+	if (capture->interrupted && capture->status.ended && !capture->config->on_screen)
 		_exit(128 + (int)info->ssi_signo);
-	if (command && command->pid && !capture->interrupted) {
-		/* What the terminal sends, it sends to COMMAND too. */
+	if (child && child->pid && !capture->interrupted) {
+		/* A signal from the terminal has reached COMMAND already. */
 		if (info->ssi_code != SI_KERNEL)
-			command_signal(command, (int)info->ssi_signo);
+			child_signal(child, (int)info->ssi_signo);
 		capture->stop_at_ns = clock_now_ns() + COMMAND_GRACE_NS;
 	} else {
 		pipeline_stop(capture->pipeline);
@@ -146,7 +146,7 @@ static void take_signal(struct capture *capture, const struct signalfd_siginfo *
 	capture->interrupted = true;
 }
 
-static void wait_for_news(struct capture *capture, uint64_t rest_ns)
+static void wait_for_input(struct capture *capture, uint64_t rest_ns)
 {
 	struct pollfd fds[] = { { capture->signal_fd, POLLIN, 0 },
 				{ snapshot_queue_request_fd(capture->snapshots), POLLIN, 0 } };
@@ -171,12 +171,12 @@ static void wait_for_news(struct capture *capture, uint64_t rest_ns)
 	}
 }
 
-/* Reads the trace again from its start, since the state at any time follows from all before it. */
+/* Reads the trace again from its start: the state at any time depends on all earlier events. */
 static void seek(struct capture *capture)
 {
 	uint64_t target = capture->seek_to, reach = snapshot_queue_held(capture->snapshots) / 3;
 	struct pipeline *pipeline =
-		pipeline_open(capture->options, capture->snapshots, true, &capture->error);
+		pipeline_open(capture->config, capture->snapshots, true, &capture->error);
 
 	capture->seek_to = -1;
 	if (!pipeline)
@@ -192,11 +192,11 @@ static void update_status(struct capture *capture)
 	const struct pipeline *pipeline = capture->pipeline;
 	struct snapshot_queue_status status = capture->status;
 	bool over = pipeline->ended || capture->error;
-	bool counted_out = capture->options->iterations && !status.seekable &&
-			   pipeline->intervals >= capture->options->iterations;
+	bool reached_limit = capture->config->iterations && !status.seekable &&
+			     pipeline->intervals >= capture->config->iterations;
 
 	status.ended |= over;
-	status.quit = capture->error || (over && (capture->interrupted || counted_out));
+	status.quit = capture->error || (over && (capture->interrupted || reached_limit));
 	status.loading = status.seekable && !over;
 	if (ABS(pipeline->fraction - status.progress) >= PROGRESS_STEP)
 		status.progress = pipeline->fraction;
@@ -217,15 +217,15 @@ static void *run(void *context)
 	snapshot_queue_writer_begin(capture->snapshots);
 	for (;;) {
 		struct pipeline *pipeline = capture->pipeline;
-		bool held_back = pipeline->sources->seekable && !pipeline->stop_ns &&
-				 snapshot_queue_is_backed_up(capture->snapshots);
+		bool reader_is_behind = pipeline->sources->seekable && !pipeline->stop_ns &&
+					snapshot_queue_is_backed_up(capture->snapshots);
 		uint64_t rest_ns = UINT64_MAX;
 
-		if (!pipeline->ended && !capture->error && !held_back)
+		if (!pipeline->ended && !capture->error && !reader_is_behind)
 			pipeline_step(pipeline, &rest_ns, &capture->error);
 		update_status(capture);
 		if (pipeline->ended || capture->error) {
-			if (atomic_load(&capture->leaving))
+			if (atomic_load(&capture->joining))
 				break;
 			rest_ns = UINT64_MAX;
 		}
@@ -233,17 +233,17 @@ static void *run(void *context)
 		    (pipeline->ended || pipeline->is_seek))
 			seek(capture);
 		else
-			wait_for_news(capture, rest_ns);
+			wait_for_input(capture, rest_ns);
 	}
 	snapshot_queue_writer_end(capture->snapshots);
 	return NULL;
 }
 
-void capture_start(struct capture *capture, struct command *command)
+void capture_start(struct capture *capture, struct child *child)
 {
-	capture->command = command;
-	if (command && capture->options->state.select_command)
-		state_select_pid(capture->pipeline->state, command->pid);
+	capture->child = child;
+	if (child && capture->config->state.select_command)
+		state_select_pid(capture->pipeline->state, child->pid);
 
 	int code = pthread_create(&capture->thread, NULL, run, capture);
 
@@ -257,7 +257,7 @@ void capture_start(struct capture *capture, struct command *command)
 
 bool capture_join(struct capture *capture, GError **error)
 {
-	atomic_store(&capture->leaving, true);
+	atomic_store(&capture->joining, true);
 	snapshot_queue_request(capture->snapshots, &(struct request){ .type = REQUEST_STOP });
 	if (capture->started)
 		pthread_join(capture->thread, NULL);

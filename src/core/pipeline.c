@@ -5,30 +5,30 @@
 #include "export/dump/dump.h"
 #include "findings/findings.h"
 
-/* Between steps, signals and keys are seen to and the rings are looked at again. */
+/* Bounds a step, so that signals and requests are handled and the rings are polled in time. */
 #define EVENTS_PER_STEP 100000
 /* The screen's first interval is short, so that it has figures at once. */
 #define FIRST_SCREEN_NS (100 * NS_PER_MS)
 /* A gap in a trace of more intervals than this is reported as one. */
 #define GAP_INTERVALS 10000
-/* Publishing totals takes no more than this part of the time, however short the interval. */
+/* Publishing totals takes at most 1/TOTALS_SHARE of the time, however short the interval. */
 #define TOTALS_SHARE 10
 #define STALLED_REST_NS (NS_PER_MS / 2)
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
 
-struct pipeline *pipeline_open(const struct options *options, struct snapshot_queue *snapshots,
-			       bool is_seek, GError **error)
+struct pipeline *pipeline_open(const struct pipeline_config *config,
+			       struct snapshot_queue *snapshots, bool is_seek, GError **error)
 {
 	struct pipeline *pipeline = g_new0(struct pipeline, 1);
-	struct state_config state_config = options->state;
-	struct recorder_config recorder_config = options->recorder;
+	struct state_config state_config = config->state;
+	struct recorder_config recorder_config = config->recorder;
 
-	*pipeline = (struct pipeline){ .options = options,
+	*pipeline = (struct pipeline){ .config = config,
 				       .snapshots = snapshots,
 				       .is_seek = is_seek,
-				       .interval_limit = options->iterations };
-	pipeline->sources = sources_open(options, snapshots, error);
+				       .interval_limit = config->iterations };
+	pipeline->sources = source_set_open(&config->sources, snapshots, error);
 	if (!pipeline->sources) {
 		g_free(pipeline);
 		return NULL;
@@ -41,10 +41,10 @@ struct pipeline *pipeline_open(const struct options *options, struct snapshot_qu
 
 	bool records = recorder_config.directory
 			       ? !is_seek
-			       : options->view.on_screen && !pipeline->sources->seekable;
+			       : config->on_screen && !pipeline->sources->seekable;
 
-	if ((options->action == ACTION_DUMP &&
-	     !(pipeline->dump = dump_open(options->view.output, pipeline->state, error))) ||
+	if ((config->dump &&
+	     !(pipeline->dump = dump_open(config->dump_path, pipeline->state, error))) ||
 	    (records && !(pipeline->recorder = recorder_open(&recorder_config,
 							     &pipeline->sources->host, error))))
 		g_clear_pointer(&pipeline, pipeline_close);
@@ -59,7 +59,7 @@ void pipeline_close(struct pipeline *pipeline)
 		dump_close(pipeline->dump);
 	findings_free(pipeline->findings);
 	state_free(pipeline->state);
-	sources_close(pipeline->sources);
+	source_set_close(pipeline->sources);
 	g_free(pipeline);
 }
 
@@ -78,11 +78,10 @@ static void deliver(void *context, const struct event *events, uint32_t count)
 
 static uint64_t first_interval_ns(const struct pipeline *pipeline)
 {
-	const struct options *options = pipeline->options;
-	bool hurry =
-		options->view.on_screen && !pipeline->sources->recorded && !options->iterations;
+	const struct pipeline_config *config = pipeline->config;
+	bool short_first = config->on_screen && !pipeline->sources->recorded && !config->iterations;
 
-	return hurry ? MIN(options->view.interval_ns, FIRST_SCREEN_NS) : options->view.interval_ns;
+	return short_first ? MIN(config->interval_ns, FIRST_SCREEN_NS) : config->interval_ns;
 }
 
 static void deliver_before_begin(void *context, const struct event *events, uint32_t count)
@@ -99,7 +98,7 @@ static void deliver_before_begin(void *context, const struct event *events, uint
 	deliver(pipeline, events, count);
 }
 
-static void deliver_mark(struct pipeline *pipeline, enum event_type type, uint64_t time_ns)
+static void deliver_marker(struct pipeline *pipeline, enum event_type type, uint64_t time_ns)
 {
 	struct event event = {
 		.time_ns = time_ns, .type = type, .flags = EVENT_UNCOUNTED, .cpu = EVENT_NO_CPU
@@ -108,7 +107,8 @@ static void deliver_mark(struct pipeline *pipeline, enum event_type type, uint64
 	deliver_before_begin(pipeline, &event, 1);
 }
 
-/* Sets the scene. Returns whether there is more to do at once. */
+/* Delivers the events up to EVENT_BEGIN, and makes one if the sources have none. Returns whether
+ * there is more to do at once. */
 static bool find_begin(struct pipeline *pipeline, const struct source_progress *progress,
 		       uint64_t now_ns)
 {
@@ -126,18 +126,18 @@ static bool find_begin(struct pipeline *pipeline, const struct source_progress *
 			return false;
 		merge_run(merge, no_kernel.time_ns, UINT64_MAX, deliver, pipeline);
 		deliver(pipeline, &no_kernel, 1);
-		deliver_mark(pipeline, EVENT_BEGIN, no_kernel.time_ns);
+		deliver_marker(pipeline, EVENT_BEGIN, no_kernel.time_ns);
 	} else if (next_ns >= progress->ready_ns) {
 		if (!progress->ended && !pipeline->stop_ns)
 			return false;
-		/* A live source's own is on its way. */
+		/* A live source's own EVENT_BEGIN is still to come. */
 		if (!pipeline->sources->recorded && now_ns < pipeline->stop_ns + DRAIN_LIMIT_NS)
 			return false;
-		deliver_mark(pipeline, EVENT_BEGIN, pipeline->last_event_ns);
+		deliver_marker(pipeline, EVENT_BEGIN, pipeline->last_event_ns);
 	} else if (!progress->has_begin) {
-		deliver_mark(pipeline, EVENT_BEGIN, next_ns);
+		deliver_marker(pipeline, EVENT_BEGIN, next_ns);
 	} else {
-		/* Wherever in here the start is, its first interval does not end in here. */
+		/* Half an interval, so that the first interval cannot end within this run. */
 		merge_run(merge, MIN(progress->ready_ns, next_ns + first_interval_ns(pipeline) / 2),
 			  EVENTS_PER_STEP, deliver_before_begin, pipeline);
 	}
@@ -148,26 +148,26 @@ void pipeline_publish_totals(struct pipeline *pipeline)
 {
 	uint64_t start_ns = clock_now_ns();
 
-	if (pipeline->options->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
+	if (pipeline->config->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
 		snapshot_queue_publish_totals(
 			pipeline->snapshots,
 			findings_summarize(pipeline->findings, state_totals(pipeline->state)));
 	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
 }
 
-static void cut(struct pipeline *pipeline, uint64_t end_ns)
+static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 {
-	const struct options *options = pipeline->options;
+	const struct pipeline_config *config = pipeline->config;
 	struct snapshot *snapshot =
 		findings_examine(pipeline->findings, state_end_interval(pipeline->state, end_ns));
-	bool unread = options->view.summary || pipeline->dump ||
-		      pipeline->intervals < pipeline->publish_from;
+	bool unread =
+		config->summary || pipeline->dump || pipeline->intervals < pipeline->publish_from;
 	/* A trace that ends on a boundary has nothing after it. */
 	bool empty = pipeline->intervals && snapshot->start_ns == end_ns && !snapshot->events;
 
 	pipeline->intervals++;
 	pipeline->interval_start_ns = end_ns;
-	pipeline->boundary_ns = end_ns + options->view.interval_ns;
+	pipeline->boundary_ns = end_ns + config->interval_ns;
 	pipeline->sampled = false;
 	if (pipeline->wants_totals && !pipeline->sources->seekable && !pipeline->stop_ns &&
 	    clock_now_ns() >= pipeline->next_totals_ns)
@@ -178,10 +178,10 @@ static void cut(struct pipeline *pipeline, uint64_t end_ns)
 		snapshot_queue_publish(pipeline->snapshots, snapshot);
 }
 
-static void tell_recorder(struct pipeline *pipeline)
+static void advance_recorder(struct pipeline *pipeline)
 {
 	uint64_t start_ns, stall_ns = state_take_worst_stall(pipeline->state, &start_ns);
-	uint64_t trigger_ns = pipeline->options->recorder.trigger_ns;
+	uint64_t trigger_ns = pipeline->config->recorder.trigger_ns;
 
 	if (!pipeline->recorder)
 		return;
@@ -192,19 +192,19 @@ static void tell_recorder(struct pipeline *pipeline)
 			     pipeline->sources->recorded ? pipeline->last_event_ns : UINT64_MAX));
 }
 
-static void end(struct pipeline *pipeline, uint64_t end_ns)
+static void end_capture(struct pipeline *pipeline, uint64_t end_ns)
 {
 	if (!pipeline->stop_ns)
-		sources_stop(pipeline->sources);
-	deliver_mark(pipeline, EVENT_END, end_ns);
+		source_set_stop(pipeline->sources);
+	deliver_marker(pipeline, EVENT_END, end_ns);
 	pipeline->ended = true;
 	pipeline_publish_totals(pipeline);
 }
 
 /* Where the present interval ends, as far as is known. */
-static uint64_t interval_end(struct pipeline *pipeline)
+static uint64_t interval_end_ns(struct pipeline *pipeline)
 {
-	uint64_t interval_ns = pipeline->options->view.interval_ns;
+	uint64_t interval_ns = pipeline->config->interval_ns;
 
 	if (!pipeline->sources->recorded)
 		return pipeline->stop_ns ? CLAMP(pipeline->stop_ns, pipeline->interval_start_ns,
@@ -220,16 +220,17 @@ static uint64_t interval_end(struct pipeline *pipeline)
 	return pipeline->boundary_ns;
 }
 
-/* Moves on within one interval, and past its end if it can. Returns whether there is more to do. */
+/* Delivers the interval's events, and ends it if all are in. Returns whether there is more to do.
+ */
 static bool advance(struct pipeline *pipeline, const struct source_progress *progress)
 {
-	struct sources *sources = pipeline->sources;
+	struct source_set *sources = pipeline->sources;
 	struct merge *merge = sources->host.merge;
-	uint64_t end_ns = interval_end(pipeline);
+	uint64_t end_ns = interval_end_ns(pipeline);
 	bool reached = progress->ready_ns >= end_ns;
 
 	if (reached && !sources->recorded && !pipeline->sampled) {
-		sources_sample(sources, end_ns - 1);
+		source_set_sample(sources, end_ns - 1);
 		pipeline->sampled = true;
 	}
 	if (!merge_run(merge, reached ? end_ns : MIN(progress->ready_ns, end_ns - 1),
@@ -244,10 +245,10 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 		end_ns = MAX(pipeline->last_event_ns, pipeline->interval_start_ns);
 	else if (!reached)
 		return false;
-	cut(pipeline, end_ns);
+	end_interval(pipeline, end_ns);
 	if (drained || pipeline->intervals == pipeline->interval_limit ||
 	    (pipeline->stop_ns && end_ns >= pipeline->stop_ns))
-		end(pipeline, end_ns);
+		end_capture(pipeline, end_ns);
 	return true;
 }
 
@@ -260,7 +261,7 @@ static uint64_t rest_until_due(struct pipeline *pipeline, const struct source_pr
 	if (pipeline->sources->recorded)
 		return MIN(rest_ns, NS_PER_S / 10);
 
-	uint64_t due_ns = (pipeline->begun ? interval_end(pipeline) : 0) + SOURCE_LAG_NS;
+	uint64_t due_ns = (pipeline->begun ? interval_end_ns(pipeline) : 0) + SOURCE_LAG_NS;
 	uint64_t now_ns = clock_now_ns();
 
 	return MIN(rest_ns, due_ns > now_ns ? due_ns - now_ns : NS_PER_MS);
@@ -268,26 +269,24 @@ static uint64_t rest_until_due(struct pipeline *pipeline, const struct source_pr
 
 bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 {
-	struct sources *sources = pipeline->sources;
+	struct source_set *sources = pipeline->sources;
 	uint64_t now_ns = clock_now_ns();
 	struct source_progress progress;
 	bool more;
 
-	if (!sources_poll(sources, now_ns, &progress, error))
+	if (!source_set_poll(sources, now_ns, &progress, error))
 		return false;
 	if (!sources->recorded && pipeline->stop_ns && now_ns > pipeline->stop_ns + DRAIN_LIMIT_NS)
 		progress.ready_ns = now_ns;
 	pipeline->fraction = progress.fraction;
 	more = pipeline->begun ? advance(pipeline, &progress)
 			       : find_begin(pipeline, &progress, now_ns);
-	tell_recorder(pipeline);
+	advance_recorder(pipeline);
 	*rest_ns = more ? 0 : rest_until_due(pipeline, &progress);
 	if (pipeline->dump && !dump_flush(pipeline->dump, error))
 		return false;
-	/*
-	 * A recording is finished with the capture; the last seconds can still be saved after it.
-	 */
-	if (pipeline->ended && pipeline->recorder && pipeline->options->recorder.directory)
+	/* --record ends with the capture. A flight buffer stays, so that it can still be saved. */
+	if (pipeline->ended && pipeline->recorder && pipeline->config->recorder.directory)
 		return recorder_close(g_steal_pointer(&pipeline->recorder), error);
 	return true;
 }
@@ -297,5 +296,5 @@ void pipeline_stop(struct pipeline *pipeline)
 	if (pipeline->stop_ns || pipeline->ended)
 		return;
 	pipeline->stop_ns = clock_now_ns();
-	sources_stop(pipeline->sources);
+	source_set_stop(pipeline->sources);
 }

@@ -1,45 +1,65 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One pass of events from the sources through the state to the feed, cut into intervals. It is
- * opened on the main thread and then run by the ingest thread.
+ * One pass over the events. It polls the sources, hands the merged events to the state machine and
+ * to the exports, ends each interval, and publishes its snapshot. The pipeline owns the sources,
+ * the state and the exports. The main thread opens the first pipeline and closes the last; in
+ * between, only the capture thread uses one.
  */
 #pragma once
 
 #include "core/source_set.h"
+#include "export/record/recorder.h"
+#include "state/state.h"
+
+struct pipeline_config {
+	struct source_set_config sources;
+	struct state_config state;
+	struct recorder_config recorder;
+	uint64_t interval_ns;
+	uint64_t iterations; /* the number of intervals after which to end; 0 for no limit */
+	bool on_screen; /* a live capture then has a short first interval, and a flight buffer */
+	bool summary; /* only the totals are published */
+	bool dump; /* events are printed, and no interval is published */
+	const char *dump_path; /* NULL for standard output */
+};
 
 struct pipeline {
-	const struct options *options;
+	const struct pipeline_config *config;
 	struct snapshot_queue *snapshots;
-	struct sources *sources;
+	struct source_set *sources;
 	struct state *state;
 	struct findings *findings;
 	struct recorder *recorder; /* or NULL */
 	struct dump *dump; /* or NULL */
 
-	bool wants_totals; /* with each interval */
+	bool wants_totals; /* totals are published with each interval */
 	uint64_t next_totals_ns;
-	uint64_t publish_from; /* a seek passes over the intervals before this one... */
-	uint64_t interval_limit; /* ...and ends, as -n does, at this one. 0 for no limit */
+	uint64_t publish_from; /* the first interval to publish; not 0 only in a seek */
+	uint64_t interval_limit; /* the number of intervals after which to end; 0 for no limit */
 	bool is_seek;
 
-	bool begun;
-	bool sampled; /* for the present interval's end */
-	bool ended;
-	uint64_t intervals;
+	bool begun; /* EVENT_BEGIN has been delivered */
+	bool sampled; /* the sources have been sampled for the end of the present interval */
+	bool ended; /* EVENT_END has been delivered */
+	uint64_t intervals; /* how many have ended */
 	uint64_t interval_start_ns;
-	uint64_t boundary_ns;
+	uint64_t boundary_ns; /* when the present interval is due to end */
 	uint64_t last_event_ns;
-	uint64_t stop_ns; /* a live capture's end, once that is known */
-	double fraction;
+	uint64_t stop_ns; /* the time of pipeline_stop(), or 0 */
+	double fraction; /* of a trace that has been read */
 };
 
-/* A seek's pass neither records nor keeps totals. */
-struct pipeline *pipeline_open(const struct options *options, struct snapshot_queue *snapshots,
-			       bool is_seek, GError **error);
+/*
+ * `config` and `snapshots` must outlive the pipeline. A pipeline that reads a trace again for a
+ * seek neither records nor keeps totals.
+ */
+struct pipeline *pipeline_open(const struct pipeline_config *config,
+			       struct snapshot_queue *snapshots, bool is_seek, GError **error);
 void pipeline_close(struct pipeline *pipeline);
 
-/* Does a bounded amount of work, and says how long it may rest: 0 if there is more to do. */
+/* Does a bounded amount of work. `rest_ns` is how long the caller may sleep before the next step.
+ */
 bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error);
-/* The next steps drain what has been captured, and then it has ended. */
+/* Stops the sources. The next steps deliver what has been captured, and then set `ended`. */
 void pipeline_stop(struct pipeline *pipeline);
 void pipeline_publish_totals(struct pipeline *pipeline);

@@ -14,7 +14,7 @@
 
 #include "base/clock.h"
 
-/* ThreadSanitizer cannot see liburcu's barriers, so it is told of the order that they give. */
+/* ThreadSanitizer cannot see the barriers of liburcu, so these declare the order that they give. */
 #if defined(__SANITIZE_THREAD__) || defined(THREAD_SANITIZER)
 #include <sanitizer/tsan_interface.h>
 #define happens_before(address) __tsan_release(address)
@@ -31,18 +31,18 @@ typedef _Atomic(struct snapshot *) slot_t;
 
 struct snapshot_queue {
 	struct snapshot_queue_config config;
-	int news_fd;
+	int reader_fd;
 	int request_fd;
 	slot_t *slots; /* by sequence, modulo history_count */
 	slot_t totals;
 	_Atomic uint64_t next; /* the interval that snapshot_queue_next() is to give */
 
-	/* The writer's own. */
+	/* Only the writer uses these. */
 	uint64_t first;
 	uint64_t end;
 	size_t bytes;
 
-	/* Held only to copy these, never across I/O or drawing. */
+	/* Guards the rest. It is held only to copy them, never across I/O or drawing. */
 	pthread_mutex_t lock;
 	struct snapshot_queue_status status;
 	GPtrArray *notices;
@@ -79,12 +79,12 @@ static GArray *new_requests(void)
 	return requests;
 }
 
-static void ring(int fd)
+static void notify(int fd)
 {
 	eventfd_write(fd, 1);
 }
 
-static void silence(int fd)
+static void drain(int fd)
 {
 	eventfd_t count;
 
@@ -98,7 +98,7 @@ struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *co
 	snapshots->config = *config;
 	snapshots->config.history_count = MAX(config->history_count, 2 * BACKLOG);
 	snapshots->slots = g_new0(slot_t, snapshots->config.history_count);
-	snapshots->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	snapshots->reader_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	snapshots->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	pthread_mutex_init(&snapshots->lock, NULL);
 	snapshots->notices = g_ptr_array_new_with_free_func(notice_free);
@@ -117,7 +117,7 @@ void snapshot_queue_free(struct snapshot_queue *snapshots)
 	for (uint64_t i = 0; i < snapshots->config.history_count; i++)
 		snapshot_unref(snapshots->slots[i]);
 	snapshot_unref(snapshots->totals);
-	close(snapshots->news_fd);
+	close(snapshots->reader_fd);
 	close(snapshots->request_fd);
 	pthread_mutex_destroy(&snapshots->lock);
 	g_ptr_array_unref(snapshots->notices);
@@ -129,7 +129,7 @@ void snapshot_queue_free(struct snapshot_queue *snapshots)
 
 int snapshot_queue_fd(const struct snapshot_queue *snapshots)
 {
-	return snapshots->news_fd;
+	return snapshots->reader_fd;
 }
 
 static struct snapshot_queue_status peek_status(struct snapshot_queue *snapshots)
@@ -142,11 +142,11 @@ static struct snapshot_queue_status peek_status(struct snapshot_queue *snapshots
 
 struct snapshot_queue_status snapshot_queue_status(struct snapshot_queue *snapshots)
 {
-	silence(snapshots->news_fd);
+	drain(snapshots->reader_fd);
 	return peek_status(snapshots);
 }
 
-static struct snapshot *take(struct snapshot_queue *snapshots, slot_t *slot)
+static struct snapshot *acquire(struct snapshot_queue *snapshots, slot_t *slot)
 {
 	urcu_memb_read_lock();
 	/* Pairs with the exchange in replace(). */
@@ -162,7 +162,7 @@ static struct snapshot *take(struct snapshot_queue *snapshots, slot_t *slot)
 struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence)
 {
 	struct snapshot *snapshot =
-		take(snapshots, &snapshots->slots[sequence % snapshots->config.history_count]);
+		acquire(snapshots, &snapshots->slots[sequence % snapshots->config.history_count]);
 
 	if (snapshot && snapshot->sequence != sequence)
 		g_clear_pointer(&snapshot, snapshot_unref);
@@ -171,7 +171,7 @@ struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint6
 
 struct snapshot *snapshot_queue_totals(struct snapshot_queue *snapshots)
 {
-	return take(snapshots, &snapshots->totals);
+	return acquire(snapshots, &snapshots->totals);
 }
 
 struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots)
@@ -184,7 +184,7 @@ struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots)
 		snapshot = snapshot_queue_interval(snapshots, next++);
 	atomic_store(&snapshots->next, next);
 	if (snapshot && status.seekable)
-		ring(snapshots->request_fd);
+		notify(snapshots->request_fd);
 	return snapshot;
 }
 
@@ -219,7 +219,7 @@ void snapshot_queue_request(struct snapshot_queue *snapshots, const struct reque
 	pthread_mutex_lock(&snapshots->lock);
 	g_array_append_val(snapshots->requests, copy);
 	pthread_mutex_unlock(&snapshots->lock);
-	ring(snapshots->request_fd);
+	notify(snapshots->request_fd);
 }
 
 void snapshot_queue_writer_begin(struct snapshot_queue *snapshots)
@@ -303,13 +303,13 @@ void snapshot_queue_publish(struct snapshot_queue *snapshots, struct snapshot *s
 	snapshots->status.end = snapshots->end;
 	snapshots->status.known = MAX(snapshots->status.known, snapshots->end);
 	pthread_mutex_unlock(&snapshots->lock);
-	ring(snapshots->news_fd);
+	notify(snapshots->reader_fd);
 }
 
 void snapshot_queue_publish_totals(struct snapshot_queue *snapshots, struct snapshot *totals)
 {
 	replace(snapshots, &snapshots->totals, totals);
-	ring(snapshots->news_fd);
+	notify(snapshots->reader_fd);
 }
 
 bool snapshot_queue_is_backed_up(struct snapshot_queue *snapshots)
@@ -334,7 +334,7 @@ void snapshot_queue_set_status(struct snapshot_queue *snapshots,
 	snapshots->status.end = snapshots->end;
 	snapshots->status.known = known;
 	pthread_mutex_unlock(&snapshots->lock);
-	ring(snapshots->news_fd);
+	notify(snapshots->reader_fd);
 }
 
 void snapshot_queue_notify(struct snapshot_queue *snapshots, const char *topic, const char *text)
@@ -358,7 +358,7 @@ void snapshot_queue_notify(struct snapshot_queue *snapshots, const char *topic, 
 	}
 	pthread_mutex_unlock(&snapshots->lock);
 	if (changed)
-		ring(snapshots->news_fd);
+		notify(snapshots->reader_fd);
 }
 
 void snapshot_queue_offer_events(struct snapshot_queue *snapshots, char **names)
@@ -367,7 +367,7 @@ void snapshot_queue_offer_events(struct snapshot_queue *snapshots, char **names)
 	g_strfreev(snapshots->offered);
 	snapshots->offered = names;
 	pthread_mutex_unlock(&snapshots->lock);
-	ring(snapshots->news_fd);
+	notify(snapshots->reader_fd);
 }
 
 int snapshot_queue_request_fd(const struct snapshot_queue *snapshots)
@@ -378,7 +378,7 @@ int snapshot_queue_request_fd(const struct snapshot_queue *snapshots)
 void snapshot_queue_take_requests(struct snapshot_queue *snapshots,
 				  void (*handle)(void *, const struct request *), void *context)
 {
-	silence(snapshots->request_fd);
+	drain(snapshots->request_fd);
 	pthread_mutex_lock(&snapshots->lock);
 	g_autoptr(GArray) requests = snapshots->requests;
 

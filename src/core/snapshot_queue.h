@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The one link between the ingest thread, which publishes, and the view's thread, which reads. It
- * holds the history of snapshots. A live capture never waits for its reader.
+ * The one link between the capture thread, which is the writer, and the main thread, which is the
+ * reader. Snapshots, status and notices go to the reader, and requests to the writer. The queue
+ * holds a reference to each snapshot in its history. A live capture never waits for the reader.
  */
 #pragma once
 
@@ -9,8 +10,8 @@
 #include "state/snapshot/snapshot.h"
 
 struct snapshot_queue_config {
-	uint64_t history_count; /* intervals to keep at most... */
-	size_t history_bytes; /* ...and what they may take; the newest is always kept */
+	uint64_t history_count; /* the most intervals to keep */
+	size_t history_bytes; /* the most memory for them; the newest is always kept */
 	bool in_order; /* the reader takes every interval through snapshot_queue_next() */
 };
 
@@ -23,8 +24,8 @@ void snapshot_queue_free(struct snapshot_queue *snapshots);
 /* ---- The reader. Snapshots come with a reference for it to drop. ---- */
 
 struct snapshot_queue_status {
-	uint64_t first; /* the history holds the intervals from `first`... */
-	uint64_t end; /* ...up to, and without, `end` */
+	uint64_t first; /* the oldest interval in the history */
+	uint64_t end; /* one more than the newest */
 	uint64_t known; /* how many intervals there have been; more than `end` after a seek */
 	bool seekable; /* a trace: REQUEST_SEEK reaches any interval below `known` */
 	bool loading; /* a trace is being read, `progress` of the way */
@@ -33,7 +34,7 @@ struct snapshot_queue_status {
 	bool quit; /* a signal, a failure or -n has ended the run: the view should end too */
 };
 
-/* Readable when there is news. snapshot_queue_status() clears it. */
+/* Readable when anything has been published. snapshot_queue_status() clears it. */
 int snapshot_queue_fd(const struct snapshot_queue *snapshots);
 struct snapshot_queue_status snapshot_queue_status(struct snapshot_queue *snapshots);
 
@@ -51,7 +52,8 @@ struct notice {
 	uint64_t posted_ns;
 };
 
-/* The standing notices, oldest first, as struct notice. The caller unrefs the array. */
+/* The notices that have not been withdrawn, oldest first, as struct notice. The caller unrefs the
+ * array. */
 GPtrArray *snapshot_queue_notices(struct snapshot_queue *snapshots);
 /* The answer to REQUEST_LIST_EVENTS, or NULL before there is one. The caller frees it. */
 char **snapshot_queue_offered_events(struct snapshot_queue *snapshots);

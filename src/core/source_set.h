@@ -19,7 +19,6 @@ struct source_set_config {
 	bool kernel_optional;
 };
 
-#define source_set sources
 struct source_set {
 	struct source_host host;
 	struct snapshot_queue *snapshots; /* takes the sources' notices */
@@ -44,27 +43,3 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 void source_set_sample(struct source_set *set, uint64_t time_ns);
 void source_set_request(struct source_set *set, const struct request *request);
 void source_set_stop(struct source_set *set);
-
-/* OLD */
-#include "cli/options.h"
-#define sources_close source_set_close
-#define sources_poll source_set_poll
-#define sources_sample source_set_sample
-#define sources_request source_set_request
-#define sources_stop source_set_stop
-static inline struct sources *sources_open(const struct options *options,
-					   struct snapshot_queue *snapshots, GError **error)
-{
-	struct source_set_config config = {
-		.sources = &options->sources,
-		.open_only = !options->sources.input	       ? NULL
-			     : options_input_is_relay(options) ? relay_source_open
-							       : trace_source_open,
-		.kernel_source = options->kernel_source,
-		.kernel_optional = options->view.on_screen ||
-				   views_want_applications(&options->view) ||
-				   (options->action == ACTION_DUMP && options->sources.ust_events),
-	};
-
-	return source_set_open(&config, snapshots, error);
-}
