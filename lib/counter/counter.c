@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "counter/share.h"
+#include "counter/memfd.h"
 
 _Static_assert(TRACETOP_COUNTER_NAME_SIZE == COUNTER_NAME_SIZE, "names fit their slots");
 
@@ -40,7 +40,7 @@ static struct {
 
 	struct counter_page *page; /* never moves, once it is set */
 	bool published; /* false in a forked child until it first uses a counter */
-	struct share share;
+	struct counter_memfd memfd;
 	struct tracetop_counter *counters[COUNTER_SLOTS];
 	uint32_t last_slot;
 
@@ -49,7 +49,7 @@ static struct {
 } process = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 __thread tracetop_counter_cell *tracetop_counter_row __attribute__((tls_model("initial-exec")));
-static __thread bool row_sought __attribute__((tls_model("initial-exec")));
+static __thread bool row_requested __attribute__((tls_model("initial-exec")));
 
 static void lock(void)
 {
@@ -79,26 +79,26 @@ static void *map_private(void *address)
 }
 
 /* The child's own page waits for its first use, since most children only go on to exec. */
-static void forget_parent(void)
+static void reset_in_child(void)
 {
 	int saved_errno = errno;
 
 	if (process.published) {
-		share_close(&process.share);
+		counter_memfd_close(&process.memfd);
 		map_private(process.page);
 		process.published = false;
 		memset(process.row_owners, 0, sizeof(process.row_owners));
 		process.last_row = 0;
 	}
 	tracetop_counter_row = NULL;
-	row_sought = false;
+	row_requested = false;
 	errno = saved_errno;
 	unlock();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-	pthread_atfork(lock, unlock, forget_parent);
+	pthread_atfork(lock, unlock, reset_in_child);
 }
 
 static uint32_t row_end(void)
@@ -152,18 +152,18 @@ static void fill_slot(uint32_t index, const struct tracetop_counter *counter)
 		__atomic_store_n(&process.page->header.slot_end, index + 1, __ATOMIC_RELEASE);
 }
 
-/* The slots that one call has filled, and whose events it owes. */
-struct births {
+/* The slots that one call has filled. Their `created` events are emitted after the unlock. */
+struct new_slots {
 	uint64_t bits[COUNTER_SLOTS / 64];
 };
 
-static void bear(struct births *births, uint32_t slot)
+static void create_in_slot(struct new_slots *new_slots, uint32_t slot)
 {
 	fill_slot(slot, process.counters[slot]);
-	births->bits[slot / 64] |= UINT64_C(1) << slot % 64;
+	new_slots->bits[slot / 64] |= UINT64_C(1) << slot % 64;
 }
 
-static bool publish(struct births *births)
+static bool publish(struct new_slots *new_slots)
 {
 	if (!process.page) {
 		void *memory = map_private(NULL);
@@ -172,27 +172,25 @@ static bool publish(struct births *births)
 			return false;
 		process.page = memory;
 	}
-	share_open(&process.share, process.page);
+	counter_memfd_open(&process.memfd, process.page);
 	for (uint32_t slot = 1; slot < COUNTER_SLOTS; slot++)
 		if (process.counters[slot])
-			bear(births, slot);
-	share_announce(&process.share);
+			create_in_slot(new_slots, slot);
+	counter_memfd_announce(&process.memfd);
 	/* Pairs with the load in prepare(). */
 	__atomic_store_n(&process.published, true, __ATOMIC_RELEASE);
 	return true;
 }
 
-/*
- * Slots are taken in rotation, so that observers have long to read the last value in a freed one.
- */
-static bool assign_slot(struct tracetop_counter *counter, struct births *births)
+/* Slots are taken in rotation, so that a freed one keeps its last value for long. */
+static bool assign_slot(struct tracetop_counter *counter, struct new_slots *new_slots)
 {
 	for (uint32_t tries = 1; tries < COUNTER_SLOTS; tries++) {
 		uint32_t slot = process.last_slot = process.last_slot % (COUNTER_SLOTS - 1) + 1;
 
 		if (!process.counters[slot]) {
 			process.counters[slot] = counter;
-			bear(births, slot);
+			create_in_slot(new_slots, slot);
 			/* Pairs with the load in prepare(). */
 			__atomic_store_n(&counter->slot, slot, __ATOMIC_RELEASE);
 			return true;
@@ -202,22 +200,22 @@ static bool assign_slot(struct tracetop_counter *counter, struct births *births)
 	return false;
 }
 
-static uint32_t admit(struct tracetop_counter *counter, uint32_t loads)
+static uint32_t register_counter(struct tracetop_counter *counter, uint32_t loads)
 {
-	struct births births = { { 0 } };
+	struct new_slots new_slots = { { 0 } };
 	int saved_errno = errno;
 	uint32_t slot;
 
 	lock();
 	counter->loads += loads;
-	if ((!process.published && !publish(&births)) ||
-	    (!counter->slot && !counter->reserved[0] && !assign_slot(counter, &births)))
+	if ((!process.published && !publish(&new_slots)) ||
+	    (!counter->slot && !counter->reserved[0] && !assign_slot(counter, &new_slots)))
 		__atomic_store_n(&counter->reserved[0], REFUSED, __ATOMIC_RELAXED);
 	slot = counter->slot;
 	unlock();
-	for (uint32_t born = 1; born < COUNTER_SLOTS; born++)
-		if (births.bits[born / 64] >> born % 64 & 1)
-			EMIT(created, born, process.page->slots[born].initial);
+	for (uint32_t index = 1; index < COUNTER_SLOTS; index++)
+		if (new_slots.bits[index / 64] >> index % 64 & 1)
+			EMIT(created, index, process.page->slots[index].initial);
 	errno = saved_errno;
 	return slot;
 }
@@ -229,7 +227,9 @@ static uint32_t prepare(struct tracetop_counter *counter)
 
 	if (slot && __atomic_load_n(&process.published, __ATOMIC_ACQUIRE))
 		return slot;
-	return __atomic_load_n(&counter->reserved[0], __ATOMIC_RELAXED) ? 0 : admit(counter, 0);
+	return __atomic_load_n(&counter->reserved[0], __ATOMIC_RELAXED)
+		       ? 0
+		       : register_counter(counter, 0);
 }
 
 /*
@@ -272,7 +272,7 @@ static uint32_t fresh_row(pid_t self)
 	return 0;
 }
 
-static void seek_row(void)
+static void acquire_row(void)
 {
 	int saved_errno = errno;
 	pid_t self = (pid_t)syscall(SYS_gettid);
@@ -293,9 +293,9 @@ void tracetop_counter_add_slowly(struct tracetop_counter *counter, int64_t amoun
 
 	if (!slot)
 		return;
-	/* An exchange, so that a thread and its signal handler do not both seek one. */
-	if (!row_sought && !__atomic_exchange_n(&row_sought, true, __ATOMIC_RELAXED))
-		seek_row();
+	/* An exchange, so that a thread and its signal handler do not both acquire a row. */
+	if (!row_requested && !__atomic_exchange_n(&row_requested, true, __ATOMIC_RELAXED))
+		acquire_row();
 	__atomic_fetch_add(&process.page->rows[0][slot], amount, __ATOMIC_RELAXED);
 }
 
@@ -317,10 +317,10 @@ void tracetop_counter_flush(struct tracetop_counter *counter)
 		EMIT(report, slot, load_value(slot));
 }
 
-/* Modules that define the same counter and are bound to one definition each load it. */
+/* Each module that defines a counter calls this, even if they are all bound to one definition. */
 void tracetop_counter_load(struct tracetop_counter *counter)
 {
-	admit(counter, 1);
+	register_counter(counter, 1);
 }
 
 /* The counter keeps its slot number, as other threads may add to it while the process exits. */

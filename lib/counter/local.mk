@@ -3,7 +3,7 @@ tracetopincludedir = $(includedir)/tracetop
 tracetopinclude_HEADERS = include/tracetop/counter.h
 
 libtracetop_counter_la_SOURCES = lib/counter/counter.c lib/counter/page.h \
-	lib/counter/share.c lib/counter/share.h
+	lib/counter/memfd.c lib/counter/memfd.h
 libtracetop_counter_la_CPPFLAGS = -include config.h -I$(srcdir)/lib -I$(srcdir)/include \
 	$(LTTNG_UST_CFLAGS)
 libtracetop_counter_la_LIBADD = $(LTTNG_UST_LIBS)

@@ -2,7 +2,7 @@
 /*
  * The counter page: the one memfd through which a process shows its counters to observers. This is
  * the contract between libtracetop-counter and tracetop, which are released and upgraded apart, so
- * any change to it takes a new version. docs/applications.md describes it in full.
+ * any change to it takes a new version. docs/dev/counter-page.md describes it in full.
  *
  * The owner writes and observers only read. A counter's value is its slot's base plus its cell in
  * every row, modulo 2^64. Numbers are in the machine's byte order, and the layout is the same for

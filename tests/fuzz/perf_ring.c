@@ -3,51 +3,52 @@
 #include <unistd.h>
 
 #include "ingest/perf/procfs.h"
-#include "ingest/perf/ring.h"
+#include "ingest/perf/perf_ring.h"
 #include "ingest/perf/tracefs.h"
 
 #define RING_BYTES 4096
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static uint32_t decode(struct ring *ring G_GNUC_UNUSED, const struct ring_sample *sample,
+static uint32_t decode(struct perf_ring *ring G_GNUC_UNUSED, const struct perf_sample *sample,
 		       struct event *event)
 {
-	struct raw_record raw = ring_raw(sample, 0);
-	struct slot text = { .size = 4, .dynamic = true };
+	struct raw_record raw = perf_sample_raw(sample, 0);
+	struct raw_field text = { .size = 4, .dynamic = true };
 
 	*event = (struct event){ .value = raw.after_count ? raw.after[raw.after_count - 1] : 0 };
 	if (raw.size >= text.size) {
-		text = slot_data(text, raw.data, raw.size);
+		text = raw_field_data(text, raw.data, raw.size);
 		event->value += strnlen((const char *)raw.data + text.offset, text.size);
 	}
 	return 1;
 }
 
-static void visit(struct ring *ring, const struct perf_event_header *header)
+static void visit(struct perf_ring *ring, const struct perf_event_header *header)
 {
 	ring->last_ns = ((const uint8_t *)header)[header->size - 1];
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct ring_ops ops = { .decode = decode, .lose = ring_report_dropped };
+	static const struct perf_ring_ops ops = { .decode = decode,
+						  .loss = perf_ring_report_dropped };
 	g_autofree struct perf_event_mmap_page *page = g_malloc0(getpagesize() + RING_BYTES);
 	g_autofree char *text = g_strndup((const char *)data, size);
 	struct task_info info = task_info_of(1);
 	struct event *events;
-	struct ring ring;
+	struct perf_ring ring;
 
 	procfs_parse_stat(text, &info);
-	ring_init(&ring, &ops, NULL, 0);
-	ring_set_mapping(&ring, page, RING_BYTES);
+	perf_ring_init(&ring, &ops, NULL, 0);
+	perf_ring_set_mapping(&ring, page, RING_BYTES);
 	ring.tail = page->data_tail = page->data_head = RING_BYTES - 48;
 	for (size_t i = 0; i < MIN(size, RING_BYTES - 8) / 8 * 8; i++)
 		((uint8_t *)page + getpagesize())[page->data_head++ % RING_BYTES] = data[i];
-	ring_scan(&ring, visit);
+	perf_ring_scan(&ring, visit);
 	while (ring.stream.refill(&ring.stream, &events))
 		continue;
 	g_assert(ring.tail == page->data_head);
-	ring_clear(&ring);
+	perf_ring_clear(&ring);
 	return 0;
 }

@@ -32,13 +32,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct source_config config = { .ust_events = (char *[]){ "a:*", NULL } };
 	struct source_host host = { .config = &config, .merge = merge_new() };
-	struct ust_catalog *catalog = ust_catalog_new(&host);
-	struct ctf_trace *trace = ust_catalog_new_trace(catalog);
+	struct ust_classes *classes = ust_classes_new(&host);
+	struct ctf_trace *trace = ust_classes_new_trace(classes);
 	struct mapping file = { g_memdup2(data, size / 2), size / 2, false };
-	struct ust_scope scope = { .until_ns = UINT64_MAX };
-	struct ust_stream *stream = ust_stream_new(&file, 0, &scope, trace, NULL);
+	struct ust_stream_context context = { .until_ns = UINT64_MAX };
+	struct ust_stream *stream = ust_stream_new(&file, 0, &context, trace, NULL);
 
-	if (!ust_catalog_parse(catalog, trace, metadata, sizeof(metadata), NULL))
+	if (!ust_classes_parse(classes, trace, metadata, sizeof(metadata), NULL))
 		abort();
 	if (stream) {
 		merge_add(host.merge, &stream->stream);
@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		ust_stream_free(stream);
 	}
 	g_free(file.memory);
-	ust_catalog_free(catalog);
+	ust_classes_free(classes);
 	merge_free(host.merge);
 	return 0;
 }

@@ -16,14 +16,14 @@
 #include "ingest/counters/counter_scan.h"
 #include "base/worker.h"
 
-#define SETTLE_NS (100 * NS_PER_MS)
+#define FLUSH_NS (100 * NS_PER_MS)
 #define SEALING_NS (500 * NS_PER_MS)
-#define DOUBT_LIMIT 16
-#define CALLER_LIMIT 32 /* that have connected and not yet spoken */
-#define UNTAKEN_LIMIT 64 /* each holds a descriptor */
+#define UNSEALED_LIMIT 16
+#define CLIENT_LIMIT 32 /* connections that have sent nothing yet */
+#define QUEUE_LIMIT 64 /* each holds a descriptor */
 #define RIGHTS_LIMIT 253 /* the most descriptors that a message can carry */
 
-struct doubt {
+struct unsealed_page {
 	int fd;
 	int32_t pid;
 	uint64_t since_ns;
@@ -32,20 +32,19 @@ struct doubt {
 struct counter_finder {
 	struct worker worker;
 	int epoll;
-	int bell;
+	int wake_fd;
 	int listener; /* or -1 if every address is taken */
 	dev_t memfd_device;
 
-	/* The thread's own. */
-	int callers[CALLER_LIMIT];
-	uint32_t next_caller;
-	struct doubt doubts[DOUBT_LIMIT];
-	uint32_t doubt_count;
+	/* The worker's own. */
+	int clients[CLIENT_LIMIT];
+	uint32_t next_client;
+	struct unsealed_page unsealed_pages[UNSEALED_LIMIT];
+	uint32_t unsealed_count;
 
 	/* Under the lock. */
-	GQueue found;
 	bool busy;
-	bool overdue; /* it did not settle in time, and is not waited for until it has */
+	bool overdue; /* a flush timed out, so none waits until the worker has been idle */
 };
 
 void found_page_free(struct found_page *found)
@@ -65,7 +64,7 @@ bool found_page_ended(const struct found_page *found)
 	return fcntl(found->fd, F_OFD_GETLK, &alive) || alive.l_type == F_UNLCK;
 }
 
-void found_page_rename(struct found_page *found)
+void found_page_update_comm(struct found_page *found)
 {
 	char path[32], comm[COMM_SIZE] = "";
 	ssize_t length;
@@ -76,7 +75,7 @@ void found_page_rename(struct found_page *found)
 		return;
 	length = read(fd, comm, sizeof(comm));
 	close(fd);
-	/* Checked afterwards, as the name could be that of the program that it has become. */
+	/* Checked after the read: after an exec, the name would be the new program's. */
 	if (length > 0 && !(found->page && found_page_ended(found))) {
 		comm[length - 1] = '\0';
 		memcpy(found->comm, comm, COMM_SIZE);
@@ -114,8 +113,8 @@ static bool map_page(struct found_page *found, int fd, struct counter_header *he
 	return true;
 }
 
-static struct found_page *examine(struct counter_finder *finder, int fd, int32_t pid,
-				  struct counter_header *header)
+static struct found_page *open_page(struct counter_finder *finder, int fd, int32_t pid,
+				    struct counter_header *header)
 {
 	struct found_page *found = g_new(struct found_page, 1);
 	struct statx status = { 0 };
@@ -131,31 +130,19 @@ static struct found_page *examine(struct counter_finder *finder, int fd, int32_t
 		close(found->fd);
 		found->fd = -1;
 	}
-	found_page_rename(found);
+	found_page_update_comm(found);
 	return found;
 }
 
-static void hand_on(struct counter_finder *finder, struct found_page *found)
-{
-	struct worker *worker = &finder->worker;
-
-	pthread_mutex_lock(&worker->lock);
-	g_queue_push_tail(&finder->found, found);
-	if (finder->found.length >= UNTAKEN_LIMIT)
-		pthread_cond_broadcast(&worker->changed);
-	while (finder->found.length >= UNTAKEN_LIMIT && !worker->stopping)
-		pthread_cond_wait(&worker->changed, &worker->lock);
-	pthread_mutex_unlock(&worker->lock);
-}
-
-/* An owner seals its page a moment after making it, so an unsealed one gets a second look. */
-static void judge(struct counter_finder *finder, int fd, int32_t pid, bool final)
+/* An owner seals its page a moment after creating it, so an unsealed one is checked again. */
+static void check_scanned_page(struct counter_finder *finder, int fd, int32_t pid, bool final)
 {
 	struct counter_header header = { 0 };
-	struct found_page *found = examine(finder, fd, pid, &header);
+	struct found_page *found = open_page(finder, fd, pid, &header);
 
-	if (found->unsealed && !final && finder->doubt_count < DOUBT_LIMIT) {
-		finder->doubts[finder->doubt_count++] = (struct doubt){ fd, pid, clock_now_ns() };
+	if (found->unsealed && !final && finder->unsealed_count < UNSEALED_LIMIT) {
+		finder->unsealed_pages[finder->unsealed_count++] =
+			(struct unsealed_page){ fd, pid, clock_now_ns() };
 		found_page_free(found);
 		return;
 	}
@@ -164,27 +151,27 @@ static void judge(struct counter_finder *finder, int fd, int32_t pid, bool final
 	if (found->page && header.pid != counter_scan_inner_pid(pid))
 		found_page_free(found);
 	else
-		hand_on(finder, found);
+		worker_reply(&finder->worker, found, QUEUE_LIMIT);
 }
 
 static void on_scanned(void *finder, int fd, int32_t pid)
 {
-	judge(finder, fd, pid, false);
+	check_scanned_page(finder, fd, pid, false);
 }
 
-static void settle_doubts(struct counter_finder *finder, uint64_t now_ns)
+static void recheck_unsealed(struct counter_finder *finder, uint64_t now_ns)
 {
-	for (uint32_t i = finder->doubt_count; i-- > 0;) {
-		struct doubt doubt = finder->doubts[i];
+	for (uint32_t i = finder->unsealed_count; i-- > 0;) {
+		struct unsealed_page unsealed = finder->unsealed_pages[i];
 
-		if (now_ns < doubt.since_ns + SEALING_NS)
+		if (now_ns < unsealed.since_ns + SEALING_NS)
 			continue;
-		finder->doubts[i] = finder->doubts[--finder->doubt_count];
-		judge(finder, doubt.fd, doubt.pid, true);
+		finder->unsealed_pages[i] = finder->unsealed_pages[--finder->unsealed_count];
+		check_scanned_page(finder, unsealed.fd, unsealed.pid, true);
 	}
 }
 
-/* The last close of a socket waits for as long as its maker has asked. */
+/* The last close of a socket blocks for as long as its sender set with SO_LINGER. */
 static void close_foreign(int fd)
 {
 	const struct linger off = { 0 };
@@ -193,8 +180,8 @@ static void close_foreign(int fd)
 	close(fd);
 }
 
-/* False if the caller has not spoken yet. */
-static bool receive(struct counter_finder *finder, int caller)
+/* False if the client has sent nothing yet. */
+static bool receive(struct counter_finder *finder, int client)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(RIGHTS_LIMIT * sizeof(int))], byte;
 	struct iovec data = { &byte, 1 };
@@ -205,23 +192,23 @@ static bool receive(struct counter_finder *finder, int caller)
 	socklen_t size = sizeof(peer);
 	struct cmsghdr *rights;
 
-	if (recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+	if (recvmsg(client, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
 		return errno != EAGAIN;
 	rights = CMSG_FIRSTHDR(&message);
 	if (!rights || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS)
 		return true;
-	getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= rights->cmsg_len; at += sizeof(int)) {
 		int fd;
 
 		memcpy(&fd, CMSG_DATA(rights) + at, sizeof(fd));
-		/* A process outside our pid namespace has no id here, and is none of ours. */
+		/* A process outside our pid namespace has no pid here, and is not shown. */
 		if (!at && peer.pid)
-			found = examine(finder, fd, peer.pid, &header);
+			found = open_page(finder, fd, peer.pid, &header);
 		close_foreign(fd);
 	}
 	if (found)
-		hand_on(finder, found);
+		worker_reply(&finder->worker, found, QUEUE_LIMIT);
 	return true;
 }
 
@@ -232,42 +219,42 @@ static bool watch(struct counter_finder *finder, int fd)
 	return !epoll_ctl(finder->epoll, EPOLL_CTL_ADD, fd, &event);
 }
 
-static void hang_up(struct counter_finder *finder, int *caller)
+static void close_client(struct counter_finder *finder, int *client)
 {
-	if (*caller < 0)
+	if (*client < 0)
 		return;
-	epoll_ctl(finder->epoll, EPOLL_CTL_DEL, *caller, NULL);
-	close(*caller);
-	*caller = -1;
+	epoll_ctl(finder->epoll, EPOLL_CTL_DEL, *client, NULL);
+	close(*client);
+	*client = -1;
 }
 
-static void answer(struct counter_finder *finder)
+static void accept_client(struct counter_finder *finder)
 {
-	int caller = accept4(finder->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int client = accept4(finder->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-	if (caller < 0) {
-		/* Out of descriptors, the call stays in the queue and would make us spin. */
+	if (client < 0) {
+		/* Out of descriptors, the connection stays queued and would make us spin. */
 		if (errno != EAGAIN)
 			g_usleep(50000);
-	} else if (receive(finder, caller) || !watch(finder, caller)) {
-		close(caller);
+	} else if (receive(finder, client) || !watch(finder, client)) {
+		close(client);
 	} else {
-		int *place = &finder->callers[finder->next_caller++ % CALLER_LIMIT];
+		int *place = &finder->clients[finder->next_client++ % CLIENT_LIMIT];
 
-		hang_up(finder, place);
-		*place = caller;
+		close_client(finder, place);
+		*place = client;
 	}
 }
 
 static void serve(struct counter_finder *finder, int fd)
 {
 	if (fd == finder->listener) {
-		answer(finder);
+		accept_client(finder);
 		return;
 	}
-	for (int i = 0; i < CALLER_LIMIT; i++)
-		if (finder->callers[i] == fd && receive(finder, fd))
-			hang_up(finder, &finder->callers[i]);
+	for (int i = 0; i < CLIENT_LIMIT; i++)
+		if (finder->clients[i] == fd && receive(finder, fd))
+			close_client(finder, &finder->clients[i]);
 }
 
 /* Returns whether to go on. */
@@ -301,7 +288,7 @@ static void *run(void *context)
 			serve(finder, event.data.fd);
 		}
 		if (now_ns >= plan_ns) {
-			settle_doubts(finder, now_ns);
+			recheck_unsealed(finder, now_ns);
 			counter_scan_plan(scan);
 			plan_ns = now_ns + NS_PER_S;
 		}
@@ -312,13 +299,13 @@ static void *run(void *context)
 	return NULL;
 }
 
-void counter_finder_settle(struct counter_finder *finder)
+void counter_finder_flush(struct counter_finder *finder)
 {
 	struct pollfd calls = { finder->epoll, POLLIN, 0 };
-	uint64_t deadline_ns = clock_now_ns() + SETTLE_NS;
+	uint64_t deadline_ns = clock_now_ns() + FLUSH_NS;
 
 	pthread_mutex_lock(&finder->worker.lock);
-	while (!finder->overdue && finder->found.length < UNTAKEN_LIMIT &&
+	while (!finder->overdue && finder->worker.results.length < QUEUE_LIMIT &&
 	       (finder->busy || poll(&calls, 1, 0) > 0))
 		finder->overdue = !worker_wait(&finder->worker, deadline_ns);
 	pthread_mutex_unlock(&finder->worker.lock);
@@ -326,14 +313,7 @@ void counter_finder_settle(struct counter_finder *finder)
 
 struct found_page *counter_finder_take(struct counter_finder *finder)
 {
-	struct found_page *found;
-
-	pthread_mutex_lock(&finder->worker.lock);
-	if (finder->found.length >= UNTAKEN_LIMIT)
-		pthread_cond_broadcast(&finder->worker.changed);
-	found = g_queue_pop_head(&finder->found);
-	pthread_mutex_unlock(&finder->worker.lock);
-	return found;
+	return worker_take_result(&finder->worker);
 }
 
 static int listen_for_pages(void)
@@ -366,16 +346,16 @@ static dev_t find_memfd_device(void)
 
 static void release(struct counter_finder *finder)
 {
-	const int fds[] = { finder->epoll, finder->bell, finder->listener };
+	const int fds[] = { finder->epoll, finder->wake_fd, finder->listener };
 
-	for (int i = 0; i < CALLER_LIMIT; i++)
-		hang_up(finder, &finder->callers[i]);
-	while (finder->doubt_count)
-		close(finder->doubts[--finder->doubt_count].fd);
+	for (int i = 0; i < CLIENT_LIMIT; i++)
+		close_client(finder, &finder->clients[i]);
+	while (finder->unsealed_count)
+		close(finder->unsealed_pages[--finder->unsealed_count].fd);
 	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);
-	g_queue_clear_full(&finder->found, (GDestroyNotify)found_page_free);
+	g_queue_clear_full(&finder->worker.results, (GDestroyNotify)found_page_free);
 	g_free(finder);
 }
 
@@ -383,13 +363,13 @@ struct counter_finder *counter_finder_new(GError **error)
 {
 	struct counter_finder *finder = g_new0(struct counter_finder, 1);
 
-	memset(finder->callers, -1, sizeof(finder->callers));
+	memset(finder->clients, -1, sizeof(finder->clients));
 	finder->busy = true;
 	finder->memfd_device = find_memfd_device();
 	finder->listener = listen_for_pages();
 	finder->epoll = epoll_create1(EPOLL_CLOEXEC);
-	finder->bell = eventfd(0, EFD_CLOEXEC);
-	if (!watch(finder, finder->bell) ||
+	finder->wake_fd = eventfd(0, EFD_CLOEXEC);
+	if (!watch(finder, finder->wake_fd) ||
 	    (finder->listener >= 0 && !watch(finder, finder->listener)))
 		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "cannot watch for counters: %s",
 			    g_strerror(errno));
@@ -402,7 +382,7 @@ struct counter_finder *counter_finder_new(GError **error)
 void counter_finder_free(struct counter_finder *finder)
 {
 	worker_stop(&finder->worker);
-	eventfd_write(finder->bell, 1);
+	eventfd_write(finder->wake_fd, 1);
 	if (worker_join(&finder->worker, 2 * NS_PER_S))
 		release(finder);
 }

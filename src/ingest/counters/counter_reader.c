@@ -3,13 +3,13 @@
 
 #include <inttypes.h>
 
-/* In cells: touching a row's memory at all, and passing a counter on. */
+/* Costs, in cells read: of touching a row's memory at all, and of reporting a counter. */
 #define ROW_COST 128
 #define COUNTER_COST 64
 #define VALUE_TRIES 4
 
-struct watched {
-	uint64_t life; /* which use of the slot `last` is of, from 1 */
+struct slot_state {
+	uint64_t generation; /* which use of the slot `last` is of, from 1 */
 	bool open; /* it has been reported, and not yet as gone */
 	struct counter_reading last;
 };
@@ -52,16 +52,16 @@ bool counter_reader_check(struct counter_reader *reader, uint64_t *cost, GError 
 	return true;
 }
 
-static void close_watched(struct watched *watched, GArray *readings)
+static void end_counter(struct slot_state *state, GArray *readings)
 {
-	if (!watched->open)
+	if (!state->open)
 		return;
-	watched->open = false;
-	watched->last.sample.gone = true;
-	g_array_append_val(readings, watched->last);
+	state->open = false;
+	state->last.sample.gone = true;
+	g_array_append_val(readings, state->last);
 }
 
-/* A set may have taken in a row that is newer than the check, so the rows are counted again. */
+/* A set may have summed a row that was added after the check, so the rows are counted again. */
 static bool read_value(const struct counter_reader *reader, uint32_t index, int64_t *value)
 {
 	const uint32_t *row_end = &reader->page->header.row_end;
@@ -77,7 +77,7 @@ static bool read_value(const struct counter_reader *reader, uint32_t index, int6
 	return false;
 }
 
-/* Fails if the slot is empty or in flux, as it may be for good if its owner died there. */
+/* Fails if the slot is empty or being changed, which is for good if its process died meanwhile. */
 static bool copy_slot(const struct counter_reader *reader, uint32_t index,
 		      struct counter_slot *copy, int64_t *value)
 {
@@ -99,27 +99,27 @@ static bool is_name(const char *text)
 	return text[0] && memchr(text, '\0', COUNTER_NAME_SIZE);
 }
 
-static void begin_life(struct watched *watched, const struct counter_slot *slot, uint64_t id)
+static void begin_counter(struct slot_state *state, const struct counter_slot *slot, uint64_t id)
 {
-	watched->life = slot->sequence / COUNTER_PHASES + 1;
-	watched->last.sample = (struct counter_sample){
+	state->generation = slot->sequence / COUNTER_PHASES + 1;
+	state->last.sample = (struct counter_sample){
 		.id = id,
 		.initial = slot->initial,
 		.created_ns = slot->created_ns,
 	};
-	memcpy(watched->last.provider, slot->provider, COUNTER_NAME_SIZE);
-	memcpy(watched->last.name, slot->name, COUNTER_NAME_SIZE);
+	memcpy(state->last.provider, slot->provider, COUNTER_NAME_SIZE);
+	memcpy(state->last.name, slot->name, COUNTER_NAME_SIZE);
 }
 
 bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *last_id,
 			 GArray *readings, GError **error)
 {
-	if (!reader->watched)
-		reader->watched = g_array_new(false, true, sizeof(struct watched));
-	g_array_set_size(reader->watched, reader->slot_end - 1);
+	if (!reader->states)
+		reader->states = g_array_new(false, true, sizeof(struct slot_state));
+	g_array_set_size(reader->states, reader->slot_end - 1);
 	for (uint32_t index = 1; index < reader->slot_end; index++) {
-		struct watched *watched =
-			&g_array_index(reader->watched, struct watched, index - 1);
+		struct slot_state *state =
+			&g_array_index(reader->states, struct slot_state, index - 1);
 		struct counter_slot slot;
 		int64_t value;
 
@@ -130,18 +130,18 @@ bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *la
 					 "their page is corrupt: counter %u has no name", index);
 		bool gone = slot.sequence % COUNTER_PHASES == COUNTER_GONE;
 
-		if (watched->life != slot.sequence / COUNTER_PHASES + 1) {
-			close_watched(watched, readings);
-			begin_life(watched, &slot, ++*last_id);
-			watched->open = !gone || slot.created_ns >= reader->since_ns;
+		if (state->generation != slot.sequence / COUNTER_PHASES + 1) {
+			end_counter(state, readings);
+			begin_counter(state, &slot, ++*last_id);
+			state->open = !gone || slot.created_ns >= reader->since_ns;
 		}
-		watched->last.sample.local_pid = reader->local_pid;
-		watched->last.sample.value = value;
-		memcpy(watched->last.comm, reader->comm, COMM_SIZE);
+		state->last.sample.local_pid = reader->local_pid;
+		state->last.sample.value = value;
+		memcpy(state->last.comm, reader->comm, COMM_SIZE);
 		if (gone || ended)
-			close_watched(watched, readings);
-		else if (watched->open)
-			g_array_append_val(readings, watched->last);
+			end_counter(state, readings);
+		else if (state->open)
+			g_array_append_val(readings, state->last);
 	}
 	reader->since_ns = 0;
 	return true;
@@ -149,9 +149,9 @@ bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *la
 
 void counter_reader_finish(struct counter_reader *reader, GArray *readings)
 {
-	if (!reader->watched)
+	if (!reader->states)
 		return;
-	for (guint i = 0; i < reader->watched->len; i++)
-		close_watched(&g_array_index(reader->watched, struct watched, i), readings);
-	g_clear_pointer(&reader->watched, g_array_unref);
+	for (guint i = 0; i < reader->states->len; i++)
+		end_counter(&g_array_index(reader->states, struct slot_state, i), readings);
+	g_clear_pointer(&reader->states, g_array_unref);
 }

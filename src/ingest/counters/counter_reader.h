@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads the counters in one mapped page, whose owner may change any byte at any moment. It belongs
- * to one thread, and makes no system call.
+ * Reads the counters in one mapped page, whose process may change any byte at any moment. It makes
+ * no system call. The counter source owns one reader for each page, and uses it on one thread.
  */
 #pragma once
 
@@ -21,19 +21,19 @@ struct counter_reading {
 struct counter_reader {
 	const struct counter_page *page;
 	int32_t local_pid;
-	uint64_t since_ns; /* older counters that have gone by the first read are no news */
+	uint64_t since_ns; /* counters created before this and gone by the first read are ignored */
 	char comm[COMM_SIZE];
 
 	uint32_t slot_end; /* as last checked */
 	uint32_t row_end;
 	uint32_t refused;
-	GArray *watched;
+	GArray *states;
 };
 
-/* Looks at the first sizeof(struct counter_header) bytes of a file of this size. */
+/* Validates the header of a file of this size. */
 bool counter_header_check(const struct counter_header *header, uint64_t file_size, GError **error);
 
-/* Takes the page's extent for the next read, and gives that read's cost in cells. */
+/* Validates how many slots and rows the next read covers, and gives its cost in cells. */
 bool counter_reader_check(struct counter_reader *reader, uint64_t *cost, GError **error);
 /* Appends a reading of each counter. New counters take their ids from `last_id`. */
 bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *last_id,

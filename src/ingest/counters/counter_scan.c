@@ -20,16 +20,16 @@
 
 #define PAGE_LINK "/memfd:" COUNTER_PAGE_NAME " (deleted)"
 
-struct process {
+struct scanned_process {
 	GList link;
 	GQueue *queue; /* that it is in, or NULL */
 	int32_t pid;
-	ino_t inode; /* of its folder, which tells it from an earlier one with this pid */
+	ino_t inode; /* of its /proc folder, which differs when a pid is reused */
 	uint32_t listing;
 	bool visited;
 };
 
-struct namespaces {
+struct namespace_ids {
 	char net[32];
 	char user[32];
 };
@@ -38,7 +38,7 @@ struct counter_scan {
 	counter_scan_found *found;
 	void *context;
 	bool listening;
-	struct namespaces own;
+	struct namespace_ids own;
 
 	GHashTable *processes;
 	uint32_t listing;
@@ -52,7 +52,7 @@ struct counter_scan {
 	int32_t pid;
 };
 
-static void move_process(struct process *process, GQueue *queue, bool first)
+static void move_process(struct scanned_process *process, GQueue *queue, bool first)
 {
 	if (process->queue)
 		g_queue_unlink(process->queue, &process->link);
@@ -67,12 +67,12 @@ static void free_process(void *process)
 	g_free(process);
 }
 
-/* Fails for a process that is not ours to look into. Those that it lacks stay empty. */
-static bool read_namespaces(int32_t pid, struct namespaces *namespaces)
+/* Fails without permission to inspect the process. A namespace that it lacks stays empty. */
+static bool read_namespaces(int32_t pid, struct namespace_ids *namespaces)
 {
 	char path[64];
 
-	*namespaces = (struct namespaces){ 0 };
+	*namespaces = (struct namespace_ids){ 0 };
 	g_snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
 	if (readlink(path, namespaces->user, sizeof(namespaces->user) - 1) < 0 && errno != ENOENT)
 		return false;
@@ -80,7 +80,7 @@ static bool read_namespaces(int32_t pid, struct namespaces *namespaces)
 	return readlink(path, namespaces->net, sizeof(namespaces->net) - 1) > 0 || errno == ENOENT;
 }
 
-/* The last number on the line that starts so, or 0. */
+/* The last number on the line that begins with `start`, or 0. */
 static long last_number(const char *path, const char *start)
 {
 	g_autofree char *text = NULL;
@@ -104,16 +104,20 @@ int32_t counter_scan_inner_pid(int32_t pid)
 
 static gboolean is_unlisted(void *pid G_GNUC_UNUSED, void *process, void *scan)
 {
-	return ((struct process *)process)->listing != ((struct counter_scan *)scan)->listing;
+	return ((struct scanned_process *)process)->listing !=
+	       ((struct counter_scan *)scan)->listing;
 }
 
 static void note_process(struct counter_scan *scan, int32_t pid, ino_t inode)
 {
-	struct process *process = g_hash_table_lookup(scan->processes, GINT_TO_POINTER(pid));
+	struct scanned_process *process =
+		g_hash_table_lookup(scan->processes, GINT_TO_POINTER(pid));
 
 	if (!process || process->inode != inode) {
-		process = g_new(struct process, 1);
-		*process = (struct process){ .link.data = process, .pid = pid, .inode = inode };
+		process = g_new(struct scanned_process, 1);
+		*process = (struct scanned_process){ .link.data = process,
+						     .pid = pid,
+						     .inode = inode };
 		g_hash_table_insert(scan->processes, GINT_TO_POINTER(pid), process);
 		move_process(process, &scan->due, true);
 	}
@@ -158,9 +162,9 @@ static int32_t other_thread(int32_t pid)
 	return 0;
 }
 
-static void enter_process(struct counter_scan *scan, struct process *process)
+static void enter_process(struct counter_scan *scan, struct scanned_process *process)
 {
-	struct namespaces its;
+	struct namespace_ids its;
 	int32_t tid = process->pid;
 	char path[64];
 
@@ -170,7 +174,7 @@ static void enter_process(struct counter_scan *scan, struct process *process)
 	if (!its.net[0] && scan->own.net[0] &&
 	    (!(tid = other_thread(tid)) || !read_namespaces(tid, &its)))
 		return;
-	/* A new process may not have loaded its libraries yet, so its second turn comes soon. */
+	/* A new process may not have loaded its libraries yet, so it is searched again soon. */
 	if (!scan->listening || memcmp(&its, &scan->own, sizeof(its)) != 0)
 		move_process(process, &scan->unreachable, !process->visited && !scan->at_start);
 	process->visited = true;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Searches /proc for counter pages that nobody handed over: once in every process, and slowly again
- * in those that cannot reach our socket, as in a container. It belongs to one thread.
+ * Searches /proc for counter pages that were not sent to tracetop's socket: once in every process,
+ * and slowly again in those that cannot reach the socket, as in a container. The counter worker
+ * owns it.
  */
 #pragma once
 
@@ -13,11 +14,11 @@ typedef void counter_scan_found(void *context, int fd, int32_t pid);
 
 struct counter_scan;
 
-/* `listening` says whether processes of our own namespaces hand their pages over. */
+/* `listening` says whether processes of our own namespaces can send us their pages. */
 struct counter_scan *counter_scan_new(bool listening, counter_scan_found *found, void *context);
 void counter_scan_free(struct counter_scan *scan);
 
-/* Finds the next second's work. */
+/* Queues the next second's work. */
 void counter_scan_plan(struct counter_scan *scan);
 /* Does under a millisecond of it, and returns whether there is more. */
 bool counter_scan_step(struct counter_scan *scan);

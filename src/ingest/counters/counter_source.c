@@ -17,7 +17,7 @@
 #define FIND_BATCH 64
 #define POLL_NS (100 * NS_PER_MS)
 
-struct observed {
+struct watched_page {
 	struct found_page *found;
 	struct counter_reader reader;
 	uint64_t cost;
@@ -29,7 +29,7 @@ struct counter_source {
 	struct source source;
 	struct counter_finder *finder;
 	struct queue *queue;
-	GHashTable *pages; /* inode to struct observed */
+	GHashTable *pages; /* inode to struct watched_page */
 	uint32_t page_limit;
 	uint32_t unreaped;
 	uint64_t retired[RETIRED_COUNT]; /* inodes that are not to be taken up again */
@@ -55,12 +55,12 @@ static void retire(struct counter_source *counters, struct found_page *found, co
 	found_page_free(found);
 }
 
-static void drop(struct counter_source *counters, struct observed *observed, const GError *error)
+static void drop(struct counter_source *counters, struct watched_page *watched, const GError *error)
 {
-	counter_reader_finish(&observed->reader, counters->readings);
-	g_hash_table_remove(counters->pages, GSIZE_TO_POINTER(observed->found->inode));
-	retire(counters, observed->found, error);
-	g_free(observed);
+	counter_reader_finish(&watched->reader, counters->readings);
+	g_hash_table_remove(counters->pages, GSIZE_TO_POINTER(watched->found->inode));
+	retire(counters, watched->found, error);
+	g_free(watched);
 }
 
 static bool is_known(const struct counter_source *counters, ino_t inode)
@@ -71,9 +71,9 @@ static bool is_known(const struct counter_source *counters, ino_t inode)
 	return g_hash_table_contains(counters->pages, GSIZE_TO_POINTER(inode));
 }
 
-static void adopt(struct counter_source *counters, struct found_page *found)
+static void add_page(struct counter_source *counters, struct found_page *found)
 {
-	struct observed *observed;
+	struct watched_page *watched;
 
 	if (is_known(counters, found->inode)) {
 		found_page_free(found);
@@ -87,44 +87,45 @@ static void adopt(struct counter_source *counters, struct found_page *found)
 		retire(counters, found, found->error);
 		return;
 	}
-	observed = g_new(struct observed, 1);
-	*observed = (struct observed){
+	watched = g_new(struct watched_page, 1);
+	*watched = (struct watched_page){
 		.found = found,
 		.reader = { .page = found->page,
 			    .local_pid = found->pid,
 			    .since_ns = counters->opened_ns },
 	};
-	g_hash_table_insert(counters->pages, GSIZE_TO_POINTER(found->inode), observed);
+	g_hash_table_insert(counters->pages, GSIZE_TO_POINTER(found->inode), watched);
 	counters->unreaped++;
 }
 
-static void read_page(struct counter_source *counters, struct observed *observed, uint64_t *spent)
+static void read_page(struct counter_source *counters, struct watched_page *watched,
+		      uint64_t *spent)
 {
-	struct found_page *found = observed->found;
+	struct found_page *found = watched->found;
 	g_autoptr(GError) error = NULL;
 
-	if (!observed->ended)
-		found_page_rename(found);
-	memcpy(observed->reader.comm, found->comm, COMM_SIZE);
-	if ((*spent += observed->cost) > COST_LIMIT || counters->readings->len > READING_LIMIT)
+	if (!watched->ended)
+		found_page_update_comm(found);
+	memcpy(watched->reader.comm, found->comm, COMM_SIZE);
+	if ((*spent += watched->cost) > COST_LIMIT || counters->readings->len > READING_LIMIT)
 		g_set_error(&error, TRACETOP_ERROR, ERROR_FAILED,
 			    "this machine has more counters than can be read each interval");
 	else
-		counter_reader_read(&observed->reader, observed->ended, &counters->last_id,
+		counter_reader_read(&watched->reader, watched->ended, &counters->last_id,
 				    counters->readings, &error);
-	if (!error && observed->reader.refused && !observed->warned) {
-		observed->warned = true;
+	if (!error && watched->reader.refused && !watched->warned) {
+		watched->warned = true;
 		source_notice(counters->source.host, "counter limit",
 			      "%s (%d) has more than %d counters; the rest are not shown",
 			      found->comm, found->pid, COUNTER_SLOTS - 1);
 	}
-	if (error || observed->ended)
-		drop(counters, observed, error);
+	if (error || watched->ended)
+		drop(counters, watched, error);
 }
 
 static int by_cost(const void *a, const void *b)
 {
-	const struct observed *left = a, *right = b;
+	const struct watched_page *left = a, *right = b;
 
 	if (left->cost != right->cost)
 		return left->cost < right->cost ? -1 : 1;
@@ -140,17 +141,17 @@ static void read_pages(struct counter_source *counters, bool only_ended)
 	uint64_t spent = 0;
 
 	for (GList *link = all; link; link = link->next) {
-		struct observed *observed = link->data;
+		struct watched_page *watched = link->data;
 		g_autoptr(GError) error = NULL;
 
 		/* Asked before the read, so that a value called the last one is. */
-		observed->ended = found_page_ended(observed->found);
-		if (only_ended && !observed->ended)
+		watched->ended = found_page_ended(watched->found);
+		if (only_ended && !watched->ended)
 			continue;
-		if (counter_reader_check(&observed->reader, &observed->cost, &error))
-			due = g_list_prepend(due, observed);
+		if (counter_reader_check(&watched->reader, &watched->cost, &error))
+			due = g_list_prepend(due, watched);
 		else
-			drop(counters, observed, error);
+			drop(counters, watched, error);
 	}
 	due = g_list_sort(due, by_cost);
 	for (GList *link = due; link; link = link->next)
@@ -166,7 +167,7 @@ static bool take_found(struct counter_source *counters)
 
 		if (!found)
 			return false;
-		adopt(counters, found);
+		add_page(counters, found);
 		/* Short-lived programs would otherwise fill the table within a long interval. */
 		if (counters->unreaped >= REAP_EVERY)
 			read_pages(counters, true);
@@ -202,7 +203,7 @@ static void counters_sample(struct source *source, uint64_t time_ns)
 	uint64_t now_ns = clock_now_ns(), deadline_ns = now_ns + POLL_NS;
 
 	do
-		counter_finder_settle(counters->finder);
+		counter_finder_flush(counters->finder);
 	while (take_found(counters) && clock_now_ns() < deadline_ns);
 	read_pages(counters, false);
 	now_ns = clock_now_ns();

@@ -1,20 +1,20 @@
 libtracetop_a_SOURCES += \
 	src/ingest/perf/backlog.c src/ingest/perf/backlog.h \
-	src/ingest/perf/calls.c src/ingest/perf/calls.h \
-	src/ingest/perf/counter_names.c src/ingest/perf/counter_names.h \
-	src/ingest/perf/decode_devices.c \
-	src/ingest/perf/decode_syscalls.c \
-	src/ingest/perf/decoder.c src/ingest/perf/decoder.h \
-	src/ingest/perf/fds.c src/ingest/perf/fds.h \
-	src/ingest/perf/listing.c src/ingest/perf/listing.h \
+	src/ingest/perf/perf_syscalls.c src/ingest/perf/perf_syscalls.h \
+	src/ingest/perf/pmu_events.c src/ingest/perf/pmu_events.h \
+	src/ingest/perf/perf_decode_devices.c \
+	src/ingest/perf/perf_decode_syscalls.c \
+	src/ingest/perf/perf_decoder.c src/ingest/perf/perf_decoder.h \
+	src/ingest/perf/perf_files.c src/ingest/perf/perf_files.h \
+	src/ingest/perf/proc_listing.c src/ingest/perf/proc_listing.h \
 	src/ingest/perf/mounts.c src/ingest/perf/mounts.h \
-	src/ingest/perf/payload.c src/ingest/perf/payload.h \
+	src/ingest/perf/tracepoint_payload.c src/ingest/perf/tracepoint_payload.h \
 	src/ingest/perf/perf_source.c \
 	src/ingest/perf/pmu_source.c \
-	src/ingest/perf/probes.c src/ingest/perf/probes.h \
+	src/ingest/perf/perf_probes.c src/ingest/perf/perf_probes.h \
 	src/ingest/perf/procfs.c src/ingest/perf/procfs.h \
-	src/ingest/perf/ring.c src/ingest/perf/ring.h \
-	src/ingest/perf/rings.c src/ingest/perf/rings.h \
-	src/ingest/perf/tasks.c src/ingest/perf/tasks.h \
+	src/ingest/perf/perf_ring.c src/ingest/perf/perf_ring.h \
+	src/ingest/perf/perf_rings.c src/ingest/perf/perf_rings.h \
+	src/ingest/perf/perf_threads.c src/ingest/perf/perf_threads.h \
 	src/ingest/perf/tracefs.c src/ingest/perf/tracefs.h \
 	src/ingest/perf/tracepoint_source.c

@@ -3,40 +3,40 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
-struct mounting {
+#include "base/worker.h"
+
+struct mount_job {
 	const char *type;
 	int fd;
 	int error;
 };
 
-/* A thread of its own takes the namespace with it when it ends. fsmount() would need Linux 5.2. */
+/* Runs on a thread of its own, whose namespace ends with it. fsmount() would need Linux 5.2. */
 static void *mount_in_new_namespace(void *context)
 {
-	struct mounting *mounting = context;
+	struct mount_job *job = context;
 	const char *place = "/sys";
 
 	if (!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
-	    !mount("none", place, mounting->type, MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
-		mounting->fd = open(place, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	mounting->error = errno;
+	    !mount("none", place, job->type, MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
+		job->fd = open(place, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	job->error = errno;
 	return NULL;
 }
 
 int mount_privately(const char *type)
 {
-	struct mounting mounting = { type, -1, 0 };
-	pthread_t thread;
-	int error = pthread_create(&thread, NULL, mount_in_new_namespace, &mounting);
+	struct mount_job job = { type, -1, EAGAIN };
+	struct worker worker = { 0 };
 
-	if (!error)
-		pthread_join(thread, NULL);
-	errno = error ? error : mounting.error;
-	return mounting.fd;
+	if (worker_start(&worker, "mount", mount_in_new_namespace, &job, NULL))
+		worker_join(&worker, WORKER_UNLIMITED);
+	errno = job.error;
+	return job.fd;
 }
 
 ssize_t read_text_at(int dir_fd, const char *path, char *text, size_t size)

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Reaches the kernel's pseudo file systems, mounted or not, and reads their files. Any thread. */
+/*
+ * Opens the kernel's pseudo file systems, mounted or not, and reads their files. It has no state,
+ * so any thread may use it.
+ */
 #pragma once
 
 #include <stddef.h>
 #include <sys/types.h>
 
 /*
- * Mounts a file system of this type where no path leads, and returns an fd of its root, or -1 with
- * errno set. The mount ends with the last fd, and no other process or thread ever sees it.
+ * Mounts a file system of this type in a mount namespace that nobody else is in, and returns an fd
+ * of its root, or -1 with errno set. The mount ends when its last fd is closed.
  */
 int mount_privately(const char *type);
 

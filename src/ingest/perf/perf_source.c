@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The kernel source for kernels without BTF: perf tracepoint rings. The rings go through a merge of
- * its own into the decoder, whose backlog is the stream that the program's merge sees.
+ * The kernel source for where BPF is not available: tracepoints sampled into perf rings. A private
+ * merge feeds the rings to the decoder, whose output is the stream that the pipeline's merge reads.
  */
 #include "base/clock.h"
 #include "core/governor.h"
-#include "ingest/perf/decoder.h"
+#include "ingest/perf/perf_decoder.h"
 
 #define RING_BYTES (UINT64_C(8) << 20)
 #define RECORDS_PER_POLL 0x10000
@@ -15,7 +15,7 @@
 struct perf_source {
 	struct source source;
 	struct merge *merge;
-	struct rings rings;
+	struct perf_rings rings;
 	struct queue *changes; /* EVENT_CAPTUREs, in order with the records */
 	struct queue *setup;
 	struct queue *samples;
@@ -23,29 +23,29 @@ struct perf_source {
 	uint32_t capabilities; /* with nothing shed */
 	bool shed;
 	int32_t watched_tid; /* local */
-	int32_t watched_root;
-	struct decoder decoder;
+	int32_t watched_global_tid;
+	struct perf_decoder decoder;
 };
 
-static struct perf_source *owner_of(const struct cpu_ring *cpu)
+static struct perf_source *owner_of(const struct perf_cpu *cpu)
 {
 	return (void *)((char *)cpu->ring.owner - offsetof(struct perf_source, decoder));
 }
 
-static bool populate(struct cpu_ring *cpu, GError **error)
+static bool open_events(struct perf_cpu *cpu, GError **error)
 {
 	struct perf_source *self = owner_of(cpu);
-	const struct probes *probes = &self->decoder.probes;
+	const struct perf_probes *probes = &self->decoder.probes;
 
-	if (!probes_open(probes, cpu, SET_ALWAYS, error) ||
-	    (!self->shed && !probes_open(probes, cpu, SET_SYSCALLS, error)))
+	if (!perf_probes_open(probes, cpu, GROUP_BASE, error) ||
+	    (!self->shed && !perf_probes_open(probes, cpu, GROUP_SYSCALLS, error)))
 		return false;
-	if (self->watched_root)
-		probes_open_stacks(probes, cpu, self->watched_root);
+	if (self->watched_global_tid)
+		perf_probes_open_stacks(probes, cpu, self->watched_global_tid);
 	return true;
 }
 
-static void tell_capabilities(struct perf_source *self, struct queue *queue)
+static void queue_capabilities(struct perf_source *self, struct queue *queue)
 {
 	uint64_t now_ns = clock_now_ns();
 	struct event *event = queue_push(queue, EVENT_CAPTURE, now_ns);
@@ -56,15 +56,15 @@ static void tell_capabilities(struct perf_source *self, struct queue *queue)
 	event->capture.wall_offset_ns = clock_read_ns(CLOCK_REALTIME) - now_ns;
 }
 
-/* Returns whether it got all the way. */
+/* Returns whether every sample before `until_ns` was decoded. */
 static bool decode_until(struct perf_source *self, uint64_t until_ns, uint64_t budget)
 {
-	struct decoder *decoder = &self->decoder;
+	struct perf_decoder *decoder = &self->decoder;
 
 	if (decoder->procfs.namespaced)
-		rings_for_each(cpu, &self->rings)
-			decoder_scan(&cpu->ring);
-	if (!merge_run(self->merge, until_ns, budget, decoder_feed, decoder))
+		perf_rings_for_each(cpu, &self->rings)
+			perf_decoder_scan_ids(&cpu->ring);
+	if (!merge_run(self->merge, until_ns, budget, perf_decoder_consume, decoder))
 		return false;
 	decoder->decoded_ns = MAX(decoder->decoded_ns, until_ns);
 	return true;
@@ -72,12 +72,13 @@ static bool decode_until(struct perf_source *self, uint64_t until_ns, uint64_t b
 
 static bool trace_syscalls(struct perf_source *self, GError **error)
 {
-	rings_for_each(cpu, &self->rings)
-		if (!cpu->dead && !probes_open(&self->decoder.probes, cpu, SET_SYSCALLS, error))
+	perf_rings_for_each(cpu, &self->rings)
+		if (!cpu->dead &&
+		    !perf_probes_open(&self->decoder.probes, cpu, GROUP_SYSCALLS, error))
 			return false;
-	rings_enable(&self->rings, SET_SYSCALLS);
+	perf_rings_enable(&self->rings, GROUP_SYSCALLS);
 	self->shed = false;
-	tell_capabilities(self, self->changes);
+	queue_capabilities(self, self->changes);
 	return true;
 }
 
@@ -89,14 +90,14 @@ static void restore_syscalls(struct perf_source *self)
 		return;
 	source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
 		      error->message);
-	rings_drop(&self->rings, SET_SYSCALLS);
+	perf_rings_close_group(&self->rings, GROUP_SYSCALLS);
 	self->capabilities &= ~CAPABILITY_SYSCALLS;
 }
 
 static void govern(struct perf_source *self, uint64_t now_ns)
 {
 	for (uint32_t number = 0; number < self->rings.cpu_count; number++) {
-		struct decoder_cpu *cpu = &self->decoder.cpus[number];
+		struct perf_decoder_cpu *cpu = &self->decoder.cpus[number];
 
 		governor_count(self->governor, number, cpu->syscall_records, cpu->records);
 		cpu->syscall_records = cpu->records = 0;
@@ -109,56 +110,57 @@ static void govern(struct perf_source *self, uint64_t now_ns)
 		return;
 	}
 	self->shed = true;
-	tell_capabilities(self, self->changes);
-	rings_drop(&self->rings, SET_SYSCALLS);
+	queue_capabilities(self, self->changes);
+	perf_rings_close_group(&self->rings, GROUP_SYSCALLS);
 }
 
 static bool poll_source(struct source *source, uint64_t now_ns, struct source_progress *progress,
 			GError **error G_GNUC_UNUSED)
 {
 	struct perf_source *self = (struct perf_source *)source;
-	struct decoder *decoder = &self->decoder;
-	bool hurry = true;
+	struct perf_decoder *decoder = &self->decoder;
+	bool more_to_do = true;
 
 	progress->has_begin = true;
 	if (decoder->stopped_ns != UINT64_MAX)
 		return true;
-	rings_tend(&self->rings, now_ns);
+	perf_rings_follow_hotplug(&self->rings, now_ns);
 	if (decoder->backlog.block_count < BACKLOG_BLOCK_LIMIT)
-		hurry = !decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
+		more_to_do = !decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
 	else
-		fds_give_up(&decoder->fds);
+		perf_files_cancel_lookups(&decoder->fds);
 	govern(self, now_ns);
 
-	uint64_t held_ns = fds_settle(&decoder->fds, decoder->decoded_ns);
+	uint64_t held_ns = perf_files_resolve(&decoder->fds, decoder->decoded_ns);
 
-	if (!hurry && !decoder->lossy_cpus)
-		hurry = listing_step(&decoder->listing);
+	if (!more_to_do && !decoder->lossy_cpus)
+		more_to_do = proc_listing_step(&decoder->listing);
 	progress->ready_ns = MIN(decoder->decoded_ns, held_ns);
-	progress->poll_in_ns = hurry ? 1 : rings_poll_in_ns(&self->rings);
+	progress->poll_in_ns = more_to_do ? 1 : perf_rings_poll_in_ns(&self->rings);
 	if (held_ns != UINT64_MAX)
 		progress->poll_in_ns = MIN(progress->poll_in_ns, FILE_POLL_NS);
 	return true;
 }
 
-/* Inside a pid namespace, a thread's root id is not known until it has run. */
+/* In a pid namespace, a thread's global tid is not known until it has run. */
 static void follow_watched(struct perf_source *self)
 {
-	int32_t root = self->watched_tid
-			       ? tasks_root_of_local(&self->decoder.tasks, self->watched_tid)
-			       : 0;
+	int32_t global_tid =
+		self->watched_tid
+			? perf_threads_global_of_local(&self->decoder.threads, self->watched_tid)
+			: 0;
 
-	listing_ask(&self->decoder.listing, self->watched_tid);
-	if (root == self->watched_root)
+	proc_listing_request(&self->decoder.listing, self->watched_tid);
+	if (global_tid == self->watched_global_tid)
 		return;
-	if (self->watched_root)
-		rings_drop(&self->rings, SET_STACKS);
-	self->watched_root = root;
-	if (!root)
+	if (self->watched_global_tid)
+		perf_rings_close_group(&self->rings, GROUP_STACKS);
+	self->watched_global_tid = global_tid;
+	if (!global_tid)
 		return;
-	rings_for_each(cpu, &self->rings)
-		probes_open_stacks(&self->decoder.probes, cpu, root);
-	rings_enable(&self->rings, SET_STACKS);
+	perf_rings_for_each(cpu, &self->rings)
+		perf_probes_open_stacks(&self->decoder.probes, cpu, global_tid);
+	perf_rings_enable(&self->rings, GROUP_STACKS);
 }
 
 static void sample_source(struct source *source, uint64_t time_ns)
@@ -169,7 +171,7 @@ static void sample_source(struct source *source, uint64_t time_ns)
 	follow_watched(self);
 }
 
-static void take_request(struct source *source, const struct request *request)
+static void handle_request(struct source *source, const struct request *request)
 {
 	struct perf_source *self = (struct perf_source *)source;
 
@@ -184,34 +186,34 @@ static void take_request(struct source *source, const struct request *request)
 static void stop_source(struct source *source)
 {
 	struct perf_source *self = (struct perf_source *)source;
-	struct decoder *decoder = &self->decoder;
+	struct perf_decoder *decoder = &self->decoder;
 
 	decoder->stopped_ns = clock_now_ns();
-	rings_disable(&self->rings);
+	perf_rings_disable(&self->rings);
 	decode_until(self, decoder->stopped_ns, UINT64_MAX);
-	fds_confirm(&decoder->fds, decoder->stopped_ns);
-	fds_give_up(&decoder->fds);
-	/* What is left is the end of a loss, and records of the probes' own undoing. */
-	decoder->armed_ns = UINT64_MAX;
+	perf_files_confirm(&decoder->fds, decoder->stopped_ns);
+	perf_files_cancel_lookups(&decoder->fds);
+	/* Only the end of a loss is still wanted; later samples come from stopping the probes. */
+	decoder->enabled_ns = UINT64_MAX;
 	decode_until(self, UINT64_MAX, UINT64_MAX);
 }
 
 static void close_source(struct source *source)
 {
 	struct perf_source *self = (struct perf_source *)source;
-	struct decoder *decoder = &self->decoder;
+	struct perf_decoder *decoder = &self->decoder;
 
-	rings_close(&self->rings);
+	perf_rings_close(&self->rings);
 	queue_free(self->changes);
 	queue_free(self->setup);
 	queue_free(self->samples);
 	governor_free(self->governor);
 	merge_free(self->merge);
-	listing_clear(&decoder->listing);
-	tasks_clear(&decoder->tasks);
-	fds_clear(&decoder->fds);
+	proc_listing_clear(&decoder->listing);
+	perf_threads_clear(&decoder->threads);
+	perf_files_clear(&decoder->fds);
 	backlog_clear(&decoder->backlog);
-	call_kinds_clear(&decoder->calls);
+	perf_syscalls_clear(&decoder->calls);
 	intmap_clear(&decoder->names, NULL);
 	procfs_close(&decoder->procfs);
 	g_free(self);
@@ -221,43 +223,45 @@ static const struct source_ops ops = {
 	.name = "perf",
 	.poll = poll_source,
 	.sample = sample_source,
-	.request = take_request,
+	.request = handle_request,
 	.stop = stop_source,
 	.close = close_source,
 };
 
 static bool start(struct perf_source *self, GError **error)
 {
-	struct decoder *decoder = &self->decoder;
+	struct perf_decoder *decoder = &self->decoder;
 
-	if (!probes_find(&decoder->probes, error) || !procfs_open(&decoder->procfs, error))
+	if (!perf_probes_find(&decoder->probes, error) || !procfs_open(&decoder->procfs, error))
 		return false;
 
-	struct rings_config config = { .ops = &decoder_ring_ops,
-				       .owner = decoder,
-				       .merge = self->merge,
-				       .first_rank = RANK_KERNEL(0),
-				       .wanted_bytes = self->source.host->config->buffer_bytes,
-				       .default_bytes = RING_BYTES,
-				       .tell_ids = decoder->procfs.namespaced,
-				       .populate = populate };
+	struct perf_rings_config config = { .ops = &perf_decoder_ring_ops,
+					    .owner = decoder,
+					    .merge = self->merge,
+					    .first_rank = RANK_KERNEL(0),
+					    .wanted_bytes = self->source.host->config->buffer_bytes,
+					    .default_bytes = RING_BYTES,
+					    .want_local_ids = decoder->procfs.namespaced,
+					    .open_events = open_events };
 
 	self->capabilities = decoder->probes.capabilities | CAPABILITY_STACKS | CAPABILITY_STEAL |
 			     CAPABILITY_OVERHEAD;
 	if (!decoder->procfs.has_cgroups)
 		self->capabilities &= ~CAPABILITY_CGROUPS;
-	decoder->tasks.namespaced = decoder->procfs.namespaced;
-	/* Syscalls come last: a storm of them would drag the listing out, and nothing sheds yet. */
+	decoder->threads.namespaced = decoder->procfs.namespaced;
+	/*
+	 * Syscall probes come last: a syscall storm would slow the listing, and nothing sheds yet.
+	 */
 	self->shed = true;
-	tell_capabilities(self, self->setup);
-	call_kinds_init(&decoder->calls, self->setup, clock_now_ns());
-	if (!rings_open(&self->rings, &config, error))
+	queue_capabilities(self, self->setup);
+	perf_syscalls_init(&decoder->calls, self->setup, clock_now_ns());
+	if (!perf_rings_open(&self->rings, &config, error))
 		return false;
 	self->governor = governor_new(self->source.host, self->rings.cpu_count);
-	decoder->armed_ns = clock_now_ns();
-	rings_for_each(cpu, &self->rings)
-		cpu_ring_poke(cpu);
-	while (listing_step(&decoder->listing))
+	decoder->enabled_ns = clock_now_ns();
+	perf_rings_for_each(cpu, &self->rings)
+		perf_cpu_interrupt(cpu);
+	while (proc_listing_step(&decoder->listing))
 		decode_until(self, clock_now_ns() - SOURCE_LAG_NS, UINT64_MAX);
 
 	double untraced_ns = governor_time_syscall();
@@ -273,7 +277,7 @@ static bool start(struct perf_source *self, GError **error)
 struct source *perf_source_open(struct source_host *host, GError **error)
 {
 	struct perf_source *self = g_new0(struct perf_source, 1);
-	struct decoder *decoder = &self->decoder;
+	struct perf_decoder *decoder = &self->decoder;
 
 	self->source = (struct source){ &ops, host };
 	self->merge = merge_new();
@@ -282,13 +286,13 @@ struct source *perf_source_open(struct source_host *host, GError **error)
 	self->samples = queue_new(host->merge, RANK_SAMPLES);
 	decoder->procfs.fd = -1;
 	decoder->begin_ns = decoder->stopped_ns = UINT64_MAX;
-	decoder->tasks.fds = &decoder->fds;
+	decoder->threads.fds = &decoder->fds;
 	for (size_t cpu = 0; cpu < CPU_LIMIT; cpu++)
-		decoder->cpus[cpu].root = decoder->cpus[cpu].child_tid = ID_UNKNOWN;
+		decoder->cpus[cpu].global_tid = decoder->cpus[cpu].child_tid = ID_UNKNOWN;
 	backlog_init(&decoder->backlog, host->merge, RANK_KERNEL(0));
-	fds_init(&decoder->fds, &decoder->backlog, &decoder->procfs);
-	listing_init(&decoder->listing, self->setup, &decoder->procfs, &decoder->tasks,
-		     &decoder->calls);
+	perf_files_init(&decoder->fds, &decoder->backlog, &decoder->procfs);
+	proc_listing_init(&decoder->listing, self->setup, &decoder->procfs, &decoder->threads,
+			  &decoder->calls);
 	if (!start(self, error)) {
 		close_source(&self->source);
 		return NULL;

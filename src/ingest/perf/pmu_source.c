@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "ingest/perf/counter_names.h"
-#include "ingest/perf/rings.h"
+#include "ingest/perf/pmu_events.h"
+#include "ingest/perf/perf_rings.h"
 #include "event/queue.h"
 #include "ingest/source.h"
 
@@ -17,55 +17,56 @@
 /* A sample this soon after an interval's end may be that of a switch from before it. */
 #define SWITCH_TO_SAMPLE_NS (10 * NS_PER_US)
 
-/* As the kernel gives a group. */
-struct reading {
+/* The kernel's PERF_FORMAT_GROUP layout. */
+struct pmu_reading {
 	uint64_t count;
 	uint64_t values[1 + PERF_COUNTER_LIMIT];
 };
 
-struct cpu_counts {
+struct pmu_cpu {
 	int leader_fd;
-	bool has_last; /* false after a loss: whose the growth was is then unknown */
+	bool has_last; /* false after a loss, when the growth cannot be attributed */
 	uint64_t last[PERF_COUNTER_LIMIT];
-	uint64_t told[PERF_COUNTER_LIMIT]; /* the growth that had an owner */
+	/* the total growth that was attributed to threads */
+	uint64_t attributed[PERF_COUNTER_LIMIT];
 	uint64_t last_ns;
 
 	/* An interval's end that the stream has yet to reach, and the counts soon after it. */
 	uint64_t end_ns;
 	uint64_t read_ns;
-	struct reading end_reading;
+	struct pmu_reading end_reading;
 };
 
-struct counter {
+struct pmu_counter {
 	const char *name;
-	struct counter_kind kind;
-	uint32_t place; /* in the group */
+	struct pmu_event kind;
+	uint32_t group_index; /* 0 is the leader */
 };
 
 struct pmu_source {
 	struct source source;
-	struct rings rings;
+	struct perf_rings rings;
 	struct queue *names;
 	struct queue *ends;
-	struct counter counters[PERF_COUNTER_LIMIT];
+	struct pmu_counter counters[PERF_COUNTER_LIMIT];
 	uint32_t count;
 	uint32_t group_size;
-	struct cpu_counts *cpus[CPU_LIMIT];
+	struct pmu_cpu *cpus[CPU_LIMIT];
 	bool stopped;
 };
 
-static uint32_t tell(struct ring *ring, const struct reading *reading, uint64_t time_ns,
-		     int32_t whose, struct event *events)
+static uint32_t emit_counts(struct perf_ring *ring, const struct pmu_reading *reading,
+			    uint64_t time_ns, int32_t tid, struct event *events)
 {
 	struct pmu_source *self = ring->owner;
-	struct cpu_counts *cpu = self->cpus[ring->cpu];
+	struct pmu_cpu *cpu = self->cpus[ring->cpu];
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < self->count; i++) {
-		uint64_t value = reading->values[self->counters[i].place];
+		uint64_t value = reading->values[self->counters[i].group_index];
 		bool grew = cpu->has_last && value > cpu->last[i];
 
-		cpu->told[i] += grew ? value - cpu->last[i] : 0;
+		cpu->attributed[i] += grew ? value - cpu->last[i] : 0;
 		if (grew || !cpu->has_last)
 			cpu->last[i] = value;
 		else if (i) /* the first marks the switch, for end_from_batch() */
@@ -74,90 +75,94 @@ static uint32_t tell(struct ring *ring, const struct reading *reading, uint64_t 
 						  .type = EVENT_PERF,
 						  .flags = EVENT_UNCOUNTED,
 						  .cpu = ring->cpu,
-						  .perf = { i, whose, cpu->told[i] } };
+						  .perf = { i, tid, cpu->attributed[i] } };
 	}
 	cpu->has_last = true;
 	return count;
 }
 
-static uint32_t end_interval(struct ring *ring, const struct reading *reading, struct event *events)
+static uint32_t end_interval(struct perf_ring *ring, const struct pmu_reading *reading,
+			     struct event *events)
 {
-	struct cpu_counts *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
+	struct pmu_cpu *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
 	uint64_t end_ns = cpu->end_ns;
 
 	cpu->end_ns = 0;
-	return tell(ring, reading, end_ns, ID_UNKNOWN, events);
+	return emit_counts(ring, reading, end_ns, ID_UNKNOWN, events);
 }
 
-static uint32_t decode(struct ring *ring, const struct ring_sample *sample, struct event *events)
+static uint32_t decode(struct perf_ring *ring, const struct perf_sample *sample,
+		       struct event *events)
 {
 	struct pmu_source *self = ring->owner;
-	struct cpu_counts *cpu = self->cpus[ring->cpu];
-	const struct reading *reading = (const void *)sample->rest;
-	uint64_t time_ns = sample->stamp.time_ns;
+	struct pmu_cpu *cpu = self->cpus[ring->cpu];
+	const struct pmu_reading *reading = (const void *)sample->rest;
+	uint64_t time_ns = sample->id.time_ns;
 	uint32_t count = 0;
 
 	if (sample->header.size < sizeof(*sample) + (1 + self->group_size) * sizeof(uint64_t))
 		return 0;
-	/* If the thread left before the counts were read, they hold the next one's share too. */
+	/* If this switch came before the read, that read includes the next thread's share. */
 	if (cpu->end_ns && time_ns > cpu->end_ns + SWITCH_TO_SAMPLE_NS)
 		count = end_interval(ring, time_ns < cpu->read_ns ? reading : &cpu->end_reading,
 				     events);
 	else if (time_ns > cpu->end_ns)
 		cpu->end_ns = 0;
 	cpu->last_ns = time_ns;
-	return count + tell(ring, reading, time_ns, PERF_OUTGOING, events + count);
+	return count + emit_counts(ring, reading, time_ns, PERF_OUTGOING, events + count);
 }
 
-static uint32_t rest(struct ring *ring, struct event *events)
+static uint32_t on_empty(struct perf_ring *ring, struct event *events)
 {
-	struct cpu_counts *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
+	struct pmu_cpu *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
 
-	if (!cpu->end_ns || ring->losing)
+	if (!cpu->end_ns || ring->in_loss)
 		return 0;
 	return end_interval(ring, &cpu->end_reading, events);
 }
 
-static uint32_t lose(struct ring *ring, bool ended, uint64_t count, uint64_t time_ns,
+static uint32_t loss(struct perf_ring *ring, bool ended, uint64_t count, uint64_t time_ns,
 		     struct event *event)
 {
-	struct cpu_counts *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
+	struct pmu_cpu *cpu = ((struct pmu_source *)ring->owner)->cpus[ring->cpu];
 
 	cpu->has_last = false;
 	cpu->end_ns = 0;
-	return ring_report_dropped(ring, ended, count, time_ns, event);
+	return perf_ring_report_dropped(ring, ended, count, time_ns, event);
 }
 
-static const struct ring_ops ring_ops = { .decode = decode, .lose = lose, .rest = rest };
+static const struct perf_ring_ops perf_ring_ops = { .decode = decode,
+						    .loss = loss,
+						    .on_empty = on_empty };
 
-static struct perf_event_attr member_attr(struct counter_kind kind)
+static struct perf_event_attr member_attr(struct pmu_event kind)
 {
-	struct perf_event_attr attr = ring_attr(kind.type, kind.config, 0);
+	struct perf_event_attr attr = perf_sampling_attr(kind.type, kind.config, 0);
 
 	attr.sample_period = 0;
 	attr.disabled = 0;
 	return attr;
 }
 
-static bool populate(struct cpu_ring *ring, GError **error)
+static bool open_events(struct perf_cpu *ring, GError **error)
 {
 	struct pmu_source *self = ring->ring.owner;
-	struct perf_event_attr attr =
-		ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_SAMPLE_READ);
-	struct cpu_counts **cpu = &self->cpus[ring->ring.cpu];
+	struct perf_event_attr attr = perf_sampling_attr(
+		PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_SAMPLE_READ);
+	struct pmu_cpu **cpu = &self->cpus[ring->ring.cpu];
 
 	if (!*cpu)
-		*cpu = g_new0(struct cpu_counts, 1);
+		*cpu = g_new0(struct pmu_cpu, 1);
 	attr.read_format = PERF_FORMAT_GROUP;
-	/* A group that took turns with others would miss switches. */
+	/* A multiplexed group would miss switches. */
 	attr.pinned = 1;
-	(*cpu)->leader_fd = cpu_ring_add(ring, 0, &attr, -1);
+	(*cpu)->leader_fd = perf_cpu_open_event(ring, 0, &attr, -1);
 	if ((*cpu)->leader_fd < 0)
 		return perf_fail(error, "perf counters");
 	for (uint32_t i = 0; i < self->count; i++) {
 		attr = member_attr(self->counters[i].kind);
-		if (!self->counters[i].place ||
-		    cpu_ring_add(ring, 0, &attr, (*cpu)->leader_fd) >= 0)
+		if (!self->counters[i].group_index ||
+		    perf_cpu_open_event(ring, 0, &attr, (*cpu)->leader_fd) >= 0)
 			continue;
 		if (errno != EINVAL && errno != ENOSPC)
 			return perf_fail(error, self->counters[i].name);
@@ -169,7 +174,7 @@ static bool populate(struct cpu_ring *ring, GError **error)
 }
 
 /* The merge has read ahead to the first switch after the interval's end, which has the counts. */
-static void end_from_batch(struct pmu_source *self, const struct ring *ring, uint64_t end_ns)
+static void end_from_batch(struct pmu_source *self, const struct perf_ring *ring, uint64_t end_ns)
 {
 	const struct event *first;
 	uint32_t count = merge_pending(self->source.host->merge, &ring->stream, &first);
@@ -193,8 +198,8 @@ static void sample_source(struct source *source, uint64_t time_ns)
 {
 	struct pmu_source *self = (struct pmu_source *)source;
 
-	rings_for_each(ring, &self->rings) {
-		struct cpu_counts *cpu = self->cpus[ring->ring.cpu];
+	perf_rings_for_each(ring, &self->rings) {
+		struct pmu_cpu *cpu = self->cpus[ring->ring.cpu];
 
 		if (cpu->last_ns > time_ns)
 			end_from_batch(self, &ring->ring, time_ns);
@@ -219,9 +224,9 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	struct pmu_source *self = (struct pmu_source *)source;
 
 	if (!self->stopped) {
-		rings_tend(&self->rings, now_ns);
+		perf_rings_follow_hotplug(&self->rings, now_ns);
 		progress->ready_ns = now_ns - SOURCE_LAG_NS;
-		progress->poll_in_ns = rings_poll_in_ns(&self->rings);
+		progress->poll_in_ns = perf_rings_poll_in_ns(&self->rings);
 	}
 	return true;
 }
@@ -235,7 +240,7 @@ static void close_source(struct source *source)
 {
 	struct pmu_source *self = (struct pmu_source *)source;
 
-	rings_close(&self->rings);
+	perf_rings_close(&self->rings);
 	queue_free(self->names);
 	queue_free(self->ends);
 	for (uint32_t cpu = 0; cpu < self->rings.cpu_count; cpu++)
@@ -254,9 +259,9 @@ static const struct source_ops ops = {
 static bool parse_counters(struct pmu_source *self, char **names, GError **error)
 {
 	for (char **name = names; *name; name++) {
-		struct counter counter = { .name = *name };
+		struct pmu_counter counter = { .name = *name };
 
-		if (!counter_kind_parse(*name, &counter.kind, error))
+		if (!pmu_event_parse(*name, &counter.kind, error))
 			return false;
 		if (g_strv_contains((const char *const *)name + 1, *name))
 			continue;
@@ -266,13 +271,13 @@ static bool parse_counters(struct pmu_source *self, char **names, GError **error
 		/* The leader counts switches; a member could be read before its own increment. */
 		if (counter.kind.type != PERF_TYPE_SOFTWARE ||
 		    counter.kind.config != PERF_COUNT_SW_CONTEXT_SWITCHES)
-			counter.place = self->group_size++;
+			counter.group_index = self->group_size++;
 		self->counters[self->count++] = counter;
 	}
 	return true;
 }
 
-static bool can_count(struct counter_kind kind)
+static bool can_count(struct pmu_event kind)
 {
 	struct perf_event_attr attr = member_attr(kind);
 	int fd = perf_open(&attr, MAX(sched_getcpu(), 0), -1);
@@ -282,18 +287,18 @@ static bool can_count(struct counter_kind kind)
 	return fd >= 0;
 }
 
-static bool check_counter(const struct counter *counter, GError **error)
+static bool check_counter(const struct pmu_counter *counter, GError **error)
 {
 	if (can_count(counter->kind))
 		return true;
 	if (errno != ENOENT && errno != EOPNOTSUPP && errno != EINVAL && errno != ENODEV)
 		return perf_fail(error, "perf counters");
-	if (can_count((struct counter_kind){ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES }))
+	if (can_count((struct pmu_event){ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES }))
 		return error_set(error, ERROR_UNSUPPORTED,
 				 "this CPU cannot count %s: 'perf list' shows what it can",
 				 counter->name);
 
-	g_autofree char *software = counter_names(PERF_TYPE_SOFTWARE);
+	g_autofree char *software = pmu_event_names(PERF_TYPE_SOFTWARE);
 
 	return error_set(
 		error, ERROR_UNSUPPORTED,
@@ -303,13 +308,13 @@ static bool check_counter(const struct counter *counter, GError **error)
 
 static bool start(struct pmu_source *self, struct source_host *host, GError **error)
 {
-	struct rings_config config = { .ops = &ring_ops,
-				       .owner = self,
-				       .merge = host->merge,
-				       .first_rank = RANK_APP(0),
-				       .wanted_bytes = host->config->buffer_bytes,
-				       .default_bytes = RING_BYTES,
-				       .populate = populate };
+	struct perf_rings_config config = { .ops = &perf_ring_ops,
+					    .owner = self,
+					    .merge = host->merge,
+					    .first_rank = RANK_APP(0),
+					    .wanted_bytes = host->config->buffer_bytes,
+					    .default_bytes = RING_BYTES,
+					    .open_events = open_events };
 
 	if (!parse_counters(self, host->config->perf_counters, error))
 		return false;
@@ -318,7 +323,7 @@ static bool start(struct pmu_source *self, struct source_host *host, GError **er
 			return false;
 		queue_name(self->names, clock_now_ns(), NAME_PERF, i, self->counters[i].name);
 	}
-	return rings_open(&self->rings, &config, error);
+	return perf_rings_open(&self->rings, &config, error);
 }
 
 struct source *pmu_source_open(struct source_host *host, GError **error)

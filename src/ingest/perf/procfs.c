@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "ingest/perf/mounts.h"
 
-/* The kernel's first namespaces have fixed inode numbers. */
+/* The kernel's root namespaces have fixed inode numbers. */
 #define ROOT_PID_NAMESPACE 0xeffffffc
 #define ROOT_CGROUP_NAMESPACE 0xeffffffb
 #define PF_KTHREAD 0x00200000
@@ -28,14 +28,14 @@ enum stat_column {
 	STAT_POLICY = 41,
 };
 
-static bool is_ours(int fd)
+static bool is_of_our_pid_namespace(int fd)
 {
 	char text[TEXT_SIZE];
 
 	if (fd < 0 || read_text_at(fd, "self/status", text, sizeof(text)) < 0)
 		return false;
 
-	/* One id for each namespace from the mount's down to ours. */
+	/* NSpid has one id for each pid namespace from the mount's down to ours. */
 	const char *ids = strstr(text, "\nNSpid:\t");
 
 	return !ids || ids[8 + strspn(ids + 8, "0123456789")] == '\n';
@@ -71,7 +71,7 @@ bool procfs_open(struct procfs *procfs, GError **error)
 	char text[TEXT_SIZE], path[PATH_MAX] = "";
 
 	procfs->fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (!is_ours(procfs->fd)) {
+	if (!is_of_our_pid_namespace(procfs->fd)) {
 		procfs_close(procfs);
 		procfs->fd = mount_privately("proc");
 	}
@@ -180,7 +180,7 @@ bool procfs_read_thread(const struct procfs *procfs, int32_t tid, struct proc_th
 		copy_value(text, "0::", thread->cgroup, sizeof(thread->cgroup));
 	if (read_file(procfs, tid, "syscall", text))
 		parse_syscall(text, thread);
-	/* Last, so that its state is as fresh as can be. */
+	/* Read last, so that the thread's state is as recent as possible. */
 	return info->local_pid > 0 && read_file(procfs, tid, "stat", text) &&
 	       procfs_parse_stat(text, info);
 }

@@ -107,7 +107,7 @@ struct tep_event *tracefs_format(struct tracefs *tracefs, const char *name)
 
 	if (length <= 0)
 		return NULL;
-	/* The library fails on the C in many print formats, and the fields are all we need. */
+	/* libtraceevent fails on the C in many print formats, and only the fields are needed. */
 	char *print = strstr(text, "\nprint fmt: ");
 
 	if (print) {
@@ -118,8 +118,8 @@ struct tep_event *tracefs_format(struct tracefs *tracefs, const char *name)
 	return format;
 }
 
-struct slot slot_of(const struct tep_format_field *field)
+struct raw_field raw_field_of(const struct tep_format_field *field)
 {
-	return (struct slot){ field->offset, field->size, field->flags & TEP_FIELD_IS_DYNAMIC,
-			      g_str_has_prefix(field->type, "__rel_loc") };
+	return (struct raw_field){ field->offset, field->size, field->flags & TEP_FIELD_IS_DYNAMIC,
+				   g_str_has_prefix(field->type, "__rel_loc") };
 }

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel's tracepoints and their formats. It only reads tracefs, and belongs to one thread. */
+/*
+ * Lists the kernel's tracepoints and parses their formats, and reads fields of raw records. It
+ * never writes to tracefs. Whoever opens a struct tracefs owns it, and uses it on one thread at a
+ * time.
+ */
 #pragma once
 
 #include <event-parse.h>
@@ -20,17 +24,17 @@ char **tracefs_list(struct tracefs *tracefs);
 struct tep_event *tracefs_format(struct tracefs *tracefs, const char *name);
 
 /* Where a field is in a tracepoint's raw record. */
-struct slot {
+struct raw_field {
 	uint16_t offset;
 	uint16_t size;
-	bool dynamic; /* the record holds the place and length of the data... */
-	bool relative; /* ...counted from the end of this field */
+	bool dynamic; /* __data_loc: the field holds the data's offset and length */
+	bool relative; /* __rel_loc: that offset counts from the end of the field */
 };
 
-struct slot slot_of(const struct tep_format_field *field);
+struct raw_field raw_field_of(const struct tep_format_field *field);
 
-/* The caller has checked that the record reaches to the slot's end. */
-static inline uint64_t slot_unsigned(struct slot slot, const uint8_t *raw)
+/* The caller has checked that the record includes the whole field. */
+static inline uint64_t raw_field_unsigned(struct raw_field location, const uint8_t *raw)
 {
 	union {
 		uint16_t u16;
@@ -38,42 +42,44 @@ static inline uint64_t slot_unsigned(struct slot slot, const uint8_t *raw)
 		uint64_t u64;
 	} value;
 
-	switch (slot.size) {
+	switch (location.size) {
 	case 1:
-		return raw[slot.offset];
+		return raw[location.offset];
 	case 2:
-		memcpy(&value, raw + slot.offset, 2);
+		memcpy(&value, raw + location.offset, 2);
 		return value.u16;
 	case 4:
-		memcpy(&value, raw + slot.offset, 4);
+		memcpy(&value, raw + location.offset, 4);
 		return value.u32;
 	case 8:
-		memcpy(&value, raw + slot.offset, 8);
+		memcpy(&value, raw + location.offset, 8);
 		return value.u64;
 	default:
 		return 0;
 	}
 }
 
-static inline int64_t slot_signed(struct slot slot, const uint8_t *raw)
+static inline int64_t raw_field_signed(struct raw_field location, const uint8_t *raw)
 {
-	unsigned int spare_bits = (64 - 8 * slot.size) & 63;
+	unsigned int spare_bits = (64 - 8 * location.size) & 63;
 
-	return (int64_t)(slot_unsigned(slot, raw) << spare_bits) >> spare_bits;
+	return (int64_t)(raw_field_unsigned(location, raw) << spare_bits) >> spare_bits;
 }
 
 /* Where the data of an array or string is. It is empty if it would reach outside the record. */
-static inline struct slot slot_data(struct slot slot, const uint8_t *raw, uint32_t raw_size)
+static inline struct raw_field raw_field_data(struct raw_field location, const uint8_t *raw,
+					      uint32_t raw_size)
 {
-	uint32_t offset = slot.offset, size = slot.size;
+	uint32_t offset = location.offset, size = location.size;
 
-	if (slot.dynamic) {
-		uint32_t place = slot_unsigned(slot, raw);
+	if (location.dynamic) {
+		uint32_t place = raw_field_unsigned(location, raw);
 
-		offset = (place & 0xffff) + (slot.relative ? slot.offset + slot.size : 0);
+		offset = (place & 0xffff) +
+			 (location.relative ? location.offset + location.size : 0);
 		size = place >> 16;
 	}
 	if (offset + size > raw_size)
-		return (struct slot){ 0 };
-	return (struct slot){ .offset = offset, .size = size };
+		return (struct raw_field){ 0 };
+	return (struct raw_field){ .offset = offset, .size = size };
 }

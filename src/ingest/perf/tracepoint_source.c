@@ -8,8 +8,8 @@
 #include "base/intmap.h"
 #include "base/patterns.h"
 #include "ingest/perf/mounts.h"
-#include "ingest/perf/payload.h"
-#include "ingest/perf/rings.h"
+#include "ingest/perf/tracepoint_payload.h"
+#include "ingest/perf/perf_rings.h"
 #include "event/queue.h"
 #include "ingest/source.h"
 
@@ -18,8 +18,8 @@
 #define MODULES_LIMIT (256 << 10)
 
 struct tracepoint {
-	struct format_decoder decoder;
-	struct slot tid;
+	struct tracepoint_decoder decoder;
+	struct raw_field tid;
 	uint32_t name_id;
 	char name[];
 };
@@ -27,7 +27,7 @@ struct tracepoint {
 struct tracepoint_source {
 	struct source source;
 	struct tracefs *tracefs;
-	struct rings rings;
+	struct perf_rings rings;
 	struct queue *names;
 	GHashTable *tried; /* names */
 	struct intmap tracepoints; /* by the kernel's id */
@@ -36,39 +36,41 @@ struct tracepoint_source {
 	bool stopped;
 };
 
-static uint32_t decode(struct ring *ring, const struct ring_sample *sample, struct event *event)
+static uint32_t decode(struct perf_ring *ring, const struct perf_sample *sample,
+		       struct event *event)
 {
 	struct tracepoint_source *self = ring->owner;
-	struct raw_record raw = ring_raw(sample, 1);
+	struct raw_record raw = perf_sample_raw(sample, 1);
 	const struct tracepoint *tracepoint =
 		raw.size >= 2 ? intmap_get(&self->tracepoints, *(const uint16_t *)raw.data) : NULL;
 
 	if (!tracepoint || raw.size < tracepoint->tid.offset + tracepoint->tid.size)
 		return 0;
 	*event = (struct event){
-		.time_ns = sample->stamp.time_ns,
+		.time_ns = sample->id.time_ns,
 		.type = EVENT_TRACEPOINT,
 		.cpu = ring->cpu,
 		.name = tracepoint->name_id,
-		.task = { .tid = slot_signed(tracepoint->tid, raw.data), .cpu = EVENT_NO_CPU },
+		.task = { .tid = raw_field_signed(tracepoint->tid, raw.data), .cpu = EVENT_NO_CPU },
 		.payload = { &tracepoint->decoder.decoder, raw.data, raw.size },
 	};
 	return 1;
 }
 
-static const struct ring_ops ring_ops = { .decode = decode, .lose = ring_report_dropped };
+static const struct perf_ring_ops perf_ring_ops = { .decode = decode,
+						    .loss = perf_ring_report_dropped };
 
-static bool open_on(struct cpu_ring *cpu, const struct tracepoint *tracepoint)
+static bool open_on(struct perf_cpu *cpu, const struct tracepoint *tracepoint)
 {
 	/* Without the period, a tracepoint that counts nanoseconds gives a sample for each. */
 	struct perf_event_attr attr =
-		ring_attr(PERF_TYPE_TRACEPOINT, tracepoint->decoder.format->id,
-			  PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW);
+		perf_sampling_attr(PERF_TYPE_TRACEPOINT, tracepoint->decoder.format->id,
+				   PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW);
 
-	return cpu_ring_add(cpu, 0, &attr, -1) >= 0;
+	return perf_cpu_open_event(cpu, 0, &attr, -1) >= 0;
 }
 
-static bool populate(struct cpu_ring *cpu, GError **error)
+static bool open_events(struct perf_cpu *cpu, GError **error)
 {
 	struct tracepoint_source *self = cpu->ring.owner;
 
@@ -88,15 +90,15 @@ static bool add_tracepoint(struct tracepoint_source *self, const char *name, GEr
 
 	struct tracepoint *tracepoint = g_malloc(sizeof(*tracepoint) + strlen(name) + 1);
 
-	*tracepoint = (struct tracepoint){ format_decoder_of(format), slot_of(tid),
+	*tracepoint = (struct tracepoint){ tracepoint_decoder_of(format), raw_field_of(tid),
 					   source_new_event_id(self->source.host) };
 	memcpy(tracepoint->name, name, strlen(name) + 1);
 	queue_name(self->names, clock_now_ns(), NAME_EVENT, tracepoint->name_id, name);
-	rings_for_each(cpu, &self->rings) {
+	perf_rings_for_each(cpu, &self->rings) {
 		if (open_on(cpu, tracepoint) || errno == ENODEV)
 			continue;
 		g_free(tracepoint);
-		/* The rings are open, so it is not the user who lacks a privilege. */
+		/* The rings opened, so this EPERM is about the tracepoint and not a privilege. */
 		if (errno == EPERM)
 			return error_set(error, ERROR_UNSUPPORTED,
 					 "the kernel does not let perf sample %s", name);
@@ -107,7 +109,7 @@ static bool add_tracepoint(struct tracepoint_source *self, const char *name, GEr
 	return true;
 }
 
-static void tell_unmatched(struct tracepoint_source *self, char **names)
+static void notify_unmatched(struct tracepoint_source *self, char **names)
 {
 	struct source_host *host = self->source.host;
 
@@ -128,7 +130,7 @@ static void tell_unmatched(struct tracepoint_source *self, char **names)
 	}
 }
 
-/* Opens the tracepoints that are new. One that the kernel refuses is a notice and no failure. */
+/* Opens the matching tracepoints that are new. One that the kernel refuses gives only a notice. */
 static bool scan(struct tracepoint_source *self, GError **error)
 {
 	char **patterns = self->source.host->config->kernel_events;
@@ -148,12 +150,12 @@ static bool scan(struct tracepoint_source *self, GError **error)
 		else
 			g_propagate_error(error, g_steal_pointer(&problem));
 	}
-	rings_enable(&self->rings, 0);
-	tell_unmatched(self, names);
+	perf_rings_enable(&self->rings, 0);
+	notify_unmatched(self, names);
 	return ok;
 }
 
-/* Listing every tracepoint takes milliseconds, so it waits for the modules' names to change. */
+/* Listing every tracepoint takes milliseconds, so it is done only when the modules change. */
 static bool modules_changed(struct tracepoint_source *self)
 {
 	g_autofree char *text = g_malloc(MODULES_LIMIT);
@@ -176,14 +178,14 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 
 	if (self->stopped)
 		return true;
-	rings_tend(&self->rings, now_ns);
+	perf_rings_follow_hotplug(&self->rings, now_ns);
 	if (now_ns >= self->scanned_ns + RESCAN_EVERY_NS) {
 		if (modules_changed(self))
 			scan(self, NULL);
 		self->scanned_ns = now_ns;
 	}
 	progress->ready_ns = now_ns - SOURCE_LAG_NS;
-	progress->poll_in_ns = rings_poll_in_ns(&self->rings);
+	progress->poll_in_ns = perf_rings_poll_in_ns(&self->rings);
 	return true;
 }
 
@@ -191,7 +193,7 @@ static void stop_source(struct source *source)
 {
 	struct tracepoint_source *self = (struct tracepoint_source *)source;
 
-	rings_disable(&self->rings);
+	perf_rings_disable(&self->rings);
 	self->stopped = true;
 }
 
@@ -199,7 +201,7 @@ static void close_source(struct source *source)
 {
 	struct tracepoint_source *self = (struct tracepoint_source *)source;
 
-	rings_close(&self->rings);
+	perf_rings_close(&self->rings);
 	queue_free(self->names);
 	intmap_clear(&self->tracepoints, g_free);
 	g_hash_table_unref(self->tried);
@@ -239,20 +241,21 @@ struct source *tracepoint_source_open(struct source_host *host, GError **error)
 		return NULL;
 
 	struct tracepoint_source *self = g_new0(struct tracepoint_source, 1);
-	struct rings_config config = { .ops = &ring_ops,
-				       .owner = self,
-				       .merge = host->merge,
-				       .first_rank = RANK_APP(0),
-				       .wanted_bytes = host->config->buffer_bytes,
-				       .default_bytes = RING_BYTES,
-				       .populate = populate };
+	struct perf_rings_config config = { .ops = &perf_ring_ops,
+					    .owner = self,
+					    .merge = host->merge,
+					    .first_rank = RANK_APP(0),
+					    .wanted_bytes = host->config->buffer_bytes,
+					    .default_bytes = RING_BYTES,
+					    .open_events = open_events };
 
 	self->source = (struct source){ &ops, host };
 	self->names = queue_new(host->merge, RANK_SETUP);
 	self->tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	self->tracefs = tracefs_open(error);
 	modules_changed(self);
-	if (!self->tracefs || !rings_open(&self->rings, &config, error) || !scan(self, error)) {
+	if (!self->tracefs || !perf_rings_open(&self->rings, &config, error) ||
+	    !scan(self, error)) {
 		close_source(&self->source);
 		return NULL;
 	}

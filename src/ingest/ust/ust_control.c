@@ -2,9 +2,9 @@
 #include "ingest/ust/ust_control.h"
 
 #include "base/clock.h"
+#include "base/worker.h"
 #include "ingest/ust/ust_daemon.h"
 #include "ingest/ust/ust_session.h"
-#include "base/worker.h"
 
 #define START_TIMEOUT_S 30
 #define STOP_TIMEOUT_NS (10 * NS_PER_S)
@@ -12,11 +12,9 @@
 #define LONGEST_PAUSE_NS (30 * NS_PER_S)
 #define REGISTRATION_US 300000 /* for running programs to find a new daemon */
 
-enum order {
-	ORDER_ENABLE = 1 << 0,
-	ORDER_LIST = 1 << 1,
-	ORDER_RENEW = 1 << 2,
-	ORDER_RETIRE = 1 << 3,
+struct ust_job {
+	enum ust_command command;
+	char pattern[];
 };
 
 struct ust_control {
@@ -24,47 +22,24 @@ struct ust_control {
 	char **patterns;
 	uint64_t ring_bytes;
 
-	/* Under the lock. */
-	uint32_t orders;
-	GPtrArray *incoming; /* patterns to enable */
-	struct ust_news news;
-
-	/* The thread's own. */
-	GPtrArray *chosen;
-	guint enabled; /* how many of them the session has */
+	/* The worker's own. */
+	GPtrArray *chosen; /* the patterns of UST_ENABLE */
 	struct ust_session *session;
-	struct ust_session *predecessor;
+	struct ust_session *previous;
 	bool wants_session;
 	bool used_daemon;
 	uint64_t next_try_ns;
 	uint64_t pause_ns;
 };
 
-static void post(struct ust_control *control, struct ust_news news)
+static void post(struct ust_control *control, struct ust_result result)
 {
-	struct ust_news *box = &control->news;
-
-	pthread_mutex_lock(&control->worker.lock);
-	if (news.folder) {
-		g_free(box->folder);
-		box->folder = news.folder;
-		box->ring_bytes = news.ring_bytes;
-	}
-	if (news.tracepoints) {
-		g_strfreev(box->tracepoints);
-		box->tracepoints = news.tracepoints;
-	}
-	if (news.trouble) {
-		g_free(box->trouble);
-		box->trouble = news.trouble;
-	}
-	pthread_cond_broadcast(&control->worker.changed);
-	pthread_mutex_unlock(&control->worker.lock);
+	worker_reply(&control->worker, g_memdup2(&result, sizeof(result)), WORKER_UNLIMITED);
 }
 
-static void post_error(struct ust_control *control, const GError *error)
+static void post_error(struct ust_control *control, const char *message)
 {
-	post(control, (struct ust_news){ .trouble = g_strdup(error->message) });
+	post(control, (struct ust_result){ .error = g_strdup(message) });
 }
 
 static bool is_capturing(const struct ust_control *control)
@@ -78,12 +53,12 @@ static void enable_chosen(struct ust_control *control, struct ust_session *sessi
 		g_autoptr(GError) error = NULL;
 
 		if (!ust_session_enable(session, control->chosen->pdata[i], NULL, &error))
-			post_error(control, error);
+			post_error(control, error->message);
 	}
-	control->enabled = control->chosen->len;
 }
 
-static bool arm(struct ust_control *control, struct ust_session *session, GError **error)
+static bool configure_and_start(struct ust_control *control, struct ust_session *session,
+				GError **error)
 {
 	if (!ust_session_add_channel(session, control->ring_bytes, error))
 		return false;
@@ -96,7 +71,7 @@ static bool arm(struct ust_control *control, struct ust_session *session, GError
 }
 
 /* A program that breaks each session at once gets ever fewer new ones. */
-static void pace(struct ust_control *control, uint64_t now_ns)
+static void back_off(struct ust_control *control, uint64_t now_ns)
 {
 	if (now_ns > control->next_try_ns + LONGEST_PAUSE_NS)
 		control->pause_ns = 0;
@@ -109,20 +84,20 @@ static void renew(struct ust_control *control)
 	g_autoptr(GError) error = NULL;
 	struct ust_session *session;
 
-	pace(control, clock_now_ns());
+	back_off(control, clock_now_ns());
 	control->used_daemon = true;
 	session = ust_session_new(&error);
-	if (!session || !arm(control, session, &error)) {
+	if (!session || !configure_and_start(control, session, &error)) {
 		g_clear_pointer(&session, ust_session_free);
-		post_error(control, error);
+		post_error(control, error->message);
 		return;
 	}
-	g_clear_pointer(&control->predecessor, ust_session_free);
-	control->predecessor = control->session;
+	g_clear_pointer(&control->previous, ust_session_free);
+	control->previous = control->session;
 	control->session = session;
 	control->wants_session = false;
-	post(control, (struct ust_news){ .folder = g_strdup(session->folder),
-					 .ring_bytes = session->ring_bytes });
+	post(control, (struct ust_result){ .folder = g_strdup(session->folder),
+					   .ring_bytes = session->ring_bytes });
 }
 
 /* Even an empty session keeps another tracetop from stopping the daemon. */
@@ -145,142 +120,124 @@ static void list(struct ust_control *control)
 	char **names = find_tracepoints(control, &error);
 
 	if (error)
-		post_error(control, error);
-	post(control, (struct ust_news){ .tracepoints = names ? names : g_new0(char *, 1) });
+		post_error(control, error->message);
+	post(control, (struct ust_result){ .tracepoints = names ? names : g_new0(char *, 1) });
 }
 
-static void obey(struct ust_control *control, uint32_t orders)
+static void run_job(struct ust_control *control, const struct ust_job *job)
 {
-	if (orders & ORDER_RETIRE)
-		g_clear_pointer(&control->predecessor, ust_session_free);
-	if (orders & ORDER_ENABLE && is_capturing(control))
-		enable_chosen(control, control->session, control->enabled);
-	if (orders & ORDER_RENEW || (orders & ORDER_ENABLE && !is_capturing(control)))
-		control->wants_session = true;
-	if (!orders && !control->wants_session && is_capturing(control) &&
-	    !ust_session_alive(control->session)) {
-		post(control,
-		     (struct ust_news){
-			     .trouble = g_strdup(
-				     "the LTTng tracing session was ended from outside; UST events are missing until a new one takes over") });
-		control->wants_session = true;
-	}
-	if (control->wants_session && clock_now_ns() >= control->next_try_ns)
-		renew(control);
-	if (orders & ORDER_LIST)
+	switch (job->command) {
+	case UST_ENABLE:
+		g_ptr_array_add(control->chosen, g_strdup(job->pattern));
+		if (is_capturing(control))
+			enable_chosen(control, control->session, control->chosen->len - 1);
+		else
+			control->wants_session = true;
+		break;
+	case UST_LIST:
 		list(control);
+		break;
+	case UST_RENEW:
+		control->wants_session = true;
+		break;
+	case UST_DESTROY_PREVIOUS:
+		g_clear_pointer(&control->previous, ust_session_free);
+		break;
+	}
 }
 
-/* False when it is time to stop. With nothing to capture it sleeps for good. */
-static bool await_orders(struct ust_control *control, uint32_t *orders)
+static void check_session(struct ust_control *control)
 {
-	struct worker *worker = &control->worker;
-	uint64_t deadline_ns =
-		control->wants_session ? control->next_try_ns : clock_now_ns() + CHECK_NS;
-	bool stopping;
+	if (control->wants_session || !is_capturing(control) || ust_session_alive(control->session))
+		return;
+	post_error(
+		control,
+		"the LTTng tracing session was ended from outside; UST events are missing until a new one takes over");
+	control->wants_session = true;
+}
 
-	pthread_mutex_lock(&worker->lock);
-	while (!control->orders && !worker->stopping) {
-		if (!control->wants_session && !is_capturing(control))
-			pthread_cond_wait(&worker->changed, &worker->lock);
-		else if (!worker_wait(worker, deadline_ns))
-			break;
-	}
-	*orders = control->orders;
-	control->orders = 0;
-	g_ptr_array_extend_and_steal(control->chosen, control->incoming);
-	control->incoming = g_ptr_array_new_with_free_func(g_free);
-	stopping = worker->stopping;
-	pthread_mutex_unlock(&worker->lock);
-	return !stopping;
+static uint64_t next_deadline_ns(const struct ust_control *control)
+{
+	if (control->wants_session)
+		return control->next_try_ns;
+	return is_capturing(control) ? clock_now_ns() + CHECK_NS : WORKER_UNLIMITED;
 }
 
 static void *run(void *context)
 {
 	struct ust_control *control = context;
-	uint32_t orders;
 
-	if (ust_session_sweep() && !control->patterns)
+	if (ust_session_remove_stale() && !control->patterns)
 		ust_daemon_release();
 	if (control->patterns)
 		renew(control);
-	while (await_orders(control, &orders))
-		obey(control, orders);
-	g_clear_pointer(&control->predecessor, ust_session_free);
+	for (;;) {
+		g_autofree struct ust_job *job =
+			worker_take_job(&control->worker, next_deadline_ns(control));
+
+		if (worker_is_stopping(&control->worker))
+			break;
+		if (job)
+			run_job(control, job);
+		else
+			check_session(control);
+		if (control->wants_session && clock_now_ns() >= control->next_try_ns)
+			renew(control);
+	}
+	g_clear_pointer(&control->previous, ust_session_free);
 	g_clear_pointer(&control->session, ust_session_free);
 	if (control->used_daemon)
 		ust_daemon_release();
 	return NULL;
 }
 
-static void order(struct ust_control *control, enum order what, const char *pattern)
+void ust_control_send(struct ust_control *control, enum ust_command command, const char *pattern)
 {
-	pthread_mutex_lock(&control->worker.lock);
-	control->orders |= what;
+	size_t size = pattern ? strlen(pattern) + 1 : 0;
+	struct ust_job *job = g_malloc(sizeof(*job) + size);
+
+	job->command = command;
 	if (pattern)
-		g_ptr_array_add(control->incoming, g_strdup(pattern));
-	pthread_cond_broadcast(&control->worker.changed);
-	pthread_mutex_unlock(&control->worker.lock);
+		memcpy(job->pattern, pattern, size);
+	worker_send(&control->worker, job, WORKER_UNLIMITED);
 }
 
-void ust_control_enable(struct ust_control *control, const char *pattern)
+struct ust_result *ust_control_take_result(struct ust_control *control)
 {
-	order(control, ORDER_ENABLE, pattern);
+	return worker_take_result(&control->worker);
 }
 
-void ust_control_list(struct ust_control *control)
+void ust_result_free(struct ust_result *result)
 {
-	order(control, ORDER_LIST, NULL);
+	g_free(result->folder);
+	g_free(result->error);
+	g_strfreev(result->tracepoints);
+	g_free(result);
 }
 
-void ust_control_renew(struct ust_control *control)
-{
-	order(control, ORDER_RENEW, NULL);
-}
-
-void ust_control_taken_over(struct ust_control *control)
-{
-	order(control, ORDER_RETIRE, NULL);
-}
-
-struct ust_news ust_control_news(struct ust_control *control)
-{
-	struct ust_news news;
-
-	pthread_mutex_lock(&control->worker.lock);
-	news = control->news;
-	control->news = (struct ust_news){ 0 };
-	pthread_mutex_unlock(&control->worker.lock);
-	return news;
-}
-
+/* Leaves the first result in the queue, for the source's first poll. */
 static bool await_session(struct ust_control *control, GError **error)
 {
 	uint64_t deadline_ns = clock_now_ns() + START_TIMEOUT_S * NS_PER_S;
-	struct ust_news *news = &control->news;
-	bool armed;
+	struct worker *worker = &control->worker;
+	const struct ust_result *first;
 
-	pthread_mutex_lock(&control->worker.lock);
-	while (!news->folder && !news->trouble && worker_wait(&control->worker, deadline_ns))
-		;
-	armed = news->folder;
-	if (!armed && news->trouble)
-		g_set_error_literal(error, TRACETOP_ERROR, ERROR_FAILED, news->trouble);
-	else if (!armed)
-		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED,
-			    "lttng-sessiond has not answered for %d s; is it stopped?",
-			    START_TIMEOUT_S);
-	pthread_mutex_unlock(&control->worker.lock);
-	return armed;
+	pthread_mutex_lock(&worker->lock);
+	while (!(first = g_queue_peek_head(&worker->results)) && worker_wait(worker, deadline_ns))
+		continue;
+	pthread_mutex_unlock(&worker->lock);
+	if (!first)
+		return error_set(error, ERROR_FAILED,
+				 "lttng-sessiond has not answered for %d s; is it stopped?",
+				 START_TIMEOUT_S);
+	return first->folder || error_set(error, ERROR_FAILED, "%s", first->error);
 }
 
 static void release(struct ust_control *control)
 {
-	g_free(control->news.folder);
-	g_free(control->news.trouble);
-	g_strfreev(control->news.tracepoints);
+	g_queue_clear_full(&control->worker.jobs, g_free);
+	g_queue_clear_full(&control->worker.results, (GDestroyNotify)ust_result_free);
 	g_strfreev(control->patterns);
-	g_ptr_array_unref(control->incoming);
 	g_ptr_array_unref(control->chosen);
 	g_free(control);
 }
@@ -291,7 +248,6 @@ struct ust_control *ust_control_new(char **patterns, uint64_t ring_bytes, GError
 
 	control->patterns = g_strdupv(patterns);
 	control->ring_bytes = ring_bytes;
-	control->incoming = g_ptr_array_new_with_free_func(g_free);
 	control->chosen = g_ptr_array_new_with_free_func(g_free);
 	if (!worker_start(&control->worker, "lttng-control", run, control, error))
 		release(control);

@@ -12,10 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/thread.h"
+#include "base/worker.h"
 
 #define DAEMON "lttng-sessiond"
-/* In the environment of a daemon that we start, for whichever tracetop is the last to leave it. */
+/* Set in the environment of a daemon that we start, so that the last tracetop can stop it. */
 #define MARK "STARTED_BY_TRACETOP"
 #define STOP_TIMEOUT_MS 5000
 
@@ -60,8 +60,8 @@ static int spawn_daemon(void)
 
 /*
  * The daemon would inherit our policy and nice value, and its threads can spin under a real-time
- * policy. Linux keeps both for each thread, so this one gives them up, as far as it is allowed to.
- * The affinity stays: it is how a user keeps all that we do off a CPU.
+ * policy. Linux keeps both per thread, so this short-lived thread resets its own and then spawns.
+ * The affinity is kept: it is how a user keeps all of tracetop's work off a CPU.
  */
 static void *spawn_as_ordinary(void *failure)
 {
@@ -71,26 +71,17 @@ static void *spawn_as_ordinary(void *failure)
 	return NULL;
 }
 
-/* Returns an errno, or 0. */
-static int start_daemon(void)
-{
-	pthread_t thread;
-	int spawn_failure = 0;
-	int thread_failure = thread_start(&thread, spawn_as_ordinary, &spawn_failure);
-
-	if (thread_failure)
-		return thread_failure;
-	pthread_join(thread, NULL);
-	return spawn_failure;
-}
-
 bool ust_daemon_ensure(bool *started, GError **error)
 {
-	int failure;
+	struct worker spawner = { 0 };
+	int failure = 0;
 
 	if (ust_daemon_alive())
 		return true;
-	if ((failure = start_daemon()))
+	if (!worker_start(&spawner, "lttng-spawn", spawn_as_ordinary, &failure, error))
+		return false;
+	worker_join(&spawner, WORKER_UNLIMITED);
+	if (failure)
 		return error_set(error, ERROR_FAILED,
 				 "cannot run " DAEMON ": %s; UST events need lttng-tools installed",
 				 g_strerror(failure));

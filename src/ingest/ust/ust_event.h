@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a decoded LTTng-UST event into an EVENT_APP, for live rings and traces alike. */
+/*
+ * Turns a decoded LTTng-UST event into an EVENT_APP, for live rings and traces alike. The caller
+ * owns each struct ctf_ust_class, and any thread may read it.
+ */
 #pragma once
 
 #include "ctf/decode.h"
@@ -8,7 +11,7 @@
 /* Where one class of events keeps its contexts. Any of them may be missing. */
 struct ctf_ust_class {
 	struct ctf_ref vtid, vpid, procname, pid_ns, ip;
-	/* A trace with buffers for each process names it once, in its environment. */
+	/* A trace with per-process buffers names the process once, in its environment. */
 	int32_t env_pid;
 	char env_comm[COMM_SIZE];
 };

@@ -15,20 +15,21 @@ static bool corrupt(GError **error, const char *what)
 	return error_set(error, ERROR_FAILED, "it is corrupt (%s)", what);
 }
 
-static bool holds(const struct ring *ring, uint64_t offset, uint64_t size)
+static bool contains(const struct ust_ring *ring, uint64_t offset, uint64_t size)
 {
 	return offset <= ring->size && size <= ring->size - offset;
 }
 
-static bool holds_words(const struct ring *ring, uint64_t first, uint64_t stride, uint64_t count)
+static bool contains_words(const struct ust_ring *ring, uint64_t first, uint64_t stride,
+			   uint64_t count)
 {
 	uint32_t word = ring->header.word_size;
 
 	return !(first % word) && !(stride % word) &&
-	       holds(ring, first, stride * (count - 1) + word);
+	       contains(ring, first, stride * (count - 1) + word);
 }
 
-static uint64_t load_word(const struct ring *ring, uint64_t offset)
+static uint64_t load_word(const struct ust_ring *ring, uint64_t offset)
 {
 	const void *word = ring->memory + offset;
 
@@ -37,7 +38,7 @@ static uint64_t load_word(const struct ring *ring, uint64_t offset)
 	return __atomic_load_n((const uint64_t *)word, __ATOMIC_ACQUIRE);
 }
 
-static uint64_t word_mask(const struct ring *ring)
+static uint64_t word_mask(const struct ust_ring *ring)
 {
 	return ring->header.word_size == 4 ? UINT32_MAX : UINT64_MAX;
 }
@@ -47,7 +48,7 @@ static bool is_power_of_2(uint64_t number)
 	return number && !(number & (number - 1));
 }
 
-static bool has_sound_sizes(const struct ring_header *header, size_t size)
+static bool has_valid_sizes(const struct ust_ring_header *header, size_t size)
 {
 	uint8_t word = header->word_size;
 
@@ -62,23 +63,23 @@ static bool has_sound_sizes(const struct ring_header *header, size_t size)
 	       header->ring_bytes <= MIN(size, INT32_MAX);
 }
 
-static bool has_sound_offsets(const struct ring *ring)
+static bool has_valid_offsets(const struct ust_ring *ring)
 {
-	const struct ring_header *header = &ring->header;
+	const struct ust_ring_header *header = &ring->header;
 
-	return holds_words(ring, header->offset.producer, 0, 1) &&
-	       holds_words(ring, (uint64_t)header->offset.commits + header->offset.commit,
-			   header->stride.commits, header->packet_count) &&
-	       holds_words(ring, (uint64_t)header->offset.slots + header->offset.slot_id,
-			   header->stride.slots, header->packet_count) &&
+	return contains_words(ring, header->offset.producer, 0, 1) &&
+	       contains_words(ring, (uint64_t)header->offset.commits + header->offset.commit,
+			      header->stride.commits, header->packet_count) &&
+	       contains_words(ring, (uint64_t)header->offset.slots + header->offset.slot_id,
+			      header->stride.slots, header->packet_count) &&
 	       !(header->offset.content_size % 8) && header->offset.content_size < SMALLEST_PACKET;
 }
 
-bool ring_attach(struct ring *ring, const void *memory, size_t size, GError **error)
+bool ust_ring_attach(struct ust_ring *ring, const void *memory, size_t size, GError **error)
 {
-	struct ring_header *header = &ring->header;
+	struct ust_ring_header *header = &ring->header;
 
-	*ring = (struct ring){ .memory = memory, .size = size };
+	*ring = (struct ust_ring){ .memory = memory, .size = size };
 	if (size < sizeof(*header))
 		return error_set(error, ERROR_FAILED, "it is truncated");
 	memcpy(header, memory, sizeof(*header));
@@ -91,13 +92,13 @@ bool ring_attach(struct ring *ring, const void *memory, size_t size, GError **er
 				 header->major, header->minor, header->tracer, header->mode);
 	if (header->length > size)
 		return error_set(error, ERROR_FAILED, "it is truncated");
-	if (!has_sound_sizes(header, size))
+	if (!has_valid_sizes(header, size))
 		return corrupt(error, "impossible sizes");
-	return has_sound_offsets(ring) || corrupt(error, "offsets outside it");
+	return has_valid_offsets(ring) || corrupt(error, "offsets outside it");
 }
 
 /* The writers' position, extended to 64 bits. It is behind ours only in a corrupt ring. */
-static uint64_t load_producer(const struct ring *ring)
+static uint64_t load_producer(const struct ust_ring *ring)
 {
 	uint64_t ahead =
 		(load_word(ring, ring->header.offset.producer) - ring->producer) & word_mask(ring);
@@ -105,48 +106,48 @@ static uint64_t load_producer(const struct ring *ring)
 	return ring->producer + ahead;
 }
 
-/* Whether what was read of the packet at `base` before this call may be from a later lap. */
-static bool is_overtaken(const struct ring *ring, uint64_t base)
+/* Whether writers may have overwritten what was read of the packet at `base` before this call. */
+static bool is_overwritten(const struct ust_ring *ring, uint64_t base)
 {
 	/* Pairs with the compare-and-swap by which a writer reserves before it writes. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return load_producer(ring) - base > ring->header.ring_bytes;
 }
 
-static uint64_t index_of(const struct ring *ring, uint64_t base)
+static uint64_t index_of(const struct ust_ring *ring, uint64_t base)
 {
 	return base / ring->header.packet_bytes % ring->header.packet_count;
 }
 
 /* NULL if the ring's tables lead outside it. */
-static const uint8_t *find_packet(const struct ring *ring, uint64_t base)
+static const uint8_t *find_packet(const struct ust_ring *ring, uint64_t base)
 {
-	const struct ring_header *header = &ring->header;
+	const struct ust_ring_header *header = &ring->header;
 	uint64_t at = (uint64_t)header->offset.slots + header->offset.slot_id +
 		      index_of(ring, base) * header->stride.slots;
 	uint64_t page = load_word(ring, at) & word_mask(ring) >> header->word_size * 4;
 
 	at = (uint64_t)header->offset.pages + header->offset.page_ref + page * header->stride.pages;
-	if (page > header->packet_count || !holds_words(ring, at, 0, 1))
+	if (page > header->packet_count || !contains_words(ring, at, 0, 1))
 		return NULL;
 	at = load_word(ring, at) + header->offset.page_data;
-	if (!holds_words(ring, at, 0, 1))
+	if (!contains_words(ring, at, 0, 1))
 		return NULL;
 	at = load_word(ring, at);
-	return !(at % 8) && holds(ring, at, header->packet_bytes) ? ring->memory + at : NULL;
+	return !(at % 8) && contains(ring, at, header->packet_bytes) ? ring->memory + at : NULL;
 }
 
-static uint64_t content_bits(const struct ring *ring, const uint8_t *packet)
+static uint64_t content_bits(const struct ust_ring *ring, const uint8_t *packet)
 {
 	const void *field = packet + ring->header.offset.content_size;
 
 	return __atomic_load_n((const uint64_t *)field, __ATOMIC_ACQUIRE);
 }
 
-/* A count of committed bytes runs on over the laps; this is its part in the lap of `base`. */
-static uint64_t load_commits(const struct ring *ring, uint64_t base, uint32_t member)
+/* A commit count accumulates over all laps of the ring. Returns its part in the lap of `base`. */
+static uint64_t load_commits(const struct ust_ring *ring, uint64_t base, uint32_t member)
 {
-	const struct ring_header *header = &ring->header;
+	const struct ust_ring_header *header = &ring->header;
 	uint64_t count = load_word(ring, (uint64_t)header->offset.commits + member +
 						 index_of(ring, base) * header->stride.commits);
 
@@ -155,12 +156,12 @@ static uint64_t load_commits(const struct ring *ring, uint64_t base, uint32_t me
 }
 
 /*
- * The count that the header names stands still after writers have committed out of order, until the
- * next event. The plain sum of commits, just before it, then tells that nothing is outstanding.
+ * LTTng's in-order commit count stalls after an out-of-order commit, until the next event. The
+ * plain sum of commits, stored just before it, then shows whether any write is outstanding.
  */
-static uint64_t committed_bytes(const struct ring *ring, uint64_t base)
+static uint64_t committed_bytes(const struct ust_ring *ring, uint64_t base)
 {
-	const struct ring_header *header = &ring->header;
+	const struct ust_ring_header *header = &ring->header;
 	uint64_t in_order = load_commits(ring, base, header->offset.commit), sum;
 
 	if (header->major || header->offset.commit != header->word_size ||
@@ -170,8 +171,8 @@ static uint64_t committed_bytes(const struct ring *ring, uint64_t base)
 	return sum < header->packet_bytes && base + sum == load_producer(ring) ? sum : in_order;
 }
 
-/* Goes to the newer half of the ring, so as not to be overtaken again at once. */
-static void catch_up(struct ring *ring)
+/* Skips to the newer half of the ring, so as not to be overwritten again at once. */
+static void catch_up(struct ust_ring *ring)
 {
 	uint64_t base =
 		(ring->producer - ring->header.ring_bytes / 2) & ~(ring->header.packet_bytes - 1);
@@ -179,14 +180,14 @@ static void catch_up(struct ring *ring)
 	ring->lost_bytes += base - ring->base - ring->offset;
 	ring->base = base;
 	ring->offset = 0;
-	ring->frontier = MAX(ring->frontier, base);
+	ring->committed_end = MAX(ring->committed_end, base);
 }
 
-static bool update_producer(struct ring *ring, GError **error)
+static bool update_producer(struct ust_ring *ring, GError **error)
 {
 	uint64_t producer = load_producer(ring);
 
-	/* No writer fills a terabyte between two looks. */
+	/* No writer fills a terabyte between two polls. */
 	if (producer - ring->producer > MIN(word_mask(ring) / 2, UINT64_C(1) << 40) ||
 	    producer < ring->base + ring->offset)
 		return corrupt(error, "its write position jumps");
@@ -196,63 +197,64 @@ static bool update_producer(struct ring *ring, GError **error)
 	return true;
 }
 
-bool ring_refresh(struct ring *ring, GError **error)
+bool ust_ring_refresh(struct ust_ring *ring, GError **error)
 {
 	uint64_t packet_bytes = ring->header.packet_bytes;
 
 	if (!update_producer(ring, error))
 		return false;
-	while (ring->frontier < ring->producer) {
-		uint64_t base = ring->frontier & ~(packet_bytes - 1);
+	while (ring->committed_end < ring->producer) {
+		uint64_t base = ring->committed_end & ~(packet_bytes - 1);
 		uint64_t committed = committed_bytes(ring, base);
 		const uint8_t *packet = find_packet(ring, base);
 
 		if (!packet)
 			return corrupt(error, "a packet lies outside it");
 		if (committed > packet_bytes)
-			return is_overtaken(ring, base) || corrupt(error, "impossible commits");
+			return is_overwritten(ring, base) || corrupt(error, "impossible commits");
 		if (committed == packet_bytes && content_bits(ring, packet) == UNFINISHED)
 			break;
-		ring->frontier = MAX(ring->frontier, base + committed);
+		ring->committed_end = MAX(ring->committed_end, base + committed);
 		if (committed < packet_bytes)
 			break;
 	}
 	return true;
 }
 
-bool ring_copy(struct ring *ring, void *buffer, size_t capacity, struct ring_piece *piece,
-	       GError **error)
+bool ust_ring_copy(struct ust_ring *ring, void *buffer, size_t capacity, struct ust_chunk *chunk,
+		   GError **error)
 {
 	uint64_t packet_bytes = ring->header.packet_bytes, end;
-	bool finished = ring->frontier >= ring->base + packet_bytes;
+	bool finished = ring->committed_end >= ring->base + packet_bytes;
 	const uint8_t *packet;
 
-	*piece = (struct ring_piece){ 0 };
-	if (!finished && ring->frontier <= ring->base + ring->offset)
+	*chunk = (struct ust_chunk){ 0 };
+	if (!finished && ring->committed_end <= ring->base + ring->offset)
 		return true;
 	if (!(packet = find_packet(ring, ring->base)))
 		return corrupt(error, "a packet lies outside it");
-	end = finished ? content_bits(ring, packet) / 8 : ring->frontier - ring->base;
+	end = finished ? content_bits(ring, packet) / 8 : ring->committed_end - ring->base;
 	if (end < ring->offset || end > packet_bytes)
-		return is_overtaken(ring, ring->base) || corrupt(error, "a packet's size is wrong");
+		return is_overwritten(ring, ring->base) ||
+		       corrupt(error, "a packet's size is wrong");
 	size_t size = MIN(end - ring->offset, capacity);
-	bool cut = size < end - ring->offset;
+	bool partial = size < end - ring->offset;
 
 	memcpy(buffer, packet + ring->offset, size);
 	/* The next refresh counts the loss. */
-	if (!is_overtaken(ring, ring->base))
-		*piece = (struct ring_piece){ size, cut, finished && !cut };
+	if (!is_overwritten(ring, ring->base))
+		*chunk = (struct ust_chunk){ size, partial, finished && !partial };
 	return true;
 }
 
-bool ring_next_packet(struct ring *ring, void *start, size_t size)
+bool ust_ring_next_packet(struct ust_ring *ring, void *start, size_t size)
 {
 	const uint8_t *packet = find_packet(ring, ring->base);
 	bool intact = packet && size <= ring->header.packet_bytes;
 
 	if (intact)
 		memcpy(start, packet, size);
-	intact = intact && !is_overtaken(ring, ring->base);
+	intact = intact && !is_overwritten(ring, ring->base);
 	ring->base += ring->header.packet_bytes;
 	ring->offset = 0;
 	return intact;

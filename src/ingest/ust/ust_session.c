@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "ingest/ust/ust_daemon.h"
-#include "ingest/ust/ust_rings.h"
+#include "ingest/ust/ust_reader.h"
 
 #define TMPFS "/dev/shm"
 #define TRIES 5
@@ -21,10 +21,10 @@
 #define PACKET_COUNT 8
 #define SMALLEST_RING (UINT64_C(64) << 10)
 #define LARGEST_RING (UINT64_C(1) << 30)
-/* Unless the user says, each user's rings share the first size, within the other two each. */
-#define USUAL_TOTAL (UINT64_C(64) << 20)
-#define USUAL_LEAST (UINT64_C(1) << 20)
-#define USUAL_MOST (UINT64_C(16) << 20)
+/* By default one user's rings share DEFAULT_TOTAL, and each is between the next two sizes. */
+#define DEFAULT_TOTAL (UINT64_C(64) << 20)
+#define DEFAULT_MIN (UINT64_C(1) << 20)
+#define DEFAULT_MAX (UINT64_C(16) << 20)
 
 static bool check(int result, const char *action, GError **error)
 {
@@ -50,7 +50,7 @@ static void remove_folder(const char *folder)
 }
 
 /* LTTng's consumer daemon dies if it closes a ring that a program has truncated. */
-static int mend_ring(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int extend_ring(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
 	if (kind != FTW_F || !S_ISREG(status->st_mode) ||
 	    !g_str_has_prefix(path + place->base, UST_CHANNEL "_"))
@@ -60,15 +60,15 @@ static int mend_ring(const char *path, const struct stat *status, int kind, stru
 }
 
 /*
- * Having destroyed a session, the daemon answers nobody until the rings' folder has gone, yet
- * removes it only if it has made it and finds it empty. So it is not ours to make, but ours to
- * clear.
+ * After destroying a session the daemon answers nobody until the rings' folder has gone, yet it
+ * removes that folder only if it created it and finds it empty. So tracetop must not create the
+ * folder, and must remove what the daemon leaves.
  */
 static void destroy(const char *name, const char *folder)
 {
 	g_autofree char *rings = g_build_filename(folder, UST_RINGS_FOLDER, NULL);
 
-	nftw(rings, mend_ring, 8, FTW_PHYS | FTW_MOUNT);
+	nftw(rings, extend_ring, 8, FTW_PHYS | FTW_MOUNT);
 	if (ust_daemon_alive() && !lttng_destroy_session(name))
 		for (int i = 0; i < CLEARING_MS && !access(rings, F_OK); i++)
 			g_usleep(1000);
@@ -101,11 +101,11 @@ static bool is_our_name(const char *name, const char *prefix)
 	       g_regex_match_simple("^[0-9]+-[A-Za-z0-9]{6}$", name + strlen(prefix), 0, 0);
 }
 
-bool ust_session_sweep(void)
+bool ust_session_remove_stale(void)
 {
 	g_autoptr(GDir) tmpfs = g_dir_open(TMPFS, 0, NULL);
 	g_autofree char *prefix = name_prefix();
-	bool swept = false;
+	bool found = false;
 
 	for (const char *name; tmpfs && (name = g_dir_read_name(tmpfs));) {
 		g_autofree char *folder =
@@ -117,12 +117,12 @@ bool ust_session_sweep(void)
 		destroy(name, folder);
 		remove_folder(folder);
 		close(lock);
-		swept = true;
+		found = true;
 	}
-	return swept;
+	return found;
 }
 
-/* Those whose folders were swept by a run that used another daemon, or by hand. */
+/* Destroys sessions whose folder was removed by hand, or by a run that used another daemon. */
 static void destroy_orphans(void)
 {
 	g_auto(GStrv) sessions = ust_daemon_sessions();
@@ -141,7 +141,7 @@ static bool make_folder(struct ust_session *session, GError **error)
 {
 	g_autofree char *prefix = name_prefix();
 
-	/* Another run's sweep may take it before it is locked. */
+	/* Another run may remove the folder as stale before it is locked. */
 	for (int i = 0; i < TRIES; i++) {
 		g_autofree char *folder = g_strdup_printf(TMPFS "/%s%d-XXXXXX", prefix, getpid());
 
@@ -158,7 +158,7 @@ static bool make_folder(struct ust_session *session, GError **error)
 			 g_strerror(errno));
 }
 
-/* In snapshot mode nothing consumes the rings, which leaves them to us. */
+/* In snapshot mode LTTng's consumer leaves the rings alone, so tracetop can read them. */
 static bool create(struct ust_session *session, GError **error)
 {
 	struct lttng_session_descriptor *descriptor;
@@ -177,7 +177,7 @@ static bool create(struct ust_session *session, GError **error)
 }
 
 /* Another tracetop may be starting or stopping the daemon at this very moment. */
-static bool create_patiently(struct ust_session *session, GError **error)
+static bool create_with_retries(struct ust_session *session, GError **error)
 {
 	for (int i = 1; i < TRIES; i++) {
 		if (create(session, NULL))
@@ -192,7 +192,7 @@ struct ust_session *ust_session_new(GError **error)
 	struct lttng_domain domain = { .type = LTTNG_DOMAIN_UST, .buf_type = LTTNG_BUFFER_PER_UID };
 	struct ust_session *session = g_new0(struct ust_session, 1);
 
-	if (!make_folder(session, error) || !create_patiently(session, error) ||
+	if (!make_folder(session, error) || !create_with_retries(session, error) ||
 	    !place_rings(session, error)) {
 		ust_session_free(session);
 		return NULL;
@@ -223,9 +223,9 @@ static bool choose_size(const struct ust_session *session, uint64_t *bytes, GErr
 
 	if (!statvfs(session->folder, &tmpfs) && tmpfs.f_blocks)
 		room = (uint64_t)tmpfs.f_bavail * tmpfs.f_frsize / cpus;
-	/* Room is left for other users' rings, and for a session that takes over. */
+	/* Leave room for other users' rings, and for a replacement session. */
 	if (!wanted)
-		wanted = MIN(CLAMP(USUAL_TOTAL / cpus, USUAL_LEAST, USUAL_MOST), room / 6);
+		wanted = MIN(CLAMP(DEFAULT_TOTAL / cpus, DEFAULT_MIN, DEFAULT_MAX), room / 6);
 	*bytes = SMALLEST_RING;
 	while (*bytes * 2 <= MIN(wanted, LARGEST_RING))
 		*bytes *= 2;

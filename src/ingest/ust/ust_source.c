@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The source of live LTTng-UST events. Until some are wanted it has no session and no rings. */
+/* The source of live LTTng-UST events. It has no session and no rings until some are selected. */
 #include "ingest/source.h"
 
 #ifdef WITH_LTTNG
@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/guarded_mmap.h"
 #include "ingest/ust/ust_control.h"
-#include "ingest/ust/ust_rings.h"
+#include "ingest/ust/ust_reader.h"
 
 #define UNMATCHED_NS (2 * NS_PER_S)
 #define LAST_WAIT_MS 50 /* for writers that are in mid-event when the capture ends */
@@ -18,9 +18,9 @@
 
 struct ust_source {
 	struct source source;
-	struct ust_catalog *catalog;
+	struct ust_classes *classes;
 	struct ust_control *control;
-	GQueue sessions; /* of struct ust_rings: the present one, then those that are draining */
+	GQueue sessions; /* of struct ust_reader: the current one, then those that are draining */
 	uint64_t opened_ns;
 	uint64_t poll_ns;
 	size_t retired_metadata_bytes;
@@ -53,33 +53,34 @@ static bool check_patterns(char **patterns, GError **error)
 }
 
 /* Both sessions are capturing by now, so this instant divides the events between them. */
-static void take_over(struct ust_source *ust, const struct ust_news *news)
+static void switch_session(struct ust_source *ust, const struct ust_result *result)
 {
-	struct ust_rings *old = g_queue_peek_head(&ust->sessions);
+	struct ust_reader *old = g_queue_peek_head(&ust->sessions);
 	uint64_t from_ns = old ? clock_now_ns() : ust->opened_ns;
 
 	if (old)
-		ust_rings_end(old, from_ns);
-	g_queue_push_head(&ust->sessions, ust_rings_new(ust->source.host, ust->catalog,
-							news->folder, news->ring_bytes, from_ns));
-	ust->poll_ns = CLAMP(news->ring_bytes / 4 * FILL_NS_PER_BYTE, NS_PER_MS, 10 * NS_PER_MS);
+		ust_reader_end_at(old, from_ns);
+	g_queue_push_head(&ust->sessions,
+			  ust_reader_new(ust->source.host, ust->classes, result->folder,
+					 result->ring_bytes, from_ns));
+	ust->poll_ns = CLAMP(result->ring_bytes / 4 * FILL_NS_PER_BYTE, NS_PER_MS, 10 * NS_PER_MS);
 	ust->renewing = false;
-	ust_control_taken_over(ust->control);
+	ust_control_send(ust->control, UST_DESTROY_PREVIOUS, NULL);
 }
 
-static void take_news(struct ust_source *ust)
+static void apply_control_results(struct ust_source *ust)
 {
-	struct ust_news news = ust_control_news(ust->control);
 	struct source_host *host = ust->source.host;
 
-	if (news.trouble)
-		host->notify(host, "ust", news.trouble);
-	if (news.tracepoints)
-		host->offer_events(host, news.tracepoints);
-	if (news.folder)
-		take_over(ust, &news);
-	g_free(news.trouble);
-	g_free(news.folder);
+	for (struct ust_result *result; (result = ust_control_take_result(ust->control));
+	     ust_result_free(result)) {
+		if (result->error)
+			host->notify(host, "ust", result->error);
+		if (result->tracepoints)
+			host->offer_events(host, g_steal_pointer(&result->tracepoints));
+		if (result->folder)
+			switch_session(ust, result);
+	}
 }
 
 /* Each session's metadata is kept to the end, which bounds how many there can be. */
@@ -87,7 +88,7 @@ static void renew(struct ust_source *ust)
 {
 	ust->renewing = true;
 	if (ust->retired_metadata_bytes < CTF_METADATA_LIMIT)
-		ust_control_renew(ust->control);
+		ust_control_send(ust->control, UST_RENEW, NULL);
 	else
 		source_notice(ust->source.host, "ust",
 			      "UST rings have broken too often, and are no longer replaced");
@@ -100,7 +101,7 @@ static uint64_t poll_sessions(struct ust_source *ust, uint64_t now_ns)
 	/* The screen installs a handler for crashes of its own. */
 	mapping_guard();
 	for (GList *link = ust->sessions.head; link; link = link->next) {
-		uint64_t its_ns = ust_rings_poll(link->data, now_ns);
+		uint64_t its_ns = ust_reader_poll(link->data, now_ns);
 
 		complete_ns = MIN(complete_ns, its_ns);
 	}
@@ -114,20 +115,20 @@ static bool ust_poll(struct source *source, uint64_t now_ns, struct source_progr
 
 	if (ust->stopped)
 		return true;
-	take_news(ust);
+	apply_control_results(ust);
 	progress->poll_in_ns = ust->poll_ns;
 	if (!ust->sessions.length)
 		return true;
 	progress->ready_ns = poll_sessions(ust, now_ns) - SOURCE_LAG_NS;
-	if (ust->sessions.length > 1 && ust_rings_drained(ust->sessions.tail->data)) {
-		struct ust_rings *old = g_queue_pop_tail(&ust->sessions);
+	if (ust->sessions.length > 1 && ust_reader_is_drained(ust->sessions.tail->data)) {
+		struct ust_reader *old = g_queue_pop_tail(&ust->sessions);
 
-		ust->retired_metadata_bytes += ust_rings_metadata_bytes(old);
-		ust_rings_free(old);
+		ust->retired_metadata_bytes += ust_reader_metadata_bytes(old);
+		ust_reader_free(old);
 	}
-	if (!ust->renewing && ust_rings_broken(ust->sessions.head->data))
+	if (!ust->renewing && ust_reader_is_broken(ust->sessions.head->data))
 		renew(ust);
-	ust_catalog_report_unmatched(ust->catalog, now_ns - MIN(now_ns, UNMATCHED_NS));
+	ust_classes_report_unmatched(ust->classes, now_ns - MIN(now_ns, UNMATCHED_NS));
 	return true;
 }
 
@@ -136,11 +137,11 @@ static void ust_request(struct source *source, const struct request *request)
 	struct ust_source *ust = (struct ust_source *)source;
 
 	if (request->type == REQUEST_LIST_EVENTS) {
-		ust_control_list(ust->control);
+		ust_control_send(ust->control, UST_LIST, NULL);
 	} else if (request->type == REQUEST_ENABLE_UST && request->text &&
 		   request->text[0] != '!' && check_pattern(request->text, NULL)) {
-		ust_catalog_choose(ust->catalog, request->text);
-		ust_control_enable(ust->control, request->text);
+		ust_classes_enable(ust->classes, request->text);
+		ust_control_send(ust->control, UST_ENABLE, request->text);
 	} else {
 		return;
 	}
@@ -148,10 +149,10 @@ static void ust_request(struct source *source, const struct request *request)
 		ust->poll_ns = ANSWER_POLL_NS;
 }
 
-static bool is_awaiting(const struct ust_source *ust)
+static bool has_pending_writer(const struct ust_source *ust)
 {
 	for (GList *link = ust->sessions.head; link; link = link->next)
-		if (ust_rings_awaiting(link->data))
+		if (ust_reader_has_pending_writer(link->data))
 			return true;
 	return false;
 }
@@ -160,34 +161,34 @@ static void ust_stop(struct source *source)
 {
 	struct ust_source *ust = (struct ust_source *)source;
 
-	take_news(ust);
+	apply_control_results(ust);
 	ust->stopped = true;
 	if (!ust->sessions.length)
 		return;
-	ust_rings_end(ust->sessions.head->data, clock_now_ns());
+	ust_reader_end_at(ust->sessions.head->data, clock_now_ns());
 	poll_sessions(ust, clock_now_ns());
-	for (int i = 0; i < LAST_WAIT_MS && is_awaiting(ust); i++) {
+	for (int i = 0; i < LAST_WAIT_MS && has_pending_writer(ust); i++) {
 		g_usleep(1000);
 		poll_sessions(ust, clock_now_ns());
 	}
 	for (GList *link = ust->sessions.head; link; link = link->next)
-		ust_rings_abandon(link->data);
-	ust_catalog_report_unmatched(ust->catalog, UINT64_MAX);
+		ust_reader_abandon(link->data);
+	ust_classes_report_unmatched(ust->classes, UINT64_MAX);
 }
 
 static void ust_close(struct source *source)
 {
 	struct ust_source *ust = (struct ust_source *)source;
 
-	for (struct ust_rings *rings; (rings = g_queue_pop_head(&ust->sessions));) {
-		ust_rings_report(rings);
-		ust_rings_free(rings);
+	for (struct ust_reader *reader; (reader = g_queue_pop_head(&ust->sessions));) {
+		ust_reader_report(reader);
+		ust_reader_free(reader);
 	}
 	if (!ust_control_free(ust->control))
 		source_notice(
 			source->host, "ust",
 			"lttng-sessiond does not answer; the next run removes our tracing session");
-	ust_catalog_free(ust->catalog);
+	ust_classes_free(ust->classes);
 	g_free(ust);
 }
 
@@ -208,12 +209,12 @@ struct source *ust_source_open(struct source_host *host, GError **error)
 		return NULL;
 	ust = g_new0(struct ust_source, 1);
 	ust->source = (struct source){ &ust_ops, host };
-	ust->catalog = ust_catalog_new(host);
+	ust->classes = ust_classes_new(host);
 	ust->opened_ns = clock_now_ns();
 	ust->control = ust_control_new(config->ust_events, config->buffer_bytes, error);
 	if (ust->control)
 		return &ust->source;
-	ust_catalog_free(ust->catalog);
+	ust_classes_free(ust->classes);
 	g_free(ust);
 	return NULL;
 }

@@ -6,14 +6,14 @@
 #define BATCH 128
 #define FIRST_CAPACITY 16384 /* small enough to stay in the cache between copying and decoding */
 #define PACKET_START_SIZE 256
-#define USUAL_EVENT_BYTES 64
-#define DISCARD_LIMIT (UINT64_C(1) << 31) /* in one packet; more is no count */
+#define DEFAULT_EVENT_BYTES 64
+#define DISCARD_LIMIT (UINT64_C(1) << 31) /* in one packet; a larger count is corrupt */
 
-/* A ring tells its losses only in bytes. */
+/* A ring's losses are known only in bytes. */
 static uint64_t estimate_events(const struct ust_stream *stream, uint64_t bytes)
 {
 	double event_bytes = stream->read_events ? (double)stream->read_bytes / stream->read_events
-						 : USUAL_EVENT_BYTES;
+						 : DEFAULT_EVENT_BYTES;
 
 	return MAX(1, (uint64_t)(bytes / event_bytes));
 }
@@ -26,24 +26,24 @@ static void fail(struct ust_stream *stream, enum ctf_status status)
 
 static inline bool make_event(struct ust_stream *stream, struct event *event)
 {
-	const struct ust_scope *scope = stream->scope;
-	const struct ust_class *class = scope->record.class->user;
+	const struct ust_stream_context *context = stream->context;
+	const struct ust_class *class = context->record.class->user;
 	/* An event that claims to be from the future would hold up all behind it. */
 	uint64_t time_ns =
 		MIN(ctf_clock_ns(&stream->trace->clock, stream->cursor.clock), stream->copied_ns);
-	bool counted = class->wanted && time_ns >= scope->from_ns && time_ns < scope->until_ns;
+	bool counted = class->wanted && time_ns >= context->from_ns && time_ns < context->until_ns;
 
-	if (G_UNLIKELY(!counted && !class->about_binaries))
+	if (G_UNLIKELY(!counted && !class->locates_binary))
 		return false;
 	event->time_ns = time_ns;
 	event->flags = counted ? 0 : EVENT_UNCOUNTED;
 	event->cpu = stream->cpu;
 	event->name = class->name;
-	ctf_ust_fill(&class->contexts, &scope->record, scope->pid_ns, event);
+	ctf_ust_fill(&class->contexts, &context->record, context->pid_ns, event);
 	return true;
 }
 
-/* Decodes until the batch is full or the piece gives no more. */
+/* Decodes until the batch is full or the chunk has no further whole event. */
 static uint32_t decode(struct ust_stream *stream, enum ctf_status *status)
 {
 	struct ctf_cursor *cursor = &stream->cursor;
@@ -52,7 +52,7 @@ static uint32_t decode(struct ust_stream *stream, enum ctf_status *status)
 
 	*status = CTF_END;
 	while (count < BATCH && cursor->at < cursor->end &&
-	       (*status = ctf_next(stream->class, cursor, &stream->scope->record)) == CTF_OK) {
+	       (*status = ctf_next(stream->class, cursor, &stream->context->record)) == CTF_OK) {
 		count += make_event(stream, &stream->events[count]);
 		stream->read_events++;
 	}
@@ -69,7 +69,7 @@ static void finish_packet(struct ust_stream *stream)
 	struct ctf_cursor cursor;
 	uint64_t count;
 
-	if (!ring_next_packet(&stream->ring, start, PACKET_START_SIZE) ||
+	if (!ust_ring_next_packet(&stream->ring, start, PACKET_START_SIZE) ||
 	    ctf_packet_open(stream->trace, start, PACKET_START_SIZE, &packet, &cursor) != CTF_OK ||
 	    !ctf_packet_has(&packet, CTF_DISCARDED))
 		return;
@@ -77,23 +77,23 @@ static void finish_packet(struct ust_stream *stream)
 	stream->discarded = packet.fields[CTF_DISCARDED];
 	if (count < DISCARD_LIMIT) {
 		stream->dropped += count;
-		stream->scope->discarded += count;
+		stream->context->discarded += count;
 	}
 }
 
-/* Tells the ring how much of the piece has been used, so that the rest is copied again. */
-static void release_piece(struct ust_stream *stream)
+/* Advances the ring by the used part of the chunk. The rest will be copied again. */
+static void release_chunk(struct ust_stream *stream)
 {
-	bool finished = stream->piece.last && stream->cursor.at == stream->cursor.end;
+	bool finished = stream->chunk.last && stream->cursor.at == stream->cursor.end;
 
 	stream->ring.offset += stream->cursor.at;
 	stream->cursor.at = stream->cursor.end = 0;
-	stream->piece = (struct ring_piece){ 0 };
+	stream->chunk = (struct ust_chunk){ 0 };
 	if (finished)
 		finish_packet(stream);
 }
 
-static bool open_piece(struct ust_stream *stream)
+static bool open_chunk(struct ust_stream *stream)
 {
 	struct ctf_cursor *cursor = &stream->cursor;
 	struct ctf_packet packet;
@@ -101,11 +101,11 @@ static bool open_piece(struct ust_stream *stream)
 	stream->copied_ns = clock_now_ns();
 	if (stream->ring.offset) {
 		cursor->data = stream->buffer;
-		cursor->end = stream->piece.size;
+		cursor->end = stream->chunk.size;
 		cursor->origin = stream->ring.offset;
 		return true;
 	}
-	if (ctf_packet_open(stream->trace, stream->buffer, stream->piece.size, &packet, cursor) !=
+	if (ctf_packet_open(stream->trace, stream->buffer, stream->chunk.size, &packet, cursor) !=
 		    CTF_OK ||
 	    !cursor->at)
 		return error_set(&stream->error, ERROR_FAILED, "it is corrupt (a damaged packet)");
@@ -113,16 +113,16 @@ static bool open_piece(struct ust_stream *stream)
 	return true;
 }
 
-static bool next_piece(struct ust_stream *stream)
+static bool next_chunk(struct ust_stream *stream)
 {
 	bool copied;
 
 	mapping_enter(&stream->mapping);
-	release_piece(stream);
-	copied = ring_copy(&stream->ring, stream->buffer, stream->capacity, &stream->piece,
-			   &stream->error);
+	release_chunk(stream);
+	copied = ust_ring_copy(&stream->ring, stream->buffer, stream->capacity, &stream->chunk,
+			       &stream->error);
 	return mapping_leave(&stream->mapping, &stream->error) && copied &&
-	       (stream->piece.size || stream->piece.last) && open_piece(stream);
+	       (stream->chunk.size || stream->chunk.last) && open_chunk(stream);
 }
 
 static void set_capacity(struct ust_stream *stream, size_t capacity)
@@ -142,19 +142,20 @@ static uint32_t read_batch(struct ust_stream *stream)
 
 		if (count)
 			return count;
-		if (status != CTF_END && (status != CTF_SHORT || !stream->piece.cut)) {
+		if (status != CTF_END && (status != CTF_SHORT || !stream->chunk.partial)) {
 			fail(stream, status);
 			break;
 		}
 		if (status == CTF_SHORT && !stream->cursor.at)
 			set_capacity(stream, stream->capacity * 4);
-	} while (next_piece(stream));
+	} while (next_chunk(stream));
 	return 0;
 }
 
 static bool has_unread(const struct ust_stream *stream)
 {
-	return !stream->error && stream->ring.frontier > stream->ring.base + stream->ring.offset;
+	return !stream->error &&
+	       stream->ring.committed_end > stream->ring.base + stream->ring.offset;
 }
 
 static uint32_t refill(struct stream *base, struct event **events)
@@ -167,20 +168,20 @@ static uint32_t refill(struct stream *base, struct event **events)
 	if (!stream->events)
 		stream->events = g_new0(struct event, BATCH);
 	*events = stream->events;
-	/* The size of what was lost is best judged once some events have been read. */
+	/* The estimate needs the mean size of an event, so it waits until some have been read. */
 	if (stream->ring.lost_bytes && (stream->read_events || !has_unread(stream))) {
 		uint64_t lost = estimate_events(stream, stream->ring.lost_bytes);
 
 		stream->ring.lost_bytes = 0;
 		stream->dropped += lost;
-		stream->scope->overwritten += lost;
+		stream->context->overwritten += lost;
 	}
 	if (!stream->dropped && !stream->error)
 		count = read_batch(stream);
 	if (!count && stream->dropped) {
-		/* As early as the merge allows. */
+		/* Stamped as early as the merge allows. */
 		stream->events[count++] =
-			(struct event){ .time_ns = MAX(base->last_ns, stream->scope->from_ns),
+			(struct event){ .time_ns = MAX(base->last_ns, stream->context->from_ns),
 					.type = EVENT_DROPPED,
 					.flags = EVENT_UNCOUNTED,
 					.cpu = stream->cpu,
@@ -193,20 +194,20 @@ static uint32_t refill(struct stream *base, struct event **events)
 
 void ust_stream_refresh(struct ust_stream *stream, uint64_t now_ns)
 {
-	struct ring *ring = &stream->ring;
+	struct ust_ring *ring = &stream->ring;
 
 	if (stream->error || stream->abandoned)
 		return;
 	mapping_enter(&stream->mapping);
-	/* A refresh may move the ring on, past the piece. Its decoded events stay in the buffer. */
-	release_piece(stream);
-	ring_refresh(ring, &stream->error);
+	/* A refresh may skip past the chunk. Its decoded events stay valid in the buffer. */
+	release_chunk(stream);
+	ust_ring_refresh(ring, &stream->error);
 	mapping_leave(&stream->mapping, &stream->error);
-	if (ring->frontier >= stream->awaited) {
+	if (ring->committed_end >= stream->pending_end) {
 		stream->complete_ns =
-			ring->frontier >= ring->producer ? now_ns : stream->awaited_ns;
-		stream->awaited = ring->producer;
-		stream->awaited_ns = now_ns;
+			ring->committed_end >= ring->producer ? now_ns : stream->pending_ns;
+		stream->pending_end = ring->producer;
+		stream->pending_ns = now_ns;
 	}
 	stream->idle &= !has_unread(stream) && !ring->lost_bytes;
 }
@@ -215,24 +216,26 @@ void ust_stream_abandon(struct ust_stream *stream)
 {
 	stream->abandoned = true;
 	stream->idle = false;
-	stream->dropped += estimate_events(stream, stream->ring.producer - stream->ring.frontier);
+	stream->dropped +=
+		estimate_events(stream, stream->ring.producer - stream->ring.committed_end);
 }
 
-struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu, struct ust_scope *scope,
-				  const struct ctf_trace *trace, GError **error)
+struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu,
+				  struct ust_stream_context *context, const struct ctf_trace *trace,
+				  GError **error)
 {
 	struct ust_stream *stream;
-	struct ring ring;
+	struct ust_ring ring;
 	bool attached;
 
 	mapping_enter(mapping);
-	attached = ring_attach(&ring, mapping->memory, mapping->size, error);
+	attached = ust_ring_attach(&ring, mapping->memory, mapping->size, error);
 	if (!mapping_leave(mapping, error) || !attached)
 		return NULL;
 	stream = g_new(struct ust_stream, 1);
 	*stream = (struct ust_stream){
 		.stream = { .refill = refill, .rank = RANK_APP(cpu) },
-		.scope = scope,
+		.context = context,
 		.trace = trace,
 		.mapping = *mapping,
 		.ring = ring,

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The events of one CPU's ring of one user, as a stream for the merge. For the ingest thread. */
+/*
+ * Decodes the ring of one user on one CPU into a stream for the merge. A ust_reader owns it, on the
+ * capture thread.
+ */
 #pragma once
 
 #include "base/guarded_mmap.h"
-#include "ingest/ust/ust_catalog.h"
+#include "ingest/ust/ust_classes.h"
 #include "ingest/ust/ust_ring.h"
 
 /* What the streams of one tracing session share. */
-struct ust_scope {
+struct ust_stream_context {
 	uint64_t pid_ns; /* tracetop's own */
-	/* Two sessions overlap while one takes over; each reports only its side of a line. */
+	/* Two sessions overlap while one replaces the other. Each reports only this range. */
 	uint64_t from_ns;
 	uint64_t until_ns;
 	uint64_t overwritten; /* an estimate of the events lost to slow reading */
@@ -19,22 +22,22 @@ struct ust_scope {
 
 struct ust_stream {
 	struct stream stream;
-	struct ust_scope *scope;
+	struct ust_stream_context *context;
 	const struct ctf_trace *trace;
 	struct mapping mapping;
-	struct ring ring;
+	struct ust_ring ring;
 	uint16_t cpu;
 
 	GError *error; /* once set, nothing more is read */
-	bool abandoned; /* what lies behind its blockage has been counted as lost */
-	bool idle; /* all that it has found has been delivered */
+	bool abandoned; /* the events behind a dead writer have been counted as lost */
+	bool idle; /* every event found so far has been delivered */
 	uint64_t complete_ns; /* every event that was reserved before this is committed */
-	uint64_t awaited; /* the position that the writers had reached at `awaited_ns` */
-	uint64_t awaited_ns;
+	uint64_t pending_end; /* the position that the writers had reached at `pending_ns` */
+	uint64_t pending_ns;
 
 	uint8_t *buffer;
 	size_t capacity;
-	struct ring_piece piece;
+	struct ust_chunk chunk;
 	uint64_t copied_ns;
 	struct ctf_cursor cursor;
 	const struct ctf_stream_class *class;
@@ -46,18 +49,20 @@ struct ust_stream {
 };
 
 /* The caller closes `mapping` on failure, else the stream's own copy before freeing it. */
-struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu, struct ust_scope *scope,
-				  const struct ctf_trace *trace, GError **error);
+struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu,
+				  struct ust_stream_context *context, const struct ctf_trace *trace,
+				  GError **error);
 void ust_stream_free(struct ust_stream *stream);
 
 /* Looks for new events. Update the metadata afterwards. */
 void ust_stream_refresh(struct ust_stream *stream, uint64_t now_ns);
 
-/* Whether a writer is in the middle of an event that it had begun by `awaited_ns`. */
+/* Whether a writer is in the middle of an event that it had begun by `pending_ns`. */
 static inline bool ust_stream_blocked(const struct ust_stream *stream)
 {
-	return !stream->error && !stream->abandoned && stream->ring.frontier < stream->awaited;
+	return !stream->error && !stream->abandoned &&
+	       stream->ring.committed_end < stream->pending_end;
 }
 
-/* Gives up on that writer, and reports the events behind it as lost. */
+/* Stops waiting for that writer, and reports the events behind it as lost. */
 void ust_stream_abandon(struct ust_stream *stream);

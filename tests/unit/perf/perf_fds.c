@@ -3,105 +3,105 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "ingest/perf/fds.h"
+#include "ingest/perf/perf_files.h"
 
-struct scene {
+struct fixture {
 	struct merge *merge;
 	struct backlog backlog;
 	struct procfs procfs;
-	struct fds fds;
-	struct fd_user user;
+	struct perf_files fds;
+	struct perf_fd_use user;
 	int fd;
 };
 
-static void set_up(struct scene *scene, const void *data G_GNUC_UNUSED)
+static void set_up(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	scene->merge = merge_new();
-	backlog_init(&scene->backlog, scene->merge, 0);
-	g_assert_true(procfs_open(&scene->procfs, NULL));
-	fds_init(&scene->fds, &scene->backlog, &scene->procfs);
-	scene->user = (struct fd_user){ fd_map_new(&scene->fds, NULL), getpid(), 0, 100 };
-	scene->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	fixture->merge = merge_new();
+	backlog_init(&fixture->backlog, fixture->merge, 0);
+	g_assert_true(procfs_open(&fixture->procfs, NULL));
+	perf_files_init(&fixture->fds, &fixture->backlog, &fixture->procfs);
+	fixture->user = (struct perf_fd_use){ fd_map_new(&fixture->fds, NULL), getpid(), 0, 100 };
+	fixture->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static void tear_down(struct scene *scene, const void *data G_GNUC_UNUSED)
+static void tear_down(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	close(scene->fd);
-	fd_map_unref(scene->user.table);
-	fds_clear(&scene->fds);
-	procfs_close(&scene->procfs);
-	backlog_clear(&scene->backlog);
-	merge_free(scene->merge);
+	close(fixture->fd);
+	fd_map_unref(fixture->user.table);
+	perf_files_clear(&fixture->fds);
+	procfs_close(&fixture->procfs);
+	backlog_clear(&fixture->backlog);
+	merge_free(fixture->merge);
 }
 
-static uint32_t use(struct scene *scene, int fd)
+static uint32_t use(struct fixture *fixture, int fd)
 {
-	return fds_use(&scene->user, fd, FILE_UNKNOWN);
+	return perf_files_handle(&fixture->user, fd, FILE_UNKNOWN);
 }
 
-static const char *first_path(struct scene *scene)
+static const char *first_path(struct fixture *fixture)
 {
-	g_assert_cmpuint(fds_settle(&scene->fds, UINT64_MAX), ==, UINT64_MAX);
-	return scene->backlog.first->events[0].file.path;
+	g_assert_cmpuint(perf_files_resolve(&fixture->fds, UINT64_MAX), ==, UINT64_MAX);
+	return fixture->backlog.first->events[0].file.path;
 }
 
-static void test_confirmed(struct scene *scene, const void *data G_GNUC_UNUSED)
+static void test_confirmed(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	uint32_t handle = use(scene, scene->fd);
+	uint32_t handle = use(fixture, fixture->fd);
 
-	g_assert_cmpuint(fds_settle(&scene->fds, 200), ==, 100);
-	g_assert_null(scene->backlog.first->events[0].file.path);
-	g_assert_cmpstr(first_path(scene), ==, "/dev/null");
-	g_assert_cmpuint(use(scene, scene->fd), ==, handle);
-	g_assert_cmpuint(scene->backlog.first->count, ==, 1);
+	g_assert_cmpuint(perf_files_resolve(&fixture->fds, 200), ==, 100);
+	g_assert_null(fixture->backlog.first->events[0].file.path);
+	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
+	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
+	g_assert_cmpuint(fixture->backlog.first->count, ==, 1);
 }
 
-static void test_closed_before_the_look(struct scene *scene, const void *data G_GNUC_UNUSED)
+static void test_closed_before_the_look(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	use(scene, scene->fd);
-	fds_settle(&scene->fds, 200);
-	fd_map_close(scene->user.table, 0, UINT32_MAX);
-	g_assert_null(first_path(scene));
+	use(fixture, fixture->fd);
+	perf_files_resolve(&fixture->fds, 200);
+	fd_map_close(fixture->user.table, 0, UINT32_MAX);
+	g_assert_null(first_path(fixture));
 }
 
-/* As a shell redirects: the look may have seen the file that had the fd in between. */
-static void test_moved_away_and_back(struct scene *scene, const void *data G_GNUC_UNUSED)
+/* As a shell redirects: the look-up may have seen the file that had the fd in between. */
+static void test_moved_away_and_back(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	use(scene, scene->fd);
-	fds_settle(&scene->fds, 200);
-	fd_map_dup(scene->user.table, scene->fd, 900);
-	fd_map_close(scene->user.table, scene->fd, scene->fd);
-	fd_map_dup(scene->user.table, 900, scene->fd);
-	g_assert_null(first_path(scene));
+	use(fixture, fixture->fd);
+	perf_files_resolve(&fixture->fds, 200);
+	fd_map_dup(fixture->user.table, fixture->fd, 900);
+	fd_map_close(fixture->user.table, fixture->fd, fixture->fd);
+	fd_map_dup(fixture->user.table, 900, fixture->fd);
+	g_assert_null(first_path(fixture));
 }
 
-static void test_found_through_a_copy(struct scene *scene, const void *data G_GNUC_UNUSED)
+static void test_found_through_a_copy(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	uint32_t handle = use(scene, 900);
+	uint32_t handle = use(fixture, 900);
 
-	fd_map_dup(scene->user.table, 900, scene->fd);
-	fd_map_close(scene->user.table, 900, 900);
-	g_assert_cmpuint(use(scene, scene->fd), ==, handle);
-	fds_settle(&scene->fds, 200);
-	g_assert_cmpstr(first_path(scene), ==, "/dev/null");
+	fd_map_dup(fixture->user.table, 900, fixture->fd);
+	fd_map_close(fixture->user.table, 900, 900);
+	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
+	perf_files_resolve(&fixture->fds, 200);
+	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 }
 
-static void test_closed_by_a_child(struct scene *scene, const void *data G_GNUC_UNUSED)
+static void test_closed_by_a_child(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	use(scene, scene->fd);
-	fds_settle(&scene->fds, 200);
-	fd_map_unref(fd_map_new(&scene->fds, scene->user.table));
-	g_assert_cmpstr(first_path(scene), ==, "/dev/null");
+	use(fixture, fixture->fd);
+	perf_files_resolve(&fixture->fds, 200);
+	fd_map_unref(fd_map_new(&fixture->fds, fixture->user.table));
+	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 }
 
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *path;
-		void (*test)(struct scene *, const void *);
+		void (*test)(struct fixture *, const void *);
 	} tests[] = {
 		{ "/perf-fds/confirmed", test_confirmed },
-		{ "/perf-fds/closed-before-the-look", test_closed_before_the_look },
+		{ "/perf-fds/closed-before-the-lookup", test_closed_before_the_look },
 		{ "/perf-fds/moved-away-and-back", test_moved_away_and_back },
 		{ "/perf-fds/found-through-a-copy", test_found_through_a_copy },
 		{ "/perf-fds/closed-by-a-child", test_closed_by_a_child },
@@ -109,6 +109,6 @@ int main(int argc, char **argv)
 
 	g_test_init(&argc, &argv, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(tests); i++)
-		g_test_add(tests[i].path, struct scene, NULL, set_up, tests[i].test, tear_down);
+		g_test_add(tests[i].path, struct fixture, NULL, set_up, tests[i].test, tear_down);
 	return g_test_run();
 }

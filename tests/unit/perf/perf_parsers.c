@@ -2,9 +2,9 @@
 /* What the perf sources make of the kernel's states, formats and /proc files. */
 #include <sched.h>
 
-#include "ingest/perf/counter_names.h"
-#include "ingest/perf/payload.h"
-#include "ingest/perf/probes.h"
+#include "ingest/perf/pmu_events.h"
+#include "ingest/perf/tracepoint_payload.h"
+#include "ingest/perf/perf_probes.h"
 #include "ingest/perf/procfs.h"
 
 static void test_states(void)
@@ -25,7 +25,7 @@ static void test_states(void)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-		g_assert_cmpint(probes_task_state(cases[i].old, cases[i].state), ==,
+		g_assert_cmpint(perf_task_state(cases[i].old, cases[i].state), ==,
 				cases[i].expected);
 }
 
@@ -84,7 +84,7 @@ static void test_payload(void)
 	g_assert_cmpint(tep_parse_format(formats, &format, format_text, strlen(format_text), "t"),
 			==, 0);
 
-	struct format_decoder self = format_decoder_of(format);
+	struct tracepoint_decoder self = tracepoint_decoder_of(format);
 
 	g_assert_cmpuint(self.decoder.decode(&self.decoder, &raw, sizeof(raw), fields), ==, 8);
 	g_assert_cmpstr(fields[0].name, ==, "delta");
@@ -106,18 +106,18 @@ static void test_payload(void)
 static void test_counter_names(void)
 {
 	g_autoptr(GError) error = NULL;
-	struct counter_kind kind;
+	struct pmu_event kind;
 
-	g_assert_true(counter_kind_parse("cpu-cycles", &kind, NULL));
+	g_assert_true(pmu_event_parse("cpu-cycles", &kind, NULL));
 	g_assert_true(kind.type == PERF_TYPE_HARDWARE && kind.config == PERF_COUNT_HW_CPU_CYCLES);
-	g_assert_true(counter_kind_parse("dTLB-store-misses", &kind, NULL));
+	g_assert_true(pmu_event_parse("dTLB-store-misses", &kind, NULL));
 	g_assert_cmpuint(kind.type, ==, PERF_TYPE_HW_CACHE);
 	g_assert_cmpuint(kind.config, ==,
 			 PERF_COUNT_HW_CACHE_DTLB | PERF_COUNT_HW_CACHE_OP_WRITE << 8 |
 				 PERF_COUNT_HW_CACHE_RESULT_MISS << 16);
-	g_assert_true(counter_kind_parse("r01c2", &kind, NULL));
+	g_assert_true(pmu_event_parse("r01c2", &kind, NULL));
 	g_assert_true(kind.type == PERF_TYPE_RAW && kind.config == 0x1c2);
-	g_assert_false(counter_kind_parse("r", &kind, &error));
+	g_assert_false(pmu_event_parse("r", &kind, &error));
 	g_assert_true(error_is(error, ERROR_USAGE));
 }
 

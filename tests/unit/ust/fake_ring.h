@@ -42,7 +42,7 @@ static inline uint8_t *fake_at(struct fake_ring *fake, uint64_t position)
 /* Starts as if this many laps had been written. */
 static inline void fake_init(struct fake_ring *fake, uint8_t word, uint64_t laps)
 {
-	struct ring_header header = {
+	struct ust_ring_header header = {
 		.length = sizeof(fake->memory),
 		.endian = 0x1234,
 		.word_size = word,

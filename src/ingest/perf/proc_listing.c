@@ -1,51 +1,52 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/perf/listing.h"
+#include "ingest/perf/proc_listing.h"
 
 #include "base/clock.h"
 
 #define THREADS_PER_STEP 24
-#define ASKED_LIMIT 4096
+#define REQUEST_LIMIT 4096
 /* Under lasting overload, listings take at most a tenth of the time. */
-#define REST_FACTOR 9
-#define REST_MIN_NS (50 * NS_PER_MS)
+#define PAUSE_FACTOR 9
+#define PAUSE_MIN_NS (50 * NS_PER_MS)
 
-void listing_init(struct listing *listing, struct queue *queue, const struct procfs *procfs,
-		  const struct tasks *tasks, const struct call_kinds *calls)
+void proc_listing_init(struct proc_listing *listing, struct queue *queue,
+		       const struct procfs *procfs, const struct perf_threads *threads,
+		       const struct perf_syscalls *calls)
 {
-	*listing = (struct listing){ .queue = queue,
-				     .procfs = procfs,
-				     .tasks = tasks,
-				     .calls = calls,
-				     .wanted = true,
-				     .pids = g_array_new(false, false, sizeof(int32_t)),
-				     .tids = g_array_new(false, false, sizeof(int32_t)) };
+	*listing = (struct proc_listing){ .queue = queue,
+					  .procfs = procfs,
+					  .threads = threads,
+					  .calls = calls,
+					  .wanted = true,
+					  .pids = g_array_new(false, false, sizeof(int32_t)),
+					  .tids = g_array_new(false, false, sizeof(int32_t)) };
 }
 
-void listing_clear(struct listing *listing)
+void proc_listing_clear(struct proc_listing *listing)
 {
 	g_array_unref(listing->pids);
 	g_array_unref(listing->tids);
 }
 
-static void ask(struct listing *listing, GArray *ids, int32_t id)
+static void request(struct proc_listing *listing, GArray *ids, int32_t id)
 {
-	if (ids->len >= ASKED_LIMIT)
+	if (ids->len >= REQUEST_LIMIT)
 		listing->wanted = true;
 	else if (id > 0)
 		g_array_append_val(ids, id);
 }
 
-void listing_ask(struct listing *listing, int32_t local_tid)
+void proc_listing_request(struct proc_listing *listing, int32_t local_tid)
 {
-	ask(listing, listing->tids, local_tid);
+	request(listing, listing->tids, local_tid);
 }
 
-void listing_ask_process(struct listing *listing, int32_t local_tid)
+void proc_listing_request_process(struct proc_listing *listing, int32_t local_tid)
 {
-	ask(listing, listing->pids, local_tid);
+	request(listing, listing->pids, local_tid);
 }
 
-uint64_t listing_cgroup_id(const char *path)
+uint64_t proc_cgroup_id(const char *path)
 {
 	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
 
@@ -54,12 +55,12 @@ uint64_t listing_cgroup_id(const char *path)
 	return hash | 1;
 }
 
-static void describe_call(const struct listing *listing, struct proc_thread *thread)
+static void fill_syscall(const struct proc_listing *listing, struct proc_thread *thread)
 {
 	struct task_info *info = &thread->info;
-	const struct call_kind *kind =
+	const struct perf_syscall *kind =
 		info->call.has_args
-			? call_kind_usual(listing->calls, thread->compat, thread->syscall)
+			? perf_syscalls_find(listing->calls, thread->compat, thread->syscall)
 			: NULL;
 
 	if (!kind)
@@ -73,7 +74,7 @@ static void describe_call(const struct listing *listing, struct proc_thread *thr
 						 info->call.args[arg], NULL);
 }
 
-static void describe(struct listing *listing, int32_t local_tid)
+static void list_thread(struct proc_listing *listing, int32_t local_tid)
 {
 	struct proc_thread thread;
 	struct task_info *info = &thread.info;
@@ -83,11 +84,11 @@ static void describe(struct listing *listing, int32_t local_tid)
 
 	uint64_t read_ns = clock_now_ns();
 
-	describe_call(listing, &thread);
-	info->tid = tasks_id_of_local(listing->tasks, local_tid);
-	info->pid = tasks_id_of_local(listing->tasks, info->local_pid);
-	info->ppid = tasks_id_of_local(listing->tasks, info->local_ppid);
-	info->cgroup = thread.cgroup[0] ? listing_cgroup_id(thread.cgroup) : 0;
+	fill_syscall(listing, &thread);
+	info->tid = perf_threads_id_of_local(listing->threads, local_tid);
+	info->pid = perf_threads_id_of_local(listing->threads, info->local_pid);
+	info->ppid = perf_threads_id_of_local(listing->threads, info->local_ppid);
+	info->cgroup = thread.cgroup[0] ? proc_cgroup_id(thread.cgroup) : 0;
 	if (info->cgroup && info->cgroup != listing->named_cgroup)
 		queue_name(listing->queue, read_ns, NAME_CGROUP, info->cgroup, thread.cgroup);
 	listing->named_cgroup = info->cgroup;
@@ -102,11 +103,11 @@ static int32_t pop(GArray *ids)
 	return id;
 }
 
-bool listing_step(struct listing *listing)
+bool proc_listing_step(struct proc_listing *listing)
 {
 	uint64_t now_ns = clock_now_ns();
 
-	if (listing->wanted && !listing->running && now_ns >= listing->rest_until_ns) {
+	if (listing->wanted && !listing->running && now_ns >= listing->pause_until_ns) {
 		listing->wanted = false;
 		listing->running = true;
 		listing->started_ns = now_ns;
@@ -117,15 +118,15 @@ bool listing_step(struct listing *listing)
 		if (!listing->tids->len && listing->pids->len)
 			procfs_list(listing->procfs, pop(listing->pids), listing->tids);
 		if (listing->tids->len)
-			describe(listing, pop(listing->tids));
+			list_thread(listing, pop(listing->tids));
 	}
 	if (listing->tids->len || listing->pids->len)
 		return true;
 	if (listing->running) {
 		now_ns = clock_now_ns();
 		listing->running = false;
-		listing->rest_until_ns =
-			now_ns + MAX(REST_FACTOR * (now_ns - listing->started_ns), REST_MIN_NS);
+		listing->pause_until_ns =
+			now_ns + MAX(PAUSE_FACTOR * (now_ns - listing->started_ns), PAUSE_MIN_NS);
 		queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 1;
 	}
 	return false;

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The records about interrupts and block requests. */
-#include "ingest/perf/decoder.h"
+/* Decodes the tracepoints of interrupts and block requests. */
+#include "ingest/perf/perf_decoder.h"
 
 #define SECTOR_BYTES 512
 
-static bool is_first(struct decoder *decoder, enum name_space space, uint64_t id)
+static bool needs_name(struct perf_decoder *decoder, enum name_space space, uint64_t id)
 {
 	uint64_t key = (uint64_t)space << 56 | id;
 
 	return !intmap_get(&decoder->names, key) && !intmap_put(&decoder->names, key, decoder);
 }
 
-static char *irq_name(const struct record *record)
+static char *irq_name(const struct perf_record *record)
 {
 	const char *name = strchr(record->probe->name, ':') + 1;
 	char handler[64];
@@ -21,17 +21,17 @@ static char *irq_name(const struct record *record)
 	return g_strdup(record_text(record, 1, handler, sizeof(handler)));
 }
 
-void decode_irq(struct decoder *decoder, const struct record *record)
+void perf_decode_irq(struct perf_decoder *decoder, const struct perf_record *record)
 {
-	/* An entry and an exit for each kind, in the order of the kinds. */
+	/* enum perf_probe_kind has an entry and an exit for each enum irq_kind, in its order. */
 	unsigned int place = record->probe->kind - PROBE_IRQ_ENTER;
 	enum irq_kind kind = place / 2;
 	bool exit = place % 2;
 	uint32_t number = record_number(record, 0);
 
-	if (!exit && kind != IRQ_SOFT && is_first(decoder, NAME_IRQ, name_irq_id(kind, number)))
-		decoder_name(decoder, record, NAME_IRQ, name_irq_id(kind, number),
-			     irq_name(record));
+	if (!exit && kind != IRQ_SOFT && needs_name(decoder, NAME_IRQ, name_irq_id(kind, number)))
+		perf_decoder_push_name(decoder, record, NAME_IRQ, name_irq_id(kind, number),
+				       irq_name(record));
 
 	struct event *event = record_push(decoder, record, exit ? EVENT_IRQ_EXIT : EVENT_IRQ_ENTER);
 
@@ -40,17 +40,19 @@ void decode_irq(struct decoder *decoder, const struct record *record)
 	event->irq.unhandled = record->probe->kind == PROBE_IRQ_EXIT && !record_number(record, 1);
 }
 
-static void name_disk(struct decoder *decoder, const struct record *record, uint32_t device)
+static void name_disk(struct perf_decoder *decoder, const struct perf_record *record,
+		      uint32_t device)
 {
 	g_autofree char *link =
 		g_strdup_printf("/sys/dev/block/%u:%u", device >> 20, device & 0xfffff);
 	g_autofree char *target = g_file_read_link(link, NULL);
 
 	if (target)
-		decoder_name(decoder, record, NAME_DISK, device, g_path_get_basename(target));
+		perf_decoder_push_name(decoder, record, NAME_DISK, device,
+				       g_path_get_basename(target));
 }
 
-/* An F for a flush beforehand, the operation's letter, then flags: "FWFS" is a write. */
+/* `rwbs` is an optional F for a preflush, the operation's letter, then flags: "FWFS" is a write. */
 static void parse_rwbs(const char *rwbs, struct event *event)
 {
 	const char *op = rwbs + (rwbs[0] == 'F' && rwbs[1] && strchr("RWDFNZ", rwbs[1]));
@@ -62,25 +64,25 @@ static void parse_rwbs(const char *rwbs, struct event *event)
 	event->block.flags = *op == 'R' || strchr(op, 'S') ? BLOCK_WAITED : 0;
 }
 
-void decode_block(struct decoder *decoder, const struct record *record)
+void perf_decode_block(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	uint32_t device = record_number(record, 0);
 	char buffer[16];
 	const char *rwbs = record_text(record, 3, buffer, sizeof(buffer));
-	enum probe_kind kind = record->probe->kind;
+	enum perf_probe_kind kind = record->probe->kind;
 
 	/*
-	 * A write that needs a flush is never inserted, and a worker issues it, so block_getrq is
-	 * the only sight of its owner. Any other request could still be merged, and start
-	 * elsewhere.
+	 * A write that needs a flush skips block_rq_insert and is issued by a kworker, so only
+	 * block_getrq shows its owner. Other requests are ignored at block_getrq, because a merge
+	 * may still change their first sector.
 	 */
 	if (!device ||
 	    (kind == PROBE_BLOCK_GET && !(strchr(rwbs, 'F') && record_number(record, 2))))
 		return;
-	if (is_first(decoder, NAME_DISK, device))
+	if (needs_name(decoder, NAME_DISK, device))
 		name_disk(decoder, record, device);
 
-	/* The probes are in the order of the events. */
+	/* PROBE_BLOCK_* are in the same order as EVENT_BLOCK_*. */
 	struct event *event =
 		record_push(decoder, record,
 			    EVENT_BLOCK_QUEUE + MAX(kind, PROBE_BLOCK_INSERT) - PROBE_BLOCK_INSERT);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/perf/rings.h"
+#include "ingest/perf/perf_rings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,15 +19,15 @@
 #define RING_BYTES_LIMIT (UINT64_C(1) << 30)
 #define RING_BYTES_MIN (UINT64_C(16) << 10)
 #define CHECK_EVERY_NS (500 * NS_PER_MS)
-#define BEACON_DELAY_NS (20 * NS_PER_US)
-#define NUDGE_WAIT_NS (2 * NS_PER_MS)
+#define TIMER_DELAY_NS (20 * NS_PER_US)
+#define FORCE_WAIT_NS (2 * NS_PER_MS)
 #define FILL_NS_PER_BYTE 4 /* about the fastest that a CPU writes records */
 
 /*
  * Hundreds of CPUs need more fds than the usual soft limit. COMMAND inherits that limit, so it is
  * raised only for as long as it takes to move the fd above it.
  */
-static int move_out_of_the_way(int fd)
+static int move_above_soft_limit(int fd)
 {
 	struct rlimit limit;
 
@@ -48,7 +48,7 @@ int perf_open(struct perf_event_attr *attr, int cpu, int group_fd)
 {
 	int fd = syscall(SYS_perf_event_open, attr, -1, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
 
-	return fd < 0 ? fd : move_out_of_the_way(fd);
+	return fd < 0 ? fd : move_above_soft_limit(fd);
 }
 
 bool perf_fail(GError **error, const char *what)
@@ -73,7 +73,7 @@ bool perf_fail(GError **error, const char *what)
 	}
 }
 
-struct perf_event_attr ring_attr(uint32_t type, uint64_t config, uint64_t more_sample_type)
+struct perf_event_attr perf_sampling_attr(uint32_t type, uint64_t config, uint64_t more_sample_type)
 {
 	return (struct perf_event_attr){ .size = sizeof(struct perf_event_attr),
 					 .type = type,
@@ -86,43 +86,44 @@ struct perf_event_attr ring_attr(uint32_t type, uint64_t config, uint64_t more_s
 					 .clockid = CLOCK_MONOTONIC };
 }
 
-int cpu_ring_add(struct cpu_ring *cpu, unsigned int set, struct perf_event_attr *attr, int group_fd)
+int perf_cpu_open_event(struct perf_cpu *cpu, unsigned int group, struct perf_event_attr *attr,
+			int group_fd)
 {
 	int fd = perf_open(attr, cpu->ring.cpu, group_fd);
 
 	if (fd < 0)
 		return -1;
-	g_array_append_val(cpu->sets[set], fd);
+	g_array_append_val(cpu->groups[group], fd);
 	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) ? -1 : fd;
 }
 
-/* Reading an event makes the kernel call over to its CPU. */
-static uint64_t read_enabled_ns(const struct cpu_ring *cpu)
+/* Reading an event makes the kernel send an IPI to its CPU. */
+static uint64_t read_enabled_ns(const struct perf_cpu *cpu)
 {
 	uint64_t values[2];
 
 	return read(cpu->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
 }
 
-void cpu_ring_poke(struct cpu_ring *cpu)
+void perf_cpu_interrupt(struct perf_cpu *cpu)
 {
 	read_enabled_ns(cpu);
 }
 
-static void nudge(struct ring *ring)
+static void force_record(struct perf_ring *ring)
 {
-	uint64_t head = ring_head(ring), deadline_ns = clock_now_ns() + NUDGE_WAIT_NS;
+	uint64_t head = perf_ring_head(ring), deadline_ns = clock_now_ns() + FORCE_WAIT_NS;
 
-	if (ring->losing || ioctl(((struct cpu_ring *)ring)->beacon_fd, PERF_EVENT_IOC_REFRESH, 1))
+	if (ring->in_loss || ioctl(((struct perf_cpu *)ring)->timer_fd, PERF_EVENT_IOC_REFRESH, 1))
 		return;
-	while (ring_head(ring) == head && clock_now_ns() < deadline_ns)
+	while (perf_ring_head(ring) == head && clock_now_ns() < deadline_ns)
 		continue;
 }
 
-static void control_set(struct cpu_ring *cpu, unsigned int set, unsigned long request)
+static void ioctl_group(struct perf_cpu *cpu, unsigned int group, unsigned long request)
 {
-	for (guint i = 0; i < cpu->sets[set]->len; i++)
-		ioctl(g_array_index(cpu->sets[set], int, i), request, 0);
+	for (guint i = 0; i < cpu->groups[group]->len; i++)
+		ioctl(g_array_index(cpu->groups[group], int, i), request, 0);
 }
 
 static void close_fds(GArray *fds)
@@ -132,46 +133,47 @@ static void close_fds(GArray *fds)
 	g_array_set_size(fds, 0);
 }
 
-static void close_cpu(struct cpu_ring *cpu)
+static void close_cpu(struct perf_cpu *cpu)
 {
-	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
-		close_fds(cpu->sets[set]);
+	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+		close_fds(cpu->groups[group]);
 	if (cpu->ring.page)
 		munmap(cpu->ring.page, getpagesize() + cpu->ring.size);
 	if (cpu->fd >= 0)
 		close(cpu->fd);
-	if (cpu->beacon_fd >= 0)
-		close(cpu->beacon_fd);
-	ring_set_mapping(&cpu->ring, NULL, 0);
-	cpu->fd = cpu->beacon_fd = -1;
+	if (cpu->timer_fd >= 0)
+		close(cpu->timer_fd);
+	perf_ring_set_mapping(&cpu->ring, NULL, 0);
+	cpu->fd = cpu->timer_fd = -1;
 	cpu->dead = false;
 }
 
-static struct cpu_ring *get_cpu(struct rings *rings, uint32_t number)
+static struct perf_cpu *get_cpu(struct perf_rings *rings, uint32_t number)
 {
 	if (rings->cpus[number])
 		return rings->cpus[number];
 
-	struct cpu_ring *cpu = rings->cpus[number] = g_new0(struct cpu_ring, 1);
+	struct perf_cpu *cpu = rings->cpus[number] = g_new0(struct perf_cpu, 1);
 
-	ring_init(&cpu->ring, rings->config.ops, rings->config.owner, number);
+	perf_ring_init(&cpu->ring, rings->config.ops, rings->config.owner, number);
 	cpu->ring.stream.rank = rings->config.first_rank + number;
-	cpu->ring.nudge = nudge;
-	cpu->fd = cpu->beacon_fd = -1;
-	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
-		cpu->sets[set] = g_array_new(false, false, sizeof(int));
+	cpu->ring.force_record = force_record;
+	cpu->fd = cpu->timer_fd = -1;
+	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+		cpu->groups[group] = g_array_new(false, false, sizeof(int));
 	merge_add(rings->config.merge, &cpu->ring.stream);
 	return cpu;
 }
 
 /* Fails with errno set, and the fd open if it was the mapping that failed. */
-static bool map_ring(struct rings *rings, struct cpu_ring *cpu)
+static bool map_ring(struct perf_rings *rings, struct perf_cpu *cpu)
 {
-	struct perf_event_attr attr = ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0);
+	struct perf_event_attr attr =
+		perf_sampling_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0);
 
 	attr.disabled = 0;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-	attr.task = attr.context_switch = rings->config.tell_ids;
+	attr.task = attr.context_switch = rings->config.want_local_ids;
 	/* The reader polls, so a wake-up would be an interrupt for nothing. */
 	attr.watermark = 1;
 	attr.wakeup_watermark = rings->bytes;
@@ -184,18 +186,18 @@ static bool map_ring(struct rings *rings, struct cpu_ring *cpu)
 
 	if (mapping == MAP_FAILED)
 		return false;
-	ring_set_mapping(&cpu->ring, mapping, rings->bytes);
+	perf_ring_set_mapping(&cpu->ring, mapping, rings->bytes);
 	cpu->ring.last_ns = clock_now_ns();
 
-	attr = ring_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
-	attr.sample_period = BEACON_DELAY_NS;
-	cpu->beacon_fd = perf_open(&attr, cpu->ring.cpu, -1);
-	if (cpu->beacon_fd >= 0)
-		ioctl(cpu->beacon_fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd);
+	attr = perf_sampling_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
+	attr.sample_period = TIMER_DELAY_NS;
+	cpu->timer_fd = perf_open(&attr, cpu->ring.cpu, -1);
+	if (cpu->timer_fd >= 0)
+		ioctl(cpu->timer_fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd);
 	return true;
 }
 
-static bool read_online(const struct rings *rings, bool *online)
+static bool read_online(const struct perf_rings *rings, bool *online)
 {
 	char text[CPU_LIST_SIZE];
 	ssize_t length = pread(rings->online_fd, text, sizeof(text) - 1, 0);
@@ -205,7 +207,7 @@ static bool read_online(const struct rings *rings, bool *online)
 	return cpulist_parse(text, online, rings->cpu_count);
 }
 
-static uint64_t choose_bytes(const struct rings *rings)
+static uint64_t choose_bytes(const struct perf_rings *rings)
 {
 	uint64_t wanted = rings->config.wanted_bytes;
 	uint64_t bytes = MAX(RING_BYTES_MIN, (uint64_t)getpagesize());
@@ -218,10 +220,10 @@ static uint64_t choose_bytes(const struct rings *rings)
 }
 
 /* Without CAP_IPC_LOCK the kernel allows little locked memory, so the rings shrink to fit. */
-static bool map_rings(struct rings *rings, const bool *online, GError **error)
+static bool map_rings(struct perf_rings *rings, const bool *online, GError **error)
 {
 	for (uint32_t number = 0; number < rings->cpu_count; number++) {
-		struct cpu_ring *failed = online[number] ? get_cpu(rings, number) : NULL;
+		struct perf_cpu *failed = online[number] ? get_cpu(rings, number) : NULL;
 
 		if (!failed || map_ring(rings, failed) || errno == ENODEV)
 			continue;
@@ -233,7 +235,7 @@ static bool map_rings(struct rings *rings, const bool *online, GError **error)
 				"cannot map a perf ring of %" G_GUINT64_FORMAT
 				" KiB (%s): lower --buffer-size, raise 'ulimit -l' or grant CAP_IPC_LOCK",
 				rings->bytes >> 10, g_strerror(errno));
-		rings_for_each(cpu, rings)
+		perf_rings_for_each(cpu, rings)
 			close_cpu(cpu);
 		rings->bytes /= 2;
 		return map_rings(rings, online, error);
@@ -241,7 +243,8 @@ static bool map_rings(struct rings *rings, const bool *online, GError **error)
 	return true;
 }
 
-bool rings_open(struct rings *rings, const struct rings_config *config, GError **error)
+bool perf_rings_open(struct perf_rings *rings, const struct perf_rings_config *config,
+		     GError **error)
 {
 	char text[CPU_LIST_SIZE];
 	bool marks[CPU_LIMIT];
@@ -255,35 +258,37 @@ bool rings_open(struct rings *rings, const struct rings_config *config, GError *
 		return error_set(error, ERROR_UNSUPPORTED,
 				 "cannot list the CPUs in " CPU_FOLDER ": mount sysfs at /sys");
 	}
-	rings->cpus = g_new0(struct cpu_ring *, rings->cpu_count);
+	rings->cpus = g_new0(struct perf_cpu *, rings->cpu_count);
 	rings->bytes = choose_bytes(rings);
 	if (!map_rings(rings, marks, error))
 		return false;
-	rings_for_each(cpu, rings)
-		if (!config->populate(cpu, error))
+	perf_rings_for_each(cpu, rings)
+		if (!config->open_events(cpu, error))
 			return false;
-	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
-		rings_enable(rings, set);
+	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+		perf_rings_enable(rings, group);
 	rings->checked_ns = clock_now_ns();
 	return true;
 }
 
-void rings_close(struct rings *rings)
+void perf_rings_close(struct perf_rings *rings)
 {
 	if (!rings->config.ops)
 		return;
-	if (rings->closer)
-		g_thread_join(rings->closer);
+	if (rings->has_closer) {
+		worker_stop(&rings->closer);
+		worker_join(&rings->closer, WORKER_UNLIMITED);
+	}
 	for (uint32_t number = 0; number < rings->cpu_count; number++) {
-		struct cpu_ring *cpu = rings->cpus[number];
+		struct perf_cpu *cpu = rings->cpus[number];
 
 		if (!cpu)
 			continue;
 		merge_remove(rings->config.merge, &cpu->ring.stream);
 		close_cpu(cpu);
-		for (unsigned int set = 0; set < RING_SET_COUNT; set++)
-			g_array_unref(cpu->sets[set]);
-		ring_clear(&cpu->ring);
+		for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+			g_array_unref(cpu->groups[group]);
+		perf_ring_clear(&cpu->ring);
 		g_free(cpu);
 	}
 	if (rings->online_fd >= 0)
@@ -291,7 +296,7 @@ void rings_close(struct rings *rings)
 	g_free(rings->cpus);
 }
 
-struct cpu_ring *rings_next(const struct rings *rings, uint32_t from)
+struct perf_cpu *perf_rings_next(const struct perf_rings *rings, uint32_t from)
 {
 	for (; from < rings->cpu_count; from++)
 		if (rings->cpus[from] && rings->cpus[from]->fd >= 0)
@@ -299,23 +304,23 @@ struct cpu_ring *rings_next(const struct rings *rings, uint32_t from)
 	return NULL;
 }
 
-static void reopen(struct rings *rings, struct cpu_ring *cpu)
+static void reopen(struct perf_rings *rings, struct perf_cpu *cpu)
 {
-	if (!map_ring(rings, cpu) || !rings->config.populate(cpu, NULL)) {
+	if (!map_ring(rings, cpu) || !rings->config.open_events(cpu, NULL)) {
 		close_cpu(cpu);
 		return;
 	}
-	for (unsigned int set = 0; set < RING_SET_COUNT; set++)
-		control_set(cpu, set, PERF_EVENT_IOC_ENABLE);
+	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+		ioctl_group(cpu, group, PERF_EVENT_IOC_ENABLE);
 	cpu->ring.interrupted = true;
 }
 
-/* A CPU that went and returned between two polls leaves fds whose time has stopped. */
-static bool has_died(struct cpu_ring *cpu, uint64_t elapsed_ns)
+/* A CPU that went offline and returned between two polls leaves events whose time has stopped. */
+static bool has_died(struct perf_cpu *cpu, uint64_t elapsed_ns)
 {
 	uint64_t old_head = cpu->checked_head, old_enabled_ns = cpu->checked_enabled_ns;
 
-	cpu->checked_head = ring_head(&cpu->ring);
+	cpu->checked_head = perf_ring_head(&cpu->ring);
 	if (cpu->checked_head != old_head)
 		return false;
 	cpu->checked_enabled_ns = read_enabled_ns(cpu);
@@ -325,28 +330,28 @@ static bool has_died(struct cpu_ring *cpu, uint64_t elapsed_ns)
 	return read_enabled_ns(cpu) == cpu->checked_enabled_ns;
 }
 
-static bool is_read(const struct rings *rings, const struct ring *ring)
+static bool is_drained(const struct perf_rings *rings, const struct perf_ring *ring)
 {
 	const struct event *pending;
 
-	return ring->tail == ring_head(ring) &&
+	return ring->tail == perf_ring_head(ring) &&
 	       !merge_pending(rings->config.merge, &ring->stream, &pending);
 }
 
-void rings_tend(struct rings *rings, uint64_t now_ns)
+void perf_rings_follow_hotplug(struct perf_rings *rings, uint64_t now_ns)
 {
 	bool check = now_ns >= rings->checked_ns + CHECK_EVERY_NS;
 	bool online[CPU_LIMIT];
 
 	if (!read_online(rings, online))
 		return;
-	rings_for_each(cpu, rings) {
+	perf_rings_for_each(cpu, rings) {
 		cpu->dead = cpu->dead || !online[cpu->ring.cpu] ||
 			    (check && has_died(cpu, now_ns - rings->checked_ns));
-		if (cpu->dead && is_read(rings, &cpu->ring))
+		if (cpu->dead && is_drained(rings, &cpu->ring))
 			close_cpu(cpu);
-		else if (cpu->ring.losing)
-			cpu_ring_poke(cpu);
+		else if (cpu->ring.in_loss)
+			perf_cpu_interrupt(cpu);
 	}
 	for (uint32_t number = 0; number < rings->cpu_count; number++)
 		if (online[number] && get_cpu(rings, number)->fd < 0)
@@ -355,53 +360,45 @@ void rings_tend(struct rings *rings, uint64_t now_ns)
 		rings->checked_ns = now_ns;
 }
 
-uint64_t rings_poll_in_ns(const struct rings *rings)
+uint64_t perf_rings_poll_in_ns(const struct perf_rings *rings)
 {
 	return CLAMP(rings->bytes / 2 * FILL_NS_PER_BYTE, NS_PER_MS, 10 * NS_PER_MS);
 }
 
-void rings_enable(struct rings *rings, unsigned int set)
+void perf_rings_enable(struct perf_rings *rings, unsigned int group)
 {
-	rings_for_each(cpu, rings)
-		control_set(cpu, set, PERF_EVENT_IOC_ENABLE);
+	perf_rings_for_each(cpu, rings)
+		ioctl_group(cpu, group, PERF_EVENT_IOC_ENABLE);
 }
 
-void rings_disable(struct rings *rings)
+void perf_rings_disable(struct perf_rings *rings)
 {
-	rings_for_each(cpu, rings)
-		for (unsigned int set = 0; set < RING_SET_COUNT; set++)
-			control_set(cpu, set, PERF_EVENT_IOC_DISABLE);
-}
-
-struct closing {
-	GArray *fds;
-	GThread *earlier;
-};
-
-static void *close_slowly(void *context)
-{
-	struct closing *closing = context;
-
-	close_fds(closing->fds);
-	g_array_unref(closing->fds);
-	if (closing->earlier)
-		g_thread_join(closing->earlier);
-	g_free(closing);
-	return NULL;
+	perf_rings_for_each(cpu, rings)
+		for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+			ioctl_group(cpu, group, PERF_EVENT_IOC_DISABLE);
 }
 
 /* The last close of each tracepoint waits for an RCU grace period, tens of milliseconds. */
-void rings_drop(struct rings *rings, unsigned int set)
+static void *run_closer(void *worker)
 {
-	struct closing *closing = g_new(struct closing, 1);
+	for (GArray *fds; (fds = worker_take_job(worker, WORKER_UNLIMITED)); g_array_unref(fds))
+		close_fds(fds);
+	return NULL;
+}
 
-	*closing = (struct closing){ g_array_new(false, false, sizeof(int)), rings->closer };
-	rings_for_each(cpu, rings) {
-		control_set(cpu, set, PERF_EVENT_IOC_DISABLE);
-		g_array_append_vals(closing->fds, cpu->sets[set]->data, cpu->sets[set]->len);
-		g_array_set_size(cpu->sets[set], 0);
+void perf_rings_close_group(struct perf_rings *rings, unsigned int group)
+{
+	if (!rings->has_closer)
+		rings->has_closer = worker_start(&rings->closer, "perf-close", run_closer,
+						 &rings->closer, NULL);
+	perf_rings_for_each(cpu, rings)
+		ioctl_group(cpu, group, PERF_EVENT_IOC_DISABLE);
+	perf_rings_for_each(cpu, rings) {
+		if (rings->has_closer)
+			worker_send(&rings->closer, g_array_copy(cpu->groups[group]),
+				    WORKER_UNLIMITED);
+		else
+			close_fds(cpu->groups[group]);
+		g_array_set_size(cpu->groups[group], 0);
 	}
-	rings->closer = g_thread_try_new("tracetop-close", close_slowly, closing, NULL);
-	if (!rings->closer)
-		close_slowly(closing);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "counter/share.h"
+#include "counter/memfd.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -48,7 +48,7 @@ static int create_file(void)
 static bool map_file(int fd, struct counter_page *page)
 {
 	/*
-	 * The mapping holds this lock, so observers see it go at exit and at exec, and only then.
+	 * The mapping holds this lock, so the kernel releases it at exit and exec, and only then.
 	 */
 	struct flock alive = { .l_type = F_WRLCK };
 
@@ -57,22 +57,22 @@ static bool map_file(int fd, struct counter_page *page)
 		       MAP_FAILED;
 }
 
-void share_open(struct share *share, struct counter_page *page)
+void counter_memfd_open(struct counter_memfd *memfd, struct counter_page *page)
 {
 	struct stat status;
 	int fd = create_file();
 
-	share->fd = -1;
+	memfd->fd = -1;
 	if (fd >= 0 && !fstat(fd, &status) && map_file(fd, page))
-		*share = (struct share){ fd, status.st_dev, status.st_ino };
+		*memfd = (struct counter_memfd){ fd, status.st_dev, status.st_ino };
 	else if (fd >= 0)
 		close(fd);
 	/* A core dump would fill in every hole, and a huge page would too. */
 	madvise(page->rows, sizeof(page->rows), MADV_DONTDUMP);
 	madvise(page, sizeof(*page), MADV_NOHUGEPAGE);
 	fill_header(&page->header);
-	/* Sealed last: observers take a sealed page to have its header. */
-	if (share->fd >= 0)
+	/* Sealed last: observers assume that a sealed page has its header. */
+	if (memfd->fd >= 0)
 		fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
 }
 
@@ -113,12 +113,12 @@ static int reopen(int fd)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Nothing here waits for an observer: the kernel keeps the page in its queue, even past our end. */
-void share_announce(const struct share *share)
+/* Never waits for an observer: the page stays in its socket's queue, even after our exit. */
+void counter_memfd_announce(const struct counter_memfd *memfd)
 {
 	int connection = -1;
 
-	for (unsigned int i = 0; share->fd >= 0 && i < COUNTER_OBSERVERS; i++) {
+	for (unsigned int i = 0; memfd->fd >= 0 && i < COUNTER_OBSERVERS; i++) {
 		struct sockaddr_un address;
 		socklen_t size = counter_observer_address(i, &address);
 		int copy;
@@ -130,8 +130,8 @@ void share_announce(const struct share *share)
 			return;
 		if (connect(connection, (struct sockaddr *)&address, size))
 			continue;
-		copy = reopen(share->fd);
-		send_page(connection, copy < 0 ? share->fd : copy);
+		copy = reopen(memfd->fd);
+		send_page(connection, copy < 0 ? memfd->fd : copy);
 		if (copy >= 0)
 			close(copy);
 		close(connection);
@@ -141,12 +141,12 @@ void share_announce(const struct share *share)
 		close(connection);
 }
 
-void share_close(struct share *share)
+void counter_memfd_close(struct counter_memfd *memfd)
 {
 	struct stat status;
 
-	if (share->fd >= 0 && !fstat(share->fd, &status) && status.st_dev == share->device &&
-	    status.st_ino == share->inode)
-		close(share->fd);
-	share->fd = -1;
+	if (memfd->fd >= 0 && !fstat(memfd->fd, &status) && status.st_dev == memfd->device &&
+	    status.st_ino == memfd->inode)
+		close(memfd->fd);
+	memfd->fd = -1;
 }

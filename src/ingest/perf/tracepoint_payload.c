@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/perf/payload.h"
+#include "ingest/perf/tracepoint_payload.h"
 
 static bool is_integer_size(unsigned int size)
 {
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static struct field integer_field(const struct tep_format_field *format, struct slot slot,
+static struct field integer_field(const struct tep_format_field *format, struct raw_field location,
 				  const uint8_t *raw)
 {
 	if (format->flags & TEP_FIELD_IS_SIGNED)
-		return (struct field){ .type = FIELD_SIGNED, .as_signed = slot_signed(slot, raw) };
+		return (struct field){ .type = FIELD_SIGNED,
+				       .as_signed = raw_field_signed(location, raw) };
 	return (struct field){ .type = FIELD_UNSIGNED,
 			       .hex = format->flags & TEP_FIELD_IS_POINTER,
-			       .as_unsigned = slot_unsigned(slot, raw) };
+			       .as_unsigned = raw_field_unsigned(location, raw) };
 }
 
-/* The library takes arrays of u8, such as addresses, for strings too. */
+/* libtraceevent also marks arrays of u8, such as addresses, as strings. */
 static bool is_text(const struct tep_format_field *format)
 {
 	return (format->flags & TEP_FIELD_IS_STRING) && strstr(format->type, "char") &&
@@ -24,7 +25,7 @@ static bool is_text(const struct tep_format_field *format)
 }
 
 /* `room` is at least 2. What is neither an integer nor an array of them shows as bytes. */
-static uint32_t decode_array(const struct tep_format_field *format, struct slot data,
+static uint32_t decode_array(const struct tep_format_field *format, struct raw_field data,
 			     const uint8_t *raw, struct field *fields, uint32_t room)
 {
 	uint16_t step = is_integer_size(format->elementsize) ? format->elementsize : 1;
@@ -33,7 +34,8 @@ static uint32_t decode_array(const struct tep_format_field *format, struct slot 
 	fields[count++] = (struct field){ .type = FIELD_ARRAY };
 	for (uint32_t at = 0; at + step <= data.size && count < room - 1; at += step)
 		fields[count++] = integer_field(
-			format, (struct slot){ .offset = data.offset + at, .size = step }, raw);
+			format, (struct raw_field){ .offset = data.offset + at, .size = step },
+			raw);
 	fields[count++] = (struct field){ .type = FIELD_END };
 	return count;
 }
@@ -41,7 +43,7 @@ static uint32_t decode_array(const struct tep_format_field *format, struct slot 
 static uint32_t decode_field(const struct tep_format_field *format, const uint8_t *raw,
 			     uint32_t size, struct field *fields, uint32_t room)
 {
-	struct slot data = slot_data(slot_of(format), raw, size);
+	struct raw_field data = raw_field_data(raw_field_of(format), raw, size);
 
 	/* An array of no size takes the rest of the record. */
 	if (!format->size)
@@ -64,7 +66,7 @@ static uint32_t decode_field(const struct tep_format_field *format, const uint8_
 static uint32_t decode(const struct payload_decoder *decoder, const void *data, uint32_t size,
 		       struct field *fields)
 {
-	const struct tep_event *event = ((const struct format_decoder *)decoder)->format;
+	const struct tep_event *event = ((const struct tracepoint_decoder *)decoder)->format;
 	uint32_t count = 0;
 
 	for (const struct tep_format_field *format = event->format.fields;
@@ -80,7 +82,7 @@ static uint32_t decode(const struct payload_decoder *decoder, const void *data, 
 	return count;
 }
 
-struct format_decoder format_decoder_of(const struct tep_event *format)
+struct tracepoint_decoder tracepoint_decoder_of(const struct tep_event *format)
 {
-	return (struct format_decoder){ { decode }, format };
+	return (struct tracepoint_decoder){ { decode }, format };
 }

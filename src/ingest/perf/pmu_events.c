@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/perf/counter_names.h"
+#include "ingest/perf/pmu_events.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@
 static const struct {
 	const char *name;
 	const char *alias;
-	struct counter_kind kind;
+	struct pmu_event kind;
 } counters[] = {
 	{ "page-faults", "faults", SOFT(PAGE_FAULTS) },
 	{ "minor-faults", NULL, SOFT(PAGE_FAULTS_MIN) },
@@ -25,7 +25,7 @@ static const struct {
 	{ "alignment-faults", NULL, SOFT(ALIGNMENT_FAULTS) },
 	{ "emulation-faults", NULL, SOFT(EMULATION_FAULTS) },
 	{ "cpu-clock", NULL, SOFT(CPU_CLOCK) },
-	/* Charged at each switch, the CPU's clock is the thread's. */
+	/* cpu-clock is charged to the outgoing thread at each switch, which makes it task-clock. */
 	{ "task-clock", NULL, SOFT(CPU_CLOCK) },
 	{ "cycles", "cpu-cycles", HARD(CPU_CYCLES) },
 	{ "instructions", NULL, HARD(INSTRUCTIONS) },
@@ -48,15 +48,15 @@ static const char *const accesses[][2] = {
 	{ "prefetches", "prefetch-misses" },
 };
 
-static bool parse_cache(const char *name, struct counter_kind *kind)
+static bool parse_cache(const char *name, struct pmu_event *kind)
 {
 	for (size_t cache = 0; cache < G_N_ELEMENTS(caches); cache++) {
 		for (size_t i = 0; i < 2 * G_N_ELEMENTS(accesses); i++) {
 			g_autofree char *full =
 				g_strjoin("-", caches[cache], accesses[i / 2][i % 2], NULL);
 
-			*kind = (struct counter_kind){ PERF_TYPE_HW_CACHE,
-						       cache | (i / 2) << 8 | (i % 2) << 16 };
+			*kind = (struct pmu_event){ PERF_TYPE_HW_CACHE,
+						    cache | (i / 2) << 8 | (i % 2) << 16 };
 			if (!strcmp(name, full))
 				return true;
 		}
@@ -64,18 +64,18 @@ static bool parse_cache(const char *name, struct counter_kind *kind)
 	return false;
 }
 
-static bool parse_raw(const char *name, struct counter_kind *kind)
+static bool parse_raw(const char *name, struct pmu_event *kind)
 {
 	guint64 config;
 
 	if (name[0] != 'r' ||
 	    !g_ascii_string_to_unsigned(name + 1, 16, 0, G_MAXUINT64, &config, NULL))
 		return false;
-	*kind = (struct counter_kind){ PERF_TYPE_RAW, config };
+	*kind = (struct pmu_event){ PERF_TYPE_RAW, config };
 	return true;
 }
 
-char *counter_names(uint32_t type)
+char *pmu_event_names(uint32_t type)
 {
 	GString *names = g_string_new(NULL);
 
@@ -86,7 +86,7 @@ char *counter_names(uint32_t type)
 	return g_string_free(names, false);
 }
 
-bool counter_kind_parse(const char *name, struct counter_kind *kind, GError **error)
+bool pmu_event_parse(const char *name, struct pmu_event *kind, GError **error)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(counters); i++) {
 		*kind = counters[i].kind;
@@ -96,8 +96,8 @@ bool counter_kind_parse(const char *name, struct counter_kind *kind, GError **er
 	if (parse_cache(name, kind) || parse_raw(name, kind))
 		return true;
 
-	g_autofree char *software = counter_names(PERF_TYPE_SOFTWARE);
-	g_autofree char *hardware = counter_names(PERF_TYPE_HARDWARE);
+	g_autofree char *software = pmu_event_names(PERF_TYPE_SOFTWARE);
+	g_autofree char *hardware = pmu_event_names(PERF_TYPE_HARDWARE);
 
 	return error_set(
 		error, ERROR_USAGE,

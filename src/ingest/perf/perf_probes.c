@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/perf/probes.h"
+#include "ingest/perf/perf_probes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 #define SYSCALL_REGISTERS \
 	(1 << PERF_REG_X86_BX | 1 << PERF_REG_X86_CX | 1 << PERF_REG_X86_SI | 1 << PERF_REG_X86_DI)
 #elif defined(__aarch64__)
-#define SYSCALL_REGISTERS 1 /* any one brings the ABI with it */
+#define SYSCALL_REGISTERS 1 /* sampling any register also gives the ABI */
 #else
 #define SYSCALL_REGISTERS 0
 #endif
@@ -24,12 +24,12 @@
 		"irq_vectors:" name "_entry", PROBE_VECTOR_ENTER, CAPABILITY_IRQS, true, "vector" \
 	}
 
-/* They are enabled in this order: an end before its beginning, so that nothing stays open. */
-static const struct probe_spec {
+/* Probes are enabled in this order: each exit before its entry, so that no entry lacks its exit. */
+static const struct perf_probe_spec {
 	const char *name;
-	enum probe_kind kind;
+	enum perf_probe_kind kind;
 	uint32_t capability;
-	bool optional; /* the ability holds without it */
+	bool optional; /* the capability does not depend on it */
 	const char *fields;
 } specs[] = {
 	{ "sched:sched_switch", PROBE_SWITCH, CAPABILITY_SCHED, false,
@@ -74,37 +74,37 @@ static const struct probe_spec {
 
 G_STATIC_ASSERT(G_N_ELEMENTS(specs) <= PROBE_LIMIT);
 
-static bool place_field(struct probe *probe, struct tep_event *format, const char *name,
-			struct slot *slot)
+static bool locate_field(struct perf_probe *probe, struct tep_event *format, const char *name,
+			 struct raw_field *location)
 {
 	const struct tep_format_field *field = tep_find_any_field(format, name);
 
 	if (!field)
 		return false;
-	*slot = slot_of(field);
-	probe->size = MAX(probe->size, slot->offset + slot->size);
+	*location = raw_field_of(field);
+	probe->size = MAX(probe->size, location->offset + location->size);
 	return true;
 }
 
-/* On failure `lack` gets what is missing. */
-static bool resolve(struct probe *probe, const struct probe_spec *spec, struct tracefs *tracefs,
-		    char **lack)
+/* On failure `missing` names the tracepoint or field that is missing. */
+static bool resolve(struct perf_probe *probe, const struct perf_probe_spec *spec,
+		    struct tracefs *tracefs, char **missing)
 {
 	struct tep_event *format = tracefs_format(tracefs, spec->name);
-	g_auto(GStrv) fields = g_strsplit(spec->fields, " ", PROBE_SLOTS);
+	g_auto(GStrv) names = g_strsplit(spec->fields, " ", PROBE_FIELD_LIMIT);
 
-	*probe = (struct probe){ .name = spec->name,
-				 .kind = spec->kind,
-				 .capability = spec->capability };
+	*probe = (struct perf_probe){ .name = spec->name,
+				      .kind = spec->kind,
+				      .capability = spec->capability };
 	if (!format || format->id > UINT16_MAX ||
-	    !place_field(probe, format, "common_pid", &probe->tid)) {
-		*lack = g_strdup_printf("the tracepoint %s", spec->name);
+	    !locate_field(probe, format, "common_pid", &probe->tid)) {
+		*missing = g_strdup_printf("the tracepoint %s", spec->name);
 		return false;
 	}
 	probe->id = format->id;
-	for (size_t i = 0; fields[i]; i++) {
-		if (!place_field(probe, format, fields[i], &probe->slots[i])) {
-			*lack = g_strdup_printf("the field %s of %s", fields[i], spec->name);
+	for (size_t i = 0; names[i]; i++) {
+		if (!locate_field(probe, format, names[i], &probe->fields[i])) {
+			*missing = g_strdup_printf("the field %s of %s", names[i], spec->name);
 			return false;
 		}
 	}
@@ -129,28 +129,29 @@ static bool has_fred(void)
 #endif
 }
 
-bool probes_find(struct probes *probes, GError **error)
+bool perf_probes_find(struct perf_probes *probes, GError **error)
 {
 	struct tracefs *tracefs = tracefs_open(error);
-	struct probe found[G_N_ELEMENTS(specs)];
-	uint32_t count = 0, lacking = 0;
+	struct perf_probe found[G_N_ELEMENTS(specs)];
+	uint32_t count = 0, missing_capabilities = 0;
 
 	if (!tracefs)
 		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(specs) && !(lacking & CAPABILITY_SCHED); i++) {
-		g_autofree char *lack = NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(specs) && !(missing_capabilities & CAPABILITY_SCHED);
+	     i++) {
+		g_autofree char *missing = NULL;
 
-		if (resolve(&found[count], &specs[i], tracefs, &lack))
+		if (resolve(&found[count], &specs[i], tracefs, &missing))
 			count++;
 		else if (!specs[i].optional)
-			lacking |= specs[i].capability;
-		if (lacking & CAPABILITY_SCHED)
+			missing_capabilities |= specs[i].capability;
+		if (missing_capabilities & CAPABILITY_SCHED)
 			g_set_error(error, TRACETOP_ERROR, ERROR_UNSUPPORTED,
-				    "this kernel lacks %s: use Linux 4.4 or later", lack);
+				    "this kernel lacks %s: use Linux 4.4 or later", missing);
 	}
 	tracefs_close(tracefs);
 	for (uint32_t i = 0; i < count; i++) {
-		if (found[i].capability & lacking)
+		if (found[i].capability & missing_capabilities)
 			continue;
 		probes->list[probes->count++] = found[i];
 		probes->by_id[found[i].id] = probes->count;
@@ -159,46 +160,47 @@ bool probes_find(struct probes *probes, GError **error)
 	}
 	probes->old_states = has_old_states();
 	probes->fred = has_fred();
-	return !(lacking & CAPABILITY_SCHED);
+	return !(missing_capabilities & CAPABILITY_SCHED);
 }
 
-bool probes_open(const struct probes *probes, struct cpu_ring *cpu, enum probe_set set,
-		 GError **error)
+bool perf_probes_open(const struct perf_probes *probes, struct perf_cpu *cpu,
+		      enum perf_probe_group group, GError **error)
 {
-	for (const struct probe *probe = probes->list; probe < probes->list + probes->count;
+	for (const struct perf_probe *probe = probes->list; probe < probes->list + probes->count;
 	     probe++) {
 		struct perf_event_attr attr =
-			ring_attr(PERF_TYPE_TRACEPOINT, probe->id, PERF_SAMPLE_RAW);
+			perf_sampling_attr(PERF_TYPE_TRACEPOINT, probe->id, PERF_SAMPLE_RAW);
 
-		if ((probe->capability == CAPABILITY_SYSCALLS) != (set == SET_SYSCALLS))
+		if ((probe->capability == CAPABILITY_SYSCALLS) != (group == GROUP_SYSCALLS))
 			continue;
 		if (probe->kind == PROBE_SYSCALL_ENTER && SYSCALL_REGISTERS) {
 			attr.sample_type |= PERF_SAMPLE_REGS_USER;
 			attr.sample_regs_user = SYSCALL_REGISTERS;
 		}
-		if (cpu_ring_add(cpu, set, &attr, -1) < 0)
+		if (perf_cpu_open_event(cpu, group, &attr, -1) < 0)
 			return perf_fail(error, probe->name);
 	}
 	return true;
 }
 
 /* The kernel serves the newest event of a tracepoint first, so the stack precedes its switch. */
-bool probes_open_stacks(const struct probes *probes, struct cpu_ring *cpu, int32_t root_tid)
+bool perf_probes_open_stacks(const struct perf_probes *probes, struct perf_cpu *cpu,
+			     int32_t global_tid)
 {
 	struct perf_event_attr attr =
-		ring_attr(PERF_TYPE_TRACEPOINT, probes->list[0].id, PERF_SAMPLE_CALLCHAIN);
+		perf_sampling_attr(PERF_TYPE_TRACEPOINT, probes->list[0].id, PERF_SAMPLE_CALLCHAIN);
 	char filter[64];
 
 	attr.exclude_callchain_user = 1;
-	snprintf(filter, sizeof(filter), "prev_pid == %d && prev_state & 131", root_tid);
+	snprintf(filter, sizeof(filter), "prev_pid == %d && prev_state & 131", global_tid);
 
-	int fd = cpu_ring_add(cpu, SET_STACKS, &attr, -1);
+	int fd = perf_cpu_open_event(cpu, GROUP_STACKS, &attr, -1);
 
 	return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter);
 }
 
-bool probes_is_compat(const struct probes *probes G_GNUC_UNUSED, struct raw_record raw,
-		      const int32_t args[2] G_GNUC_UNUSED)
+bool perf_probes_is_compat(const struct perf_probes *probes G_GNUC_UNUSED, struct raw_record raw,
+			   const int32_t args[2] G_GNUC_UNUSED)
 {
 	if (!raw.after_count || raw.after[0] != PERF_SAMPLE_REGS_ABI_64)
 		return raw.after_count && raw.after[0] == PERF_SAMPLE_REGS_ABI_32;
@@ -227,7 +229,7 @@ bool probes_is_compat(const struct probes *probes G_GNUC_UNUSED, struct raw_reco
 #endif
 }
 
-enum task_state probes_task_state(bool old_states, uint64_t state)
+enum task_state perf_task_state(bool old_states, uint64_t state)
 {
 	enum {
 		UNINTERRUPTIBLE = 2,
@@ -240,7 +242,7 @@ enum task_state probes_task_state(bool old_states, uint64_t state)
 		OLD_NOLOAD = 1024
 	};
 
-	/* The mark of preemption was the first bit not in use, which moved up twice. */
+	/* The preempted flag is the first unused state bit, which moved twice before Linux 4.14. */
 	if (!state ||
 	    (old_states ? state == 1024 || state == 2048 || state == 4096 : state & PREEMPTED))
 		return TASK_RUNNABLE;

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: MIT */
+/* Decodes the raw_syscalls tracepoints, and applies each call to the thread's fd table. */
+#include <sched.h>
+
+#include "ingest/perf/perf_decoder.h"
+
+#define CLOSE_RANGE_ONLY_MARKS 4 /* CLOSE_RANGE_CLOEXEC */
+
+static uint32_t use_fd(struct perf_decoder *decoder, const struct perf_record *record, int32_t fd,
+		       enum file_kind kind)
+{
+	struct perf_fd_use user = { perf_thread_fds(&decoder->threads, record->thread),
+				    record->thread->local_tid, record->cpu, record->time_ns };
+
+	/* While a CPU is losing records, the fd may have been closed there unseen. */
+	return decoder->lossy_cpus ? 0 : perf_files_handle(&user, fd, kind);
+}
+
+static const struct perf_syscall *find_syscall(struct perf_decoder *decoder,
+					       const struct perf_record *record)
+{
+	bool compat = perf_probes_is_compat(&decoder->probes, record->raw, record->thread->args);
+	int number = record_number(record, 0);
+	const struct perf_syscall *kind = perf_syscalls_find(&decoder->calls, compat, number);
+	char *name = NULL;
+
+	if (G_LIKELY(kind))
+		return kind;
+	kind = perf_syscalls_find_high(&decoder->calls, compat, number, &name);
+	if (name)
+		perf_decoder_push_name(decoder, record, NAME_SYSCALL, kind->id, name);
+	return kind;
+}
+
+static void unshare_fds(struct perf_decoder *decoder, struct perf_thread *thread)
+{
+	struct fd_map *shared = perf_thread_fds(&decoder->threads, thread);
+
+	perf_thread_set_fds(&decoder->threads, thread, fd_map_new(&decoder->fds, shared));
+}
+
+/* Runs at the syscall's entry, since the kernel may close the fd at any time after that. */
+static void close_fds(struct perf_decoder *decoder, struct perf_thread *thread)
+{
+	const int32_t *args = thread->args;
+
+	if (thread->call->fd_effect == EFFECT_CLOSE_RANGE && args[2] & 2 /* CLOSE_RANGE_UNSHARE */)
+		unshare_fds(decoder, thread);
+
+	struct fd_map *table = perf_thread_fds(&decoder->threads, thread);
+
+	if (thread->call->fd_effect == EFFECT_CLOSE)
+		fd_map_close(table, args[0], args[0]);
+	else if (thread->call->fd_effect == EFFECT_CLOSE_RANGE &&
+		 !(args[2] & CLOSE_RANGE_ONLY_MARKS))
+		fd_map_close(table, args[0], args[1]);
+	else if (thread->call->fd_effect == EFFECT_DUP_TO && args[0] != args[1])
+		fd_map_close(table, args[1], args[1]);
+}
+
+void perf_decode_syscall_enter(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct perf_thread *thread = record->thread;
+	struct raw_field arg = record->probe->fields[1];
+
+	if (!thread || !decoder->syscalls)
+		return;
+	arg.size /= 6;
+	for (size_t i = 0; i < G_N_ELEMENTS(thread->args); i++, arg.offset += arg.size)
+		thread->args[i] = raw_field_unsigned(arg, record->raw.data);
+	thread->call = find_syscall(decoder, record);
+
+	struct syscall_traits traits = thread->call->traits;
+	enum file_kind kind = traits.reason == REASON_NETWORK ? FILE_SOCKET : FILE_UNKNOWN;
+	struct call call = { .id = thread->call->id, .has_args = true };
+
+	memcpy(call.args, thread->args, sizeof(call.args));
+	if (traits.in_arg != SYSCALL_NO_FD)
+		call.in_file = use_fd(decoder, record, call.args[traits.in_arg], kind);
+	if (traits.out_arg != SYSCALL_NO_FD)
+		call.out_file = use_fd(decoder, record, call.args[traits.out_arg], kind);
+	if (thread->call->fd_effect)
+		close_fds(decoder, thread);
+	record_push(decoder, record, EVENT_SYSCALL_ENTER)->call = call;
+}
+
+static void apply_fd_effect(struct perf_decoder *decoder, const struct perf_record *record,
+			    int32_t result)
+{
+	struct perf_thread *thread = record->thread;
+	struct fd_map *table = perf_thread_fds(&decoder->threads, thread);
+
+	switch (thread->call->fd_effect) {
+	case EFFECT_OPEN:
+	case EFFECT_SOCKET:
+		/*
+		 * Start the look-up now, so that the path is known even if the fd is soon closed.
+		 */
+		fd_map_close(table, result, result);
+		use_fd(decoder, record, result,
+		       thread->call->fd_effect == EFFECT_SOCKET ? FILE_SOCKET : FILE_UNKNOWN);
+		break;
+	case EFFECT_DUP:
+	case EFFECT_DUP_TO:
+		if (result == thread->args[0])
+			break;
+		fd_map_dup(table, thread->args[0], result);
+		use_fd(decoder, record, result, FILE_UNKNOWN);
+		break;
+	case EFFECT_UNSHARE:
+		if (thread->args[0] & CLONE_FILES)
+			unshare_fds(decoder, thread);
+		break;
+	case EFFECT_URING:
+		fd_map_invalidate(table);
+		break;
+	default:
+		break;
+	}
+}
+
+void perf_decode_syscall_exit(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct perf_thread *thread = record->thread;
+
+	if (!thread || !decoder->syscalls)
+		return;
+
+	struct event *event = record_push(decoder, record, EVENT_SYSCALL_EXIT);
+
+	event->result.id = thread->call ? thread->call->id : SYSCALL_UNKNOWN;
+	event->result.value = record_number(record, 0);
+	event->result.message_bytes = -1;
+	if (thread->call && event->result.value >= 0) {
+		decoder->fds.renames += !!(thread->call->traits.flags & SYSCALL_RENAMES);
+		if (thread->call->fd_effect)
+			apply_fd_effect(decoder, record, event->result.value);
+	}
+	thread->call = NULL;
+}

@@ -1,0 +1,501 @@
+/* SPDX-License-Identifier: MIT */
+/* Dispatches perf samples, and decodes the tracepoints of threads and the scheduler. */
+#include "ingest/perf/perf_decoder.h"
+
+#include <sched.h>
+
+#define KTHREADD 2
+#define STACK_DEPTH 128
+
+static const char *copy_comm(struct perf_decoder *decoder, const struct perf_record *record,
+			     unsigned int field)
+{
+	return record_text(record, field, backlog_room(&decoder->backlog, COMM_SIZE), COMM_SIZE);
+}
+
+static struct event *push_task_info(struct perf_decoder *decoder, const struct perf_record *record,
+				    enum event_type type, struct task_info info)
+{
+	struct event *event = record_push(decoder, record, type);
+
+	event->flags = EVENT_UNCOUNTED;
+	event->thread = memcpy(backlog_room(&decoder->backlog, sizeof(info)), &info, sizeof(info));
+	return event;
+}
+
+void perf_decoder_push_name(struct perf_decoder *decoder, const struct perf_record *record,
+			    enum name_space space, uint64_t id, char *text)
+{
+	struct event *event = record_push(decoder, record, EVENT_NAME);
+
+	event->flags = EVENT_UNCOUNTED;
+	event->cpu = EVENT_NO_CPU;
+	event->naming.space = space;
+	event->naming.id = id;
+	event->naming.text = backlog_own(&decoder->backlog, text);
+}
+
+/* sched_switch has no policy, so the kernel is asked for it when the priority changes. */
+static uint8_t policy_of(struct perf_thread *thread, int16_t prio)
+{
+	if (G_LIKELY(thread->policy_prio == prio))
+		return thread->policy;
+
+	int policy = thread->local_tid > 0 ? sched_getscheduler(thread->local_tid) : -1;
+	int plain = policy & ~SCHED_RESET_ON_FORK;
+	bool changed_since = (plain == SCHED_FIFO || plain == SCHED_RR) && prio >= 100;
+
+	/* A normal policy at a real-time priority is priority inheritance, or a later change. */
+	changed_since |= plain != SCHED_FIFO && plain != SCHED_RR && prio < 100;
+	thread->policy = policy < 0 || changed_since ? POLICY_UNKNOWN : plain;
+	thread->policy_prio = prio;
+	return thread->policy;
+}
+
+static void decode_switch(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	int32_t next_global_tid = record_number(record, 3);
+	struct perf_thread *next =
+		next_global_tid > 0 ? perf_threads_get(&decoder->threads, next_global_tid) : NULL;
+	int16_t prio = record_number(record, 4);
+	struct event *event = record_push(decoder, record, EVENT_SWITCH);
+
+	event->sw = (struct switch_event){
+		.prev_tid = record->thread ? record->thread->id : 0,
+		.prev_state = perf_task_state(decoder->probes.old_states, record_number(record, 1)),
+		.prev_comm = copy_comm(decoder, record, 2),
+		.next_tid = next ? next->id : 0,
+		.next_pid = next ? perf_threads_id_of_local(&decoder->threads, next->local_pid)
+				 : ID_UNKNOWN,
+		.next_prio = prio,
+		.next_policy = next ? policy_of(next, prio) : POLICY_UNKNOWN,
+		.next_comm = copy_comm(decoder, record, 5),
+		.file_kind = FILE_UNKNOWN,
+		.syscall = SYSCALL_UNKNOWN,
+	};
+	decoder->cpus[record->cpu].global_tid = next_global_tid;
+	if (record->thread && event->sw.prev_state == TASK_DEAD)
+		perf_threads_remove(&decoder->threads, record->thread);
+}
+
+/*
+ * Pushes an event about the thread in field 0. In a pid namespace it returns NULL for a thread that
+ * has not run yet, whose id in events is not known.
+ */
+static struct event *push_task_event(struct perf_decoder *decoder, const struct perf_record *record,
+				     enum event_type type)
+{
+	int32_t tid = record_number(record, 0);
+
+	if (decoder->threads.namespaced) {
+		const struct perf_thread *thread = perf_threads_find(&decoder->threads, tid);
+
+		if (!thread)
+			return NULL;
+		tid = thread->id;
+	}
+
+	struct event *event = record_push(decoder, record, type);
+
+	event->task.tid = tid;
+	event->task.cpu = EVENT_NO_CPU;
+	return event;
+}
+
+static uint16_t record_cpu(const struct perf_record *record, unsigned int field)
+{
+	uint64_t cpu = record_number(record, field);
+
+	return cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
+}
+
+static void decode_wake_or_migrate(struct perf_decoder *decoder, const struct perf_record *record,
+				   enum event_type type)
+{
+	struct event *event = push_task_event(decoder, record, type);
+
+	if (!event)
+		return;
+	event->task.cpu = record_cpu(record, 1);
+	if (type == EVENT_WAKE)
+		event->task.comm = copy_comm(decoder, record, 2);
+}
+
+static void decode_rename(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct event *event = push_task_event(decoder, record, EVENT_RENAME);
+
+	if (event)
+		event->task.comm = copy_comm(decoder, record, 1);
+}
+
+static void decode_new_task(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct perf_threads *threads = &decoder->threads;
+	struct perf_thread *parent = record->thread,
+			   *child = perf_threads_get(threads, record_number(record, 0));
+	uint64_t flags = raw_field_unsigned(record->probe->fields[1], record->raw.data);
+	struct task_info info;
+
+	if (!parent || child == parent)
+		return;
+	if (!threads->namespaced)
+		child->local_pid = flags & CLONE_THREAD ? parent->local_pid : child->global_tid;
+	child->exiting = child->took_leader_tid = false;
+	child->call = NULL;
+	child->policy_prio = PRIO_UNKNOWN;
+	if (decoder->syscalls)
+		perf_thread_set_fds(
+			threads, child,
+			flags & CLONE_FILES
+				? fd_map_ref(perf_thread_fds(threads, parent))
+				: fd_map_new(&decoder->fds, perf_thread_fds(threads, parent)));
+
+	info = perf_thread_info(threads, child);
+	record_text(record, 2, info.comm, COMM_SIZE);
+	info.start_ns = record->time_ns;
+	info.flags = parent->global_tid == KTHREADD ? THREAD_KERNEL : 0;
+	if (!(flags & (CLONE_THREAD | CLONE_PARENT))) {
+		info.local_ppid = parent->local_pid;
+		info.ppid = perf_threads_id_of_local(threads, parent->local_pid);
+	}
+	/* With CLONE_INTO_CGROUP (bit 33) or CLONE_PARENT, only /proc has the cgroup or parent. */
+	if (flags & (UINT64_C(1) << 33 | CLONE_PARENT))
+		proc_listing_request(&decoder->listing, child->local_tid);
+	g_free(child->fork_info);
+	child->fork_info = g_memdup2(&info, sizeof(info));
+}
+
+static void decode_wake_new(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct perf_thread *child = perf_threads_get(&decoder->threads, record_number(record, 0));
+	g_autofree struct task_info *fork_info = g_steal_pointer(&child->fork_info);
+	struct task_info info = fork_info ? *fork_info : perf_thread_info(&decoder->threads, child);
+
+	if (!fork_info)
+		proc_listing_request(&decoder->listing, child->local_tid);
+	info.cpu = record_cpu(record, 1);
+	push_task_info(decoder, record, EVENT_FORK, info)->flags = 0;
+}
+
+static struct event *push_exec(struct perf_decoder *decoder, const struct perf_record *record,
+			       const struct perf_thread *thread, int32_t old_id)
+{
+	struct event *event = record_push(decoder, record, EVENT_EXEC);
+
+	event->exec.tid = thread->id;
+	event->exec.old_tid = old_id;
+	return event;
+}
+
+static void decode_exec(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct perf_thread *thread = record->thread;
+	int32_t old_global_tid = record_number(record, 0), old_id = thread->id;
+	struct perf_thread *old = old_global_tid == thread->global_tid || thread->took_leader_tid
+					  ? NULL
+					  : perf_threads_find(&decoder->threads, old_global_tid);
+
+	if (old) {
+		old_id = old->id;
+		perf_threads_remove(&decoder->threads, old);
+	}
+
+	struct event *event = push_exec(decoder, record, thread, old_id);
+
+	if (!decoder->probes.has_rename) {
+		char path[PATH_MAX];
+		const char *slash = strrchr(record_text(record, 1, path, sizeof(path)), '/');
+		char *comm = memset(backlog_room(&decoder->backlog, COMM_SIZE), 0, COMM_SIZE);
+
+		g_strlcpy(comm, slash ? slash + 1 : path, COMM_SIZE);
+		event->exec.comm = comm;
+	}
+	thread->exiting = thread->took_leader_tid = false;
+	/* Which fds were close-on-exec is not known, so start with an empty table. */
+	perf_thread_set_fds(&decoder->threads, thread, fd_map_new(&decoder->fds, NULL));
+}
+
+static void decode_cgroup(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	int32_t global_tid = record_number(record, 0);
+	const struct perf_thread *thread = perf_threads_find(&decoder->threads, global_tid);
+	char path[PATH_MAX];
+
+	if (record_number(record, 1) || (!thread && decoder->threads.namespaced))
+		return;
+	/*
+	 * /proc says whether the whole process moved, and gives the path in our cgroup namespace.
+	 */
+	proc_listing_request_process(&decoder->listing, thread ? thread->local_tid : global_tid);
+	if (!decoder->procfs.root_cgroups)
+		return;
+
+	uint64_t id = proc_cgroup_id(record_text(record, 2, path, sizeof(path)));
+
+	perf_decoder_push_name(decoder, record, NAME_CGROUP, id, g_strdup(path));
+
+	struct event *event = record_push(decoder, record, EVENT_CGROUP);
+
+	event->cgroup.tid = thread ? thread->id : global_tid;
+	event->cgroup.whole_process = !thread || thread->local_pid == ID_UNKNOWN ||
+				      thread->local_pid == thread->local_tid;
+	event->cgroup.id = id;
+}
+
+/*
+ * A non-leader thread in execve takes its leader's tid well before sched_process_exec fires. This
+ * detects that: the current tid changes to the leader's without a switch.
+ */
+static bool detect_tid_exchange(struct perf_decoder *decoder, struct perf_record *record,
+				int32_t global_tid, const struct perf_sample_id *id)
+{
+	struct perf_thread *last =
+		perf_threads_find(&decoder->threads, decoder->cpus[record->cpu].global_tid);
+	const struct perf_thread *leader = perf_threads_find(&decoder->threads, global_tid);
+
+	if (!last || last->exiting || id->local_pid <= 0 || id->local_tid != id->local_pid ||
+	    last->local_pid != id->local_pid || (leader && leader->has_run && !leader->exiting))
+		return false;
+
+	int32_t old_id = last->id;
+
+	perf_threads_exchange_tids(&decoder->threads, last, global_tid);
+	last->took_leader_tid = true;
+	record->thread = last;
+	push_exec(decoder, record, last, old_id)->flags = EVENT_UNCOUNTED;
+	return true;
+}
+
+/* Sets record->thread from common_pid. Pushes EVENT_CURRENT if no switch announced that thread. */
+static void find_current(struct perf_decoder *decoder, struct perf_record *record,
+			 const struct perf_sample_id *id)
+{
+	struct perf_decoder_cpu *cpu = &decoder->cpus[record->cpu];
+	int32_t global_tid = raw_field_signed(record->probe->tid, record->raw.data);
+	bool expected = global_tid == cpu->global_tid;
+
+	if (G_UNLIKELY(!expected) && global_tid > 0)
+		expected = detect_tid_exchange(decoder, record, global_tid, id);
+	cpu->global_tid = global_tid;
+
+	struct perf_thread *thread = record->thread =
+		global_tid > 0 ? perf_threads_get(&decoder->threads, global_tid) : NULL;
+
+	if (thread && id->local_pid > 0)
+		thread->local_pid = id->local_pid;
+	if (G_UNLIKELY(!expected))
+		push_task_info(decoder, record, EVENT_CURRENT,
+			       thread ? perf_thread_info(&decoder->threads, thread)
+				      : task_info_of(0));
+	if (!thread)
+		return;
+	thread->has_run = true;
+	if (G_UNLIKELY(thread->ids_unreported))
+		push_task_info(decoder, record, EVENT_THREAD,
+			       perf_thread_info(&decoder->threads, thread));
+	thread->ids_unreported = false;
+}
+
+static void decode_stack(struct perf_decoder *decoder, const struct perf_sample *sample,
+			 uint16_t cpu, uint64_t time_ns)
+{
+	uint64_t words = (sample->header.size - sizeof(*sample)) / sizeof(uint64_t) - 1;
+	struct event *event = backlog_push(&decoder->backlog, EVENT_STACK, time_ns, cpu);
+	uint64_t *addresses = backlog_room(&decoder->backlog, STACK_DEPTH * sizeof(uint64_t));
+
+	event->flags = EVENT_UNCOUNTED;
+	event->stack.addresses = addresses;
+	for (uint64_t i = 0; i < MIN(sample->rest[0], words) && event->stack.depth < STACK_DEPTH;
+	     i++)
+		if (sample->rest[1 + i] < (uint64_t)PERF_CONTEXT_MAX)
+			addresses[event->stack.depth++] = sample->rest[1 + i];
+}
+
+static void dispatch(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	switch ((enum perf_probe_kind)record->probe->kind) {
+	case PROBE_SWITCH:
+		return decode_switch(decoder, record);
+	case PROBE_WAKING:
+		return decode_wake_or_migrate(decoder, record, EVENT_WAKE);
+	case PROBE_MIGRATE:
+		return decode_wake_or_migrate(decoder, record, EVENT_MIGRATE);
+	case PROBE_NEW_TASK:
+		return decode_new_task(decoder, record);
+	case PROBE_WAKE_NEW:
+		return decode_wake_new(decoder, record);
+	case PROBE_RENAME:
+		return decode_rename(decoder, record);
+	case PROBE_CGROUP:
+		return decode_cgroup(decoder, record);
+	case PROBE_EXEC:
+		if (record->thread)
+			decode_exec(decoder, record);
+		break;
+	case PROBE_EXIT:
+		if (record->thread) {
+			struct event *event = record_push(decoder, record, EVENT_EXIT);
+
+			event->task.tid = record->thread->id;
+			event->task.cpu = EVENT_NO_CPU;
+			record->thread->exiting = true;
+		}
+		break;
+	case PROBE_RECLAIM_BEGIN:
+	case PROBE_RECLAIM_END:
+		record_push(decoder, record,
+			    record->probe->kind == PROBE_RECLAIM_END ? EVENT_RECLAIM_END
+								     : EVENT_RECLAIM_BEGIN);
+		break;
+	case PROBE_IRQ_ENTER ... PROBE_VECTOR_EXIT:
+		return perf_decode_irq(decoder, record);
+	case PROBE_BLOCK_GET ... PROBE_BLOCK_COMPLETE:
+		return perf_decode_block(decoder, record);
+	case PROBE_SYSCALL_ENTER:
+		return perf_decode_syscall_enter(decoder, record);
+	case PROBE_SYSCALL_EXIT:
+		return perf_decode_syscall_exit(decoder, record);
+	}
+}
+
+/* Counts records for the governor, except those that tracetop's own start causes. */
+static void count_records(struct perf_decoder *decoder, const struct event *event, bool syscalls,
+			  uint64_t count)
+{
+	struct perf_decoder_cpu *cpu = &decoder->cpus[event->cpu];
+
+	if (event->time_ns > decoder->begin_ns)
+		*(syscalls ? &cpu->syscall_records : &cpu->records) += count;
+}
+
+static void decode_sample(struct perf_decoder *decoder, const struct event *event)
+{
+	const struct perf_sample *sample = event->payload.data;
+	struct perf_record record = { .time_ns = event->time_ns, .cpu = event->cpu };
+
+	if (G_UNLIKELY(sample_is_stack(sample)))
+		return decode_stack(decoder, sample, event->cpu, event->time_ns);
+	record.raw = perf_sample_raw(sample, 0);
+	record.probe = perf_probes_identify(&decoder->probes, record.raw);
+	if (G_UNLIKELY(!record.probe || sample->id.time_ns < decoder->enabled_ns))
+		return;
+	count_records(decoder, event, record.probe->capability == CAPABILITY_SYSCALLS, 1);
+	find_current(decoder, &record, &sample->id);
+	dispatch(decoder, &record);
+}
+
+static void forward_event(struct perf_decoder *decoder, const struct event *event)
+{
+	struct event *copy = backlog_push(&decoder->backlog, event->type, 0, 0);
+
+	*copy = *event;
+	/* The kernel reports the last loss only after the capture has stopped. */
+	copy->time_ns = MIN(event->time_ns, decoder->stopped_ns);
+	if (event->type == EVENT_CAPTURE) {
+		decoder->syscalls = event->capture.capabilities & CAPABILITY_SYSCALLS;
+	} else if (event->type == EVENT_LOSS_BEGIN) {
+		decoder->cpus[event->cpu].global_tid = ID_UNKNOWN;
+		decoder->lossy_cpus++;
+	} else if (event->type == EVENT_LOSS_END) {
+		decoder->lossy_cpus--;
+		count_records(decoder, event, decoder->syscalls, event->value);
+		decoder->listing.wanted = true;
+	} else {
+		return;
+	}
+	perf_threads_forget_syscalls(&decoder->threads);
+}
+
+void perf_decoder_consume(void *context, const struct event *events, uint32_t count)
+{
+	struct perf_decoder *decoder = context;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (G_UNLIKELY(event->time_ns > decoder->fds.due_ns))
+			perf_files_confirm(&decoder->fds, event->time_ns);
+		backlog_reserve(&decoder->backlog);
+		if (G_LIKELY(event->type == EVENT_OTHER))
+			decode_sample(decoder, event);
+		else
+			forward_event(decoder, event);
+	}
+	decoder->decoded_ns = events[count - 1].time_ns;
+}
+
+static uint32_t wrap_sample(struct perf_ring *ring, const struct perf_sample *sample,
+			    struct event *event)
+{
+	event->time_ns = sample->id.time_ns;
+	event->type = EVENT_OTHER;
+	event->cpu = ring->cpu;
+	event->payload.data = sample;
+	return 1;
+}
+
+static uint32_t wrap_loss(struct perf_ring *ring, bool ended, uint64_t count, uint64_t time_ns,
+			  struct event *event)
+{
+	*event = (struct event){ .time_ns = time_ns,
+				 .type = ended ? EVENT_LOSS_END : EVENT_LOSS_BEGIN,
+				 .flags = EVENT_UNCOUNTED,
+				 .cpu = ring->cpu,
+				 .value = count };
+	return 1;
+}
+
+const struct perf_ring_ops perf_decoder_ring_ops = { .decode = wrap_sample, .loss = wrap_loss };
+
+static void scan_sample(struct perf_decoder *decoder, struct perf_decoder_cpu *cpu,
+			const struct perf_sample *sample)
+{
+	struct perf_record record = { .raw = perf_sample_raw(sample, 0) };
+
+	record.probe =
+		sample_is_stack(sample) ? NULL : perf_probes_identify(&decoder->probes, record.raw);
+	if (!record.probe)
+		return;
+	perf_threads_link_ids(&decoder->threads,
+			      raw_field_signed(record.probe->tid, record.raw.data),
+			      sample->id.local_pid, sample->id.local_tid);
+	if (record.probe->kind == PROBE_SWITCH) {
+		cpu->next_global_tid = record_number(&record, 3);
+		cpu->child_tid = ID_UNKNOWN;
+	} else if (record.probe->kind == PROBE_NEW_TASK) {
+		perf_threads_link_ids(&decoder->threads, record_number(&record, 0), cpu->child_pid,
+				      cpu->child_tid);
+		cpu->child_tid = ID_UNKNOWN;
+	}
+}
+
+/*
+ * Pairs global tids from tracepoints with local ones from perf's side-band records.
+ * PERF_RECORD_SWITCH_CPU_WIDE follows sched_switch, and PERF_RECORD_FORK precedes task_newtask.
+ */
+static void scan_record(struct perf_ring *ring, const struct perf_event_header *header)
+{
+	struct perf_decoder *decoder = ring->owner;
+	struct perf_decoder_cpu *cpu = &decoder->cpus[ring->cpu];
+	const int32_t *ids = (const int32_t *)(header + 1);
+
+	if (header->size < sizeof(struct perf_sample))
+		return;
+	if (header->type == PERF_RECORD_SAMPLE) {
+		scan_sample(decoder, cpu, (const void *)header);
+	} else if (header->type == PERF_RECORD_FORK) {
+		cpu->child_pid = ids[0];
+		cpu->child_tid = ids[2];
+	} else if (header->type != PERF_RECORD_EXIT) {
+		if (header->type == PERF_RECORD_SWITCH_CPU_WIDE &&
+		    header->misc & PERF_RECORD_MISC_SWITCH_OUT)
+			perf_threads_link_ids(&decoder->threads, cpu->next_global_tid, ids[0],
+					      ids[1]);
+		cpu->next_global_tid = 0;
+		cpu->child_tid = ID_UNKNOWN;
+	}
+}
+
+void perf_decoder_scan_ids(struct perf_ring *ring)
+{
+	perf_ring_scan(ring, scan_record);
+}
