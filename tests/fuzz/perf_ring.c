@@ -2,8 +2,8 @@
 /* The input is both a perf ring's contents, placed so that they wrap, and a /proc stat file. */
 #include <unistd.h>
 
-#include "ingest/perf/procfs.h"
 #include "ingest/perf/perf_ring.h"
+#include "ingest/perf/procfs.h"
 #include "ingest/perf/tracefs.h"
 
 #define RING_BYTES 4096

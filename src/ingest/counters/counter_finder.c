@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/worker.h"
 #include "ingest/counters/counter_reader.h"
 #include "ingest/counters/counter_scan.h"
-#include "base/worker.h"
 
 #define FLUSH_NS (100 * NS_PER_MS)
 #define SEALING_NS (500 * NS_PER_MS)

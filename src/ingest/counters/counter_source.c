@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "event/event_queue.h"
 #include "ingest/counters/counter_finder.h"
 #include "ingest/counters/counter_reader.h"
-#include "event/queue.h"
 #include "ingest/source.h"
 
 #define PAGE_LIMIT 8192
@@ -28,7 +28,7 @@ struct watched_page {
 struct counter_source {
 	struct source source;
 	struct counter_finder *finder;
-	struct queue *queue;
+	struct event_queue *queue;
 	GHashTable *pages; /* inode to struct watched_page */
 	uint32_t page_limit;
 	uint32_t unreaped;
@@ -182,11 +182,11 @@ static bool counters_poll(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
 	return true;
 }
 
-static void queue_reading(struct queue *queue, const struct counter_reading *reading,
+static void queue_reading(struct event_queue *queue, const struct counter_reading *reading,
 			  uint64_t time_ns, uint64_t now_ns)
 {
-	struct event *event = queue_push(queue, EVENT_COUNTER, time_ns);
-	struct counter_reading *kept = queue_keep(queue, reading, sizeof(*reading));
+	struct event *event = event_queue_push(queue, EVENT_COUNTER, time_ns);
+	struct counter_reading *kept = event_buffer_copy(queue->buffer, reading, sizeof(*reading));
 
 	kept->sample.comm = kept->comm;
 	kept->sample.provider = kept->provider;
@@ -224,7 +224,7 @@ static void counters_close(struct source *source)
 		drop(counters, link->data, NULL);
 	g_hash_table_unref(counters->pages);
 	g_array_unref(counters->readings);
-	queue_free(counters->queue);
+	event_queue_free(counters->queue);
 	g_free(counters);
 }
 
@@ -248,7 +248,7 @@ struct source *counter_source_open(struct source_host *host, GError **error)
 	counters->source = (struct source){ &counter_ops, host };
 	counters->finder = finder;
 	counters->opened_ns = clock_now_ns();
-	counters->queue = queue_new(host->merge, RANK_SAMPLES);
+	counters->queue = event_queue_new(host->merge, RANK_SAMPLES);
 	counters->pages = g_hash_table_new(NULL, NULL);
 	counters->page_limit = MIN(files.rlim_cur / 2, PAGE_LIMIT);
 	counters->readings = g_array_new(false, false, sizeof(struct counter_reading));

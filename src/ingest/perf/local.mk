@@ -1,5 +1,4 @@
 libtracetop_a_SOURCES += \
-	src/ingest/perf/backlog.c src/ingest/perf/backlog.h \
 	src/ingest/perf/perf_syscalls.c src/ingest/perf/perf_syscalls.h \
 	src/ingest/perf/pmu_events.c src/ingest/perf/pmu_events.h \
 	src/ingest/perf/perf_decode_devices.c \

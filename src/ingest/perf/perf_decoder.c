@@ -10,7 +10,8 @@
 static const char *copy_comm(struct perf_decoder *decoder, const struct perf_record *record,
 			     unsigned int field)
 {
-	return record_text(record, field, backlog_room(&decoder->backlog, COMM_SIZE), COMM_SIZE);
+	return record_text(record, field, event_buffer_alloc(decoder->output->buffer, COMM_SIZE),
+			   COMM_SIZE);
 }
 
 static struct event *push_task_info(struct perf_decoder *decoder, const struct perf_record *record,
@@ -19,7 +20,8 @@ static struct event *push_task_info(struct perf_decoder *decoder, const struct p
 	struct event *event = record_push(decoder, record, type);
 
 	event->flags = EVENT_UNCOUNTED;
-	event->thread = memcpy(backlog_room(&decoder->backlog, sizeof(info)), &info, sizeof(info));
+	event->thread = memcpy(event_buffer_alloc(decoder->output->buffer, sizeof(info)), &info,
+			       sizeof(info));
 	return event;
 }
 
@@ -32,7 +34,7 @@ void perf_decoder_push_name(struct perf_decoder *decoder, const struct perf_reco
 	event->cpu = EVENT_NO_CPU;
 	event->naming.space = space;
 	event->naming.id = id;
-	event->naming.text = backlog_own(&decoder->backlog, text);
+	event->naming.text = event_buffer_own(decoder->output->buffer, text, 0);
 }
 
 /* sched_switch has no policy, so the kernel is asked for it when the priority changes. */
@@ -206,7 +208,8 @@ static void decode_exec(struct perf_decoder *decoder, const struct perf_record *
 	if (!decoder->probes.has_rename) {
 		char path[PATH_MAX];
 		const char *slash = strrchr(record_text(record, 1, path, sizeof(path)), '/');
-		char *comm = memset(backlog_room(&decoder->backlog, COMM_SIZE), 0, COMM_SIZE);
+		char *comm = memset(event_buffer_alloc(decoder->output->buffer, COMM_SIZE), 0,
+				    COMM_SIZE);
 
 		g_strlcpy(comm, slash ? slash + 1 : path, COMM_SIZE);
 		event->exec.comm = comm;
@@ -301,8 +304,9 @@ static void decode_stack(struct perf_decoder *decoder, const struct perf_sample 
 			 uint16_t cpu, uint64_t time_ns)
 {
 	uint64_t words = (sample->header.size - sizeof(*sample)) / sizeof(uint64_t) - 1;
-	struct event *event = backlog_push(&decoder->backlog, EVENT_STACK, time_ns, cpu);
-	uint64_t *addresses = backlog_room(&decoder->backlog, STACK_DEPTH * sizeof(uint64_t));
+	struct event *event = event_queue_add(decoder->output, EVENT_STACK, time_ns, cpu, 0);
+	uint64_t *addresses =
+		event_buffer_alloc(decoder->output->buffer, STACK_DEPTH * sizeof(uint64_t));
 
 	event->flags = EVENT_UNCOUNTED;
 	event->stack.addresses = addresses;
@@ -363,10 +367,12 @@ static void dispatch(struct perf_decoder *decoder, const struct perf_record *rec
 static void count_records(struct perf_decoder *decoder, const struct event *event, bool syscalls,
 			  uint64_t count)
 {
-	struct perf_decoder_cpu *cpu = &decoder->cpus[event->cpu];
+	if (event->time_ns <= decoder->begin_ns)
+		return;
 
-	if (event->time_ns > decoder->begin_ns)
-		*(syscalls ? &cpu->syscall_records : &cpu->records) += count;
+	struct cpu_load *load = &decoder->load->cpus[event->cpu];
+
+	*(syscalls ? &load->syscall_events : &load->other_events) += count;
 }
 
 static void decode_sample(struct perf_decoder *decoder, const struct event *event)
@@ -387,7 +393,7 @@ static void decode_sample(struct perf_decoder *decoder, const struct event *even
 
 static void forward_event(struct perf_decoder *decoder, const struct event *event)
 {
-	struct event *copy = backlog_push(&decoder->backlog, event->type, 0, 0);
+	struct event *copy = event_queue_add(decoder->output, event->type, 0, 0, 0);
 
 	*copy = *event;
 	/* The kernel reports the last loss only after the capture has stopped. */
@@ -414,7 +420,6 @@ void perf_decoder_consume(void *context, const struct event *events, uint32_t co
 	for (const struct event *event = events; event < events + count; event++) {
 		if (G_UNLIKELY(event->time_ns > decoder->fds.due_ns))
 			perf_files_confirm(&decoder->fds, event->time_ns);
-		backlog_reserve(&decoder->backlog);
 		if (G_LIKELY(event->type == EVENT_OTHER))
 			decode_sample(decoder, event);
 		else

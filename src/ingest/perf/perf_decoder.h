@@ -6,13 +6,12 @@
  */
 #pragma once
 
-#include "ingest/perf/proc_listing.h"
 #include "ingest/perf/perf_probes.h"
+#include "ingest/perf/proc_listing.h"
+#include "ingest/source.h"
 
 struct perf_decoder_cpu {
 	int32_t global_tid; /* of the CPU's current thread, or ID_UNKNOWN */
-	uint64_t records; /* since the last poll, for the estimate of overhead */
-	uint64_t syscall_records;
 
 	/* In a pid namespace: ids from the last record, to be paired with those of the next. */
 	int32_t next_global_tid;
@@ -24,10 +23,11 @@ struct perf_decoder {
 	struct perf_probes probes;
 	struct procfs procfs;
 	struct perf_syscalls calls;
-	struct backlog backlog;
+	struct event_queue *output;
 	struct perf_files fds;
 	struct perf_threads threads;
 	struct proc_listing listing;
+	struct source_load *load; /* NULL until `begin_ns` */
 	struct intmap names; /* the IRQs and disks that have had an EVENT_NAME */
 	uint64_t enabled_ns; /* earlier samples are ignored: not every probe was on yet */
 	uint64_t begin_ns; /* this and the next are UINT64_MAX until that time comes */
@@ -75,7 +75,7 @@ static inline char *record_text(const struct perf_record *record, unsigned int f
 static inline struct event *record_push(struct perf_decoder *decoder,
 					const struct perf_record *record, enum event_type type)
 {
-	return backlog_push(&decoder->backlog, type, record->time_ns, record->cpu);
+	return event_queue_add(decoder->output, type, record->time_ns, record->cpu, 0);
 }
 
 /* Pushes an EVENT_NAME, and takes ownership of `text`. */

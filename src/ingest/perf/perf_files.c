@@ -36,9 +36,10 @@ struct fd_map {
 	struct intmap files;
 };
 
-void perf_files_init(struct perf_files *fds, struct backlog *backlog, const struct procfs *procfs)
+void perf_files_init(struct perf_files *fds, struct event_queue *output,
+		     const struct procfs *procfs)
 {
-	*fds = (struct perf_files){ .backlog = backlog,
+	*fds = (struct perf_files){ .output = output,
 				    .procfs = procfs,
 				    .lookups = g_ptr_array_new() };
 }
@@ -154,43 +155,43 @@ void fd_map_invalidate(struct fd_map *table)
 	table->generation++;
 }
 
-static void set_lookup_fd(struct perf_file *file, const struct perf_fd_use *user, int32_t fd)
+static void set_lookup_fd(struct perf_file *file, const struct perf_fd_use *usage, int32_t fd)
 {
-	file->table = user->table;
+	file->table = usage->table;
 	file->fd = fd;
-	file->local_tid = user->local_tid;
+	file->local_tid = usage->local_tid;
 }
 
-static void start_lookup(struct perf_file *file, const struct perf_fd_use *user,
+static void start_lookup(struct perf_file *file, const struct perf_fd_use *usage,
 			 enum file_kind kind)
 {
-	struct perf_files *fds = user->table->fds;
+	struct perf_files *fds = usage->table->fds;
 
-	file->event = backlog_push(fds->backlog, EVENT_FILE, user->time_ns, user->cpu);
-	file->event->flags = EVENT_UNCOUNTED;
+	file->event = event_queue_add(fds->output, EVENT_FILE, usage->time_ns, usage->cpu,
+				      EVENT_UNCOUNTED);
 	file->event->file.handle = file->handle;
 	file->event->file.kind = kind;
 	file->renames = fds->renames;
-	file->generation = user->table->generation;
+	file->generation = usage->table->generation;
 	file->references++;
 	g_ptr_array_add(fds->lookups, file);
 }
 
-uint32_t perf_files_handle(const struct perf_fd_use *user, int32_t fd, enum file_kind kind)
+uint32_t perf_files_handle(const struct perf_fd_use *usage, int32_t fd, enum file_kind kind)
 {
-	struct fd_map *table = user->table;
+	struct fd_map *table = usage->table;
 	struct perf_files *fds = table->fds;
 	struct perf_file *file = intmap_get(&table->files, (uint32_t)fd);
 
 	if (file && file->event) {
 		if (!file->table)
-			set_lookup_fd(file, user, fd);
+			set_lookup_fd(file, usage, fd);
 		return file->handle;
 	}
 	if (file && file->named && file->renames == fds->renames &&
 	    file->generation == table->generation)
 		return file->handle;
-	if (fd < 0 || user->local_tid <= 0 || fds->lookups->len >= LOOKUP_LIMIT)
+	if (fd < 0 || usage->local_tid <= 0 || fds->lookups->len >= LOOKUP_LIMIT)
 		return 0;
 	/* An invalidated fd may be another file now, while its copies still name the old one. */
 	if (!file || file->generation != table->generation) {
@@ -199,8 +200,8 @@ uint32_t perf_files_handle(const struct perf_fd_use *user, int32_t fd, enum file
 			return 0;
 		put(table, fd, file);
 	}
-	set_lookup_fd(file, user, fd);
-	start_lookup(file, user, kind);
+	set_lookup_fd(file, usage, fd);
+	start_lookup(file, usage, kind);
 	return file->handle;
 }
 
@@ -208,7 +209,8 @@ static void finish_lookup(struct perf_files *fds, struct perf_file *file, bool c
 {
 	if (confirmed) {
 		file->event->file.kind = file->kind;
-		file->event->file.path = backlog_own(fds->backlog, g_steal_pointer(&file->path));
+		file->event->file.path =
+			event_buffer_own(fds->output->buffer, g_steal_pointer(&file->path), 0);
 		file->named = true;
 	} else if (file->named) {
 		/* Cancel the event, so that the last known path stays. */

@@ -10,13 +10,13 @@
 #pragma once
 
 #include "base/intmap.h"
-#include "ingest/perf/backlog.h"
+#include "event/event_queue.h"
 #include "ingest/perf/procfs.h"
 
 struct fd_map;
 
 struct perf_files {
-	struct backlog *backlog;
+	struct event_queue *output;
 	const struct procfs *procfs;
 	GPtrArray *lookups; /* the files whose EVENT_FILE waits for a path, oldest first */
 	GQueue free_handles;
@@ -33,7 +33,8 @@ struct perf_fd_use {
 	uint64_t time_ns;
 };
 
-void perf_files_init(struct perf_files *fds, struct backlog *backlog, const struct procfs *procfs);
+void perf_files_init(struct perf_files *fds, struct event_queue *output,
+		     const struct procfs *procfs);
 /* Call it after the last fd table has been freed. */
 void perf_files_clear(struct perf_files *fds);
 
@@ -48,7 +49,7 @@ void fd_map_dup(struct fd_map *table, int32_t from, int32_t to);
 void fd_map_invalidate(struct fd_map *table);
 
 /* The fd's handle, or 0. Pushes at most one event. `kind` is what the syscall implies. */
-uint32_t perf_files_handle(const struct perf_fd_use *user, int32_t fd, enum file_kind kind);
+uint32_t perf_files_handle(const struct perf_fd_use *usage, int32_t fd, enum file_kind kind);
 
 /* Accepts the paths that were read before `decoded_ns`, up to which all syscalls are decoded. */
 void perf_files_confirm(struct perf_files *fds, uint64_t decoded_ns);

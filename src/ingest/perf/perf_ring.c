@@ -10,7 +10,7 @@
 
 struct lost_record {
 	struct perf_event_header header;
-	uint64_t id;
+	uint64_t event_id;
 	uint64_t count;
 	struct perf_sample_id id;
 };

@@ -4,22 +4,19 @@
  * merge feeds the rings to the decoder, whose output is the stream that the pipeline's merge reads.
  */
 #include "base/clock.h"
-#include "core/governor.h"
 #include "ingest/perf/perf_decoder.h"
 
 #define RING_BYTES (UINT64_C(8) << 20)
 #define RECORDS_PER_POLL 0x10000
-#define BACKLOG_BLOCK_LIMIT 256 /* past this the rings are left to fill */
+#define OUTPUT_BLOCK_LIMIT 256 /* past this the rings are left to fill */
 #define FILE_POLL_NS (SOURCE_LAG_NS + NS_PER_MS)
 
 struct perf_source {
 	struct source source;
 	struct merge *merge;
 	struct perf_rings rings;
-	struct queue *changes; /* EVENT_CAPTUREs, in order with the records */
-	struct queue *setup;
-	struct queue *samples;
-	struct governor *governor;
+	struct event_queue *changes; /* EVENT_CAPTUREs, in order with the records */
+	struct event_queue *setup;
 	uint32_t capabilities; /* with nothing shed */
 	bool shed;
 	int32_t watched_tid; /* local */
@@ -45,10 +42,10 @@ static bool open_events(struct perf_cpu *cpu, GError **error)
 	return true;
 }
 
-static void queue_capabilities(struct perf_source *self, struct queue *queue)
+static void queue_capabilities(struct perf_source *self, struct event_queue *queue)
 {
 	uint64_t now_ns = clock_now_ns();
-	struct event *event = queue_push(queue, EVENT_CAPTURE, now_ns);
+	struct event *event = event_queue_push(queue, EVENT_CAPTURE, now_ns);
 
 	event->capture.shed = self->shed ? CAPABILITY_SYSCALLS : 0;
 	event->capture.capabilities = self->capabilities & ~event->capture.shed;
@@ -70,7 +67,7 @@ static bool decode_until(struct perf_source *self, uint64_t until_ns, uint64_t b
 	return true;
 }
 
-static bool trace_syscalls(struct perf_source *self, GError **error)
+static bool attach_syscalls(struct perf_source *self, GError **error)
 {
 	perf_rings_for_each(cpu, &self->rings)
 		if (!cpu->dead &&
@@ -86,7 +83,7 @@ static void restore_syscalls(struct perf_source *self)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (trace_syscalls(self, &error))
+	if (attach_syscalls(self, &error))
 		return;
 	source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
 		      error->message);
@@ -94,16 +91,16 @@ static void restore_syscalls(struct perf_source *self)
 	self->capabilities &= ~CAPABILITY_SYSCALLS;
 }
 
-static void govern(struct perf_source *self, uint64_t now_ns)
+static struct source_load *get_load(struct source *source)
 {
-	for (uint32_t number = 0; number < self->rings.cpu_count; number++) {
-		struct perf_decoder_cpu *cpu = &self->decoder.cpus[number];
+	return ((struct perf_source *)source)->decoder.load;
+}
 
-		governor_count(self->governor, number, cpu->syscall_records, cpu->records);
-		cpu->syscall_records = cpu->records = 0;
-	}
-	if (!(self->capabilities & CAPABILITY_SYSCALLS) ||
-	    governor_wants_syscalls(self->governor, now_ns) != self->shed)
+static void trace_syscalls(struct source *source, bool wanted)
+{
+	struct perf_source *self = (struct perf_source *)source;
+
+	if (!(self->capabilities & CAPABILITY_SYSCALLS) || wanted != self->shed)
 		return;
 	if (self->shed) {
 		restore_syscalls(self);
@@ -125,11 +122,10 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	if (decoder->stopped_ns != UINT64_MAX)
 		return true;
 	perf_rings_follow_hotplug(&self->rings, now_ns);
-	if (decoder->backlog.block_count < BACKLOG_BLOCK_LIMIT)
+	if (decoder->output->blocks.length < OUTPUT_BLOCK_LIMIT)
 		more_to_do = !decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
 	else
 		perf_files_cancel_lookups(&decoder->fds);
-	govern(self, now_ns);
 
 	uint64_t held_ns = perf_files_resolve(&decoder->fds, decoder->decoded_ns);
 
@@ -163,12 +159,9 @@ static void follow_watched(struct perf_source *self)
 	perf_rings_enable(&self->rings, GROUP_STACKS);
 }
 
-static void sample_source(struct source *source, uint64_t time_ns)
+static void sample_source(struct source *source, uint64_t time_ns G_GNUC_UNUSED)
 {
-	struct perf_source *self = (struct perf_source *)source;
-
-	governor_sample(self->governor, self->samples, time_ns);
-	follow_watched(self);
+	follow_watched((struct perf_source *)source);
 }
 
 static void handle_request(struct source *source, const struct request *request)
@@ -178,8 +171,6 @@ static void handle_request(struct source *source, const struct request *request)
 	if (request->type == REQUEST_WATCH) {
 		self->watched_tid = request->number;
 		follow_watched(self);
-	} else if (request->type == REQUEST_RETRY) {
-		governor_retry(self->governor);
 	}
 }
 
@@ -204,15 +195,14 @@ static void close_source(struct source *source)
 	struct perf_decoder *decoder = &self->decoder;
 
 	perf_rings_close(&self->rings);
-	queue_free(self->changes);
-	queue_free(self->setup);
-	queue_free(self->samples);
-	governor_free(self->governor);
+	event_queue_free(self->changes);
+	event_queue_free(self->setup);
+	g_free(decoder->load);
 	merge_free(self->merge);
 	proc_listing_clear(&decoder->listing);
 	perf_threads_clear(&decoder->threads);
 	perf_files_clear(&decoder->fds);
-	backlog_clear(&decoder->backlog);
+	event_queue_free(decoder->output);
 	perf_syscalls_clear(&decoder->calls);
 	intmap_clear(&decoder->names, NULL);
 	procfs_close(&decoder->procfs);
@@ -223,6 +213,8 @@ static const struct source_ops ops = {
 	.name = "perf",
 	.poll = poll_source,
 	.sample = sample_source,
+	.load = get_load,
+	.trace_syscalls = trace_syscalls,
 	.request = handle_request,
 	.stop = stop_source,
 	.close = close_source,
@@ -257,20 +249,19 @@ static bool start(struct perf_source *self, GError **error)
 	perf_syscalls_init(&decoder->calls, self->setup, clock_now_ns());
 	if (!perf_rings_open(&self->rings, &config, error))
 		return false;
-	self->governor = governor_new(self->source.host, self->rings.cpu_count);
 	decoder->enabled_ns = clock_now_ns();
 	perf_rings_for_each(cpu, &self->rings)
 		perf_cpu_interrupt(cpu);
 	while (proc_listing_step(&decoder->listing))
 		decode_until(self, clock_now_ns() - SOURCE_LAG_NS, UINT64_MAX);
 
-	double untraced_ns = governor_time_syscall();
+	double untraced_ns = source_time_syscall_ns();
 
-	if (!trace_syscalls(self, error))
+	if (!attach_syscalls(self, error))
 		return false;
-	governor_calibrate(self->governor, untraced_ns, governor_time_syscall());
+	decoder->load = source_load_new(self->rings.cpu_count, untraced_ns);
 	decoder->begin_ns = clock_now_ns();
-	queue_push(self->setup, EVENT_BEGIN, decoder->begin_ns);
+	event_queue_push(self->setup, EVENT_BEGIN, decoder->begin_ns);
 	return true;
 }
 
@@ -281,16 +272,15 @@ struct source *perf_source_open(struct source_host *host, GError **error)
 
 	self->source = (struct source){ &ops, host };
 	self->merge = merge_new();
-	self->changes = queue_new(self->merge, RANK_SETUP);
-	self->setup = queue_new(host->merge, RANK_SETUP);
-	self->samples = queue_new(host->merge, RANK_SAMPLES);
+	self->changes = event_queue_new(self->merge, RANK_SETUP);
+	self->setup = event_queue_new(host->merge, RANK_SETUP);
 	decoder->procfs.fd = -1;
 	decoder->begin_ns = decoder->stopped_ns = UINT64_MAX;
 	decoder->threads.fds = &decoder->fds;
 	for (size_t cpu = 0; cpu < CPU_LIMIT; cpu++)
 		decoder->cpus[cpu].global_tid = decoder->cpus[cpu].child_tid = ID_UNKNOWN;
-	backlog_init(&decoder->backlog, host->merge, RANK_KERNEL(0));
-	perf_files_init(&decoder->fds, &decoder->backlog, &decoder->procfs);
+	decoder->output = event_queue_new(host->merge, RANK_KERNEL(0));
+	perf_files_init(&decoder->fds, decoder->output, &decoder->procfs);
 	proc_listing_init(&decoder->listing, self->setup, &decoder->procfs, &decoder->threads,
 			  &decoder->calls);
 	if (!start(self, error)) {

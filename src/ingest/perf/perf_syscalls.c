@@ -43,12 +43,12 @@ static char *name_of(bool compat, int number)
 			    number);
 }
 
-void perf_syscalls_init(struct perf_syscalls *calls, struct queue *names, uint64_t time_ns)
+void perf_syscalls_init(struct perf_syscalls *calls, struct event_queue *names, uint64_t time_ns)
 {
 	for (int id = 0; id < 2 * LOW_SYSCALL_COUNT; id++) {
 		g_autofree char *name = name_of(id >= LOW_SYSCALL_COUNT, id % LOW_SYSCALL_COUNT);
 
-		queue_name(names, time_ns, NAME_SYSCALL, add_syscall(calls, name)->id, name);
+		event_queue_name(names, time_ns, NAME_SYSCALL, add_syscall(calls, name)->id, name);
 	}
 }
 

@@ -7,7 +7,7 @@
 
 #include "base/intmap.h"
 #include "base/syscalls.h"
-#include "event/queue.h"
+#include "event/event_queue.h"
 
 enum fd_effect {
 	EFFECT_NONE,
@@ -36,7 +36,7 @@ struct perf_syscalls {
 	uint32_t count;
 };
 
-void perf_syscalls_init(struct perf_syscalls *calls, struct queue *names, uint64_t time_ns);
+void perf_syscalls_init(struct perf_syscalls *calls, struct event_queue *names, uint64_t time_ns);
 void perf_syscalls_clear(struct perf_syscalls *calls);
 
 /* NULL for a number that is negative or not below LOW_SYSCALL_COUNT. */

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "ingest/perf/perf_syscalls.h"
 #include "ingest/perf/perf_files.h"
+#include "ingest/perf/perf_syscalls.h"
 
 struct perf_thread {
 	int32_t global_tid;

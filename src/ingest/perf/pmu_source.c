@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "ingest/perf/pmu_events.h"
+#include "event/event_queue.h"
 #include "ingest/perf/perf_rings.h"
-#include "event/queue.h"
+#include "ingest/perf/pmu_events.h"
 #include "ingest/source.h"
 
 #define RING_BYTES (UINT64_C(2) << 20)
@@ -46,8 +46,8 @@ struct pmu_counter {
 struct pmu_source {
 	struct source source;
 	struct perf_rings rings;
-	struct queue *names;
-	struct queue *ends;
+	struct event_queue *names;
+	struct event_queue *ends;
 	struct pmu_counter counters[PERF_COUNTER_LIMIT];
 	uint32_t count;
 	uint32_t group_size;
@@ -186,7 +186,7 @@ static void end_from_batch(struct pmu_source *self, const struct perf_ring *ring
 		    event->time_ns <= end_ns + SWITCH_TO_SAMPLE_NS)
 			return;
 
-		struct event *copy = queue_push(self->ends, EVENT_PERF, end_ns);
+		struct event *copy = event_queue_push(self->ends, EVENT_PERF, end_ns);
 
 		copy->cpu = event->cpu;
 		copy->perf = event->perf;
@@ -241,8 +241,8 @@ static void close_source(struct source *source)
 	struct pmu_source *self = (struct pmu_source *)source;
 
 	perf_rings_close(&self->rings);
-	queue_free(self->names);
-	queue_free(self->ends);
+	event_queue_free(self->names);
+	event_queue_free(self->ends);
 	for (uint32_t cpu = 0; cpu < self->rings.cpu_count; cpu++)
 		g_free(self->cpus[cpu]);
 	g_free(self);
@@ -321,7 +321,7 @@ static bool start(struct pmu_source *self, struct source_host *host, GError **er
 	for (uint32_t i = 0; i < self->count; i++) {
 		if (!check_counter(&self->counters[i], error))
 			return false;
-		queue_name(self->names, clock_now_ns(), NAME_PERF, i, self->counters[i].name);
+		event_queue_name(self->names, clock_now_ns(), NAME_PERF, i, self->counters[i].name);
 	}
 	return perf_rings_open(&self->rings, &config, error);
 }
@@ -334,8 +334,8 @@ struct source *pmu_source_open(struct source_host *host, GError **error)
 	struct pmu_source *self = g_new0(struct pmu_source, 1);
 
 	self->source = (struct source){ &ops, host };
-	self->names = queue_new(host->merge, RANK_SETUP);
-	self->ends = queue_new(host->merge, RANK_SAMPLES);
+	self->names = event_queue_new(host->merge, RANK_SETUP);
+	self->ends = event_queue_new(host->merge, RANK_SAMPLES);
 	self->group_size = 1;
 	if (!start(self, host, error)) {
 		close_source(&self->source);

@@ -9,7 +9,7 @@
 #define PAUSE_FACTOR 9
 #define PAUSE_MIN_NS (50 * NS_PER_MS)
 
-void proc_listing_init(struct proc_listing *listing, struct queue *queue,
+void proc_listing_init(struct proc_listing *listing, struct event_queue *queue,
 		       const struct procfs *procfs, const struct perf_threads *threads,
 		       const struct perf_syscalls *calls)
 {
@@ -90,9 +90,9 @@ static void list_thread(struct proc_listing *listing, int32_t local_tid)
 	info->ppid = perf_threads_id_of_local(listing->threads, info->local_ppid);
 	info->cgroup = thread.cgroup[0] ? proc_cgroup_id(thread.cgroup) : 0;
 	if (info->cgroup && info->cgroup != listing->named_cgroup)
-		queue_name(listing->queue, read_ns, NAME_CGROUP, info->cgroup, thread.cgroup);
+		event_queue_name(listing->queue, read_ns, NAME_CGROUP, info->cgroup, thread.cgroup);
 	listing->named_cgroup = info->cgroup;
-	queue_thread(listing->queue, read_ns, info);
+	event_queue_thread(listing->queue, read_ns, info);
 }
 
 static int32_t pop(GArray *ids)
@@ -111,7 +111,7 @@ bool proc_listing_step(struct proc_listing *listing)
 		listing->wanted = false;
 		listing->running = true;
 		listing->started_ns = now_ns;
-		queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 0;
+		event_queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 0;
 		procfs_list(listing->procfs, 0, listing->pids);
 	}
 	for (int done = 0; done < THREADS_PER_STEP; done++) {
@@ -127,7 +127,7 @@ bool proc_listing_step(struct proc_listing *listing)
 		listing->running = false;
 		listing->pause_until_ns =
 			now_ns + MAX(PAUSE_FACTOR * (now_ns - listing->started_ns), PAUSE_MIN_NS);
-		queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 1;
+		event_queue_push(listing->queue, EVENT_LISTING, now_ns)->value = 1;
 	}
 	return false;
 }

@@ -9,7 +9,7 @@
 #include "ingest/perf/perf_threads.h"
 
 struct proc_listing {
-	struct queue *queue;
+	struct event_queue *queue;
 	const struct procfs *procfs;
 	const struct perf_threads *threads;
 	const struct perf_syscalls *calls;
@@ -22,7 +22,7 @@ struct proc_listing {
 	uint64_t named_cgroup;
 };
 
-void proc_listing_init(struct proc_listing *listing, struct queue *queue,
+void proc_listing_init(struct proc_listing *listing, struct event_queue *queue,
 		       const struct procfs *procfs, const struct perf_threads *threads,
 		       const struct perf_syscalls *calls);
 void proc_listing_clear(struct proc_listing *listing);

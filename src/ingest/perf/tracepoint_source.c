@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/intmap.h"
 #include "base/patterns.h"
+#include "event/event_queue.h"
 #include "ingest/perf/mounts.h"
-#include "ingest/perf/tracepoint_payload.h"
 #include "ingest/perf/perf_rings.h"
-#include "event/queue.h"
+#include "ingest/perf/tracepoint_payload.h"
 #include "ingest/source.h"
 
 #define RING_BYTES (UINT64_C(4) << 20)
@@ -28,7 +28,7 @@ struct tracepoint_source {
 	struct source source;
 	struct tracefs *tracefs;
 	struct perf_rings rings;
-	struct queue *names;
+	struct event_queue *names;
 	GHashTable *tried; /* names */
 	struct intmap tracepoints; /* by the kernel's id */
 	guint modules_hash;
@@ -93,7 +93,7 @@ static bool add_tracepoint(struct tracepoint_source *self, const char *name, GEr
 	*tracepoint = (struct tracepoint){ tracepoint_decoder_of(format), raw_field_of(tid),
 					   source_new_event_id(self->source.host) };
 	memcpy(tracepoint->name, name, strlen(name) + 1);
-	queue_name(self->names, clock_now_ns(), NAME_EVENT, tracepoint->name_id, name);
+	event_queue_name(self->names, clock_now_ns(), NAME_EVENT, tracepoint->name_id, name);
 	perf_rings_for_each(cpu, &self->rings) {
 		if (open_on(cpu, tracepoint) || errno == ENODEV)
 			continue;
@@ -202,7 +202,7 @@ static void close_source(struct source *source)
 	struct tracepoint_source *self = (struct tracepoint_source *)source;
 
 	perf_rings_close(&self->rings);
-	queue_free(self->names);
+	event_queue_free(self->names);
 	intmap_clear(&self->tracepoints, g_free);
 	g_hash_table_unref(self->tried);
 	tracefs_close(self->tracefs);
@@ -250,7 +250,7 @@ struct source *tracepoint_source_open(struct source_host *host, GError **error)
 					    .open_events = open_events };
 
 	self->source = (struct source){ &ops, host };
-	self->names = queue_new(host->merge, RANK_SETUP);
+	self->names = event_queue_new(host->merge, RANK_SETUP);
 	self->tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	self->tracefs = tracefs_open(error);
 	modules_changed(self);

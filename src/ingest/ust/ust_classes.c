@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/clock.h"
-#include "event/queue.h"
+#include "event/event_queue.h"
 
 struct ust_pattern {
 	char *glob;
@@ -18,7 +18,7 @@ struct ust_pattern {
 
 struct ust_classes {
 	struct source_host *host;
-	struct queue *names;
+	struct event_queue *names;
 	uint64_t opened_ns;
 	GArray *patterns;
 	GHashTable *ids; /* by name */
@@ -59,7 +59,7 @@ struct ust_classes *ust_classes_new(struct source_host *host)
 
 	*classes = (struct ust_classes){
 		.host = host,
-		.names = queue_new(host->merge, RANK_SETUP),
+		.names = event_queue_new(host->merge, RANK_SETUP),
 		.opened_ns = clock_now_ns(),
 		.patterns = g_array_new(false, false, sizeof(struct ust_pattern)),
 		.ids = g_hash_table_new(g_str_hash, g_str_equal),
@@ -73,7 +73,7 @@ struct ust_classes *ust_classes_new(struct source_host *host)
 
 void ust_classes_free(struct ust_classes *classes)
 {
-	queue_free(classes->names);
+	event_queue_free(classes->names);
 	g_array_unref(classes->patterns);
 	g_hash_table_unref(classes->ids);
 	g_ptr_array_unref(classes->traces);
@@ -110,7 +110,7 @@ static uint32_t id_of(struct ust_classes *classes, const char *name)
 		/*
 		 * The merge moves this early time up to now, still ahead of the first such event.
 		 */
-		queue_name(classes->names, classes->opened_ns, NAME_EVENT, id, name);
+		event_queue_name(classes->names, classes->opened_ns, NAME_EVENT, id, name);
 	}
 	return id;
 }

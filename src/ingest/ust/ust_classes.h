@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "ingest/ust/ust_event.h"
 #include "ingest/source.h"
+#include "ingest/ust/ust_event.h"
 
 /* Captured whatever the user asks for: they say where each binary is loaded. */
 #define UST_BINARY_EVENTS                                                                     \

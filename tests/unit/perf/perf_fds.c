@@ -7,42 +7,42 @@
 
 struct fixture {
 	struct merge *merge;
-	struct backlog backlog;
+	struct event_queue *output;
 	struct procfs procfs;
 	struct perf_files fds;
-	struct perf_fd_use user;
+	struct perf_fd_use usage;
 	int fd;
 };
 
 static void set_up(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	fixture->merge = merge_new();
-	backlog_init(&fixture->backlog, fixture->merge, 0);
+	fixture->output = event_queue_new(fixture->merge, 0);
 	g_assert_true(procfs_open(&fixture->procfs, NULL));
-	perf_files_init(&fixture->fds, &fixture->backlog, &fixture->procfs);
-	fixture->user = (struct perf_fd_use){ fd_map_new(&fixture->fds, NULL), getpid(), 0, 100 };
+	perf_files_init(&fixture->fds, fixture->output, &fixture->procfs);
+	fixture->usage = (struct perf_fd_use){ fd_map_new(&fixture->fds, NULL), getpid(), 0, 100 };
 	fixture->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static void tear_down(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	close(fixture->fd);
-	fd_map_unref(fixture->user.table);
+	fd_map_unref(fixture->usage.table);
 	perf_files_clear(&fixture->fds);
 	procfs_close(&fixture->procfs);
-	backlog_clear(&fixture->backlog);
+	event_queue_free(fixture->output);
 	merge_free(fixture->merge);
 }
 
 static uint32_t use(struct fixture *fixture, int fd)
 {
-	return perf_files_handle(&fixture->user, fd, FILE_UNKNOWN);
+	return perf_files_handle(&fixture->usage, fd, FILE_UNKNOWN);
 }
 
 static const char *first_path(struct fixture *fixture)
 {
 	g_assert_cmpuint(perf_files_resolve(&fixture->fds, UINT64_MAX), ==, UINT64_MAX);
-	return fixture->backlog.first->events[0].file.path;
+	return fixture->output->buffer->events[0].file.path;
 }
 
 static void test_confirmed(struct fixture *fixture, const void *data G_GNUC_UNUSED)
@@ -50,17 +50,17 @@ static void test_confirmed(struct fixture *fixture, const void *data G_GNUC_UNUS
 	uint32_t handle = use(fixture, fixture->fd);
 
 	g_assert_cmpuint(perf_files_resolve(&fixture->fds, 200), ==, 100);
-	g_assert_null(fixture->backlog.first->events[0].file.path);
+	g_assert_null(fixture->output->buffer->events[0].file.path);
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
-	g_assert_cmpuint(fixture->backlog.first->count, ==, 1);
+	g_assert_cmpuint(event_buffer_count(fixture->output->buffer), ==, 1);
 }
 
 static void test_closed_before_the_look(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	use(fixture, fixture->fd);
 	perf_files_resolve(&fixture->fds, 200);
-	fd_map_close(fixture->user.table, 0, UINT32_MAX);
+	fd_map_close(fixture->usage.table, 0, UINT32_MAX);
 	g_assert_null(first_path(fixture));
 }
 
@@ -69,9 +69,9 @@ static void test_moved_away_and_back(struct fixture *fixture, const void *data G
 {
 	use(fixture, fixture->fd);
 	perf_files_resolve(&fixture->fds, 200);
-	fd_map_dup(fixture->user.table, fixture->fd, 900);
-	fd_map_close(fixture->user.table, fixture->fd, fixture->fd);
-	fd_map_dup(fixture->user.table, 900, fixture->fd);
+	fd_map_dup(fixture->usage.table, fixture->fd, 900);
+	fd_map_close(fixture->usage.table, fixture->fd, fixture->fd);
+	fd_map_dup(fixture->usage.table, 900, fixture->fd);
 	g_assert_null(first_path(fixture));
 }
 
@@ -79,8 +79,8 @@ static void test_found_through_a_copy(struct fixture *fixture, const void *data 
 {
 	uint32_t handle = use(fixture, 900);
 
-	fd_map_dup(fixture->user.table, 900, fixture->fd);
-	fd_map_close(fixture->user.table, 900, 900);
+	fd_map_dup(fixture->usage.table, 900, fixture->fd);
+	fd_map_close(fixture->usage.table, 900, 900);
 	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
 	perf_files_resolve(&fixture->fds, 200);
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
@@ -90,7 +90,7 @@ static void test_closed_by_a_child(struct fixture *fixture, const void *data G_G
 {
 	use(fixture, fixture->fd);
 	perf_files_resolve(&fixture->fds, 200);
-	fd_map_unref(fd_map_new(&fixture->fds, fixture->user.table));
+	fd_map_unref(fd_map_new(&fixture->fds, fixture->usage.table));
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 }
 

@@ -2,10 +2,10 @@
 /* What the perf sources make of the kernel's states, formats and /proc files. */
 #include <sched.h>
 
-#include "ingest/perf/pmu_events.h"
-#include "ingest/perf/tracepoint_payload.h"
 #include "ingest/perf/perf_probes.h"
+#include "ingest/perf/pmu_events.h"
 #include "ingest/perf/procfs.h"
+#include "ingest/perf/tracepoint_payload.h"
 
 static void test_states(void)
 {

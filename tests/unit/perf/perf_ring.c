@@ -38,7 +38,7 @@ static void write_sample(struct fixture *fixture, uint64_t time_ns)
 				      { time_ns, time_ns, time_ns, time_ns } };
 	struct {
 		struct perf_event_header header;
-		uint64_t id, count;
+		uint64_t event_id, count;
 		struct perf_sample_id id;
 		struct test_sample sample;
 	} both = { { PERF_RECORD_LOST, 0, sizeof(both) - sizeof(sample) },
