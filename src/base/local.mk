@@ -4,7 +4,6 @@ libtracetop_a_SOURCES += \
 	src/base/cpulist.c src/base/cpulist.h \
 	src/base/error.h \
 	src/base/fields.c src/base/fields.h \
-	src/base/guarded_mmap.c src/base/guarded_mmap.h \
 	src/base/hist.c src/base/hist.h \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \

@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct source_host host = { .config = &config, .merge = merge_new() };
 	struct ust_classes *classes = ust_classes_new(&host);
 	struct ctf_trace *trace = ust_classes_new_trace(classes);
-	struct mapping file = { g_memdup2(data, size / 2), size / 2, false };
+	struct guarded_mmap file = { g_memdup2(data, size / 2), size / 2, false };
 	struct ust_stream_context context = { .until_ns = UINT64_MAX };
 	struct ust_stream *stream = ust_stream_new(&file, 0, &context, trace, NULL);
 

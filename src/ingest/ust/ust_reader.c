@@ -41,7 +41,7 @@ struct ust_reader {
 static void drop_stream(struct ust_reader *reader, struct ust_stream *stream)
 {
 	merge_remove(reader->host->merge, &stream->stream);
-	mapping_close(&stream->mapping);
+	guarded_mmap_close(&stream->mapping);
 	ust_stream_free(stream);
 }
 
@@ -56,14 +56,14 @@ static bool open_ring(struct ust_reader *reader, struct user_rings *user, const 
 		      uint16_t cpu, GError **error)
 {
 	g_autofree char *path = g_build_filename(user->folder, name, NULL);
-	struct mapping mapping;
+	struct guarded_mmap mapping;
 	struct ust_stream *stream;
 
-	if (!mapping_open(&mapping, path, 2 * reader->ring_bytes + (1 << 20), error))
+	if (!guarded_mmap_open(&mapping, path, 2 * reader->ring_bytes + (1 << 20), error))
 		return false;
 	stream = ust_stream_new(&mapping, cpu, &reader->context, user->trace, error);
 	if (!stream) {
-		mapping_close(&mapping);
+		guarded_mmap_close(&mapping);
 		return false;
 	}
 	intmap_put(&user->streams, cpu, stream);
@@ -239,7 +239,7 @@ static void report_failures(struct ust_reader *reader, struct user_rings *user)
 
 		if (stream->error && stream->mapping.memory) {
 			notify_dropped(reader, user, stream->cpu, stream->error);
-			mapping_close(&stream->mapping);
+			guarded_mmap_close(&stream->mapping);
 			reader->broken = true;
 		}
 	}

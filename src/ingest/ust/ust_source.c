@@ -7,7 +7,7 @@
 #include <lttng/constant.h>
 
 #include "base/clock.h"
-#include "base/guarded_mmap.h"
+#include "ingest/ust/guarded_mmap.h"
 #include "ingest/ust/ust_control.h"
 #include "ingest/ust/ust_reader.h"
 
@@ -99,7 +99,7 @@ static uint64_t poll_sessions(struct ust_source *ust, uint64_t now_ns)
 	uint64_t complete_ns = now_ns;
 
 	/* The screen installs a handler for crashes of its own. */
-	mapping_guard();
+	guarded_mmap_install_handler();
 	for (GList *link = ust->sessions.head; link; link = link->next) {
 		uint64_t its_ns = ust_reader_poll(link->data, now_ns);
 

@@ -117,11 +117,11 @@ static bool next_chunk(struct ust_stream *stream)
 {
 	bool copied;
 
-	mapping_enter(&stream->mapping);
+	guarded_mmap_enter(&stream->mapping);
 	release_chunk(stream);
 	copied = ust_ring_copy(&stream->ring, stream->buffer, stream->capacity, &stream->chunk,
 			       &stream->error);
-	return mapping_leave(&stream->mapping, &stream->error) && copied &&
+	return guarded_mmap_leave(&stream->mapping, &stream->error) && copied &&
 	       (stream->chunk.size || stream->chunk.last) && open_chunk(stream);
 }
 
@@ -198,11 +198,11 @@ void ust_stream_refresh(struct ust_stream *stream, uint64_t now_ns)
 
 	if (stream->error || stream->abandoned)
 		return;
-	mapping_enter(&stream->mapping);
+	guarded_mmap_enter(&stream->mapping);
 	/* A refresh may skip past the chunk. Its decoded events stay valid in the buffer. */
 	release_chunk(stream);
 	ust_ring_refresh(ring, &stream->error);
-	mapping_leave(&stream->mapping, &stream->error);
+	guarded_mmap_leave(&stream->mapping, &stream->error);
 	if (ring->committed_end >= stream->pending_end) {
 		stream->complete_ns =
 			ring->committed_end >= ring->producer ? now_ns : stream->pending_ns;
@@ -220,7 +220,7 @@ void ust_stream_abandon(struct ust_stream *stream)
 		estimate_events(stream, stream->ring.producer - stream->ring.committed_end);
 }
 
-struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu,
+struct ust_stream *ust_stream_new(struct guarded_mmap *mapping, uint16_t cpu,
 				  struct ust_stream_context *context, const struct ctf_trace *trace,
 				  GError **error)
 {
@@ -228,9 +228,9 @@ struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu,
 	struct ust_ring ring;
 	bool attached;
 
-	mapping_enter(mapping);
+	guarded_mmap_enter(mapping);
 	attached = ust_ring_attach(&ring, mapping->memory, mapping->size, error);
-	if (!mapping_leave(mapping, error) || !attached)
+	if (!guarded_mmap_leave(mapping, error) || !attached)
 		return NULL;
 	stream = g_new(struct ust_stream, 1);
 	*stream = (struct ust_stream){

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/guarded_mmap.h"
+#include "ingest/ust/guarded_mmap.h"
 #include "ingest/ust/ust_classes.h"
 #include "ingest/ust/ust_ring.h"
 
@@ -24,7 +24,7 @@ struct ust_stream {
 	struct stream stream;
 	struct ust_stream_context *context;
 	const struct ctf_trace *trace;
-	struct mapping mapping;
+	struct guarded_mmap mapping;
 	struct ust_ring ring;
 	uint16_t cpu;
 
@@ -49,7 +49,7 @@ struct ust_stream {
 };
 
 /* The caller closes `mapping` on failure, else the stream's own copy before freeing it. */
-struct ust_stream *ust_stream_new(struct mapping *mapping, uint16_t cpu,
+struct ust_stream *ust_stream_new(struct guarded_mmap *mapping, uint16_t cpu,
 				  struct ust_stream_context *context, const struct ctf_trace *trace,
 				  GError **error);
 void ust_stream_free(struct ust_stream *stream);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "base/guarded_mmap.h"
+#include "ingest/ust/guarded_mmap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 /* The signal handler's minimum. */
-static __thread struct mapping *volatile entered;
+static __thread struct guarded_mmap *volatile entered;
 static struct sigaction displaced;
 
 static void on_bus_error(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 {
-	struct mapping *mapping = entered;
+	struct guarded_mmap *mapping = entered;
 	int saved_errno = errno;
 
 	if (mapping && info->si_code > 0 &&
@@ -29,7 +29,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context G_GNUC_UNUSE
 	errno = saved_errno;
 }
 
-void mapping_guard(void)
+void guarded_mmap_install_handler(void)
 {
 	const struct sigaction ours = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
 	struct sigaction present;
@@ -38,7 +38,7 @@ void mapping_guard(void)
 		displaced = present;
 }
 
-static bool map_file(struct mapping *mapping, int fd, size_t size_limit, GError **error)
+static bool map_file(struct guarded_mmap *mapping, int fd, size_t size_limit, GError **error)
 {
 	struct stat status;
 	void *memory;
@@ -51,11 +51,12 @@ static bool map_file(struct mapping *mapping, int fd, size_t size_limit, GError 
 	if (memory == MAP_FAILED)
 		return error_set(error, ERROR_FAILED, "cannot map it: %s", g_strerror(errno));
 	madvise(memory, status.st_size, MADV_DONTDUMP);
-	*mapping = (struct mapping){ memory, status.st_size, false };
+	*mapping = (struct guarded_mmap){ memory, status.st_size, false };
 	return true;
 }
 
-bool mapping_open(struct mapping *mapping, const char *path, size_t size_limit, GError **error)
+bool guarded_mmap_open(struct guarded_mmap *mapping, const char *path, size_t size_limit,
+		       GError **error)
 {
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 	bool mapped;
@@ -67,20 +68,20 @@ bool mapping_open(struct mapping *mapping, const char *path, size_t size_limit, 
 	return mapped;
 }
 
-void mapping_close(struct mapping *mapping)
+void guarded_mmap_close(struct guarded_mmap *mapping)
 {
 	if (mapping->memory)
 		munmap(mapping->memory, mapping->size);
 	mapping->memory = NULL;
 }
 
-void mapping_enter(struct mapping *mapping)
+void guarded_mmap_enter(struct guarded_mmap *mapping)
 {
 	entered = mapping;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-bool mapping_leave(struct mapping *mapping, GError **error)
+bool guarded_mmap_leave(struct guarded_mmap *mapping, GError **error)
 {
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	entered = NULL;
