@@ -34,9 +34,9 @@ static const struct perf_syscall *find_syscall(struct perf_decoder *decoder,
 
 static void unshare_fds(struct perf_decoder *decoder, struct perf_thread *thread)
 {
-	struct fd_map *shared = perf_thread_fds(&decoder->threads, thread);
+	struct fd_table *shared = perf_thread_fds(&decoder->threads, thread);
 
-	perf_thread_set_fds(&decoder->threads, thread, fd_map_new(&decoder->fds, shared));
+	perf_thread_set_fds(&decoder->threads, thread, perf_files_copy_table(shared));
 }
 
 /* Runs at the syscall's entry, since the kernel may close the fd at any time after that. */
@@ -47,15 +47,15 @@ static void close_fds(struct perf_decoder *decoder, struct perf_thread *thread)
 	if (thread->call->fd_effect == EFFECT_CLOSE_RANGE && args[2] & 2 /* CLOSE_RANGE_UNSHARE */)
 		unshare_fds(decoder, thread);
 
-	struct fd_map *table = perf_thread_fds(&decoder->threads, thread);
+	struct fd_table *table = perf_thread_fds(&decoder->threads, thread);
 
 	if (thread->call->fd_effect == EFFECT_CLOSE)
-		fd_map_close(table, args[0], args[0]);
+		fd_table_close(table, args[0], args[0]);
 	else if (thread->call->fd_effect == EFFECT_CLOSE_RANGE &&
 		 !(args[2] & CLOSE_RANGE_ONLY_MARKS))
-		fd_map_close(table, args[0], args[1]);
+		fd_table_close(table, args[0], args[1]);
 	else if (thread->call->fd_effect == EFFECT_DUP_TO && args[0] != args[1])
-		fd_map_close(table, args[1], args[1]);
+		fd_table_close(table, args[1], args[1]);
 }
 
 void perf_decode_syscall_enter(struct perf_decoder *decoder, const struct perf_record *record)
@@ -88,7 +88,7 @@ static void apply_fd_effect(struct perf_decoder *decoder, const struct perf_reco
 			    int32_t result)
 {
 	struct perf_thread *thread = record->thread;
-	struct fd_map *table = perf_thread_fds(&decoder->threads, thread);
+	struct fd_table *table = perf_thread_fds(&decoder->threads, thread);
 
 	switch (thread->call->fd_effect) {
 	case EFFECT_OPEN:
@@ -96,7 +96,7 @@ static void apply_fd_effect(struct perf_decoder *decoder, const struct perf_reco
 		/*
 		 * Start the look-up now, so that the path is known even if the fd is soon closed.
 		 */
-		fd_map_close(table, result, result);
+		fd_table_close(table, result, result);
 		use_fd(decoder, record, result,
 		       thread->call->fd_effect == EFFECT_SOCKET ? FILE_SOCKET : FILE_UNKNOWN);
 		break;
@@ -104,7 +104,7 @@ static void apply_fd_effect(struct perf_decoder *decoder, const struct perf_reco
 	case EFFECT_DUP_TO:
 		if (result == thread->args[0])
 			break;
-		fd_map_dup(table, thread->args[0], result);
+		fd_table_set(table, result, fd_table_get(table, thread->args[0]), false);
 		use_fd(decoder, record, result, FILE_UNKNOWN);
 		break;
 	case EFFECT_UNSHARE:
@@ -112,7 +112,7 @@ static void apply_fd_effect(struct perf_decoder *decoder, const struct perf_reco
 			unshare_fds(decoder, thread);
 		break;
 	case EFFECT_URING:
-		fd_map_invalidate(table);
+		table->generation++;
 		break;
 	default:
 		break;
@@ -132,7 +132,7 @@ void perf_decode_syscall_exit(struct perf_decoder *decoder, const struct perf_re
 	event->result.value = record_number(record, 0);
 	event->result.message_bytes = -1;
 	if (thread->call && event->result.value >= 0) {
-		decoder->fds.renames += !!(thread->call->traits.flags & SYSCALL_RENAMES);
+		decoder->files.renames += !!(thread->call->traits.flags & SYSCALL_RENAMES);
 		if (thread->call->fd_effect)
 			apply_fd_effect(decoder, record, event->result.value);
 	}

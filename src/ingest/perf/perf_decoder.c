@@ -150,8 +150,8 @@ static void decode_new_task(struct perf_decoder *decoder, const struct perf_reco
 		perf_thread_set_fds(
 			threads, child,
 			flags & CLONE_FILES
-				? fd_map_ref(perf_thread_fds(threads, parent))
-				: fd_map_new(&decoder->fds, perf_thread_fds(threads, parent)));
+				? fd_table_share(perf_thread_fds(threads, parent))
+				: perf_files_copy_table(perf_thread_fds(threads, parent)));
 
 	info = perf_thread_info(threads, child);
 	record_text(record, 2, info.comm, COMM_SIZE);
@@ -216,7 +216,7 @@ static void decode_exec(struct perf_decoder *decoder, const struct perf_record *
 	}
 	thread->exiting = thread->took_leader_tid = false;
 	/* Which fds were close-on-exec is not known, so start with an empty table. */
-	perf_thread_set_fds(&decoder->threads, thread, fd_map_new(&decoder->fds, NULL));
+	perf_thread_set_fds(&decoder->threads, thread, fd_table_new(&decoder->files.pool));
 }
 
 static void decode_cgroup(struct perf_decoder *decoder, const struct perf_record *record)
@@ -418,8 +418,8 @@ void perf_decoder_consume(void *context, const struct event *events, uint32_t co
 	struct perf_decoder *decoder = context;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		if (G_UNLIKELY(event->time_ns > decoder->fds.due_ns))
-			perf_files_confirm(&decoder->fds, event->time_ns);
+		if (G_UNLIKELY(event->time_ns > decoder->files.due_ns))
+			perf_files_confirm(&decoder->files, event->time_ns);
 		if (G_LIKELY(event->type == EVENT_OTHER))
 			decode_sample(decoder, event);
 		else

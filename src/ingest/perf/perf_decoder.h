@@ -24,7 +24,7 @@ struct perf_decoder {
 	struct procfs procfs;
 	struct perf_syscalls calls;
 	struct event_queue *output;
-	struct perf_files fds;
+	struct perf_files files;
 	struct perf_threads threads;
 	struct proc_listing listing;
 	struct source_load *load; /* NULL until `begin_ns` */

@@ -125,9 +125,9 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	if (decoder->output->blocks.length < OUTPUT_BLOCK_LIMIT)
 		more_to_do = !decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
 	else
-		perf_files_cancel_lookups(&decoder->fds);
+		perf_files_cancel_lookups(&decoder->files);
 
-	uint64_t held_ns = perf_files_resolve(&decoder->fds, decoder->decoded_ns);
+	uint64_t held_ns = perf_files_resolve(&decoder->files, decoder->decoded_ns);
 
 	if (!more_to_do && !decoder->lossy_cpus)
 		more_to_do = proc_listing_step(&decoder->listing);
@@ -182,8 +182,8 @@ static void stop_source(struct source *source)
 	decoder->stopped_ns = clock_now_ns();
 	perf_rings_disable(&self->rings);
 	decode_until(self, decoder->stopped_ns, UINT64_MAX);
-	perf_files_confirm(&decoder->fds, decoder->stopped_ns);
-	perf_files_cancel_lookups(&decoder->fds);
+	perf_files_confirm(&decoder->files, decoder->stopped_ns);
+	perf_files_cancel_lookups(&decoder->files);
 	/* Only the end of a loss is still wanted; later samples come from stopping the probes. */
 	decoder->enabled_ns = UINT64_MAX;
 	decode_until(self, UINT64_MAX, UINT64_MAX);
@@ -201,7 +201,7 @@ static void close_source(struct source *source)
 	merge_free(self->merge);
 	proc_listing_clear(&decoder->listing);
 	perf_threads_clear(&decoder->threads);
-	perf_files_clear(&decoder->fds);
+	perf_files_clear(&decoder->files);
 	event_queue_free(decoder->output);
 	perf_syscalls_clear(&decoder->calls);
 	intmap_clear(&decoder->names, NULL);
@@ -276,11 +276,11 @@ struct source *perf_source_open(struct source_host *host, GError **error)
 	self->setup = event_queue_new(host->merge, RANK_SETUP);
 	decoder->procfs.fd = -1;
 	decoder->begin_ns = decoder->stopped_ns = UINT64_MAX;
-	decoder->threads.fds = &decoder->fds;
+	decoder->threads.files = &decoder->files;
 	for (size_t cpu = 0; cpu < CPU_LIMIT; cpu++)
 		decoder->cpus[cpu].global_tid = decoder->cpus[cpu].child_tid = ID_UNKNOWN;
 	decoder->output = event_queue_new(host->merge, RANK_KERNEL(0));
-	perf_files_init(&decoder->fds, decoder->output, &decoder->procfs);
+	perf_files_init(&decoder->files, decoder->output, &decoder->procfs);
 	proc_listing_init(&decoder->listing, self->setup, &decoder->procfs, &decoder->threads,
 			  &decoder->calls);
 	if (!start(self, error)) {

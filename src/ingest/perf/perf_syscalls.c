@@ -5,7 +5,7 @@
 
 static const struct {
 	const char *name;
-	enum fd_effect fd_effect;
+	enum perf_fd_effect fd_effect;
 } fd_effects[] = {
 	{ "open", EFFECT_OPEN },
 	{ "openat", EFFECT_OPEN },

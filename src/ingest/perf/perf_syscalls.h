@@ -9,7 +9,7 @@
 #include "base/syscalls.h"
 #include "event/event_queue.h"
 
-enum fd_effect {
+enum perf_fd_effect {
 	EFFECT_NONE,
 	EFFECT_OPEN, /* returns a new fd */
 	EFFECT_SOCKET, /* returns a new fd of a socket */

@@ -8,14 +8,14 @@ static void free_thread(void *data)
 {
 	struct perf_thread *thread = data;
 
-	fd_map_unref(thread->fds);
+	fd_table_release(thread->fds);
 	g_free(thread->fork_info);
 	g_free(thread);
 }
 
 static void unref_table(void *table)
 {
-	fd_map_unref(table);
+	fd_table_release(table);
 }
 
 void perf_threads_clear(struct perf_threads *threads)
@@ -86,13 +86,13 @@ static bool is_leader(const struct perf_thread *thread)
 void perf_threads_remove(struct perf_threads *threads, struct perf_thread *thread)
 {
 	/* The process may live on, so its table stays while a thread of it is known to use it. */
-	struct fd_map *table = intmap_get(&threads->tables, (uint32_t)thread->local_pid);
+	struct fd_table *table = intmap_get(&threads->tables, (uint32_t)thread->local_pid);
 	uint32_t pid = thread->local_pid;
 
 	intmap_remove(&threads->by_global_tid, (uint32_t)thread->global_tid);
 	free_thread(thread);
-	if (table && !fd_map_is_shared(table))
-		fd_map_unref(intmap_remove(&threads->tables, pid));
+	if (table && table->refs == 1)
+		fd_table_release(intmap_remove(&threads->tables, pid));
 }
 
 void perf_threads_exchange_tids(struct perf_threads *threads, struct perf_thread *thread,
@@ -114,26 +114,27 @@ void perf_threads_exchange_tids(struct perf_threads *threads, struct perf_thread
 	intmap_put(&threads->by_global_tid, (uint32_t)leader_global_tid, thread);
 }
 
-struct fd_map *perf_thread_fds(struct perf_threads *threads, struct perf_thread *thread)
+struct fd_table *perf_thread_fds(struct perf_threads *threads, struct perf_thread *thread)
 {
 	if (G_LIKELY(thread->fds))
 		return thread->fds;
 
-	struct fd_map *table = intmap_get(&threads->tables, (uint32_t)thread->local_pid);
+	struct fd_table *table = intmap_get(&threads->tables, (uint32_t)thread->local_pid);
 
-	thread->fds = table ? fd_map_ref(table) : fd_map_new(threads->fds, NULL);
+	thread->fds = table ? fd_table_share(table) : fd_table_new(&threads->files->pool);
 	if (!table && thread->local_pid > 0)
-		intmap_put(&threads->tables, thread->local_pid, fd_map_ref(thread->fds));
+		intmap_put(&threads->tables, thread->local_pid, fd_table_share(thread->fds));
 	return thread->fds;
 }
 
 void perf_thread_set_fds(struct perf_threads *threads, struct perf_thread *thread,
-			 struct fd_map *table)
+			 struct fd_table *table)
 {
-	fd_map_unref(thread->fds);
+	fd_table_release(thread->fds);
 	thread->fds = table;
 	if (is_leader(thread))
-		fd_map_unref(intmap_put(&threads->tables, thread->local_pid, fd_map_ref(table)));
+		fd_table_release(
+			intmap_put(&threads->tables, thread->local_pid, fd_table_share(table)));
 }
 
 void perf_threads_forget_syscalls(struct perf_threads *threads)
@@ -144,7 +145,7 @@ void perf_threads_forget_syscalls(struct perf_threads *threads)
 		struct perf_thread *thread = entry->value;
 
 		thread->call = NULL;
-		fd_map_unref(g_steal_pointer(&thread->fds));
+		fd_table_release(g_steal_pointer(&thread->fds));
 	}
 	intmap_clear(&threads->tables, unref_table);
 }

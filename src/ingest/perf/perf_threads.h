@@ -26,13 +26,13 @@ struct perf_thread {
 
 	const struct perf_syscall *call; /* the syscall that it is in, or NULL */
 	int32_t args[3];
-	struct fd_map *fds; /* NULL until it is needed */
+	struct fd_table *fds; /* NULL until it is needed */
 	struct task_info *fork_info; /* between its creation and its first wake-up */
 };
 
 struct perf_threads {
 	bool namespaced;
-	struct perf_files *fds;
+	struct perf_files *files;
 	struct intmap by_global_tid;
 	struct intmap tables; /* each process's fd table, by local pid; holds a reference */
 };
@@ -78,9 +78,9 @@ void perf_threads_remove(struct perf_threads *threads, struct perf_thread *threa
 void perf_threads_exchange_tids(struct perf_threads *threads, struct perf_thread *thread,
 				int32_t leader_global_tid);
 
-struct fd_map *perf_thread_fds(struct perf_threads *threads, struct perf_thread *thread);
+struct fd_table *perf_thread_fds(struct perf_threads *threads, struct perf_thread *thread);
 /* Replaces the thread's fd table, and takes the caller's reference to `table`. */
 void perf_thread_set_fds(struct perf_threads *threads, struct perf_thread *thread,
-			 struct fd_map *table);
+			 struct fd_table *table);
 /* After missed syscalls: forgets every thread's current syscall and fd table. */
 void perf_threads_forget_syscalls(struct perf_threads *threads);

@@ -20,14 +20,14 @@ static void set_up(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 	fixture->output = event_queue_new(fixture->merge, 0);
 	g_assert_true(procfs_open(&fixture->procfs, NULL));
 	perf_files_init(&fixture->fds, fixture->output, &fixture->procfs);
-	fixture->usage = (struct perf_fd_use){ fd_map_new(&fixture->fds, NULL), getpid(), 0, 100 };
+	fixture->usage = (struct perf_fd_use){ fd_table_new(&fixture->fds.pool), getpid(), 0, 100 };
 	fixture->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static void tear_down(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	close(fixture->fd);
-	fd_map_unref(fixture->usage.table);
+	fd_table_release(fixture->usage.table);
 	perf_files_clear(&fixture->fds);
 	procfs_close(&fixture->procfs);
 	event_queue_free(fixture->output);
@@ -60,7 +60,7 @@ static void test_closed_before_the_look(struct fixture *fixture, const void *dat
 {
 	use(fixture, fixture->fd);
 	perf_files_resolve(&fixture->fds, 200);
-	fd_map_close(fixture->usage.table, 0, UINT32_MAX);
+	fd_table_close(fixture->usage.table, 0, UINT32_MAX);
 	g_assert_null(first_path(fixture));
 }
 
@@ -69,9 +69,11 @@ static void test_moved_away_and_back(struct fixture *fixture, const void *data G
 {
 	use(fixture, fixture->fd);
 	perf_files_resolve(&fixture->fds, 200);
-	fd_map_dup(fixture->usage.table, fixture->fd, 900);
-	fd_map_close(fixture->usage.table, fixture->fd, fixture->fd);
-	fd_map_dup(fixture->usage.table, 900, fixture->fd);
+	fd_table_set(fixture->usage.table, 900, fd_table_get(fixture->usage.table, fixture->fd),
+		     false);
+	fd_table_close(fixture->usage.table, fixture->fd, fixture->fd);
+	fd_table_set(fixture->usage.table, fixture->fd, fd_table_get(fixture->usage.table, 900),
+		     false);
 	g_assert_null(first_path(fixture));
 }
 
@@ -79,8 +81,9 @@ static void test_found_through_a_copy(struct fixture *fixture, const void *data 
 {
 	uint32_t handle = use(fixture, 900);
 
-	fd_map_dup(fixture->usage.table, 900, fixture->fd);
-	fd_map_close(fixture->usage.table, 900, 900);
+	fd_table_set(fixture->usage.table, fixture->fd, fd_table_get(fixture->usage.table, 900),
+		     false);
+	fd_table_close(fixture->usage.table, 900, 900);
 	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
 	perf_files_resolve(&fixture->fds, 200);
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
@@ -90,7 +93,7 @@ static void test_closed_by_a_child(struct fixture *fixture, const void *data G_G
 {
 	use(fixture, fixture->fd);
 	perf_files_resolve(&fixture->fds, 200);
-	fd_map_unref(fd_map_new(&fixture->fds, fixture->usage.table));
+	fd_table_release(perf_files_copy_table(fixture->usage.table));
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 }
 
