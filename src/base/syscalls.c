@@ -15,31 +15,32 @@ static const struct {
 	struct syscall_traits traits;
 	const char *names;
 } families[] = {
-	{ { REASON_OTHER, 0, 0, NONE }, "read readv pread64 preadv preadv2" },
-	{ { REASON_OTHER, 0, NONE, 0 }, "write writev pwrite64 pwritev pwritev2" },
-	{ { REASON_NETWORK, 0, 0, NONE }, "recv recvfrom recvmsg" },
-	{ { REASON_NETWORK, 0, NONE, 0 }, "send sendto sendmsg" },
-	{ { REASON_NETWORK, SYSCALL_MESSAGES, 0, NONE }, "recvmmsg recvmmsg_time64" },
-	{ { REASON_NETWORK, SYSCALL_MESSAGES, NONE, 0 }, "sendmmsg" },
-	{ { REASON_OTHER, 0, 1, 0 }, "sendfile sendfile64" },
-	{ { REASON_OTHER, 0, 0, 2 }, "splice copy_file_range" },
-	{ { REASON_PIPE, 0, 0, 1 }, "tee" },
-	{ { REASON_DISK, SYSCALL_SYNCS, NONE, 0 },
+	{ { REASON_OTHER, 0, NONE, -1, 0, 0 }, "read readv pread64 preadv preadv2" },
+	{ { REASON_OTHER, NONE, 0, -1, 0, 0 }, "write writev pwrite64 pwritev pwritev2" },
+	{ { REASON_NETWORK, 0, NONE, -1, 0, 0 }, "recv recvfrom recvmsg" },
+	{ { REASON_NETWORK, NONE, 0, -1, 0, 0 }, "send sendto sendmsg" },
+	{ { REASON_NETWORK, 0, NONE, -1, SYSCALL_MESSAGES, 0 }, "recvmmsg recvmmsg_time64" },
+	{ { REASON_NETWORK, NONE, 0, -1, SYSCALL_MESSAGES, 0 }, "sendmmsg" },
+	{ { REASON_OTHER, 1, 0, -1, 0, 0 }, "sendfile sendfile64" },
+	{ { REASON_OTHER, 0, 2, -1, 0, 0 }, "splice copy_file_range" },
+	{ { REASON_PIPE, 0, 1, -1, 0, 0 }, "tee" },
+	{ { REASON_DISK, NONE, 0, -1, SYSCALL_SYNCS, 0 },
 	  "fsync fdatasync sync_file_range sync_file_range2 arm_sync_file_range" },
-	{ { REASON_DISK, 0, NONE, NONE },
+	{ { REASON_DISK, NONE, NONE, -1, 0, 0 },
 	  "sync syncfs msync io_getevents io_pgetevents io_pgetevents_time64" },
-	{ { REASON_NETWORK, 0, NONE, NONE }, "accept accept4 connect socketcall" },
-	{ { REASON_PIPE, 0, NONE, NONE }, "vmsplice" },
-	{ { REASON_FUTEX, SYSCALL_FUTEX, NONE, NONE }, "futex futex_time64" },
-	{ { REASON_FUTEX, 0, NONE, NONE }, "futex_waitv futex_wait" },
-	{ { REASON_LOCK, 0, NONE, NONE }, "flock" },
-	{ { REASON_OTHER, SYSCALL_FCNTL, NONE, NONE }, "fcntl fcntl64" },
-	{ { REASON_TIMER, 0, NONE, NONE }, "nanosleep clock_nanosleep clock_nanosleep_time64" },
-	{ { REASON_CHILD, 0, NONE, NONE }, "wait4 waitid waitpid vfork clone clone3" },
-	{ { REASON_POLL, 0, NONE, NONE },
+	{ { REASON_NETWORK, NONE, NONE, -1, 0, 0 }, "accept accept4 connect socketcall" },
+	{ { REASON_PIPE, NONE, NONE, -1, 0, 0 }, "vmsplice" },
+	{ { REASON_FUTEX, NONE, NONE, -1, SYSCALL_FUTEX, 0 }, "futex futex_time64" },
+	{ { REASON_FUTEX, NONE, NONE, -1, 0, 0 }, "futex_waitv futex_wait" },
+	{ { REASON_LOCK, NONE, NONE, -1, 0, 0 }, "flock" },
+	{ { REASON_OTHER, NONE, NONE, -1, SYSCALL_FCNTL, 0 }, "fcntl fcntl64" },
+	{ { REASON_TIMER, NONE, NONE, -1, 0, 0 },
+	  "nanosleep clock_nanosleep clock_nanosleep_time64" },
+	{ { REASON_CHILD, NONE, NONE, -1, 0, 0 }, "wait4 waitid waitpid vfork clone clone3" },
+	{ { REASON_POLL, NONE, NONE, -1, 0, 0 },
 	  "poll ppoll ppoll_time64 select _newselect pselect6 pselect6_time64 epoll_wait "
 	  "epoll_pwait epoll_pwait2 io_uring_enter" },
-	{ { REASON_OTHER, SYSCALL_RENAMES, NONE, NONE },
+	{ { REASON_OTHER, NONE, NONE, -1, SYSCALL_RENAMES, 0 },
 	  "rename renameat renameat2 mount umount2 move_mount pivot_root" },
 };
 
@@ -58,7 +59,7 @@ struct syscall_traits syscall_traits_of(const char *name)
 	for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
 		if (has_word(families[i].names, name))
 			return families[i].traits;
-	return (struct syscall_traits){ REASON_OTHER, 0, NONE, NONE };
+	return (struct syscall_traits){ REASON_OTHER, NONE, NONE, -1, 0, 0 };
 }
 
 char *syscall_name(uint32_t arch, int number)
