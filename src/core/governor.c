@@ -1,51 +1,49 @@
 /* SPDX-License-Identifier: MIT */
 #include "core/governor.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 
 /*
- * Each CPU has a leaky bucket that drains at the budget. It holds this long's worth of budget, so a
- * short burst passes, and a storm is shed well within a second.
+ * Each CPU has a leaky bucket that drains at the budget. It holds the budget of this much time, so
+ * a short burst passes, and a storm of syscalls is shed well within a second.
  */
 #define BURST_NS (700 * NS_PER_MS)
-/* A trial has a smaller bucket, so that a storm that is still there is soon left alone again. */
+/* While shed probes are on trial the bucket is smaller, so a lasting storm is soon shed again. */
 #define TRIAL_BURST_NS (50 * NS_PER_MS)
 #define TRIAL_NS NS_PER_S
 #define FIRST_PAUSE_NS (2 * NS_PER_S)
 #define LONGEST_PAUSE_NS (32 * NS_PER_S)
 /* Other probes do more than a syscall's, and run with colder caches. */
 #define OTHER_EVENT_FACTOR 1.5
+/* In case noise spoiled the measurement of the probes' cost. */
+#define LEAST_EVENT_NS 30
 
-struct load {
-	double syscall_ns; /* since the last decision */
-	double other_ns;
+struct cpu_cost {
 	double bucket_ns;
-	double sampled_ns; /* since the last sample */
+	double unreported_ns; /* since the last governor_overhead() */
 };
 
 struct governor {
 	struct source_host *host;
+	struct source_load *load;
 	double event_ns;
 	bool shed;
 	uint64_t decided_ns;
 	uint64_t trial_ns; /* when the next or present trial starts; 0 if there is none */
 	uint64_t pause_ns;
-	uint64_t sampled_at_ns;
+	uint64_t reported_ns;
 	uint64_t own_cpu_ns;
-	uint32_t cpu_count;
-	struct load loads[];
+	struct cpu_cost cpus[];
 };
 
-struct governor *governor_new(struct source_host *host, uint32_t cpu_count)
+struct governor *governor_new(struct source_host *host, struct source_load *load)
 {
-	struct governor *governor = g_malloc0(sizeof(*governor) + cpu_count * sizeof(struct load));
+	struct governor *governor =
+		g_malloc0(sizeof(*governor) + load->cpu_count * sizeof(*governor->cpus));
 
 	governor->host = host;
-	governor->cpu_count = cpu_count;
-	governor->event_ns = 100;
+	governor->load = load;
+	governor->event_ns = MAX(load->syscall_cost_ns / 2, LEAST_EVENT_NS);
 	return governor;
 }
 
@@ -54,45 +52,28 @@ void governor_free(struct governor *governor)
 	g_free(governor);
 }
 
-double governor_time_syscall(void)
-{
-	return source_time_syscall_ns();
-}
-
-void governor_calibrate(struct governor *governor, double before_ns, double after_ns)
-{
-	governor->event_ns = MAX((after_ns - before_ns) / 2, 30);
-}
-
-void governor_count(struct governor *governor, uint32_t cpu, uint64_t syscall_events,
-		    uint64_t other_events)
-{
-	struct load *load = &governor->loads[cpu];
-	double syscall_ns = (double)syscall_events * governor->event_ns;
-	double other_ns = (double)other_events * governor->event_ns * OTHER_EVENT_FACTOR;
-
-	load->syscall_ns += syscall_ns;
-	load->other_ns += other_ns;
-	load->sampled_ns += syscall_ns + other_ns;
-}
-
-/* The CPU whose bucket has overflowed, or -1. */
+/* Returns a CPU whose bucket has overflowed, or -1. */
 static int fill_buckets(struct governor *governor, double elapsed_ns)
 {
 	double budget = governor->host->config->max_overhead;
 	double capacity_ns = budget * (double)(governor->trial_ns ? TRIAL_BURST_NS : BURST_NS);
 	int over = -1;
 
-	for (uint32_t cpu = 0; cpu < governor->cpu_count; cpu++) {
-		struct load *load = &governor->loads[cpu];
-		/* Shedding syscalls cannot undo more than they cost. */
-		double excess_ns = load->syscall_ns + MIN(load->other_ns - budget * elapsed_ns, 0);
+	for (uint32_t cpu = 0; cpu < governor->load->cpu_count; cpu++) {
+		struct cpu_load *load = &governor->load->cpus[cpu];
+		struct cpu_cost *cost = &governor->cpus[cpu];
+		double syscall_ns = (double)load->syscall_events * governor->event_ns;
+		double other_ns =
+			(double)load->other_events * governor->event_ns * OTHER_EVENT_FACTOR;
+		/* Shedding syscalls cannot save more than they cost. */
+		double excess_ns = syscall_ns + MIN(other_ns - budget * elapsed_ns, 0);
 
-		if (load->syscall_ns < load->other_ns / 10)
+		if (syscall_ns < other_ns / 10)
 			excess_ns = -budget * elapsed_ns;
-		load->bucket_ns = governor->shed ? 0 : MAX(load->bucket_ns + excess_ns, 0);
-		load->syscall_ns = load->other_ns = 0;
-		if (load->bucket_ns > capacity_ns)
+		*load = (struct cpu_load){ 0 };
+		cost->unreported_ns += syscall_ns + other_ns;
+		cost->bucket_ns = governor->shed ? 0 : MAX(cost->bucket_ns + excess_ns, 0);
+		if (cost->bucket_ns > capacity_ns)
 			over = (int)cpu;
 	}
 	return over;
@@ -111,15 +92,14 @@ static void shed(struct governor *governor, uint64_t now_ns, int cpu)
 	governor->shed = true;
 }
 
-bool governor_wants_syscalls(struct governor *governor, uint64_t now_ns)
+bool governor_decide(struct governor *governor, uint64_t now_ns)
 {
-	if (governor->host->config->max_overhead >= 1)
-		return true;
-
 	int over = fill_buckets(governor,
 				governor->decided_ns ? (double)(now_ns - governor->decided_ns) : 0);
 
 	governor->decided_ns = now_ns;
+	if (governor->host->config->max_overhead >= 1)
+		return true;
 	if (governor->shed) {
 		governor->shed = now_ns < governor->trial_ns;
 		governor->trial_ns = MAX(governor->trial_ns, now_ns);
@@ -138,22 +118,18 @@ void governor_retry(struct governor *governor)
 		governor->trial_ns = governor->decided_ns;
 }
 
-void governor_sample(struct governor *governor, struct queue *queue, uint64_t time_ns)
+double governor_overhead(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns)
 {
-	uint64_t own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-	uint64_t now_ns = clock_now_ns();
-	double worst_ns = 0;
+	double worst_ns = 0, share = -1;
 
-	for (uint32_t cpu = 0; cpu < governor->cpu_count; cpu++) {
-		worst_ns = MAX(worst_ns, governor->loads[cpu].sampled_ns);
-		governor->loads[cpu].sampled_ns = 0;
+	for (uint32_t cpu = 0; cpu < governor->load->cpu_count; cpu++) {
+		worst_ns = MAX(worst_ns, governor->cpus[cpu].unreported_ns);
+		governor->cpus[cpu].unreported_ns = 0;
 	}
-	if (governor->sampled_at_ns && now_ns > governor->sampled_at_ns) {
-		double cost_ns = worst_ns + (double)(own_cpu_ns - governor->own_cpu_ns);
-		double share = cost_ns / (double)(now_ns - governor->sampled_at_ns);
-
-		queue_push(queue, EVENT_OVERHEAD, time_ns)->value = (uint64_t)(1e6 * MIN(share, 1));
-	}
-	governor->sampled_at_ns = now_ns;
+	if (governor->reported_ns && now_ns > governor->reported_ns)
+		share = (worst_ns + (double)(own_cpu_ns - governor->own_cpu_ns)) /
+			(double)(now_ns - governor->reported_ns);
+	governor->reported_ns = now_ns;
 	governor->own_cpu_ns = own_cpu_ns;
+	return MIN(share, 1);
 }

@@ -1,30 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Estimates what a live kernel source costs each CPU, and decides when its syscall probes have to
- * go and when to try them again. It only decides: the source counts the events and does the
- * detaching.
+ * The governor estimates what the kernel source's probes cost each CPU. It decides when to shed
+ * (detach) the syscall probes, to stay within --max-overhead, and when to try them again. It reads
+ * no clock and detaches nothing itself. The source set owns it and calls it on the capture thread.
  */
 #pragma once
 
-#include "event/queue.h"
 #include "ingest/source.h"
 
 struct governor;
 
-struct governor *governor_new(struct source_host *host, uint32_t cpu_count);
+/* Both arguments must outlive it. It posts its notices to `host`. */
+struct governor *governor_new(struct source_host *host, struct source_load *load);
 void governor_free(struct governor *governor);
 
-/* The time of one cheap syscall now. Take it before and after attaching the syscall probes. */
-double governor_time_syscall(void);
-void governor_calibrate(struct governor *governor, double before_ns, double after_ns);
-
-/* Events that a CPU has produced since the last call, lost ones included. */
-void governor_count(struct governor *governor, uint32_t cpu, uint64_t syscall_events,
-		    uint64_t other_events);
-
-/* Whether syscalls should be traced from now on. Call it at each poll; it posts the notices. */
-bool governor_wants_syscalls(struct governor *governor, uint64_t now_ns);
-/* REQUEST_RETRY. */
+/* Takes and clears the load's counts. Returns whether syscalls should be traced from now on. */
+bool governor_decide(struct governor *governor, uint64_t now_ns);
+/* If syscalls are shed, the next decision tries them again. */
 void governor_retry(struct governor *governor);
-/* Queues the EVENT_OVERHEAD of the time since the last one. */
-void governor_sample(struct governor *governor, struct queue *queue, uint64_t time_ns);
+/*
+ * tracetop's cost since the last call, as a fraction of one CPU: the probes on the worst-hit CPU
+ * plus the growth of `own_cpu_ns`, the CPU time of the process. Negative on the first call.
+ */
+double governor_overhead(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns);

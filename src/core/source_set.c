@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "core/governor.h"
+#include "event/event_queue.h"
 
 static void notify(struct source_host *host, const char *topic, const char *text)
 {
@@ -40,9 +41,8 @@ static bool add_main(struct source_set *set, source_open_fn *open, GError **erro
 	set->seekable = source->ops->seekable;
 	if (source->ops->trace_syscalls) {
 		set->governed = source;
-		set->governor = governor_new(&set->host, source->ops->load(source)->cpu_count);
-		governor_calibrate(set->governor, 0, source->ops->load(source)->syscall_cost_ns);
-		set->overhead = queue_new(set->host.merge, RANK_SAMPLES);
+		set->governor = governor_new(&set->host, source->ops->load(source));
+		set->overhead = event_queue_new(set->host.merge, RANK_SAMPLES);
 	}
 	return true;
 }
@@ -121,7 +121,7 @@ void source_set_close(struct source_set *set)
 		source->ops->close(source);
 	}
 	g_ptr_array_unref(set->list);
-	g_clear_pointer(&set->overhead, queue_free);
+	g_clear_pointer(&set->overhead, event_queue_free);
 	governor_free(set->governor);
 	merge_free(set->host.merge);
 	g_free(set);
@@ -147,17 +147,9 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 		progress->ended |= own.ended && source->ops->recorded;
 		progress->fraction = MAX(progress->fraction, own.fraction);
 	}
-	if (set->governed) {
-		struct source_load *load = set->governed->ops->load(set->governed);
-
-		for (uint32_t cpu = 0; cpu < load->cpu_count; cpu++) {
-			governor_count(set->governor, cpu, load->cpus[cpu].syscall_events,
-				       load->cpus[cpu].other_events);
-			load->cpus[cpu] = (struct cpu_load){ 0 };
-		}
+	if (set->governed)
 		set->governed->ops->trace_syscalls(set->governed,
-						   governor_wants_syscalls(set->governor, now_ns));
-	}
+						   governor_decide(set->governor, now_ns));
 	return true;
 }
 
@@ -169,8 +161,15 @@ void source_set_sample(struct source_set *set, uint64_t time_ns)
 		if (source->ops->sample)
 			source->ops->sample(source, time_ns);
 	}
-	if (set->governor)
-		governor_sample(set->governor, set->overhead, time_ns);
+	if (!set->governor)
+		return;
+
+	double share = governor_overhead(set->governor, clock_now_ns(),
+					 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+
+	if (share >= 0)
+		event_queue_push(set->overhead, EVENT_OVERHEAD, time_ns)->value =
+			(uint64_t)(1e6 * share);
 }
 
 void source_set_request(struct source_set *set, const struct request *request)

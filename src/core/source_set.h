@@ -30,7 +30,7 @@ struct source_set {
 
 	struct source *governed; /* the live kernel source until it is stopped, or NULL */
 	struct governor *governor; /* NULL without a live kernel source */
-	struct queue *overhead; /* for the governor's EVENT_OVERHEAD */
+	struct event_queue *overhead; /* for the governor's EVENT_OVERHEAD */
 };
 
 struct source_set *source_set_open(const struct source_set_config *config,

@@ -1,33 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* What no tracepoint tells of the machine: its name, its online CPUs and their stolen time. */
+/* A source for what no tracepoint reports: the host's name, the online CPUs and steal time. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cpulist.h"
-#include "event/queue.h"
+#include "event/event_queue.h"
 #include "ingest/source.h"
 
-#define LOOK_EVERY_NS (100 * NS_PER_MS)
+#define HOTPLUG_CHECK_NS (100 * NS_PER_MS)
 #define STEAL_COLUMN 8
 #define STAT_LINE_BYTES 256
 
 struct machine_source {
 	struct source source;
-	struct queue *queue;
-	struct queue *hotplug; /* its events are stamped later than the samples */
-	uint64_t next_look_ns;
+	struct event_queue *queue;
+	struct event_queue *hotplug; /* its events are stamped later than the samples */
+	uint64_t next_check_ns;
 	int online_fd;
 	int stat_fd;
 	uint32_t cpu_count; /* the possible ones */
 	char *last_online;
-	bool has_changed; /* at the last look */
+	bool has_changed; /* at the last check */
 	char *text;
 	size_t text_size;
 };
 
-static const char *read_afresh(struct machine_source *machine, int fd)
+static const char *reread(struct machine_source *machine, int fd)
 {
 	ssize_t got = fd >= 0 ? pread(fd, machine->text, machine->text_size - 1, 0) : -1;
 
@@ -35,10 +35,10 @@ static const char *read_afresh(struct machine_source *machine, int fd)
 	return machine->text;
 }
 
-static void queue_value(struct queue *queue, enum event_type type, uint64_t time_ns, uint16_t cpu,
-			uint64_t value)
+static void queue_value(struct event_queue *queue, enum event_type type, uint64_t time_ns,
+			uint16_t cpu, uint64_t value)
 {
-	struct event *event = queue_push(queue, type, time_ns);
+	struct event *event = event_queue_push(queue, type, time_ns);
 
 	event->cpu = cpu;
 	event->value = value;
@@ -46,14 +46,13 @@ static void queue_value(struct queue *queue, enum event_type type, uint64_t time
 
 static void sample_online(struct machine_source *machine, uint64_t time_ns)
 {
-	const char *list = read_afresh(machine, machine->online_fd);
+	const char *list = reread(machine, machine->online_fd);
 	bool online[CPU_LIMIT] = { false };
 	bool changed = g_strcmp0(list, machine->last_online);
 
 	if (!cpulist_parse(list, online, CPU_LIMIT))
 		return;
-	/*
-	 * An event from a CPU that was going down may have brought it back, so that is said twice.
+	/* A late event from a CPU that went down marks it online again, so offline is said twice.
 	 */
 	for (uint32_t cpu = 0; cpu < machine->cpu_count; cpu++)
 		if (changed || (machine->has_changed && !online[cpu]))
@@ -66,7 +65,7 @@ static void sample_online(struct machine_source *machine, uint64_t time_ns)
 static void sample_steal(struct machine_source *machine, uint64_t time_ns)
 {
 	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-	char *at = (char *)read_afresh(machine, machine->stat_fd);
+	char *at = (char *)reread(machine, machine->stat_fd);
 
 	while ((at = strstr(at, "\ncpu"))) {
 		uint64_t cpu = g_ascii_strtoull(at + strlen("\ncpu"), &at, 10), ticks = 0;
@@ -85,9 +84,9 @@ static bool machine_poll(struct source *source, uint64_t now_ns, struct source_p
 
 	(void)progress;
 	(void)error;
-	if (now_ns >= machine->next_look_ns) {
+	if (now_ns >= machine->next_check_ns) {
 		sample_online(machine, now_ns);
-		machine->next_look_ns = now_ns + LOOK_EVERY_NS;
+		machine->next_check_ns = now_ns + HOTPLUG_CHECK_NS;
 	}
 	return true;
 }
@@ -105,8 +104,8 @@ static void machine_close(struct source *source)
 {
 	struct machine_source *machine = (struct machine_source *)source;
 
-	queue_free(machine->queue);
-	queue_free(machine->hotplug);
+	event_queue_free(machine->queue);
+	event_queue_free(machine->hotplug);
 	if (machine->online_fd >= 0)
 		close(machine->online_fd);
 	if (machine->stat_fd >= 0)
@@ -128,14 +127,14 @@ struct source *machine_source_open(struct source_host *host, GError **error)
 
 	(void)error;
 	machine->source = (struct source){ &ops, host };
-	machine->queue = queue_new(host->merge, RANK_SAMPLES);
-	machine->hotplug = queue_new(host->merge, RANK_SAMPLES);
+	machine->queue = event_queue_new(host->merge, RANK_SAMPLES);
+	machine->hotplug = event_queue_new(host->merge, RANK_SAMPLES);
 	if (g_file_get_contents("/sys/devices/system/cpu/possible", &possible, NULL, NULL))
 		machine->cpu_count = cpulist_parse(possible, cpus, CPU_LIMIT);
 	machine->online_fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
 	machine->stat_fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
 	machine->text_size = (machine->cpu_count + 2) * STAT_LINE_BYTES;
 	machine->text = g_malloc(machine->text_size);
-	queue_name(machine->queue, clock_now_ns(), NAME_HOST, 0, g_get_host_name());
+	event_queue_name(machine->queue, clock_now_ns(), NAME_HOST, 0, g_get_host_name());
 	return &machine->source;
 }

@@ -1,10 +1,11 @@
 libtracetop_a_SOURCES += \
+	src/ingest/bpf/bpf_decoders.h \
+	src/ingest/bpf/bpf_loader.c src/ingest/bpf/bpf_loader.h \
+	src/ingest/bpf/bpf_names.c src/ingest/bpf/bpf_names.h \
+	src/ingest/bpf/bpf_ring_reader.c src/ingest/bpf/bpf_ring_reader.h \
 	src/ingest/bpf/bpf_source.c \
-	src/ingest/bpf/facts.c src/ingest/bpf/facts.h \
 	src/ingest/bpf/kernel.bpf.h \
 	src/ingest/bpf/paths.bpf.h \
-	src/ingest/bpf/probes.c src/ingest/bpf/probes.h \
-	src/ingest/bpf/reader.c src/ingest/bpf/reader.h \
 	src/ingest/bpf/records.h \
 	src/ingest/bpf/ring.bpf.h \
 	src/ingest/bpf/tasks.bpf.h
@@ -18,7 +19,7 @@ EXTRA_DIST += $(BPF_SOURCE)
 BUILT_SOURCES += src/ingest/bpf/probes.skel.h
 CLEANFILES += src/ingest/bpf/probes.skel.h src/ingest/bpf/probes.bpf.o src/ingest/bpf/probes.linked.o
 
-src/ingest/bpf/probes.bpf.o: $(BPF_SOURCE) $(BPF_INCLUDED)
+src/ingest/bpf/probes.bpf.o: $(BPF_SOURCE) $(BPF_INCLUDED) src/base/terms.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_FLAGS) -c $(srcdir)/$(BPF_SOURCE) -o $@
 
 # Linking drops the DWARF and keeps the BTF.
@@ -26,4 +27,4 @@ src/ingest/bpf/probes.skel.h: src/ingest/bpf/probes.bpf.o
 	$(AM_V_GEN)$(BPFTOOL) gen object $(@D)/probes.linked.o $(@D)/probes.bpf.o && \
 	$(BPFTOOL) gen skeleton $(@D)/probes.linked.o name probes_bpf >$@.new && mv $@.new $@
 
-src/ingest/bpf/probes.$(OBJEXT): src/ingest/bpf/probes.skel.h
+src/ingest/bpf/bpf_loader.$(OBJEXT): src/ingest/bpf/probes.skel.h

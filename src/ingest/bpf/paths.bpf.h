@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Names for files and cgroups. Each is walked and sent once; a small table of fingerprints says
- * which the reader already has.
+ * Helpers of the probes that name files and cgroups. A path is walked and sent once; small tables
+ * of fingerprints record which ones the reader already has.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ enum {
 };
 
 /* The walk's position lives here too, where the verifier does not follow it from step to step. */
-struct scratch {
+struct path_scratch {
 	__u64 busy;
 	__u64 node;
 	__u64 mount;
@@ -48,17 +48,17 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, SCRATCH_COUNT);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct scratch));
+	__uint(value_size, sizeof(struct path_scratch));
 } scratches SEC(".maps");
 
-static __always_inline struct scratch *scratch_of(__u32 which)
+static __always_inline struct path_scratch *scratch_of(__u32 which)
 {
 	return bpf_map_lookup_elem(&scratches, &which);
 }
 
-static __always_inline struct scratch *scratch_take(__u32 which)
+static __always_inline struct path_scratch *scratch_take(__u32 which)
 {
-	struct scratch *scratch = scratch_of(which);
+	struct path_scratch *scratch = scratch_of(which);
 
 	if (!scratch || __sync_lock_test_and_set(&scratch->busy, 1))
 		return NULL;
@@ -66,7 +66,7 @@ static __always_inline struct scratch *scratch_take(__u32 which)
 	return scratch;
 }
 
-static __always_inline bool scratch_append(struct scratch *scratch, const void *name)
+static __always_inline bool scratch_append(struct path_scratch *scratch, const void *name)
 {
 	__u64 at = READ_ONCE(scratch->record.length);
 
@@ -80,11 +80,11 @@ static __always_inline bool scratch_append(struct scratch *scratch, const void *
 	return length > 0;
 }
 
-/* Sends what the scratch holds and frees it. Returns whether the reader will have it. */
-static __always_inline bool scratch_send(struct scratch *scratch, enum record_type type)
+/* Writes the scratch's record to the ring and releases the scratch. False if the ring is full. */
+static __always_inline bool scratch_send(struct path_scratch *scratch, enum record_type type)
 {
 	__u64 size = (sizeof(scratch->record) + READ_ONCE(scratch->record.length) + 7) & ~7ULL;
-	struct claim claim;
+	struct ring_claim claim;
 	void *space = NULL;
 
 	asm volatile("" : "+r"(size));
@@ -101,7 +101,7 @@ static __always_inline bool scratch_send(struct scratch *scratch, enum record_ty
 /* One step towards the root. Returns whether there is more to do. */
 __noinline int path_step(void)
 {
-	struct scratch *scratch = scratch_of(SCRATCH_FILE);
+	struct path_scratch *scratch = scratch_of(SCRATCH_FILE);
 
 	if (!scratch)
 		return false;
@@ -124,14 +124,14 @@ __noinline int path_step(void)
 	return parent != dentry;
 }
 
-static __always_inline void describe_unix(struct scratch *scratch, struct unix_sock *sock)
+static __always_inline void describe_unix(struct path_scratch *scratch, struct unix_sock *sock)
 {
 	struct unix_address *address = BPF_CORE_READ(sock, addr);
 
 	if (!address) {
 		sock = (void *)BPF_CORE_READ(sock, peer);
 		address = BPF_CORE_READ(sock, addr);
-		scratch->record.socket.is_peers_name = true;
+		scratch->record.socket.is_peer_name = true;
 	}
 
 	__u64 length = BPF_CORE_READ(address, len) - sizeof(short);
@@ -145,9 +145,9 @@ static __always_inline void describe_unix(struct scratch *scratch, struct unix_s
 	scratch->record.length = length;
 }
 
-static __always_inline void describe_socket(struct scratch *scratch, struct socket *socket)
+static __always_inline void describe_socket(struct path_scratch *scratch, struct socket *socket)
 {
-	struct socket_facts *info = &scratch->record.socket;
+	struct socket_info *info = &scratch->record.socket;
 	struct sock *sock = BPF_CORE_READ(socket, sk);
 	struct sock_common *common = (void *)sock;
 
@@ -193,7 +193,7 @@ static __always_inline struct file *file_at(bool direct, struct task_struct *tas
 __noinline int send_file(__u32 fd, __u32 slot)
 {
 	struct file *file = file_at(false, bpf_get_current_task_btf(), fd);
-	struct scratch *scratch = file ? scratch_take(SCRATCH_FILE) : NULL;
+	struct path_scratch *scratch = file ? scratch_take(SCRATCH_FILE) : NULL;
 
 	if (!scratch)
 		return false;
@@ -233,19 +233,19 @@ static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, 
 		return 0;
 
 	struct inode *inode = FIELD(direct, file, f_inode);
-	__u64 print = FIELD(direct, inode, i_ino);
+	__u64 hash = FIELD(direct, inode, i_ino);
 	__u16 type = FIELD(direct, inode, i_mode) & S_IFMT;
 
-	/* A pipe's number is its name; only one on disk has a generation. */
+	/* An anonymous pipe is named by its inode number. Only a FIFO on disk has a generation. */
 	if (type == S_IFIFO && !FIELD(direct, inode, i_generation))
-		return mix(1, print) | 1;
+		return mix(1, hash) | 1;
 	if (type == S_IFSOCK) {
 		struct socket *socket =
 			CAST(direct, struct socket, FIELD(direct, file, private_data));
 		struct sock *sock = FIELD(direct, socket, sk);
 
-		print = mix(mix(0, print), FIELD(direct, sock, __sk_common.skc_addrpair));
-		return mix(print, FIELD(direct, sock, __sk_common.skc_portpair)) | 1;
+		hash = mix(mix(0, hash), FIELD(direct, sock, __sk_common.skc_addrpair));
+		return mix(hash, FIELD(direct, sock, __sk_common.skc_portpair)) | 1;
 	}
 
 	struct dentry *dentry = FIELD(direct, file, f_path.dentry);
@@ -260,32 +260,32 @@ static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, 
 		bpf_probe_read_kernel_str(name, sizeof(name), FIELD(direct, dentry, d_name.name));
 		hash_len = mix(name[0], name[1]);
 	}
-	print = mix(mix(0, print), hash_len);
-	print = mix(print, (__u64)FIELD(direct, inode, i_generation) << 32 |
-				   (__u32)FIELD(direct, mount, mnt_id));
-	return print | 1;
+	hash = mix(mix(0, hash), hash_len);
+	hash = mix(hash, (__u64)FIELD(direct, inode, i_generation) << 32 |
+				 (__u32)FIELD(direct, mount, mnt_id));
+	return hash | 1;
 }
 
 /* The slot under which the reader knows this fd's file, from 1; 0 if it cannot. */
 __noinline int identify_file(__u32 fd, __u32 for_writing)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 print = can_cast ? fingerprint(true, task, fd) : fingerprint(false, task, fd);
-	struct control *control = control_of(bpf_get_smp_processor_id());
-	__u64 slot = (print >> 32) % FILE_SLOTS + (for_writing & 1) * FILE_SLOTS;
+	__u64 hash = can_cast ? fingerprint(true, task, fd) : fingerprint(false, task, fd);
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
+	__u64 slot = (hash >> 32) % FILE_SLOTS + (for_writing & 1) * FILE_SLOTS;
 
 	/* clang makes that sum an OR, whose bounds the verifier of Linux 6.1 cannot follow. */
 	asm volatile("" : "+r"(slot));
 	slot %= 2 * FILE_SLOTS;
 
-	if (!print || !control)
+	if (!hash || !control)
 		return 0;
-	print += READ_ONCE(path_epoch) << 1;
-	if (control->file_prints[slot] == print)
+	hash += READ_ONCE(path_epoch) << 1;
+	if (control->file_fingerprints[slot] == hash)
 		return (int)slot + 1;
 	if (!send_file(fd, slot))
 		return 0;
-	control->file_prints[slot] = print;
+	control->file_fingerprints[slot] = hash;
 	return (int)slot + 1;
 }
 
@@ -298,7 +298,7 @@ static __always_inline __u16 file_mode_at(struct task_struct *task, __u32 fd)
 
 __noinline int cgroup_step(void)
 {
-	struct scratch *scratch = scratch_of(SCRATCH_CGROUP);
+	struct path_scratch *scratch = scratch_of(SCRATCH_CGROUP);
 
 	if (!scratch)
 		return false;
@@ -319,7 +319,7 @@ __noinline int name_cgroup(__u64 address)
 	struct cgroup *cgroup = (void *)address;
 	__u64 id = BPF_CORE_READ(cgroup, kn, id);
 	__u64 *named = &named_cgroups[id % CGROUP_SLOTS];
-	struct scratch *scratch = *named != id ? scratch_take(SCRATCH_CGROUP) : NULL;
+	struct path_scratch *scratch = *named != id ? scratch_take(SCRATCH_CGROUP) : NULL;
 
 	if (!scratch)
 		return 0;

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The probes. Each writes what happened into its CPU's ring and keeps no figure of its own. */
+/*
+ * The BPF programs. A probe runs in the kernel, in whatever context hits its tracepoint. It writes
+ * a record into that CPU's ring (records.h) and keeps no statistics of its own.
+ */
+#include "../../base/terms.h"
 #include "tasks.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -13,15 +17,15 @@ const volatile __u32 request_flushes_mask;
 const volatile bool all_args;
 
 bool syscalls_traced;
-__s32 watched_tid; /* a local one */
+__s32 watched_tid; /* in tracetop's pid namespace */
 bool listing_watched_only;
-__u64 hello_ns;
+__u64 kernel_clock_ns;
 
 /* A probe whose function is named on_TRACEPOINT; the loader relies on that. */
 #define PROBE(tracepoint) \
 	SEC("tp_btf/" #tracepoint) int on_##tracepoint(const __u64 *args __attribute__((unused)))
 
-/* Counted from 1. The verifier takes no variable index into the stack. */
+/* `n` counts from 1. args[n - 1] will not do: the verifier refuses a variable stack index. */
 static __always_inline __u32 nth_arg(const long args[3], int n)
 {
 	long first = args[0], second = args[1], third = args[2];
@@ -33,8 +37,8 @@ static __always_inline __u32 nth_arg(const long args[3], int n)
 static __always_inline int enter_with_args(const struct pt_regs *regs, long number, bool compat,
 					   __u32 id, __u8 class)
 {
-	struct enter_record body = { 0 };
-	struct claim claim;
+	struct syscall_enter_record body = { 0 };
+	struct ring_claim claim;
 	long args[3];
 
 	call_args(regs, compat, args);
@@ -47,7 +51,7 @@ static __always_inline int enter_with_args(const struct pt_regs *regs, long numb
 	if (CLASS_OUT_ARG(class))
 		body.slots[1] = identify_file(nth_arg(args, CLASS_OUT_ARG(class)), true);
 
-	struct enter_record *record = reserve(sizeof(*record), &claim);
+	struct syscall_enter_record *record = reserve(sizeof(*record), &claim);
 
 	if (record) {
 		*record = body;
@@ -91,7 +95,7 @@ PROBE(sys_exit)
 	__u32 id = syscall_id(call_number(regs), compat);
 	__u8 class = class_of(id);
 	long bytes = -1, call[3];
-	struct claim claim;
+	struct ring_claim claim;
 
 	if (class & CLASS_RENAMES && result >= 0)
 		__sync_fetch_and_add(&path_epoch, 1);
@@ -102,10 +106,10 @@ PROBE(sys_exit)
 		return emit(RECORD_EXIT, id | (__u32)result << 16);
 	}
 
-	struct exit_record *record = reserve(sizeof(*record), &claim);
+	struct syscall_exit_record *record = reserve(sizeof(*record), &claim);
 
 	if (record) {
-		*record = (struct exit_record){ result, bytes };
+		*record = (struct syscall_exit_record){ result, bytes };
 		commit(&claim, RECORD_EXIT_LONG, id);
 	}
 	return 0;
@@ -122,14 +126,14 @@ static __always_inline bool is_throttled(const struct task_struct *task)
 	return false;
 }
 
-static __always_inline void finish_stack(const struct claim *claim, long bytes)
+static __always_inline void finish_stack(const struct ring_claim *claim, long bytes)
 {
 	commit(claim, RECORD_STACK, bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0);
 }
 
-static __always_inline void take_own_stack(const void *context)
+static __always_inline void emit_own_stack(const void *context)
 {
-	struct claim claim;
+	struct ring_claim claim;
 	struct stack_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
@@ -144,14 +148,14 @@ PROBE(sched_switch)
 	struct task_struct *prev = (void *)args[1], *next = (void *)args[2];
 	bool preempted = args[0];
 	__u32 state = preempted ? 0 : prev->__state;
-	struct claim claim;
+	struct ring_claim claim;
 
 	describe_if_changed(prev);
 	describe_if_changed(next);
 	if (watched_tid && state && local_tid(prev) == watched_tid)
-		take_own_stack(args);
+		emit_own_stack(args);
 
-	struct switch_record *record = reserve(sizeof(*record), &claim);
+	struct sched_switch_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
 		return 0;
@@ -165,7 +169,7 @@ PROBE(sched_switch)
 	read_sleep(prev, state, !syscalls_traced, &record->sleep);
 	commit(&claim, RECORD_SWITCH, next->pid);
 
-	struct control *control = control_of(bpf_get_smp_processor_id());
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
 
 	if (control)
 		control->current = args[2];
@@ -174,8 +178,8 @@ PROBE(sched_switch)
 
 static __always_inline int emit_with_cpu(enum record_type type, __u32 tid, __u32 cpu)
 {
-	struct claim claim;
-	struct cpu_record_tail *record = reserve(sizeof(*record), &claim);
+	struct ring_claim claim;
+	struct target_cpu_record *record = reserve(sizeof(*record), &claim);
 
 	if (record) {
 		record->cpu = cpu;
@@ -191,7 +195,7 @@ PROBE(sched_waking)
 	return emit_with_cpu(RECORD_WAKE, task->pid, cpu_of(task));
 }
 
-/* Only where a quota holds back whole queues: there a thread can be woken into one. */
+/* Loaded only on kernels that throttle whole run queues: a thread can be woken into one. */
 PROBE(sched_wakeup)
 {
 	const struct task_struct *task = (void *)args[0];
@@ -207,7 +211,7 @@ PROBE(sched_migrate_task)
 	return cpu != cpu_of(task) ? emit_with_cpu(RECORD_MIGRATE, task->pid, cpu) : 0;
 }
 
-/* Still in the parent, and unlike sched_process_fork it fires for io_uring's threads too. */
+/* Runs in the parent. Unlike sched_process_fork, it fires for io_uring's threads too. */
 PROBE(sched_wakeup_new)
 {
 	return describe((void *)args[0], RECORD_FORK);
@@ -216,12 +220,12 @@ PROBE(sched_wakeup_new)
 static __always_inline void emit_name(enum record_type type, __u32 tid, const void *comm,
 				      int old_tid)
 {
-	struct claim claim;
-	struct name_record *record = reserve(sizeof(*record), &claim);
+	struct ring_claim claim;
+	struct comm_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
 		return;
-	*record = (struct name_record){ .old_tid = old_tid };
+	*record = (struct comm_record){ .old_tid = old_tid };
 	bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), comm);
 	commit(&claim, type, tid);
 }
@@ -254,7 +258,7 @@ PROBE(cgroup_attach_task)
 {
 	const struct cgroup *cgroup = (void *)args[0];
 	const struct task_struct *task = (void *)args[2];
-	struct claim claim;
+	struct ring_claim claim;
 
 	if (cgroup->root->hierarchy_id)
 		return 0;
@@ -275,15 +279,15 @@ PROBE(cgroup_attach_task)
 		return emit(type, arg);    \
 	}
 
-#define VECTOR_PROBES(name, vector)                                                     \
-	PLAIN_PROBE(name##_entry, RECORD_VECTOR_ENTER, (__u16)args[0] | (vector) << 16) \
-	PLAIN_PROBE(name##_exit, RECORD_VECTOR_EXIT, (__u16)args[0] | (vector) << 16)
+#define VECTOR_PROBES(name, vector)                                                       \
+	PLAIN_PROBE(name##_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_VECTOR, vector, args[0])) \
+	PLAIN_PROBE(name##_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_VECTOR, vector, args[0]))
 
 /* clang-format off */
-PLAIN_PROBE(irq_handler_entry, RECORD_IRQ_ENTER, args[0])
-PLAIN_PROBE(irq_handler_exit, RECORD_IRQ_EXIT, args[0])
-PLAIN_PROBE(softirq_entry, RECORD_SOFTIRQ_ENTER, args[0])
-PLAIN_PROBE(softirq_exit, RECORD_SOFTIRQ_EXIT, args[0])
+PLAIN_PROBE(irq_handler_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_HARD, 0, args[0]))
+PLAIN_PROBE(irq_handler_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_HARD, 0, args[0]))
+PLAIN_PROBE(softirq_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_SOFT, 0, args[0]))
+PLAIN_PROBE(softirq_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_SOFT, 0, args[0]))
 PLAIN_PROBE(mm_vmscan_direct_reclaim_begin, RECORD_RECLAIM, true)
 PLAIN_PROBE(mm_vmscan_direct_reclaim_end, RECORD_RECLAIM, false)
 PLAIN_PROBE(mm_vmscan_memcg_reclaim_begin, RECORD_RECLAIM, true)
@@ -302,7 +306,7 @@ static __always_inline int emit_block(enum block_step step, const __u64 *args)
 	const struct gendisk *disk = bpf_core_field_exists(request->rq_disk)
 					     ? BPF_CORE_READ(request, rq_disk)
 					     : BPF_CORE_READ(request, q, disk);
-	struct claim claim;
+	struct ring_claim claim;
 	struct block_record *record = disk ? reserve(sizeof(*record), &claim) : NULL;
 
 	if (!record)
@@ -320,7 +324,7 @@ static __always_inline int emit_block(enum block_step step, const __u64 *args)
 
 /*
  * For kernels without block_io_start. A write that needs a flush is never inserted, and a worker
- * issues it, so this is the only sight of its owner. It is never merged, so its sector will do.
+ * issues it, so only this probe sees its owner. It is never merged, so its sector identifies it.
  */
 PROBE(block_getrq)
 {
@@ -330,7 +334,7 @@ PROBE(block_getrq)
 		return 0;
 
 	const struct gendisk *disk = BPF_CORE_READ(bio, bi_bdev, bd_disk);
-	struct claim claim;
+	struct ring_claim claim;
 	struct block_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
@@ -361,8 +365,8 @@ BLOCK_PROBE(block_rq_merge, STEP_MERGE)
 BLOCK_PROBE(block_rq_complete, STEP_COMPLETE)
 /* clang-format on */
 
-/* Run once by tracetop itself, to learn where it stands. */
-SEC("raw_tp") int hello(void)
+/* Run once by the loader, to learn tracetop's pid, cgroup and time namespaces. */
+SEC("raw_tp") int read_namespaces(void)
 {
 	const struct task_struct *task = (void *)bpf_get_current_task();
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -371,14 +375,14 @@ SEC("raw_tp") int hello(void)
 	own_namespace = (__u64)upid_at(pid, own_level).ns;
 	if (has_cgroups(task))
 		top_cgroup = (__u64)BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
-	hello_ns = bpf_ktime_get_ns();
+	kernel_clock_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
-/* Run on a CPU to make its ring resume, and so say who is there, without waiting for an event. */
-SEC("raw_tp") int nudge(void)
+/* Run on a CPU to resume its ring, which names the current thread, before any event does. */
+SEC("raw_tp") int resume_ring_now(void)
 {
-	const struct control *control = control_of(bpf_get_smp_processor_id());
+	const struct ring_control *control = control_of(bpf_get_smp_processor_id());
 
 	if (control && READ_ONCE(control->mode) == RING_INTERRUPTED)
 		ring_resume();
@@ -386,9 +390,9 @@ SEC("raw_tp") int nudge(void)
 	return 0;
 }
 
-static __always_inline void take_sleepers_stack(struct task_struct *task)
+static __always_inline void emit_sleeper_stack(struct task_struct *task)
 {
-	struct claim claim;
+	struct ring_claim claim;
 	struct stack_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
@@ -401,7 +405,7 @@ static __always_inline void take_sleepers_stack(struct task_struct *task)
 SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	struct thread_record_tail record;
+	struct task_info_record record;
 
 	if (!task || task->exit_state || (listing_watched_only && local_tid(task) != watched_tid))
 		return 0;
@@ -411,6 +415,6 @@ SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 	read_sleep(task, record.state, true, &record.sleep);
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));
 	if (listing_watched_only && record.state)
-		take_sleepers_stack(task);
+		emit_sleeper_stack(task);
 	return 0;
 }

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the probes and their reader share: the rings, and the records in them. */
+/*
+ * What the probes in the kernel and their reader on the capture thread share: the layout of the
+ * per-CPU rings, and the records in them. The kernel owns the memory, and the loader maps it.
+ *
+ * A new kernel event takes a row of RECORD_TYPES here, a probe in probes.bpf.c, and a function in
+ * bpf_decoders.h.
+ */
 #pragma once
 
 #ifndef __bpf__
@@ -8,14 +14,14 @@
 
 /*
  * A CPU's ring is a run of chunks in one mmap'd array. A record that starts in a chunk runs on into
- * that chunk's slack, so it is always in one piece, which the verifier can also see.
+ * that chunk's spare bytes, so it is always in one piece, and the verifier can see that it fits.
  */
 #define CHUNK_SHIFT 16
 #define CHUNK_BYTES (1 << CHUNK_SHIFT)
 #define PATH_BYTES 4096
 #define RECORD_LIMIT (PATH_BYTES + 512)
 
-struct chunk {
+struct ring_chunk {
 	__u8 bytes[CHUNK_BYTES + RECORD_LIMIT];
 };
 
@@ -25,62 +31,92 @@ enum ring_mode {
 	RING_INTERRUPTED, /* a RECORD_RESUME must come before any other */
 };
 
-/* Files that the reader knows by number: this many for reading, and as many for writing. */
+/* Each CPU caches the names of this many files that are read, and as many that are written. */
 #define FILE_SLOTS 1024
 
-struct control {
-	/* The probes'. Positions count bytes and never wrap. */
+struct ring_control {
+	/* The probes' cache line. Positions count bytes and never wrap. */
 	__u64 head;
-	__u64 mode;
-	__u64 lost;
+	__u64 mode; /* enum ring_mode */
+	__u64 lost; /* records dropped since the last RECORD_RESUME */
 	__u64 lost_since_ns;
-	__u64 current; /* the task that the reader takes to be on this CPU */
-	__u64 probes_line[3];
-	/* The reader's. */
+	__u64 current; /* the address of the task that the records so far put on this CPU */
+	__u64 probes_padding[3];
+	/* The reader's cache line. */
 	__u64 tail;
-	__u64 readers_line[7];
-	__u64 file_prints[2 * FILE_SLOTS];
+	__u64 reader_padding[7];
+	__u64 file_fingerprints[2 * FILE_SLOTS];
 };
 
-/* After each type: what its `arg` is, and the struct that follows the header, if any. */
+#define RECORD_IS_SYSCALL 1 /* counts towards the load that shedding can remove */
+#define RECORD_IS_FREQUENT 2 /* the reader tests for it before it uses a jump table */
+#define RECORD_IS_NAME 4 /* sent only once, so it is decoded even when others are skipped */
+#define RECORD_SIZE_IN_ARG 8 /* `arg` is the size of the body, which ends in text */
+
+#define SYSCALL_RECORD (RECORD_IS_SYSCALL | RECORD_IS_FREQUENT)
+#define PATH_RECORD (RECORD_IS_NAME | RECORD_SIZE_IN_ARG)
+
+/*
+ * X(type, the struct that follows the header, decoder, flags). The comment on each decoder says
+ * what the header's `arg` holds. The order matters only among the frequent ones, busiest first.
+ */
+/* clang-format off */
+#define RECORD_TYPES(X) \
+	X(EXIT,          no_record,            decode_exit,          SYSCALL_RECORD) \
+	X(ENTER,         no_record,            decode_enter,         SYSCALL_RECORD) \
+	X(ENTER_ARGS,    syscall_enter_record, decode_enter_args,    SYSCALL_RECORD) \
+	X(EXIT_LONG,     syscall_exit_record,  decode_exit_long,     SYSCALL_RECORD) \
+	X(SWITCH,        sched_switch_record,  decode_switch,        RECORD_IS_FREQUENT) \
+	X(WAKE,          target_cpu_record,    decode_wake,          RECORD_IS_FREQUENT) \
+	X(MIGRATE,       target_cpu_record,    decode_migrate,       0) \
+	X(THROTTLE,      no_record,            decode_throttle,      0) \
+	X(IRQ_ENTER,     no_record,            decode_irq_enter,     0) \
+	X(IRQ_EXIT,      no_record,            decode_irq_exit,      0) \
+	X(RECLAIM,       no_record,            decode_reclaim,       0) \
+	X(RESUME,        resume_record,        decode_resume,        0) \
+	X(THREAD,        task_info_record,     decode_thread,        0) \
+	X(FORK,          task_info_record,     decode_fork,          0) \
+	X(EXEC,          comm_record,          decode_exec,          0) \
+	X(RENAME,        comm_record,          decode_rename,        0) \
+	X(THREAD_EXIT,   no_record,            decode_thread_exit,   0) \
+	X(CGROUP_MOVE,   cgroup_move_record,   decode_cgroup_move,   0) \
+	X(BLOCK,         block_record,         decode_block,         0) \
+	X(STACK,         stack_record,         decode_stack,         0) \
+	X(FILE,          path_record,          decode_file,          PATH_RECORD) \
+	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD)
+
+/*
+ * The loader attaches each probe whose tracepoint the kernel has, and leaves the others out. A
+ * probe needs a row here only if figures are unknown without it: X(tracepoint, capabilities).
+ */
+#define PROBE_CAPABILITIES(X) \
+	X(sched_switch,                   CAPABILITY_SCHED | CAPABILITY_THROTTLE | \
+					  CAPABILITY_STACKS | CAPABILITY_STEAL | CAPABILITY_OVERHEAD) \
+	X(sched_waking,                   CAPABILITY_WAKEUPS) \
+	X(sched_migrate_task,             CAPABILITY_MIGRATIONS) \
+	X(sys_enter,                      CAPABILITY_SYSCALLS) \
+	X(irq_handler_entry,              CAPABILITY_IRQS) \
+	X(block_rq_complete,              CAPABILITY_BLOCK) \
+	X(mm_vmscan_direct_reclaim_begin, CAPABILITY_RECLAIM) \
+	X(cgroup_attach_task,             CAPABILITY_CGROUPS)
+
 enum record_type {
-	RECORD_ENTER, /* syscall id */
-	RECORD_EXIT, /* syscall id | 16-bit result << 16 */
-	RECORD_ENTER_ARGS, /* syscall id; enter_record */
-	RECORD_EXIT_LONG, /* syscall id; exit_record */
-	RECORD_SWITCH, /* next's tid; switch_record */
-	RECORD_WAKE, /* tid; cpu_record_tail */
-	RECORD_MIGRATE, /* likewise */
-	RECORD_THROTTLE, /* tid */
-	RECORD_IRQ_ENTER, /* number */
-	RECORD_IRQ_EXIT,
-	RECORD_SOFTIRQ_ENTER,
-	RECORD_SOFTIRQ_EXIT,
-	RECORD_VECTOR_ENTER, /* number | enum vector << 16 */
-	RECORD_VECTOR_EXIT,
-	RECORD_RECLAIM, /* whether it begins */
-	RECORD_RESUME, /* the current tid; resume_record */
-	RECORD_THREAD, /* thread_record_tail */
-	RECORD_FORK, /* likewise */
-	RECORD_EXEC, /* tid; name_record */
-	RECORD_RENAME, /* likewise */
-	RECORD_THREAD_EXIT, /* tid */
-	RECORD_CGROUP_MOVE, /* tid; cgroup_move_record */
-	RECORD_BLOCK, /* enum block_step; block_record */
-	RECORD_STACK, /* depth; stack_record */
-	RECORD_FILE, /* the size of what follows; path_record */
-	RECORD_CGROUP_NAME, /* likewise */
+#define X(type, body, decoder, flags) RECORD_##type,
+	RECORD_TYPES(X)
+#undef X
 	RECORD_TYPE_COUNT
 };
+/* clang-format on */
 
 /* `word` is written last, and commits the record: arg << 32 | tag << 8 | type. */
-struct header {
+struct record_header {
 	__u64 time_ns;
 	__u64 word;
 };
 
 /*
- * Differs from lap to lap. The cookie is secret, so that stale payloads cannot pass for a header.
+ * A header is valid only with the tag of its position, which differs from lap to lap of the ring.
+ * The cookie is secret, so a path left over from an earlier lap cannot pass for a header.
  */
 #define TAG_BYTES 4096
 #define RECORD_TAG(position, cookie) (((position) / TAG_BYTES + (cookie)) & 0xffffff)
@@ -100,7 +136,10 @@ struct header {
 #define CLASS_MESSAGES 0x20
 #define CLASS_RENAMES 0x40
 
-struct enter_record {
+struct no_record {
+};
+
+struct syscall_enter_record {
 	__s32 args[3];
 	union {
 		__u16 slots[2]; /* of the files read and written, from 1; 0 if unknown */
@@ -108,13 +147,13 @@ struct enter_record {
 	};
 };
 
-struct exit_record {
+struct syscall_exit_record {
 	__s64 result;
 	__s64 message_bytes;
 };
 
 /* The syscall that a thread sleeps in. */
-struct sleep_facts {
+struct sleep_info {
 	__s32 args[2];
 	__u16 syscall;
 	__u16 file_mode;
@@ -123,18 +162,18 @@ struct sleep_facts {
 #define SWITCH_RECORD_THROTTLED 2
 #define SWITCH_RECORD_IOWAIT 4
 
-struct switch_record {
+struct sched_switch_record {
 	__s32 prev_tid;
 	__u32 prev_state;
 	__u32 flags;
-	struct sleep_facts sleep;
+	struct sleep_info sleep;
 };
 
-struct cpu_record_tail {
+struct target_cpu_record {
 	__u64 cpu;
 };
 
-enum vector {
+enum irq_vector {
 	VECTOR_TIMER,
 	VECTOR_RESCHEDULE,
 	VECTOR_CALL,
@@ -144,6 +183,12 @@ enum vector {
 	VECTOR_COUNT
 };
 
+/* The `arg` of an interrupt's records. `vector` is an enum irq_vector for IRQ_VECTOR, or else 0. */
+#define IRQ_ARG(kind, vector, number) ((__u32)(kind) << 30 | (vector) << 26 | ((number)&0x3ffffff))
+#define IRQ_ARG_KIND(arg) ((arg) >> 30)
+#define IRQ_ARG_VECTOR(arg) ((arg) >> 26 & 0xf)
+#define IRQ_ARG_NUMBER(arg) ((arg)&0x3ffffff)
+
 struct resume_record {
 	__u64 lost;
 	__u64 lost_since_ns; /* 0 if the ring was never full */
@@ -151,7 +196,7 @@ struct resume_record {
 
 #define AFFINITY_WORDS 16
 
-struct thread_record_tail {
+struct task_info_record {
 	__s32 tid, pid, ppid;
 	__s32 local_tid, local_pid, local_ppid;
 	char comm[16];
@@ -162,11 +207,11 @@ struct thread_record_tail {
 	__s16 prio;
 	__u8 policy;
 	__u8 kernel;
-	struct sleep_facts sleep;
+	struct sleep_info sleep;
 	__u64 affinity[AFFINITY_WORDS];
 };
 
-struct name_record {
+struct comm_record {
 	char comm[16];
 	__s64 old_tid;
 };
@@ -201,10 +246,10 @@ struct stack_record {
 	__u64 addresses[STACK_DEPTH];
 };
 
-struct socket_facts {
+struct socket_info {
 	__u16 family, type, protocol;
 	__u16 local_port, remote_port; /* the latter in network order */
-	__u16 is_peers_name;
+	__u16 is_peer_name;
 	__u8 local[16], remote[16];
 };
 
@@ -215,7 +260,7 @@ struct path_record {
 	__u16 slot;
 	__u16 mode;
 	__u32 whole; /* the walk reached the root */
-	struct socket_facts socket;
+	struct socket_info socket;
 	__u32 unused;
 	char text[0]; /* the names from the leaf up, each ending in NUL; or a Unix socket's name */
 };

@@ -19,32 +19,32 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct chunk));
+	__uint(value_size, sizeof(struct ring_chunk));
 } chunks SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct control));
+	__uint(value_size, sizeof(struct ring_control));
 } controls SEC(".maps");
 
-struct claim {
-	struct header *header;
+struct ring_claim {
+	struct record_header *header;
 	__u64 tag;
 };
 
-static __always_inline struct control *control_of(__u32 cpu)
+static __always_inline struct ring_control *control_of(__u32 cpu)
 {
 	return bpf_map_lookup_elem(&controls, &cpu);
 }
 
 /*
- * The clock is read between the look at the head and the exchange. A probe that nests there makes
- * the exchange fail, so a ring is in the order of time.
+ * The clock is read after the head is loaded and before it is exchanged. A probe that nests in
+ * between makes the exchange fail, so the records of a ring are in time order.
  */
-static __always_inline void *claim_space(struct control *control, __u32 cpu, __u32 size,
-					 __u64 limit, struct claim *claim)
+static __always_inline void *claim_space(struct ring_control *control, __u32 cpu, __u32 size,
+					 __u64 limit, struct ring_claim *claim)
 {
 	__u64 head, time_ns;
 
@@ -61,18 +61,18 @@ static __always_inline void *claim_space(struct control *control, __u32 cpu, __u
 
 	__u64 offset = head & (ring_bytes - 1);
 	__u32 index = cpu * chunks_per_ring + (offset >> CHUNK_SHIFT);
-	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &index);
+	struct ring_chunk *chunk = bpf_map_lookup_elem(&chunks, &index);
 
 	if (!chunk)
 		return NULL;
-	claim->header = (struct header *)&chunk->bytes[offset & (CHUNK_BYTES - 8)];
+	claim->header = (struct record_header *)&chunk->bytes[offset & (CHUNK_BYTES - 8)];
 	claim->header->time_ns = time_ns;
 	claim->tag = RECORD_TAG(head, tag_cookie) << 8;
 	return claim->header + 1;
 }
 
 /* Pairs with the reader's acquiring load of the word. */
-static __always_inline void commit(const struct claim *claim, enum record_type type, __u32 arg)
+static __always_inline void commit(const struct ring_claim *claim, enum record_type type, __u32 arg)
 {
 	__u64 word = (__u64)arg << 32 | claim->tag | type;
 
@@ -87,7 +87,7 @@ static __always_inline void commit(const struct claim *claim, enum record_type t
 /* The slow paths are global functions, which the verifier checks once and not at every call. */
 __noinline int ring_drop(void)
 {
-	struct control *control = control_of(bpf_get_smp_processor_id());
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
 
 	if (!control || READ_ONCE(control->mode) == RING_OFF)
 		return 0;
@@ -99,20 +99,21 @@ __noinline int ring_drop(void)
 }
 
 /*
- * Says who is on this CPU, and what was lost. After a loss it waits for half the ring to be free,
- * so that a storm gives few long gaps and not many short.
+ * Writes a RECORD_RESUME, which names the current thread and counts what was lost. It needs half of
+ * the ring to be free, so that an overload gives a few long gaps and not many short ones.
  */
 __noinline int ring_resume(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct control *control = control_of(cpu);
-	struct claim claim;
+	struct ring_control *control = control_of(cpu);
+	struct ring_claim claim;
 
 	if (!control || READ_ONCE(control->mode) == RING_OFF)
 		return false;
 
-	struct resume_record *record = claim_space(
-		control, cpu, sizeof(struct header) + sizeof(*record), ring_bytes / 2, &claim);
+	struct resume_record *record =
+		claim_space(control, cpu, sizeof(struct record_header) + sizeof(*record),
+			    ring_bytes / 2, &claim);
 
 	if (!record)
 		return ring_drop();
@@ -124,23 +125,25 @@ __noinline int ring_resume(void)
 	return true;
 }
 
-/* Room for a header and `size` more bytes, a multiple of 8. A full ring drops and counts. */
-static __always_inline void *reserve(__u32 size, struct claim *claim)
+/* Room for a body of `size` bytes, a multiple of 8. NULL, with a counted loss, if there is none. */
+static __always_inline void *reserve(__u32 size, struct ring_claim *claim)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct control *control = control_of(cpu);
+	struct ring_control *control = control_of(cpu);
 
 	if (!control)
 		return NULL;
 
-	/* Records name no thread, and some kernels leave a switch untraced now and then. */
-	bool in_step =
+	/* Most records name no thread, so a switch that the kernel did not trace must be noticed.
+	 */
+	bool is_current =
 		READ_ONCE(control->mode) == RING_ON && control->current == bpf_get_current_task();
 
-	if (__builtin_expect(!in_step, 0) && !ring_resume())
+	if (__builtin_expect(!is_current, 0) && !ring_resume())
 		return NULL;
 
-	void *space = claim_space(control, cpu, sizeof(struct header) + size, ring_bytes, claim);
+	void *space =
+		claim_space(control, cpu, sizeof(struct record_header) + size, ring_bytes, claim);
 
 	if (!space)
 		ring_drop();
@@ -149,7 +152,7 @@ static __always_inline void *reserve(__u32 size, struct claim *claim)
 
 static __always_inline int emit(enum record_type type, __u32 arg)
 {
-	struct claim claim;
+	struct ring_claim claim;
 
 	if (reserve(0, &claim))
 		commit(&claim, type, arg);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Describing a thread: its ids, its settings and the syscall that it sleeps in. */
+/* Helpers of the probes that read a thread's ids, its settings and the syscall it sleeps in. */
 #pragma once
 
 #include "paths.bpf.h"
@@ -43,7 +43,7 @@ static __always_inline struct upid upid_at(const struct pid *pid, __u32 level)
 	return (struct upid){ BPF_CORE_READ(number, nr), BPF_CORE_READ(number, ns) };
 }
 
-/* What a pid is called in tracetop's namespace, or 0. */
+/* The number in tracetop's namespace of the struct pid at this address, or 0. */
 __noinline int local_id(__u64 address)
 {
 	const struct pid *pid = (void *)address;
@@ -62,9 +62,9 @@ static __always_inline int local_tid(const struct task_struct *task)
 }
 
 static __always_inline void read_sleep(struct task_struct *task, __u32 state, bool with_file,
-				       struct sleep_facts *sleep)
+				       struct sleep_info *sleep)
 {
-	*sleep = (struct sleep_facts){ .syscall = ID_UNKNOWN_SYSCALL };
+	*sleep = (struct sleep_info){ .syscall = ID_UNKNOWN_SYSCALL };
 	/* A stopped thread's registers name a syscall that it has already left. */
 	if (!state || is_kernel_thread(task) || state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN))
 		return;
@@ -101,7 +101,7 @@ static __always_inline __u32 settings_hash(const struct task_struct *task)
 	return mix(mix(0, hash), task->cpus_mask.bits[0]) >> 32;
 }
 
-/* Names its cgroup first, which may be a record of its own. */
+/* Call before reserving a task_info_record: naming the cgroup may write a record of its own. */
 static __always_inline void prepare_description(const struct task_struct *task)
 {
 	if (has_cgroups(task))
@@ -109,7 +109,7 @@ static __always_inline void prepare_description(const struct task_struct *task)
 }
 
 static __always_inline void fill_description(struct task_struct *task,
-					     struct thread_record_tail *record)
+					     struct task_info_record *record)
 {
 	__u32 mask_bytes = bpf_core_field_size(task->cpus_mask);
 
@@ -136,11 +136,11 @@ static __always_inline void fill_description(struct task_struct *task,
 
 static __noinline int describe(struct task_struct *task, enum record_type type)
 {
-	struct claim claim;
+	struct ring_claim claim;
 
 	prepare_description(task);
 
-	struct thread_record_tail *record = reserve(sizeof(*record), &claim);
+	struct task_info_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
 		return 0;
@@ -150,7 +150,7 @@ static __noinline int describe(struct task_struct *task, enum record_type type)
 	return 0;
 }
 
-/* No tracepoint tells of a new policy or affinity, so each switch looks for one. */
+/* No tracepoint reports a new policy or affinity, so each switch checks for one. */
 static __always_inline void describe_if_changed(struct task_struct *task)
 {
 	__u32 tid = task->pid;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/bpf/probes.h"
+#include "ingest/bpf/bpf_loader.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/syscalls.h"
 
-/* The analyser takes it that no function of a system header frees anything, unless told so. */
+/* Clang's analyzer assumes that no function of a system header frees anything. */
 #ifdef __clang_analyzer__
 #define bpf_object__destroy_skeleton(skeleton) free(skeleton)
 #endif
@@ -32,7 +32,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 								  : 0;
 }
 
-static bool size_rings(struct probes *probes, uint64_t wanted, GError **error)
+static bool size_rings(struct bpf_loader *loader, uint64_t wanted, GError **error)
 {
 	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 	uint64_t bytes = wanted ? 4096 : DEFAULT_RING_BYTES;
@@ -40,15 +40,15 @@ static bool size_rings(struct probes *probes, uint64_t wanted, GError **error)
 	while (bytes < wanted)
 		bytes *= 2;
 	while (!wanted && bytes > SMALLEST_DEFAULT_BYTES &&
-	       bytes * probes->cpu_count > MIN(DEFAULT_TOTAL_BYTES, memory / 32))
+	       bytes * loader->rings.cpu_count > MIN(DEFAULT_TOTAL_BYTES, memory / 32))
 		bytes /= 2;
-	if (bytes * probes->cpu_count > memory / 2)
+	if (bytes * loader->rings.cpu_count > memory / 2)
 		return error_set(error, ERROR_USAGE,
 				 "--buffer-size: %u rings of %" G_GUINT64_FORMAT
 				 " MiB are more than half of this machine's memory",
-				 probes->cpu_count, bytes >> 20);
-	probes->ring_bytes = bytes;
-	probes->chunks_per_ring = MAX(bytes >> CHUNK_SHIFT, 1);
+				 loader->rings.cpu_count, bytes >> 20);
+	loader->rings.ring_bytes = bytes;
+	loader->rings.chunks_per_ring = MAX(bytes >> CHUNK_SHIFT, 1);
 	return true;
 }
 
@@ -71,7 +71,7 @@ static void classify_syscalls(__u8 *classes, uint32_t arch)
 }
 
 /* What the loader needs to know of the kernel, from one pass over its BTF. */
-struct kernel_facts {
+struct kernel_features {
 	GHashTable *tracepoints;
 	bool has_cast;
 	bool has_task_regs;
@@ -90,45 +90,45 @@ static bool has_member(const struct btf *btf, const struct btf_type *type, const
 	return false;
 }
 
-static void study_enum(const struct btf *btf, const struct btf_type *type,
-		       struct kernel_facts *task_info)
+static void scan_enum(const struct btf *btf, const struct btf_type *type,
+		      struct kernel_features *features)
 {
 	for (int i = 0; i < btf_vlen(type); i++) {
 		const char *name = btf__name_by_offset(btf, btf_enum(type)[i].name_off);
 		uint32_t bit = 1U << (btf_enum(type)[i].val & 31);
 
 		if (!strcmp(name, "__REQ_PREFLUSH") || !strcmp(name, "__REQ_FUA"))
-			task_info->flushes_mask |= bit;
+			features->flushes_mask |= bit;
 		/* Writeback can be "sync" too; only direct I/O and journals are also these. */
 		if (!strcmp(name, "__REQ_IDLE") || !strcmp(name, "__REQ_META") ||
 		    !strcmp(name, "__REQ_FUA"))
-			task_info->waited_mask |= bit;
+			features->waited_mask |= bit;
 		else if (!strcmp(name, "__RQF_FLUSH_SEQ"))
-			task_info->in_flush_mask = bit;
+			features->in_flush_mask = bit;
 		else if (!strcmp(name, "BPF_FUNC_task_pt_regs"))
-			task_info->has_task_regs = true;
+			features->has_task_regs = true;
 	}
 }
 
-static void study_kernel(const struct btf *btf, struct kernel_facts *task_info)
+static void scan_btf(const struct btf *btf, struct kernel_features *features)
 {
 	const struct btf_type *type;
 
-	task_info->in_flush_mask = 1U << 4; /* a macro before Linux 6.11 */
+	features->in_flush_mask = 1U << 4; /* a macro before Linux 6.11 */
 	for (__u32 id = 1; (type = btf__type_by_id(btf, id)); id++) {
 		const char *name = btf__name_by_offset(btf, type->name_off);
 
 		if (btf_is_typedef(type) && g_str_has_prefix(name, "btf_trace_"))
-			g_hash_table_add(task_info->tracepoints,
+			g_hash_table_add(features->tracepoints,
 					 (char *)name + strlen("btf_trace_"));
 		else if (btf_is_func(type))
-			task_info->has_cast |= !strcmp(name, "bpf_rdonly_cast");
+			features->has_cast |= !strcmp(name, "bpf_rdonly_cast");
 		else if (btf_is_enum(type))
-			study_enum(btf, type, task_info);
+			scan_enum(btf, type, features);
 		else if (btf_is_struct(type) && !strcmp(name, "task_struct"))
-			task_info->throttles_tasks |= has_member(btf, type, "throttled");
+			features->throttles_tasks |= has_member(btf, type, "throttled");
 		else if (btf_is_struct(type) && !strcmp(name, "cfs_rq"))
-			task_info->throttles_queues |= has_member(btf, type, "throttle_count");
+			features->throttles_queues |= has_member(btf, type, "throttle_count");
 	}
 }
 
@@ -139,81 +139,70 @@ static const char *tracepoint_of(const struct bpf_program *program)
 	return g_str_has_prefix(name, "on_") ? name + strlen("on_") : NULL;
 }
 
-static void choose_programs(struct probes *probes, const struct kernel_facts *task_info)
+static void choose_programs(struct bpf_loader *loader, const struct kernel_features *features)
 {
-	static const struct {
-		const char *tracepoint;
-		uint32_t capability;
-	} features[] = {
-		{ "sched_switch", CAPABILITY_SCHED | CAPABILITY_THROTTLE | CAPABILITY_STACKS |
-					  CAPABILITY_STEAL | CAPABILITY_OVERHEAD },
-		{ "sched_waking", CAPABILITY_WAKEUPS },
-		{ "sched_migrate_task", CAPABILITY_MIGRATIONS },
-		{ "sys_enter", CAPABILITY_SYSCALLS },
-		{ "irq_handler_entry", CAPABILITY_IRQS },
-		{ "block_rq_complete", CAPABILITY_BLOCK },
-		{ "mm_vmscan_direct_reclaim_begin", CAPABILITY_RECLAIM },
-		{ "cgroup_attach_task", CAPABILITY_CGROUPS },
-	};
-	struct probes_bpf *object = probes->object;
+	struct probes_bpf *object = loader->object;
 	struct bpf_program *program;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
-		if (g_hash_table_contains(task_info->tracepoints, features[i].tracepoint))
-			probes->capabilities |= features[i].capability;
+#define X(tracepoint, provided)                                        \
+	if (g_hash_table_contains(features->tracepoints, #tracepoint)) \
+		loader->capabilities |= (provided);
+	PROBE_CAPABILITIES(X)
+#undef X
 	bpf_object__for_each_program(program, object->obj) {
 		const char *tracepoint = tracepoint_of(program);
 
-		if (tracepoint && !g_hash_table_contains(task_info->tracepoints, tracepoint))
+		if (tracepoint && !g_hash_table_contains(features->tracepoints, tracepoint))
 			bpf_program__set_autoload(program, false);
 	}
-	if (task_info->throttles_tasks || !task_info->throttles_queues)
+	if (features->throttles_tasks || !features->throttles_queues)
 		bpf_program__set_autoload(object->progs.on_sched_wakeup, false);
-	/* Where it exists, this one fires for every request, and earlier. */
+	/* block_io_start fires for every request, and earlier than the two that it replaces. */
 	if (bpf_program__autoload(object->progs.on_block_io_start)) {
 		bpf_program__set_autoload(object->progs.on_block_rq_insert, false);
 		bpf_program__set_autoload(object->progs.on_block_getrq, false);
 	}
 }
 
-static bool configure(struct probes *probes, const struct source_config *config, GError **error)
+static bool configure(struct bpf_loader *loader, const struct source_config *config, GError **error)
 {
 	g_autoptr(GHashTable) tracepoints = g_hash_table_new(g_str_hash, g_str_equal);
-	struct kernel_facts task_info = { .tracepoints = tracepoints };
+	struct kernel_features features = { .tracepoints = tracepoints };
 	struct btf *btf = btf__parse_raw(BTF_PATH);
-	struct probes_bpf *object = probes->object;
+	struct probes_bpf *object = loader->object;
 
 	if (!btf)
 		return error_set(
 			error, ERROR_UNSUPPORTED,
 			"this kernel has no BTF (%s: %s); build it with CONFIG_DEBUG_INFO_BTF=y, or use --source=perf",
 			BTF_PATH, g_strerror(errno));
-	study_kernel(btf, &task_info);
-	choose_programs(probes, &task_info);
+	scan_btf(btf, &features);
+	choose_programs(loader, &features);
 	btf__free(btf);
-	if (!task_info.has_task_regs || !(probes->capabilities & CAPABILITY_SCHED))
+	if (!features.has_task_regs || !(loader->capabilities & CAPABILITY_SCHED))
 		return error_set(
 			error, ERROR_UNSUPPORTED,
 			"the probes need Linux 5.15 or later with CONFIG_BPF_EVENTS=y; use --source=perf");
 
-	probes->tag_cookie = g_random_int();
-	object->rodata->ring_bytes = probes->ring_bytes;
-	object->rodata->chunks_per_ring = probes->chunks_per_ring;
-	object->rodata->tag_cookie = probes->tag_cookie;
-	object->rodata->can_cast = task_info.has_cast;
+	loader->rings.tag_cookie = g_random_int();
+	object->rodata->ring_bytes = loader->rings.ring_bytes;
+	object->rodata->chunks_per_ring = loader->rings.chunks_per_ring;
+	object->rodata->tag_cookie = loader->rings.tag_cookie;
+	object->rodata->can_cast = features.has_cast;
 	object->rodata->all_args = config->exact_args;
-	object->rodata->request_waited_mask = task_info.waited_mask;
-	object->rodata->request_in_flush_mask = task_info.in_flush_mask;
-	object->rodata->request_flushes_mask = task_info.flushes_mask;
+	object->rodata->request_waited_mask = features.waited_mask;
+	object->rodata->request_in_flush_mask = features.in_flush_mask;
+	object->rodata->request_flushes_mask = features.flushes_mask;
 	classify_syscalls((__u8 *)object->rodata->syscall_classes, syscall_native_arch());
 	classify_syscalls((__u8 *)object->rodata->syscall_classes + SYSCALL_NUMBERS,
 			  syscall_compat_arch());
-	bpf_map__set_max_entries(object->maps.controls, probes->cpu_count);
-	bpf_map__set_max_entries(object->maps.chunks, probes->cpu_count * probes->chunks_per_ring);
+	bpf_map__set_max_entries(object->maps.controls, loader->rings.cpu_count);
+	bpf_map__set_max_entries(object->maps.chunks,
+				 loader->rings.cpu_count * loader->rings.chunks_per_ring);
 	return true;
 }
 
-static bool refuse(GError **error, const char *step, int code)
+static bool load_error(GError **error, const char *step, int code)
 {
 	if (code == EPERM && geteuid() != 0)
 		return error_set(
@@ -243,19 +232,20 @@ static void unmap_memory(const struct bpf_map *map, void *memory)
 		munmap(memory, (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map));
 }
 
-static bool say_hello(struct probes *probes)
+static bool read_namespaces(struct bpf_loader *loader)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options);
 	uint64_t before_ns = clock_now_ns();
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(probes->object->progs.hello), &options))
+	if (bpf_prog_test_run_opts(bpf_program__fd(loader->object->progs.read_namespaces),
+				   &options))
 		return false;
 
-	uint64_t after_ns = clock_now_ns(), kernel_ns = probes->object->bss->hello_ns;
+	uint64_t after_ns = clock_now_ns(), kernel_ns = loader->object->bss->kernel_clock_ns;
 
-	probes->namespaced = probes->object->bss->own_level;
+	loader->rings.namespaced = loader->object->bss->own_level;
 	if (kernel_ns + NS_PER_MS < before_ns || kernel_ns > after_ns + NS_PER_MS)
-		probes->clock_offset_ns = (int64_t)(after_ns - kernel_ns);
+		loader->rings.clock_offset_ns = (int64_t)(after_ns - kernel_ns);
 	return true;
 }
 
@@ -264,9 +254,9 @@ static void destroy_link(void *link)
 	bpf_link__destroy(link);
 }
 
-static bool attach(struct probes *probes)
+static bool attach(struct bpf_loader *loader)
 {
-	struct probes_bpf *object = probes->object;
+	struct probes_bpf *object = loader->object;
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object->obj) {
@@ -278,13 +268,13 @@ static bool attach(struct probes *probes)
 
 		if (!link)
 			return false;
-		g_ptr_array_add(probes->links, link);
+		g_ptr_array_add(loader->links, link);
 	}
-	probes->listing_link = bpf_program__attach(object->progs.list_tasks);
-	return probes->listing_link;
+	loader->listing_link = bpf_program__attach(object->progs.list_tasks);
+	return loader->listing_link;
 }
 
-static bool load(struct probes *probes, const struct source_config *config, GError **error)
+static bool load(struct bpf_loader *loader, const struct source_config *config, GError **error)
 {
 	int cpus = libbpf_num_possible_cpus();
 
@@ -295,58 +285,58 @@ static bool load(struct probes *probes, const struct source_config *config, GErr
 		return error_set(
 			error, ERROR_UNSUPPORTED,
 			"cannot tell the possible CPUs from /sys/devices/system/cpu/possible");
-	probes->cpu_count = cpus;
-	probes->object = probes_bpf__open();
-	if (!probes->object)
-		return refuse(error, "open", errno);
-	if (!size_rings(probes, config->buffer_bytes, error) || !configure(probes, config, error))
+	loader->rings.cpu_count = cpus;
+	loader->object = probes_bpf__open();
+	if (!loader->object)
+		return load_error(error, "open", errno);
+	if (!size_rings(loader, config->buffer_bytes, error) || !configure(loader, config, error))
 		return false;
-	if (probes_bpf__load(probes->object))
-		return refuse(error, "load", errno);
-	probes->controls = map_memory(probes->object->maps.controls, PROT_READ | PROT_WRITE);
-	probes->chunks = map_memory(probes->object->maps.chunks, PROT_READ);
-	if (!probes->controls || !probes->chunks)
-		return refuse(error, "map the rings of", errno);
-	return (say_hello(probes) && attach(probes)) || refuse(error, "attach", errno);
+	if (probes_bpf__load(loader->object))
+		return load_error(error, "load", errno);
+	loader->rings.controls = map_memory(loader->object->maps.controls, PROT_READ | PROT_WRITE);
+	loader->rings.chunks = map_memory(loader->object->maps.chunks, PROT_READ);
+	if (!loader->rings.controls || !loader->rings.chunks)
+		return load_error(error, "map the rings of", errno);
+	return (read_namespaces(loader) && attach(loader)) || load_error(error, "attach", errno);
 }
 
-struct probes *probes_load(const struct source_config *config, GError **error)
+struct bpf_loader *bpf_loader_open(const struct source_config *config, GError **error)
 {
-	struct probes *probes = g_new0(struct probes, 1);
+	struct bpf_loader *loader = g_new0(struct bpf_loader, 1);
 
-	probes->links = g_ptr_array_new_with_free_func(destroy_link);
+	loader->links = g_ptr_array_new_with_free_func(destroy_link);
 	libbpf_set_print(print_libbpf);
-	if (!load(probes, config, error))
-		g_clear_pointer(&probes, probes_free);
-	return probes;
+	if (!load(loader, config, error))
+		g_clear_pointer(&loader, bpf_loader_close);
+	return loader;
 }
 
-void probes_free(struct probes *probes)
+void bpf_loader_close(struct bpf_loader *loader)
 {
-	g_ptr_array_unref(probes->links);
-	bpf_link__destroy(probes->listing_link);
-	if (probes->object) {
-		probes_trace_syscalls(probes, false);
-		unmap_memory(probes->object->maps.controls, probes->controls);
-		unmap_memory(probes->object->maps.chunks, probes->chunks);
-		probes_bpf__destroy(probes->object);
+	g_ptr_array_unref(loader->links);
+	bpf_link__destroy(loader->listing_link);
+	if (loader->object) {
+		bpf_loader_trace_syscalls(loader, false);
+		unmap_memory(loader->object->maps.controls, loader->rings.controls);
+		unmap_memory(loader->object->maps.chunks, loader->rings.chunks);
+		probes_bpf__destroy(loader->object);
 	}
-	g_free(probes);
+	g_free(loader);
 }
 
-bool probes_trace_syscalls(struct probes *probes, bool on)
+bool bpf_loader_trace_syscalls(struct bpf_loader *loader, bool on)
 {
-	struct probes_bpf *object = probes->object;
-	struct bpf_link **links = probes->syscall_links;
+	struct probes_bpf *object = loader->object;
+	struct bpf_link **links = loader->syscall_links;
 
-	if (on && probes->capabilities & CAPABILITY_SYSCALLS) {
+	if (on && loader->capabilities & CAPABILITY_SYSCALLS) {
 		links[0] = bpf_program__attach(object->progs.on_sys_exit);
 		links[1] = bpf_program__attach(object->progs.on_sys_enter);
 	}
 	on = on && links[0] && links[1];
 	if (on || links[0] || links[1]) {
 		object->bss->syscalls_traced = on;
-		/* Renames went unseen meanwhile. */
+		/* No probe saw the renames while syscalls were not traced. */
 		__atomic_fetch_add(&object->bss->path_epoch, 1, __ATOMIC_RELAXED);
 	}
 	for (int i = 0; !on && i < 2; i++)
@@ -354,24 +344,24 @@ bool probes_trace_syscalls(struct probes *probes, bool on)
 	return on;
 }
 
-void probes_nudge(const struct probes *probes, uint32_t cpu)
+void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-	bpf_prog_test_run_opts(bpf_program__fd(probes->object->progs.nudge), &options);
+	bpf_prog_test_run_opts(bpf_program__fd(loader->object->progs.resume_ring_now), &options);
 }
 
-void probes_watch(struct probes *probes, int32_t local_tid)
+void bpf_loader_watch(struct bpf_loader *loader, int32_t local_tid)
 {
-	probes->object->bss->watched_tid = local_tid;
+	loader->object->bss->watched_tid = local_tid;
 }
 
-uint64_t probes_misses(const struct probes *probes)
+uint64_t bpf_loader_misses(const struct bpf_loader *loader)
 {
 	struct bpf_program *program;
 	uint64_t misses = 0;
 
-	bpf_object__for_each_program(program, probes->object->obj) {
+	bpf_object__for_each_program(program, loader->object->obj) {
 		const char *tracepoint = tracepoint_of(program);
 		struct bpf_prog_info info = { 0 };
 		__u32 size = sizeof(info);
@@ -387,8 +377,8 @@ uint64_t probes_misses(const struct probes *probes)
 	return misses;
 }
 
-int probes_open_listing(struct probes *probes, bool watched_only)
+int bpf_loader_open_listing(struct bpf_loader *loader, bool watched_only)
 {
-	probes->object->bss->listing_watched_only = watched_only;
-	return bpf_iter_create(bpf_link__fd(probes->listing_link));
+	loader->object->bss->listing_watched_only = watched_only;
+	return bpf_iter_create(bpf_link__fd(loader->listing_link));
 }
