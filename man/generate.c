@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ingest/perf/counter_names.h"
+#include "ingest/perf/pmu_events.h"
 #include "cli/option_table.h"
 #include "findings/rules.h"
 #include "views/report/format.h"
@@ -148,7 +148,7 @@ static void manual_findings(void)
 
 static void print_counter_names(uint32_t type)
 {
-	g_autofree char *names = counter_names(type);
+	g_autofree char *names = pmu_event_names(type);
 
 	printf(" %s", g_strdelimit(names, ",", ' '));
 }
