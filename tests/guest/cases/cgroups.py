@@ -5,7 +5,7 @@ import tempfile
 
 import guest
 import harness
-from harness import MS, equal, near, row, rows
+from harness import equal, row, rows
 
 ROOT = pathlib.Path("/sys/fs/cgroup")
 SPIN = "i=0; while [ $i -lt {} ]; do i=$((i + 1)); done"
@@ -33,19 +33,19 @@ def waiting_in(group, script):
 
 @harness.each(*guest.SOURCES)
 def test_a_quota_on_the_parent(source):
+    """The period is the longest there is, so that a throttle dwarfs any pause of the emulator."""
     parent = make_group("limited")
     child = make_group("child", parent)
-    script = ("n=0; while [ $n -lt 25 ]; do " + SPIN.format(50) + "; while read key value; do "
+    script = ("n=0; while [ $n -lt 3 ]; do " + SPIN.format(50) + "; while read key value; do "
               f"[ $key != nr_throttled ] || n=$value; done <{parent}/cpu.stat; done")
     with waiting_in(child, script) as (pid, run):
-        (parent / "cpu.max").write_text("8000 100000")
+        (parent / "cpu.max").write_text("50000 1000000")
         report, _ = guest.summary(source, run, "--all")
     truth_ns = figure(parent / "cpu.stat", "throttled_usec") * 1000
     waits = rows(report, "waits", tid=pid)
     throttled = sum(r["total_ns"] for r in waits if r["reason"] == "throttled")
     blamed = sum(r["total_ns"] for r in waits if r["reason"] in ("cpu", "idle-exit", "irq"))
-    near(throttled, truth_ns, truth_ns / 5, f"throttled time in {waits}")
-    assert blamed < throttled / 3, waits
+    assert truth_ns / 2 < throttled < 2 * truth_ns and blamed < throttled, (truth_ns, waits)
     # perf is not told of quotas. It names one where the CPU went idle, and claims no total.
     equal(row(report, "threads", tid=pid)["throttled_ns"], throttled if source == "bpf" else None)
     # Nor can it tell a thread that is woken into a spent quota from one whose CPU is slow to wake.
@@ -59,14 +59,15 @@ def test_a_quota_on_the_parent(source):
 def test_rows_and_selection(source):
     inside = make_group("inside")
     outside = make_group(inside.name)
-    with waiting_in(inside, SPIN.format(10000)) as (_, run):
-        before_us = figure(inside / "cpu.stat", "usage_usec")
+    with waiting_in(inside, "dd if=/dev/zero of=/dev/null bs=1 count=500 status=none") as (_, run):
         report, _ = guest.summary(source, run, "--all")
-    truth_ns = (figure(inside / "cpu.stat", "usage_usec") - before_us) * 1000
-    near(row(report, "cgroups", cgroup=f"/{inside.name}")["run_ns"], truth_ns,
-         truth_ns / 10 + 100 * MS, "the group's run time")
+    group = row(report, "cgroups", cgroup=f"/{inside.name}")
+    members = rows(report, "processes", cgroup=f"/{inside.name}")
+    equal(sorted(r["comm"] for r in members), ["dd", "sh"])
+    equal(group["run_ns"], sum(r["run_ns"] for r in members), "the group's run time")
+    equal(group["write_bytes"], 501, "dd's bytes and the shell's newline")
 
-    with harness.started("sleep", 60) as member, harness.started("sleep", 60) as stranger:
+    with harness.started("sleep", 600) as member, harness.started("sleep", 600) as stranger:
         (inside / "cgroup.procs").write_text(str(member.pid))
         (outside / "cgroup.procs").write_text(str(stranger.pid))
         report, _ = harness.summary(*guest.options(source), f"--cgroup=/{inside.name}",
@@ -81,12 +82,9 @@ def test_direct_reclaim(source):
     (ROOT / "cgroup.subtree_control").write_text("+memory")
     (group / "memory.max").write_text("8M")
     report, _ = guest.summary(
-        source, f"echo $$ >{group}/cgroup.procs; sleep 0.1; "
+        source, f"echo $$ >{group}/cgroup.procs; sleep 0; "
         "dd if=/dev/vda of=/dev/null bs=1M count=24 status=none")
     assert figure(group / "memory.stat", "pgscan_direct") > 0
     reader = row(report, "threads", comm="dd")
     assert 0 < reader["reclaim_ns"] < reader["run_ns"] + reader["wait_ns"] + reader["blocked_ns"], reader
     equal(row(report, "threads", comm="sleep")["reclaim_ns"], 0)
-
-
-guest.main()

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* An i386 program without a C library: 50 getpid calls, 3 writes of 5 bytes, a sleep of 0.2 s. */
+/* An i386 program without a C library: 50 getpid calls, 3 writes of 5 bytes, a sleep of 1 s. */
 
 static void call(int number, long first, long second, long third)
 {
@@ -13,7 +13,7 @@ void _start(void);
 
 void _start(void)
 {
-	static const int duration[] = { 0, 200000000 };
+	static const int duration[] = { 1, 0 };
 
 	for (int i = 0; i < 50; i++)
 		call(20, 0, 0, 0);

@@ -1,6 +1,5 @@
 """NVMe, virtio and device-mapper, against /proc/diskstats."""
 import contextlib
-import pathlib
 
 import guest
 import harness
@@ -15,16 +14,10 @@ for _ in range(40):
     os.fsync(fd)'"""
 
 
-def diskstats(device):
-    fields = [int(n) for n in pathlib.Path(f"/sys/block/{device}/stat").read_text().split()]
-    return {"reads": fields[0], "read_bytes": fields[2] * 512, "writes": fields[4],
-            "write_bytes": fields[6] * 512, "flushes": fields[15]}
-
-
 @contextlib.contextmanager
 def ext4(device):
     """A file system that does no I/O of its own accord."""
-    guest.shell(f"""load-drivers nvme ext4; while [ ! -e /dev/{device} ]; do sleep 0.1; done
+    guest.shell(f"""load-drivers nvme ext4
         mkfs.ext4 -qF -b 4096 -E lazy_itable_init=0,lazy_journal_init=0,nodiscard /dev/{device} 64M
         mkdir -p /mnt/disk; mount -o noatime,commit=600,no_prefetch_block_bitmaps /dev/{device} /mnt/disk
         sync""")
@@ -35,9 +28,9 @@ def ext4(device):
 
 
 def checked_summary(source, device, script):
-    before = diskstats(device)
+    before = guest.diskstats(device)
     report, _ = guest.summary(source, script, "--all", "-T", "disk_users")
-    truth = {key: value - before[key] for key, value in diskstats(device).items()}
+    truth = guest.diskstats_since(before, device)
     disk = row(report, "disks", device=device)
     equal({key: disk[key] for key in truth}, truth, device)
     equal(disk["in_flight"], 0, "in_flight")
@@ -81,7 +74,7 @@ def test_writeback(source):
 @harness.each(*guest.SOURCES)
 def test_writes_that_need_a_flush(source):
     """These skip block_rq_insert, and a worker issues them."""
-    guest.shell("load-drivers nvme; while [ ! -e /dev/nvme0n1 ]; do sleep 0.1; done")
+    guest.shell("load-drivers nvme")
     for device in ("vda", "nvme0n1"):
         report, _ = checked_summary(source, device, f"dd if=/dev/zero of=/dev/{device} bs=4K "
                                     "seek=1 count=20 oflag=direct,dsync status=none")
@@ -90,7 +83,7 @@ def test_writes_that_need_a_flush(source):
 
 @harness.each(*guest.SOURCES)
 def test_device_mapper_is_not_counted_twice(source):
-    guest.shell("""load-drivers nvme dm; while [ ! -e /dev/nvme0n1 ]; do sleep 0.1; done
+    guest.shell("""load-drivers nvme dm
         dmsetup create linear --noudevsync --table '0 131072 linear /dev/nvme0n1 2048'""")
     try:
         report, truth = checked_summary(source, "nvme0n1", """
@@ -102,6 +95,3 @@ def test_device_mapper_is_not_counted_twice(source):
     dd = row(report, "commands", comm="dd")
     equal((dd["disk_write_bytes"], dd["disk_read_bytes"]), (30 * 64 * KIB, 20 * 16 * KIB))
     equal(charged(report, "disk_write_bytes"), truth["write_bytes"], "everybody's bytes")
-
-
-guest.main()

@@ -1,0 +1,4 @@
+"""The newest kernel, on which a tracepoint's program can be preempted."""
+import guest
+
+guest.main("7", "exact")
