@@ -113,7 +113,7 @@ static void set_up_thread(struct load *load, uint32_t thread)
 	       (struct event){ .type = running ? EVENT_CURRENT : EVENT_THREAD, .thread = &info });
 }
 
-static void set_scene(struct load *load)
+static void set_statedump(struct load *load)
 {
 	set_up(load, EVENT_NO_CPU,
 	       (struct event){ .type = EVENT_CAPTURE,
@@ -236,7 +236,7 @@ static bool parse(int argc, char **argv, struct load *load)
 
 int main(int argc, char **argv)
 {
-	struct recorder_config config = { .max_bytes = UINT64_MAX, .patient = true };
+	struct recorder_config config = { .max_bytes = UINT64_MAX, .blocking = true };
 	struct source_host host = { .notify = notify };
 	struct load *load = &(struct load){ 0 };
 	g_autoptr(GError) error = NULL;
@@ -251,7 +251,7 @@ int main(int argc, char **argv)
 	load->now_ns = 1000 * NS_PER_S;
 	load->recorder = recorder_open(&config, &host, &error);
 	if (load->recorder) {
-		set_scene(load);
+		set_statedump(load);
 		run(load);
 		recorder_close(load->recorder, &error);
 	}

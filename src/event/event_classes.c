@@ -10,8 +10,8 @@
 #define SIGNATURE "/* CTF 1.8 */\n/* A tracetop recording */\n"
 #define CLASS_LINE "\n/* class "
 #define CLASS_LIMIT 0xffff
-#define SHAPED_CLASS_LIMIT 0x4000
-#define SHAPED_LIMIT_BYTES (8 << 20)
+#define SCHEMA_CLASS_LIMIT 0x4000
+#define SCHEMA_LIMIT_BYTES (8 << 20)
 
 #if G_BYTE_ORDER == G_LITTLE_ENDIAN
 #define BYTE_ORDER_LINE "\tbyte_order = le;\n"
@@ -19,10 +19,10 @@
 #define BYTE_ORDER_LINE "\tbyte_order = be;\n"
 #endif
 
-struct catalog {
-	GPtrArray *classes;
+struct event_classes {
+	GPtrArray *by_id;
 	struct intmap plain; /* by layout and syscall */
-	GHashTable *named; /* by a GString of all that tells them apart */
+	GHashTable *named; /* by a GString of the layout, the syscall, the name and the schema */
 	GString *key;
 	GString *declarations;
 };
@@ -67,7 +67,7 @@ static void free_class(void *data)
 {
 	struct event_class *class = data;
 
-	g_free((char *)class->shape.shape);
+	g_free((char *)class->schema.text);
 	g_free(class);
 }
 
@@ -86,87 +86,91 @@ static gboolean keys_equal(const void *a, const void *b)
 	return g_string_equal(a, b);
 }
 
-struct catalog *catalog_new(void)
+struct event_classes *event_classes_new(void)
 {
-	struct catalog *catalog = g_new0(struct catalog, 1);
+	struct event_classes *classes = g_new0(struct event_classes, 1);
 
-	catalog->classes = g_ptr_array_new_with_free_func(free_class);
-	catalog->named = g_hash_table_new_full(hash_key, keys_equal, free_key, NULL);
-	catalog->key = g_string_new(NULL);
-	catalog->declarations = g_string_new(NULL);
-	return catalog;
+	classes->by_id = g_ptr_array_new_with_free_func(free_class);
+	classes->named = g_hash_table_new_full(hash_key, keys_equal, free_key, NULL);
+	classes->key = g_string_new(NULL);
+	classes->declarations = g_string_new(NULL);
+	return classes;
 }
 
-void catalog_free(struct catalog *catalog)
+void event_classes_free(struct event_classes *classes)
 {
-	if (!catalog)
+	if (!classes)
 		return;
-	g_ptr_array_unref(catalog->classes);
-	intmap_clear(&catalog->plain, NULL);
-	g_hash_table_unref(catalog->named);
-	free_key(catalog->key);
-	free_key(catalog->declarations);
-	g_free(catalog);
+	g_ptr_array_unref(classes->by_id);
+	intmap_clear(&classes->plain, NULL);
+	g_hash_table_unref(classes->named);
+	free_key(classes->key);
+	free_key(classes->declarations);
+	g_free(classes);
 }
 
-uint32_t catalog_size(const struct catalog *catalog)
+uint32_t event_classes_count(const struct event_classes *classes)
 {
-	return catalog->classes->len;
+	return classes->by_id->len;
 }
 
-const struct event_class *const *catalog_classes(const struct catalog *catalog)
+const struct event_class *const *event_classes_by_id(const struct event_classes *classes)
 {
-	return (const struct event_class *const *)catalog->classes->pdata;
+	return (const struct event_class *const *)classes->by_id->pdata;
 }
 
-static struct event_class *append_class(struct catalog *catalog, struct event_class class,
-					const char *shape, size_t size)
+static struct event_class *append_class(struct event_classes *classes, struct event_class class,
+					const char *schema, size_t size)
 {
-	class.id = catalog->classes->len;
-	class.shape =
-		shape_decoder_of(g_string_free(g_string_new_len(shape, (gssize)size), FALSE), size);
-	g_ptr_array_add(catalog->classes, g_memdup2(&class, sizeof(class)));
-	return catalog->classes->pdata[class.id];
+	class.id = classes->by_id->len;
+	class.schema = payload_schema_of(
+		g_string_free(g_string_new_len(schema, (gssize)size), FALSE), size);
+	g_ptr_array_add(classes->by_id, g_memdup2(&class, sizeof(class)));
+	return classes->by_id->pdata[class.id];
 }
 
-static bool is_syscall(enum layout_id layout)
+static bool is_syscall(enum event_layout_id layout)
 {
-	return layout >= LAYOUT_CALL && layout <= LAYOUT_MESSAGES_RESULT;
+	struct event_layout known;
+
+	return event_layout_get(layout, &known) && event_is(known.type, EVENT_CLASS_SYSCALL);
 }
 
 static void declare(const struct event_class *class, const char *name, GString *out)
 {
 	const struct signature *signature = signature_of(name);
-	const struct shape_decoder *shape = &class->shape;
-	g_autofree char *coded = g_base64_encode((const guchar *)shape->shape, shape->size);
-	/* These are all payload to other readers, with the rest as their context. */
-	bool foreign =
-		class->payload && (class->layout == LAYOUT_OTHER || class->layout == LAYOUT_APP ||
-				   class->layout == LAYOUT_TRACEPOINT);
+	const struct payload_schema *schema = &class->schema;
+	g_autofree char *coded = g_base64_encode((const guchar *)schema->text, schema->size);
+	struct event_layout layout;
+
+	event_layout_get(class->layout, &layout);
+
+	/* Other readers see the payload as the event's fields, and the layout as its context. */
+	bool foreign = class->payload && event_is(layout.type, EVENT_CLASS_NAMED);
 
 	g_string_append_printf(out, CLASS_LINE "%u %u %u %u %u %s */\nevent {\n\tname = \"",
 			       class->id, class->layout, class->syscall, class->payload,
 			       class->padding, coded);
 	if (!foreign)
-		g_string_append(out, layout_name(class->layout));
+		g_string_append(out, layout.name);
 	if (foreign || is_syscall(class->layout))
-		shape_append_word(out, name && *name ? name : "unknown", ":.-");
+		tsdl_append_word(out, name && *name ? name : "unknown", ":.-");
 	g_string_append_printf(out, "\";\n\tid = %u;\n\tstream_id = 0;\n\t%s := struct {\n",
 			       class->id, foreign ? "context" : "fields");
-	layout_declare(class->layout, signature->args, out);
+	event_layout_declare(class->layout, signature->args, out);
 	if (class->padding)
 		g_string_append_printf(out, "\t\t%s;\n", signature->missing);
 	if (class->payload) {
 		g_string_append(out, "\t\tuint32_t _name_id;\n\t\tuint32_t _payload_size;\n");
 		g_string_append(out, foreign ? "\t};\n\tfields := struct {\n" : "\t\tstruct {\n");
-		shape_declare(shape->shape, shape->size, out);
+		payload_schema_declare(schema->text, schema->size, out);
 		g_string_append(out, foreign ? "" : "\t\t} _payload;\n");
 	}
 	g_string_append(out, "\t};\n};\n");
 }
 
-static struct event_class *add_class(struct catalog *catalog, struct event_class class,
-				     const char *name, const GString *shape)
+static struct event_class *add_class(struct event_classes *classes, struct event_class class,
+				     const char *name, const GString *schema)
 {
 	const struct signature *signature = signature_of(name);
 	struct event_class *added;
@@ -174,51 +178,53 @@ static struct event_class *add_class(struct catalog *catalog, struct event_class
 	if (class.layout == LAYOUT_BARE_CALL && signature->calls)
 		class.layout = LAYOUT_CALL;
 	class.padding = class.layout == LAYOUT_CALL && signature->missing;
-	added = append_class(catalog, class, shape ? shape->str : "", shape ? shape->len : 0);
-	declare(added, name, catalog->declarations);
+	added = append_class(classes, class, schema ? schema->str : "", schema ? schema->len : 0);
+	declare(added, name, classes->declarations);
 	return added;
 }
 
-const struct event_class *catalog_find(const struct catalog *catalog, enum layout_id layout,
-				       uint16_t syscall)
+const struct event_class *event_classes_find(const struct event_classes *classes,
+					     enum event_layout_id layout, uint16_t syscall)
 {
-	return intmap_get(&catalog->plain, layout << 16 | syscall);
+	return intmap_get(&classes->plain, layout << 16 | syscall);
 }
 
-const struct event_class *catalog_add(struct catalog *catalog, enum layout_id layout,
-				      uint16_t syscall, const char *name)
+const struct event_class *event_classes_add(struct event_classes *classes,
+					    enum event_layout_id layout, uint16_t syscall,
+					    const char *name)
 {
 	struct event_class *class;
 
-	if (catalog->classes->len == CLASS_LIMIT)
+	if (classes->by_id->len == CLASS_LIMIT)
 		return NULL;
-	class = add_class(catalog, (struct event_class){ .layout = layout, .syscall = syscall },
+	class = add_class(classes, (struct event_class){ .layout = layout, .syscall = syscall },
 			  name, NULL);
-	intmap_put(&catalog->plain, layout << 16 | syscall, class);
+	intmap_put(&classes->plain, layout << 16 | syscall, class);
 	return class;
 }
 
-const struct event_class *catalog_named(struct catalog *catalog, enum layout_id layout,
-					uint16_t syscall, const char *name, const GString *shape)
+const struct event_class *event_classes_add_named(struct event_classes *classes,
+						  enum event_layout_id layout, uint16_t syscall,
+						  const char *name, const GString *schema)
 {
-	const char fixed[] = { (char)layout, (char)(syscall >> 8), (char)syscall, (char)!shape };
+	const uint16_t fixed[] = { layout, syscall, !schema };
 	struct event_class wanted = { .layout = layout, .syscall = syscall };
-	GString *key = g_string_truncate(catalog->key, 0);
+	GString *key = g_string_truncate(classes->key, 0);
 	struct event_class *class;
 
-	g_string_append_len(key, fixed, sizeof(fixed));
+	g_string_append_len(key, (const char *)fixed, sizeof(fixed));
 	g_string_append_c(g_string_append(key, name ? name : ""), 0);
-	if (shape)
-		g_string_append_len(key, shape->str, (gssize)shape->len);
-	class = g_hash_table_lookup(catalog->named, key);
-	if (class || catalog->classes->len == CLASS_LIMIT)
+	if (schema)
+		g_string_append_len(key, schema->str, (gssize)schema->len);
+	class = g_hash_table_lookup(classes->named, key);
+	if (class || classes->by_id->len == CLASS_LIMIT)
 		return class;
-	if (shape && (catalog->classes->len >= SHAPED_CLASS_LIMIT ||
-		      catalog->declarations->len >= SHAPED_LIMIT_BYTES))
-		return catalog_named(catalog, layout, syscall, name, NULL);
-	wanted.payload = shape ? PAYLOAD_FIELDS : PAYLOAD_NAME_ONLY;
-	class = add_class(catalog, wanted, name, shape);
-	g_hash_table_insert(catalog->named, g_string_new_len(key->str, (gssize)key->len), class);
+	if (schema && (classes->by_id->len >= SCHEMA_CLASS_LIMIT ||
+		       classes->declarations->len >= SCHEMA_LIMIT_BYTES))
+		return event_classes_add_named(classes, layout, syscall, name, NULL);
+	wanted.payload = schema ? PAYLOAD_FIELDS : PAYLOAD_NAME_ONLY;
+	class = add_class(classes, wanted, name, schema);
+	g_hash_table_insert(classes->named, g_string_new_len(key->str, (gssize)key->len), class);
 	return class;
 }
 
@@ -271,14 +277,15 @@ static const char stream_declaration[] =
 	"\t};\n"
 	"};\n";
 
-GString *catalog_metadata(const struct catalog *catalog, const struct catalog_env *env)
+GString *event_classes_metadata(const struct event_classes *classes,
+				const struct recording_env *env)
 {
 	GString *out = g_string_new(SIGNATURE "\n");
 
 	declare_types(out);
 	g_string_append(out, trace_declaration);
 	g_string_append(out, "\nenv {\n\thostname = \"");
-	shape_append_word(out, env->host, ".-");
+	tsdl_append_word(out, env->host, ".-");
 	/* Other readers choose their event names by the tracer's. */
 	g_string_append_printf(out,
 			       "\";\n"
@@ -302,10 +309,10 @@ GString *catalog_metadata(const struct catalog *catalog, const struct catalog_en
 			       FORMAT_VERSION, env->run, env->closed, env->run,
 			       MAX(env->wall_offset_ns, 0));
 	g_string_append(out, stream_declaration);
-	return g_string_append(out, catalog->declarations->str);
+	return g_string_append(out, classes->declarations->str);
 }
 
-bool catalog_recognises(const char *text)
+bool recording_is_native(const char *text)
 {
 	return g_str_has_prefix(text, SIGNATURE) && strstr(text, BYTE_ORDER_LINE);
 }
@@ -317,7 +324,7 @@ static const char *env_value(const char *text, const char *key)
 	return found ? found + strlen(key) : "";
 }
 
-bool catalog_parse_env(const char *text, struct catalog_env *env, GError **error)
+bool recording_env_parse(const char *text, struct recording_env *env, GError **error)
 {
 	uint64_t version = g_ascii_strtoull(env_value(text, "\ttracetop_format = "), NULL, 10);
 	const char *run = env_value(text, "\ttracetop_run = \"");
@@ -329,17 +336,17 @@ bool catalog_parse_env(const char *text, struct catalog_env *env, GError **error
 				 "it is a recording of format %" PRIu64
 				 ", and this tracetop reads up to format %d; use a newer tracetop",
 				 version, FORMAT_VERSION);
-	*env = (struct catalog_env){ .closed = *env_value(text, "\ttracetop_closed = ") == '1' };
+	*env = (struct recording_env){ .closed = *env_value(text, "\ttracetop_closed = ") == '1' };
 	g_strlcpy(env->run, run, MIN(strcspn(run, "\"") + 1, sizeof(env->run)));
 	return true;
 }
 
-static bool parse_class(struct catalog *catalog, const char *line)
+static bool parse_class(struct event_classes *classes, const char *line)
 {
-	const uint64_t limits[] = { CLASS_LIMIT, LAYOUT_COUNT, 0x10000, PAYLOAD_FIELDS + 1, 2 };
+	const uint64_t limits[] = { CLASS_LIMIT, 0x10000, 0x10000, PAYLOAD_FIELDS + 1, 2 };
 	uint64_t numbers[G_N_ELEMENTS(limits)];
 	g_autofree char *coded = NULL;
-	g_autofree guchar *shape = NULL;
+	g_autofree guchar *schema = NULL;
 	gsize size;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
@@ -350,32 +357,32 @@ static bool parse_class(struct catalog *catalog, const char *line)
 			return false;
 		line = end + 1;
 	}
-	if (numbers[0] != catalog->classes->len || (numbers[2] && !is_syscall(numbers[1])) ||
+	if (numbers[0] != classes->by_id->len ||
 	    (numbers[2] >= SYSCALL_ID_LIMIT && numbers[2] < SYSCALL_NONE))
 		return false;
 	coded = g_strndup(line, strcspn(line, " \n"));
-	shape = g_base64_decode(coded, &size);
-	append_class(catalog,
+	schema = g_base64_decode(coded, &size);
+	append_class(classes,
 		     (struct event_class){ .layout = numbers[1],
 					   .syscall = numbers[2],
 					   .payload = numbers[3],
 					   .padding = numbers[4] },
-		     size ? (const char *)shape : "", size);
+		     size ? (const char *)schema : "", size);
 	return true;
 }
 
-struct catalog *catalog_parse(const char *text, GError **error)
+struct event_classes *event_classes_parse(const char *text, GError **error)
 {
-	struct catalog *catalog = catalog_new();
+	struct event_classes *classes = event_classes_new();
 
 	while ((text = strstr(text, CLASS_LINE))) {
 		text += strlen(CLASS_LINE);
-		if (!parse_class(catalog, text)) {
+		if (!parse_class(classes, text)) {
 			(void)error_set(error, ERROR_FAILED, "its metadata is damaged at class %u",
-					catalog->classes->len);
-			catalog_free(catalog);
+					classes->by_id->len);
+			event_classes_free(classes);
 			return NULL;
 		}
 	}
-	return catalog;
+	return classes;
 }

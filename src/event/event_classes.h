@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The event classes of one recording, and its metadata file. A class is made when its first event
- * is written. A comment before each declaration tells tracetop's own reader all that it needs.
+ * The CTF event classes of one recording, and its metadata file. The writer adds a class with its
+ * first event. A comment before each declaration gives the reader the class's layout, syscall and
+ * payload schema.
+ *
+ * The set owns its classes, which never move. One thread at a time may use it.
  */
 #pragma once
 
@@ -18,47 +21,61 @@ enum class_payload {
 struct event_class {
 	uint16_t id;
 	uint16_t syscall;
-	uint8_t layout;
+	uint16_t layout; /* a class that was read may have one that this release does not know */
 	uint8_t payload; /* enum class_payload */
 	uint8_t padding; /* zeroes after the layout, for a field that other readers insist on */
-	struct shape_decoder shape;
+	struct payload_schema schema;
 };
 
-struct catalog_env {
+struct recording_env {
 	char run[40]; /* a UUID that recordings share if their ids and clock are the same */
 	char host[72];
 	int64_t wall_offset_ns;
 	bool closed;
 };
 
-struct catalog;
+struct event_classes;
 
-struct catalog *catalog_new(void);
-void catalog_free(struct catalog *catalog);
+struct event_classes *event_classes_new(void);
+void event_classes_free(struct event_classes *classes);
 
 /* ---- Writing ---- */
 
 /* The class of events that have no payload, or NULL if it has yet to be added. */
-const struct event_class *catalog_find(const struct catalog *catalog, enum layout_id layout,
-				       uint16_t syscall);
+const struct event_class *event_classes_find(const struct event_classes *classes,
+					     enum event_layout_id layout, uint16_t syscall);
 /* `name` is the syscall's, or NULL. */
-const struct event_class *catalog_add(struct catalog *catalog, enum layout_id layout,
-				      uint16_t syscall, const char *name);
+const struct event_class *event_classes_add(struct event_classes *classes,
+					    enum event_layout_id layout, uint16_t syscall,
+					    const char *name);
 /*
- * Finds or adds the class of an event that counts in the events table. `shape` is NULL if it has
+ * Finds or adds the class of an event that counts in the events table. `schema` is NULL if it has
  * no payload. Once the ids run short, the class may have less than was asked for.
  */
-const struct event_class *catalog_named(struct catalog *catalog, enum layout_id layout,
-					uint16_t syscall, const char *name, const GString *shape);
-uint32_t catalog_size(const struct catalog *catalog);
-GString *catalog_metadata(const struct catalog *catalog, const struct catalog_env *env);
+const struct event_class *event_classes_add_named(struct event_classes *classes,
+						  enum event_layout_id layout, uint16_t syscall,
+						  const char *name, const GString *schema);
+uint32_t event_classes_count(const struct event_classes *classes);
+GString *event_classes_metadata(const struct event_classes *classes,
+				const struct recording_env *env);
 
 /* ---- Reading ---- */
 
-/* Whether the text is a recording's metadata, as the recorder of any version left it here. */
-bool catalog_recognises(const char *text);
+/* Whether this is metadata that some release of tracetop wrote, in this machine's byte order. */
+bool recording_is_native(const char *text);
 /* Fails on a newer format. */
-bool catalog_parse_env(const char *text, struct catalog_env *env, GError **error);
-struct catalog *catalog_parse(const char *text, GError **error);
+bool recording_env_parse(const char *text, struct recording_env *env, GError **error);
+struct event_classes *event_classes_parse(const char *text, GError **error);
 /* The classes by id. */
-const struct event_class *const *catalog_classes(const struct catalog *catalog);
+const struct event_class *const *event_classes_by_id(const struct event_classes *classes);
+
+/* Old names, until the reader has moved. */
+#define catalog event_classes
+#define catalog_env recording_env
+#define catalog_parse event_classes_parse
+#define catalog_free event_classes_free
+#define catalog_size event_classes_count
+#define catalog_classes event_classes_by_id
+#define catalog_parse_env recording_env_parse
+#define catalog_recognises recording_is_native
+#define MARK_SCENE MARK_STATEDUMP

@@ -3,97 +3,143 @@
 
 #include <string.h>
 
-#include "event/event_layout_table.h"
+#define BODY(member, tag, ...)               \
+	typedef struct tag body_of_##member; \
+	_Static_assert(BODY_POINTERS(member) <= MARK_NULL_BITS, #tag " has too many pointers");
+#include "event/events.def"
 
-G_STATIC_ASSERT(EVENT_TYPE_COUNT == 41); /* a new type of event needs a layout */
+/* clang-format off */
+UNROLLED bool find_layout(uint32_t id, struct event_layout *layout)
+{
+	switch (id) {
+#define EVENT(type, member, classes, ...) { \
+		typedef body_of_##member body G_GNUC_UNUSED; \
+		enum { TYPE = EVENT_##type, BODY_ID = BODY_##member, \
+		       COMPOUNDS = BODY_COMPOUNDS(member) }; \
+		__VA_ARGS__ \
+	}
+#define WHEN(condition, ...) __VA_ARGS__
+#define LAYOUT(id, number, name) \
+	case number: { \
+		_Static_assert(!COMPOUNDS, name " has an ARRAY or a CALL, so list its fields"); \
+		*layout = (struct event_layout){ name, (int)TYPE, (int)BODY_ID, NULL, 0 }; \
+		return true; \
+	}
+#define LISTED_LAYOUT(id, number, name, ...) \
+	case number: { \
+		static const struct event_field fields[] = { __VA_ARGS__ { 0 } }; \
+		*layout = (struct event_layout){ name, (int)TYPE, (int)BODY_ID, fields, \
+						 G_N_ELEMENTS(fields) - 1 }; \
+		return true; \
+	}
+#define FIELD(name, kind, member) EVENT_FIELD(name, EVENT_FIELD_##kind, body, member, )
+#define COMPAT(name, kind, member) \
+	EVENT_FIELD(name, EVENT_FIELD_##kind, struct lttng_compat, member, .home = FIELD_IN_COMPAT)
+#define ARG(n) EVENT_FIELD("", EVENT_FIELD_ARG, body, args[n], .number = (n))
+#define FIXED(member, value) EVENT_FIELD("", EVENT_FIELD_FIXED, body, member, .number = (value))
+#include "event/events.def"
+	default:
+		return false;
+	}
+}
 
-static const uint8_t usual_layouts[EVENT_TYPE_COUNT] = {
-	[EVENT_OTHER] = LAYOUT_OTHER,
-	[EVENT_CAPTURE] = LAYOUT_CAPTURE,
-	[EVENT_BEGIN] = LAYOUT_BEGIN,
-	[EVENT_END] = LAYOUT_END,
-	[EVENT_LOSS_BEGIN] = LAYOUT_LOSS_BEGIN,
-	[EVENT_LOSS_END] = LAYOUT_LOSS_END,
-	[EVENT_DROPPED] = LAYOUT_DROPPED,
-	[EVENT_CPU] = LAYOUT_CPU,
-	[EVENT_STEAL] = LAYOUT_STEAL,
-	[EVENT_OVERHEAD] = LAYOUT_OVERHEAD,
-	[EVENT_CURRENT] = LAYOUT_CURRENT,
-	[EVENT_THREAD] = LAYOUT_THREAD,
-	[EVENT_FORK] = LAYOUT_FORK,
-	[EVENT_EXEC] = LAYOUT_EXEC,
-	[EVENT_EXIT] = LAYOUT_EXIT,
-	[EVENT_RENAME] = LAYOUT_RENAME,
-	[EVENT_CGROUP] = LAYOUT_CGROUP,
-	[EVENT_SWITCH] = LAYOUT_SWITCH,
-	[EVENT_WAKE] = LAYOUT_WAKE,
-	[EVENT_MIGRATE] = LAYOUT_MIGRATE,
-	[EVENT_THROTTLE] = LAYOUT_THROTTLE,
-	[EVENT_RECLAIM_BEGIN] = LAYOUT_RECLAIM_BEGIN,
-	[EVENT_RECLAIM_END] = LAYOUT_RECLAIM_END,
-	[EVENT_STACK] = LAYOUT_STACK,
-	[EVENT_PERF] = LAYOUT_PERF,
-	[EVENT_FILE] = LAYOUT_FILE,
-	[EVENT_FD] = LAYOUT_FD,
-	[EVENT_BLOCK_QUEUE] = LAYOUT_BLOCK_QUEUE,
-	[EVENT_BLOCK_ISSUE] = LAYOUT_BLOCK_ISSUE,
-	[EVENT_BLOCK_REQUEUE] = LAYOUT_BLOCK_REQUEUE,
-	[EVENT_BLOCK_MERGE] = LAYOUT_BLOCK_MERGE,
-	[EVENT_BLOCK_COMPLETE] = LAYOUT_BLOCK_COMPLETE,
-	[EVENT_APP] = LAYOUT_APP,
-	[EVENT_TRACEPOINT] = LAYOUT_TRACEPOINT,
-	[EVENT_COUNTER] = LAYOUT_COUNTER,
-};
-
-enum layout_id layout_of(const struct event *event)
+enum event_layout_id event_layout_of(const struct event *event)
 {
 	switch (event->type) {
-	case EVENT_SYSCALL_ENTER:
-		return event->call.has_args || event->call.in_file || event->call.out_file
-			       ? LAYOUT_CALL
-			       : LAYOUT_BARE_CALL;
-	case EVENT_SYSCALL_EXIT:
-		return event->result.message_bytes == -1 ? LAYOUT_RESULT : LAYOUT_MESSAGES_RESULT;
-	case EVENT_IRQ_ENTER:
-	case EVENT_IRQ_EXIT:
-		return LAYOUT_HARD_ENTER + 2 * MIN(event->irq.kind, IRQ_VECTOR) +
-		       (event->type == EVENT_IRQ_EXIT);
-	case EVENT_LISTING:
-		return event->value ? LAYOUT_LISTING_END : LAYOUT_LISTING_START;
-	case EVENT_NAME:
-		if (event->naming.space == NAME_IRQ && event->naming.id >> 32 == IRQ_HARD)
-			return LAYOUT_IRQ_NAME;
-		return event->naming.space == NAME_DISK ? LAYOUT_DISK_NAME : LAYOUT_NAME;
+#define EVENT(type, member, classes, ...) case EVENT_##type: __VA_ARGS__
+#define WHEN(condition, ...) if (condition) __VA_ARGS__
+#define LAYOUT(id, ...) return LAYOUT_##id;
+#define LISTED_LAYOUT(id, ...) return LAYOUT_##id;
+#include "event/events.def"
 	default:
-		return usual_layouts[event->type];
+		g_assert_not_reached();
 	}
 }
+/* clang-format on */
 
-const char *layout_name(enum layout_id id)
+bool event_layout_get(uint32_t id, struct event_layout *layout)
 {
-	return layouts[id].name;
+	return find_layout(id, layout);
 }
 
-void layout_declare(enum layout_id id, const char *const *args, GString *out)
+UNROLLED bool is_string(const struct event_field *field)
 {
-	for (const struct item *item = layouts[id].items; item->kind; item++) {
-		const char *sign = item->is_signed ? "int" : "uint";
+	return field->kind == EVENT_FIELD_COMM || field->kind == EVENT_FIELD_TEXT;
+}
 
-		if (item->kind == ITEM_CHARS || item->kind == ITEM_COMM)
-			g_string_append_printf(out, "\t\tchar_t _%s[%d];\n", item->name, COMM_SIZE);
-		else if (item->kind == ITEM_TEXT)
-			g_string_append_printf(out, "\t\tstring _%s;\n", item->name);
-		else if (item->kind == ITEM_STACK)
-			g_string_append(out, "\t\tuint32_t _depth;\n\t\thex64_t _stack[_depth];\n");
-		else if (item->kind != ITEM_FIXED)
+/* Whether the layout stores this member under its own name, after any listed fields. */
+UNROLLED bool is_appended(const struct event_layout *layout, const struct event_field *member)
+{
+	return !layout->listed || member->added;
+}
+
+/* The bound of the integer at this offset in a body, or 0. */
+static int32_t limit_at(struct event_body body, uint16_t offset)
+{
+	const struct event_field *member = body.members + body.count - 1;
+
+	while (member->offset > offset)
+		member--;
+	if (member->kind == EVENT_FIELD_CALL)
+		return limit_at(event_body(BODY_call), offset - member->offset);
+	return member->number;
+}
+
+GArray *event_layout_fields(enum event_layout_id id)
+{
+	GArray *fields = g_array_new(FALSE, FALSE, sizeof(struct event_field));
+	struct event_layout layout;
+	int32_t strings = 0;
+
+	if (!event_layout_get(id, &layout))
+		return fields;
+
+	struct event_body body = event_body_of(layout.type);
+
+	g_array_append_vals(fields, layout.listed, layout.listed_count);
+	for (uint32_t i = 0; i < body.count; i++)
+		if (is_appended(&layout, &body.members[i]))
+			g_array_append_val(fields, body.members[i]);
+	for (guint i = 0; i < fields->len; i++) {
+		struct event_field *field = &g_array_index(fields, struct event_field, i);
+
+		if (field->home == FIELD_IN_COMPAT)
+			continue;
+		if (field->kind == EVENT_FIELD_INT)
+			field->number = limit_at(body, field->offset);
+		else if (is_string(field))
+			field->number = strings++;
+		field->home = body.indirect ? FIELD_IN_INDIRECT : FIELD_IN_EVENT;
+		field->offset += body.indirect ? 0 : offsetof(struct event, value);
+	}
+	return fields;
+}
+
+void event_layout_declare(enum event_layout_id id, const char *const *args, GString *out)
+{
+	g_autoptr(GArray) fields = event_layout_fields(id);
+
+	for (guint i = 0; i < fields->len; i++) {
+		const struct event_field *field = &g_array_index(fields, struct event_field, i);
+		const char *name =
+			field->kind == EVENT_FIELD_ARG ? args[field->number] : field->name;
+		const char *sign = field->is_signed ? "int" : "uint";
+
+		if (field->kind == EVENT_FIELD_CHARS || field->kind == EVENT_FIELD_COMM)
+			g_string_append_printf(out, "\t\tchar_t _%s[%d];\n", name, COMM_SIZE);
+		else if (field->kind == EVENT_FIELD_TEXT)
+			g_string_append_printf(out, "\t\tstring _%s;\n", name);
+		else if (field->kind == EVENT_FIELD_STACK)
 			g_string_append_printf(
-				out, "\t\t%s%d_t _%s;\n", item->kind == ITEM_HEX ? "hex" : sign,
-				item->size * 8,
-				item->kind == ITEM_ARG ? args[item->number] : item->name);
+				out, "\t\tuint32_t _depth;\n\t\thex64_t _%s[_depth];\n", name);
+		else if (field->kind != EVENT_FIELD_FIXED)
+			g_string_append_printf(out, "\t\t%s%d_t _%s;\n",
+					       field->kind == EVENT_FIELD_HEX ? "hex" : sign,
+					       field->size * 8, name);
 	}
 }
 
-/* What follows a name's NUL is whatever was in memory, and is not for a file. */
+/* The bytes after a name's NUL are leftover memory, which must not reach a file. */
 static uint8_t *pack_comm(uint8_t *at, const char *comm)
 {
 	memset(at, 0, COMM_SIZE);
@@ -110,63 +156,78 @@ static uint8_t *pack_text(uint8_t *at, const char *text)
 	return at + 1;
 }
 
-static uint8_t *pack_stack(uint8_t *at, const struct event *event)
+static uint8_t *pack_stack(uint8_t *at, const uint64_t *const *addresses)
 {
-	uint32_t depth = MIN(event->stack.depth, STACK_LIMIT);
+	uint32_t depth = MIN(*(const uint32_t *)(addresses + 1), STACK_LIMIT);
 
 	at = mempcpy(at, &depth, sizeof(depth));
-	return depth ? mempcpy(at, event->stack.addresses, depth * sizeof(uint64_t)) : at;
+	return depth ? mempcpy(at, *addresses, depth * sizeof(uint64_t)) : at;
 }
 
-UNROLLED uint8_t *pack_item(const struct item *item, const struct event *event,
-			    const struct gloss *gloss, uint8_t *at, uint8_t *marks)
-{
-	const void *home = item->home == HOME_GLOSS ? (const void *)gloss : (const void *)event;
-	const char *member, *text;
+struct packer {
+	const char *body;
+	const struct lttng_compat *compat;
+	uint8_t *marks;
+	uint32_t strings; /* of the event's own, so far */
+};
 
-	if (item->home == HOME_DETAIL)
-		home = event->type == EVENT_COUNTER ? (const void *)event->counter : event->thread;
-	member = (const char *)home + item->offset;
-	switch (item->kind) {
-	case ITEM_FIXED:
-		return at;
-	case ITEM_CHARS:
-		return pack_comm(at, member);
-	case ITEM_COMM:
-	case ITEM_TEXT:
-		memcpy(&text, member, sizeof(text));
-		if (!text && item->home != HOME_GLOSS)
-			*marks |= MARK_NULL << item->number;
-		if (item->kind == ITEM_TEXT)
-			return pack_text(at, text);
-		return pack_comm(at, text ? text : gloss->comms[item->number]);
-	case ITEM_STACK:
-		return pack_stack(at, event);
-	default:
-		return mempcpy(at, member, item->size);
+UNROLLED uint8_t *pack_field(struct packer *packer, const struct event_field *field, uint8_t *at)
+{
+	bool own = field->home == FIELD_IN_BODY;
+	const void *member = (own ? packer->body : (const char *)packer->compat) + field->offset;
+
+	if (is_string(field)) {
+		const char *text = *(const char *const *)member;
+
+		if (own && !text) {
+			*packer->marks |= MARK_NULL << packer->strings;
+			if (field->kind == EVENT_FIELD_COMM &&
+			    packer->strings < G_N_ELEMENTS(packer->compat->comms))
+				text = packer->compat->comms[packer->strings];
+		}
+		packer->strings += own;
+		return field->kind == EVENT_FIELD_TEXT ? pack_text(at, text) : pack_comm(at, text);
 	}
+	if (field->kind == EVENT_FIELD_CHARS)
+		return pack_comm(at, member);
+	if (field->kind == EVENT_FIELD_STACK)
+		return pack_stack(at, member);
+	return field->kind == EVENT_FIELD_FIXED ? at : mempcpy(at, member, field->size);
 }
 
-UNROLLED uint8_t *pack(const struct layout *layout, const struct event *event,
-		       const struct gloss *gloss, uint8_t *at, uint8_t *marks, int items)
+UNROLLED uint8_t *pack(enum event_layout_id id, const struct event *event,
+		       const struct lttng_compat *compat, uint8_t *at, uint8_t *marks)
 {
-#pragma GCC unroll 16
-	for (int i = 0; i < items; i++)
-		if (layout->items[i].kind)
-			at = pack_item(&layout->items[i], event, gloss, at, marks);
+	struct event_layout layout;
+
+	find_layout(id, &layout);
+
+	struct event_body body = event_body(layout.body);
+	struct packer packer = { event_body_data(body, event), compat, marks, 0 };
+
+#pragma GCC unroll 64
+	for (uint32_t i = 0; i < layout.listed_count; i++)
+		at = pack_field(&packer, &layout.listed[i], at);
+#pragma GCC unroll 64
+	for (uint32_t i = 0; i < body.count; i++)
+		if (is_appended(&layout, &body.members[i]))
+			at = pack_field(&packer, &body.members[i], at);
 	return at;
 }
 
-uint8_t *layout_pack(enum layout_id id, const struct event *event, const struct gloss *gloss,
-		     uint8_t *at, uint8_t *marks)
+uint8_t *event_layout_pack(enum event_layout_id id, const struct event *event,
+			   const struct lttng_compat *compat, uint8_t *at, uint8_t *marks)
 {
-	if (id == LAYOUT_CALL)
-		return pack(&layouts[LAYOUT_CALL], event, gloss, at, marks, 16);
-	if (id == LAYOUT_RESULT)
-		return pack(&layouts[LAYOUT_RESULT], event, gloss, at, marks, 16);
-	if (id == LAYOUT_SWITCH)
-		return pack(&layouts[LAYOUT_SWITCH], event, gloss, at, marks, 16);
-	for (const struct item *item = layouts[id].items; item->kind; item++)
-		at = pack_item(item, event, gloss, at, marks);
-	return at;
+	switch (id) {
+#define EVENT(type, member, classes, ...) __VA_ARGS__
+#define WHEN(condition, ...) __VA_ARGS__
+#define LAYOUT(id, ...)   \
+	case LAYOUT_##id: \
+		return pack(LAYOUT_##id, event, compat, at, marks);
+#define LISTED_LAYOUT(id, ...) \
+	case LAYOUT_##id:      \
+		return pack(LAYOUT_##id, event, compat, at, marks);
+#include "event/events.def"
+	}
+	g_assert_not_reached();
 }

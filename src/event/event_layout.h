@@ -1,73 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How each kind of event lies in a recording. One table drives the metadata, the writing and the
- * reading. Nothing here has state, so any thread may use it.
+ * How each event is stored in a recording: its CTF name and fields, their TSDL, and the code that
+ * writes them, all made from events.def. The reader binds a file's fields to these by name.
+ * Nothing here has state, so any thread may use it.
  */
 #pragma once
 
-#include <glib.h>
-
-#include "event/event.h"
+#include "event/event_schema.h"
 #include "event/recording_format.h"
 
-/* Recordings store these numbers: a new one goes at the end, and none ever changes its items. */
-enum layout_id {
-	LAYOUT_OTHER,
-	LAYOUT_CAPTURE,
-	LAYOUT_BEGIN,
-	LAYOUT_END,
-	LAYOUT_NAME,
-	LAYOUT_IRQ_NAME,
-	LAYOUT_DISK_NAME,
-	LAYOUT_LOSS_BEGIN,
-	LAYOUT_LOSS_END,
-	LAYOUT_DROPPED,
-	LAYOUT_CPU,
-	LAYOUT_STEAL,
-	LAYOUT_OVERHEAD,
-	LAYOUT_CURRENT,
-	LAYOUT_THREAD,
-	LAYOUT_LISTING_START,
-	LAYOUT_LISTING_END,
-	LAYOUT_FORK,
-	LAYOUT_EXEC,
-	LAYOUT_EXIT,
-	LAYOUT_RENAME,
-	LAYOUT_CGROUP,
-	LAYOUT_SWITCH,
-	LAYOUT_WAKE,
-	LAYOUT_MIGRATE,
-	LAYOUT_THROTTLE,
-	LAYOUT_RECLAIM_BEGIN,
-	LAYOUT_RECLAIM_END,
-	LAYOUT_STACK,
-	LAYOUT_PERF,
-	LAYOUT_CALL,
-	LAYOUT_BARE_CALL,
-	LAYOUT_RESULT,
-	LAYOUT_MESSAGES_RESULT,
-	LAYOUT_HARD_ENTER,
-	LAYOUT_HARD_EXIT,
-	LAYOUT_SOFT_ENTER,
-	LAYOUT_SOFT_EXIT,
-	LAYOUT_VECTOR_ENTER,
-	LAYOUT_VECTOR_EXIT,
-	LAYOUT_FILE,
-	LAYOUT_FD,
-	LAYOUT_BLOCK_QUEUE,
-	LAYOUT_BLOCK_ISSUE,
-	LAYOUT_BLOCK_REQUEUE,
-	LAYOUT_BLOCK_MERGE,
-	LAYOUT_BLOCK_COMPLETE,
-	LAYOUT_APP,
-	LAYOUT_TRACEPOINT,
-	LAYOUT_COUNTER,
-	LAYOUT_COUNT
+enum event_layout_id {
+#define EVENT(type, member, classes, ...) __VA_ARGS__
+#define WHEN(condition, ...) __VA_ARGS__
+#define LAYOUT(id, number, ...) LAYOUT_##id = (number),
+#define LISTED_LAYOUT(id, number, ...) LAYOUT_##id = (number),
+#include "event/events.def"
 };
 
-/* What lttng-modules' events hold and struct event does not. Only other readers look at it. */
-struct gloss {
-	const char *comms[2]; /* stand in for the event's own where those are untold */
+/* Fields that lttng-modules' events have and struct event lacks. Only other readers use them. */
+struct lttng_compat {
+	const char *comms[2]; /* also stored in place of the event's first two, if those are NULL */
 	const char *text;
 	int32_t tid;
 	int32_t pid;
@@ -79,23 +31,25 @@ struct gloss {
 	uint32_t flags;
 };
 
-/* Room for what an event that has been read points to. */
-union detail {
-	struct task_info thread;
-	struct counter_sample counter;
-	uint64_t stack[STACK_LIMIT];
+struct event_layout {
+	const char *name; /* of the CTF event; a syscall's own name follows it */
+	enum event_type type;
+	enum event_body_id body;
+	const struct event_field *listed; /* NULL if it stores each member of the body */
+	uint32_t listed_count;
 };
 
-/* The most that a layout takes, and how far reading may look past the end of its input. */
-#define LAYOUT_LIMIT_BYTES (3 * (TEXT_LIMIT + 1) + 256)
-#define LAYOUT_SLACK_BYTES 256
+/* The most that event_layout_pack() writes: the event's strings, a compat string and the rest. */
+#define LAYOUT_LIMIT_BYTES ((MARK_NULL_BITS + 1) * (TEXT_LIMIT + 1) + 1024)
 
-enum layout_id layout_of(const struct event *event);
-/* The event's name, or the start of it for a syscall. */
-const char *layout_name(enum layout_id id);
-/* Appends the members in TSDL. `args` names a syscall's three arguments. */
-void layout_declare(enum layout_id id, const char *const *args, GString *out);
+enum event_layout_id event_layout_of(const struct event *event);
+/* False if this release has no such layout. */
+bool event_layout_get(uint32_t id, struct event_layout *layout);
+/* All of a known layout's fields in the order of the file, as a new array of struct event_field. */
+GArray *event_layout_fields(enum event_layout_id id);
+/* Appends the fields in TSDL. `args` names a syscall's three arguments. */
+void event_layout_declare(enum event_layout_id id, const char *const *args, GString *out);
 
-/* Returns the end of what it wrote, and adds to `marks`. */
-uint8_t *layout_pack(enum layout_id id, const struct event *event, const struct gloss *gloss,
-		     uint8_t *at, uint8_t *marks);
+/* Writes the fields at `at` and returns their end. Sets a bit in `marks` for each NULL string. */
+uint8_t *event_layout_pack(enum event_layout_id id, const struct event *event,
+			   const struct lttng_compat *compat, uint8_t *at, uint8_t *marks);

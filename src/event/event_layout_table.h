@@ -6,7 +6,16 @@
 
 #include "event/event_layout.h"
 
-#define UNROLLED static inline __attribute__((always_inline))
+#define layout_id event_layout_id
+#define shape schema
+#define gloss lttng_compat
+#define LAYOUT_SLACK_BYTES 256
+
+union detail {
+	struct task_info thread;
+	struct counter_sample counter;
+	uint64_t stack[STACK_LIMIT];
+};
 
 enum item_kind {
 	ITEM_NONE,
@@ -95,7 +104,7 @@ struct layout {
 	OWN("block_flags", HEX, block.flags, 0)
 #define BLOCK_OF_THREAD BLOCK, GLOSS("tid", INT, tid), GLOSS("comm", COMM, comms[0])
 
-static const struct layout layouts[LAYOUT_COUNT] = {
+static const struct layout layouts[50] = {
 	[LAYOUT_OTHER] = { .name = "tracetop_other", .type = EVENT_OTHER },
 	[LAYOUT_CAPTURE] = { "tracetop_capture", EVENT_CAPTURE, {
 		OWN("abilities", HEX, capture.capabilities, 0), OWN("shed", HEX, capture.shed, 0),

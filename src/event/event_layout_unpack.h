@@ -203,6 +203,8 @@ UNROLLED const uint8_t *layout_unpack(enum layout_id id, uint16_t syscall, const
 		BUSY(LAYOUT_VECTOR_ENTER);
 		BUSY(LAYOUT_VECTOR_EXIT);
 	default:
+		if (id >= G_N_ELEMENTS(layouts))
+			return NULL;
 		return unpack_any(&layouts[id], in, event, kept);
 	}
 #undef BUSY

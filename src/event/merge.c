@@ -6,20 +6,21 @@
 #include "base/prefetch.h"
 
 /*
- * Streams meet in a tournament of keys, whose minimum takes no branch. A key is the time of a
- * stream's next event, counted from `base_ns`, above its place in the order of ranks.
+ * A tournament tree of keys finds the next event without a branch. A key's high bits are the time
+ * of a stream's next event, counted from `base_ns`, and its low bits are the stream's index by
+ * rank.
  */
-#define PLACE_BITS 20
+#define INDEX_BITS 20
 #define NO_KEY UINT64_MAX
-#define TIME_SPAN_NS (UINT64_C(1) << (63 - PLACE_BITS))
+#define TIME_SPAN_NS (UINT64_C(1) << (63 - INDEX_BITS))
 
 /* Short runs are copied into one batch, in which the sink can look ahead. */
 #define SHORT_RUN 16
 #define STREAK 3
 #define GATHERED_LIMIT 192
 
-/* A stream's batch. All seats lie together, so that finding the next event waits for no memory. */
-struct seat {
+/* A stream's current batch. Inputs share one array, which keeps them in the cache. */
+struct merge_input {
 	struct event *next;
 	struct event *end;
 	uint64_t second_ns; /* of the event after `next`, if there is one */
@@ -27,7 +28,7 @@ struct seat {
 };
 
 struct merge {
-	GArray *seats; /* by rank */
+	GArray *inputs; /* by rank */
 	uint64_t *tree; /* node i is the lesser of 2i and 2i + 1; the leaves start at `leaves` */
 	uint32_t leaves;
 	uint64_t base_ns;
@@ -41,63 +42,64 @@ struct merge {
 	struct event gathered[GATHERED_LIMIT];
 };
 
-static inline struct seat *seat_at(const struct merge *merge, uint32_t place)
+static inline struct merge_input *input_at(const struct merge *merge, uint32_t index)
 {
-	return &g_array_index(merge->seats, struct seat, place);
+	return &g_array_index(merge->inputs, struct merge_input, index);
 }
 
 struct merge *merge_new(void)
 {
 	struct merge *merge = g_new0(struct merge, 1);
 
-	merge->seats = g_array_new(false, false, sizeof(struct seat));
+	merge->inputs = g_array_new(false, false, sizeof(struct merge_input));
 	return merge;
 }
 
 void merge_free(struct merge *merge)
 {
-	g_array_unref(merge->seats);
+	g_array_unref(merge->inputs);
 	g_free(merge->tree);
 	g_free(merge);
 }
 
 void merge_add(struct merge *merge, struct stream *stream)
 {
-	struct seat seat = { .stream = stream };
-	guint place = merge->seats->len;
+	struct merge_input input = { .stream = stream };
+	guint index = merge->inputs->len;
 
 	stream->last_ns = 0;
-	while (place && seat_at(merge, place - 1)->stream->rank > stream->rank)
-		place--;
-	g_array_insert_val(merge->seats, place, seat);
+	while (index && input_at(merge, index - 1)->stream->rank > stream->rank)
+		index--;
+	g_array_insert_val(merge->inputs, index, input);
 }
 
-/* The number of seats if it has none. */
-static guint place_of(const struct merge *merge, const struct stream *stream)
+/* Returns the number of inputs if the stream is not among them. */
+static guint index_of(const struct merge *merge, const struct stream *stream)
 {
-	guint place = 0;
+	guint index = 0;
 
-	while (place < merge->seats->len && seat_at(merge, place)->stream != stream)
-		place++;
-	return place;
+	while (index < merge->inputs->len && input_at(merge, index)->stream != stream)
+		index++;
+	return index;
 }
 
 void merge_remove(struct merge *merge, struct stream *stream)
 {
-	guint place = place_of(merge, stream);
+	guint index = index_of(merge, stream);
 
-	if (place < merge->seats->len)
-		g_array_remove_index(merge->seats, place);
+	if (index < merge->inputs->len)
+		g_array_remove_index(merge->inputs, index);
 }
 
 uint32_t merge_pending(const struct merge *merge, const struct stream *stream,
 		       const struct event **events)
 {
-	guint place = place_of(merge, stream);
-	struct seat seat = place < merge->seats->len ? *seat_at(merge, place) : (struct seat){ 0 };
+	guint index = index_of(merge, stream);
+	struct merge_input input =
+		index < merge->inputs->len ? *input_at(merge, index) : (struct merge_input){ 0 };
 
-	*events = seat.next;
-	return seat.end - seat.next;
+	*events = input.next;
+	return input.end - input.next;
 }
 
 bool merge_is_stalled(const struct merge *merge)
@@ -115,34 +117,34 @@ uint64_t merge_late_count(const struct merge *merge)
 	return merge->late_count;
 }
 
-static inline void look_further(struct seat *seat)
+static inline void peek_second(struct merge_input *input)
 {
-	seat->second_ns = seat->next[seat->next + 1 != seat->end].time_ns;
-	prefetch(seat->next + 2, sizeof(struct event));
+	input->second_ns = input->next[input->next + 1 != input->end].time_ns;
+	prefetch(input->next + 2, sizeof(struct event));
 }
 
-/* Fetches a batch, and makes its times rise from what has been released. */
-static bool refill(struct merge *merge, struct seat *seat)
+/* Fetches a batch, and moves its times up so that none falls or precedes `released_ns`. */
+static bool refill(struct merge *merge, struct merge_input *input)
 {
-	struct stream *stream = seat->stream;
-	uint32_t count = stream->refill(stream, &seat->next);
+	struct stream *stream = input->stream;
+	uint32_t count = stream->refill(stream, &input->next);
 	uint64_t floor_ns = MAX(stream->last_ns, merge->released_ns);
 
-	seat->end = count ? seat->next + count : seat->next;
-	for (struct event *event = seat->next; event != seat->end; event++) {
+	input->end = count ? input->next + count : input->next;
+	for (struct event *event = input->next; event != input->end; event++) {
 		if (G_UNLIKELY(event->time_ns < floor_ns)) {
 			merge->late_count += event->time_ns < merge->released_ns &&
 					     !(event->flags & EVENT_UNCOUNTED);
 			event->time_ns = floor_ns;
 		} else if (stream->ordered) {
-			event = seat->end - 1;
+			event = input->end - 1;
 		}
 		floor_ns = event->time_ns;
 	}
 	stream->last_ns = floor_ns;
 	merge->stalled |= !count && stream->stalled;
 	if (count)
-		look_further(seat);
+		peek_second(input);
 	return count;
 }
 
@@ -151,40 +153,40 @@ uint64_t merge_peek(struct merge *merge)
 	uint64_t first_ns = UINT64_MAX;
 
 	merge->stalled = false;
-	for (guint place = 0; place < merge->seats->len; place++) {
-		struct seat *seat = seat_at(merge, place);
+	for (guint index = 0; index < merge->inputs->len; index++) {
+		struct merge_input *input = input_at(merge, index);
 
-		if (seat->next != seat->end || refill(merge, seat))
-			first_ns = MIN(first_ns, seat->next->time_ns);
+		if (input->next != input->end || refill(merge, input))
+			first_ns = MIN(first_ns, input->next->time_ns);
 	}
 	return first_ns;
 }
 
-static inline uint64_t key_at(const struct merge *merge, uint64_t time_ns, uint32_t place)
+static inline uint64_t key_at(const struct merge *merge, uint64_t time_ns, uint32_t index)
 {
-	return MIN(time_ns - merge->base_ns, TIME_SPAN_NS) << PLACE_BITS | place;
+	return MIN(time_ns - merge->base_ns, TIME_SPAN_NS) << INDEX_BITS | index;
 }
 
-static inline uint64_t key_of(const struct merge *merge, uint32_t place)
+static inline uint64_t key_of(const struct merge *merge, uint32_t index)
 {
-	const struct seat *seat = seat_at(merge, place);
+	const struct merge_input *input = input_at(merge, index);
 
-	return seat->next == seat->end ? NO_KEY : key_at(merge, seat->next->time_ns, place);
+	return input->next == input->end ? NO_KEY : key_at(merge, input->next->time_ns, index);
 }
 
 static void build_tree(struct merge *merge, uint64_t base_ns)
 {
 	uint32_t leaves = 1;
 
-	while (leaves < merge->seats->len)
+	while (leaves < merge->inputs->len)
 		leaves *= 2;
 	if (leaves != merge->leaves)
 		merge->tree = g_renew(uint64_t, merge->tree, 2 * (size_t)leaves);
 	merge->leaves = leaves;
 	merge->base_ns = base_ns;
-	for (uint32_t place = 0; place < leaves; place++)
-		merge->tree[leaves + place] =
-			place < merge->seats->len ? key_of(merge, place) : NO_KEY;
+	for (uint32_t index = 0; index < leaves; index++)
+		merge->tree[leaves + index] =
+			index < merge->inputs->len ? key_of(merge, index) : NO_KEY;
 	for (size_t node = leaves - 1; node; node--)
 		merge->tree[node] = MIN(merge->tree[2 * node], merge->tree[2 * node + 1]);
 }
@@ -212,38 +214,38 @@ static inline void deliver(struct merge *merge, const struct event *events, uint
 }
 
 /* How many of a stream's events come before any other stream's, and before `limit`. */
-static uint32_t measure_run(const struct merge *merge, uint32_t place, uint64_t limit)
+static uint32_t measure_run(const struct merge *merge, uint32_t index, uint64_t limit)
 {
-	const struct seat *seat = seat_at(merge, place);
-	const struct event *end = seat->next + 1;
+	const struct merge_input *input = input_at(merge, index);
+	const struct event *end = input->next + 1;
 
-	for (uint32_t node = merge->leaves + place; node > 1; node /= 2)
+	for (uint32_t node = merge->leaves + index; node > 1; node /= 2)
 		limit = MIN(limit, merge->tree[node ^ 1]);
-	if (key_at(merge, seat->stream->last_ns, place) < limit)
-		end = seat->end;
-	while (end != seat->end && key_at(merge, end->time_ns, place) < limit)
+	if (key_at(merge, input->stream->last_ns, index) < limit)
+		end = input->end;
+	while (end != input->end && key_at(merge, end->time_ns, index) < limit)
 		end++;
-	return end - seat->next;
+	return end - input->next;
 }
 
-static inline void advance(struct merge *merge, uint32_t place, uint32_t count)
+static inline void advance(struct merge *merge, uint32_t index, uint32_t count)
 {
-	struct seat *seat = seat_at(merge, place);
+	struct merge_input *input = input_at(merge, index);
 	uint64_t *tree = merge->tree, key;
 
-	deliver(merge, seat->next, count);
-	seat->next += count;
-	if (G_LIKELY(seat->next != seat->end)) {
-		key = G_LIKELY(count == 1) ? key_at(merge, seat->second_ns, place)
-					   : key_of(merge, place);
-		look_further(seat);
+	deliver(merge, input->next, count);
+	input->next += count;
+	if (G_LIKELY(input->next != input->end)) {
+		key = G_LIKELY(count == 1) ? key_at(merge, input->second_ns, index)
+					   : key_of(merge, index);
+		peek_second(input);
 	} else {
-		/* What gathered events point to goes with their stream's batch. */
+		/* A refill frees what the gathered events point to, so deliver them first. */
 		flush(merge);
-		refill(merge, seat);
-		key = key_of(merge, place);
+		refill(merge, input);
+		key = key_of(merge, index);
 	}
-	for (uint32_t node = merge->leaves + place; node > 1; node /= 2) {
+	for (uint32_t node = merge->leaves + index; node > 1; node /= 2) {
 		tree[node] = key;
 		key = MIN(key, tree[node ^ 1]);
 	}
@@ -251,23 +253,23 @@ static inline void advance(struct merge *merge, uint32_t place, uint32_t count)
 }
 
 /* Returns how many events it delivered. */
-static uint64_t play(struct merge *merge, uint64_t limit, uint64_t budget)
+static uint64_t deliver_until(struct merge *merge, uint64_t limit, uint64_t budget)
 {
-	uint32_t last_place = 0, wins = 0;
+	uint32_t last_index = 0, wins = 0;
 	uint64_t delivered = 0;
 
 	do {
-		uint32_t place = merge->tree[1] & ((1U << PLACE_BITS) - 1);
+		uint32_t index = merge->tree[1] & ((1U << INDEX_BITS) - 1);
 
 		/*
 		 * Busy streams alternate, and only one that keeps winning is likely to have a run.
 		 */
-		wins = (wins + 1) * (place == last_place);
-		last_place = place;
+		wins = (wins + 1) * (index == last_index);
+		last_index = index;
 
-		uint32_t count = wins < STREAK ? 1 : measure_run(merge, place, limit);
+		uint32_t count = wins < STREAK ? 1 : measure_run(merge, index, limit);
 
-		advance(merge, place, count);
+		advance(merge, index, count);
 		delivered += count;
 	} while (merge->tree[1] < limit && delivered < budget && !merge->stalled);
 	flush(merge);
@@ -285,7 +287,7 @@ bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_si
 		if (delivered >= budget)
 			return false;
 		build_tree(merge, first_ns);
-		delivered += play(merge, key_at(merge, until_ns, 0), budget - delivered);
+		delivered += deliver_until(merge, key_at(merge, until_ns, 0), budget - delivered);
 	}
 	if (merge->stalled)
 		return false;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Merges streams of events by time. All of it runs on the ingest thread. */
+/*
+ * Merges streams of events into one, in order of time. Each source owns its streams and the memory
+ * of their events; the merge only borrows a batch at a time. Capture thread only.
+ */
 #pragma once
 
 #include "event/event.h"
@@ -31,14 +34,14 @@ struct merge;
 struct merge *merge_new(void);
 void merge_free(struct merge *merge);
 
-/* Neither may be called during merge_run(). Undelivered events go with a removed stream. */
+/* Neither may be called during merge_run(). A removed stream's undelivered events are dropped. */
 void merge_add(struct merge *merge, struct stream *stream);
 void merge_remove(struct merge *merge, struct stream *stream);
 
 /*
  * Delivers every event before `until_ns`, but stops early after about `budget` of them or at a
  * stalled stream. Returns whether it got all the way. An event older than what has been delivered
- * is moved up to there.
+ * is given the time of the last delivered.
  */
 bool merge_run(struct merge *merge, uint64_t until_ns, uint64_t budget, event_sink *sink,
 	       void *context);

@@ -6,7 +6,7 @@
 #include "event/recording_format.h"
 
 /*
- * A shape is a list of nodes: a code, then a name and a NUL. The codes are these, and 'i' or 'u'
+ * A schema is a list of nodes: a code, then a name and a NUL. The codes are these, and 'i' or 'u'
  * for an integer, in capitals if it reads best in hex.
  */
 #define CODE_REAL 'f'
@@ -75,7 +75,8 @@ static int vector_length(const struct field *array, const struct field *end)
 	return element < end && element->type == FIELD_END ? (int)(element - array - 1) : -1;
 }
 
-void shape_split(const struct field *fields, uint32_t count, GString *shape, GString *values)
+void payload_schema_split(const struct field *fields, uint32_t count, GString *schema,
+			  GString *values)
 {
 	for (const struct field *field = fields; field < fields + count; field++) {
 		int length = vector_length(field, fields + count);
@@ -83,19 +84,19 @@ void shape_split(const struct field *fields, uint32_t count, GString *shape, GSt
 		uint16_t stored = length;
 
 		if (length >= 0) {
-			g_string_append_c(shape, CODE_VECTOR);
-			g_string_append_c(shape, length ? code_of(field + 1) : 'u');
+			g_string_append_c(schema, CODE_VECTOR);
+			g_string_append_c(schema, length ? code_of(field + 1) : 'u');
 			g_string_append_len(values, (const char *)&stored, sizeof(stored));
 			while (length--)
 				append_value(values, ++field);
 			field++;
 		} else {
 			if (has_label(field))
-				g_string_append_c(shape, CODE_LABELLED);
-			g_string_append_c(shape, code_of(field));
+				g_string_append_c(schema, CODE_LABELLED);
+			g_string_append_c(schema, code_of(field));
 			append_value(values, field);
 		}
-		append_text(shape, name, NAME_LIMIT);
+		append_text(schema, name, NAME_LIMIT);
 	}
 }
 
@@ -118,7 +119,7 @@ static bool next_node(const char **at, const char *end, struct node *node)
 	return true;
 }
 
-void shape_append_word(GString *out, const char *text, const char *also)
+void tsdl_append_word(GString *out, const char *text, const char *also)
 {
 	for (size_t i = 0; text[i] && i < NAME_LIMIT; i++)
 		g_string_append_c(out, g_ascii_isalnum(text[i]) || strchr(also, text[i]) ? text[i]
@@ -147,7 +148,7 @@ static const char *unique_name(GHashTable *taken, const char *name, const char *
 	GString *word = g_string_new("_");
 	char *result;
 
-	shape_append_word(word, name ? name : "item", "");
+	tsdl_append_word(word, name ? name : "item", "");
 	g_string_append(word, suffix);
 	if (!name)
 		g_string_append_printf(word, "%u", g_hash_table_size(taken));
@@ -184,9 +185,9 @@ static void declare_members(const char **at, const char *end, GString *out)
 	}
 }
 
-void shape_declare(const char *shape, size_t size, GString *out)
+void payload_schema_declare(const char *schema, size_t size, GString *out)
 {
-	declare_members(&shape, shape + size, out);
+	declare_members(&schema, schema + size, out);
 }
 
 struct join {
@@ -298,19 +299,19 @@ static bool take_node(struct join *join, struct node node)
 static uint32_t decode(const struct payload_decoder *decoder, const void *data, uint32_t size,
 		       struct field *fields)
 {
-	const struct shape_decoder *self = (const struct shape_decoder *)decoder;
-	const char *values = size ? data : "", *at = self->shape;
+	const struct payload_schema *self = (const struct payload_schema *)decoder;
+	const char *values = size ? data : "", *at = self->text;
 	struct join join = { .at = values, .end = values + size, .fields = fields };
 	struct node node;
 
-	while (next_node(&at, self->shape + self->size, &node) && take_node(&join, node))
+	while (next_node(&at, self->text + self->size, &node) && take_node(&join, node))
 		continue;
 	while (close_group(&join))
 		continue;
 	return join.count;
 }
 
-struct shape_decoder shape_decoder_of(const char *shape, size_t size)
+struct payload_schema payload_schema_of(const char *schema, size_t size)
 {
-	return (struct shape_decoder){ { decode }, shape, size };
+	return (struct payload_schema){ { decode }, schema, size };
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Payloads in a recording. A payload is split into its values, which the event carries, and its
- * shape, the names and types of its fields, which makes the event's class.
+ * How a recording stores payloads. A payload is split into its values, which each event carries,
+ * and its schema (the names and types of its fields), which is part of the event's class. The
+ * functions keep no state, so any thread may call them.
  */
 #pragma once
 
@@ -10,17 +11,18 @@
 #include "base/fields.h"
 
 /* Appends to both strings. */
-void shape_split(const struct field *fields, uint32_t count, GString *shape, GString *values);
-/* Appends the members in TSDL, for a shape that shape_split() made. */
-void shape_declare(const char *shape, size_t size, GString *out);
-/* Appends text as TSDL takes it: in an identifier or, with `also` for more characters, a string. */
-void shape_append_word(GString *out, const char *text, const char *also);
+void payload_schema_split(const struct field *fields, uint32_t count, GString *schema,
+			  GString *values);
+/* Appends the members in TSDL, for a schema that payload_schema_split() made. */
+void payload_schema_declare(const char *schema, size_t size, GString *out);
+/* Appends text with '_' for each character that is not a letter, a digit or in `also`. */
+void tsdl_append_word(GString *out, const char *text, const char *also);
 
-/* Puts values and their shape together again. It trusts neither. */
-struct shape_decoder {
+/* Decodes stored values by a schema, which it borrows. Either may be damaged. */
+struct payload_schema {
 	struct payload_decoder decoder;
-	const char *shape; /* with a NUL after its `size` bytes */
+	const char *text; /* with a NUL after its `size` bytes */
 	size_t size;
 };
 
-struct shape_decoder shape_decoder_of(const char *shape, size_t size);
+struct payload_schema payload_schema_of(const char *schema, size_t size);

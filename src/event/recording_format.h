@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the writer and the reader of a recording agree on, beside the layouts of its events. */
+/*
+ * What the writer and the reader of a recording agree on, beside the layouts in events.def.
+ * docs/dev/recording-format.md describes the format.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -30,12 +33,14 @@ struct __attribute__((packed)) packet_head {
 	uint32_t cpu;
 };
 
-enum mark {
+enum event_mark {
 	MARK_UNCOUNTED = 1 << 0,
-	MARK_NO_CPU = 1 << 1, /* it is in CPU 0's stream only for want of another */
-	MARK_SCENE = 1 << 2, /* it repeats what earlier segments told */
-	MARK_NULL = 1 << 3, /* this bit and the next two: which of its strings are untold */
+	MARK_NO_CPU = 1 << 1, /* it belongs to no CPU, and is stored in CPU 0's stream */
+	MARK_STATEDUMP = 1 << 2, /* it is part of the statedump that starts a segment */
+	MARK_NULL = 1 << 3, /* this bit and those above it: which of its strings are NULL */
 };
+
+#define MARK_NULL_BITS 5
 
 struct __attribute__((packed)) event_head {
 	uint16_t class_id;
@@ -50,8 +55,9 @@ struct __attribute__((packed)) payload_head {
 	uint32_t size;
 };
 
-/* Longer ones are cut. */
+/* A longer text or stack is truncated, and a longer payload is left out. */
 #define TEXT_LIMIT 16384
 #define STACK_LIMIT 128
 #define PAYLOAD_LIMIT_BYTES (1 << 20)
+
 #define EVENT_ID_LIMIT (1 << 20)

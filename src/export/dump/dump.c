@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "export/dump/dump_line.h"
 #include "base/output.h"
+#include "event/event_layout.h"
+#include "export/dump/dump_line.h"
 
 #define WRITE_BYTES (256 << 10)
 #define ENTRY_LIMIT 65536
@@ -59,8 +60,16 @@ bool dump_flush(struct dump *dump, GError **error)
 	return !dump->failure;
 }
 
-/* A syscall has its line when it returns, and so one that never does has it here. */
-static void describe_entry(const struct line *line)
+static const char *ctf_name(const struct event *event)
+{
+	struct event_layout layout;
+
+	event_layout_get(event_layout_of(event), &layout);
+	return layout.name;
+}
+
+/* A syscall is printed when it returns, so exit and exit_group are printed at their entry. */
+static void describe_entry(const struct dump_line *line)
 {
 	struct dump *dump = line->dump;
 	const struct call *call = &line->event->call;
@@ -68,23 +77,23 @@ static void describe_entry(const struct line *line)
 	GString *arguments;
 
 	if (name && (strcmp(name, "exit") == 0 || strcmp(name, "exit_group") == 0)) {
-		line_begin(line, &line->current, name);
+		dump_begin(line, &line->current, name);
 		g_string_append_c(line->out, '(');
 		if (call->has_args && !line->event->name)
-			line_append_argument(line, call->args[0]);
-		line_append_payload(line, line->out);
+			dump_append_argument(line, call->args[0]);
+		dump_append_payload(line, line->out);
 		g_string_append(line->out, ") = ?\n");
 	} else if (line->event->name && line->current.serial) {
 		if (dump->entries.count >= ENTRY_LIMIT)
 			intmap_clear(&dump->entries, g_free);
 		arguments = g_string_new(NULL);
-		line_append_payload(line, arguments);
+		dump_append_payload(line, arguments);
 		g_free(intmap_put(&dump->entries, line->current.serial,
 				  g_string_free(arguments, FALSE)));
 	}
 }
 
-static void describe_exit(const struct line *line)
+static void describe_exit(const struct dump_line *line)
 {
 	struct dump *dump = line->dump;
 	const struct event *event = line->event;
@@ -93,90 +102,91 @@ static void describe_exit(const struct line *line)
 	struct open_call open;
 	bool entered = state_open_call(dump->state, event->cpu, &open);
 
-	line_begin(line, &line->current, entered ? open.name : name ? name : "syscall");
+	dump_begin(line, &line->current, entered ? open.name : name ? name : "syscall");
 	g_string_append_c(line->out, '(');
 	if (!entered) {
 		g_string_append(line->out, "...");
 	} else if (arguments) {
 		g_string_append(line->out, arguments);
 		if (open.path) {
-			line_append_text(line, " <", open.path);
+			dump_append_text(line, " <", open.path);
 			g_string_append_c(line->out, '>');
 		}
 	} else {
-		line_append_arguments(line, &open);
+		dump_append_arguments(line, &open);
 	}
-	line_append_result(line->out, event->result.value);
+	dump_append_result(line->out, event->result.value);
 	if (entered) {
 		g_string_append(line->out, " <");
-		line_append_seconds(line->out, event->time_ns - MIN(open.start_ns, event->time_ns));
+		dump_append_seconds(line->out, event->time_ns - MIN(open.start_ns, event->time_ns));
 		g_string_append_c(line->out, '>');
 	}
 	g_string_append_c(line->out, '\n');
 }
 
-static void describe_switch(const struct line *line)
+static void describe_switch(const struct dump_line *line)
 {
 	static const char *const states[] = { "", " runnable", " sleeping", " blocked", " dead" };
 	const struct switch_event *sw = &line->event->sw;
-	struct who prev = line_thread_numbered(line, sw->prev_tid, sw->prev_comm);
-	struct who next = line_thread_numbered(line, sw->next_tid, sw->next_comm);
+	struct dump_thread prev = dump_thread_by_tid(line, sw->prev_tid, sw->prev_comm);
+	struct dump_thread next = dump_thread_by_tid(line, sw->next_tid, sw->next_comm);
 
-	if (!(sw->prev_tid && line_shows(&prev)) && !(sw->next_tid && line_shows(&next)))
+	if (!(sw->prev_tid && dump_shows(&prev)) && !(sw->next_tid && dump_shows(&next)))
 		return;
-	line_begin(line, &prev, "sched_switch");
+	dump_begin(line, &prev, "sched_switch");
 	if (sw->prev_tid)
 		g_string_append(line->out, states[MIN(sw->prev_state, TASK_DEAD)]);
 	if (sw->prev_tid && sw->flags & SWITCH_THROTTLED)
 		g_string_append(line->out, " throttled");
-	line_append_who(line, " -> ", &next);
+	dump_append_thread(line, " -> ", &next);
 	g_string_append_c(line->out, '\n');
 }
 
-/* An event that the current thread does to another. Returns whether it has begun a line. */
-static bool begin_about(const struct line *line, const char *what, const struct who *other)
+/* For something that the current thread does to another. Returns whether it began a line. */
+static bool begin_about(const struct dump_line *line, const char *what,
+			const struct dump_thread *other)
 {
 	if (line->current.own || other->own || (!line->current.selected && !other->selected))
 		return false;
-	line_begin(line, &line->current, what);
-	line_append_who(line, " ", other);
+	dump_begin(line, &line->current, what);
+	dump_append_thread(line, " ", other);
 	return true;
 }
 
-static void describe_task(const struct line *line, const char *what)
+static void describe_task(const struct dump_line *line, const char *what)
 {
 	const struct event *event = line->event;
-	struct who other = line_thread_numbered(line, event->task.tid, event->task.comm);
+	struct dump_thread other = dump_thread_by_tid(line, event->task.tid, event->task.comm);
 	char comm[COMM_SIZE] = "";
 
 	if (!begin_about(line, what, &other))
 		return;
 	if (event->type == EVENT_RENAME && event->task.comm)
-		line_append_text(line, " to ", memcpy(comm, event->task.comm, COMM_SIZE - 1));
+		dump_append_text(line, " to ", memcpy(comm, event->task.comm, COMM_SIZE - 1));
 	if ((event->type == EVENT_WAKE || event->type == EVENT_MIGRATE) &&
 	    event->task.cpu != EVENT_NO_CPU)
-		line_append_signed(line->out, " cpu=", event->task.cpu);
+		dump_append_signed(line->out, " cpu=", event->task.cpu);
 	g_string_append_c(line->out, '\n');
 }
 
-/* These two are told after the state has taken them in: they can bring a thread its selection. */
-static void describe_birth(const struct line *line)
+/* A fork or an exec is printed after the state has applied it, since it can select a thread. */
+static void describe_fork_or_exec(const struct dump_line *line)
 {
 	const struct event *event = line->event;
 	bool forks = event->type == EVENT_FORK;
-	struct who born =
-		line_thread_numbered(line, forks ? event->thread->tid : event->exec.tid, NULL);
+	struct dump_thread task =
+		dump_thread_by_tid(line, forks ? event->thread->tid : event->exec.tid, NULL);
 
-	if (!line_shows(&born) && !(forks && line_shows(&line->current)))
+	if (!dump_shows(&task) && !(forks && dump_shows(&line->current)))
 		return;
-	line_begin(line, &line->current, forks ? "sched_process_fork" : "sched_process_exec");
-	line_append_who(line, " ", &born);
+	dump_begin(line, &line->current, forks ? "sched_process_fork" : "sched_process_exec");
+	dump_append_thread(line, " ", &task);
 	if (!forks && event->name)
-		line_append_payload(line, g_string_append_c(line->out, ' '));
+		dump_append_payload(line, g_string_append_c(line->out, ' '));
 	g_string_append_c(line->out, '\n');
 }
 
-static void describe_irq(const struct line *line)
+static void describe_irq(const struct dump_line *line)
 {
 	static const char *const names[][2] = { { "irq_handler_entry", "irq_handler_exit" },
 						{ "softirq_entry", "softirq_exit" },
@@ -186,143 +196,136 @@ static void describe_irq(const struct line *line)
 	const char *name =
 		state_name(line->dump->state, NAME_IRQ, name_irq_id(kind, event->irq.number));
 
-	line_begin(line, &line->current, names[kind][event->type == EVENT_IRQ_EXIT]);
-	line_append_signed(line->out, " ", event->irq.number);
+	dump_begin(line, &line->current, names[kind][event->type == EVENT_IRQ_EXIT]);
+	dump_append_signed(line->out, " ", event->irq.number);
 	if (name)
-		line_append_text(line, " ", name);
+		dump_append_text(line, " ", name);
 	g_string_append_c(line->out, '\n');
 }
 
-static void describe_block(const struct line *line)
+static void describe_block(const struct dump_line *line)
 {
-	static const char *const names[] = { "block_rq_insert", "block_rq_issue",
-					     "block_rq_requeue", "block_rq_merge",
-					     "block_rq_complete" };
 	static const char *const ops[] = { " read", " write", " flush", " other" };
 	const struct event *event = line->event;
 	const char *disk = state_name(line->dump->state, NAME_DISK, event->block.device);
 
-	line_begin(line, &line->current, names[event->type - EVENT_BLOCK_QUEUE]);
+	dump_begin(line, &line->current, ctf_name(event));
 	if (disk)
-		line_append_text(line, " ", disk);
+		dump_append_text(line, " ", disk);
 	else
 		g_string_append_printf(line->out, " %u:%u", event->block.device >> 20,
 				       event->block.device & 0xfffff);
 	g_string_append(line->out, ops[MIN(event->block.op, BLOCK_OTHER)]);
-	line_append_signed(line->out, " sector=", (int64_t)event->block.sector);
-	line_append_signed(line->out, " bytes=", event->block.bytes);
+	dump_append_signed(line->out, " sector=", (int64_t)event->block.sector);
+	dump_append_signed(line->out, " bytes=", event->block.bytes);
 	g_string_append_c(line->out, '\n');
 }
 
-static void describe_counter(const struct line *line)
+static void describe_counter(const struct dump_line *line)
 {
 	const struct counter_sample *sample = line->event->counter;
-	struct who who =
-		line_stranger(line->dump, sample->local_pid, sample->local_pid, sample->comm);
+	struct dump_thread thread =
+		dump_unknown_thread(line->dump, sample->local_pid, sample->local_pid, sample->comm);
 	const struct thread_identity *known = state_thread(line->dump->state, sample->local_pid);
 
-	if (!who.selected && !(known && known->pid == sample->local_pid && known->selected))
+	if (!thread.selected && !(known && known->pid == sample->local_pid && known->selected))
 		return;
-	line_begin(line, &who, "counter");
-	line_append_text(line, " ", sample->provider);
-	line_append_text(line, ":", sample->name);
-	line_append_signed(line->out, " value=", sample->value);
+	dump_begin(line, &thread, "counter");
+	dump_append_text(line, " ", sample->provider);
+	dump_append_text(line, ":", sample->name);
+	dump_append_signed(line->out, " value=", sample->value);
 	g_string_append(line->out, sample->gone ? " gone\n" : "\n");
 }
 
-static void describe_named(const struct line *line)
+static void describe_named(const struct dump_line *line)
 {
 	const struct event *event = line->event;
-	struct who who = line->current;
+	struct dump_thread thread = line->current;
 	size_t bare;
 
-	if (event->type == EVENT_APP && !who.serial)
-		who = line_stranger(line->dump, event->app.local_pid, event->app.local_tid,
-				    event->app.comm);
+	if (event->type == EVENT_APP && !thread.serial)
+		thread = dump_unknown_thread(line->dump, event->app.local_pid, event->app.local_tid,
+					     event->app.comm);
 	else if (event->type == EVENT_TRACEPOINT && event->task.tid >= 0)
-		who = line_thread_numbered(line, event->task.tid, event->task.comm);
-	if (!line_shows(&who))
+		thread = dump_thread_by_tid(line, event->task.tid, event->task.comm);
+	if (!dump_shows(&thread))
 		return;
-	line_begin(line, &who, state_name(line->dump->state, NAME_EVENT, event->name));
+	dump_begin(line, &thread, state_name(line->dump->state, NAME_EVENT, event->name));
 	bare = line->out->len;
-	line_append_payload(line, g_string_append_c(line->out, ' '));
+	dump_append_payload(line, g_string_append_c(line->out, ' '));
 	if (line->out->len == bare + 1)
 		g_string_truncate(line->out, bare);
 	g_string_append_c(line->out, '\n');
 }
 
-/* Whatever is selected, it may be among what was lost. */
-static void describe_loss(const struct line *line)
+/* Always printed, since the lost events may be those of selected threads. */
+static void describe_loss(const struct dump_line *line)
 {
-	line_begin(line, NULL, "lost");
-	line_append_signed(line->out, " events=", (int64_t)line->event->value);
+	dump_begin(line, NULL, "lost");
+	dump_append_signed(line->out, " events=", (int64_t)line->event->value);
 	g_string_append_c(line->out, '\n');
 }
 
-static void describe_shedding(const struct line *line)
+static void describe_shedding(const struct dump_line *line)
 {
-	line_begin(line, NULL, "shed");
+	dump_begin(line, NULL, "shed");
 	g_string_append(line->out,
 			line->event->capture.shed & CAPABILITY_SYSCALLS ? " syscalls" : "");
 	g_string_append(line->out, line->event->capture.shed & CAPABILITY_IRQS ? " irqs" : "");
 	g_string_append(line->out, " for their overhead; see --max-overhead\n");
 }
 
-/* For events that are about the current thread alone. Returns whether it was one. */
-static bool describe_own_doing(const struct line *line)
+/* The line of an event that has no function of its own: its CTF name and each of its members. */
+static void describe_by_schema(const struct dump_line *line)
 {
-	void (*describe)(const struct line *line);
+	struct event_body body = event_body_of(line->event->type);
 
-	switch (line->event->type) {
-	case EVENT_SYSCALL_ENTER:
-		describe = describe_entry;
-		break;
-	case EVENT_SYSCALL_EXIT:
-		describe = describe_exit;
-		break;
-	case EVENT_IRQ_ENTER:
-	case EVENT_IRQ_EXIT:
-		describe = describe_irq;
-		break;
-	case EVENT_BLOCK_QUEUE ... EVENT_BLOCK_COMPLETE:
-		describe = describe_block;
-		break;
-	default:
-		return false;
-	}
-	if (line_shows(&line->current))
-		describe(line);
-	return true;
+	dump_begin(line, &line->current, ctf_name(line->event));
+	for (uint32_t i = 0; i < body.count; i++)
+		dump_append_member(line, &body.members[i], event_body_data(body, line->event));
+	g_string_append_c(line->out, '\n');
 }
 
-static void describe(const struct line *line)
+static void describe_other(const struct dump_line *line)
+{
+	const struct event *event = line->event;
+
+	if (event->name) {
+		describe_named(line);
+	} else if (event->type == EVENT_COUNTER) {
+		describe_counter(line);
+	} else if (event->type == EVENT_LOSS_END || event->type == EVENT_DROPPED) {
+		describe_loss(line);
+	} else if (event->type == EVENT_CAPTURE) {
+		if (event->capture.shed)
+			describe_shedding(line);
+	} else if (!event_is(event->type, EVENT_CLASS_SILENT) && dump_shows(&line->current)) {
+		describe_by_schema(line);
+	}
+}
+
+static void describe(const struct dump_line *line)
 {
 	static const char *const task_names[EVENT_TYPE_COUNT] = {
 		[EVENT_WAKE] = "sched_waking",	     [EVENT_MIGRATE] = "sched_migrate_task",
 		[EVENT_THROTTLE] = "throttle",	     [EVENT_RENAME] = "task_rename",
 		[EVENT_EXIT] = "sched_process_exit",
 	};
-	const struct event *event = line->event;
-	bool reclaims = event->type == EVENT_RECLAIM_BEGIN || event->type == EVENT_RECLAIM_END;
+	enum event_type type = line->event->type;
 
-	if (describe_own_doing(line) || event->type == EVENT_FORK || event->type == EVENT_EXEC)
-		return;
-	if (event->type == EVENT_SWITCH)
+	if (event_is(type, EVENT_CLASS_SYSCALL | EVENT_CLASS_IRQ | EVENT_CLASS_BLOCK)) {
+		if (!dump_shows(&line->current))
+			return;
+		if (event_is(type, EVENT_CLASS_SYSCALL))
+			(type == EVENT_SYSCALL_ENTER ? describe_entry : describe_exit)(line);
+		else
+			(event_is(type, EVENT_CLASS_IRQ) ? describe_irq : describe_block)(line);
+	} else if (type == EVENT_SWITCH) {
 		describe_switch(line);
-	else if (task_names[event->type])
-		describe_task(line, task_names[event->type]);
-	else if (event->name)
-		describe_named(line);
-	else if (event->type == EVENT_COUNTER)
-		describe_counter(line);
-	else if (event->type == EVENT_LOSS_END || event->type == EVENT_DROPPED)
-		describe_loss(line);
-	else if (event->type == EVENT_CAPTURE && event->capture.shed)
-		describe_shedding(line);
-	else if (reclaims && line_shows(&line->current)) {
-		line_begin(line, &line->current, "mm_vmscan_direct_reclaim");
-		g_string_append(line->out,
-				event->type == EVENT_RECLAIM_END ? "_end\n" : "_begin\n");
+	} else if (task_names[type]) {
+		describe_task(line, task_names[type]);
+	} else if (type != EVENT_FORK && type != EVENT_EXEC) {
+		describe_other(line);
 	}
 }
 
@@ -331,13 +334,13 @@ void dump_feed(void *context, const struct event *events, uint32_t count)
 	struct dump *dump = context;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		struct line line = { .dump = dump, .out = dump->out, .event = event };
+		struct dump_line line = { .dump = dump, .out = dump->out, .event = event };
 
-		line.current = line_who_of(&line, state_current(dump->state, event->cpu));
+		line.current = dump_thread_of(&line, state_current(dump->state, event->cpu));
 		describe(&line);
 		state_feed(dump->state, event, 1);
 		if (event->type == EVENT_FORK || event->type == EVENT_EXEC)
-			describe_birth(&line);
+			describe_fork_or_exec(&line);
 		if (dump->out->len >= WRITE_BYTES)
 			write_out(dump);
 	}

@@ -6,9 +6,8 @@
 
 #include "base/clock.h"
 #include "base/syscalls.h"
-#include "views/cell.h"
 
-#define WHO_COLUMNS 23
+#define THREAD_COLUMNS 23
 #define ERRNO_LIMIT 4095
 #define KERNEL_ERRNO_FIRST 512
 
@@ -24,7 +23,7 @@ static void append_digits(GString *out, uint64_t number, int width)
 	g_string_append_len(out, at, digits + sizeof(digits) - at);
 }
 
-void line_append_signed(GString *out, const char *before, int64_t number)
+void dump_append_signed(GString *out, const char *before, int64_t number)
 {
 	g_string_append(out, before);
 	if (number < 0)
@@ -32,131 +31,136 @@ void line_append_signed(GString *out, const char *before, int64_t number)
 	append_digits(out, number < 0 ? -(uint64_t)number : (uint64_t)number, 1);
 }
 
-void line_append_seconds(GString *out, uint64_t ns)
+void dump_append_seconds(GString *out, uint64_t ns)
 {
 	append_digits(out, ns / NS_PER_S, 1);
 	g_string_append_c(out, '.');
 	append_digits(out, ns % NS_PER_S, 9);
 }
 
-void line_append_text(const struct line *line, const char *before, const char *raw)
+void dump_append_text(const struct dump_line *line, const char *before, const char *raw)
 {
 	g_string_append(line->out, before);
 	text_append(line->out, raw ? raw : "?", -1, line->dump->charset);
 }
 
-void line_append_who(const struct line *line, const char *before, const struct who *who)
+void dump_append_thread(const struct dump_line *line, const char *before,
+			const struct dump_thread *thread)
 {
-	line_append_text(line, before, who->comm[0] ? who->comm : NULL);
-	if (who->tid != NO_ID)
-		line_append_signed(line->out, "/", who->tid);
+	dump_append_text(line, before, thread->comm[0] ? thread->comm : NULL);
+	if (thread->tid != NO_ID)
+		dump_append_signed(line->out, "/", thread->tid);
 }
 
-/* One that the state does not know. */
-struct who line_stranger(const struct dump *dump, int32_t pid, int32_t tid, const char *comm)
+/* For a thread that the state does not know. */
+struct dump_thread dump_unknown_thread(const struct dump *dump, int32_t pid, int32_t tid,
+				       const char *comm)
 {
-	struct who who = { .tid = tid };
+	struct dump_thread thread = { .tid = tid };
 
 	if (comm)
-		memcpy(who.comm, comm, strnlen(comm, COMM_SIZE - 1));
-	who.selected = state_selects(dump->state, pid, who.comm);
-	return who;
+		memcpy(thread.comm, comm, strnlen(comm, COMM_SIZE - 1));
+	thread.selected = state_selects(dump->state, pid, thread.comm);
+	return thread;
 }
 
-struct who line_who_of(const struct line *line, const struct thread_identity *identity)
+struct dump_thread dump_thread_of(const struct dump_line *line,
+				  const struct thread_identity *identity)
 {
 	const struct dump *dump = line->dump;
-	struct who who;
+	struct dump_thread thread;
 
 	if (!identity)
-		return line_stranger(dump, NO_ID, NO_ID, NULL);
-	who = (struct who){ identity->self.id, identity->self.tid, "", identity->selected, false };
-	memcpy(who.comm, identity->self.name, sizeof(who.comm));
+		return dump_unknown_thread(dump, NO_ID, NO_ID, NULL);
+	thread = (struct dump_thread){ identity->self.id, identity->self.tid, "",
+				       identity->selected, false };
+	memcpy(thread.comm, identity->self.name, sizeof(thread.comm));
 	/* Until the threads are listed, a thread's process is unknown. */
-	if (identity->pid == dump->own_pid || who.tid == dump->own_pid)
-		who.own = line->event->time_ns >= dump->own_since_ns &&
-			  (strcmp(identity->process_comm, dump->own_comm) == 0 ||
-			   strcmp(who.comm, dump->own_comm) == 0 || !who.comm[0]);
-	return who;
+	if (identity->pid == dump->own_pid || thread.tid == dump->own_pid)
+		thread.own = line->event->time_ns >= dump->own_since_ns &&
+			     (strcmp(identity->process_comm, dump->own_comm) == 0 ||
+			      strcmp(thread.comm, dump->own_comm) == 0 || !thread.comm[0]);
+	return thread;
 }
 
-struct who line_thread_numbered(const struct line *line, int32_t tid, const char *comm)
+struct dump_thread dump_thread_by_tid(const struct dump_line *line, int32_t tid, const char *comm)
 {
 	const struct thread_identity *identity = state_thread(line->dump->state, tid);
-	struct who who = line_who_of(line, identity);
+	struct dump_thread thread = dump_thread_of(line, identity);
 
 	if (!tid)
-		g_strlcpy(who.comm, "idle", sizeof(who.comm));
+		g_strlcpy(thread.comm, "idle", sizeof(thread.comm));
 	else if (!identity)
-		who = line_stranger(line->dump, tid, tid, comm);
-	else if (comm && !who.comm[0])
-		memcpy(who.comm, comm, COMM_SIZE - 1);
-	return who;
+		thread = dump_unknown_thread(line->dump, tid, tid, comm);
+	else if (comm && !thread.comm[0])
+		memcpy(thread.comm, comm, COMM_SIZE - 1);
+	return thread;
 }
 
-bool line_shows(const struct who *who)
+bool dump_shows(const struct dump_thread *thread)
 {
-	return who->selected && !who->own;
+	return thread->selected && !thread->own;
 }
 
 /* Most lines are of the same thread as the one before. */
-static void append_column(const struct line *line, const struct who *who)
+static void append_column(const struct dump_line *line, const struct dump_thread *thread)
 {
 	struct dump *dump = line->dump;
 	GString *column = dump->column;
 
-	if (!column->len || who->tid != dump->column_of.tid ||
-	    strcmp(who->comm, dump->column_of.comm) != 0) {
-		dump->column_of = *who;
+	if (!column->len || thread->tid != dump->column_of.tid ||
+	    strcmp(thread->comm, dump->column_of.comm) != 0) {
+		dump->column_of = *thread;
 		g_string_truncate(column, 0);
-		if (who->comm[0] || who->tid != NO_ID)
-			line_append_who(&(struct line){ .dump = dump, .out = column }, "", who);
+		if (thread->comm[0] || thread->tid != NO_ID)
+			dump_append_thread(&(struct dump_line){ .dump = dump, .out = column }, "",
+					   thread);
 		else
 			g_string_append_c(column, '-');
-		for (int width = text_width(column->str); width < WHO_COLUMNS; width++)
+		for (int width = text_width(column->str); width < THREAD_COLUMNS; width++)
 			g_string_append_c(column, ' ');
 	}
 	g_string_append_len(line->out, column->str, (gssize)column->len);
 }
 
-void line_begin(const struct line *line, const struct who *who, const char *what)
+void dump_begin(const struct dump_line *line, const struct dump_thread *thread, const char *what)
 {
 	GString *out = line->out;
 
-	line_append_seconds(out, line->event->time_ns);
+	dump_append_seconds(out, line->event->time_ns);
 	g_string_append(out, " [");
 	if (line->event->cpu == EVENT_NO_CPU)
 		g_string_append(out, "---");
 	else
 		append_digits(out, line->event->cpu, 3);
 	g_string_append(out, "] ");
-	append_column(line, who ? who : &(struct who){ .tid = NO_ID });
-	line_append_text(line, " ", what);
+	append_column(line, thread ? thread : &(struct dump_thread){ .tid = NO_ID });
+	dump_append_text(line, " ", what);
 }
 
-void line_append_payload(const struct line *line, GString *out)
+void dump_append_payload(const struct dump_line *line, GString *out)
 {
 	struct dump *dump = line->dump;
 	const struct event *event = line->event;
 	const struct payload_decoder *decoder = event->name ? event->payload.decoder : NULL;
 
 	if (decoder)
-		cell_append_fields(out, dump->fields,
+		fields_append_text(out, dump->fields,
 				   decoder->decode(decoder, event->payload.data,
 						   event->payload.size, dump->fields),
 				   dump->charset);
 }
 
-void line_append_argument(const struct line *line, int32_t value)
+void dump_append_argument(const struct dump_line *line, int32_t value)
 {
-	/* Only the low halves are captured, so an address cannot be told whole. */
+	/* Only the low halves are captured, so an address is shown in part. */
 	if (value >= -ERRNO_LIMIT && value <= 1 << 24)
-		line_append_signed(line->out, "", value);
+		dump_append_signed(line->out, "", value);
 	else
 		g_string_append_printf(line->out, "%#" PRIx32, (uint32_t)value);
 }
 
-void line_append_arguments(const struct line *line, const struct open_call *open)
+void dump_append_arguments(const struct dump_line *line, const struct open_call *open)
 {
 	struct syscall_traits traits = { .in_arg = SYSCALL_NO_FD, .out_arg = SYSCALL_NO_FD };
 
@@ -164,17 +168,17 @@ void line_append_arguments(const struct line *line, const struct open_call *open
 		traits = syscall_traits_of(open->name);
 	for (int i = 0; i < 3 && open->call->has_args; i++) {
 		g_string_append(line->out, i ? ", " : "");
-		line_append_argument(line, open->call->args[i]);
+		dump_append_argument(line, open->call->args[i]);
 		if (i == (traits.in_arg != SYSCALL_NO_FD ? traits.in_arg : traits.out_arg)) {
-			line_append_text(line, "<", open->path);
+			dump_append_text(line, "<", open->path);
 			g_string_append_c(line->out, '>');
 		}
 	}
 	if (!open->call->has_args && open->path)
-		line_append_text(line, "", open->path);
+		dump_append_text(line, "", open->path);
 }
 
-void line_append_result(GString *out, int64_t value)
+void dump_append_result(GString *out, int64_t value)
 {
 	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
 						"ENOIOCTLCMD", "ERESTART_RESTARTBLOCK" };
@@ -184,11 +188,61 @@ void line_append_result(GString *out, int64_t value)
 		g_string_append_printf(out, ") = %#" PRIx64, (uint64_t)value);
 		return;
 	}
-	line_append_signed(out, ") = ", value);
+	dump_append_signed(out, ") = ", value);
 	if (value < 0 && value > -KERNEL_ERRNO_FIRST)
 		name = strerrorname_np((int)-value);
 	else if (value < 0 && value > -KERNEL_ERRNO_FIRST - (int64_t)G_N_ELEMENTS(restarts))
 		name = restarts[-value - KERNEL_ERRNO_FIRST];
 	if (name)
 		g_string_append(g_string_append_c(out, ' '), name);
+}
+
+static int64_t load_integer(const struct event_field *member, const void *at)
+{
+	switch (member->size) {
+	case 1:
+		return member->is_signed ? *(const int8_t *)at : *(const uint8_t *)at;
+	case 2:
+		return member->is_signed ? *(const int16_t *)at : *(const uint16_t *)at;
+	case 4:
+		return member->is_signed ? (int64_t) * (const int32_t *)at : *(const uint32_t *)at;
+	default:
+		return *(const int64_t *)at;
+	}
+}
+
+void dump_append_member(const struct dump_line *line, const struct event_field *member,
+			const char *body)
+{
+	const void *at = body + member->offset;
+	const char *text = member->kind == EVENT_FIELD_CHARS ? at : NULL;
+	char comm[COMM_SIZE] = "";
+
+	g_string_append_printf(line->out, " %s=", member->name);
+	switch (member->kind) {
+	case EVENT_FIELD_COMM:
+		text = *(const char *const *)at;
+		G_GNUC_FALLTHROUGH;
+	case EVENT_FIELD_CHARS:
+		dump_append_text(line, "", text ? memcpy(comm, text, COMM_SIZE - 1) : NULL);
+		break;
+	case EVENT_FIELD_TEXT:
+		dump_append_text(line, "", *(const char *const *)at);
+		break;
+	case EVENT_FIELD_STACK:
+		for (uint32_t i = 0; i < *(const uint32_t *)((const uint64_t *const *)at + 1); i++)
+			g_string_append_printf(line->out, "%s%#" PRIx64, i ? "," : "",
+					       (*(const uint64_t *const *)at)[i]);
+		break;
+	case EVENT_FIELD_ARRAY:
+	case EVENT_FIELD_CALL:
+		g_string_append(line->out, "...");
+		break;
+	default:
+		g_string_append_printf(line->out,
+				       member->kind == EVENT_FIELD_HEX ? "%#" PRIx64
+				       : member->is_signed	       ? "%" PRId64
+								       : "%" PRIu64,
+				       load_integer(member, at));
+	}
 }

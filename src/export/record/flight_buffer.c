@@ -1,184 +1,166 @@
 /* SPDX-License-Identifier: MIT */
 #include "export/record/flight_buffer.h"
 
-#include <glib.h>
-#include <pthread.h>
-
-#include "base/clock.h"
-#include "base/thread.h"
-
 /* The writer is woken for this many full chunks, as a wake-up costs more than filling one. */
 #define CHUNKS_A_WAKE 8
 
-struct history {
-	struct history_config config;
-	/* The ingest thread's. */
-	struct chunk *spare;
+struct flight_buffer {
+	struct flight_config config;
+	/* The capture thread's */
+	struct flight_chunk *spare;
 	uint64_t fed_ns;
 
-	/*
-	 * Guards the rest, and the chunks' bookkeeping. The ingest thread reads what it alone sets.
-	 */
+	/* Guards the rest. The capture thread may read, without it, what only that thread sets. */
 	pthread_mutex_t lock;
-	pthread_cond_t news;
 	pthread_cond_t progress;
-	struct chunk *oldest;
-	struct chunk *newest;
+	struct flight_chunk *oldest;
+	struct flight_chunk *newest;
 	size_t bytes;
 	uint64_t ready_ns;
 	uint32_t cursors;
-	bool woken;
-	bool copying; /* the writer is reading the scene without the lock */
-	struct scene *scene;
+	bool copying; /* the writer is reading the statedump without the lock */
+	struct statedump *statedump;
 };
 
-static struct chunk *new_chunk(struct history *history, uint32_t capacity)
+static struct flight_chunk *new_chunk(struct flight_buffer *buffer, uint32_t capacity)
 {
-	struct chunk *chunk;
+	struct flight_chunk *chunk;
 
-	if (history->spare && history->spare->capacity == capacity)
-		return g_steal_pointer(&history->spare);
+	if (buffer->spare && buffer->spare->capacity == capacity)
+		return g_steal_pointer(&buffer->spare);
 	chunk = g_malloc(sizeof(*chunk) + capacity);
 	chunk->capacity = capacity;
 	return chunk;
 }
 
-struct history *history_new(const struct history_config *config)
+struct flight_buffer *flight_buffer_new(const struct flight_config *config)
 {
-	struct history *history = g_new0(struct history, 1);
+	struct flight_buffer *buffer = g_new0(struct flight_buffer, 1);
 
-	history->config = *config;
-	history->scene = scene_new();
-	history->oldest = history->newest = new_chunk(history, CHUNK_BYTES);
-	history->bytes = CHUNK_BYTES;
-	tape_reset(history->newest, 0, 0);
-	pthread_mutex_init(&history->lock, NULL);
-	thread_condition_init(&history->news);
-	pthread_cond_init(&history->progress, NULL);
-	return history;
+	buffer->config = *config;
+	buffer->statedump = statedump_new();
+	buffer->oldest = buffer->newest = new_chunk(buffer, CHUNK_BYTES);
+	buffer->bytes = CHUNK_BYTES;
+	flight_chunk_reset(buffer->newest, 0, 0);
+	pthread_mutex_init(&buffer->lock, NULL);
+	pthread_cond_init(&buffer->progress, NULL);
+	return buffer;
 }
 
-void history_free(struct history *history)
+void flight_buffer_free(struct flight_buffer *buffer)
 {
-	for (struct chunk *chunk = history->oldest, *next; chunk; chunk = next) {
+	for (struct flight_chunk *chunk = buffer->oldest, *next; chunk; chunk = next) {
 		next = chunk->next;
 		g_free(chunk);
 	}
-	g_free(history->spare);
-	scene_free(history->scene);
-	pthread_cond_destroy(&history->news);
-	pthread_cond_destroy(&history->progress);
-	pthread_mutex_destroy(&history->lock);
-	g_free(history);
+	g_free(buffer->spare);
+	statedump_free(buffer->statedump);
+	pthread_cond_destroy(&buffer->progress);
+	pthread_mutex_destroy(&buffer->lock);
+	g_free(buffer);
 }
 
-static void evict_oldest(struct history *history)
+static void evict_oldest(struct flight_buffer *buffer)
 {
-	struct chunk *chunk = history->oldest;
+	struct flight_chunk *chunk = buffer->oldest;
 
-	tape_visit_lasting(chunk, scene_absorb, history->scene);
-	history->oldest = chunk->next;
-	history->bytes -= chunk->capacity;
+	flight_chunk_visit_lasting(chunk, statedump_apply, buffer->statedump);
+	buffer->oldest = chunk->next;
+	buffer->bytes -= chunk->capacity;
 	chunk->evicted = true;
 	if (!chunk->pins) {
-		g_free(history->spare);
-		history->spare = chunk;
+		g_free(buffer->spare);
+		buffer->spare = chunk;
 	}
 }
 
-static void wake_locked(struct history *history)
+static void wake_writer(struct flight_buffer *buffer)
 {
-	history->woken = true;
-	pthread_cond_signal(&history->news);
+	worker_send(buffer->config.writer, buffer, 1);
 }
 
-/* A few chunks at a time, so that shrinking is no stall either. */
-static void evict(struct history *history, bool may_wait)
+/* Evicts only a few chunks in each call, so that shrinking does not stall the capture thread. */
+static void evict(struct flight_buffer *buffer, bool may_wait)
 {
-	const struct history_config *config = &history->config;
+	const struct flight_config *config = &buffer->config;
 
-	for (int budget = 4; budget && history->oldest != history->newest && !history->copying;) {
-		uint64_t age_ns = history->fed_ns - history->oldest->next->base_ns;
-		bool at_limit = history->bytes > config->limit_bytes;
+	for (int budget = 4; budget && buffer->oldest != buffer->newest && !buffer->copying;) {
+		uint64_t age_ns = buffer->fed_ns - buffer->oldest->next->base_ns;
+		bool at_limit = buffer->bytes > config->limit_bytes;
 
-		if (history->bytes <= config->keep_bytes && age_ns <= config->keep_ns)
+		if (buffer->bytes <= config->keep_bytes && age_ns <= config->keep_ns)
 			break;
-		if (!history->oldest->pins || (at_limit && !config->patient)) {
-			evict_oldest(history);
+		if (!buffer->oldest->pins || (at_limit && !config->blocking)) {
+			evict_oldest(buffer);
 			budget--;
 		} else if (at_limit && may_wait) {
-			wake_locked(history);
-			pthread_cond_wait(&history->progress, &history->lock);
+			wake_writer(buffer);
+			pthread_cond_wait(&buffer->progress, &buffer->lock);
 		} else {
 			break;
 		}
 	}
 }
 
-static void start_chunk(struct history *history, const struct event *event)
+static void start_chunk(struct flight_buffer *buffer, const struct event *event)
 {
-	struct chunk *full = history->newest, *chunk = new_chunk(history, tape_capacity_for(event));
+	struct flight_chunk *full = buffer->newest,
+			    *chunk = new_chunk(buffer, flight_chunk_capacity_for(event));
 
-	history->fed_ns = MAX(history->fed_ns, event->time_ns);
-	tape_reset(chunk, history->fed_ns, full->counted_before + full->counted);
+	buffer->fed_ns = MAX(buffer->fed_ns, event->time_ns);
+	flight_chunk_reset(chunk, buffer->fed_ns, full->counted_before + full->counted);
 	chunk->serial = full->serial + 1;
 
-	pthread_mutex_lock(&history->lock);
+	pthread_mutex_lock(&buffer->lock);
 	full->published = full->used;
 	full->next = chunk;
-	history->newest = chunk;
-	history->bytes += chunk->capacity;
-	evict(history, true);
-	if (history->cursors && chunk->serial % CHUNKS_A_WAKE == 0)
-		wake_locked(history);
-	pthread_mutex_unlock(&history->lock);
+	buffer->newest = chunk;
+	buffer->bytes += chunk->capacity;
+	evict(buffer, true);
+	if (buffer->cursors && chunk->serial % CHUNKS_A_WAKE == 0)
+		wake_writer(buffer);
+	pthread_mutex_unlock(&buffer->lock);
 }
 
-void history_feed(struct history *history, const struct event *events, uint32_t count)
+void flight_buffer_feed(struct flight_buffer *buffer, const struct event *events, uint32_t count)
 {
 	for (uint32_t done = 0; done < count;) {
-		done += tape_append(history->newest, events + done, count - done);
+		done += flight_chunk_append(buffer->newest, events + done, count - done);
 		if (G_UNLIKELY(done < count))
-			start_chunk(history, &events[done]);
+			start_chunk(buffer, &events[done]);
 		else
-			history->fed_ns = MAX(history->fed_ns, events[count - 1].time_ns);
+			buffer->fed_ns = MAX(buffer->fed_ns, events[count - 1].time_ns);
 	}
 }
 
-void history_publish(struct history *history, uint64_t time_ns)
+void flight_buffer_publish(struct flight_buffer *buffer, uint64_t time_ns)
 {
-	pthread_mutex_lock(&history->lock);
-	history->newest->published = history->newest->used;
+	pthread_mutex_lock(&buffer->lock);
+	buffer->newest->published = buffer->newest->used;
 	if (time_ns != UINT64_MAX)
-		history->ready_ns = MAX(history->ready_ns, time_ns);
-	evict(history, false);
-	pthread_mutex_unlock(&history->lock);
+		buffer->ready_ns = MAX(buffer->ready_ns, time_ns);
+	evict(buffer, false);
+	pthread_mutex_unlock(&buffer->lock);
 }
 
-uint64_t history_now_ns(const struct history *history)
+uint64_t flight_buffer_now_ns(const struct flight_buffer *buffer)
 {
-	return MAX(history->fed_ns, history->ready_ns);
+	return MAX(buffer->fed_ns, buffer->ready_ns);
 }
 
-void history_hold(struct history *history, struct cursor *cursor)
+void flight_buffer_hold(struct flight_buffer *buffer, struct flight_cursor *cursor)
 {
-	pthread_mutex_lock(&history->lock);
-	*cursor = (struct cursor){ .chunk = history->oldest, .offset = CHUNK_START };
+	pthread_mutex_lock(&buffer->lock);
+	*cursor = (struct flight_cursor){ .chunk = buffer->oldest, .offset = CHUNK_START };
 	cursor->chunk->pins++;
-	history->cursors++;
-	pthread_mutex_unlock(&history->lock);
+	buffer->cursors++;
+	pthread_mutex_unlock(&buffer->lock);
 }
 
-void history_wake(struct history *history)
+static void move_cursor(struct flight_buffer *buffer, struct flight_cursor *cursor,
+			struct flight_chunk *to)
 {
-	pthread_mutex_lock(&history->lock);
-	wake_locked(history);
-	pthread_mutex_unlock(&history->lock);
-}
-
-static void move_cursor(struct history *history, struct cursor *cursor, struct chunk *to)
-{
-	struct chunk *from = cursor->chunk;
+	struct flight_chunk *from = cursor->chunk;
 
 	if (to)
 		to->pins++;
@@ -186,52 +168,39 @@ static void move_cursor(struct history *history, struct cursor *cursor, struct c
 		g_free(from);
 	cursor->chunk = to;
 	cursor->offset = CHUNK_START;
-	pthread_cond_signal(&history->progress);
+	pthread_cond_signal(&buffer->progress);
 }
 
-struct stretch history_next(struct history *history, struct cursor *cursor)
+struct flight_range flight_buffer_next(struct flight_buffer *buffer, struct flight_cursor *cursor)
 {
-	struct stretch stretch = { 0 };
-	struct chunk *chunk = cursor->chunk;
+	struct flight_range range = { 0 };
+	struct flight_chunk *chunk = cursor->chunk;
 
-	pthread_mutex_lock(&history->lock);
-	if (cursor->seated && cursor->offset == chunk->published && chunk != history->newest) {
-		cursor->seated = chunk->serial + 1 >= history->oldest->serial;
-		if (cursor->seated)
-			move_cursor(history, cursor, chunk->next);
+	pthread_mutex_lock(&buffer->lock);
+	if (cursor->started && cursor->offset == chunk->published && chunk != buffer->newest) {
+		cursor->started = chunk->serial + 1 >= buffer->oldest->serial;
+		if (cursor->started)
+			move_cursor(buffer, cursor, chunk->next);
 	}
-	if (!cursor->seated) {
-		move_cursor(history, cursor, history->oldest);
-		cursor->seated = history->copying = true;
-		pthread_mutex_unlock(&history->lock);
-		stretch.scene = scene_copy(history->scene);
-		pthread_mutex_lock(&history->lock);
-		history->copying = false;
+	if (!cursor->started) {
+		move_cursor(buffer, cursor, buffer->oldest);
+		cursor->started = buffer->copying = true;
+		pthread_mutex_unlock(&buffer->lock);
+		range.statedump = statedump_copy(buffer->statedump);
+		pthread_mutex_lock(&buffer->lock);
+		buffer->copying = false;
 	}
-	stretch.end = cursor->chunk->published;
-	stretch.last = cursor->chunk == history->newest;
-	stretch.ready_ns = history->ready_ns;
-	pthread_mutex_unlock(&history->lock);
-	return stretch;
+	range.end = cursor->chunk->published;
+	range.last = cursor->chunk == buffer->newest;
+	range.ready_ns = buffer->ready_ns;
+	pthread_mutex_unlock(&buffer->lock);
+	return range;
 }
 
-void history_release(struct history *history, struct cursor *cursor)
+void flight_buffer_release(struct flight_buffer *buffer, struct flight_cursor *cursor)
 {
-	pthread_mutex_lock(&history->lock);
-	move_cursor(history, cursor, NULL);
-	history->cursors--;
-	pthread_mutex_unlock(&history->lock);
-}
-
-void history_wait(struct history *history, uint64_t timeout_ns)
-{
-	uint64_t until_ns = clock_now_ns() + timeout_ns;
-
-	pthread_mutex_lock(&history->lock);
-	if (!history->woken && timeout_ns)
-		thread_wait_until(&history->news, &history->lock, until_ns);
-	while (!history->woken && !timeout_ns)
-		pthread_cond_wait(&history->news, &history->lock);
-	history->woken = false;
-	pthread_mutex_unlock(&history->lock);
+	pthread_mutex_lock(&buffer->lock);
+	move_cursor(buffer, cursor, NULL);
+	buffer->cursors--;
+	pthread_mutex_unlock(&buffer->lock);
 }

@@ -1,59 +1,56 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The last seconds of events, in memory, and the scene as it was before the oldest of them. The
- * ingest thread appends and evicts; the writer thread follows with cursors. The lock is never held
- * over I/O, and a cursor that falls too far behind is left behind.
+ * The last seconds of events, in memory, with the statedump as it was before the oldest of them.
+ * The recorder owns the buffer. The capture thread appends and evicts, and the writer follows with
+ * cursors. The lock is never held during I/O, and a cursor that falls too far behind skips ahead.
  */
 #pragma once
 
-#include <stddef.h>
-
-#include "export/record/statedump.h"
+#include "base/worker.h"
 #include "export/record/flight_chunk.h"
+#include "export/record/statedump.h"
 
-struct history_config {
-	uint64_t keep_ns; /* events are kept this long... */
-	size_t keep_bytes; /* ...if they fit in this */
-	size_t limit_bytes; /* what it may grow to while a cursor is behind */
-	bool patient; /* at the limit, wait for the cursor */
+struct flight_config {
+	uint64_t keep_ns; /* events are kept this long, if they fit in `keep_bytes` */
+	size_t keep_bytes;
+	size_t limit_bytes; /* what the buffer may grow to while a cursor is behind */
+	bool blocking; /* at the limit, the capture thread waits for that cursor */
+	struct worker
+		*writer; /* is sent the buffer's address, as a job, when there is more to read */
 };
 
-struct history;
-
-struct history *history_new(const struct history_config *config);
-/* Its cursors must have been released. */
-void history_free(struct history *history);
-
-struct cursor {
-	struct chunk *chunk; /* pinned */
+struct flight_cursor {
+	struct flight_chunk *chunk; /* pinned */
 	uint32_t offset;
-	bool seated;
+	bool started;
 };
 
-/* ---- The ingest thread ---- */
+struct flight_buffer;
 
-void history_feed(struct history *history, const struct event *events, uint32_t count);
-/* Lets cursors see all that has been fed, which is all that there is before `time_ns`. */
-void history_publish(struct history *history, uint64_t time_ns);
+struct flight_buffer *flight_buffer_new(const struct flight_config *config);
+/* Its cursors must have been released. */
+void flight_buffer_free(struct flight_buffer *buffer);
+
+/* ---- The capture thread ---- */
+
+void flight_buffer_feed(struct flight_buffer *buffer, const struct event *events, uint32_t count);
+/* Lets cursors see all that has been fed. No event before `time_ns` is still to come. */
+void flight_buffer_publish(struct flight_buffer *buffer, uint64_t time_ns);
 /* No event that has been published is later than this. */
-uint64_t history_now_ns(const struct history *history);
-/* Starts a cursor at the oldest event. It then belongs to the writer thread. */
-void history_hold(struct history *history, struct cursor *cursor);
-/* Ends the writer's history_wait(), now or the next time. */
-void history_wake(struct history *history);
+uint64_t flight_buffer_now_ns(const struct flight_buffer *buffer);
+/* Starts a cursor at the oldest event. The cursor then belongs to the writer. */
+void flight_buffer_hold(struct flight_buffer *buffer, struct flight_cursor *cursor);
 
-/* ---- The writer thread ---- */
+/* ---- The writer ---- */
 
-struct stretch {
-	uint32_t end; /* the cursor's chunk may be read up to here */
-	bool last; /* there is no more for now, and so none before `ready_ns` */
+struct flight_range {
+	uint32_t end; /* the cursor's chunk may be read up to this offset */
+	bool last; /* nothing follows for now, and so nothing before `ready_ns` */
 	uint64_t ready_ns;
-	/* At the start and after a jump: the scene at the cursor, for the caller to free. */
-	struct scene *scene;
+	/* At the start and after a skip: the state at the cursor, for the caller to free. */
+	struct statedump *statedump;
 };
 
 /* Moves the cursor to the next chunk if it is done with its own. The caller moves its offset. */
-struct stretch history_next(struct history *history, struct cursor *cursor);
-void history_release(struct history *history, struct cursor *cursor);
-/* Waits for a full chunk or a wake-up; with a `timeout_ns` of 0, only for a wake-up. */
-void history_wait(struct history *history, uint64_t timeout_ns);
+struct flight_range flight_buffer_next(struct flight_buffer *buffer, struct flight_cursor *cursor);
+void flight_buffer_release(struct flight_buffer *buffer, struct flight_cursor *cursor);

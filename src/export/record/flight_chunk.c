@@ -1,31 +1,32 @@
 /* SPDX-License-Identifier: MIT */
 #include "export/record/flight_chunk.h"
 
-#include <glib.h>
-#include <stddef.h>
 #include <string.h>
 
-#include "event/recording_format.h"
+#include "event/event_schema.h"
 
 #define TYPE_OFFSET offsetof(struct event, type)
-#define UNION_OFFSET offsetof(struct event, value)
+#define BODY_OFFSET offsetof(struct event, value)
 #define ROUNDED(size) (((size) + 7) & ~(size_t)7)
 
-enum form {
-	FORM_FLAT,
-	FORM_SWITCH,
+/* How an event is stored. Any event can be whole; the other forms make the busy ones smaller. */
+enum chunk_form {
+	FORM_FLAT, /* a head and the body */
+	FORM_SWITCH, /* this and the next: a link, the body's numbers, and its command names */
 	FORM_TASK,
 	FORM_WHOLE,
 };
 
-/* A record's flags are the event's, and these. */
+/* A record's flags are the event's, a bit for each of two NULL command names, and the form. */
+#define NULL_COMM (1 << 4)
+#define EVENT_FLAGS (NULL_COMM - 1)
 #define FORM_SHIFT 6
-#define NULL_FIRST (1 << 4)
-#define NULL_SECOND (1 << 5)
-#define EVENT_FLAGS (NULL_FIRST - 1)
 
-struct head {
-	uint32_t since_ns; /* the chunk's base */
+G_STATIC_ASSERT(BODY_POINTERS(sw) == BODY_COMMS(sw) && BODY_COMMS(sw) <= 2);
+G_STATIC_ASSERT(BODY_POINTERS(task) == BODY_COMMS(task) && BODY_COMMS(task) <= 2);
+
+struct chunk_head {
+	uint32_t since_ns; /* the chunk's base_ns */
 	uint8_t type;
 	uint8_t flags;
 	uint16_t cpu;
@@ -33,208 +34,105 @@ struct head {
 
 G_STATIC_ASSERT(offsetof(struct event, cpu) == TYPE_OFFSET + 2 && EVENT_UNCOUNTED == 1);
 
-/* A flat record is a head and the start of the union. The others are chained by their links. */
-struct link {
-	struct head head;
+/* Records that are not flat are chained, so that eviction can visit only those. */
+struct chunk_link {
+	struct chunk_head head;
 	uint32_t next;
 };
 
-struct switch_record {
-	struct link link;
-	uint8_t numbers[offsetof(struct switch_event, args) + 2 * sizeof(int32_t)];
-	char comms[2][COMM_SIZE];
-};
-
-struct task_record {
-	struct link link;
-	int32_t tid;
-	uint16_t cpu;
-	char comm[COMM_SIZE];
-};
-
-/* What the event points to follows it. */
+/* What the event points to follows this. */
 struct whole_record {
-	struct link link;
+	struct chunk_link link;
 	uint32_t size;
 	struct event event;
 };
 
-/* The data starts with a link that is no record. */
-G_STATIC_ASSERT(sizeof(struct link) <= CHUNK_START);
+/* The data starts with a link that is not a record. */
+G_STATIC_ASSERT(sizeof(struct chunk_link) <= CHUNK_START);
 
+/* No record but a whole one is larger than this. */
+#define SHORT_RECORD_LIMIT (sizeof(struct whole_record) + 2 * (size_t)COMM_SIZE)
 #define FLAT_COPY_BYTES 32
-#define FLAT(member) (sizeof(struct head) + ROUNDED(sizeof(((struct event *)0)->member)))
+#define BODY_BYTES(member) sizeof(((struct event *)0)->member)
 
+/* The size of each type's flat record, or 0 if it has none. */
 static const uint8_t flat_sizes[EVENT_TYPE_COUNT] = {
-	[EVENT_SYSCALL_ENTER] = FLAT(call),   [EVENT_SYSCALL_EXIT] = FLAT(result),
-	[EVENT_IRQ_ENTER] = FLAT(irq),	      [EVENT_IRQ_EXIT] = FLAT(irq),
-	[EVENT_BLOCK_QUEUE] = FLAT(block),    [EVENT_BLOCK_ISSUE] = FLAT(block),
-	[EVENT_BLOCK_REQUEUE] = FLAT(block),  [EVENT_BLOCK_MERGE] = FLAT(block),
-	[EVENT_BLOCK_COMPLETE] = FLAT(block), [EVENT_PERF] = FLAT(perf),
-	[EVENT_STEAL] = FLAT(value),	      [EVENT_RECLAIM_BEGIN] = FLAT(value),
-	[EVENT_RECLAIM_END] = FLAT(value),
+#define EVENT(type, member, classes, ...)                             \
+	((classes)&EVENT_CLASS_TRANSIENT && !BODY_POINTERS(member) && \
+	 BODY_BYTES(member) <= FLAT_COPY_BYTES) *                     \
+		(sizeof(struct chunk_head) + ROUNDED(BODY_BYTES(member))),
+#include "event/events.def"
 };
 
-G_STATIC_ASSERT(MAX(FLAT(call), FLAT(block)) <= sizeof(struct head) + FLAT_COPY_BYTES);
-
-void tape_reset(struct chunk *chunk, uint64_t base_ns, uint64_t counted_before)
+void flight_chunk_reset(struct flight_chunk *chunk, uint64_t base_ns, uint64_t counted_before)
 {
-	*chunk = (struct chunk){ .base_ns = base_ns,
-				 .counted_before = counted_before,
-				 .capacity = chunk->capacity,
-				 .used = CHUNK_START,
-				 .published = CHUNK_START };
+	*chunk = (struct flight_chunk){ .base_ns = base_ns,
+					.counted_before = counted_before,
+					.capacity = chunk->capacity,
+					.used = CHUNK_START,
+					.published = CHUNK_START };
 	memset(chunk->data, 0, CHUNK_START);
-}
-
-/* Copies what an event points to or, with no `at`, only measures it. */
-struct keeper {
-	uint8_t *at;
-	size_t size;
-};
-
-static void *keep(struct keeper *keeper, const void *data, size_t size, size_t room)
-{
-	uint8_t *copy = keeper->at && data ? keeper->at + keeper->size : NULL;
-
-	keeper->size += data ? ROUNDED(room) : 0;
-	if (copy)
-		memset(mempcpy(copy, data, size), 0, room - size);
-	return copy;
-}
-
-static const char *keep_text(struct keeper *keeper, const char *text)
-{
-	size_t length = text ? strnlen(text, TEXT_LIMIT) : 0;
-
-	return keep(keeper, text, length, length + 1);
-}
-
-static const char *keep_comm(struct keeper *keeper, const char *comm)
-{
-	return keep(keeper, comm, COMM_SIZE, COMM_SIZE);
-}
-
-static void keep_thread(struct keeper *keeper, struct event *event)
-{
-	struct task_info info = *event->thread;
-
-	info.affinity = keep_text(keeper, info.affinity);
-	event->thread = keep(keeper, &info, sizeof(info), sizeof(info));
-}
-
-static void keep_counter(struct keeper *keeper, struct event *event)
-{
-	struct counter_sample sample = *event->counter;
-
-	sample.comm = keep_text(keeper, sample.comm);
-	sample.provider = keep_text(keeper, sample.provider);
-	sample.name = keep_text(keeper, sample.name);
-	event->counter = keep(keeper, &sample, sizeof(sample), sizeof(sample));
-}
-
-static bool is_task_event(uint8_t type)
-{
-	return type == EVENT_WAKE || type == EVENT_MIGRATE || type == EVENT_THROTTLE ||
-	       type == EVENT_EXIT || type == EVENT_RENAME || type == EVENT_TRACEPOINT;
-}
-
-static void keep_all(struct keeper *keeper, struct event *event)
-{
-	size_t size;
-
-	if (!event->name || !event->payload.decoder || event->payload.size > PAYLOAD_LIMIT_BYTES)
-		memset(&event->payload, 0, sizeof(event->payload));
-	size = event->payload.size;
-	event->payload.data = keep(keeper, event->payload.data, size, size);
-
-	switch (event->type) {
-	case EVENT_NAME:
-		event->naming.text = keep_text(keeper, event->naming.text ?: "");
-		break;
-	case EVENT_CURRENT:
-	case EVENT_THREAD:
-	case EVENT_FORK:
-		keep_thread(keeper, event);
-		break;
-	case EVENT_EXEC:
-		event->exec.comm = keep_comm(keeper, event->exec.comm);
-		break;
-	case EVENT_SWITCH:
-		event->sw.prev_comm = keep_comm(keeper, event->sw.prev_comm);
-		event->sw.next_comm = keep_comm(keeper, event->sw.next_comm);
-		break;
-	case EVENT_STACK:
-		event->stack.depth = MIN(event->stack.depth, STACK_LIMIT);
-		size = event->stack.depth * sizeof(uint64_t);
-		event->stack.addresses = keep(keeper, event->stack.addresses, size, size);
-		break;
-	case EVENT_FILE:
-		event->file.path = keep_text(keeper, event->file.path);
-		break;
-	case EVENT_FD:
-		event->fd.path = keep_text(keeper, event->fd.op == FD_OPEN ? event->fd.path : NULL);
-		break;
-	case EVENT_APP:
-		event->app.comm = keep_comm(keeper, event->app.comm);
-		break;
-	case EVENT_COUNTER:
-		keep_counter(keeper, event);
-		break;
-	default:
-		if (is_task_event(event->type))
-			event->task.comm = keep_comm(keeper, event->task.comm);
-	}
 }
 
 static uint32_t whole_size(const struct event *event)
 {
-	struct keeper measure = { NULL, sizeof(struct whole_record) };
-	struct event copy = *event;
-
-	keep_all(&measure, &copy);
-	return measure.size;
+	return sizeof(struct whole_record) + event_copy_pointees((struct event *)event, NULL);
 }
 
-uint32_t tape_capacity_for(const struct event *event)
+uint32_t flight_chunk_capacity_for(const struct event *event)
 {
 	return MAX(CHUNK_BYTES, CHUNK_START + whole_size(event));
 }
 
-static inline uint8_t put_comm(char *into, const char *comm, uint8_t null_flag)
+/*
+ * Copies a body whose only pointers are command names, to the record if `store` and else from it.
+ * Returns the record's size. The loop folds into a few moves.
+ */
+UNROLLED uint32_t move_body(struct event_body body, struct chunk_link *link, char *data, bool store)
 {
-	if (!comm)
-		return null_flag;
-	memcpy(into, comm, COMM_SIZE);
-	return 0;
+	char *at = (char *)(link + 1);
+	uint32_t run = 0, comms = 0; /* `run` is the offset of the first member not yet copied */
+
+#pragma GCC unroll 64
+	for (uint32_t i = 0; i < body.count; i++) {
+		const struct event_field *member = &body.members[i];
+		uint32_t end = member->offset + member->size;
+
+		if (member->kind == EVENT_FIELD_COMM) {
+			const char **comm = (const char **)(data + member->offset);
+			uint8_t null_flag = NULL_COMM << comms++;
+
+			if (!store)
+				*comm = link->head.flags & null_flag ? NULL : at;
+			else if (*comm)
+				memcpy(at, *comm, COMM_SIZE);
+			else
+				link->head.flags |= null_flag;
+			at += COMM_SIZE;
+			run = end;
+		} else if (i + 1 == body.count || member[1].kind == EVENT_FIELD_COMM) {
+			memcpy(store ? at : data + run, store ? data + run : at, end - run);
+			at += end - run;
+		}
+	}
+	return ROUNDED(at - (char *)link);
 }
 
-/* Returns its size, or 0 if it does not fit, as only a whole one may not. Its head is in place. */
-static __attribute__((noinline)) uint32_t append_linked(struct chunk *chunk, uint32_t offset,
+/* The head is in place. Returns the record's size, or 0 if it is a whole one that does not fit. */
+static __attribute__((noinline)) uint32_t append_linked(struct flight_chunk *chunk, uint32_t offset,
 							const struct event *event)
 {
-	struct link *link = (struct link *)(chunk->data + offset);
+	struct chunk_link *link = (struct chunk_link *)(chunk->data + offset);
 	uint32_t size;
 
 	if (!event->name && event->type == EVENT_SWITCH) {
-		struct switch_record *record = (struct switch_record *)link;
-
-		memcpy(record->numbers, &event->sw, sizeof(record->numbers));
-		link->head.flags |= FORM_SWITCH << FORM_SHIFT |
-				    put_comm(record->comms[0], event->sw.prev_comm, NULL_FIRST) |
-				    put_comm(record->comms[1], event->sw.next_comm, NULL_SECOND);
-		size = ROUNDED(sizeof(*record));
-	} else if (!event->name && is_task_event(event->type)) {
-		struct task_record *record = (struct task_record *)link;
-
-		record->tid = event->task.tid;
-		record->cpu = event->task.cpu;
-		link->head.flags |= FORM_TASK << FORM_SHIFT |
-				    put_comm(record->comm, event->task.comm, NULL_FIRST);
-		size = ROUNDED(sizeof(*record));
+		link->head.flags |= FORM_SWITCH << FORM_SHIFT;
+		size = move_body(event_body(BODY_sw), link, (char *)&event->sw, true);
+	} else if (!event->name && event_body_id_of(event->type) == BODY_task) {
+		link->head.flags |= FORM_TASK << FORM_SHIFT;
+		size = move_body(event_body(BODY_task), link, (char *)&event->task, true);
 	} else {
 		struct whole_record *record = (struct whole_record *)link;
-		struct keeper keeper = { (uint8_t *)record, sizeof(*record) };
 
 		size = whole_size(event);
 		if (size > chunk->capacity - offset)
@@ -242,17 +140,17 @@ static __attribute__((noinline)) uint32_t append_linked(struct chunk *chunk, uin
 		link->head.flags |= FORM_WHOLE << FORM_SHIFT;
 		record->size = size;
 		record->event = *event;
-		keep_all(&keeper, &record->event);
+		event_copy_pointees(&record->event, record + 1);
 	}
 	link->next = 0;
-	((struct link *)(chunk->data + chunk->last_link))->next = offset;
+	((struct chunk_link *)(chunk->data + chunk->last_link))->next = offset;
 	chunk->last_link = offset;
 	return size;
 }
 
-uint32_t tape_append(struct chunk *chunk, const struct event *events, uint32_t count)
+uint32_t flight_chunk_append(struct flight_chunk *chunk, const struct event *events, uint32_t count)
 {
-	const uint8_t *last = chunk->data + chunk->capacity - ROUNDED(sizeof(struct switch_record));
+	const uint8_t *last = chunk->data + chunk->capacity - SHORT_RECORD_LIMIT;
 	const struct event *event = events, *end = events + count;
 	const uint64_t base_ns = chunk->base_ns;
 	uint8_t *at = chunk->data + chunk->used;
@@ -269,10 +167,11 @@ uint32_t tape_append(struct chunk *chunk, const struct event *events, uint32_t c
 		}
 		/* A chunk is reused only after megabytes of others, so it is cold. */
 		__builtin_prefetch(at + 1024, 1);
-		((struct head *)at)->since_ns = since_ns;
-		memcpy(at + offsetof(struct head, type), (const char *)event + TYPE_OFFSET, 4);
+		((struct chunk_head *)at)->since_ns = since_ns;
+		memcpy(at + offsetof(struct chunk_head, type), (const char *)event + TYPE_OFFSET,
+		       4);
 		if (G_LIKELY(size && !event->name)) {
-			memcpy(at + sizeof(struct head), (const char *)event + UNION_OFFSET,
+			memcpy(at + sizeof(struct chunk_head), (const char *)event + BODY_OFFSET,
 			       FLAT_COPY_BYTES);
 		} else {
 			size = append_linked(chunk, at - chunk->data, event);
@@ -287,12 +186,11 @@ uint32_t tape_append(struct chunk *chunk, const struct event *events, uint32_t c
 	return event - events;
 }
 
-static inline uint32_t read_record(const struct chunk *chunk, uint32_t offset, struct event *event)
+static inline uint32_t read_record(const struct flight_chunk *chunk, uint32_t offset,
+				   struct event *event)
 {
 	const uint8_t *at = chunk->data + offset;
-	const struct head *head = (const struct head *)at;
-	const struct switch_record *sw = (const struct switch_record *)at;
-	const struct task_record *task = (const struct task_record *)at;
+	const struct chunk_head *head = (const struct chunk_head *)at;
 	uint32_t size;
 
 	event->name = 0;
@@ -300,21 +198,17 @@ static inline uint32_t read_record(const struct chunk *chunk, uint32_t offset, s
 	switch (head->flags >> FORM_SHIFT) {
 	case FORM_FLAT:
 		size = flat_sizes[head->type];
-		/* No further than its end: the next record may be being written. */
+		/* Stop at the record's end, since the capture thread may be writing the next. */
 		for (uint32_t i = sizeof(*head); i < size; i += 8)
-			memcpy((char *)event + UNION_OFFSET + i - sizeof(*head), at + i, 8);
+			memcpy((char *)event + BODY_OFFSET + i - sizeof(*head), at + i, 8);
 		break;
 	case FORM_SWITCH:
-		memcpy(&event->sw, sw->numbers, sizeof(sw->numbers));
-		event->sw.prev_comm = head->flags & NULL_FIRST ? NULL : sw->comms[0];
-		event->sw.next_comm = head->flags & NULL_SECOND ? NULL : sw->comms[1];
-		size = ROUNDED(sizeof(*sw));
+		size = move_body(event_body(BODY_sw), (struct chunk_link *)at, (char *)&event->sw,
+				 false);
 		break;
 	case FORM_TASK:
-		event->task.tid = task->tid;
-		event->task.cpu = task->cpu;
-		event->task.comm = head->flags & NULL_FIRST ? NULL : task->comm;
-		size = ROUNDED(sizeof(*task));
+		size = move_body(event_body(BODY_task), (struct chunk_link *)at,
+				 (char *)&event->task, false);
 		break;
 	default:
 		*event = ((const struct whole_record *)at)->event;
@@ -327,16 +221,17 @@ static inline uint32_t read_record(const struct chunk *chunk, uint32_t offset, s
 	return offset + size;
 }
 
-uint32_t tape_read(const struct chunk *chunk, uint32_t offset, struct event *event)
+uint32_t flight_chunk_read(const struct flight_chunk *chunk, uint32_t offset, struct event *event)
 {
 	return read_record(chunk, offset, event);
 }
 
-void tape_visit_lasting(const struct chunk *chunk, event_sink *sink, void *context)
+void flight_chunk_visit_lasting(const struct flight_chunk *chunk, event_sink *sink, void *context)
 {
 	struct event event;
 
-	for (uint32_t offset = 0; (offset = ((const struct link *)(chunk->data + offset))->next);) {
+	for (uint32_t offset = 0;
+	     (offset = ((const struct chunk_link *)(chunk->data + offset))->next);) {
 		__builtin_prefetch(chunk->data + offset + 1024);
 		read_record(chunk, offset, &event);
 		sink(context, &event, 1);

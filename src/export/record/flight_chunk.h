@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Events as they wait in memory: raw, compact, and quick to put down. One thread appends to a
- * chunk; any may read the part that it has been told of.
+ * One block of the flight buffer, which owns it: events in a compact form that is quick to write,
+ * with copies of all that they point to. The capture thread appends, and the writer may read up to
+ * `published`.
  */
 #pragma once
 
@@ -10,18 +11,18 @@
 #define CHUNK_BYTES (64 << 10)
 #define CHUNK_START 16 /* the offset of its first event */
 
-struct chunk {
+struct flight_chunk {
 	uint64_t base_ns; /* no event in it is earlier, and none before it is later */
-	uint64_t counted_before; /* events that earlier chunks held */
+	uint64_t counted_before; /* the counted events of all earlier chunks */
 	uint32_t capacity;
 
-	/* The appending thread's. */
+	/* The capture thread's */
 	uint32_t used;
 	uint32_t counted;
 	uint32_t last_link;
 
-	/* The history's. */
-	struct chunk *next;
+	/* Guarded by the flight buffer's lock */
+	struct flight_chunk *next;
 	uint64_t serial;
 	uint32_t published;
 	uint32_t pins;
@@ -30,14 +31,14 @@ struct chunk {
 	_Alignas(8) uint8_t data[];
 };
 
-/* Empties it. */
-void tape_reset(struct chunk *chunk, uint64_t base_ns, uint64_t counted_before);
+void flight_chunk_reset(struct flight_chunk *chunk, uint64_t base_ns, uint64_t counted_before);
 /* Appends as many as fit, and returns how many. */
-uint32_t tape_append(struct chunk *chunk, const struct event *events, uint32_t count);
+uint32_t flight_chunk_append(struct flight_chunk *chunk, const struct event *events,
+			     uint32_t count);
 /* The capacity of an empty chunk that this event fits in. */
-uint32_t tape_capacity_for(const struct event *event);
+uint32_t flight_chunk_capacity_for(const struct event *event);
 
-/* Reads the event at `offset`, and returns the next one's. It points into the chunk. */
-uint32_t tape_read(const struct chunk *chunk, uint32_t offset, struct event *event);
-/* For the appending thread: visits all but syscalls, IRQs and the like, at no cost for those. */
-void tape_visit_lasting(const struct chunk *chunk, event_sink *sink, void *context);
+/* Reads the event at `offset`, which then points into the chunk. Returns the next offset. */
+uint32_t flight_chunk_read(const struct flight_chunk *chunk, uint32_t offset, struct event *event);
+/* For the capture thread: visits at least every event that is not EVENT_CLASS_TRANSIENT. */
+void flight_chunk_visit_lasting(const struct flight_chunk *chunk, event_sink *sink, void *context);

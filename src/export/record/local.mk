@@ -7,7 +7,4 @@ libtracetop_a_SOURCES += \
 	src/export/record/recorder.c src/export/record/recorder.h \
 	src/export/record/statedump.c src/export/record/statedump.h \
 	src/export/record/statedump_apps.c src/export/record/statedump_apps.h \
-	src/export/record/statedump_emit.c \
-	src/export/record/statedump_fds.c src/export/record/statedump_fds.h \
-	src/export/record/statedump_internal.h \
 	src/export/record/store.c src/export/record/store.h

@@ -20,75 +20,82 @@ static int16_t lttng_prio(int16_t kernel_prio)
 	return (int16_t)(kernel_prio == PRIO_UNKNOWN ? 20 : kernel_prio - 100);
 }
 
-static struct gloss describe(const struct task_info *info)
+static struct lttng_compat describe(const struct statedump_task *task)
 {
-	if (!info)
-		return (struct gloss){ .prio = lttng_prio(PRIO_UNKNOWN) };
-	return (struct gloss){ .comms = { info->comm },
-			       .tid = info->tid,
-			       .pid = info->pid == ID_UNKNOWN ? info->tid : info->pid,
-			       .prio = lttng_prio(info->prio),
-			       .cpu = info->cpu };
+	if (!task)
+		return (struct lttng_compat){ .prio = lttng_prio(PRIO_UNKNOWN) };
+
+	int32_t pid = task->task.process->pid;
+
+	return (struct lttng_compat){ .comms = { task->task.comm },
+				      .tid = task->task.tid,
+				      .pid = pid == ID_UNKNOWN ? task->task.tid : pid,
+				      .prio = lttng_prio(task->prio),
+				      .cpu = task->cpu };
 }
 
-static struct gloss gloss_switch(const struct scene *scene, const struct switch_event *sw)
+static struct lttng_compat compat_of_switch(const struct statedump *statedump,
+					    const struct switch_event *sw)
 {
 	static const char idle[] = "swapper";
-	struct gloss gloss = describe(scene_thread(scene, sw->prev_tid));
+	struct lttng_compat compat = describe(statedump_find_task(statedump, sw->prev_tid));
 
 	if (!sw->prev_tid)
-		gloss.comms[0] = idle;
+		compat.comms[0] = idle;
 	if (!sw->next_comm)
-		gloss.comms[1] =
-			sw->next_tid ? describe(scene_thread(scene, sw->next_tid)).comms[0] : idle;
-	gloss.next_prio = lttng_prio(sw->next_prio);
-	gloss.state = switch_states[MIN(sw->prev_state, TASK_DEAD)];
-	return gloss;
+		compat.comms[1] =
+			sw->next_tid
+				? describe(statedump_find_task(statedump, sw->next_tid)).comms[0]
+				: idle;
+	compat.next_prio = lttng_prio(sw->next_prio);
+	compat.state = switch_states[MIN(sw->prev_state, TASK_DEAD)];
+	return compat;
 }
 
-static struct gloss gloss_block(const struct scene *scene, const struct event *event)
+static struct lttng_compat compat_of_block(const struct statedump *statedump,
+					   const struct event *event)
 {
-	struct gloss gloss = describe(scene_current(scene, event->cpu));
+	struct lttng_compat compat = describe(statedump_current(statedump, event->cpu));
 
-	gloss.number = event->block.bytes / 512;
-	gloss.flags = block_ops[MIN(event->block.op, BLOCK_OTHER)] |
-		      (event->block.flags & BLOCK_WAITED ? RWBS_SYNC : 0);
-	return gloss;
+	compat.number = event->block.bytes / 512;
+	compat.flags = block_ops[MIN(event->block.op, BLOCK_OTHER)] |
+		       (event->block.flags & BLOCK_WAITED ? RWBS_SYNC : 0);
+	return compat;
 }
 
-struct gloss gloss_of(const struct scene *scene, const struct event *event)
+struct lttng_compat lttng_compat_of(const struct statedump *statedump, const struct event *event)
 {
 	switch (event->type) {
 	case EVENT_SWITCH:
-		return gloss_switch(scene, &event->sw);
+		return compat_of_switch(statedump, &event->sw);
 	case EVENT_WAKE:
 	case EVENT_MIGRATE:
 	case EVENT_THROTTLE:
 	case EVENT_EXIT:
 	case EVENT_RENAME:
-		return describe(scene_thread(scene, event->task.tid));
+		return describe(statedump_find_task(statedump, event->task.tid));
 	case EVENT_FORK:
-		return describe(scene_current(scene, event->cpu));
+		return describe(statedump_current(statedump, event->cpu));
 	case EVENT_EXEC:
-		return (struct gloss){ .comms = { event->exec.comm } };
+		return (struct lttng_compat){ .comms = { event->exec.comm } };
 	case EVENT_THREAD:
-		return (struct gloss){
+		return (struct lttng_compat){
 			.flags = !!(event->thread->flags & THREAD_KERNEL),
 			.state = statedump_statuses[MIN(event->thread->state, TASK_DEAD)]
 		};
 	case EVENT_IRQ_ENTER:
-		return (struct gloss){ .text = scene_name(
-					       scene, NAME_IRQ,
-					       name_irq_id(IRQ_HARD, event->irq.number)) };
+		return (struct lttng_compat){ .text = statedump_name(
+						      statedump, NAME_IRQ,
+						      name_irq_id(IRQ_HARD, event->irq.number)) };
 	case EVENT_IRQ_EXIT:
-		return (struct gloss){ .state = !event->irq.unhandled };
+		return (struct lttng_compat){ .state = !event->irq.unhandled };
 	case EVENT_BLOCK_QUEUE:
 	case EVENT_BLOCK_ISSUE:
 	case EVENT_BLOCK_REQUEUE:
 	case EVENT_BLOCK_MERGE:
 	case EVENT_BLOCK_COMPLETE:
-		return gloss_block(scene, event);
+		return compat_of_block(statedump, event);
 	default:
-		return (struct gloss){ 0 };
+		return (struct lttng_compat){ 0 };
 	}
 }

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Works out the fields of lttng-modules' events that tracetop's own lack, in its encodings. */
+/*
+ * Works out the fields that lttng-modules' events have and tracetop's lack, in lttng-modules'
+ * encodings, so that LTTng's tools can read a recording. It keeps no state, and runs on the writer.
+ */
 #pragma once
 
 #include "event/event_layout.h"
 #include "export/record/statedump.h"
 
-/* It points into the scene, which is as it was before the event. */
-struct gloss gloss_of(const struct scene *scene, const struct event *event);
+/* The result points into the statedump, which must not have applied the event yet. */
+struct lttng_compat lttng_compat_of(const struct statedump *statedump, const struct event *event);

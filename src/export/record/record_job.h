@@ -1,46 +1,50 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A take copies one stretch of time from the history into one recording: the whole capture, the
- * last seconds, or those around a stall. The ingest thread makes it and hands it to the writer.
+ * A record job copies one range of time from the flight buffer into one recording: the whole
+ * capture, the last seconds, or the seconds around a stall.
+ *
+ * The capture thread makes a job and sends it to the writer, which runs and frees it. A job is an
+ * atomic GRcBox, so the capture thread can hold a reference for record_job_extend().
  */
 #pragma once
 
 #include "export/record/flight_buffer.h"
 #include "export/record/store.h"
 
-#define TAKE_FOREVER UINT64_MAX
+#define RECORD_JOB_FOREVER UINT64_MAX
 
-enum take_kind {
-	TAKE_ALL, /* into the store's own directory */
-	TAKE_STALL, /* into a new one in the store */
-	TAKE_SAVE, /* into a new one in the working directory */
+enum record_job_kind {
+	RECORD_JOB_ALL, /* into the store's own directory */
+	RECORD_JOB_STALL, /* into a new directory in the store */
+	RECORD_JOB_SAVE, /* into a new directory in the working directory */
 };
 
-/* What takes share. It outlives them. */
-struct studio {
-	struct history *history;
+/* What jobs share. It outlives them. */
+struct recorder_ctx {
+	struct flight_buffer *buffer;
 	struct store *store; /* NULL without --record */
 	char *run;
-	/* Called on the writer thread. `flaw` says that a recording is not whole, and why. */
-	void (*report)(struct studio *studio, const char *topic, const char *text, bool flaw);
+	/* Called on the writer. With `incomplete`, the text says why a recording lacks events. */
+	void (*report)(struct recorder_ctx *ctx, const char *topic, const char *text,
+		       bool incomplete);
 };
 
-struct take;
+struct record_job;
 
-/* It stays open for `linger_ns` after its end, in case that is moved. */
-struct take *take_new(struct studio *studio, enum take_kind kind, uint64_t from_ns,
-		      uint64_t until_ns, uint64_t linger_ns);
-/* Makes its folder now, rather than when it has something to write. */
-bool take_prepare(struct take *take, GError **error);
-/* For the ingest thread, before it has published anything as late as the lingering's end. */
-void take_extend(struct take *take, uint64_t until_ns);
+/* The job stays open for `linger_ns` after its end, in case it is extended. */
+struct record_job *record_job_new(struct recorder_ctx *ctx, enum record_job_kind kind,
+				  uint64_t from_ns, uint64_t until_ns, uint64_t linger_ns);
+/* Makes its directory now, rather than when it has something to write. */
+bool record_job_prepare(struct record_job *job, GError **error);
+/* For the capture thread. It has no effect once events past the lingering have been published. */
+void record_job_extend(struct record_job *job, uint64_t until_ns);
 
-enum take_progress {
-	TAKE_BUSY,
-	TAKE_WAITING, /* for more events */
-	TAKE_DONE,
+enum record_job_progress {
+	RECORD_JOB_BUSY,
+	RECORD_JOB_WAITING, /* for more events */
+	RECORD_JOB_DONE,
 };
 
-/* Writes about a chunk. With `closing`, the history has all that it will ever have. */
-enum take_progress take_step(struct take *take, bool closing);
-void take_free(struct take *take);
+/* Writes about a chunk. `closing` says that the flight buffer will get no more events. */
+enum record_job_progress record_job_step(struct record_job *job, bool closing);
+void record_job_free(struct record_job *job);

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "export/record/recorder.h"
 
-#include <pthread.h>
-
 #include "base/clock.h"
-#include "base/thread.h"
 #include "base/units.h"
 #include "export/record/record_job.h"
 
@@ -13,65 +10,58 @@
 #define STALL_MARGIN_NS (2 * NS_PER_S)
 #define WRITER_POLL_NS (100 * NS_PER_MS)
 
-struct report {
+/* From the writer to the capture thread. */
+struct recorder_report {
 	const char *topic;
-	char *text;
+	bool incomplete;
+	char text[];
 };
 
 struct recorder {
-	struct studio studio;
+	struct recorder_ctx ctx;
 	struct recorder_config config;
-	struct source_host *host;
-	pthread_t writer;
+	struct worker writer;
+	char *failure; /* the first report of an incomplete recording */
 
-	/* The take around the last stall. The writer may free it once it has lingered. */
-	struct take *stall;
+	struct record_job *stall; /* a reference to the job around the last stall, or NULL */
 	uint64_t stall_until_ns;
-
-	pthread_mutex_t lock; /* guards the rest */
-	GQueue new_takes;
-	GQueue reports;
-	char *flaw; /* the first */
-	bool closing;
 };
 
-static void report(struct studio *studio, const char *topic, const char *text, bool flaw)
+static void report(struct recorder_ctx *ctx, const char *topic, const char *text, bool incomplete)
 {
-	struct recorder *recorder = (struct recorder *)studio;
-	struct report posted = { topic, g_strdup(text) };
+	struct recorder_report *report = g_malloc(sizeof(*report) + strlen(text) + 1);
 
-	pthread_mutex_lock(&recorder->lock);
-	g_queue_push_tail(&recorder->reports, g_memdup2(&posted, sizeof(posted)));
-	if (flaw && !recorder->flaw)
-		recorder->flaw = g_strdup(text);
-	pthread_mutex_unlock(&recorder->lock);
+	*report = (struct recorder_report){ topic, incomplete };
+	g_stpcpy(report->text, text);
+	worker_reply(&((struct recorder *)ctx)->writer, report, WORKER_UNLIMITED);
 }
 
-static void deliver_reports(struct recorder *recorder)
+static void notify(const struct recorder *recorder, const char *topic, const char *text)
 {
-	GQueue reports;
-
-	pthread_mutex_lock(&recorder->lock);
-	reports = recorder->reports;
-	g_queue_init(&recorder->reports);
-	pthread_mutex_unlock(&recorder->lock);
-	for (struct report *posted; (posted = g_queue_pop_head(&reports)); g_free(posted)) {
-		recorder->host->notify(recorder->host, posted->topic, posted->text);
-		g_free(posted->text);
-	}
+	recorder->config.notify(recorder->config.context, topic, text);
 }
 
-/* Returns whether any has more to do at once. */
-static bool step_takes(GPtrArray *takes, bool closing)
+static void deliver(void *data, void *context)
+{
+	g_autofree struct recorder_report *report = data;
+	struct recorder *recorder = context;
+
+	notify(recorder, report->topic, report->text);
+	if (report->incomplete && !recorder->failure)
+		recorder->failure = g_strdup(report->text);
+}
+
+/* Returns whether any job has more to do at once. */
+static bool step_jobs(GPtrArray *jobs, bool closing)
 {
 	bool busy = false;
 
-	for (guint i = 0; i < takes->len;) {
-		enum take_progress progress = take_step(takes->pdata[i], closing);
+	for (guint i = 0; i < jobs->len;) {
+		enum record_job_progress progress = record_job_step(jobs->pdata[i], closing);
 
-		busy |= progress == TAKE_BUSY;
-		if (progress == TAKE_DONE)
-			take_free(g_ptr_array_remove_index(takes, i));
+		busy |= progress == RECORD_JOB_BUSY;
+		if (progress == RECORD_JOB_DONE)
+			record_job_free(g_ptr_array_remove_index(jobs, i));
 		else
 			i++;
 	}
@@ -81,22 +71,24 @@ static bool step_takes(GPtrArray *takes, bool closing)
 static void *run_writer(void *context)
 {
 	struct recorder *recorder = context;
-	g_autoptr(GPtrArray) takes = g_ptr_array_new();
-	bool closing = false, told_of_bound = false;
+	g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+	bool closing = false, busy = false, told_of_bound = false;
 
-	pthread_setname_np(pthread_self(), "tracetop-record");
-	while (!closing || takes->len) {
-		pthread_mutex_lock(&recorder->lock);
-		while (recorder->new_takes.length)
-			g_ptr_array_add(takes, g_queue_pop_head(&recorder->new_takes));
-		closing = recorder->closing;
-		pthread_mutex_unlock(&recorder->lock);
+	while (!closing || jobs->len) {
+		uint64_t deadline_ns =
+			jobs->len ? clock_now_ns() + WRITER_POLL_NS : WORKER_UNLIMITED;
+		void *sent = worker_take_job(&recorder->writer, busy ? 0 : deadline_ns);
 
-		if (!step_takes(takes, closing) && !closing)
-			history_wait(recorder->studio.history, takes->len ? WRITER_POLL_NS : 0);
-		if (!told_of_bound && recorder->studio.store &&
-		    store_has_deleted(recorder->studio.store)) {
-			report(&recorder->studio, "record-size",
+		/* Read before the queue is emptied, so that no job can follow it. */
+		closing = worker_is_stopping(&recorder->writer);
+		do {
+			if (sent && sent != recorder->ctx.buffer)
+				g_ptr_array_add(jobs, sent);
+		} while ((sent || closing) && (sent = worker_take_job(&recorder->writer, 0)));
+		busy = step_jobs(jobs, closing);
+		if (!told_of_bound && recorder->ctx.store &&
+		    store_has_deleted(recorder->ctx.store)) {
+			report(&recorder->ctx, "record-size",
 			       "the recording has reached --record-size, so its oldest part goes",
 			       false);
 			told_of_bound = true;
@@ -105,132 +97,122 @@ static void *run_writer(void *context)
 	return NULL;
 }
 
-static void hand_over(struct recorder *recorder, struct take *take)
-{
-	pthread_mutex_lock(&recorder->lock);
-	g_queue_push_tail(&recorder->new_takes, take);
-	pthread_mutex_unlock(&recorder->lock);
-	history_wake(recorder->studio.history);
-}
-
-/* A stall that begins as a take ends is reported within this time, if only as one that goes on. */
+/* A stall that begins as a job ends is reported within this time, even if it is still going on. */
 static uint64_t linger_ns(const struct recorder_config *config)
 {
 	return config->trigger_ns + config->interval_ns + STALL_MARGIN_NS;
 }
 
-static struct history *new_history(const struct recorder_config *config)
+static struct flight_buffer *new_flight_buffer(const struct recorder_config *config,
+					       struct worker *writer)
 {
-	struct history_config history = { SAVE_NS, 12 * MIB, 16 * MIB, config->patient };
+	struct flight_config buffer = { SAVE_NS, 12 * MIB, 16 * MIB, config->blocking, writer };
 
 	if (config->directory)
-		history.limit_bytes = 48 * MIB;
+		buffer.limit_bytes = 48 * MIB;
 	if (config->trigger_ns) {
-		history.keep_ns = MAX(SAVE_NS, linger_ns(config) + STALL_MARGIN_NS);
-		history.keep_bytes = 32 * MIB;
-		/* A lingering take waits for events, so a trace must outrun it and not wait. */
-		history.patient = false;
-		history.limit_bytes = config->patient ? 1024 * MIB : history.limit_bytes;
+		buffer.keep_ns = MAX(SAVE_NS, linger_ns(config) + STALL_MARGIN_NS);
+		buffer.keep_bytes = 32 * MIB;
+		/* A lingering job waits for later events, so the input must never wait for it. */
+		buffer.blocking = false;
+		buffer.limit_bytes = config->blocking ? 1024 * MIB : buffer.limit_bytes;
 	}
-	return history_new(&history);
+	return flight_buffer_new(&buffer);
 }
 
 static void free_recorder(struct recorder *recorder)
 {
-	while (recorder->new_takes.length)
-		take_free(g_queue_pop_head(&recorder->new_takes));
-	store_close(recorder->studio.store);
-	history_free(recorder->studio.history);
-	pthread_mutex_destroy(&recorder->lock);
-	g_free(recorder->studio.run);
-	g_free(recorder->flaw);
+	g_clear_pointer(&recorder->stall, g_atomic_rc_box_release);
+	store_close(recorder->ctx.store);
+	flight_buffer_free(recorder->ctx.buffer);
+	g_free(recorder->ctx.run);
+	g_free(recorder->failure);
 	g_free(recorder);
 }
 
-static bool open_directory(struct recorder *recorder, GError **error)
+/* Without --trigger, it also makes the job that writes everything. */
+static bool open_directory(struct recorder *recorder, struct record_job **job, GError **error)
 {
 	const struct recorder_config *config = &recorder->config;
 	uint64_t max_bytes = config->max_bytes ?: RECORDER_DEFAULT_BYTES;
-	struct take *take;
 
 	if (max_bytes < RECORDER_MIN_BYTES)
 		return error_set(error, ERROR_USAGE, "--record-size must be at least 1M");
-	recorder->studio.store = store_open(config->directory, max_bytes, true, error);
-	if (!recorder->studio.store || config->trigger_ns)
-		return recorder->studio.store;
-	take = take_new(&recorder->studio, TAKE_ALL, 0, TAKE_FOREVER, 0);
-	hand_over(recorder, take);
-	return take_prepare(take, error);
+	recorder->ctx.store = store_open(config->directory, max_bytes, true, error);
+	if (!recorder->ctx.store || config->trigger_ns)
+		return recorder->ctx.store;
+	*job = record_job_new(&recorder->ctx, RECORD_JOB_ALL, 0, RECORD_JOB_FOREVER, 0);
+	return record_job_prepare(*job, error);
 }
 
-/* With SIGXFSZ blocked, a limit on file size is one more error from a write. */
-static bool start_writer(struct recorder *recorder, GError **error)
-{
-	int cause = thread_start(&recorder->writer, run_writer, recorder);
-
-	return !cause || error_set(error, ERROR_FAILED, "cannot start the recorder's thread: %s",
-				   g_strerror(cause));
-}
-
-struct recorder *recorder_open(const struct recorder_config *config, struct source_host *host,
-			       GError **error)
+struct recorder *recorder_new(const struct recorder_config *config, GError **error)
 {
 	struct recorder *recorder = g_new0(struct recorder, 1);
+	struct record_job *job = NULL;
 
 	recorder->config = *config;
-	recorder->host = host;
-	recorder->studio = (struct studio){ .history = new_history(config),
-					    .run = g_uuid_string_random(),
-					    .report = report };
-	pthread_mutex_init(&recorder->lock, NULL);
-	if ((!config->directory || open_directory(recorder, error)) &&
-	    start_writer(recorder, error))
+	recorder->ctx =
+		(struct recorder_ctx){ .buffer = new_flight_buffer(config, &recorder->writer),
+				       .run = g_uuid_string_random(),
+				       .report = report };
+	/* A worker blocks SIGXFSZ, so a limit on file size is just another error from a write. */
+	if ((!config->directory || open_directory(recorder, &job, error)) &&
+	    worker_start(&recorder->writer, "tracetop-record", run_writer, recorder, error)) {
+		if (job)
+			worker_send(&recorder->writer, job, WORKER_UNLIMITED);
 		return recorder;
+	}
+	g_clear_pointer(&job, record_job_free);
 	free_recorder(recorder);
 	return NULL;
 }
 
 void recorder_feed(void *recorder, const struct event *events, uint32_t count)
 {
-	history_feed(((struct recorder *)recorder)->studio.history, events, count);
+	flight_buffer_feed(((struct recorder *)recorder)->ctx.buffer, events, count);
 }
 
 void recorder_advance(struct recorder *recorder, uint64_t time_ns)
 {
-	history_publish(recorder->studio.history, time_ns);
-	deliver_reports(recorder);
+	flight_buffer_publish(recorder->ctx.buffer, time_ns);
+	for (void *report; (report = worker_take_result(&recorder->writer));)
+		deliver(report, recorder);
 }
 
 void recorder_trigger(struct recorder *recorder, uint64_t start_ns, uint64_t duration_ns)
 {
 	const struct recorder_config *config = &recorder->config;
-	uint64_t now_ns = history_now_ns(recorder->studio.history);
+	uint64_t now_ns = flight_buffer_now_ns(recorder->ctx.buffer);
 	uint64_t from_ns = start_ns - MIN(start_ns, STALL_MARGIN_NS);
 	uint64_t until_ns = start_ns + duration_ns + STALL_MARGIN_NS;
 
-	if (!recorder->studio.store || !config->trigger_ns)
+	if (!recorder->ctx.store || !config->trigger_ns)
 		return;
 	if (recorder->stall && now_ns < recorder->stall_until_ns + linger_ns(config)) {
 		until_ns = MAX(until_ns, recorder->stall_until_ns);
-		take_extend(recorder->stall, until_ns);
+		record_job_extend(recorder->stall, until_ns);
 	} else {
-		recorder->stall = take_new(&recorder->studio, TAKE_STALL,
-					   MAX(from_ns, recorder->stall_until_ns), until_ns,
-					   linger_ns(config));
-		hand_over(recorder, recorder->stall);
+		g_clear_pointer(&recorder->stall, g_atomic_rc_box_release);
+		recorder->stall = record_job_new(&recorder->ctx, RECORD_JOB_STALL,
+						 MAX(from_ns, recorder->stall_until_ns), until_ns,
+						 linger_ns(config));
+		worker_send(&recorder->writer, g_atomic_rc_box_acquire(recorder->stall),
+			    WORKER_UNLIMITED);
 	}
 	recorder->stall_until_ns = until_ns;
 }
 
 void recorder_save(struct recorder *recorder)
 {
-	struct history *history = recorder->studio.history;
-	uint64_t now_ns = history_now_ns(history);
+	struct flight_buffer *buffer = recorder->ctx.buffer;
+	uint64_t now_ns = flight_buffer_now_ns(buffer);
 
-	source_notice(recorder->host, "save", "saving the last seconds");
-	history_publish(history, 0);
-	hand_over(recorder,
-		  take_new(&recorder->studio, TAKE_SAVE, now_ns - MIN(now_ns, SAVE_NS), now_ns, 0));
+	notify(recorder, "save", "saving the last seconds");
+	flight_buffer_publish(buffer, 0);
+	worker_send(&recorder->writer,
+		    record_job_new(&recorder->ctx, RECORD_JOB_SAVE, now_ns - MIN(now_ns, SAVE_NS),
+				   now_ns, 0),
+		    WORKER_UNLIMITED);
 }
 
 bool recorder_close(struct recorder *recorder, GError **error)
@@ -238,19 +220,19 @@ bool recorder_close(struct recorder *recorder, GError **error)
 	const struct recorder_config *config = &recorder->config;
 	bool whole;
 
-	history_publish(recorder->studio.history, 0);
-	pthread_mutex_lock(&recorder->lock);
-	recorder->closing = true;
-	pthread_mutex_unlock(&recorder->lock);
-	history_wake(recorder->studio.history);
-	pthread_join(recorder->writer, NULL);
+	flight_buffer_publish(recorder->ctx.buffer, 0);
+	worker_stop(&recorder->writer);
+	worker_join(&recorder->writer, WORKER_UNLIMITED);
+	g_queue_foreach(&recorder->writer.results, deliver, recorder);
+	g_queue_clear(&recorder->writer.results);
+	if (config->directory && config->trigger_ns && !recorder->stall) {
+		g_autofree char *text =
+			g_strdup_printf("no stall was longer than %s, so nothing was saved to %s",
+					units_time(config->trigger_ns).text, config->directory);
 
-	deliver_reports(recorder);
-	if (config->directory && config->trigger_ns && !recorder->stall)
-		source_notice(recorder->host, "stall",
-			      "no stall was longer than %s, so nothing was saved to %s",
-			      units_time(config->trigger_ns).text, config->directory);
-	whole = !recorder->flaw || error_set(error, ERROR_FAILED, "%s", recorder->flaw);
+		notify(recorder, "stall", text);
+	}
+	whole = !recorder->failure || error_set(error, ERROR_FAILED, "%s", recorder->failure);
 	free_recorder(recorder);
 	return whole;
 }

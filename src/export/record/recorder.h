@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Writes the merged events as CTF, and reads them back. The recorder is called on the ingest
- * thread, which it never makes wait. Its own thread does the I/O and runs payload decoders, so it
- * must be closed before the sources are.
+ * Keeps the last seconds of the merged events in a flight buffer, and writes them as CTF for
+ * --record, --trigger and the `w` key.
+ *
+ * The pipeline owns the recorder and calls it on the capture thread, which only copies events. A
+ * worker, the writer, encodes them and does the I/O. The writer runs payload decoders, so the
+ * recorder must be closed before the sources are.
  */
 #pragma once
 
@@ -16,13 +19,35 @@ struct recorder_config {
 	uint64_t trigger_ns; /* --trigger, or 0 to write everything */
 	uint64_t max_bytes; /* --record-size, or 0 for the default */
 	uint64_t interval_ns;
-	bool patient; /* the input can wait, so wait for the disk rather than drop events */
+	union {
+		bool blocking; /* the input can wait, so wait for the disk rather than drop events
+				*/
+		bool patient;
+	};
+	/* Shows the user a notice. It is called on the capture thread. */
+	void (*notify)(void *context, const char *topic, const char *text);
+	void *context;
 };
 
 struct recorder;
 
-struct recorder *recorder_open(const struct recorder_config *config, struct source_host *host,
-			       GError **error);
+struct recorder *recorder_new(const struct recorder_config *config, GError **error);
+
+static inline void recorder_notify_host(void *host, const char *topic, const char *text)
+{
+	((struct source_host *)host)->notify(host, topic, text);
+}
+
+static inline struct recorder *recorder_open(const struct recorder_config *config,
+					     struct source_host *host, GError **error)
+{
+	struct recorder_config own = *config;
+
+	own.notify = recorder_notify_host;
+	own.context = host;
+	return recorder_new(&own, error);
+}
+
 /* An event_sink whose context is the recorder. It needs EVENT_BEGIN and EVENT_END too. */
 void recorder_feed(void *recorder, const struct event *events, uint32_t count);
 /* Every event before this time has been fed. Called after each poll of the sources. */

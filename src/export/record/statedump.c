@@ -1,391 +1,507 @@
 /* SPDX-License-Identifier: MIT */
-/* How a scene follows events. */
-#include <glib.h>
+#include "export/record/statedump.h"
+
 #include <string.h>
 
-#include "export/record/statedump_internal.h"
+#include "base/clock.h"
+#include "event/event_schema.h"
+#include "export/record/statedump_apps.h"
 
 /* Cgroups come and go, and a source names one again whenever it is in doubt. */
 #define CGROUP_LIMIT (1U << 18)
+#define EXITED_KEEP_NS NS_PER_S
 
-struct scene *scene_new(void)
+struct statedump_cpu {
+	struct task *current; /* NULL if the CPU is idle or its thread is unknown */
+	bool idle;
+	bool known;
+	bool online;
+	bool losing;
+	bool has_steal;
+	uint64_t steal_ns;
+};
+
+struct statedump {
+	struct event capture; /* of another type until there has been one */
+	bool begun;
+	uint64_t now_ns;
+	uint64_t swept_ns; /* when exited tasks were last removed */
+	uint32_t cpu_count;
+	struct statedump_cpu *cpus;
+	struct task_table tasks;
+	struct intmap names[NAME_SPACE_COUNT];
+	struct intmap files; /* by handle: a copy of its EVENT_FILE */
+	struct statedump_apps apps;
+};
+
+static void unload_process(struct statedump *dump, const struct task *task)
 {
-	return g_new0(struct scene, 1);
+	int32_t pid = task->process->pid == ID_UNKNOWN ? task->tid : task->process->pid;
+
+	statedump_apps_unload(&dump->apps, task->process->local_pid == ID_UNKNOWN
+						   ? pid
+						   : task->process->local_pid);
 }
 
-static void free_thread(void *data)
+static void task_added(void *dump G_GNUC_UNUSED, struct task *added,
+		       uint64_t start_ns G_GNUC_UNUSED)
 {
-	struct scene_thread *thread = data;
+	struct statedump_task *task = (struct statedump_task *)added;
 
-	if (thread)
-		g_free((char *)thread->info.affinity);
-	g_free(thread);
+	task->policy = POLICY_UNKNOWN;
+	task->file_kind = FILE_UNKNOWN;
+	task->prio = PRIO_UNKNOWN;
+	task->cpu = EVENT_NO_CPU;
+	task->call.id = SYSCALL_UNKNOWN;
 }
 
-static void free_file(void *data)
+static void task_ends(void *dump, struct task *task)
 {
-	struct scene_file *file = data;
-
-	if (file)
-		g_free(file->path);
-	g_free(file);
+	if (task->process->live_tasks == 1)
+		unload_process(dump, task);
 }
 
-void scene_free(struct scene *scene)
+static void task_removed(void *owner, struct task *task)
 {
-	if (!scene)
+	struct statedump *dump = owner;
+
+	for (uint32_t cpu = 0; cpu < dump->cpu_count; cpu++)
+		if (dump->cpus[cpu].current == task)
+			dump->cpus[cpu].current = NULL;
+	g_free(((struct statedump_task *)task)->affinity);
+}
+
+struct statedump *statedump_new(void)
+{
+	static const struct task_table_ops ops = { .task_size = sizeof(struct statedump_task),
+						   .task_added = task_added,
+						   .task_superseded = task_ends,
+						   .task_removed = task_removed };
+	struct statedump *dump = g_new0(struct statedump, 1);
+
+	task_table_init(&dump->tasks, &ops, dump);
+	return dump;
+}
+
+void statedump_free(struct statedump *dump)
+{
+	if (!dump)
 		return;
-	for (int space = 0; space < NAME_SPACES; space++)
-		intmap_clear(&scene->names[space], g_free);
-	intmap_clear(&scene->threads, free_thread);
-	intmap_clear(&scene->files, free_file);
-	scene_apps_clear(&scene->apps);
-	scene_fds_clear(&scene->fds);
-	g_free(scene->cpus);
-	g_free(scene);
+	g_clear_pointer(&dump->cpus, g_free);
+	dump->cpu_count = 0;
+	task_table_clear(&dump->tasks);
+	for (int space = 0; space < NAME_SPACE_COUNT; space++)
+		intmap_clear(&dump->names[space], g_free);
+	intmap_clear(&dump->files, g_free);
+	statedump_apps_clear(&dump->apps);
+	g_free(dump);
 }
 
-bool scene_has_begun(const struct scene *scene)
+bool statedump_has_begun(const struct statedump *dump)
 {
-	return scene->begun;
+	return dump->begun;
 }
 
-int64_t scene_wall_offset_ns(const struct scene *scene)
+int64_t statedump_wall_offset_ns(const struct statedump *dump)
 {
-	return scene->capture.capture.wall_offset_ns;
+	return dump->capture.capture.wall_offset_ns;
 }
 
-const char *scene_name(const struct scene *scene, enum name_space space, uint64_t id)
+const char *statedump_name(const struct statedump *dump, enum name_space space, uint64_t id)
 {
-	return intmap_get(&scene->names[space], id);
+	return intmap_get(&dump->names[space], id);
 }
 
-const struct task_info *scene_thread(const struct scene *scene, int32_t tid)
+const struct statedump_task *statedump_find_task(const struct statedump *dump, int32_t tid)
 {
-	return intmap_get(&scene->threads, (uint32_t)tid);
+	return (const struct statedump_task *)task_table_find(&dump->tasks, tid);
 }
 
-const struct task_info *scene_current(const struct scene *scene, uint16_t cpu)
+const struct statedump_task *statedump_current(const struct statedump *dump, uint16_t cpu)
 {
-	if (cpu >= scene->cpu_count || !scene->cpus[cpu].known)
+	const struct task *task = cpu < dump->cpu_count ? dump->cpus[cpu].current : NULL;
+
+	return task && !task->exited ? (const struct statedump_task *)task : NULL;
+}
+
+/* ---- Following events ---- */
+
+static inline struct statedump_cpu *cpu_of(struct statedump *dump, uint16_t number)
+{
+	if (G_UNLIKELY(number >= dump->cpu_count)) {
+		dump->cpus = g_renew(struct statedump_cpu, dump->cpus, number + 1);
+		while (dump->cpu_count <= number)
+			dump->cpus[dump->cpu_count++] = (struct statedump_cpu){ 0 };
+	}
+	dump->cpus[number].known = true;
+	dump->cpus[number].online = true;
+	return &dump->cpus[number];
+}
+
+/* For a task that an event shows to be alive, under this name if `comm` is not NULL. */
+static inline struct statedump_task *see(struct statedump *dump, struct task *task,
+					 const char *comm)
+{
+	task_table_mark_seen(&dump->tasks, task);
+	if (comm && G_UNLIKELY(memcmp(task->comm, comm, COMM_SIZE) != 0))
+		task_table_rename(&dump->tasks, task, comm);
+	return (struct statedump_task *)task;
+}
+
+static inline struct statedump_task *see_tid(struct statedump *dump, int32_t tid, const char *comm)
+{
+	return see(dump, task_table_get(&dump->tasks, tid, dump->now_ns), comm);
+}
+
+static void end_task(struct statedump *dump, struct task *task)
+{
+	task_ends(dump, task);
+	task_table_exit(&dump->tasks, task);
+}
+
+static void sweep_exited(struct statedump *dump)
+{
+	if (dump->now_ns - dump->swept_ns < EXITED_KEEP_NS)
+		return;
+	dump->swept_ns = dump->now_ns;
+	task_table_remove_exited(&dump->tasks);
+}
+
+/* Takes what the task table does not hold from `info`. Returns `described`, which may be NULL. */
+static struct task *apply_info(struct task *described, const struct task_info *info)
+{
+	struct statedump_task *task = (struct statedump_task *)described;
+
+	if (!task)
 		return NULL;
-	return scene_thread(scene, scene->cpus[cpu].tid);
-}
-
-static struct scene_cpu *cpu_of(struct scene *scene, uint16_t number)
-{
-	if (G_UNLIKELY(number >= scene->cpu_count)) {
-		scene->cpus = g_renew(struct scene_cpu, scene->cpus, number + 1);
-		while (scene->cpu_count <= number)
-			scene->cpus[scene->cpu_count++] = (struct scene_cpu){ .tid = ID_UNKNOWN };
+	task->state = info->state == TASK_UNKNOWN ? task->state : info->state;
+	task->policy = info->policy == POLICY_UNKNOWN ? task->policy : info->policy;
+	task->prio = (int16_t)(info->prio == PRIO_UNKNOWN ? task->prio : info->prio);
+	task->cpu = info->cpu == EVENT_NO_CPU ? task->cpu : info->cpu;
+	if (info->affinity) {
+		g_free(task->affinity);
+		task->affinity = g_strdup(info->affinity);
 	}
-	scene->cpus[number].known = true;
-	scene->cpus[number].online = true;
-	return &scene->cpus[number];
-}
-
-static struct task_info *thread_of(struct scene *scene, int32_t tid)
-{
-	struct scene_thread *thread = intmap_get(&scene->threads, (uint32_t)tid);
-
-	if (G_UNLIKELY(!thread)) {
-		thread = g_new(struct scene_thread, 1);
-		thread->info = task_info_of(tid);
-		intmap_put(&scene->threads, (uint32_t)tid, thread);
+	if (info->call.id != SYSCALL_UNKNOWN) {
+		task->call = info->call;
+		task->file_kind = info->file_kind;
+		/* By the time of the statedump, a handle may mean another file. */
+		task->call.in_file = task->call.out_file = 0;
 	}
-	thread->listing = scene->listing;
-	return &thread->info;
+	return described;
 }
 
-static int32_t local_tid_of(const struct task_info *info)
+static inline void switch_out(struct statedump *dump, struct task *current,
+			      const struct switch_event *sw)
 {
-	return info->local_tid == ID_UNKNOWN ? info->tid : info->local_tid;
-}
-
-static void forget_thread(struct scene *scene, int32_t tid)
-{
-	struct scene_thread *thread = intmap_remove(&scene->threads, (uint32_t)tid);
-
-	if (thread)
-		scene_apps_unload(&scene->apps, local_tid_of(&thread->info));
-	free_thread(thread);
-	scene_fds_exit(&scene->fds, tid);
-}
-
-static inline void set_comm(struct task_info *info, const char *comm)
-{
-	if (!comm)
-		return;
-	memcpy(info->comm, comm, COMM_SIZE);
-	info->comm[COMM_SIZE - 1] = 0;
-}
-
-static void absorb_facts(struct scene *scene, const struct task_info *told)
-{
-	const struct task_info *old = scene_thread(scene, told->tid);
-	struct task_info *info;
-
-	if (old && old->start_ns && told->start_ns && old->start_ns != told->start_ns)
-		forget_thread(scene, told->tid);
-	info = thread_of(scene, told->tid);
-#define TAKE(member, untold) (info->member = told->member == (untold) ? info->member : told->member)
-	TAKE(pid, ID_UNKNOWN);
-	TAKE(ppid, ID_UNKNOWN);
-	TAKE(local_tid, ID_UNKNOWN);
-	TAKE(local_pid, ID_UNKNOWN);
-	TAKE(local_ppid, ID_UNKNOWN);
-	TAKE(state, TASK_UNKNOWN);
-	TAKE(policy, POLICY_UNKNOWN);
-	TAKE(prio, PRIO_UNKNOWN);
-	TAKE(cpu, EVENT_NO_CPU);
-	TAKE(start_ns, 0);
-	TAKE(cgroup, 0);
-#undef TAKE
-	info->flags |= told->flags & THREAD_KERNEL;
-	set_comm(info, told->comm[0] ? told->comm : NULL);
-	if (told->affinity) {
-		g_free((char *)info->affinity);
-		info->affinity = g_strdup(told->affinity);
+	if (G_UNLIKELY(!current || current->tid != sw->prev_tid || current->exited)) {
+		task_table_detect_exec(&dump->tasks, current,
+				       task_table_lookup(&dump->tasks, sw->prev_tid));
+		current = task_table_get(&dump->tasks, sw->prev_tid, dump->now_ns);
 	}
-	if (told->call.id != SYSCALL_UNKNOWN) {
-		info->call = told->call;
-		info->file_kind = told->file_kind;
-		/* By the time it is told again, a handle may mean another file. */
-		info->call.in_file = info->call.out_file = 0;
+
+	struct statedump_task *task = see(dump, current, sw->prev_comm);
+
+	task->state = sw->prev_state;
+	task->file_kind = sw->file_kind;
+	task->call = (struct call){ .id = sw->syscall,
+				    .has_args = sw->syscall < SYSCALL_ID_LIMIT,
+				    .args = { -1, sw->args[0], sw->args[1] } };
+	if (G_UNLIKELY(sw->prev_state == TASK_DEAD)) {
+		sweep_exited(dump);
+		end_task(dump, current);
 	}
 }
 
-static void absorb_fork(struct scene *scene, const struct event *event)
-{
-	const struct task_info *told = event->thread, *parent;
-	struct task_info *child;
-
-	forget_thread(scene, told->tid);
-	absorb_facts(scene, told);
-	child = thread_of(scene, told->tid);
-	child->state = TASK_RUNNABLE;
-	parent = scene_current(scene, event->cpu);
-	if (!parent)
-		return;
-	if (!child->cgroup)
-		child->cgroup = parent->cgroup;
-	if (told->pid == told->tid)
-		scene_fds_fork(&scene->fds, parent->pid, told->pid);
-}
-
-static void absorb_exec(struct scene *scene, const struct event *event)
-{
-	int32_t tid = event->exec.tid, old_tid = event->exec.old_tid;
-	struct task_info *info = thread_of(scene, tid);
-	struct scene_thread *old = NULL;
-
-	if (old_tid != tid)
-		old = intmap_remove(&scene->threads, (uint32_t)old_tid);
-	if (old) {
-		free_thread(intmap_put(&scene->threads, (uint32_t)tid, old));
-		info = &old->info;
-		info->tid = tid;
-		info->local_tid = info->local_pid;
-		if (event->cpu < scene->cpu_count && scene->cpus[event->cpu].tid == old_tid)
-			scene->cpus[event->cpu].tid = tid;
-	}
-	set_comm(info, event->exec.comm);
-	scene_fds_exec(&scene->fds, tid);
-	scene_apps_unload(&scene->apps, local_tid_of(info));
-}
-
-static inline void absorb_switch(struct scene *scene, const struct event *event)
+static inline void apply_switch(struct statedump *dump, const struct event *event)
 {
 	const struct switch_event *sw = &event->sw;
-	struct task_info *info;
+	struct statedump_cpu *cpu = cpu_of(dump, event->cpu);
 
-	cpu_of(scene, event->cpu)->tid = sw->next_tid;
-	if (sw->prev_state == TASK_DEAD) {
-		forget_thread(scene, sw->prev_tid);
-	} else if (sw->prev_tid) {
-		info = thread_of(scene, sw->prev_tid);
-		info->state = sw->prev_state;
-		info->file_kind = sw->file_kind;
-		info->call = (struct call){ .id = sw->syscall,
-					    .has_args = sw->syscall < SYSCALL_ID_LIMIT,
-					    .args = { -1, sw->args[0], sw->args[1] } };
-		set_comm(info, sw->prev_comm);
-	}
-	if (!sw->next_tid)
+	if (sw->prev_tid > 0)
+		switch_out(dump, cpu->current, sw);
+	cpu->idle = !sw->next_tid;
+	cpu->current = NULL;
+	if (sw->next_tid <= 0)
 		return;
-	info = thread_of(scene, sw->next_tid);
-	info->state = TASK_RUNNABLE;
-	info->cpu = event->cpu;
-	info->call.id = SYSCALL_UNKNOWN;
-	info->flags |= sw->flags & SWITCH_NEXT_KERNEL ? THREAD_KERNEL : 0;
-	if (sw->next_pid != ID_UNKNOWN)
-		info->pid = sw->next_pid;
+
+	struct statedump_task *task = see_tid(dump, sw->next_tid, sw->next_comm);
+
+	cpu->current = &task->task;
+	task->state = TASK_RUNNABLE;
+	task->cpu = event->cpu;
+	task->call.id = SYSCALL_UNKNOWN;
+	task->task.kernel |= !!(sw->flags & SWITCH_NEXT_KERNEL);
+	if (G_UNLIKELY(sw->next_pid != task->task.process->pid))
+		task_table_set_pid(&dump->tasks, &task->task, sw->next_pid);
 	if (sw->next_prio != PRIO_UNKNOWN)
-		info->prio = sw->next_prio;
+		task->prio = sw->next_prio;
 	if (sw->next_policy != POLICY_UNKNOWN)
-		info->policy = sw->next_policy;
-	set_comm(info, sw->next_comm);
+		task->policy = sw->next_policy;
 }
 
-static inline void absorb_task(struct scene *scene, const struct event *event)
+static inline void apply_task_event(struct statedump *dump, const struct event *event)
 {
-	struct task_info *info;
-
-	if (!event->task.tid)
+	if (event->task.tid <= 0)
 		return;
-	info = thread_of(scene, event->task.tid);
+
+	struct statedump_task *task = see_tid(dump, event->task.tid, event->task.comm);
+
 	if (event->type == EVENT_WAKE)
-		info->state = TASK_RUNNABLE;
-	if (event->type != EVENT_RENAME && event->task.cpu != EVENT_NO_CPU)
-		info->cpu = event->task.cpu;
-	set_comm(info, event->task.comm);
+		task->state = TASK_RUNNABLE;
+	if (event->type == EVENT_EXIT)
+		task->task.exiting = true;
+	else if (event->type != EVENT_RENAME && event->task.cpu != EVENT_NO_CPU)
+		task->cpu = event->task.cpu;
 }
 
-static void absorb_cgroup(struct scene *scene, const struct event *event)
+static void apply_fork(struct statedump *dump, const struct event *event)
 {
-	struct task_info *moved = thread_of(scene, event->cgroup.tid);
+	const struct task *parent = (const struct task *)statedump_current(dump, event->cpu);
+	struct task *child = task_table_fork(&dump->tasks, parent, event->thread, dump->now_ns);
 
-	moved->cgroup = event->cgroup.id;
-	if (!event->cgroup.whole_process || moved->pid == ID_UNKNOWN)
+	if (apply_info(child, event->thread))
+		((struct statedump_task *)child)->state = TASK_RUNNABLE;
+}
+
+static void begin_listing(struct statedump *dump)
+{
+	bool losing = false;
+
+	for (uint32_t cpu = 0; cpu < dump->cpu_count; cpu++)
+		losing |= dump->cpus[cpu].losing;
+	sweep_exited(dump);
+	task_table_begin_listing(&dump->tasks, dump->now_ns, losing);
+}
+
+static void end_listing(struct statedump *dump)
+{
+	intmap_for_each(entry, &dump->tasks.tasks) {
+		struct task *task = entry->value;
+		/* A listing sees only tracetop's pid namespace. */
+		bool listable = !dump->capture.capture.namespaced || task->local_tid > 0;
+
+		if (!task->exited && listable && task_table_is_unlisted(&dump->tasks, task))
+			end_task(dump, task);
+	}
+}
+
+static void apply_name(struct statedump *dump, const struct name_event *name)
+{
+	struct intmap *names = &dump->names[name->space];
+
+	if (name->space == NAME_EVENT)
+		statedump_apps_name(&dump->apps, name->id, name->text);
+	if (name->space == NAME_CGROUP && names->count >= CGROUP_LIMIT)
+		intmap_clear(names, g_free);
+	g_free(intmap_put(names, name->space == NAME_HOST ? 0 : name->id, g_strdup(name->text)));
+}
+
+static void apply_cpu_event(struct statedump *dump, const struct event *event)
+{
+	struct statedump_cpu *cpu = cpu_of(dump, event->cpu);
+
+	if (event->type == EVENT_CPU && event->value)
 		return;
-	intmap_for_each(entry, &scene->threads) {
-		struct task_info *info = entry->value;
-
-		if (info->pid == moved->pid)
-			info->cgroup = event->cgroup.id;
-	}
-}
-
-static void forget_unlisted(struct scene *scene)
-{
-	g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(int32_t));
-
-	intmap_for_each(entry, &scene->threads) {
-		struct scene_thread *thread = entry->value;
-
-		if (thread->listing != scene->listing)
-			g_array_append_val(gone, thread->info.tid);
-	}
-	for (guint i = 0; i < gone->len; i++)
-		forget_thread(scene, g_array_index(gone, int32_t, i));
-}
-
-static void absorb_name(struct scene *scene, const struct event *event)
-{
-	uint8_t space = event->naming.space;
-
-	if (space == NAME_EVENT)
-		scene_apps_name(&scene->apps, event->naming.id, event->naming.text);
-	if (space == NAME_CGROUP && scene->names[space].count >= CGROUP_LIMIT)
-		intmap_clear(&scene->names[space], g_free);
-	g_free(intmap_put(&scene->names[space], space == NAME_HOST ? 0 : event->naming.id,
-			  g_strdup(event->naming.text)));
-}
-
-static void absorb_file(struct scene *scene, const struct event *event)
-{
-	struct scene_file file = { event->file.kind, g_strdup(event->file.path) };
-
-	free_file(intmap_put(&scene->files, event->file.handle, g_memdup2(&file, sizeof(file))));
-}
-
-static void absorb_fd(struct scene *scene, const struct event *event)
-{
-	const struct task_info *current = scene_current(scene, event->cpu);
-	int32_t pid = event->fd.pid == ID_UNKNOWN && current ? current->pid : event->fd.pid;
-
-	if (pid != ID_UNKNOWN)
-		scene_fds_absorb(&scene->fds, pid, event);
-}
-
-static void absorb_cpu_event(struct scene *scene, const struct event *event)
-{
-	struct scene_cpu *cpu = cpu_of(scene, event->cpu);
-
+	cpu->current = NULL;
+	cpu->idle = false;
 	if (event->type == EVENT_CURRENT) {
-		cpu->tid = event->thread->tid;
-		if (cpu->tid)
-			absorb_facts(scene, event->thread);
+		cpu->idle = !event->thread->tid;
+		cpu->current =
+			apply_info(task_table_describe(&dump->tasks, event->thread, dump->now_ns),
+				   event->thread);
 	} else if (event->type == EVENT_CPU) {
-		cpu->online = event->value;
-		cpu->tid = cpu->online ? cpu->tid : ID_UNKNOWN;
+		cpu->online = false;
 	} else {
 		cpu->losing = event->type == EVENT_LOSS_BEGIN;
-		cpu->tid = ID_UNKNOWN;
+		dump->tasks.listing_incomplete = true;
 	}
 }
 
-static void absorb_rare(struct scene *scene, const struct event *event)
+static G_GNUC_NO_INLINE void apply_rare(struct statedump *dump, const struct event *event)
 {
+	const struct task *task;
+
 	switch (event->type) {
 	case EVENT_CAPTURE:
-		scene->capture = (struct event){ .type = EVENT_CAPTURE };
-		scene->capture.capture = event->capture;
+		dump->capture = (struct event){ .type = EVENT_CAPTURE, .capture = event->capture };
 		break;
 	case EVENT_BEGIN:
-		scene->begun = true;
+		dump->begun = true;
 		break;
 	case EVENT_NAME:
-		absorb_name(scene, event);
+		apply_name(dump, &event->naming);
 		break;
 	case EVENT_LOSS_BEGIN:
 	case EVENT_LOSS_END:
 	case EVENT_CPU:
 	case EVENT_CURRENT:
 		if (event->cpu != EVENT_NO_CPU)
-			absorb_cpu_event(scene, event);
+			apply_cpu_event(dump, event);
 		break;
 	case EVENT_STEAL:
-		if (event->cpu < scene->cpu_count) {
-			scene->cpus[event->cpu].has_steal = true;
-			scene->cpus[event->cpu].steal_ns = event->value;
+		if (event->cpu < dump->cpu_count) {
+			dump->cpus[event->cpu].has_steal = true;
+			dump->cpus[event->cpu].steal_ns = event->value;
 		}
 		break;
 	case EVENT_THREAD:
-		absorb_facts(scene, event->thread);
+		apply_info(task_table_describe(&dump->tasks, event->thread, dump->now_ns),
+			   event->thread);
 		break;
 	case EVENT_LISTING:
-		if (event->value)
-			forget_unlisted(scene);
-		else
-			scene->listing++;
+		(event->value ? end_listing : begin_listing)(dump);
 		break;
 	case EVENT_FORK:
-		absorb_fork(scene, event);
+		apply_fork(dump, event);
 		break;
 	case EVENT_EXEC:
-		absorb_exec(scene, event);
+		task = task_table_exec(&dump->tasks, event, dump->now_ns);
+		if (task)
+			unload_process(dump, task);
 		break;
+	case EVENT_EXIT:
 	case EVENT_MIGRATE:
 	case EVENT_RENAME:
-		absorb_task(scene, event);
+		apply_task_event(dump, event);
 		break;
 	case EVENT_CGROUP:
-		absorb_cgroup(scene, event);
+		task_table_move_cgroup(&dump->tasks, event);
 		break;
 	case EVENT_FILE:
-		absorb_file(scene, event);
-		break;
-	case EVENT_FD:
-		absorb_fd(scene, event);
+		g_free(intmap_put(
+			&dump->files, event->file.handle,
+			event_dup(&(struct event){ .type = EVENT_FILE, .file = event->file })));
 		break;
 	case EVENT_APP:
 	case EVENT_COUNTER:
-		scene_apps_absorb(&scene->apps, event);
+		statedump_apps_apply(&dump->apps, event);
 		break;
 	default:
 		break;
 	}
 }
 
-void scene_absorb(void *scene, const struct event *events, uint32_t count)
+void statedump_apply(void *context, const struct event *events, uint32_t count)
 {
+	struct statedump *dump = context;
+
 	for (const struct event *event = events; event < events + count; event++) {
+		dump->now_ns = event->time_ns;
 		if (event->type == EVENT_SWITCH && event->cpu != EVENT_NO_CPU)
-			absorb_switch(scene, event);
+			apply_switch(dump, event);
 		else if (event->type == EVENT_WAKE)
-			absorb_task(scene, event);
-		else
-			absorb_rare(scene, event);
+			apply_task_event(dump, event);
+		else if (!event_is(event->type, EVENT_CLASS_SYSCALL))
+			apply_rare(dump, event);
 	}
+}
+
+/* ---- Emitting the state ---- */
+
+struct emitter {
+	uint64_t time_ns;
+	event_sink *sink;
+	void *context;
+};
+
+static void emit(const struct emitter *emitter, uint16_t cpu, struct event event)
+{
+	event.time_ns = emitter->time_ns;
+	event.flags = EVENT_UNCOUNTED;
+	event.cpu = cpu;
+	emitter->sink(emitter->context, &event, 1);
+}
+
+#define EMIT(cpu, ...) emit(emitter, cpu, (struct event){ __VA_ARGS__ })
+
+static void emit_stored(void *event, void *emitter)
+{
+	emit(emitter, EVENT_NO_CPU, *(const struct event *)event);
+}
+
+static struct task_info info_of(const struct statedump_task *task)
+{
+	struct task_info info = task_table_info(&task->task);
+
+	info.state = task->state;
+	info.policy = task->policy;
+	info.file_kind = task->file_kind;
+	info.prio = task->prio;
+	info.cpu = task->cpu;
+	info.affinity = task->affinity;
+	info.call = task->call;
+	return info;
+}
+
+static void emit_cpu(const struct emitter *emitter, const struct statedump *dump, uint16_t number)
+{
+	const struct statedump_cpu *cpu = &dump->cpus[number];
+	const struct statedump_task *current = statedump_current(dump, number);
+	struct task_info info = current ? info_of(current) : task_info_of(0);
+
+	/* A statedump does not follow syscalls, so it cannot know a running thread's. */
+	info.call.id = SYSCALL_UNKNOWN;
+	EMIT(number, .type = EVENT_CPU, .value = cpu->online);
+	/* After EVENT_BEGIN, an older sample would add stolen time from before the recording. */
+	if (cpu->has_steal && !dump->begun)
+		EMIT(number, .type = EVENT_STEAL, .value = cpu->steal_ns);
+	if (cpu->online && cpu->losing)
+		EMIT(number, .type = EVENT_LOSS_BEGIN);
+	else if (current || cpu->idle)
+		EMIT(number, .type = EVENT_CURRENT, .thread = &info);
+}
+
+static void emit_listing(const struct emitter *emitter, const struct statedump *dump)
+{
+	EMIT(EVENT_NO_CPU, .type = EVENT_LISTING, .value = 0);
+	intmap_for_each(entry, &dump->tasks.tasks) {
+		const struct statedump_task *task = entry->value;
+		struct task_info info = info_of(task);
+
+		if (!task->task.exited)
+			EMIT(EVENT_NO_CPU, .type = EVENT_THREAD, .thread = &info);
+	}
+	EMIT(EVENT_NO_CPU, .type = EVENT_LISTING, .value = 1);
+}
+
+void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *sink, void *context)
+{
+	struct emitter *emitter = &(struct emitter){ time_ns, sink, context };
+
+	if (dump->capture.type == EVENT_CAPTURE)
+		emit(emitter, EVENT_NO_CPU, dump->capture);
+	for (int space = 0; space < NAME_SPACE_COUNT; space++)
+		intmap_for_each(entry, &dump->names[space])
+			EMIT(EVENT_NO_CPU, .type = EVENT_NAME,
+			     .naming = { entry->key, entry->value, space });
+	intmap_for_each(entry, &dump->files)
+		emit_stored(entry->value, emitter);
+	/* The CPUs come before the listing, which cannot tell a running thread from a waiting one.
+	 */
+	for (uint32_t cpu = 0; cpu < dump->cpu_count; cpu++)
+		if (dump->cpus[cpu].known)
+			emit_cpu(emitter, dump, cpu);
+	if (dump->tasks.tasks.count)
+		emit_listing(emitter, dump);
+	statedump_apps_for_each(&dump->apps, emit_stored, emitter);
+}
+
+void statedump_emit_per_cpu(const struct statedump *dump, enum event_type type, uint64_t time_ns,
+			    event_sink *sink, void *context)
+{
+	const struct emitter *emitter = &(struct emitter){ time_ns, sink, context };
+
+	for (uint32_t cpu = 0; cpu < dump->cpu_count; cpu++)
+		if (dump->cpus[cpu].online && !dump->cpus[cpu].losing)
+			EMIT(cpu, .type = type);
+}
+
+struct statedump *statedump_copy(const struct statedump *dump)
+{
+	struct statedump *copy = statedump_new();
+
+	statedump_emit(dump, dump->now_ns, statedump_apply, copy);
+	copy->begun = dump->begun;
+	return copy;
 }

@@ -1,30 +1,46 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What earlier events told and later ones rely on: names, threads, files and who is on each CPU.
- * Told again, it makes a recording that starts in mid-capture complete in itself. One thread at a
- * time may use a scene.
+ * What earlier events established and later ones rely on: names, threads, files, counters, and the
+ * thread on each CPU. A recording or a segment that starts in mid-capture starts with this state,
+ * written out as events, and so is complete in itself.
+ *
+ * A statedump owns copies of all that it holds. One thread at a time may use it: the flight
+ * buffer's is updated on the capture thread, and each record job's on the writer.
  */
 #pragma once
 
-#include "event/event.h"
+#include "event/task_table.h"
 
-struct scene;
+/* What a statedump knows of a thread beyond its identity. The members are as in task_info. */
+struct statedump_task {
+	struct task task;
+	uint8_t state;
+	uint8_t policy;
+	uint8_t file_kind;
+	int16_t prio;
+	uint16_t cpu;
+	struct call call;
+	char *affinity;
+};
 
-struct scene *scene_new(void);
-void scene_free(struct scene *scene);
+struct statedump;
 
-/* An event_sink whose context is the scene. */
-void scene_absorb(void *scene, const struct event *events, uint32_t count);
-/* Gives uncounted events that would make another scene the same, but for EVENT_BEGIN. */
-void scene_tell(const struct scene *scene, uint64_t time_ns, event_sink *sink, void *context);
-struct scene *scene_copy(const struct scene *scene);
-/* Gives an event of this type for each CPU that is online and not in a loss of its own. */
-void scene_tell_cpus(const struct scene *scene, enum event_type type, uint64_t time_ns,
-		     event_sink *sink, void *context);
+struct statedump *statedump_new(void);
+struct statedump *statedump_copy(const struct statedump *dump);
+void statedump_free(struct statedump *dump);
 
-bool scene_has_begun(const struct scene *scene);
-int64_t scene_wall_offset_ns(const struct scene *scene);
-/* These return NULL for what it has not been told. */
-const char *scene_name(const struct scene *scene, enum name_space space, uint64_t id);
-const struct task_info *scene_thread(const struct scene *scene, int32_t tid);
-const struct task_info *scene_current(const struct scene *scene, uint16_t cpu);
+/* An event_sink whose context is the statedump. */
+void statedump_apply(void *dump, const struct event *events, uint32_t count);
+/* Emits uncounted events that rebuild the state. EVENT_BEGIN is not among them. */
+void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *sink,
+		    void *context);
+/* Emits an event of this type on each CPU that is online and is not losing events. */
+void statedump_emit_per_cpu(const struct statedump *dump, enum event_type type, uint64_t time_ns,
+			    event_sink *sink, void *context);
+
+bool statedump_has_begun(const struct statedump *dump);
+int64_t statedump_wall_offset_ns(const struct statedump *dump);
+/* These return NULL for what is unknown, and for the idle task. */
+const char *statedump_name(const struct statedump *dump, enum name_space space, uint64_t id);
+const struct statedump_task *statedump_find_task(const struct statedump *dump, int32_t tid);
+const struct statedump_task *statedump_current(const struct statedump *dump, uint16_t cpu);

@@ -1,25 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The part of a scene that is about applications: their counters, and where their code is loaded.
+ * The part of a statedump that is about applications: each counter's last sample, and the events
+ * that say where their code is loaded. It owns copies of those events, and is used on the thread
+ * that uses its statedump.
  */
 #pragma once
+
+#include <glib.h>
 
 #include "base/intmap.h"
 #include "event/event.h"
 
 /* All zeroes is empty. */
-struct scene_apps {
-	struct intmap counters;
-	struct intmap loader_names; /* the ids of events that tell of binaries */
-	struct intmap loads; /* by local pid: those events, in order */
+struct statedump_apps {
+	struct intmap counters; /* by id */
+	struct intmap loader_names; /* the ids of the events that describe binaries */
+	struct intmap loads; /* by local pid: a GPtrArray of those events, in order */
 	size_t load_bytes;
 };
 
-void scene_apps_clear(struct scene_apps *apps);
-void scene_apps_name(struct scene_apps *apps, uint32_t id, const char *name);
+void statedump_apps_clear(struct statedump_apps *apps);
+void statedump_apps_name(struct statedump_apps *apps, uint32_t id, const char *name);
 /* Takes EVENT_APP and EVENT_COUNTER. */
-void scene_apps_absorb(struct scene_apps *apps, const struct event *event);
+void statedump_apps_apply(struct statedump_apps *apps, const struct event *event);
 /* The process has ended, or runs another program. */
-void scene_apps_unload(struct scene_apps *apps, int32_t local_pid);
-void scene_apps_tell(const struct scene_apps *apps, uint64_t time_ns, event_sink *sink,
-		     void *context);
+void statedump_apps_unload(struct statedump_apps *apps, int32_t local_pid);
+/* Calls `visit` with each event that it holds. */
+void statedump_apps_for_each(const struct statedump_apps *apps, GFunc visit, void *context);

@@ -2,7 +2,8 @@
 /*
  * The files of recordings under one directory. They are written in segments, a file for each CPU,
  * and the oldest segments are deleted to keep the total within a bound. Nothing that the store did
- * not make is ever written or deleted. One thread at a time may use it.
+ * not make is ever written or deleted. The recorder owns the store of --record, and a job that
+ * saves the last seconds owns its own. Once the writer has started, only that thread uses a store.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 #define STORE_STALL_PREFIX "stall-"
 
 struct store;
-/* One recording. */
+/* The directory of one recording. */
 struct folder;
 
 /* Makes the directory if need be. With `exclusive`, fails if it holds a recording. */

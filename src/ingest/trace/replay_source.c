@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "base/syscalls.h"
+#include "ingest/trace/fd_tracker.h"
 #include "ingest/trace/readahead.h"
 #include "ingest/trace/stream_reader.h"
 #include "ingest/trace/recording_finder.h"
@@ -43,6 +45,9 @@ struct replay {
 	bool end_seen; /* in this recording */
 	bool resuming; /* the next event ends a gap */
 
+	struct fd_tracker *fds; /* only for a recording that has tracetop_fd events */
+	struct syscall_traits syscalls[SYSCALL_ID_LIMIT];
+
 	bool begun;
 	uint64_t last_ns;
 	uint8_t cpus[CPU_LIMIT];
@@ -65,6 +70,48 @@ static void add_note(struct replay *replay, enum event_type type, uint16_t cpu, 
 			       .value = value };
 
 	g_array_append_val(replay->tray->edited, event);
+	if (replay->fds)
+		fd_tracker_follow(replay->fds, &event);
+}
+
+static uint32_t handle_of(struct replay *replay, const struct event *entry, int8_t arg)
+{
+	struct event event = { entry->time_ns, EVENT_FILE, EVENT_UNCOUNTED, entry->cpu, .name = 0 };
+	const struct traced_file *file = NULL;
+
+	if (arg < 0)
+		return 0;
+	event.file.handle =
+		fd_tracker_handle(replay->fds, entry->cpu, entry->call.args[arg], &file);
+	if (file) {
+		event.file.kind = file->kind;
+		event.file.path = g_strdup(file->path);
+		g_ptr_array_add(replay->tray->batch.spent, (char *)event.file.path);
+		g_array_append_val(replay->tray->edited, event);
+	}
+	return event.file.handle;
+}
+
+static void follow_fds(struct replay *replay, struct event *event)
+{
+	if (event->type == EVENT_FD) {
+		struct fd_change change = { event->fd.op,  event->fd.kind, event->fd.cloexec,
+					    event->fd.pid, event->fd.fd,   event->fd.other,
+					    event->fd.path };
+
+		fd_tracker_change(replay->fds, event->cpu, &change);
+	} else if (event->type == EVENT_NAME && event->naming.space == NAME_SYSCALL) {
+		replay->syscalls[event->naming.id] = syscall_traits_of(event->naming.text);
+	} else if (event->type == EVENT_SYSCALL_ENTER && event->call.has_args &&
+		   event->call.id < SYSCALL_ID_LIMIT && !event->call.in_file &&
+		   !event->call.out_file) {
+		const struct syscall_traits *traits = &replay->syscalls[event->call.id];
+
+		event->call.in_file = handle_of(replay, event, traits->in_arg);
+		event->call.out_file = handle_of(replay, event, traits->out_arg);
+	} else {
+		fd_tracker_follow(replay->fds, event);
+	}
 }
 
 static void begin_loss(struct replay *replay, uint16_t cpu)
@@ -158,10 +205,10 @@ static bool inspect(struct replay *replay, const struct event *event)
 
 static void edit_batch(struct replay *replay)
 {
-	const struct batch *batch = &replay->tray->batch;
+	struct batch *batch = &replay->tray->batch;
 
 	for (uint32_t slot = 0; slot < BATCH_EVENTS; slot++) {
-		const struct event *event = &batch->events[slot];
+		struct event *event = &batch->events[slot];
 
 		if (batch->slots[slot] == SLOT_EMPTY)
 			continue;
@@ -173,8 +220,12 @@ static void edit_batch(struct replay *replay)
 		if (replay->missing)
 			mark_missing(replay, event->time_ns);
 		if ((batch->slots[slot] != SLOT_SCENE || replay->scene_is_news) &&
-		    inspect(replay, event))
-			g_array_append_vals(replay->tray->edited, event, 1);
+		    inspect(replay, event)) {
+			if (replay->fds)
+				follow_fds(replay, event);
+			if (event->type != EVENT_FD)
+				g_array_append_vals(replay->tray->edited, event, 1);
+		}
 		replay->last_ns = event->time_ns;
 	}
 }
@@ -230,6 +281,9 @@ static bool open_recording(struct replay *replay)
 	replay->next_file = 0;
 	replay->end_seen = false;
 	g_ptr_array_add(replay->catalogs, catalog);
+	for (uint32_t id = 0; id < catalog_size(catalog) && !replay->fds; id++)
+		if (catalog_classes(catalog)[id]->layout == LAYOUT_FD)
+			replay->fds = fd_tracker_new();
 	if (replay->recording->lost_file)
 		source_notice(replay->source.host, replay->recording->lost_file,
 			      "%s is missing, so the other files of its segment are left out",
@@ -319,7 +373,7 @@ static uint32_t play_batch(struct replay *replay, struct event **events)
 
 	fill_batch(replay);
 	if (G_LIKELY(batch->count == BATCH_EVENTS && !batch->special_count && !replay->resuming &&
-		     batch->first == replay->next_number)) {
+		     !replay->fds && batch->first == replay->next_number)) {
 		replay->next_number += BATCH_EVENTS;
 		replay->last_ns = batch->events[BATCH_EVENTS - 1].time_ns;
 		*events = batch->events;
@@ -383,6 +437,7 @@ static void replay_close(struct source *source)
 		tray_free(replay->trays[slot]);
 	g_ptr_array_unref(replay->catalogs);
 	g_ptr_array_unref(replay->recordings);
+	fd_tracker_free(replay->fds);
 	g_clear_error(&replay->failure);
 	g_free(replay);
 }

@@ -1,1 +1,1 @@
-UNIT_TESTS += tests/unit/event/streams
+UNIT_TESTS += tests/unit/event/merge

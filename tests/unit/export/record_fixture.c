@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The story that tests/data/recording-1 holds: 100 ms on two CPUs, with every layout of format
+ * The events that tests/data/recording-1 holds: 100 ms on two CPUs, with every layout of format
  * 1. That recording never changes. To make one for a later format, give this program a directory.
  */
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "reels.h"
+#include "session.h"
 
 #define START_NS (500 * NS_PER_S)
 #define DISK (8 << 20)
@@ -30,10 +30,10 @@ static const char shop[COMM_SIZE] = "shop", backup[COMM_SIZE] = "backup", gzip[C
 	session_feed(session, (struct event){ .time_ns = START_NS + (time_us)*NS_PER_US, \
 					      .cpu = (on),                               \
 					      __VA_ARGS__ })
-#define TOLD(time_us, on, ...) AT(time_us, on, .flags = EVENT_UNCOUNTED, __VA_ARGS__)
-#define NAME(space, id, text) TOLD(0, NONE, .type = EVENT_NAME, .naming = { id, text, space })
+#define UNCOUNTED(time_us, on, ...) AT(time_us, on, .flags = EVENT_UNCOUNTED, __VA_ARGS__)
+#define NAME(space, id, text) UNCOUNTED(0, NONE, .type = EVENT_NAME, .naming = { id, text, space })
 
-static struct task_info facts_of(int32_t tid, const char *comm, enum task_state state, int cpu)
+static struct task_info info_of(int32_t tid, const char *comm, enum task_state state, int cpu)
 {
 	struct task_info info = task_info_of(tid);
 
@@ -47,7 +47,8 @@ static struct task_info facts_of(int32_t tid, const char *comm, enum task_state 
 	return info;
 }
 
-static struct switch_event turn(int32_t prev, enum task_state state, int32_t next, const char *comm)
+static struct switch_event switch_to(int32_t prev, enum task_state state, int32_t next,
+				     const char *comm)
 {
 	return (struct switch_event){ .prev_tid = prev,
 				      .next_tid = next,
@@ -59,13 +60,14 @@ static struct switch_event turn(int32_t prev, enum task_state state, int32_t nex
 				      .next_comm = comm };
 }
 
-static void tell_start(struct session *session)
+static void feed_start(struct session *session)
 {
-	struct task_info idle = task_info_of(0), sleeper = facts_of(SHOP, shop, TASK_SLEEPING, 0),
-			 runner = facts_of(BACKUP, backup, TASK_RUNNABLE, 0);
+	struct task_info idle = task_info_of(0), sleeper = info_of(SHOP, shop, TASK_SLEEPING, 0),
+			 runner = info_of(BACKUP, backup, TASK_RUNNABLE, 0);
 
-	TOLD(0, NONE, .type = EVENT_CAPTURE,
-	     .capture = { (CAPABILITY_OVERHEAD << 1) - 1, 0, false, INT64_C(1700000000000000000) });
+	UNCOUNTED(0, NONE, .type = EVENT_CAPTURE,
+		  .capture = { (CAPABILITY_OVERHEAD << 1) - 1, 0, false,
+			       INT64_C(1700000000000000000) });
 	NAME(NAME_HOST, 0, "fixture");
 	NAME(NAME_SYSCALL, READ, "read");
 	NAME(NAME_SYSCALL, FUTEX, "futex");
@@ -78,20 +80,19 @@ static void tell_start(struct session *session)
 	NAME(NAME_EVENT, 1, "shop:order");
 	NAME(NAME_EVENT, 2, "signal:signal_deliver");
 	NAME(NAME_PERF, 0, "page-faults");
-	TOLD(0, NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/data/orders" });
-	TOLD(0, 0, .type = EVENT_CURRENT, .thread = &runner);
-	TOLD(0, 1, .type = EVENT_CPU, .value = 1);
-	TOLD(0, 1, .type = EVENT_CURRENT, .thread = &idle);
-	TOLD(0, NONE, .type = EVENT_LISTING, .value = 0);
-	TOLD(0, NONE, .type = EVENT_THREAD, .thread = &sleeper);
-	TOLD(0, NONE, .type = EVENT_LISTING, .value = 1);
-	TOLD(0, NONE, .type = EVENT_FD, .fd = { SHOP, 4, -1, FD_OPEN, FILE_SOCKET, false, "udp" });
-	TOLD(0, 0, .type = EVENT_STEAL, .value = 1000);
-	TOLD(0, NONE, .type = EVENT_BEGIN);
+	UNCOUNTED(0, NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/data/orders" });
+	UNCOUNTED(0, 0, .type = EVENT_CURRENT, .thread = &runner);
+	UNCOUNTED(0, 1, .type = EVENT_CPU, .value = 1);
+	UNCOUNTED(0, 1, .type = EVENT_CURRENT, .thread = &idle);
+	UNCOUNTED(0, NONE, .type = EVENT_LISTING, .value = 0);
+	UNCOUNTED(0, NONE, .type = EVENT_THREAD, .thread = &sleeper);
+	UNCOUNTED(0, NONE, .type = EVENT_LISTING, .value = 1);
+	UNCOUNTED(0, 0, .type = EVENT_STEAL, .value = 1000);
+	UNCOUNTED(0, NONE, .type = EVENT_BEGIN);
 }
 
 /* The shop waits 20 ms behind the backup, runs, reads from a disk for 12 ms, and runs again. */
-static void tell_shop(struct session *session)
+static void feed_shop(struct session *session)
 {
 	static const struct field fields[] = {
 		{ .name = "id", .type = FIELD_SIGNED, .as_signed = -7 },
@@ -115,7 +116,7 @@ static void tell_shop(struct session *session)
 	AT(10000, 1, .type = EVENT_IRQ_ENTER, .irq = { 236, IRQ_VECTOR });
 	AT(10000, 1, .type = EVENT_WAKE, .task = { SHOP, 0, shop });
 	AT(10010, 1, .type = EVENT_IRQ_EXIT, .irq = { 236, IRQ_VECTOR });
-	AT(30000, 0, .type = EVENT_SWITCH, .sw = turn(BACKUP, TASK_RUNNABLE, SHOP, shop));
+	AT(30000, 0, .type = EVENT_SWITCH, .sw = switch_to(BACKUP, TASK_RUNNABLE, SHOP, shop));
 	event_give_payload(&app, &order);
 	session_feed(session, app);
 	AT(32000, 0, .type = EVENT_SYSCALL_ENTER, .call = { READ, true, { 3, 0, 4096 }, 1, 0 });
@@ -125,8 +126,8 @@ static void tell_shop(struct session *session)
 	AT(32120, 0, .type = EVENT_BLOCK_ISSUE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
 	AT(32130, 0, .type = EVENT_BLOCK_REQUEUE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
 	AT(32200, 0, .type = EVENT_BLOCK_ISSUE, .block = { 9, 64, DISK, 4096, BLOCK_READ, 0 });
-	TOLD(33000, 0, .type = EVENT_STACK, .stack = { stack, 2, 0 });
-	AT(33000, 0, .type = EVENT_SWITCH, .sw = turn(SHOP, TASK_BLOCKED, BACKUP, backup));
+	UNCOUNTED(33000, 0, .type = EVENT_STACK, .stack = { stack, 2, 0 });
+	AT(33000, 0, .type = EVENT_SWITCH, .sw = switch_to(SHOP, TASK_BLOCKED, BACKUP, backup));
 	AT(44900, 1, .type = EVENT_IRQ_ENTER, .irq = { 31, IRQ_HARD });
 	AT(44950, 1, .type = EVENT_IRQ_EXIT, .irq = { 31, IRQ_HARD });
 	AT(44950, 1, .type = EVENT_IRQ_ENTER, .irq = { 4, IRQ_SOFT });
@@ -134,59 +135,61 @@ static void tell_shop(struct session *session)
 	AT(45000, 1, .type = EVENT_WAKE, .task = { SHOP, 0, NULL });
 	AT(45000, 1, .type = EVENT_MIGRATE, .task = { SHOP, 1, shop });
 	AT(45050, 1, .type = EVENT_IRQ_EXIT, .irq = { 4, IRQ_SOFT });
-	AT(45100, 1, .type = EVENT_SWITCH, .sw = turn(0, TASK_RUNNABLE, SHOP, shop));
+	AT(45100, 1, .type = EVENT_SWITCH, .sw = switch_to(0, TASK_RUNNABLE, SHOP, shop));
 	AT(46000, 1, .type = EVENT_SYSCALL_EXIT, .result = { READ, 4096, -1 });
-	AT(47000, 1, .type = EVENT_SYSCALL_ENTER, .call = { SENDMMSG, true, { 4, 0, 2 }, 0, 0 });
+	/* The stored recording has a tracetop_fd event here, which the reader turns into this. */
+	UNCOUNTED(47000, 1, .type = EVENT_FILE, .file = { 2, FILE_SOCKET, "udp" });
+	AT(47000, 1, .type = EVENT_SYSCALL_ENTER, .call = { SENDMMSG, true, { 4, 0, 2 }, 0, 2 });
 	AT(47100, 1, .type = EVENT_RECLAIM_BEGIN);
 	AT(47400, 1, .type = EVENT_RECLAIM_END);
 	AT(48000, 1, .type = EVENT_SYSCALL_EXIT, .result = { SENDMMSG, 2, 300 });
 	AT(49000, 1, .type = EVENT_TRACEPOINT, .name = 2, .task = { SHOP, NONE, NULL });
 	AT(49500, 1, .type = EVENT_SYSCALL_ENTER, .call = { .id = FUTEX });
-	AT(50000, 1, .type = EVENT_SWITCH, .sw = turn(SHOP, TASK_SLEEPING, 0, NULL));
+	AT(50000, 1, .type = EVENT_SWITCH, .sw = switch_to(SHOP, TASK_SLEEPING, 0, NULL));
 }
 
 /* The backup starts a gzip, which is throttled for 2 ms and runs for 8. Then events are lost. */
-static void tell_end(struct session *session)
+static void feed_end(struct session *session)
 {
-	struct task_info child = facts_of(CHILD, backup, TASK_RUNNABLE, 1);
+	struct task_info child = info_of(CHILD, backup, TASK_RUNNABLE, 1);
 	struct counter_sample orders = { 1, SHOP, false, 42, 0, START_NS, shop, "shop", "orders" };
 
 	AT(60000, 0, .type = EVENT_FORK, .thread = &child);
-	TOLD(60000, 0, .type = EVENT_THROTTLE, .task = { CHILD, NONE, NULL });
-	AT(62000, 1, .type = EVENT_SWITCH, .sw = turn(0, TASK_RUNNABLE, CHILD, backup));
+	UNCOUNTED(60000, 0, .type = EVENT_THROTTLE, .task = { CHILD, NONE, NULL });
+	AT(62000, 1, .type = EVENT_SWITCH, .sw = switch_to(0, TASK_RUNNABLE, CHILD, backup));
 	AT(63000, 1, .type = EVENT_EXEC, .exec = { CHILD, CHILD, gzip });
 	AT(63000, 1, .type = EVENT_RENAME, .task = { CHILD, NONE, gzip });
 	AT(64000, 1, .type = EVENT_CGROUP, .cgroup = { CHILD, true, 7 });
-	TOLD(65000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNKNOWN, 100 });
-	TOLD(66000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNKNOWN, 125 });
+	UNCOUNTED(65000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNKNOWN, 100 });
+	UNCOUNTED(66000, 1, .type = EVENT_PERF, .perf = { 0, ID_UNKNOWN, 125 });
 	AT(67000, 1, .type = EVENT_SYSCALL_ENTER, .call = { .id = GETPID });
 	AT(67001, 1, .type = EVENT_SYSCALL_EXIT, .result = { GETPID, CHILD, -1 });
 	AT(69000, 1, .type = EVENT_EXIT, .task = { CHILD, NONE, gzip });
-	AT(70000, 1, .type = EVENT_SWITCH, .sw = turn(CHILD, TASK_DEAD, 0, NULL));
+	AT(70000, 1, .type = EVENT_SWITCH, .sw = switch_to(CHILD, TASK_DEAD, 0, NULL));
 	AT(80000, 0, .type = EVENT_OTHER);
-	TOLD(90000, 1, .type = EVENT_LOSS_BEGIN);
-	TOLD(95000, 1, .type = EVENT_LOSS_END, .value = 11);
-	TOLD(96000, NONE, .type = EVENT_DROPPED, .value = 2);
-	TOLD(99000, 0, .type = EVENT_STEAL, .value = 6000);
-	TOLD(99000, NONE, .type = EVENT_OVERHEAD, .value = 12000);
-	TOLD(99000, NONE, .type = EVENT_COUNTER, .counter = &orders);
-	TOLD(100000, NONE, .type = EVENT_END);
+	UNCOUNTED(90000, 1, .type = EVENT_LOSS_BEGIN);
+	UNCOUNTED(95000, 1, .type = EVENT_LOSS_END, .value = 11);
+	UNCOUNTED(96000, NONE, .type = EVENT_DROPPED, .value = 2);
+	UNCOUNTED(99000, 0, .type = EVENT_STEAL, .value = 6000);
+	UNCOUNTED(99000, NONE, .type = EVENT_OVERHEAD, .value = 12000);
+	UNCOUNTED(99000, NONE, .type = EVENT_COUNTER, .counter = &orders);
+	UNCOUNTED(100000, NONE, .type = EVENT_END);
 }
 
-static struct session *record_story(void)
+static struct session *record_events(void)
 {
 	struct session *session = session_new((struct recorder_config){ .directory = "" });
 
-	tell_start(session);
-	tell_shop(session);
-	tell_end(session);
+	feed_start(session);
+	feed_shop(session);
+	feed_end(session);
 	g_assert_true(session_close(session, NULL));
 	return session;
 }
 
 static void test_fixture(void)
 {
-	struct session *session = record_story();
+	struct session *session = record_events();
 	g_autoptr(GPtrArray) played =
 		play_text(g_test_get_filename(G_TEST_DIST, "tests/data/recording-1", NULL), NULL);
 
@@ -198,7 +201,7 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	if (argc == 2) {
-		char *from = record_story()->directory;
+		char *from = record_events()->directory;
 
 		return execlp("mv", "mv", "-T", from, argv[1], NULL);
 	}

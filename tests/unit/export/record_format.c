@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "event/recording_format.h"
-#include "reels.h"
+#include "session.h"
 
 #define CPUS 5
 #define LONG_TEXT 70000
@@ -203,15 +203,6 @@ static void tame(struct dice *dice, struct event *e)
 		e->file.kind %= FILE_UNKNOWN + 1;
 		e->file.path = maybe_text(dice);
 		break;
-	case EVENT_FD:
-		e->fd.op %= FD_SET_CLOEXEC + 1;
-		e->fd.pid %= 50;
-		e->fd.fd %= 8;
-		e->fd.other %= 8;
-		e->fd.kind %= FILE_UNKNOWN + 1;
-		e->fd.cloexec = roll(dice, 2);
-		e->fd.path = e->fd.op == FD_OPEN ? maybe_text(dice) : NULL;
-		break;
 	case EVENT_BLOCK_QUEUE ... EVENT_BLOCK_COMPLETE:
 		e->block.op %= BLOCK_OTHER + 1;
 		break;
@@ -230,7 +221,7 @@ static void tame(struct dice *dice, struct event *e)
 static struct session *record_random(uint32_t seed, int count, uint64_t max_bytes)
 {
 	struct session *session = session_new((struct recorder_config){
-		.directory = "", .max_bytes = max_bytes, .patient = true });
+		.directory = "", .max_bytes = max_bytes, .blocking = true });
 	struct dice dice = { g_rand_new_with_seed(seed), g_ptr_array_new_with_free_func(g_free),
 			     g_strnfill(LONG_TEXT, 'x') };
 	uint64_t now_ns = NS_PER_S;
@@ -244,7 +235,7 @@ static struct session *record_random(uint32_t seed, int count, uint64_t max_byte
 		/* Half are ties, and some are further apart than a 32-bit time can tell. */
 		now_ns += roll(&dice, 500) ? roll(&dice, 2) * roll(&dice, 1000) : 5 * NS_PER_S;
 		event.time_ns = now_ns;
-		if (event.type == EVENT_BEGIN || event.type == EVENT_END)
+		if (event.type == EVENT_BEGIN || event.type == EVENT_END || event.type == EVENT_FD)
 			continue;
 		memcpy(&event.value, keep(&dice, sizeof(event.sw)), sizeof(event.sw));
 		tame(&dice, &event);
@@ -299,8 +290,8 @@ static void test_babeltrace_reads_it(const void *program)
 		if (strncmp(at, "{ sequence = ", 13) != 0)
 			continue;
 		lines++;
-		restated +=
-			!!(strtoul(strchr(at, ',') + strlen(", marks = "), NULL, 10) & MARK_SCENE);
+		restated += !!(strtoul(strchr(at, ',') + strlen(", marks = "), NULL, 10) &
+			       MARK_STATEDUMP);
 	}
 	g_assert_cmpuint(restated, >, 0);
 	g_assert_cmpuint(lines - restated, ==, session->fed->len);

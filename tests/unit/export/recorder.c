@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "reels.h"
+#include "session.h"
 #include "unit/lib/script.h"
 
 #define START_NS (100 * NS_PER_S)
@@ -19,7 +19,7 @@ struct run {
 	uint64_t counted;
 };
 
-static void snapshots(struct run *run, uint16_t cpu, struct event event)
+static void feed(struct run *run, uint16_t cpu, struct event event)
 {
 	event.time_ns = run->now_ns;
 	event.cpu = cpu;
@@ -27,7 +27,7 @@ static void snapshots(struct run *run, uint16_t cpu, struct event event)
 	recorder_feed(run->session->recorder, &event, 1);
 }
 
-#define TELL(cpu, ...) snapshots(&run, cpu, (struct event){ .flags = EVENT_UNCOUNTED, __VA_ARGS__ })
+#define UNCOUNTED(cpu, ...) feed(&run, cpu, (struct event){ .flags = EVENT_UNCOUNTED, __VA_ARGS__ })
 
 static struct run start(struct recorder_config config)
 {
@@ -38,28 +38,25 @@ static struct run start(struct recorder_config config)
 	static const char renamed[COMM_SIZE] = "sleeper";
 
 	sleeper.state = TASK_SLEEPING;
-	TELL(NONE, .type = EVENT_CAPTURE, .capture.capabilities = SCRIPT_CAPABILITIES);
-	TELL(NONE, .type = EVENT_NAME, .naming = { 0, "read", NAME_SYSCALL });
-	TELL(NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/by/handle" });
-	TELL(0, .type = EVENT_CURRENT, .thread = &reader);
-	TELL(1, .type = EVENT_CURRENT, .thread = &spinner);
-	TELL(NONE, .type = EVENT_THREAD, .thread = &sleeper);
-	TELL(NONE, .type = EVENT_BEGIN);
-	TELL(0, .type = EVENT_RENAME, .task = { SLEEPER, NONE, renamed });
-	TELL(0, .type = EVENT_FD, .fd = { ID_UNKNOWN, 3, -1, FD_OPEN, FILE_REGULAR, false, "/by" });
-	TELL(0, .type = EVENT_FD, .fd = { ID_UNKNOWN, 4, 3, FD_OPEN, FILE_REGULAR, false, "fd" });
-	TELL(0, .type = EVENT_FD, .fd = { ID_UNKNOWN, 5, 4, FD_DUP, FILE_UNKNOWN, false, NULL });
+	UNCOUNTED(NONE, .type = EVENT_CAPTURE, .capture.capabilities = SCRIPT_CAPABILITIES);
+	UNCOUNTED(NONE, .type = EVENT_NAME, .naming = { 0, "read", NAME_SYSCALL });
+	UNCOUNTED(NONE, .type = EVENT_FILE, .file = { 1, FILE_REGULAR, "/opened/before" });
+	UNCOUNTED(0, .type = EVENT_CURRENT, .thread = &reader);
+	UNCOUNTED(1, .type = EVENT_CURRENT, .thread = &spinner);
+	UNCOUNTED(NONE, .type = EVENT_THREAD, .thread = &sleeper);
+	UNCOUNTED(NONE, .type = EVENT_BEGIN);
+	UNCOUNTED(0, .type = EVENT_RENAME, .task = { SLEEPER, NONE, renamed });
+	UNCOUNTED(0, .type = EVENT_FILE, .file = { 2, FILE_REGULAR, "/opened/later" });
 	return run;
 }
 
 static void read_for(struct run *run, uint64_t ns, uint64_t step_ns)
 {
 	for (uint64_t i = 0; i < ns / step_ns; i++) {
-		snapshots(run, 0,
-			  (struct event){ .type = EVENT_SYSCALL_ENTER,
-					  .call = { 0, true, { 5 }, i % 2, 0 } });
-		snapshots(run, 0,
-			  (struct event){ .type = EVENT_SYSCALL_EXIT, .result = { 0, 1, -1 } });
+		feed(run, 0,
+		     (struct event){ .type = EVENT_SYSCALL_ENTER,
+				     .call = { 0, true, { 5 }, 1 + i % 2, 0 } });
+		feed(run, 0, (struct event){ .type = EVENT_SYSCALL_EXIT, .result = { 0, 1, -1 } });
 		run->now_ns += step_ns;
 		if (i % 64 == 0)
 			recorder_advance(run->session->recorder, run->now_ns);
@@ -69,7 +66,7 @@ static void read_for(struct run *run, uint64_t ns, uint64_t step_ns)
 
 static bool stop(struct run run, GError **error)
 {
-	TELL(NONE, .type = EVENT_END);
+	UNCOUNTED(NONE, .type = EVENT_END);
 	return session_close(run.session, error);
 }
 
@@ -103,21 +100,21 @@ static struct snapshot *replay(const char *path)
 static void assert_complete(const struct snapshot *snapshot, uint64_t known_ns)
 {
 	const struct thread_stats *reader = &record_named(snapshot, "reader")->stats;
-	uint64_t by_handle = stat_table_labelled(&reader->stat_table, "/by/handle")->io.read_bytes;
-	uint64_t by_fd = stat_table_labelled(&reader->stat_table, "/by/fd")->io.read_bytes;
+	uint64_t before = stat_table_labelled(&reader->stat_table, "/opened/before")->io.read_bytes;
+	uint64_t later = stat_table_labelled(&reader->stat_table, "/opened/later")->io.read_bytes;
 
 	g_assert_cmpuint(thread_counters_run_ns(&record_named(snapshot, "spinner")->stats.counters),
 			 ==, known_ns);
 	g_assert_cmpuint(record_named(snapshot, "sleeper")->stats.counters.sleep_ns, ==, known_ns);
-	g_assert_cmpuint(by_handle + by_fd, ==, snapshot->events / 2);
-	g_assert_cmpuint(by_handle, >, 0);
-	g_assert_cmpuint(by_fd, >, 0);
+	g_assert_cmpuint(before + later, ==, snapshot->events / 2);
+	g_assert_cmpuint(before, >, 0);
+	g_assert_cmpuint(later, >, 0);
 }
 
 static void test_bound(void)
 {
-	struct run run = start(
-		(struct recorder_config){ .directory = "", .max_bytes = 1 << 20, .patient = true });
+	struct run run = start((struct recorder_config){
+		.directory = "", .max_bytes = 1 << 20, .blocking = true });
 	struct snapshot *snapshot;
 
 	read_for(&run, NS_PER_S, 5 * NS_PER_US);
@@ -162,7 +159,7 @@ static void test_slow_disk(void)
 
 	sem_init(&reached, 0, 0);
 	sem_init(&opened, 0, 0);
-	TELL(0, .type = EVENT_OTHER, .name = 1, .payload = { &gate.decoder, "", 0 });
+	UNCOUNTED(0, .type = EVENT_OTHER, .name = 1, .payload = { &gate.decoder, "", 0 });
 	recorder_advance(run.session->recorder, run.now_ns);
 	sem_wait(&reached);
 	read_for(&run, NS_PER_S, NS_PER_US);
@@ -213,21 +210,22 @@ static void test_binaries_are_restated(void)
 		{ .name = "path", .type = FIELD_STRING, .length = 7, .as_string = "/reader" },
 		{ .name = "is_pic", .type = FIELD_UNSIGNED, .as_unsigned = 1 },
 	};
-	struct run run = start(
-		(struct recorder_config){ .directory = "", .max_bytes = 1 << 20, .patient = true });
+	struct run run = start((struct recorder_config){
+		.directory = "", .max_bytes = 1 << 20, .blocking = true });
 	struct canned canned = { G_N_ELEMENTS(fields), fields, NULL };
 	struct event app = { .type = EVENT_APP,
 			     .name = 1,
 			     .app = { READER, READER, .ip = 0x10020 } };
 	struct snapshot *snapshot;
 
-	TELL(NONE, .type = EVENT_NAME, .naming = { 1, "lttng_ust_statedump:bin_info", NAME_EVENT });
-	TELL(NONE, .type = EVENT_NAME, .naming = { 2, "reader:done", NAME_EVENT });
+	UNCOUNTED(NONE, .type = EVENT_NAME,
+		  .naming = { 1, "lttng_ust_statedump:bin_info", NAME_EVENT });
+	UNCOUNTED(NONE, .type = EVENT_NAME, .naming = { 2, "reader:done", NAME_EVENT });
 	event_give_payload(&app, &canned);
-	snapshots(&run, 0, app);
+	feed(&run, 0, app);
 	read_for(&run, NS_PER_S, 20 * NS_PER_US);
 	app.name = 2;
-	snapshots(&run, 0, app);
+	feed(&run, 0, app);
 	g_assert_true(stop(run, NULL));
 
 	snapshot = replay(run.session->directory);
@@ -259,7 +257,7 @@ static void test_trigger(void)
 	struct run run = start((struct recorder_config){ .directory = "",
 							 .trigger_ns = NS_PER_MS,
 							 .interval_ns = NS_PER_S,
-							 .patient = true });
+							 .blocking = true });
 	struct snapshot *snapshot;
 
 	/* Seconds 17 to 22, and for the two that are close, 47 to 55. */
@@ -284,7 +282,7 @@ static void test_trigger(void)
 static void test_trigger_bound(void)
 {
 	struct run run = start((struct recorder_config){
-		.directory = "", .trigger_ns = NS_PER_MS, .max_bytes = 1 << 20, .patient = true });
+		.directory = "", .trigger_ns = NS_PER_MS, .max_bytes = 1 << 20, .blocking = true });
 	struct snapshot *snapshot;
 
 	for (int i = 0; i < 60; i++)

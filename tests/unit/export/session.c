@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "reels.h"
+#include "session.h"
 
 #include <ftw.h>
 #include <inttypes.h>
@@ -144,10 +144,6 @@ static void add_members(GString *out, const struct event *e)
 	case EVENT_FILE:
 		NUMBERS(e->file.handle, e->file.kind);
 		TEXT(e->file.path);
-		break;
-	case EVENT_FD:
-		NUMBERS(e->fd.pid, e->fd.fd, e->fd.other, e->fd.op, e->fd.kind, e->fd.cloexec);
-		TEXT(e->fd.path);
 		break;
 	case EVENT_BLOCK_QUEUE ... EVENT_BLOCK_COMPLETE:
 		NUMBERS(e->block.request, e->block.sector, e->block.device, e->block.bytes,
