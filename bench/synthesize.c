@@ -32,7 +32,7 @@ struct load {
 	uint32_t cpus;
 	uint32_t threads;
 	uint32_t calls_a_turn;
-	uint32_t current[CPU_LIMIT]; /* a thread keeps to the CPU of its number modulo theirs */
+	uint32_t current[CPU_LIMIT]; /* thread N always runs on CPU N % cpus */
 	uint32_t calls[CPU_LIMIT]; /* in this turn */
 	char comms[32][COMM_SIZE];
 	uint64_t random;
@@ -113,7 +113,7 @@ static void set_up_thread(struct load *load, uint32_t thread)
 	       (struct event){ .type = running ? EVENT_CURRENT : EVENT_THREAD, .thread = &info });
 }
 
-static void set_statedump(struct load *load)
+static void set_up_all(struct load *load)
 {
 	set_up(load, EVENT_NO_CPU,
 	       (struct event){ .type = EVENT_CAPTURE,
@@ -211,9 +211,9 @@ static void run(struct load *load)
 	set_up(load, EVENT_NO_CPU, (struct event){ .type = EVENT_END });
 }
 
-static void notify(struct source_host *host, const char *topic, const char *text)
+static void notify(void *context, const char *topic, const char *text)
 {
-	(void)host;
+	(void)context;
 	(void)topic;
 	fprintf(stderr, "synthesize: %s\n", text);
 }
@@ -236,8 +236,9 @@ static bool parse(int argc, char **argv, struct load *load)
 
 int main(int argc, char **argv)
 {
-	struct recorder_config config = { .max_bytes = UINT64_MAX, .blocking = true };
-	struct source_host host = { .notify = notify };
+	struct recorder_config config = { .max_bytes = UINT64_MAX,
+					  .blocking = true,
+					  .notify = notify };
 	struct load *load = &(struct load){ 0 };
 	g_autoptr(GError) error = NULL;
 	uint64_t events;
@@ -249,14 +250,14 @@ int main(int argc, char **argv)
 	events = load->left;
 	config.directory = strcmp(argv[1], "-") == 0 ? NULL : argv[1];
 	load->now_ns = 1000 * NS_PER_S;
-	load->recorder = recorder_open(&config, &host, &error);
+	load->recorder = recorder_new(&config, &error);
 	if (load->recorder) {
-		set_statedump(load);
+		set_up_all(load);
 		run(load);
 		recorder_close(load->recorder, &error);
 	}
 	if (error)
-		notify(&host, NULL, error->message);
+		notify(NULL, NULL, error->message);
 	else if (!config.directory)
 		printf("%.1f ns an event\n", (double)load->spent_ns / (double)events);
 	return error != NULL;

@@ -399,13 +399,13 @@ void statedump_apply(void *context, const struct event *events, uint32_t count)
 
 /* ---- Emitting the state ---- */
 
-struct emitter {
+struct statedump_emitter {
 	uint64_t time_ns;
 	event_sink *sink;
 	void *context;
 };
 
-static void emit(const struct emitter *emitter, uint16_t cpu, struct event event)
+static void emit(const struct statedump_emitter *emitter, uint16_t cpu, struct event event)
 {
 	event.time_ns = emitter->time_ns;
 	event.flags = EVENT_UNCOUNTED;
@@ -434,7 +434,8 @@ static struct task_info info_of(const struct statedump_task *task)
 	return info;
 }
 
-static void emit_cpu(const struct emitter *emitter, const struct statedump *dump, uint16_t number)
+static void emit_cpu(const struct statedump_emitter *emitter, const struct statedump *dump,
+		     uint16_t number)
 {
 	const struct statedump_cpu *cpu = &dump->cpus[number];
 	const struct statedump_task *current = statedump_current(dump, number);
@@ -452,7 +453,7 @@ static void emit_cpu(const struct emitter *emitter, const struct statedump *dump
 		EMIT(number, .type = EVENT_CURRENT, .thread = &info);
 }
 
-static void emit_listing(const struct emitter *emitter, const struct statedump *dump)
+static void emit_listing(const struct statedump_emitter *emitter, const struct statedump *dump)
 {
 	EMIT(EVENT_NO_CPU, .type = EVENT_LISTING, .value = 0);
 	intmap_for_each(entry, &dump->tasks.tasks) {
@@ -467,7 +468,7 @@ static void emit_listing(const struct emitter *emitter, const struct statedump *
 
 void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *sink, void *context)
 {
-	struct emitter *emitter = &(struct emitter){ time_ns, sink, context };
+	struct statedump_emitter *emitter = &(struct statedump_emitter){ time_ns, sink, context };
 
 	if (dump->capture.type == EVENT_CAPTURE)
 		emit(emitter, EVENT_NO_CPU, dump->capture);
@@ -490,7 +491,8 @@ void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *
 void statedump_emit_per_cpu(const struct statedump *dump, enum event_type type, uint64_t time_ns,
 			    event_sink *sink, void *context)
 {
-	const struct emitter *emitter = &(struct emitter){ time_ns, sink, context };
+	const struct statedump_emitter *emitter =
+		&(struct statedump_emitter){ time_ns, sink, context };
 
 	for (uint32_t cpu = 0; cpu < dump->cpu_count; cpu++)
 		if (dump->cpus[cpu].online && !dump->cpus[cpu].losing)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "event/recording_format.h"
+#include "event/event_layout.h"
 #include "session.h"
 
 #define CPUS 5
@@ -62,40 +62,6 @@ static uint16_t some_syscall(struct dice *dice)
 	return roll(dice, 8) ? roll(dice, 12) : SYSCALL_UNKNOWN;
 }
 
-static void tame_call(struct dice *dice, struct call *call)
-{
-	call->id = some_syscall(dice);
-	call->has_args = roll(dice, 2);
-	if (roll(dice, 2))
-		call->in_file = call->out_file = 0;
-}
-
-static const struct task_info *some_thread(struct dice *dice)
-{
-	struct task_info *info = keep(dice, sizeof(*info));
-
-	info->tid %= 50;
-	memcpy(info->comm, comms[roll(dice, G_N_ELEMENTS(comms))], COMM_SIZE);
-	info->state %= TASK_DEAD + 1;
-	info->file_kind %= FILE_UNKNOWN + 1;
-	info->cpu = some_cpu(dice);
-	info->affinity = maybe_text(dice);
-	tame_call(dice, &info->call);
-	return info;
-}
-
-static const struct counter_sample *some_counter(struct dice *dice)
-{
-	struct counter_sample *sample = keep(dice, sizeof(*sample));
-
-	sample->id %= 20;
-	sample->gone = roll(dice, 2);
-	sample->comm = maybe_text(dice);
-	sample->provider = some_text(dice);
-	sample->name = some_text(dice);
-	return sample;
-}
-
 static void add_fields(struct dice *dice, GArray *fields, bool named, int depth)
 {
 	static const char *const names[] = { "a", "a", "struct", "x y", "_x", "a_count", "9" };
@@ -136,20 +102,51 @@ static void add_payload(struct dice *dice, struct event *event)
 	event_give_payload(event, canned);
 }
 
-/* Its members are random bytes: this brings those with a range into it. */
-static void tame(struct dice *dice, struct event *e)
+/* Gives each member of a body any value that the schema allows. */
+static void fill(struct dice *dice, struct event_body body, char *data)
+{
+	for (const struct event_field *member = body.members; member->name; member++) {
+		void *at = data + member->offset;
+
+		memcpy(at, keep(dice, member->size), member->size);
+		if (member->kind == EVENT_FIELD_CALL) {
+			fill(dice, event_body(BODY_call), at);
+		} else if (member->kind == EVENT_FIELD_CPU) {
+			*(uint16_t *)at = some_cpu(dice);
+		} else if (member->kind == EVENT_FIELD_SYSCALL) {
+			*(uint16_t *)at = some_syscall(dice);
+		} else if (member->kind == EVENT_FIELD_CHARS) {
+			memcpy(at, comms[roll(dice, G_N_ELEMENTS(comms))], COMM_SIZE);
+		} else if (member->kind == EVENT_FIELD_COMM) {
+			*(const char **)at = some_comm(dice);
+		} else if (member->kind == EVENT_FIELD_TEXT) {
+			*(const char **)at = member->required ? some_text(dice) : maybe_text(dice);
+		} else if (member->kind == EVENT_FIELD_STACK) {
+			*(void **)at = keep(dice, 40 * sizeof(uint64_t));
+			*(uint32_t *)((void **)at + 1) = roll(dice, 40);
+		} else if (member->number && member->size == 1) {
+			*(uint8_t *)at = roll(dice, member->number);
+		} else if (member->number) {
+			g_assert_cmpuint(member->size, ==, sizeof(uint32_t));
+			*(uint32_t *)at = roll(dice, member->number);
+		}
+	}
+}
+
+/* Applies the rules that hold between members, and makes ids few enough to recur. */
+static void constrain(struct dice *dice, struct event *e)
 {
 	switch (e->type) {
 	case EVENT_CAPTURE:
-		e->capture.namespaced = roll(dice, 2);
 		e->capture.wall_offset_ns &= INT32_MAX;
 		break;
 	case EVENT_NAME:
-		e->naming.space %= NAME_HOST + 1;
 		e->naming.id %= PERF_COUNTER_LIMIT;
-		e->naming.text = some_text(dice);
 		break;
-	case EVENT_LOSS_BEGIN ... EVENT_CPU:
+	case EVENT_LOSS_BEGIN:
+	case EVENT_LOSS_END:
+	case EVENT_DROPPED:
+	case EVENT_CPU:
 	case EVENT_LISTING:
 		e->cpu = roll(dice, CPUS) * 3;
 		e->value %= 2;
@@ -157,65 +154,40 @@ static void tame(struct dice *dice, struct event *e)
 	case EVENT_CURRENT:
 	case EVENT_THREAD:
 	case EVENT_FORK:
-		e->thread = some_thread(dice);
-		break;
-	case EVENT_EXEC:
-		e->exec.comm = some_comm(dice);
-		break;
-	case EVENT_EXIT:
-	case EVENT_RENAME:
-	case EVENT_WAKE ... EVENT_THROTTLE:
-	case EVENT_TRACEPOINT:
-		e->task.cpu = some_cpu(dice);
-		e->task.comm = some_comm(dice);
-		break;
-	case EVENT_CGROUP:
-		e->cgroup.whole_process = roll(dice, 2);
-		break;
-	case EVENT_SWITCH:
-		e->sw.prev_state %= TASK_DEAD + 1;
-		e->sw.file_kind %= FILE_UNKNOWN + 1;
-		e->sw.syscall = some_syscall(dice);
-		e->sw.prev_comm = some_comm(dice);
-		e->sw.next_comm = some_comm(dice);
-		break;
-	case EVENT_STACK:
-		e->stack.depth %= 40;
-		e->stack.addresses = keep(dice, 40 * sizeof(uint64_t));
-		break;
-	case EVENT_PERF:
-		e->perf.id %= PERF_COUNTER_LIMIT;
+		((struct task_info *)e->thread)->tid %= 50;
 		break;
 	case EVENT_SYSCALL_ENTER:
-		tame_call(dice, &e->call);
+		if (!e->call.has_args)
+			memset(e->call.args, 0, sizeof(e->call.args));
+		if (roll(dice, 2))
+			e->call.in_file = e->call.out_file = 0;
 		break;
 	case EVENT_SYSCALL_EXIT:
-		e->result.id = some_syscall(dice);
 		e->result.message_bytes = roll(dice, 2) ? -1 : e->result.message_bytes;
 		break;
 	case EVENT_IRQ_ENTER:
 	case EVENT_IRQ_EXIT:
-		e->irq.kind %= IRQ_KIND_COUNT;
-		e->irq.unhandled = e->type == EVENT_IRQ_EXIT && !e->irq.kind && roll(dice, 2);
+		e->irq.unhandled &= e->type == EVENT_IRQ_EXIT && e->irq.kind == IRQ_HARD;
 		break;
 	case EVENT_FILE:
 		e->file.handle = 1 + roll(dice, 30);
-		e->file.kind %= FILE_UNKNOWN + 1;
-		e->file.path = maybe_text(dice);
-		break;
-	case EVENT_BLOCK_QUEUE ... EVENT_BLOCK_COMPLETE:
-		e->block.op %= BLOCK_OTHER + 1;
-		break;
-	case EVENT_APP:
-		e->app.foreign = roll(dice, 2);
-		e->app.comm = some_comm(dice);
 		break;
 	case EVENT_COUNTER:
-		e->counter = some_counter(dice);
+		((struct counter_sample *)e->counter)->id %= 20;
 		break;
 	default:
 		break;
 	}
+}
+
+static void randomize_body(struct dice *dice, struct event *event)
+{
+	struct event_body body = event_body_of(event->type);
+
+	if (body.indirect)
+		event->indirect = keep(dice, body.size);
+	fill(dice, body, (char *)event_body_data(body, event));
+	constrain(dice, event);
 }
 
 static struct session *record_random(uint32_t seed, int count, uint64_t max_bytes)
@@ -237,8 +209,7 @@ static struct session *record_random(uint32_t seed, int count, uint64_t max_byte
 		event.time_ns = now_ns;
 		if (event.type == EVENT_BEGIN || event.type == EVENT_END || event.type == EVENT_FD)
 			continue;
-		memcpy(&event.value, keep(&dice, sizeof(event.sw)), sizeof(event.sw));
-		tame(&dice, &event);
+		randomize_body(&dice, &event);
 		if (!roll(&dice, 10) || event.type == EVENT_APP)
 			event.name = 1 + roll(&dice, 7);
 		if (event.name && roll(&dice, 8))

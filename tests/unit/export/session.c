@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "event/event_schema.h"
+
 static uint32_t decode_canned(const struct payload_decoder *decoder, const void *data,
 			      uint32_t size, struct field *fields)
 {
@@ -47,23 +49,6 @@ static void add_text(GString *out, const char *text, int limit)
 }
 
 #define TEXT(text) add_text(out, text, INT32_MAX)
-#define COMM(text) add_text(out, text, COMM_SIZE)
-
-static void add_call(GString *out, const struct call *call)
-{
-	NUMBERS(call->id, call->has_args, call->in_file, call->out_file);
-	if (call->has_args)
-		NUMBERS(call->args[0], call->args[1], call->args[2]);
-}
-
-static void add_thread(GString *out, const struct task_info *t)
-{
-	COMM(t->comm);
-	NUMBERS(t->tid, t->pid, t->ppid, t->local_tid, t->local_pid, t->local_ppid, t->flags,
-		t->state, t->policy, t->file_kind, t->prio, t->cpu, t->start_ns, t->cgroup);
-	TEXT(t->affinity);
-	add_call(out, &t->call);
-}
 
 static void add_payload(GString *out, const struct event *event)
 {
@@ -83,105 +68,43 @@ static void add_payload(GString *out, const struct event *event)
 	}
 }
 
-static void add_members(GString *out, const struct event *e)
+static void add_members(GString *out, struct event_body body, const char *data)
 {
-	switch (e->type) {
-	case EVENT_CAPTURE:
-		NUMBERS(e->capture.capabilities, e->capture.shed, e->capture.namespaced,
-			e->capture.wall_offset_ns);
-		break;
-	case EVENT_NAME:
-		NUMBERS(e->naming.space, e->naming.id);
-		TEXT(e->naming.text);
-		break;
-	case EVENT_LOSS_END ... EVENT_OVERHEAD:
-	case EVENT_LISTING:
-		NUMBERS(e->value);
-		break;
-	case EVENT_CURRENT:
-	case EVENT_THREAD:
-	case EVENT_FORK:
-		add_thread(out, e->thread);
-		break;
-	case EVENT_EXEC:
-		NUMBERS(e->exec.tid, e->exec.old_tid);
-		COMM(e->exec.comm);
-		break;
-	case EVENT_EXIT:
-	case EVENT_RENAME:
-	case EVENT_WAKE ... EVENT_THROTTLE:
-	case EVENT_TRACEPOINT:
-		NUMBERS(e->task.tid, e->task.cpu);
-		COMM(e->task.comm);
-		break;
-	case EVENT_CGROUP:
-		NUMBERS(e->cgroup.tid, e->cgroup.whole_process, e->cgroup.id);
-		break;
-	case EVENT_SWITCH:
-		NUMBERS(e->sw.prev_tid, e->sw.next_tid, e->sw.next_pid, e->sw.next_prio,
-			e->sw.next_policy, e->sw.prev_state, e->sw.flags, e->sw.file_kind,
-			e->sw.syscall, e->sw.args[0], e->sw.args[1]);
-		COMM(e->sw.prev_comm);
-		COMM(e->sw.next_comm);
-		break;
-	case EVENT_STACK:
-		NUMBERS(e->stack.tid);
-		add_numbers(out, (const int64_t *)e->stack.addresses, e->stack.depth);
-		break;
-	case EVENT_PERF:
-		NUMBERS(e->perf.id, e->perf.tid, e->perf.count);
-		break;
-	case EVENT_SYSCALL_ENTER:
-		add_call(out, &e->call);
-		break;
-	case EVENT_SYSCALL_EXIT:
-		NUMBERS(e->result.id, e->result.value, e->result.message_bytes);
-		break;
-	case EVENT_IRQ_ENTER:
-	case EVENT_IRQ_EXIT:
-		NUMBERS(e->irq.number, e->irq.kind, e->irq.unhandled);
-		break;
-	case EVENT_FILE:
-		NUMBERS(e->file.handle, e->file.kind);
-		TEXT(e->file.path);
-		break;
-	case EVENT_BLOCK_QUEUE ... EVENT_BLOCK_COMPLETE:
-		NUMBERS(e->block.request, e->block.sector, e->block.device, e->block.bytes,
-			e->block.op, e->block.flags);
-		break;
-	case EVENT_APP:
-		NUMBERS(e->app.local_tid, e->app.local_pid, e->app.foreign, e->app.pid_ns,
-			e->app.ip);
-		COMM(e->app.comm);
-		break;
-	case EVENT_COUNTER:
-		NUMBERS(e->counter->id, e->counter->local_pid, e->counter->gone, e->counter->value,
-			e->counter->initial, e->counter->created_ns);
-		TEXT(e->counter->comm);
-		TEXT(e->counter->provider);
-		TEXT(e->counter->name);
-		break;
-	default:
-		break;
+	for (const struct event_field *member = body.members; member->name; member++) {
+		const char *at = data + member->offset;
+
+		g_string_append_printf(out, " %s=", member->name);
+		if (member->kind == EVENT_FIELD_CALL)
+			add_members(out, event_body(BODY_call), at);
+		else if (member->kind == EVENT_FIELD_CHARS)
+			add_text(out, at, COMM_SIZE);
+		else if (member->kind == EVENT_FIELD_COMM)
+			add_text(out, *(const char *const *)at, COMM_SIZE);
+		else if (member->kind == EVENT_FIELD_TEXT)
+			TEXT(*(const char *const *)at);
+		else if (member->kind == EVENT_FIELD_STACK)
+			add_numbers(out, *(const int64_t *const *)at,
+				    *(const uint32_t *)(at + sizeof(void *)));
+		else
+			for (int i = 0; i < member->size; i++)
+				g_string_append_printf(out, "%02x", (uint8_t)at[i]);
 	}
 }
 
 char *event_text(const struct event *event)
 {
+	struct event_body body = event_body_of(event->type);
 	GString *out = g_string_new(NULL);
 
 	NUMBERS(event->time_ns, event->type, event->flags, event->cpu, event->name);
-	add_members(out, event);
+	add_members(out, body, event_body_data(body, event));
 	if (event->name && event->payload.decoder)
 		add_payload(out, event);
 	return g_string_free(out, FALSE);
 }
 
-static void note(struct source_host *host, const char *topic, const char *text)
+static void note(void *notices, const char *topic G_GNUC_UNUSED, const char *text)
 {
-	GString *notices = ((struct session *)host)->notices;
-
-	(void)topic;
 	if (notices)
 		g_string_append_printf(notices, "%s\n", text);
 }
@@ -191,13 +114,14 @@ struct session *session_new(struct recorder_config config)
 	struct session *session = g_new0(struct session, 1);
 	g_autoptr(GError) error = NULL;
 
-	session->host.notify = note;
 	session->directory = g_dir_make_tmp("tracetop-test-XXXXXX", &error);
 	g_assert_no_error(error);
 	session->fed = g_ptr_array_new_with_free_func(g_free);
 	session->notices = g_string_new(NULL);
 	config.directory = config.directory ? session->directory : NULL;
-	session->recorder = recorder_open(&config, &session->host, &error);
+	config.notify = note;
+	config.context = session->notices;
+	session->recorder = recorder_new(&config, &error);
 	g_assert_no_error(error);
 	return session;
 }
@@ -251,11 +175,22 @@ uint64_t session_bytes(const struct session *session)
 	return bytes_under(session->directory);
 }
 
+struct listener {
+	struct source_host host;
+	GString *notices;
+};
+
+static void note_replay(struct source_host *host, const char *topic, const char *text)
+{
+	note(((struct listener *)host)->notices, topic, text);
+}
+
 bool play(const char *path, event_sink *sink, void *context, GString *notices, GError **error)
 {
 	struct source_config config = { .input = path };
-	struct session listener = { .host = { &config, merge_new(), 0, note, NULL },
-				    .notices = notices };
+	struct listener listener = {
+		{ .config = &config, .merge = merge_new(), .notify = note_replay }, notices
+	};
 	struct source *source = replay_source_open(&listener.host, error);
 
 	if (source) {

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * For tests of recordings: events as text that leaves nothing out, and ways to make and play them.
- */
+/* For tests of recordings: events as text, and ways to record and replay them. */
 #pragma once
 
 #include "export/record/recorder.h"
@@ -14,12 +12,11 @@ struct canned {
 };
 
 void event_give_payload(struct event *event, struct canned *canned);
-/* Written apart from the table of layouts, so that it notices what that forgets. */
+/* It goes by the members of the event's body, so it shows one that a layout leaves out. */
 char *event_text(const struct event *event);
 
 /* A recorder in a temporary directory, the text of all that it was fed, and its notices. */
 struct session {
-	struct source_host host;
 	char *directory;
 	struct recorder *recorder;
 	GPtrArray *fed;
