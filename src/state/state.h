@@ -1,24 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The state machine: events in, snapshots out. It has no clock and does no I/O, so the same events
- * always give the same figures. It belongs to one thread.
+ * always give the same figures. The pipeline owns it, and calls it on the capture thread.
+ *
+ * Inside, each event goes to the model (model/) and then to the trackers that declare its type
+ * (sched/, io/, apps/; see model/tracker.h). snapshot/ collects their figures in the types of
+ * public/, which are all that findings and views see.
  */
 #pragma once
 
 #include "event/event.h"
-#include "state/snapshot/snapshot.h"
-
-/* Lists end in NULL and may be NULL. They and the strings must outlive the state. */
-struct state_config {
-	const char *source;
-	const int32_t *pids; /* local ids */
-	uint32_t pid_count;
-	char **comms; /* globs */
-	char **cgroups; /* paths */
-	bool select_command; /* a selection is to come from state_select_pid() */
-	char **spans; /* "BEGIN,END" */
-	bool keep_totals;
-};
+#include "state/public/snapshot.h"
+#include "state/public/state_config.h"
 
 struct state;
 
@@ -31,7 +24,7 @@ void state_feed(void *state, const struct event *events, uint32_t count);
 /* Selects the process with this local id, before or after it has been seen, and its descendants. */
 void state_select_pid(struct state *state, int32_t pid);
 
-/* Whether a process that only its own events tell of is selected; NO_ID and "" are nobody. */
+/* Whether a process that only its own events report is selected. NO_ID and "" match nothing. */
 bool state_selects(const struct state *state, int32_t local_pid, const char *comm);
 
 /*
@@ -40,10 +33,11 @@ bool state_selects(const struct state *state, int32_t local_pid, const char *com
  */
 struct snapshot *state_end_interval(struct state *state, uint64_t end_ns);
 
-/* Everything from the start to the last cut. Needs `keep_totals`. */
+/* Everything from the start to the end of the last interval. Needs `keep_totals`. */
 struct snapshot *state_totals(struct state *state);
 
-/* For whoever describes events as they are fed. What these return lasts until the next event. */
+/* These are for --dump, which describes events as they are fed. Results last until the next event.
+ */
 const struct thread_identity *state_thread(struct state *state, int32_t tid);
 const struct thread_identity *state_current(struct state *state, uint16_t cpu);
 const char *state_name(const struct state *state, enum name_space space, uint64_t id);
@@ -60,6 +54,6 @@ bool state_open_call(const struct state *state, uint16_t cpu, struct open_call *
 
 /*
  * The longest stall of a selected thread that has ended since the last call, or that was going on
- * at a cut since then. Returns its duration, or 0.
+ * at the end of an interval since then. Returns its duration, or 0.
  */
 uint64_t state_take_worst_stall(struct state *state, uint64_t *start_ns);

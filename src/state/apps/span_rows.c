@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The spans table: a row for each process and --span, and for each function that it has traced. */
-#include "state/apps/internal.h"
+#include "state/apps/span_rows.h"
+
+#include "state/apps/app_owners.h"
 
 #define FOLDED_INDEX UINT32_MAX
 
-struct span_figures {
+struct span_stats {
 	struct hist time;
 	struct span_parts parts;
 	uint32_t slowest_count;
@@ -12,27 +13,27 @@ struct span_figures {
 };
 
 /* What a row times. */
-struct subject {
+struct span_subject {
 	uint32_t index;
 	uint32_t execs; /* of its process, for an address that is in no known binary */
-	struct site function;
+	struct code_site function;
 };
 
 struct span_row {
-	struct subject subject;
+	struct span_subject subject;
 	struct app_process *process;
 	struct cds_list_head link;
-	struct span_figures figures[PERIOD_COUNT];
+	struct span_stats stats[PERIOD_COUNT];
 };
 
-static uint64_t key_of(const struct subject *subject)
+static uint64_t key_of(const struct span_subject *subject)
 {
 	return site_hash(subject->function) +
 	       ((uint64_t)subject->execs << 32 | subject->index) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 static struct span_row *find_row(struct apps *apps, struct app_process *process,
-				 const struct subject *subject)
+				 const struct span_subject *subject)
 {
 	struct span_row *row = intmap_get(&process->spans, key_of(subject));
 
@@ -43,12 +44,12 @@ static struct span_row *find_row(struct apps *apps, struct app_process *process,
 	/* A bare address means nothing outside its own process. */
 	if (owners_is_overflow(apps, process) && subject->index == apps->span_count &&
 	    (process->spans.count >= OVERFLOW_ROWS || !subject->function.binary))
-		return find_row(apps, process, &(struct subject){ .index = FOLDED_INDEX });
+		return find_row(apps, process, &(struct span_subject){ .index = FOLDED_INDEX });
 	row = g_new0(struct span_row, 1);
-	row->subject = (struct subject){ .index = subject->index, .execs = subject->execs };
+	row->subject = (struct span_subject){ .index = subject->index, .execs = subject->execs };
 	site_set(&row->subject.function, subject->function);
 	row->process = process;
-	cds_list_add_tail(&row->link, &apps->resting_spans);
+	cds_list_add_tail(&row->link, &apps->idle_spans);
 	intmap_put(&process->spans, key_of(subject), row);
 	apps->span_rows++;
 	return row;
@@ -58,8 +59,8 @@ static void row_free(struct apps *apps, struct span_row *row)
 {
 	cds_list_del(&row->link);
 	for (int period = 0; period < PERIOD_COUNT; period++)
-		hist_clear(&row->figures[period].time);
-	site_set(&row->subject.function, (struct site){ 0 });
+		hist_clear(&row->stats[period].time);
+	site_set(&row->subject.function, (struct code_site){ 0 });
 	apps->span_rows--;
 	g_free(row);
 }
@@ -73,21 +74,21 @@ static void add_parts(struct span_parts *into, const struct span_parts *from)
 	into->unknown_ns += from->unknown_ns;
 }
 
-static void keep_if_slow(struct span_figures *figures, const struct span_instance *span)
+static void keep_if_slow(struct span_stats *stats, const struct span_instance *span)
 {
-	uint32_t place = figures->slowest_count;
+	uint32_t place = stats->slowest_count;
 
-	while (place && figures->slowest[place - 1].duration_ns < span->duration_ns)
+	while (place && stats->slowest[place - 1].duration_ns < span->duration_ns)
 		place--;
 	if (place == SPAN_SLOWEST)
 		return;
-	figures->slowest_count += figures->slowest_count < SPAN_SLOWEST;
-	for (uint32_t i = figures->slowest_count - 1; i > place; i--)
-		figures->slowest[i] = figures->slowest[i - 1];
-	figures->slowest[place] = *span;
+	stats->slowest_count += stats->slowest_count < SPAN_SLOWEST;
+	for (uint32_t i = stats->slowest_count - 1; i > place; i--)
+		stats->slowest[i] = stats->slowest[i - 1];
+	stats->slowest[place] = *span;
 }
 
-static void merge_figures(struct span_figures *into, const struct span_figures *from)
+static void merge_stats(struct span_stats *into, const struct span_stats *from)
 {
 	hist_merge(&into->time, &from->time);
 	add_parts(&into->parts, &from->parts);
@@ -98,15 +99,15 @@ static void merge_figures(struct span_figures *into, const struct span_figures *
 static void merge_row(struct apps *apps, struct span_row *into, const struct span_row *from)
 {
 	for (int period = 0; period < PERIOD_COUNT; period++)
-		merge_figures(&into->figures[period], &from->figures[period]);
-	if (from->figures[PERIOD_INTERVAL].time.count)
+		merge_stats(&into->stats[period], &from->stats[period]);
+	if (from->stats[PERIOD_INTERVAL].time.count)
 		cds_list_move(&into->link, &apps->active_spans);
 }
 
 void span_rows_add(struct apps *apps, struct app_process *process, uint32_t index, uint64_t address,
 		   const struct span_instance *span)
 {
-	struct subject subject = { .index = index };
+	struct span_subject subject = { .index = index };
 
 	if (index == apps->span_count) {
 		subject.function = mappings_find(process->mappings, address);
@@ -114,13 +115,13 @@ void span_rows_add(struct apps *apps, struct app_process *process, uint32_t inde
 	}
 
 	struct span_row *row = find_row(apps, process, &subject);
-	struct span_figures *figures = &row->figures[PERIOD_INTERVAL];
+	struct span_stats *stats = &row->stats[PERIOD_INTERVAL];
 
-	if (G_UNLIKELY(!figures->time.count))
+	if (G_UNLIKELY(!stats->time.count))
 		cds_list_move(&row->link, &apps->active_spans);
-	hist_add(&figures->time, span->duration_ns);
-	add_parts(&figures->parts, &span->parts);
-	keep_if_slow(figures, span);
+	hist_add(&stats->time, span->duration_ns);
+	add_parts(&stats->parts, &span->parts);
+	keep_if_slow(stats, span);
 }
 
 void span_rows_move(struct apps *apps, struct app_process *into, struct app_process *from)
@@ -147,7 +148,7 @@ void span_rows_locate(struct apps *apps)
 	for (uint32_t i = 0; i < unplaced->len; i++) {
 		row = unplaced->pdata[i];
 
-		struct subject placed = {
+		struct span_subject placed = {
 			.index = apps->span_count,
 			.function =
 				mappings_find(row->process->mappings, row->subject.function.offset),
@@ -161,56 +162,53 @@ void span_rows_locate(struct apps *apps)
 	}
 }
 
-static void fill_record(struct state *state, const struct span_row *row,
-			const struct span_figures *figures, struct span_record *record)
+static void fill_record(struct apps *apps, const struct span_row *row,
+			const struct span_stats *stats, struct span_record *record)
 {
-	struct apps *apps = state->apps;
-
-	record->owner = owner_of(state, row->process);
+	record->owner = owner_of(apps, row->process);
 	if (row->subject.index == FOLDED_INDEX)
-		record->name = label_ref(apps->folded_kind->name);
+		record->name = label_ref(apps->folded_name->text);
 	else if (row->subject.index < apps->span_count)
 		record->name = label_ref(apps->span_names[row->subject.index]);
 	record->function = site_place(row->subject.function);
-	hist_pack(&record->time, &figures->time, g_new(uint64_t, figures->time.used));
-	record->parts = figures->parts;
-	record->slowest_count = figures->slowest_count;
-	memcpy(record->slowest, figures->slowest, sizeof(record->slowest));
+	hist_pack(&record->time, &stats->time, g_new(uint64_t, stats->time.used));
+	record->parts = stats->parts;
+	record->slowest_count = stats->slowest_count;
+	memcpy(record->slowest, stats->slowest, sizeof(record->slowest));
 }
 
-void span_rows_report(struct state *state, enum period period, struct app_report *report)
+void span_rows_report(struct apps *apps, enum app_period period, struct app_report *report)
 {
-	struct apps *apps = state->apps;
 	struct cds_list_head *rows =
-		period == PERIOD_TOTAL ? &apps->resting_spans : &apps->active_spans;
+		period == PERIOD_TOTAL ? &apps->idle_spans : &apps->active_spans;
 	struct span_row *row;
 	uint32_t count = 0;
 
 	cds_list_for_each_entry(row, rows, link)
-		count += !!row->figures[period].time.count;
+		count += !!row->stats[period].time.count;
 	report->spans = g_new0(struct span_record, count);
 	cds_list_for_each_entry(row, rows, link) {
-		const struct span_figures *figures = &row->figures[period];
+		const struct span_stats *stats = &row->stats[period];
 
-		if (!figures->time.count)
+		if (!stats->time.count)
 			continue;
-		fill_record(state, row, figures, &report->spans[report->span_count++]);
-		report->bytes += sizeof(struct span_record) + figures->time.used * sizeof(uint64_t);
+		fill_record(apps, row, stats, &report->spans[report->span_count++]);
+		report->bytes += sizeof(struct span_record) + stats->time.used * sizeof(uint64_t);
 	}
 }
 
-void span_rows_turn(struct apps *apps, bool counts)
+void span_rows_next_interval(struct apps *apps, bool keep)
 {
 	struct span_row *row, *next;
 
 	cds_list_for_each_entry_safe(row, next, &apps->active_spans, link) {
-		struct span_figures *figures = &row->figures[PERIOD_INTERVAL];
+		struct span_stats *stats = &row->stats[PERIOD_INTERVAL];
 
-		if (counts)
-			merge_figures(&row->figures[PERIOD_TOTAL], figures);
-		hist_reset(&figures->time);
-		figures->parts = (struct span_parts){ 0 };
-		figures->slowest_count = 0;
-		cds_list_move(&row->link, &apps->resting_spans);
+		if (keep)
+			merge_stats(&row->stats[PERIOD_TOTAL], stats);
+		hist_reset(&stats->time);
+		stats->parts = (struct span_parts){ 0 };
+		stats->slowest_count = 0;
+		cds_list_move(&row->link, &apps->idle_spans);
 	}
 }

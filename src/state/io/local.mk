@@ -1,6 +1,7 @@
 libtracetop_a_SOURCES += \
-	src/state/io/disk.h \
-	src/state/io/disks.c src/state/io/disks.h \
-	src/state/io/files.c src/state/io/files.h \
-	src/state/io/requests.c \
-	src/state/io/syscalls.c
+	src/state/io/block_requests.c src/state/io/block_requests.h \
+	src/state/io/disk_stats.c src/state/io/disk_stats.h \
+	src/state/io/disk_tracker.c src/state/io/disk_tracker.h \
+	src/state/io/file_io.c src/state/io/file_io.h \
+	src/state/io/sleep_reason.c src/state/io/sleep_reason.h \
+	src/state/io/syscall_tracker.c src/state/io/syscall_tracker.h

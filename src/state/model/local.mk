@@ -1,5 +1,10 @@
 libtracetop_a_SOURCES += \
-	src/state/model/selection.c \
-	src/state/model/stat_table.h \
-	src/state/model/thread_stats.c src/state/model/thread_stats.h \
-	src/state/model/threads.c
+	src/state/model/cpu_state.c src/state/model/cpu_state.h \
+	src/state/model/cpu_timeline.c src/state/model/cpu_timeline.h \
+	src/state/model/model.c src/state/model/model.h \
+	src/state/model/model_events.c src/state/model/model_events.h \
+	src/state/model/name_table.c src/state/model/name_table.h \
+	src/state/model/open_syscall.c src/state/model/open_syscall.h \
+	src/state/model/selection.c src/state/model/selection.h \
+	src/state/model/traced_thread.c src/state/model/traced_thread.h \
+	src/state/model/tracker.h

@@ -1,68 +1,52 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Shares each wait out among whatever held the CPU. A CPU keeps a bounded timeline of its holders,
- * and a wait walks back through it when it ends.
+ * Shares each wait for a CPU out among whatever held that CPU, by walking back through its
+ * timeline. The shares go to the waiting thread's statistics, and to a stall if the wait is long.
+ * It works on the model's threads and CPUs, on the capture thread.
  */
 #pragma once
 
-#include "state/machine.h"
+#include "state/sched/sched_data.h"
 
-#define SHARE_LIMIT 32
+void blame_init_cpu(struct cpu *cpu);
 
-/* Culprits being added up. What does not fit goes to `others_ns`. */
-struct shares {
-	uint32_t count;
-	uint64_t others_ns;
-	struct share items[SHARE_LIMIT];
-};
-
-void shares_add(struct shares *shares, const struct actor *by, uint64_t ns);
-
-void timeline_init(struct timeline *timeline);
-void timeline_clear(struct timeline *timeline);
-/* The present holder's slice ends here. */
-void timeline_end_slice(struct cpu *cpu, uint64_t end_ns);
-void timeline_prefetch(const struct cpu *cpu);
-void timeline_add_irq(struct cpu *cpu, const struct irq *irq, uint64_t end_ns);
-
-static inline uint64_t timeline_progress(const struct timeline *timeline)
+/* Grows by the share of its ring that each new slice takes. */
+static inline uint64_t blame_progress(const struct cpu_timeline *timeline)
 {
-	return timeline->slice_count + 2 * timeline->irq_count;
+	return timeline->slice_count + TIMELINE_SLICES / TIMELINE_IRQS * timeline->irq_count;
 }
 
-void timeline_rescue(struct state *state, struct cpu *cpu);
+void blame_flush(struct model *model, struct cpu *cpu);
 
-/* Settles the waits whose start is about to be overwritten. Charge the CPU first. */
-static inline void timeline_make_room(struct state *state, struct cpu *cpu)
+/* Settles the waits whose start the timeline is about to overwrite. Charge the CPU first. */
+static inline void blame_make_room(struct model *model, struct cpu *cpu)
 {
-	if (G_UNLIKELY(timeline_progress(&cpu->timeline) >= cpu->timeline.next_rescue))
-		timeline_rescue(state, cpu);
+	if (G_UNLIKELY(blame_progress(&cpu->timeline) >= sched_cpu(cpu)->next_flush))
+		blame_flush(model, cpu);
 }
 
-/* Who held the CPU at that time; ACTOR_OTHERS if the timeline no longer reaches it. */
-struct actor timeline_holder_at(const struct cpu *cpu, uint64_t time_ns);
-
-/* Sets the marks of a wait that is queued in an interrupt, or from an earlier time. */
-void blame_mark_past(struct state *state, struct thread *thread, struct cpu *cpu);
+/* Sets the marks of a wait that is queued in an interrupt, or as of an earlier time. */
+void blame_mark_past(struct model *model, struct thread *thread, struct cpu *cpu);
 
 /* From its `charged_ns` on, the waiting thread is queued on this CPU and on no other. */
-static inline void blame_enqueue(struct state *state, struct thread *thread, struct cpu *cpu)
+static inline void blame_enqueue(struct model *model, struct thread *thread, struct cpu *cpu)
 {
+	struct sched_thread *sched = sched_thread(thread);
+
 	thread->cpu = cpu->record.cpu;
-	cds_list_del(&thread->queue_link);
-	cds_list_add_tail(&thread->queue_link, &cpu->queue);
-	thread->slice_mark = cpu->timeline.slice_count;
-	thread->irq_mark_ns = cpu->irq_ns;
+	cds_list_del(&sched->queue_link);
+	cds_list_add_tail(&sched->queue_link, &sched_cpu(cpu)->queue);
+	sched->slice_mark = cpu->timeline.slice_count;
+	sched->irq_mark_ns = cpu->timeline.irq_ns;
 	if (cpu->irq_depth || thread->charged_ns < cpu->charged_ns)
-		blame_mark_past(state, thread, cpu);
+		blame_mark_past(model, thread, cpu);
 }
 
-/* Charges and shares out its wait so far, which goes on. */
-void blame_settle(struct state *state, struct thread *thread);
-/* The same up to an earlier time, since which its CPU has had no event. */
-void blame_settle_until(struct state *state, struct thread *thread, uint64_t time_ns);
-/* The same for a wait that ends now, on the CPU that it is queued on, and may be a stall. */
-void blame_finish(struct state *state, struct cpu *cpu, struct thread *thread);
-/* It is not known to be waiting any more. */
-void blame_abandon(struct thread *thread);
-struct actor blame_quota(const struct thread *thread);
+/* Charges and shares out the thread's wait up to now. The wait goes on. */
+void blame_settle(struct model *model, struct thread *thread);
+/* The same up to an earlier time, since which the thread's CPU has had no event. */
+void blame_settle_until(struct model *model, struct thread *thread, uint64_t time_ns);
+/* The same for a wait that ends now on the CPU that it is queued on, and may be a stall. */
+void blame_finish(struct model *model, struct cpu *cpu, struct thread *thread);
+/* Takes the thread off its queue, and charges nothing. */
+void blame_dequeue(struct thread *thread);

@@ -1,6 +1,10 @@
 libtracetop_a_SOURCES += \
 	src/state/sched/blame.c src/state/sched/blame.h \
-	src/state/sched/cpus.c \
-	src/state/sched/off_cpu.c \
-	src/state/sched/sched.c \
-	src/state/sched/stalls.c src/state/sched/stalls.h
+	src/state/sched/irq_tracker.c src/state/sched/irq_tracker.h \
+	src/state/sched/off_cpu.c src/state/sched/off_cpu.h \
+	src/state/sched/pmu_tracker.c src/state/sched/pmu_tracker.h \
+	src/state/sched/reclaim_tracker.c src/state/sched/reclaim_tracker.h \
+	src/state/sched/sched_data.h \
+	src/state/sched/sched_tracker.c src/state/sched/sched_tracker.h \
+	src/state/sched/shares.c src/state/sched/shares.h \
+	src/state/sched/stall_tracker.c src/state/sched/stall_tracker.h

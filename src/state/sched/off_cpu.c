@@ -1,92 +1,77 @@
 /* SPDX-License-Identifier: MIT */
-/* A thread's time off its CPU: waiting, sleeping, blocked or unknown. */
+#include "state/sched/off_cpu.h"
+
+#include <inttypes.h>
+
+#include "base/label.h"
+#include "state/io/sleep_reason.h"
 #include "state/sched/blame.h"
-#include "state/snapshot/idle_threads.h"
-#include "state/snapshot/totals.h"
+#include "state/sched/stall_tracker.h"
 
-void thread_activate(struct state *state, struct thread *thread)
+static struct stat_entry *stack_entry(struct thread *thread)
 {
-	thread->active = true;
-	cds_list_del(&thread->link);
-	cds_list_add_tail(&thread->link, &state->active);
-	idle_threads_remove(state->idle_threads, thread);
-	if (thread->charged_ns >= state->interval_start_ns)
-		return;
+	char *stack = sched_thread(thread)->stack;
+	struct stat_entry *entry = stat_table_get(&thread->stats.stat_table,
+						  stat_key(STAT_STACK, 0, g_str_hash(stack)));
 
-	/* The intervals through which it rested. */
-	uint64_t ns = state->interval_start_ns - thread->charged_ns;
-	bool slept = thread->state == STATE_SLEEPING;
-
-	*(slept ? &thread->earlier.sleep_ns : &thread->earlier.unknown_ns) += ns;
-	if (state->totals) {
-		struct thread_counters *total = &totals_stats(thread)->counters;
-
-		*(slept ? &total->sleep_ns : &total->unknown_ns) += ns;
-	}
-	thread->charged_ns = state->interval_start_ns;
+	if (!entry->label)
+		entry->label = label_ref(stack);
+	return entry;
 }
 
-static inline void charge_sleep(struct state *state, struct thread *thread, uint64_t time_ns)
+static inline void charge_sleep(struct thread *thread, uint64_t time_ns)
 {
 	struct thread_counters *counters = &thread->stats.counters;
 	uint64_t ns = time_ns - thread->charged_ns;
 
 	*(thread->state == STATE_BLOCKED ? &counters->blocked_ns : &counters->sleep_ns) += ns;
 	thread->charged_ns = time_ns;
-	if (G_UNLIKELY(thread == state->stack_owner))
-		calls_stack_stat_entry(state, thread)->time.total_ns += ns;
+	if (G_UNLIKELY(sched_thread(thread)->stack))
+		stack_entry(thread)->time.total_ns += ns;
 }
 
-void thread_charge(struct state *state, struct thread *thread)
+void off_cpu_charge(struct model *model, struct thread *thread)
 {
-	switch (thread->state) {
-	case STATE_WAITING:
-		blame_settle(state, thread);
-		break;
-	case STATE_SLEEPING:
-	case STATE_BLOCKED:
-		charge_sleep(state, thread, state->now_ns);
-		break;
-	case STATE_UNKNOWN:
-		thread->stats.counters.unknown_ns += state->now_ns - thread->charged_ns;
-		thread->charged_ns = state->now_ns;
-		break;
-	default:
-		break;
-	}
+	if (thread->state == STATE_WAITING)
+		blame_settle(model, thread);
+	else
+		charge_sleep(thread, model->now_ns);
 }
 
-void thread_begin_wait(struct state *state, struct thread *thread, uint16_t cpu, uint64_t time_ns)
+void off_cpu_begin_wait(struct model *model, struct thread *thread, uint16_t cpu, uint64_t time_ns)
 {
-	thread->throttle = THROTTLE_NONE;
-	thread->woken = false;
-	thread->irq_entry_ns = 0;
+	struct sched_thread *sched = sched_thread(thread);
+
+	sched->throttle = THROTTLE_NONE;
+	sched->woken = false;
+	sched->irq_entry_ns = 0;
 	/* While a CPU's events are missing, any thread could be running there. */
-	if (G_UNLIKELY(state->lossy_cpus)) {
+	if (G_UNLIKELY(model->lossy_cpus)) {
 		thread_enter(thread, STATE_UNKNOWN, time_ns);
 		return;
 	}
 	thread_enter(thread, STATE_WAITING, time_ns);
-	blame_enqueue(state, thread, cpu_get(state, cpu));
+	blame_enqueue(model, thread, cpu_get(model, cpu));
 }
 
-void thread_end_sleep(struct state *state, struct thread *thread, const struct actor *waker,
-		      uint64_t time_ns)
+void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct actor *waker,
+		       uint64_t time_ns)
 {
-	uint64_t from_ns = MAX(thread->began_ns, state->interval_start_ns);
+	struct sched_thread *sched = sched_thread(thread);
+	uint64_t from_ns = MAX(thread->began_ns, model->interval_start_ns);
 	uint64_t whole_ns = time_ns - thread->began_ns;
 
-	charge_sleep(state, thread, time_ns);
-	if (G_UNLIKELY(thread == state->stack_owner)) {
-		struct hist *time = &calls_stack_stat_entry(state, thread)->time;
+	charge_sleep(thread, time_ns);
+	if (G_UNLIKELY(sched->stack)) {
+		struct hist *time = &stack_entry(thread)->time;
 
 		time->count++;
 		time->max_ns = MAX(time->max_ns, whole_ns);
-		state->stack_owner = NULL;
+		label_take(&sched->stack, NULL);
 	}
 
 	struct stat_entry *entry = stat_table_get_wait_hinted(
-		&thread->stats.stat_table, thread->reason, waker, &thread->sleep_row);
+		&thread->stats.stat_table, thread->reason, waker, &sched->sleep_row);
 
 	entry->time.count++;
 	entry->time.total_ns += time_ns - from_ns;
@@ -94,61 +79,80 @@ void thread_end_sleep(struct state *state, struct thread *thread, const struct a
 	entry->wait.earlier_ns += from_ns - thread->began_ns;
 }
 
-void thread_forget(struct state *state, struct thread *thread)
+void off_cpu_abandon(struct model *model, struct thread *thread)
 {
 	struct actor nobody = actor_none();
 
-	thread_touch(state, thread);
-	switch (thread->state) {
-	case STATE_RUNNING:
-		cpu_forget(state, state->cpus[thread->cpu]);
+	if (thread->state == STATE_WAITING)
+		blame_dequeue(thread);
+	else if (thread_is_asleep(thread) && thread->charged_ns > thread->began_ns)
+		off_cpu_end_sleep(model, thread, &nobody, thread->charged_ns);
+	sched_thread(thread)->chain_length = 0;
+	label_take(&sched_thread(thread)->stack, NULL);
+}
+
+void off_cpu_end_interval(struct model *model, struct thread *thread)
+{
+	thread_charge(model, thread);
+	if (thread->state == STATE_WAITING && model->now_ns - thread->began_ns >= STALL_WAIT_NS &&
+	    stalls_admit(model, thread, STALL_WAIT))
+		stalls_add_wait(model, thread, sched_thread(thread)->earlier_shares, true);
+	if (!thread_is_asleep(thread))
 		return;
-	case STATE_WAITING:
-		blame_abandon(thread);
-		break;
-	case STATE_SLEEPING:
-	case STATE_BLOCKED:
-		if (thread->charged_ns > thread->began_ns)
-			thread_end_sleep(state, thread, &nobody, thread->charged_ns);
-		break;
-	default:
-		break;
-	}
-	thread_enter(thread, STATE_UNKNOWN, thread->charged_ns);
-	thread->early_wake_ns = 0;
-	thread->reclaim_since_ns = 0;
-	thread->chain_length = 0;
-	if (thread == state->stack_owner)
-		state->stack_owner = NULL;
+	stalls_offer_sleep(model, thread, NULL);
+	/* A sleep on a lock can grow into a stall, and a stack's entry grows with the sleep. */
+	thread->touched |= thread->reason == REASON_LOCK || sched_thread(thread)->stack;
 }
 
-void thread_mark_exited(struct state *state, struct thread *thread)
+static void begin_listed_sleep(struct model *model, struct thread *thread,
+			       const struct task_info *info)
 {
-	thread_charge(state, thread);
-	thread_enter(thread, STATE_EXITED, state->now_ns);
-	thread->process->live_threads--;
-	call_drop(thread);
-}
-
-struct span_parts thread_parts_charged(const struct thread *thread)
-{
-	const struct thread_counters *counters = &thread->stats.counters;
-
-	return (struct span_parts){
-		thread->earlier.run_ns + thread_counters_run_ns(counters),
-		thread->earlier.wait_ns + counters->wait_ns,
-		thread->earlier.sleep_ns + counters->sleep_ns,
-		thread->earlier.blocked_ns + counters->blocked_ns,
-		thread->earlier.unknown_ns + counters->unknown_ns,
+	const struct switch_event sw = {
+		.prev_state = info->state,
+		.file_kind = info->file_kind,
+		.syscall = info->call.id,
+		.args = { info->call.args[1], info->call.args[2] },
 	};
+
+	thread->reason = sleep_reason(model, thread, &sw);
+	thread_enter(thread, info->state == TASK_BLOCKED ? STATE_BLOCKED : STATE_SLEEPING,
+		     model->now_ns);
 }
 
-struct span_parts thread_parts(struct state *state, struct thread *thread)
+void off_cpu_apply_listing(struct model *model, const struct task_info *info)
 {
-	thread_touch(state, thread);
-	if (thread->state == STATE_RUNNING)
-		cpu_charge(state->cpus[thread->cpu], state->now_ns);
-	else
-		thread_charge(state, thread);
-	return thread_parts_charged(thread);
+	struct thread *thread = thread_find(model, info->tid);
+	const struct cpu *cpu = cpu_if_online(model, info->cpu);
+
+	if (!thread || thread->state != STATE_UNKNOWN || model->lossy_cpus)
+		return;
+	thread_charge(model, thread);
+	if (info->state == TASK_SLEEPING || info->state == TASK_BLOCKED) {
+		begin_listed_sleep(model, thread, info);
+		if (info->cpu < CPU_LIMIT)
+			thread->cpu = info->cpu;
+	} else if (info->state == TASK_RUNNABLE && cpu && cpu->known) {
+		/* It is runnable, and its CPU is running something else. */
+		off_cpu_begin_wait(model, thread, info->cpu, model->now_ns);
+		sched_thread(thread)->throttle = cpu->current ? THROTTLE_NONE : THROTTLE_INFERRED;
+	}
+	thread->start_seen = false;
+}
+
+void off_cpu_set_stack(struct model *model, struct cpu *cpu, const struct event *event)
+{
+	struct thread *thread = event->stack.tid ? thread_find(model, event->stack.tid)
+				: cpu		 ? cpu->current
+						 : NULL;
+
+	if (!thread || !event->stack.depth || (event->stack.tid && !thread_is_asleep(thread)))
+		return;
+
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < event->stack.depth; i++)
+		g_string_append_printf(text, "%s%" PRIx64, i ? " " : "", event->stack.addresses[i]);
+	thread_touch(model, thread);
+	thread_charge(model, thread);
+	label_take(&sched_thread(thread)->stack, label_new(text->str));
 }

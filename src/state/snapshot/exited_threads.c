@@ -3,19 +3,20 @@
 
 #include <string.h>
 
-#include "state/snapshot/thread_record.h"
+#include "base/label.h"
+#include "state/public/thread_record.h"
 
 #define KEPT_THREADS 20000
 #define TRIM_AT_THREADS 22000
-/* Ledgers are most of a record, so the less busy lose theirs to the folds first. */
-#define KEPT_LEDGER_BYTES (10 << 20)
-#define TRIM_AT_LEDGER_BYTES (14 << 20)
+/* The stat table is most of a record, so less busy threads first lose only that to a fold. */
+#define KEPT_TABLE_BYTES (10 << 20)
+#define TRIM_AT_TABLE_BYTES (14 << 20)
 #define COMMAND_LIMIT 2048
 
 struct exited_threads {
 	GPtrArray *records;
 	size_t stat_table_bytes;
-	struct intmap by_process; /* folds, as struct thread_record with a live account */
+	struct intmap by_process; /* folds, as struct thread_record with writable statistics */
 	GHashTable *by_command;
 };
 
@@ -23,7 +24,7 @@ static void fold_free(void *pointer)
 {
 	struct thread_record *fold = pointer;
 
-	identity_clear(&fold->identity);
+	thread_identity_clear(&fold->identity);
 	thread_stats_clear(&fold->stats);
 	g_free(fold);
 }
@@ -32,7 +33,7 @@ struct exited_threads *exited_threads_new(void)
 {
 	struct exited_threads *exited_threads = g_new0(struct exited_threads, 1);
 
-	exited_threads->records = g_ptr_array_new_with_free_func(record_unref);
+	exited_threads->records = g_ptr_array_new_with_free_func(thread_record_unref);
 	exited_threads->by_command =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, fold_free);
 	return exited_threads;
@@ -48,7 +49,7 @@ void exited_threads_free(struct exited_threads *exited_threads)
 
 static size_t stat_table_bytes(const struct thread_record *record)
 {
-	return record->stats.stat_table.count ? record_size(record) - sizeof(*record) : 0;
+	return record->stats.stat_table.count ? thread_record_size(record) - sizeof(*record) : 0;
 }
 
 void exited_threads_add(struct exited_threads *exited_threads, struct thread_record *record)
@@ -61,7 +62,7 @@ static struct thread_record *fold_new(const struct thread_identity *like)
 {
 	struct thread_record *fold = g_new0(struct thread_record, 1);
 
-	identity_copy(&fold->identity, like);
+	thread_identity_copy(&fold->identity, like);
 	fold->identity.self = actor_others();
 	g_strlcpy(fold->identity.self.name, like->process_comm, ACTOR_NAME_SIZE);
 	fold->identity.leader = false;
@@ -88,7 +89,7 @@ static struct thread_record *process_fold(struct exited_threads *exited_threads,
 static struct thread_record *command_fold(struct exited_threads *exited_threads,
 					  struct thread_identity identity)
 {
-	/* As the table fills up, first the cgroup and then the name is let go. */
+	/* As the table fills up, new folds first omit the cgroup, and then the name too. */
 	for (guint vagueness = 0;; vagueness++) {
 		if (vagueness == 1)
 			identity.cgroup = NULL;
@@ -181,7 +182,7 @@ static void fold_stat_tables(struct exited_threads *exited_threads, const struct
 
 		if (!stat_table_bytes(record) ||
 		    exited_threads->stat_table_bytes + stat_table_bytes(record) <=
-			    KEPT_LEDGER_BYTES) {
+			    KEPT_TABLE_BYTES) {
 			exited_threads->stat_table_bytes += stat_table_bytes(record);
 			continue;
 		}
@@ -193,21 +194,21 @@ static void fold_stat_tables(struct exited_threads *exited_threads, const struct
 
 		stat_table_merge(&fold->stats.stat_table, &record->stats.stat_table, STAT_ALL);
 		bare.stats.stat_table = (struct stat_table){ 0 };
-		exited_threads->records->pdata[i] = record_pack(&bare);
-		record_unref(record);
+		exited_threads->records->pdata[i] = thread_record_pack(&bare);
+		thread_record_unref(record);
 	}
 }
 
-void exited_threads_trim(struct exited_threads *exited_threads, const struct state *state)
+void exited_threads_trim(struct exited_threads *exited_threads, const struct model *model)
 {
 	GPtrArray *records = exited_threads->records;
 	guint kept = records->len > TRIM_AT_THREADS ? KEPT_THREADS : records->len;
 	struct intmap counts = { 0 };
 
-	if (kept == records->len && exited_threads->stat_table_bytes <= TRIM_AT_LEDGER_BYTES)
+	if (kept == records->len && exited_threads->stat_table_bytes <= TRIM_AT_TABLE_BYTES)
 		return;
 	g_ptr_array_sort(records, busiest_first);
-	intmap_for_each(entry, &state->processes)
+	intmap_for_each(entry, &model->tasks.processes)
 		add_members(&counts, ((struct process *)entry->value)->id, 2);
 	for (guint i = 0; i < records->len; i++) {
 		struct thread_record *record = records->pdata[i];
@@ -229,10 +230,10 @@ void exited_threads_list(const struct exited_threads *exited_threads, GPtrArray 
 	void *fold;
 
 	for (guint i = 0; i < exited_threads->records->len; i++)
-		g_ptr_array_add(records, record_ref(exited_threads->records->pdata[i]));
+		g_ptr_array_add(records, thread_record_ref(exited_threads->records->pdata[i]));
 	intmap_for_each(entry, &exited_threads->by_process)
-		g_ptr_array_add(records, record_pack(entry->value));
+		g_ptr_array_add(records, thread_record_pack(entry->value));
 	g_hash_table_iter_init(&commands, exited_threads->by_command);
 	while (g_hash_table_iter_next(&commands, NULL, &fold))
-		g_ptr_array_add(records, record_pack(fold));
+		g_ptr_array_add(records, thread_record_pack(fold));
 }

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The totals of exited threads, in bounded memory. The busiest keep their records; the rest are
- * folded into one for their process or their command, so that sums still hold.
+ * folded into one for their process or their command, so that sums still hold. The totals own it,
+ * and use it on the capture thread.
  */
 #pragma once
 
-#include "state/machine.h"
+#include "state/model/traced_thread.h"
 
 struct exited_threads *exited_threads_new(void);
 void exited_threads_free(struct exited_threads *exited_threads);
 
 /* Takes over the reference. */
 void exited_threads_add(struct exited_threads *exited_threads, struct thread_record *record);
-void exited_threads_trim(struct exited_threads *exited_threads, const struct state *state);
+void exited_threads_trim(struct exited_threads *exited_threads, const struct model *model);
 /* Appends a reference to each of its records. */
 void exited_threads_list(const struct exited_threads *exited_threads, GPtrArray *records);

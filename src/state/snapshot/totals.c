@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/snapshot/totals.h"
 
-#include "state/apps/apps.h"
-#include "state/io/disks.h"
 #include "state/snapshot/exited_threads.h"
-#include "state/snapshot/thread_record.h"
-#include "state/sched/stalls.h"
+#include "state/snapshot/snapshot_builder.h"
 
-#define STALL_SCALE 8
-
-struct totals {
+struct state_totals {
 	struct exited_threads *exited_threads;
 	uint64_t events;
 	uint64_t lost_events;
@@ -18,48 +13,31 @@ struct totals {
 	uint32_t shed;
 	double overhead_ns;
 	uint64_t overhead_known_ns;
-	struct stat_table irqs;
-	GPtrArray *ended_stalls;
-	GPtrArray *ongoing_stalls;
 };
 
-struct totals *totals_new(void)
+struct state_totals *totals_new(void)
 {
-	struct totals *totals = g_new0(struct totals, 1);
+	struct state_totals *totals = g_new0(struct state_totals, 1);
 
 	totals->exited_threads = exited_threads_new();
 	totals->capabilities = ~0U;
-	totals->ended_stalls = g_ptr_array_new_with_free_func(stall_unref);
-	totals->ongoing_stalls = g_ptr_array_new_with_free_func(stall_unref);
 	return totals;
 }
 
-void totals_free(struct totals *totals)
+void totals_free(struct state_totals *totals)
 {
 	if (!totals)
 		return;
 	exited_threads_free(totals->exited_threads);
-	stat_table_clear(&totals->irqs);
-	g_ptr_array_unref(totals->ended_stalls);
-	g_ptr_array_unref(totals->ongoing_stalls);
 	g_free(totals);
-}
-
-struct thread_stats *totals_stats(struct thread *thread)
-{
-	if (!thread->total)
-		thread->total = g_new0(struct thread_stats, 1);
-	return thread->total;
 }
 
 void totals_add_interval(struct thread *thread)
 {
-	struct thread_stats *total = totals_stats(thread);
+	struct thread_stats *total = thread_total(thread);
 
 	thread_stats_merge(total, &thread->stats, STAT_ALL);
-	/*
-	 * In totals a sleep belongs whole to whoever ended it, however many intervals it spanned.
-	 */
+	/* In totals, all of a sleep belongs to its waker, however many intervals it spanned. */
 	stat_table_for_each(entry, &total->stat_table) {
 		if (stat_kind(entry) == STAT_WAIT) {
 			entry->time.total_ns += entry->wait.earlier_ns;
@@ -88,14 +66,15 @@ void totals_add_cpu(struct cpu *cpu)
 	total->latency_max_ns = MAX(total->latency_max_ns, from->latency_max_ns);
 }
 
-void totals_add_exited(struct totals *totals, struct thread *thread)
+void totals_add_exited(struct state_totals *totals, struct thread *thread)
 {
-	exited_threads_add(totals->exited_threads, record_of(thread, totals_stats(thread)));
+	exited_threads_add(totals->exited_threads,
+			   snapshot_record_of(thread, thread_total(thread)));
 }
 
-void totals_add_snapshot(struct state *state, const struct snapshot *snapshot)
+void totals_add_snapshot(struct state_totals *totals, const struct model *model G_GNUC_UNUSED,
+			 const struct snapshot *snapshot)
 {
-	struct totals *totals = state->totals;
 	uint64_t length_ns = snapshot->end_ns - snapshot->start_ns;
 
 	totals->events += snapshot->events;
@@ -107,93 +86,66 @@ void totals_add_snapshot(struct state *state, const struct snapshot *snapshot)
 		totals->overhead_ns += snapshot->overhead * (double)length_ns;
 		totals->overhead_known_ns += length_ns;
 	}
-	stat_table_merge(&totals->irqs, &snapshot->irqs, STAT_ALL);
-
-	g_ptr_array_set_size(totals->ongoing_stalls, 0);
-	for (uint32_t i = 0; i < snapshot->stall_count; i++) {
-		struct stall *stall = snapshot->stalls[i];
-
-		g_ptr_array_add(stall->ongoing ? totals->ongoing_stalls : totals->ended_stalls,
-				stall_ref(stall));
-	}
-	if (snapshot->stall_count)
-		stalls_prune(totals->ended_stalls, STALL_SCALE);
-	exited_threads_trim(totals->exited_threads, state);
+	exited_threads_trim(totals->exited_threads, model);
 }
 
-static struct thread_record *live_record(struct state *state, struct thread *thread)
+static struct thread_record *live_record(struct model *model, struct thread *thread)
 {
 	struct thread_stats stats = { 0 };
 
-	thread_stats_merge(&stats, totals_stats(thread), STAT_ALL);
+	thread_stats_merge(&stats, thread_total(thread), STAT_ALL);
 	if (!thread->active)
 		*(thread->state == STATE_SLEEPING ? &stats.counters.sleep_ns
 						  : &stats.counters.unknown_ns) +=
-			state->interval_start_ns - thread->charged_ns;
-	record_open_sleep(thread, &stats, thread->began_ns, state->interval_start_ns);
-	/* A sleep that was going on at the last cut, and has been ended since. */
+			model->interval_start_ns - thread->charged_ns;
+	snapshot_add_open_sleep(thread, &stats, thread->began_ns, model->interval_start_ns);
+	/* A sleep that was going on when the last interval ended, and has ended since. */
 	stat_table_for_each(entry, &thread->stats.stat_table)
 		if (stat_kind(entry) == STAT_WAIT && entry->wait.earlier_ns)
 			stat_table_get_wait(&stats.stat_table, stat_variant(entry), &entry->wait.by)
 				->time.total_ns += entry->wait.earlier_ns;
 
-	struct thread_record *record = record_of(thread, &stats);
+	struct thread_record *record = snapshot_record_of(thread, &stats);
 
 	thread_stats_clear(&stats);
 	return record;
 }
 
-static void add_threads(struct state *state, struct snapshot *snapshot)
+static void add_threads(const struct state_totals *totals, struct model *model,
+			struct snapshot *snapshot)
 {
 	GPtrArray *records = g_ptr_array_new();
 	struct thread *thread;
 
-	exited_threads_list(state->totals->exited_threads, records);
-	cds_list_for_each_entry(thread, &state->active, link)
+	exited_threads_list(totals->exited_threads, records);
+	cds_list_for_each_entry(thread, &model->active, link)
 		if (thread->total)
-			g_ptr_array_add(records, live_record(state, thread));
-	cds_list_for_each_entry(thread, &state->resting, link)
-		g_ptr_array_add(records, live_record(state, thread));
+			g_ptr_array_add(records, live_record(model, thread));
+	cds_list_for_each_entry(thread, &model->idle, link)
+		g_ptr_array_add(records, live_record(model, thread));
 	snapshot_set_records(snapshot, records);
 }
 
-static void add_stalls(const struct totals *totals, struct snapshot *snapshot)
+struct snapshot *totals_snapshot(const struct state_totals *totals, struct model *model)
 {
-	GPtrArray *stalls = g_ptr_array_new_with_free_func(stall_unref);
-
-	for (guint i = 0; i < totals->ended_stalls->len; i++)
-		g_ptr_array_add(stalls, stall_ref(totals->ended_stalls->pdata[i]));
-	for (guint i = 0; i < totals->ongoing_stalls->len; i++)
-		g_ptr_array_add(stalls, stall_ref(totals->ongoing_stalls->pdata[i]));
-	stalls_prune(stalls, STALL_SCALE);
-	snapshot_set_stalls(snapshot, stalls);
-}
-
-struct snapshot *state_totals(struct state *state)
-{
-	const struct totals *totals = state->totals;
-	struct snapshot *snapshot = snapshot_new(state);
+	struct snapshot *snapshot = snapshot_new(model);
 
 	snapshot->cumulative = true;
-	snapshot->sequence = state->sequence ? state->sequence - 1 : 0;
-	snapshot->start_ns = state->begin_ns;
-	snapshot->end_ns = state->interval_start_ns;
+	snapshot->sequence = model->sequence ? model->sequence - 1 : 0;
+	snapshot->start_ns = model->begin_ns;
+	snapshot->end_ns = model->interval_start_ns;
 	snapshot->events = totals->events;
 	snapshot->lost_events = totals->lost_events;
 	snapshot->incomplete = totals->incomplete;
-	snapshot->capabilities = state->sequence ? totals->capabilities : state->capabilities;
+	snapshot->capabilities = model->sequence ? totals->capabilities : model->capabilities;
 	snapshot->shed = totals->shed;
 	if (totals->overhead_known_ns)
 		snapshot->overhead = totals->overhead_ns / (double)totals->overhead_known_ns;
 	else
 		snapshot->capabilities &= ~CAPABILITY_OVERHEAD;
-	for (uint32_t i = 0; i < state->cpu_end; i++)
-		if (state->cpus[i] && state->cpus[i]->total.online)
-			snapshot_add_cpu(snapshot, state->cpus[i], &state->cpus[i]->total);
-	stat_table_merge(&snapshot->irqs, &totals->irqs, STAT_ALL);
-	add_threads(state, snapshot);
-	add_stalls(totals, snapshot);
-	disks_totals(state, snapshot);
-	snapshot->apps = apps_totals(state);
+	model_for_each_cpu(cpu, model) if (cpu->total.online)
+		snapshot_add_cpu(snapshot, cpu, &cpu->total);
+	add_threads(totals, model, snapshot);
+	trackers_call(model, totals, snapshot);
 	return snapshot;
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/syscalls.h"
+
 static void free_snapshot(void *snapshot)
 {
 	snapshot_unref(snapshot);
@@ -10,13 +12,19 @@ static void free_snapshot(void *snapshot)
 
 struct script *script_new(uint16_t cpus, const struct state_config *config)
 {
-	struct script *script = g_new0(struct script, 1);
 	struct state_config own = config ? *config : (struct state_config){ 0 };
-	struct task_info idle = task_info_of(0);
 
 	own.source = "bpf";
 	own.keep_totals = true;
-	script->state = state_new(&own);
+	return script_new_as_configured(cpus, &own);
+}
+
+struct script *script_new_as_configured(uint16_t cpus, const struct state_config *config)
+{
+	struct script *script = g_new0(struct script, 1);
+	struct task_info idle = task_info_of(0);
+
+	script->state = state_new(config);
 	script->findings = findings_new();
 	script->now_ns = SCRIPT_START_NS;
 	script->syscalls = g_ptr_array_new_with_free_func(g_free);
@@ -137,10 +145,19 @@ uint16_t script_syscall_id(struct script *script, const char *name)
 	return id;
 }
 
+/* The handle of an fd is one more than the fd. */
+static uint32_t handle_of(const struct call *call, int8_t arg)
+{
+	return arg < 0 ? 0 : (uint32_t)call->args[arg] + 1;
+}
+
 void script_enter(struct script *script, const char *name, int32_t arg0, int32_t arg1, int32_t arg2)
 {
 	struct call call = { script_syscall_id(script, name), true, { arg0, arg1, arg2 }, 0, 0 };
+	struct syscall_traits traits = syscall_traits_of(name);
 
+	call.in_file = handle_of(&call, traits.in_arg);
+	call.out_file = handle_of(&call, traits.out_arg);
 	script_emit(script, (struct event){ .type = EVENT_SYSCALL_ENTER, .call = call });
 }
 
@@ -152,9 +169,7 @@ void script_exit(struct script *script, int64_t result)
 
 void script_open(struct script *script, int32_t fd, enum file_kind kind, const char *path)
 {
-	script_emit(script,
-		    (struct event){ .type = EVENT_FD,
-				    .fd = { ID_UNKNOWN, fd, -1, FD_OPEN, kind, false, path } });
+	script_emit(script, (struct event){ .type = EVENT_FILE, .file = { fd + 1, kind, path } });
 }
 
 void script_irq_enter(struct script *script, enum irq_kind kind, uint32_t number)

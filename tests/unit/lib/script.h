@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Feeds the state machine a story, one event a call. Times are microseconds from the start of the
- * figures. It begins with every ability, every CPU idle, and no threads.
+ * figures. It begins with every capability, every CPU idle, and no threads.
  */
 #pragma once
 
@@ -24,6 +24,8 @@ struct script {
 
 /* `config` may be NULL. Totals are always kept. */
 struct script *script_new(uint16_t cpus, const struct state_config *config);
+/* The same, but keeps totals only if `config` says so. */
+struct script *script_new_as_configured(uint16_t cpus, const struct state_config *config);
 /* Frees its snapshots too. */
 void script_free(struct script *script);
 
@@ -51,7 +53,7 @@ uint16_t script_syscall_id(struct script *script, const char *name);
 void script_enter(struct script *script, const char *name, int32_t arg0, int32_t arg1,
 		  int32_t arg2);
 void script_exit(struct script *script, int64_t result);
-/* Opens a file under this fd in the current process. */
+/* Opens a file under this fd, for all processes. */
 void script_open(struct script *script, int32_t fd, enum file_kind kind, const char *path);
 void script_irq_enter(struct script *script, enum irq_kind kind, uint32_t number);
 void script_irq_exit(struct script *script, enum irq_kind kind, uint32_t number);
@@ -64,7 +66,7 @@ const struct snapshot *script_totals(struct script *script);
 const struct thread_record *record_named(const struct snapshot *snapshot, const char *comm);
 /* The time that it spent for this reason; `by` is a name, or NULL for anyone. */
 uint64_t record_wait_ns(const struct thread_record *record, enum reason reason, const char *by);
-/* The tally with this label, or NULL. */
+/* The stat entry with this label, or NULL. */
 const struct stat_entry *stat_table_labelled(const struct stat_table *stat_table,
 					     const char *label);
 /* The text of the worst finding of this kind, or NULL. */

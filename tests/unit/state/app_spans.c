@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Spans, traced functions, and the binaries that addresses are in. */
-#include "app_scene.h"
+#include "app_script.h"
 
 #define SPAN "w:begin,w:end"
-#define SPAN_SCENE() SCENE(.spans = (char *[]){ SPAN, NULL })
+#define SPAN_SCENE() APP_SCRIPT(.spans = (char *[]){ SPAN, NULL })
 
 #define ENTRY "lttng_ust_cyg_profile:func_entry"
 #define EXIT "lttng_ust_cyg_profile:func_exit"
@@ -11,7 +11,7 @@
 static void mark(struct script *script, uint64_t time_ns, int32_t tid, const char *name)
 {
 	script->now_ns = SCRIPT_START_NS + time_ns;
-	scene_emit(script, from_app(10, tid), name, NO_PAYLOAD);
+	app_script_emit(script, from_app(10, tid), name, NO_PAYLOAD);
 }
 
 static void switch_at(struct script *script, uint64_t time_ns, enum task_state state, int32_t next)
@@ -28,7 +28,7 @@ static void test_parts(void)
 	switch_at(script, 500, TASK_RUNNABLE, 10);
 	mark(script, 1700, 10, "w:begin");
 	switch_at(script, 1800, TASK_SLEEPING, 0);
-	same(scene_end_interval(script)->span_count, 0);
+	same(app_script_end_interval(script)->span_count, 0);
 	script->now_ns = SCRIPT_START_NS + 2400;
 	script_wake(script, 10, 0);
 	switch_at(script, 2420, TASK_RUNNABLE, 10);
@@ -38,7 +38,7 @@ static void test_parts(void)
 	switch_at(script, 3435, TASK_RUNNABLE, 10);
 	mark(script, 3436, 10, "w:end");
 
-	const struct span_record *row = span_row(scene_end_interval(script), 10, SPAN);
+	const struct span_record *row = span_row(app_script_end_interval(script), 10, SPAN);
 
 	same(row->time.total_ns, 1736);
 	same(row->parts.run_ns, 111);
@@ -62,7 +62,7 @@ static void test_nesting_on_each_thread(void)
 	mark(script, 2500, 10, "w:end");
 	mark(script, 2800, 11, "w:end");
 
-	const struct span_record *row = span_row(scene_end_interval(script), 10, SPAN);
+	const struct span_record *row = span_row(app_script_end_interval(script), 10, SPAN);
 
 	same(row->slowest_count, 3);
 	same(row->slowest[0].duration_ns, 700);
@@ -80,10 +80,10 @@ static void test_slowest_over_intervals(void)
 		mark(script, i * 10000, 10, "w:begin");
 		mark(script, i * 10000 + durations[i], 10, "w:end");
 		if (i == 6 || i == 8)
-			scene_end_interval(script);
+			app_script_end_interval(script);
 	}
 
-	const struct span_record *row = span_row(scene_totals(script), 10, SPAN);
+	const struct span_record *row = span_row(app_script_totals(script), 10, SPAN);
 
 	same(row->time.count, 9);
 	same(hist_percentile(&row->time, 0.5), 5);
@@ -99,18 +99,19 @@ static void test_begins_that_never_end(void)
 		mark(script, 2000 + i, 10, "w:begin");
 	mark(script, 7010, 10, "w:end");
 	mark(script, 7010, 10, "w:end");
-	same(span_row(scene_end_interval(script), 10, SPAN)->time.total_ns, 11 + 12);
+	same(span_row(app_script_end_interval(script), 10, SPAN)->time.total_ns, 11 + 12);
 }
 
 static void test_period(void)
 {
-	SCENE(.spans = (char *[]){ "w:t*,w:tick", NULL });
+	APP_SCRIPT(.spans = (char *[]){ "w:t*,w:tick", NULL });
 
 	mark(script, 2000, 10, "w:tick");
 	mark(script, 2010, 10, "w:tick");
 	mark(script, 2040, 10, "w:tick");
 
-	const struct span_record *row = span_row(scene_end_interval(script), 10, "w:t*,w:tick");
+	const struct span_record *row =
+		span_row(app_script_end_interval(script), 10, "w:t*,w:tick");
 
 	same(row->time.count, 2);
 	same(row->time.max_ns, 30);
@@ -123,10 +124,10 @@ static void test_kernel_tracepoints(void)
 
 	script_thread(script, 10, 10, "app");
 	switch_at(script, 2000, TASK_RUNNABLE, 10);
-	scene_emit(script, event, "w:begin", NO_PAYLOAD);
+	app_script_emit(script, event, "w:begin", NO_PAYLOAD);
 	script->now_ns = SCRIPT_START_NS + 2050;
-	scene_emit(script, event, "w:end", NO_PAYLOAD);
-	same(span_row(scene_end_interval(script), 10, SPAN)->parts.run_ns, 50);
+	app_script_emit(script, event, "w:end", NO_PAYLOAD);
+	same(span_row(app_script_end_interval(script), 10, SPAN)->parts.run_ns, 50);
 }
 
 static void test_loss(void)
@@ -154,7 +155,7 @@ static void test_loss(void)
 	mark(script, 4000, 10, "w:end");
 	mark(script, 5000, 10, "w:begin");
 	mark(script, 5007, 10, "w:end");
-	same(span_row(scene_end_interval(script), 10, SPAN)->time.total_ns, 20 + 7);
+	same(span_row(app_script_end_interval(script), 10, SPAN)->time.total_ns, 20 + 7);
 }
 
 static void test_two_containers(void)
@@ -165,12 +166,12 @@ static void test_two_containers(void)
 	first.app.foreign = second.app.foreign = true;
 	first.app.pid_ns = 4026532001;
 	second.app.pid_ns = 4026532002;
-	scene_emit(script, first, "w:begin", NO_PAYLOAD);
+	app_script_emit(script, first, "w:begin", NO_PAYLOAD);
 	script->now_ns += 50;
-	scene_emit(script, second, "w:end", NO_PAYLOAD);
+	app_script_emit(script, second, "w:end", NO_PAYLOAD);
 	script->now_ns += 50;
-	scene_emit(script, first, "w:end", NO_PAYLOAD);
-	same(span_row(scene_end_interval(script), NO_ID, SPAN)->time.total_ns, 100);
+	app_script_emit(script, first, "w:end", NO_PAYLOAD);
+	same(span_row(app_script_end_interval(script), NO_ID, SPAN)->time.total_ns, 100);
 }
 
 static void tell_binary(struct script *script)
@@ -178,18 +179,19 @@ static void tell_binary(struct script *script)
 	struct event event = from_app(10, 12);
 
 	event.flags = EVENT_UNCOUNTED;
-	scene_emit(script, event, "lttng_ust_statedump:bin_info",
-		   PAYLOAD(ADDRESS("baddr", 0x5000), UNSIGNED("memsz", 0x1000),
-			   TEXT("path", "/bin/app")));
-	scene_emit(script, event, "lttng_ust_statedump:build_id",
-		   PAYLOAD(ADDRESS("baddr", 0x5000), { .name = "build_id", .type = FIELD_ARRAY },
-			   ADDRESS(NULL, 0x0a), ADDRESS(NULL, 0xf1), { .type = FIELD_END }));
+	app_script_emit(script, event, "lttng_ust_statedump:bin_info",
+			PAYLOAD(ADDRESS("baddr", 0x5000), UNSIGNED("memsz", 0x1000),
+				TEXT("path", "/bin/app")));
+	app_script_emit(script, event, "lttng_ust_statedump:build_id",
+			PAYLOAD(ADDRESS("baddr", 0x5000),
+				{ .name = "build_id", .type = FIELD_ARRAY }, ADDRESS(NULL, 0x0a),
+				ADDRESS(NULL, 0xf1), { .type = FIELD_END }));
 }
 
 static void function(struct script *script, uint64_t time_ns, const char *name, uint64_t address)
 {
 	script->now_ns = SCRIPT_START_NS + time_ns;
-	scene_emit(script, from_app(10, 10), name, PAYLOAD(ADDRESS("addr", address)));
+	app_script_emit(script, from_app(10, 10), name, PAYLOAD(ADDRESS("addr", address)));
 }
 
 static const struct span_record *function_row(const struct app_report *report, uint64_t offset)
@@ -202,7 +204,7 @@ static const struct span_record *function_row(const struct app_report *report, u
 
 static void test_functions(void)
 {
-	SCENE(0);
+	APP_SCRIPT(0);
 
 	function(script, 1100, ENTRY, 0x5020);
 	function(script, 1101, EXIT, 0x5020);
@@ -216,7 +218,7 @@ static void test_functions(void)
 	function(script, 3000, "lttng_ust_cyg_profile_fast:func_entry", 0x6000);
 	mark(script, 3003, 10, "lttng_ust_cyg_profile_fast:func_exit");
 
-	const struct app_report *report = scene_end_interval(script);
+	const struct app_report *report = app_script_end_interval(script);
 
 	same(report->span_count, 3);
 	same(report->event_count, 4);
@@ -233,27 +235,27 @@ static void emit_from(struct script *script, const char *name)
 	struct event event = from_app(10, 10);
 
 	event.app.ip = 0x5101;
-	scene_emit(script, event, name, NO_PAYLOAD);
+	app_script_emit(script, event, name, NO_PAYLOAD);
 }
 
 static void test_binaries_through_fork_unload_and_exec(void)
 {
-	SCENE(0);
+	APP_SCRIPT(0);
 
 	tell_binary(script);
 	script_thread(script, 10, 10, "app");
 	script_switch(script, TASK_RUNNABLE, 10);
 	emit_from(script, "parent");
 	script_fork(script, 30, 30, "app");
-	scene_emit(script, from_app(10, 10), "lttng_ust_lib:unload",
-		   PAYLOAD(ADDRESS("baddr", 0x5000)));
+	app_script_emit(script, from_app(10, 10), "lttng_ust_lib:unload",
+			PAYLOAD(ADDRESS("baddr", 0x5000)));
 	emit_from(script, "unloaded");
 	script_switch(script, TASK_SLEEPING, 30);
 	emit_from(script, "child");
 	script_emit(script, (struct event){ .type = EVENT_EXEC, .exec = { 30, 30, NULL } });
 	emit_from(script, "replaced");
 
-	const struct app_report *report = scene_end_interval(script);
+	const struct app_report *report = app_script_end_interval(script);
 
 	g_assert_cmpstr(event_row(report, 10, "parent")->place.binary, ==, "/bin/app");
 	g_assert_null(event_row(report, 10, "unloaded")->place.binary);
@@ -265,14 +267,14 @@ static void test_binaries_through_fork_unload_and_exec(void)
 static void test_folding_keeps_the_count(void)
 {
 	const uint32_t functions = 50000;
-	SCENE(0);
+	APP_SCRIPT(0);
 
 	for (uint32_t i = 1; i <= functions; i++) {
 		function(script, 2 * i, ENTRY, i);
 		function(script, 2 * i + 1, EXIT, i);
 	}
 
-	const struct app_report *report = scene_end_interval(script);
+	const struct app_report *report = app_script_end_interval(script);
 
 	g_assert_cmpuint(report->span_count, <, 40000);
 	same(span_row(report, NO_ID, "(others)")->time.count, functions - (report->span_count - 1));
@@ -298,11 +300,11 @@ static void random_app_event(struct script *script, GRand *random)
 	event.app.ip = address;
 	if (!g_rand_int_range(random, 0, 4))
 		event = (struct event){ .type = EVENT_OTHER };
-	scene_emit(script, event, names[g_rand_int_range(random, 0, G_N_ELEMENTS(names))],
-		   PAYLOAD(ADDRESS("addr", address), ADDRESS("baddr", address),
-			   UNSIGNED("memsz", 0x180), TEXT("path", "/bin/app"),
-			   TEXT("provider", "p"), TEXT("name", "n"), SIGNED("pid", address >> 8),
-			   SIGNED("value", 1)));
+	app_script_emit(script, event, names[g_rand_int_range(random, 0, G_N_ELEMENTS(names))],
+			PAYLOAD(ADDRESS("addr", address), ADDRESS("baddr", address),
+				UNSIGNED("memsz", 0x180), TEXT("path", "/bin/app"),
+				TEXT("provider", "p"), TEXT("name", "n"),
+				SIGNED("pid", address >> 8), SIGNED("value", 1)));
 }
 
 static void random_kernel_event(struct script *script, GRand *random)
@@ -370,9 +372,9 @@ static void test_random_stories_add_up(void)
 				random_kernel_event(script, random);
 			}
 			if (step % 50 == 0)
-				add_up(&intervals, scene_end_interval(script));
+				add_up(&intervals, app_script_end_interval(script));
 		}
-		add_up(&totals, scene_totals(script));
+		add_up(&totals, app_script_totals(script));
 		same(intervals.events, emitted);
 		same(totals.events, emitted);
 		same(totals.spans, intervals.spans);

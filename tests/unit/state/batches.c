@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The state machine takes short cuts in a batch of events. Whatever they are, every table must come
+ * The state machine takes fast paths in a batch of events. Every table must come
  * out as it does when the same events come one at a time.
  */
 #include <string.h>
@@ -95,13 +95,13 @@ static void make_other(struct twins *twins, struct event *event)
 		event->type = EVENT_WAKE;
 		event->task = (typeof(event->task)){ tid, below(twins, CPUS), NULL };
 	} else if (kind < 7) {
-		event->type = EVENT_IRQ_ENTER + below(twins, 2);
+		event->type = below(twins, 2) ? EVENT_IRQ_EXIT : EVENT_IRQ_ENTER;
 	} else if (twins->time_ns < SCRIPT_START_NS + 20 * NS_PER_MS && !below(twins, 20)) {
 		event->type = EVENT_BEGIN;
 	} else {
-		event->type = EVENT_FD;
-		event->fd =
-			(typeof(event->fd)){ .pid = ID_UNKNOWN, .fd = tid % 3, .path = "/file" };
+		event->type = EVENT_FILE;
+		event->file =
+			(typeof(event->file)){ 1 + tid % 2, FILE_REGULAR, tid % 3 ? "/a" : "/b" };
 	}
 }
 

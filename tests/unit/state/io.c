@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Fd tables and block requests, from synthetic events as a trace would give them. */
+/* File handles and block requests, from synthetic events as a trace would give them. */
 #include "unit/lib/script.h"
 
 #define VDA (254 << 20)
@@ -8,14 +8,6 @@ static void transfer(struct script *s, const char *call, int32_t fd, int64_t res
 {
 	script_enter(s, call, fd, 0, 0);
 	script_exit(s, result);
-}
-
-static void change_fd(struct script *s, enum fd_op op, int32_t fd, int32_t other, bool cloexec,
-		      const char *path)
-{
-	script_emit(s, (struct event){
-			       .type = EVENT_FD,
-			       .fd = { ID_UNKNOWN, fd, other, op, FILE_REGULAR, cloexec, path } });
 }
 
 static uint64_t written(const struct snapshot *snapshot, const char *comm, const char *path)
@@ -32,31 +24,25 @@ static void start_writer(struct script *s)
 	script_run(s, 1);
 }
 
-static void test_fd_tables(struct script *s)
+static void test_handles(struct script *s)
 {
 	start_writer(s);
 	script_open(s, 3, FILE_REGULAR, "/a");
-	change_fd(s, FD_DUP, 4, 3, false, NULL);
-	change_fd(s, FD_CLOSE, 3, 3, false, NULL);
-	script_open(s, 3, FILE_REGULAR, "/dir/sub");
-	change_fd(s, FD_OPEN, 5, 3, true, "../b");
-	transfer(s, "write", 4, 10);
-	transfer(s, "write", 5, 20);
-	transfer(s, "write", 77, -9);
-	script_fork(s, 9, 9, "child");
-	change_fd(s, FD_CLOSE, 4, 4, false, NULL);
-	script_switch(s, TASK_RUNNABLE, 9);
-	script_emit(s, (struct event){ .type = EVENT_EXEC, .exec = { 9, 9, NULL } });
-	transfer(s, "write", 4, 30);
+	transfer(s, "write", 3, 10);
+	/* A syscall keeps its file, though the handle is given to another meanwhile. */
+	script_enter(s, "write", 3, 0, 0);
+	script_open(s, 3, FILE_REGULAR, "/b");
+	script_exit(s, 5);
+	transfer(s, "write", 3, 20);
 	transfer(s, "write", 5, 40);
+	transfer(s, "write", 77, -9);
 
 	const struct snapshot *snapshot = script_end_interval(s, 1000);
 
-	g_assert_cmpuint(written(snapshot, "writer", "/a"), ==, 10);
-	g_assert_cmpuint(written(snapshot, "writer", "/dir/b"), ==, 20);
-	g_assert_cmpuint(record_named(snapshot, "writer")->stats.counters.writes, ==, 2);
-	g_assert_cmpuint(written(snapshot, "child", "/a"), ==, 30);
-	g_assert_cmpuint(written(snapshot, "child", "(unknown fd 5)"), ==, 40);
+	g_assert_cmpuint(written(snapshot, "writer", "/a"), ==, 15);
+	g_assert_cmpuint(written(snapshot, "writer", "/b"), ==, 20);
+	g_assert_cmpuint(written(snapshot, "writer", "(unknown fd 5)"), ==, 40);
+	g_assert_cmpuint(record_named(snapshot, "writer")->stats.counters.writes, ==, 4);
 }
 
 static void test_a_million_files(struct script *s)
@@ -75,8 +61,8 @@ static void test_a_million_files(struct script *s)
 	const struct snapshot *snapshot = script_end_interval(s, 1000);
 	const struct stat_table *stat_table = &record_named(snapshot, "writer")->stats.stat_table;
 
-	stat_table_for_each(entry, stat_table) bytes +=
-		stat_kind(entry) == STAT_FILE ? entry->io.write_bytes : 0;
+	stat_table_for_each(entry, stat_table)
+		bytes += stat_kind(entry) == STAT_FILE ? entry->io.write_bytes : 0;
 	g_assert_cmpuint(stat_table->count, <=, 4096);
 	g_assert_cmpuint(bytes, ==, 1000999);
 	g_assert_cmpuint(written(snapshot, "writer", "/17"), ==, 1000);
@@ -255,7 +241,7 @@ static void test_stall_names_no_earlier_disk(struct script *s)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	script_add_test("/files/fd-tables", test_fd_tables);
+	script_add_test("/files/handles", test_handles);
 	script_add_test("/files/a-million", test_a_million_files);
 	script_add_test("/disks/partial-and-requeued", test_partial_and_requeued);
 	script_add_test("/disks/flushes", test_flushes);

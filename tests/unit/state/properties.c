@@ -51,13 +51,13 @@ static void play_switch(struct chaos *chaos)
 
 static void play_rare(struct chaos *chaos)
 {
-	static const uint8_t types[] = {
-		EVENT_LOSS_BEGIN, EVENT_LOSS_END,      EVENT_LOSS_END,	  EVENT_LOSS_END,
-		EVENT_CURRENT,	  EVENT_THREAD,	       EVENT_LISTING,	  EVENT_FORK,
-		EVENT_EXEC,	  EVENT_EXIT,	       EVENT_THROTTLE,	  EVENT_CGROUP,
-		EVENT_STACK,	  EVENT_RECLAIM_BEGIN, EVENT_RECLAIM_END, EVENT_CAPTURE,
-		EVENT_FD,	  EVENT_PERF,	       EVENT_DROPPED
-	};
+	static const uint8_t types[] = { EVENT_LOSS_BEGIN, EVENT_LOSS_END,	EVENT_LOSS_END,
+					 EVENT_LOSS_END,   EVENT_CURRENT,	EVENT_THREAD,
+					 EVENT_LISTING,	   EVENT_FORK,		EVENT_EXEC,
+					 EVENT_EXIT,	   EVENT_THROTTLE,	EVENT_CGROUP,
+					 EVENT_STACK,	   EVENT_RECLAIM_BEGIN, EVENT_RECLAIM_END,
+					 EVENT_CAPTURE,	   EVENT_FILE,		EVENT_PERF,
+					 EVENT_DROPPED };
 	static const uint64_t addresses[] = { 1, 2 };
 	struct task_info info = script_task_info(any_tid(chaos), any_tid(chaos), "any");
 	struct event event = { .type = types[below(chaos, G_N_ELEMENTS(types))],
@@ -74,14 +74,8 @@ static void play_rare(struct chaos *chaos)
 		event.exec.old_tid = any_tid(chaos);
 	else if (event.type == EVENT_STACK)
 		event.stack = (typeof(event.stack)){ addresses, 2, any_tid(chaos) };
-	else if (event.type == EVENT_FD)
-		event.fd = (typeof(event.fd)){ any_tid(chaos) - 1,
-					       below(chaos, 4),
-					       below(chaos, 4),
-					       below(chaos, 4),
-					       below(chaos, 5),
-					       below(chaos, 2),
-					       "f" };
+	else if (event.type == EVENT_FILE)
+		event.file = (typeof(event.file)){ 1 + below(chaos, 4), below(chaos, 5), "f" };
 	else if (event.type == EVENT_PERF)
 		event.perf = (typeof(event.perf)){ 0, any_tid(chaos) - 2, chaos->time_us };
 	else if (event.type == EVENT_CAPTURE)
@@ -95,7 +89,9 @@ static void play_rare(struct chaos *chaos)
 
 static void play_block(struct chaos *chaos)
 {
-	struct event event = { .type = EVENT_BLOCK_QUEUE + below(chaos, 5) };
+	static const uint8_t types[] = { EVENT_BLOCK_QUEUE, EVENT_BLOCK_ISSUE, EVENT_BLOCK_REQUEUE,
+					 EVENT_BLOCK_MERGE, EVENT_BLOCK_COMPLETE };
+	struct event event = { .type = types[below(chaos, G_N_ELEMENTS(types))] };
 
 	event.block =
 		(typeof(event.block)){ below(chaos, 3),	      below(chaos, 4), 1 + below(chaos, 2),
@@ -140,7 +136,7 @@ static uint64_t life_ns(const struct thread_counters *counters)
 	       counters->blocked_ns + counters->unknown_ns;
 }
 
-static void check_thread(void *context, const struct thread_record *record, bool resting)
+static void check_thread(void *context, const struct thread_record *record, bool idle)
 {
 	struct chaos *chaos = context;
 	const struct snapshot *snapshot = chaos->snapshot;
@@ -150,13 +146,14 @@ static void check_thread(void *context, const struct thread_record *record, bool
 	void *before;
 	bool known = g_hash_table_lookup_extended(chaos->lives, serial, NULL, &before);
 
-	(void)resting;
+	(void)idle;
 	for (size_t i = 0; i < sizeof(*counters) / sizeof(uint64_t); i++)
 		g_assert_cmpuint(((const uint64_t *)counters)[i], <=,
 				 snapshot->end_ns - SCRIPT_START_NS + 1000000);
-	stat_table_for_each(entry, &record->stats.stat_table) if (stat_kind(entry) == STAT_WAIT) *
-		(stat_variant(entry) < REASON_LOCK ? &waited_ns : &slept_ns) +=
-		entry->time.total_ns;
+	stat_table_for_each(entry, &record->stats.stat_table)
+		if (stat_kind(entry) == STAT_WAIT)
+			*(stat_variant(entry) < REASON_LOCK ? &waited_ns : &slept_ns) +=
+				entry->time.total_ns;
 	g_assert_cmpuint(waited_ns, ==, counters->wait_ns);
 	g_assert_cmpuint(slept_ns, ==, counters->sleep_ns + counters->blocked_ns);
 	g_assert_cmpuint(counters->throttled_ns, <=, counters->wait_ns);

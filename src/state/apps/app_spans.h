@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Each thread's open spans. An end closes its thread's newest begin, so spans nest. They belong to
+ * their struct app_thread, and are used on the capture thread.
+ */
+#pragma once
+
+#include "state/apps/app_state.h"
+
+void spans_mark(struct apps *apps, struct app_emitter emitter, const struct app_event_name *name);
+/* An exit's address is 0 if unknown. */
+void spans_enter_function(struct apps *apps, struct app_emitter emitter, uint64_t address);
+void spans_exit_function(struct apps *apps, struct app_emitter emitter, uint64_t address);
+/* After execve: drops the thread's open functions. A --span may still end. */
+void spans_leave_functions(struct apps *apps, struct app_thread *thread);
+void spans_forget(struct apps *apps, struct app_thread *thread);

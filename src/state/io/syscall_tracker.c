@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: MIT */
+#include "state/io/syscall_tracker.h"
+
+#include "base/label.h"
+#include "state/io/file_io.h"
+#include "state/model/cpu_state.h"
+
+#define ERRNO_LIMIT 4095
+
+struct syscall_state {
+	struct tracker tracker;
+	struct file_handles files;
+};
+
+static inline struct file_handles *files_of(void *self)
+{
+	return &((struct syscall_state *)self)->files;
+}
+
+static inline struct stat_entry *syscall_stat_entry(struct thread *thread,
+						    const struct syscall_class *syscall)
+{
+	struct stat_entry *entry =
+		stat_table_get_hinted(&thread->stats.stat_table, syscall->key,
+				      &thread->syscall_rows[syscall->key % SYSCALL_HINTS]);
+
+	if (G_UNLIKELY(!entry->label))
+		entry->label = label_ref(syscall->name);
+	return entry;
+}
+
+static inline __attribute__((always_inline)) void
+enter_syscall(void *self, struct model *model, struct cpu *cpu, const struct event *event)
+{
+	const struct call *call = &event->call;
+	const struct syscall_class *syscall = name_table_syscall(&model->names, call->id);
+	struct thread *thread = cpu->current;
+
+	if (G_UNLIKELY(!syscall || model->shed & CAPABILITY_SYSCALLS))
+		return;
+	if (G_UNLIKELY(!thread))
+		thread = cpu_placeholder(model, cpu);
+	if (G_UNLIKELY(thread->syscall.class))
+		open_syscall_drop(&thread->syscall);
+	cpu_charge(cpu, model->now_ns);
+	thread->syscall.class = syscall;
+	thread->syscall.left = false;
+	thread->syscall.start_ns = model->now_ns;
+	thread->syscall.call = *call;
+	thread->stats.counters.syscalls++;
+	syscall_stat_entry(thread, syscall)->syscall.calls++;
+	if (syscall->has_file)
+		file_io_resolve(files_of(self), thread);
+	cpu->device_irq_seen = false;
+	cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->stats.counters.system_ns);
+}
+
+/* False if the entry was missed, or if an exit and the next entry were. */
+static inline bool ends_own_call(const struct model *model, const struct thread *thread,
+				 uint16_t id)
+{
+	return thread->syscall.start_ns &&
+	       (id == thread->syscall.call.id || !name_table_syscall(&model->names, id) ||
+		name_table_syscall(&model->names, id) == thread->syscall.class);
+}
+
+static inline void count_result(struct thread *thread, struct stat_entry *entry, int64_t value,
+				uint64_t ns)
+{
+	bool failed = value < 0 && value >= -ERRNO_LIMIT;
+
+	entry->syscall.errors += failed;
+	thread->stats.counters.syscall_errors += failed;
+	hist_add(&entry->time, ns);
+}
+
+static inline void leave_call(struct cpu *cpu, struct thread *thread)
+{
+	thread->syscall.class = NULL;
+	thread->syscall.start_ns = 0;
+	thread->syscall.left = true;
+	thread->early_wake_ns = 0;
+	cpu_enter_mode(cpu, &cpu->record.user_ns, &thread->stats.counters.user_ns);
+}
+
+static inline __attribute__((always_inline)) void exit_syscall(struct model *model, struct cpu *cpu,
+							       const struct event *event)
+{
+	if (G_UNLIKELY(model->shed & CAPABILITY_SYSCALLS))
+		return;
+
+	struct thread *thread = G_LIKELY(cpu->current) ? cpu->current : cpu_placeholder(model, cpu);
+	const struct syscall_class *syscall = thread->syscall.class;
+
+	/* With no entry, the thread has been in the kernel since its CPU was last charged. */
+	if (G_UNLIKELY(!syscall))
+		cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->stats.counters.system_ns);
+	cpu_charge(cpu, model->now_ns);
+	if (G_UNLIKELY(!syscall || !ends_own_call(model, thread, event->result.id))) {
+		open_syscall_drop(&thread->syscall);
+	} else {
+		uint64_t ns = model->now_ns - thread->syscall.start_ns;
+
+		count_result(thread, syscall_stat_entry(thread, syscall), event->result.value, ns);
+		if (syscall->has_file)
+			file_io_count(thread, event, ns);
+	}
+	leave_call(cpu, thread);
+}
+
+/* Takes an entry and the exit after it at once. Returns false, having done nothing, if it cannot.
+ */
+static inline bool take_pair(void *self, struct model *model, struct cpu *cpu,
+			     const struct event *enter)
+{
+	const struct syscall_class *syscall = name_table_syscall(&model->names, enter->call.id);
+	const struct event *exit = enter + 1;
+	struct thread *thread = cpu->current;
+
+	if (G_UNLIKELY(!syscall || !thread || thread->syscall.class || cpu->irq_depth ||
+		       model->shed & CAPABILITY_SYSCALLS || exit->result.id != enter->call.id ||
+		       !model->now_ns || exit->time_ns < model->now_ns))
+		return false;
+
+	uint64_t ns = exit->time_ns - model->now_ns;
+
+	cpu_charge(cpu, model->now_ns);
+	cpu->charged_ns = model->now_ns = exit->time_ns;
+	cpu->record.system_ns += ns;
+	cpu->device_irq_seen = false;
+	thread->stats.counters.system_ns += ns;
+	thread->stats.counters.syscalls++;
+	leave_call(cpu, thread);
+
+	struct stat_entry *entry = syscall_stat_entry(thread, syscall);
+
+	entry->syscall.calls++;
+	count_result(thread, entry, exit->result.value, ns);
+	if (syscall->has_file)
+		file_io_count_pair(files_of(self), thread, syscall, enter, ns);
+	return true;
+}
+
+bool syscall_tracker_take(void *self, struct model *model, struct cpu *cpu,
+			  const struct event *event, const struct event *end)
+{
+	if (event->type == EVENT_SYSCALL_EXIT) {
+		exit_syscall(model, cpu, event);
+		return false;
+	}
+	/* Most syscalls end before anything else happens. */
+	if (event + 1 < end && event[1].type == EVENT_SYSCALL_EXIT && event[1].cpu == event->cpu &&
+	    !event[1].flags && take_pair(self, model, cpu, event))
+		return true;
+	enter_syscall(self, model, cpu, event);
+	return false;
+}
+
+static void on_enter_syscall(void *self, struct cpu *cpu, const struct event *event)
+{
+	enter_syscall(self, tracker_model(self), cpu, event);
+}
+
+static void on_exit_syscall(void *self, struct cpu *cpu, const struct event *event)
+{
+	exit_syscall(tracker_model(self), cpu, event);
+}
+
+static void on_file(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+{
+	file_handles_define(files_of(self), event);
+}
+
+static void clear(void *self)
+{
+	file_handles_clear(files_of(self));
+}
+
+const struct tracker_ops syscall_tracker = {
+	.size = sizeof(struct syscall_state),
+	.events =
+		(const struct subscription[]){
+			{ EVENT_SYSCALL_ENTER, on_enter_syscall, CPU_REQUIRED },
+			{ EVENT_SYSCALL_EXIT, on_exit_syscall, CPU_REQUIRED },
+			{ EVENT_FILE, on_file, CPU_OPTIONAL },
+			{ 0 },
+		},
+	.clear = clear,
+};

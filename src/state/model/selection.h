@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Decides which threads the user asked about: those named by --pid, --comm, --cgroup or COMMAND,
+ * and their descendants. The result is kept in the model's threads, on the capture thread.
+ */
+#pragma once
+
+#include "state/model/traced_thread.h"
+
+bool selection_takes_all(const struct state_config *config);
+/* Call it after a change to the thread's ids, name, process or cgroup. */
+void selection_check(struct model *model, struct thread *thread);
+/* Selects the descendants whose fork was not seen: a listing can give a child before its parent. */
+void selection_spread(struct model *model);
+/* See state_select_pid() and state_selects(). */
+void selection_add_pid(struct model *model, int32_t pid);
+bool selection_matches(const struct model *model, int32_t local_pid, const char *comm);

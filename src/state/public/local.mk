@@ -1,0 +1,8 @@
+libtracetop_a_SOURCES += \
+	src/state/public/app_report.c src/state/public/app_report.h \
+	src/state/public/idle_threads.c src/state/public/idle_threads.h \
+	src/state/public/snapshot.c src/state/public/snapshot.h \
+	src/state/public/stat_table.c src/state/public/stat_table.h \
+	src/state/public/state_config.h \
+	src/state/public/thread_record.c src/state/public/thread_record.h \
+	src/state/public/thread_stats.c src/state/public/thread_stats.h

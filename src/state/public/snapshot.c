@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT */
+#include "state/public/snapshot.h"
+
+#include "base/label.h"
+#include "state/public/idle_threads.h"
+#include "state/public/thread_record.h"
+
+struct stall *stall_ref(struct stall *stall)
+{
+	return g_atomic_rc_box_acquire(stall);
+}
+
+static void stall_clear(void *stall)
+{
+	label_unref(((struct stall *)stall)->device);
+	label_unref(((struct stall *)stall)->file);
+}
+
+void stall_unref(void *stall)
+{
+	if (stall)
+		g_atomic_rc_box_release_full(stall, stall_clear);
+}
+
+void disk_record_clear(struct disk_record *record)
+{
+	label_unref(record->name);
+	hist_clear(&record->queue);
+	hist_clear(&record->latency);
+}
+
+struct snapshot *snapshot_ref(struct snapshot *snapshot)
+{
+	return g_atomic_rc_box_acquire(snapshot);
+}
+
+static void snapshot_clear(void *pointer)
+{
+	struct snapshot *snapshot = pointer;
+
+	for (uint32_t i = 0; i < snapshot->record_count; i++)
+		thread_record_unref(snapshot->records[i]);
+	for (uint32_t i = 0; i < snapshot->stall_count; i++)
+		stall_unref(snapshot->stalls[i]);
+	for (uint32_t i = 0; i < snapshot->disk_count; i++)
+		disk_record_clear(&snapshot->disks[i]);
+	for (uint32_t i = 0; i < snapshot->finding_count; i++)
+		label_unref(snapshot->findings[i].text);
+	for (uint32_t i = 0; i < snapshot->perf_count; i++)
+		label_unref(snapshot->perf_names[i]);
+	app_report_free(snapshot->apps);
+	label_unref(snapshot->host);
+	stat_table_clear(&snapshot->irqs);
+	idle_threads_free(snapshot->idle_threads);
+	g_free(snapshot->records);
+	g_free(snapshot->stalls);
+	g_free(snapshot->disks);
+	g_free(snapshot->findings);
+	g_free(snapshot->cpus);
+}
+
+void snapshot_unref(struct snapshot *snapshot)
+{
+	if (snapshot)
+		g_atomic_rc_box_release_full(snapshot, snapshot_clear);
+}
+
+void snapshot_for_each_thread(const struct snapshot *snapshot,
+			      void (*visit)(void *context, const struct thread_record *record,
+					    bool idle),
+			      void *context)
+{
+	for (uint32_t i = 0; i < snapshot->record_count; i++)
+		visit(context, snapshot->records[i], false);
+	idle_threads_for_each(snapshot->idle_threads, snapshot->end_ns - snapshot->start_ns, visit,
+			      context);
+}
+
+const char *reason_name(enum reason reason)
+{
+	static const char *const names[REASON_COUNT] = {
+		[REASON_CPU] = "cpu",
+		[REASON_IRQ] = "irq",
+		[REASON_THROTTLED] = "throttled",
+		[REASON_IDLE_EXIT] = "idle-exit",
+		[REASON_LOCK] = "lock",
+		[REASON_FUTEX] = "futex",
+		[REASON_PIPE] = "pipe",
+		[REASON_NETWORK] = "network",
+		[REASON_DISK] = "disk",
+		[REASON_TIMER] = "timer",
+		[REASON_CHILD] = "child",
+		[REASON_POLL] = "poll",
+		[REASON_FAULT] = "fault",
+		[REASON_OTHER] = "other",
+	};
+
+	return names[reason];
+}
+
+const char *actor_kind_name(enum actor_kind kind)
+{
+	static const char *const names[] = {
+		[ACTOR_NONE] = "unknown",    [ACTOR_THREAD] = "thread", [ACTOR_IRQ] = "irq",
+		[ACTOR_SOFTIRQ] = "softirq", [ACTOR_VECTOR] = "irq",	[ACTOR_QUOTA] = "throttled",
+		[ACTOR_IDLE] = "idle-exit",  [ACTOR_OTHERS] = "others",
+	};
+
+	return names[kind];
+}
+
+const char *stall_kind_name(enum stall_kind kind)
+{
+	return kind == STALL_WAIT ? "wait" : kind == STALL_BLOCKED ? "blocked" : "lock";
+}
+
+const char *policy_name(uint8_t policy)
+{
+	static const char *const names[] = { "SCHED_OTHER",    "SCHED_FIFO", "SCHED_RR",
+					     "SCHED_BATCH",    NULL,	     "SCHED_IDLE",
+					     "SCHED_DEADLINE", "SCHED_EXT" };
+
+	return policy < G_N_ELEMENTS(names) ? names[policy] : NULL;
+}

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+#include "state/public/stat_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/label.h"
+
+/* How many entries of a kind a fold keeps; 0 for the kinds that are bounded anyway. */
+static const uint32_t kept_rows[STAT_KIND_COUNT] = {
+	[STAT_WAIT] = 128,
+	[STAT_FILE] = 2048,
+	[STAT_STACK] = 64,
+};
+
+static void index_row(struct stat_table *table, uint32_t row)
+{
+	uint32_t mask = 2 * table->capacity - 1;
+	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): misreads g_realloc */
+	uint32_t i = intmap_hash(table->rows[row].key);
+
+	while (table->index[i & mask])
+		i++;
+	table->index[i & mask] = row + 1;
+}
+
+/* The index is stored after the rows, in the same allocation. */
+static size_t index_size(const struct stat_table *table)
+{
+	return 2 * (size_t)table->capacity * sizeof(*table->index);
+}
+
+static void reindex(struct stat_table *table)
+{
+	table->index = memset(table->rows + table->capacity, 0, index_size(table));
+	for (uint32_t row = 0; row < table->count; row++)
+		index_row(table, row);
+}
+
+static void stat_entry_clear(struct stat_entry *entry)
+{
+	label_unref(entry->label);
+	hist_clear(&entry->time);
+}
+
+static void stat_entry_add(struct stat_entry *into, const struct stat_entry *from)
+{
+	hist_merge(&into->time, &from->time);
+	switch (stat_kind(from)) {
+	case STAT_SYSCALL:
+		into->syscall.calls += from->syscall.calls;
+		into->syscall.errors += from->syscall.errors;
+		break;
+	case STAT_WAIT:
+		into->wait.earlier_ns += from->wait.earlier_ns;
+		break;
+	case STAT_FILE:
+	case STAT_DISK:
+		into->io.read_bytes += from->io.read_bytes;
+		into->io.write_bytes += from->io.write_bytes;
+		into->io.reads += from->io.reads;
+		into->io.writes += from->io.writes;
+		into->io.syncs += from->io.syncs;
+		into->io.sync_max_ns = MAX(into->io.sync_max_ns, from->io.sync_max_ns);
+		break;
+	default:
+		into->count += from->count;
+	}
+}
+
+static uint64_t activity(const struct stat_entry *entry)
+{
+	/* A byte weighs as much as a nanosecond, so that neither slow nor busy files are folded. */
+	if (stat_kind(entry) == STAT_FILE)
+		return entry->time.total_ns + entry->io.read_bytes + entry->io.write_bytes;
+	return entry->time.total_ns + (stat_kind(entry) == STAT_WAIT ? entry->wait.earlier_ns : 0);
+}
+
+static int by_kind_and_activity(const void *a, const void *b)
+{
+	const struct stat_entry *x = a, *y = b;
+
+	if (stat_kind(x) != stat_kind(y))
+		return (int)stat_kind(x) - (int)stat_kind(y);
+	if (activity(x) != activity(y))
+		return activity(x) > activity(y) ? -1 : 1;
+	return x->key < y->key ? -1 : 1;
+}
+
+static struct stat_entry *fold_target(struct stat_table *folds, const struct stat_entry *entry)
+{
+	if (stat_kind(entry) == STAT_WAIT) {
+		struct actor others = actor_others();
+
+		return stat_table_get_wait(folds, stat_variant(entry), &others);
+	}
+	return stat_table_get(folds, stat_key(stat_kind(entry), 0, STAT_FOLDED));
+}
+
+static void fold_least_active(struct stat_table *table)
+{
+	uint32_t counts[STAT_KIND_COUNT] = { 0 }, seen[STAT_KIND_COUNT] = { 0 };
+	unsigned int crowded = 0;
+	struct stat_table folds = { 0 };
+	uint32_t kept = 0;
+
+	stat_table_for_each(entry, table) {
+		enum stat_kind kind = stat_kind(entry);
+
+		if (kept_rows[kind] && ++counts[kind] > kept_rows[kind] * 3 / 2)
+			crowded |= 1U << kind;
+	}
+	if (!crowded)
+		return;
+	qsort(table->rows, table->count, sizeof(*table->rows), by_kind_and_activity);
+	stat_table_for_each(entry, table) {
+		enum stat_kind kind = stat_kind(entry);
+
+		if (crowded & 1U << kind && ++seen[kind] > kept_rows[kind]) {
+			stat_entry_add(fold_target(&folds, entry), entry);
+			stat_entry_clear(entry);
+		} else {
+			table->rows[kept++] = *entry;
+		}
+	}
+	table->count = kept;
+	reindex(table);
+	stat_table_merge(table, &folds, STAT_ALL);
+	stat_table_clear(&folds);
+}
+
+struct stat_entry *stat_table_insert(struct stat_table *table, uint64_t key)
+{
+	if (table->count == table->capacity && table->count) {
+		fold_least_active(table);
+
+		struct stat_entry *made_by_fold = stat_table_find(table, key);
+
+		if (made_by_fold)
+			return made_by_fold;
+	}
+	if (table->count == table->capacity) {
+		table->capacity = table->capacity ? table->capacity * 2 : 4;
+		table->rows = g_realloc(table->rows, table->capacity * sizeof(struct stat_entry) +
+							     index_size(table));
+		reindex(table);
+	}
+
+	struct stat_entry *entry = &table->rows[table->count];
+
+	memset(entry, 0, sizeof(*entry));
+	entry->key = key;
+	index_row(table, table->count++);
+	return entry;
+}
+
+struct stat_entry *stat_table_get_anew(struct stat_table *table, uint64_t key, uint16_t *row)
+{
+	struct stat_entry *entry = stat_table_get(table, key);
+
+	*row = entry - table->rows;
+	return entry;
+}
+
+void stat_table_merge(struct stat_table *into, const struct stat_table *from, unsigned int kinds)
+{
+	if (!kinds)
+		return;
+	stat_table_for_each(entry, from) {
+		if (!(kinds & 1U << stat_kind(entry)))
+			continue;
+
+		struct stat_entry *sum = stat_table_get(into, entry->key);
+
+		/* If the two labels differ, that of `from` is the newer. */
+		if (sum->label != entry->label)
+			label_take(&sum->label, label_ref(entry->label));
+		if (stat_kind(entry) == STAT_WAIT)
+			sum->wait.by = entry->wait.by;
+		stat_entry_add(sum, entry);
+	}
+}
+
+void stat_table_clear(struct stat_table *table)
+{
+	stat_table_for_each(entry, table)
+		stat_entry_clear(entry);
+	g_free(table->rows);
+	*table = (struct stat_table){ 0 };
+}
+
+void stat_table_reset(struct stat_table *table)
+{
+	if (table->count <= table->capacity / 4) {
+		stat_table_clear(table);
+		return;
+	}
+	stat_table_for_each(entry, table)
+		stat_entry_clear(entry);
+	table->count = 0;
+	memset(table->index, 0, index_size(table));
+}

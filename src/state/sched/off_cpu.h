@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Starts and ends a thread's waits and sleeps, and charges their time. It works on the model's
+ * threads, on the capture thread.
+ */
+#pragma once
+
+#include "state/sched/sched_data.h"
+
+/* Charges a waiting, sleeping or blocked thread up to now. */
+void off_cpu_charge(struct model *model, struct thread *thread);
+void off_cpu_begin_wait(struct model *model, struct thread *thread, uint16_t cpu, uint64_t time_ns);
+/* Charges the sleep and counts it under its waker. The caller gives the thread its next state. */
+void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct actor *waker,
+		       uint64_t time_ns);
+/* Ends the wait or sleep where it was last charged, because the rest of it is unknown. */
+void off_cpu_abandon(struct model *model, struct thread *thread);
+/* Charges the wait or sleep, and reports it as an ongoing stall if it is one. */
+void off_cpu_end_interval(struct model *model, struct thread *thread);
+
+/* EVENT_THREAD: gives a thread of unknown state the state that a listing found it in. */
+void off_cpu_apply_listing(struct model *model, const struct task_info *info);
+/* EVENT_STACK. */
+void off_cpu_set_stack(struct model *model, struct cpu *cpu, const struct event *event);
