@@ -1,6 +1,5 @@
 """What the tests of counters and UST events share."""
 import contextlib
-import json
 import os
 import shutil
 import signal
@@ -37,10 +36,10 @@ class Observer:
         self.process, self.errors, self.reports = process, errors, []
 
     def until(self, condition, what):
-        for _ in range(300):
+        for _ in range(600):
             line = self.process.stdout.readline()
             assert line, f"tracetop ended before {what}: {self.notices()}"
-            self.reports.append(json.loads(line))
+            self.reports.append(harness.parse_report(line))
             if found := condition(self.reports[-1]):
                 return found
         raise AssertionError(f"gave up waiting for {what}: {self.notices()}")
@@ -59,15 +58,15 @@ class Observer:
 
     def finish(self):
         self.process.send_signal(signal.SIGTERM)
-        self.reports += [json.loads(line) for line in self.process.stdout]
+        self.reports += [harness.parse_report(line) for line in self.process.stdout]
         equal(self.process.wait(), 0, f"the exit status ({self.notices()})")
 
 
 @contextlib.contextmanager
-def observing(*args, command=(TRACETOP,)):
+def observing(*args, command=(TRACETOP,), tables="counters,events"):
     """A tracetop that has given its first report, and that must end cleanly."""
     with tempfile.TemporaryFile() as errors, started(
-            *command, "-f", "json", "-d", "100ms", "-T", "counters,events", *args,
+            *command, "-f", "json", "-d", "100ms", "-T", tables, *args,
             stderr=errors) as process:
         observer = Observer(process, errors)
         try:

@@ -18,6 +18,7 @@ import traceback
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("TRACETOP_BUILD", SOURCE / "build")).resolve()
 TRACETOP = str(BUILD / "tracetop")
+RECORDING = SOURCE / "tests/data/recording-1"
 SANITIZED = "ASAN_OPTIONS" in os.environ
 # The user's own settings must not reach a test.
 os.environ["XDG_CONFIG_HOME"] = "/nonexistent"
@@ -155,10 +156,10 @@ def scratch(parent=None):
         yield pathlib.Path(folder).resolve()
 
 
-def each(*values):
-    """Makes a test of the function for each value."""
+def each(*values, slow=()):
+    """Makes a test of the function for each value. Those that are also in `slow` are slow tests."""
     def decorate(test):
-        test.values = values
+        test.values = [value for value in values if not (QUICK and value in slow)]
         return test
     return decorate
 
@@ -198,8 +199,8 @@ def main():
     for name, test in vars(sys.modules["__main__"]).items():
         if name.startswith("test_") and not (QUICK and getattr(test, "slow", False)):
             title = name[5:].replace("_", " ")
-            cases += [(f"{title} ({v})", test, (v,)) for v in getattr(test, "values", ())] or [
-                (title, test, ())]
+            cases += ([(f"{title} ({v})", test, (v,)) for v in test.values]
+                      if hasattr(test, "values") else [(title, test, ())])
     cases = [c for c in cases if all(word in c[0] for word in sys.argv[1:])]
     print(f"1..{len(cases)}", flush=True)
     for number, (title, test, args) in enumerate(cases, 1):
@@ -210,4 +211,6 @@ def main():
                 break
             comment(f"REPEATED {title}: its report shows {' and '.join(sorted(disturbances))}\n{failure}")
         print(f"{'not ok' if failure else 'ok'} {number} {title}{directive}")
+        if failure and disturbances:
+            comment(f"Its report shows {' and '.join(sorted(disturbances))}.")
         comment(f"{failure}{time.monotonic() - began:.1f} s")

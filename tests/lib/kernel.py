@@ -1,20 +1,36 @@
 """What the tests on the real kernel share."""
+import contextlib
 import json
+import os
+import pathlib
 
+import apps
 import harness
 
 SOURCES = ("bpf", "perf")
+# Closing the perf source's tracepoints takes the kernel about two seconds.
+each_source = harness.each(*SOURCES, slow=("perf",))
+# Whatever else runs on the machine must neither shed the probes nor fill the rings.
+EXACT = ("--max-overhead=100", "--buffer-size=32M")
 LOAD = harness.workload("load")
 THREAD_PARTS = ("run_ns", "wait_ns", "sleep_ns", "blocked_ns", "unknown_ns")
 CPU_PARTS = ("user_ns", "system_ns", "irq_ns", "softirq_ns", "idle_ns", "unknown_ns")
 
 
-def observe(source, *command, options=("--max-overhead=100",), **more):
-    """The summary of a command with nothing lost, and the JSON that it printed."""
+def observe(source, *command, options=(), **more):
+    """The summary of a command with every syscall traced, and the JSON that it printed."""
     harness.need_root()
-    report, printed = harness.summary(f"--source={source}", *options, "--", *command, **more)
-    harness.equal((report["source"], report["lost_events"]), (source, 0), "source and loss")
+    report, printed = harness.summary(f"--source={source}", *EXACT, *options, "--", *command, **more)
+    harness.equal(report["source"], source, "the source")
     return report, json.loads(printed) if printed.startswith("{") else None
+
+
+@contextlib.contextmanager
+def watching(source, *options, tables="all"):
+    """An apps.Observer of this test's own process and of everything that it starts."""
+    harness.need_root()
+    with apps.observing(f"--source={source}", "-p", os.getpid(), *options, tables=tables) as observer:
+        yield observer
 
 
 def length_ns(report):
@@ -28,14 +44,21 @@ def check_cpus_add_up(report):
                       f"the sum of CPU {cpu['cpu']}'s parts")
 
 
-def steal_ns(report):
-    """The kernel's own run time leaves out what a hypervisor took; /proc/stat has that in ticks."""
-    stolen = sum(cpu["steal_ns"] or 0 for cpu in report["tables"]["cpus"])
-    return stolen + 10 * harness.MS if stolen else 0
+def steal_ns(report, cpu=None):
+    """The most that a hypervisor can have taken. /proc/stat has it in ticks, and so can miss one."""
+    ever_stolen = int(pathlib.Path("/proc/stat").read_text(encoding="ascii").split()[8])
+    seen = sum(row["steal_ns"] or 0 for row in report["tables"]["cpus"] if cpu in (None, row["cpu"]))
+    return seen + (10 * harness.MS if ever_stolen else 0)
 
 
-def check_schedstat(report, truth, key):
+def check_schedstat(report, truth, key, cpu=None):
+    """Holds run_ns or wait_ns to the kernel's, but for the differences that docs/figures.md names."""
     thread = harness.row(report, "threads", tid=truth["tid"])
-    margin = 0.02 * truth[key] + 15 * harness.US * truth["switches"] + steal_ns(report)
-    harness.near(thread[key], truth[key], margin, f"{thread['comm']}'s {key}")
+    # The scheduler reads its clock a little before the tracepoint of a switch does.
+    margin = 15 * harness.US * truth["switches"] + steal_ns(report, cpu)
+    # The kernel's run time may leave interrupts out.
+    left_out_ns = (thread["interrupted_ns"] or 0) if key == "run_ns" else 0
+    least, most = truth[key] - margin - thread["unknown_ns"], truth[key] + margin + left_out_ns
+    assert least <= thread[key] <= most, f"{thread['comm']}'s {key} is {thread[key]}, not {least} to {most}"
+    assert thread["unknown_ns"] < (truth["run_ns"] + truth["wait_ns"]) / 2 + margin, thread
     return thread

@@ -101,6 +101,7 @@ def tell(loader, *lines):
         equal(loader.stdout.readline(), line + "\n")
 
 
+@harness.slow
 @each((), ("unshare", "--net"))
 def test_dlopen_long_after_the_start_and_reloading(prefix):
     if prefix:
@@ -167,6 +168,7 @@ def test_a_user_without_privileges_sees_only_their_own():
         assert "sudo" in observer.notices()
 
 
+@harness.slow
 @each(("cc", "-std=c99", "-xc"), ("c++", "-std=c++11", "-xc++"))
 def test_the_example_builds_against_the_installed_library(compiler):
     with harness.scratch() as root:

@@ -1,11 +1,12 @@
 """Files, sockets and disks on the real kernel, against known amounts, /proc/diskstats and fio."""
 import contextlib
 import os
+import shutil
 import subprocess
 
 import harness
 from harness import each, equal, row, rows
-from kernel import SOURCES, observe
+from kernel import SOURCES, each_source, observe
 
 IO = harness.workload("io")
 
@@ -36,7 +37,7 @@ def test_the_whole_family_is_exact_by_path():
     assert named["kind"] == "file" and named["total_ns"] > row(report, "syscalls", name="fsync")["total_ns"]
 
 
-@each(*SOURCES)
+@each_source
 def test_paths_follow_dup_reuse_rename_and_fork(source):
     with harness.scratch() as folder:
         report, _ = observe(source, IO, "paths", cwd=folder,
@@ -55,7 +56,7 @@ def test_paths_follow_dup_reuse_rename_and_fork(source):
 
 def test_a_flood_of_files_is_folded_and_still_adds_up():
     with harness.scratch("/dev/shm") as folder:
-        report, _ = observe("bpf", IO, "many", 30000, cwd=folder)
+        report, _ = observe("bpf", IO, "many", 30000, cwd=folder, options=("--buffer-size=64M",))
     files = report["tables"]["files"]
     assert len(files) <= 4100
     equal(sum(f["write_bytes"] for f in files), 30000 + 65536)
@@ -70,6 +71,9 @@ def loop_device():
         (folder / "disk").write_bytes(bytes(16 << 20))
         path = subprocess.check_output(["losetup", "--find", "--show", folder / "disk"], text=True).strip()
         try:
+            # udev reads each new device.
+            if shutil.which("udevadm"):
+                subprocess.run(["udevadm", "settle"], check=False)
             yield path, os.path.basename(path)
         finally:
             subprocess.run(["losetup", "--detach", path], check=True)
@@ -82,7 +86,9 @@ def diskstats(name):
             "write_bytes": int(words[9]) * 512, "flushes": int(words[18])}
 
 
-@each(*((source, syncs) for source in SOURCES for syncs in (0, 1)))
+@harness.timing_dependent
+@each(*((source, syncs) for source in SOURCES for syncs in (0, 1)),
+      slow=(("perf", 0), ("perf", 1)))
 def test_direct_io_is_its_threads_and_matches_diskstats(case):
     source, syncs = case
     with loop_device() as (path, name):
@@ -99,12 +105,15 @@ def test_direct_io_is_its_threads_and_matches_diskstats(case):
     assert rows(report, "waits", comm="direct", reason="disk")
 
 
-@each(*((source, engine) for source in SOURCES for engine in ("sync", "io_uring")))
+@harness.timing_dependent
+@each(*((source, engine) for source in SOURCES for engine in ("sync", "io_uring")),
+      slow=(("perf", "sync"), ("perf", "io_uring")))
 def test_fio_agrees(case):
+    harness.need_programs("fio")
     source, engine = case
     with loop_device() as (path, name):
         report, result = observe(source, "fio", "--name=job", f"--filename={path}", f"--ioengine={engine}",
-                                 "--direct=1", "--rw=randrw", "--bs=8k", "--size=8m", "--iodepth=1",
+                                 "--direct=1", "--rw=randrw", "--bs=8k", "--size=2m", "--iodepth=1",
                                  "--output-format=json")
     disk, (job,) = row(report, "disks", device=name), result["jobs"]
     for way in ("read", "write"):

@@ -4,32 +4,35 @@ import os
 import shutil
 import subprocess
 
+import apps
 import harness
-from harness import each, equal, row, rows
-from kernel import LOAD, SOURCES, observe
+from harness import equal, row, rows
+from kernel import EXACT, LOAD, each_source, observe, watching
 
 UNSHARE = ("unshare", "-pf", "--mount-proc")
 
 
-@each(*SOURCES)
+@each_source
 def test_a_reused_tid_is_two_rows(source):
     report, truth = observe(source, LOAD, "reuse-tid")
     equal(sorted(t["comm"] for t in rows(report, "threads", tid=truth["tid"])), ["again", "first"])
 
 
-@each(*SOURCES)
+@each_source
 def test_a_second_thread_that_execs_takes_its_leaders_tid(source):
-    harness.need_root()
-    reports, printed = harness.reports(f"--source={source}", "-T", "threads,processes", "-d", "300ms",
-                                       "--", LOAD, "thread-exec", 1.2)
-    pid = json.loads(printed)["pid"]
-    live = row(reports[2], "threads")
-    equal((live["tid"], live["pid"], live["comm"], live["exited"]), (pid, pid, "sleep", False))
-    equal(row(reports[2], "processes")["comm"], "sleep")
-    equal(row(reports[-1], "threads")["exited"], True)
+    with watching(source, *EXACT, tables="threads,processes") as observer, \
+            harness.started(LOAD, "thread-exec", 60) as load:
+        observer.until_row("threads", pid=load.pid, comm="sleep")
+        report = observer.until(lambda report: report, "the interval after the exec")
+        live = row(report, "threads", pid=load.pid)
+        equal((live["tid"], live["comm"], live["exited"]), (load.pid, "sleep", False))
+        equal(row(report, "processes", pid=load.pid)["comm"], "sleep")
+        load.kill()
+        observer.until_row("threads", tid=load.pid, comm="sleep", exited=True)
 
 
-@each(*SOURCES)
+@harness.slow
+@each_source
 def test_thousands_of_true_are_all_counted(source):
     true = shutil.which("true")
     report, _ = observe(source, "sh", "-c", f"for i in $(seq 3000); do {true}; done")
@@ -38,19 +41,18 @@ def test_thousands_of_true_are_all_counted(source):
     equal(sum(r["calls"] for r in rows(report, "syscalls", comm="true", name="exit_group")), 3000)
 
 
-@each(*SOURCES)
+@each_source
 def test_pid_selects_descendants_old_and_new(source):
     harness.need_root()
-    script = "sleep 30 & echo $!; while sleep 0.05; do :; done"
-    with harness.started("sh", "-c", script) as shell, harness.started("sleep", 30) as outsider:
-        old = int(shell.stdout.readline())
-        try:
-            report, _ = harness.summary(f"--source={source}", "-p", shell.pid, "-n", 1)
-        finally:
-            os.kill(old, 9)
-    processes = report["tables"]["processes"]
-    assert {shell.pid, old} <= {p["pid"] for p in processes} and len(processes) > 3
-    assert all(shell.pid in (p["pid"], p["ppid"]) and p["pid"] != outsider.pid for p in processes)
+    script = "tail --pid=$$ -f /dev/null & echo $!; echo waiting; read line; /bin/true; /bin/true; echo waiting"
+    with apps.waiting("sh", "-c", script) as shell, \
+            apps.observing(f"--source={source}", *EXACT, "-p", shell.pid, tables="processes") as observer:
+        subprocess.run(["true"], check=True)
+        apps.resume(shell)
+        apps.reach_wait(shell)
+    names = {process["pid"]: process["comm"] for process in observer.rows("processes")}
+    equal(sorted(names.values()), ["sh", "tail", "true", "true"])
+    equal((names[shell.pid], names[int(shell.printed[0])]), ("sh", "tail"))
 
 
 def test_comm_selects_by_glob_and_all_lifts_the_command():
@@ -69,22 +71,25 @@ def test_the_cgroup_is_the_one_that_proc_names():
     equal(report["tables"]["processes"], [])
 
 
-@each(*SOURCES)
+@harness.timing_dependent
+@each_source
 def test_ids_in_a_pid_namespace_are_its_own(source):
-    report, truth = observe(source, LOAD, "contend", 300, prefix=UNSHARE)
+    report, truth = observe(source, LOAD, "contend", 200, prefix=UNSHARE)
     for name in ("in-user", "sleeper"):
         assert truth[name]["tid"] < 100
         thread = row(report, "threads", comm=name)
         equal((thread["tid"], thread["switches"]), (truth[name]["tid"], truth[name]["switches"]))
 
 
-@each(*SOURCES)
+@each_source
 def test_pid_in_a_namespace_and_outsiders_without_ids(source):
     harness.need_root()
-    script = f'"$1" spin 1500 >/dev/null & echo $!; exec "$0" --source={source} --summary -f json -n 1 '
+    # The spinner ends with its namespace.
+    script = f"""exec 3< <(exec "$1" spin 60000); read -u 3; echo $!
+        exec "$0" --source={source} --summary -f json -d 300ms -n 1 """
 
     def inside(options):
-        done = subprocess.run([*UNSHARE, "sh", "-c", script + options, harness.TRACETOP, LOAD],
+        done = subprocess.run([*UNSHARE, "bash", "-c", script + options, harness.TRACETOP, LOAD],
                               capture_output=True, text=True, check=True, timeout=60)
         pid, report = done.stdout.splitlines()
         return int(pid), json.loads(report)
@@ -92,7 +97,7 @@ def test_pid_in_a_namespace_and_outsiders_without_ids(source):
     pid, report = inside("-p $!")
     process = row(report, "processes")
     equal((process["pid"], process["comm"]), (pid, "spinner"))
-    with harness.started(LOAD, "contend", 4000):
+    with harness.started(LOAD, "contend", 60000):
         _, report = inside("-T threads")
     equal({t["tid"] for t in rows(report, "threads", comm="sleeper")}, {None})
 

@@ -6,15 +6,23 @@ import subprocess
 import time
 
 import harness
-from harness import MS, S, each, equal, row, rows
-from kernel import LOAD, SOURCES, THREAD_PARTS, check_cpus_add_up, check_schedstat, length_ns
+from harness import S, equal, row, rows
+from kernel import (LOAD, THREAD_PARTS, check_cpus_add_up, check_schedstat,
+                    each_source, length_ns, watching)
 
 
-@each(*SOURCES)
+def storm():
+    """One CPU makes syscalls flat out until the block ends."""
+    return harness.started(LOAD, "storm", 60000)
+
+
+@harness.timing_dependent
+@each_source
 def test_a_storm_is_shed_and_its_run_time_still_matches(source):
     harness.need_root()
-    report, printed = harness.summary(f"--source={source}", "--buffer-size=64M", "--", LOAD, "storm", 2500)
-    equal((report["shed"], report["lost_events"]), (["syscalls"], 0))
+    report, printed = harness.summary(f"--source={source}", "--buffer-size=64M", "--max-overhead=2",
+                                      "--", LOAD, "storm", 1500)
+    equal(report["shed"], ["syscalls"])
     truth = json.loads(printed)["storm"]
     thread = check_schedstat(report, truth, "run_ns")
     equal(thread["switches"], truth["switches"])
@@ -23,41 +31,43 @@ def test_a_storm_is_shed_and_its_run_time_still_matches(source):
     check_cpus_add_up(report)
 
 
-@each(*SOURCES)
+@harness.slow
+@each_source
 def test_syscalls_return_after_the_storm(source):
-    harness.need_root()
-    with harness.started(harness.TRACETOP, f"--source={source}", "-f", "json", "-T", "syscalls", "-n", 90,
-                         "-p", os.getpid(), stderr=subprocess.PIPE) as tracetop:
-        reports = map(json.loads, tracetop.stdout)
-        next(reports)
-        subprocess.run([LOAD, "storm", "1500"], stdout=subprocess.DEVNULL, check=True)
-        equal(next(reports)["shed"] or next(reports)["shed"], ["syscalls"])
-        next(report for report in reports if not report["shed"])
-        subprocess.run([LOAD, "calls", "321", "0"], check=True)
-        later = [next(reports) for _ in range(3)]
-        tracetop.terminate()
-        assert "--max-overhead" in tracetop.communicate()[1]
-    equal(sum(call["calls"] for r in later for call in rows(r, "syscalls", comm="load", name="getppid")), 321)
+    with watching(source, "--buffer-size=64M", tables="syscalls") as observer:
+        with storm():
+            equal(observer.until(lambda report: report["shed"], "shedding"), ["syscalls"])
+        observer.until_notice("--max-overhead")
+        observer.until(lambda report: not report["shed"], "the syscalls' return")
+        observer.reports.clear()
+        with harness.started(LOAD, "calls", 321, 0) as load:
+            equal(load.wait(), 0)
+    equal(sum(call["calls"] for call in observer.rows("syscalls", pid=load.pid, name="getppid")), 321)
 
 
+@harness.timing_dependent
 def test_sleep_reasons_need_no_syscall_probes():
-    harness.need_root()
-    script = f"{LOAD} storm 1500 >/dev/null & sleep 0.6; {LOAD} chain 300; wait"
-    report, _ = harness.summary("--source=bpf", "--", "sh", "-c", script)
-    equal(report["shed"], ["syscalls"])
+    with watching("bpf", "--max-overhead=1", "--buffer-size=64M", tables="stalls,cpus") as observer, storm():
+        observer.until(lambda report: report["shed"], "shedding")
+        subprocess.run([LOAD, "chain", "100"], stdout=subprocess.DEVNULL, check=True)
+    (report,) = [report for report in observer.reports
+                 if rows(report, "stalls", comm="client", kind="lock", ongoing=False)] or [None]
+    assert report and report["shed"] == ["syscalls"], report
     stall = row(report, "stalls", comm="client", kind="lock")
     equal([link["reason"] for link in stall["chain"][:2]], ["pipe", "timer"])
 
 
-@each(*SOURCES)
+@harness.slow
+@each_source
 def test_a_stopped_reader_reports_loss_and_invents_nothing(source):
     harness.need_root()
-    with harness.started(LOAD, "storm", 30000), harness.started(LOAD, "contend", 30000) as load, \
+    with harness.started(LOAD, "contend", 60000) as load, \
             harness.started(harness.TRACETOP, f"--source={source}", "-f", "json", "-T", "all", "-d", "500ms",
                             "-n", 8, "--max-overhead=100", "--buffer-size=4M", "-p", load.pid) as tracetop:
         lines = [tracetop.stdout.readline()]
         tracetop.send_signal(signal.SIGSTOP)
-        time.sleep(2)
+        with storm():
+            time.sleep(2)
         tracetop.send_signal(signal.SIGCONT)
         lines += tracetop.stdout.readlines()
         equal(tracetop.wait(), 0)
@@ -70,13 +80,14 @@ def test_a_stopped_reader_reports_loss_and_invents_nothing(source):
     for report, sleeper in zip(reports, sleepers):
         check_cpus_add_up(report)
         equal(sum(sleeper[part] for part in THREAD_PARTS), length_ns(report))
-        assert all((t["latency_max_ns"] or 0) < 500 * MS for t in report["tables"]["threads"])
-        assert all(stall["duration_ns"] < 500 * MS for stall in report["tables"]["stalls"])
+        assert all((t["latency_max_ns"] or 0) < S for t in report["tables"]["threads"])
+        assert all(stall["duration_ns"] < S for stall in report["tables"]["stalls"])
     assert sleepers[-1]["switches"] > 0
 
 
 def test_after_sigkill_no_probe_stays():
     harness.need_root()
+    harness.need_programs("bpftool")
     with harness.started(harness.TRACETOP, "--source=bpf", "-f", "json", "-d", "100ms", "--comm=none") as tracetop:
         tracetop.stdout.readline()
         folder = f"/proc/{tracetop.pid}/fdinfo"

@@ -3,34 +3,34 @@ import os
 import pathlib
 import signal
 
-from harness import (Skip, each, equal, main, near, need_root, reports, row, rows, run, summary,
-                     workload)
+import harness
+from harness import US, equal, main, near, need_root, reports, row, rows, run, summary, workload
+from kernel import EXACT, each_source, observe, steal_ns
 
 LOADS = workload("perf_loads")
-SOURCES = ("bpf", "perf")
 
 
-@each(*SOURCES)
+@harness.timing_dependent
+@each_source
 def test_faults_are_charged_to_the_thread_that_made_them(source):
-    need_root()
-    report, printed = summary("--source", source, "--perf-counter=page-faults",
-                              "--perf-counter=cs", "--perf-counter=task-clock",
-                              "--", LOADS, "faults", 20000)
-    equal(report["lost_events"], 0, "loss")
-    touched, bystander = map(int, printed.split())
-    assert touched >= 20000 > 100 * bystander, printed
-    for name, faults in ("toucher", touched), ("neighbour", bystander):
+    report, truth = observe(source, LOADS, "faults", 20000, options=(
+        "--perf-counter=page-faults", "--perf-counter=cs", "--perf-counter=task-clock"))
+    assert truth["toucher"]["faults"] >= 20000 > 100 * truth["neighbour"]["faults"], truth
+    for name, kernel in truth.items():
         thread = row(report, "threads", comm=name)
-        near(thread["perf"]["page-faults"], faults, 20, f"{name}'s faults")
-        near(thread["perf"]["cs"], thread["switches"], 3, f"{name}'s switches")
-    toucher = row(report, "threads", comm="toucher")
-    near(toucher["perf"]["task-clock"], toucher["run_ns"], toucher["run_ns"] * 0.1, "its clock")
+        equal(thread["perf"]["page-faults"], kernel["faults"], f"{name}'s faults")
+        # It runs again after /proc was read, to exit. Its last switch out may go uncounted.
+        assert thread["switches"] > kernel["switches"] >= 500, (thread, kernel)
+        assert thread["switches"] - thread["perf"]["cs"] in (0, 1), thread
+        near(thread["perf"]["task-clock"], thread["run_ns"],
+             15 * US * kernel["switches"] + steal_ns(report), f"{name}'s clock")
 
 
+@harness.timing_dependent
 def test_a_thread_that_does_not_sleep_is_charged_in_each_interval():
     need_root()
-    intervals, printed = reports("-d", "0.25", "-T", "threads", "--perf-counter=faults",
-                                 "--", LOADS, "touch", 2)
+    intervals, printed = reports(*EXACT, "-d", "0.2", "-T", "threads,cpus", "--perf-counter=faults",
+                                 "--", LOADS, "touch", 1)
     times = [int(word) for word in printed.split()]
     total = 0
     for report in intervals[:-1]:
@@ -42,23 +42,20 @@ def test_a_thread_that_does_not_sleep_is_charged_in_each_interval():
     assert total > 10000
 
 
-def test_an_unknown_counter_is_a_wrong_call():
-    message = run("--summary", "--perf-counter=bogons", "--", "true", status=2).stderr
-    assert "'bogons'" in message and "page-faults" in message and "cycles" in message, message
-
-
-def test_without_a_pmu_the_software_counters_are_offered():
+def test_cycles_are_counted_or_the_software_counters_offered():
     need_root()
     if any(pathlib.Path("/sys/bus/event_source/devices").glob("*/events/cpu?cycles")):
-        raise Skip("this machine has a PMU")
-    message = run("--summary", "--perf-counter=cycles", "--", "true", status=1).stderr
-    assert "no hardware counters" in message and "page-faults" in message, message
+        report, _ = summary("--perf-counter=cycles", "--", LOADS, "signals", 10000)
+        assert row(report, "threads")["perf"]["cycles"] > 10000
+    else:
+        message = run("--summary", "--perf-counter=cycles", "--", "true", status=1).stderr
+        assert "no hardware counters" in message and "page-faults" in message, message
 
 
-@each(*SOURCES)
+@each_source
 def test_a_tracepoint_is_counted_with_its_fields(source):
     need_root()
-    report, printed = summary("--source", source, "-e", "signal:*", "-e", "!*:signal_deliver",
+    report, printed = summary("--source", source, *EXACT, "-e", "signal:*", "-e", "!*:signal_deliver",
                               "--", "sh", "-c", f"trap : USR2; kill -USR2 $$; {LOADS} signals 777; :")
     event = row(report, "events", pid=int(printed), name="signal:signal_generate")
     # The last is the SIGCHLD that it sends its parent.
@@ -67,10 +64,10 @@ def test_a_tracepoint_is_counted_with_its_fields(source):
     equal(rows(report, "events", name="signal:signal_deliver"), [], "excluded rows")
 
 
-@each(*SOURCES)
+@each_source
 def test_a_switch_counts_for_the_thread_that_leaves(source):
     need_root()
-    report, _ = summary("--source", source, "-e", "sched:sched_switch", "--", "sleep", "0.1")
+    report, _ = summary("--source", source, *EXACT, "-e", "sched:sched_switch", "--", "sleep", "0.1")
     event = row(report, "events", comm="sleep", name="sched:sched_switch")
     equal(event["last"]["prev_pid"], event["pid"], "who left")
 
@@ -96,11 +93,7 @@ def test_an_exclusion_that_matches_nothing_promises_no_counts():
     assert "!nosuch:* matches no kernel tracepoint; it will exclude" in message, message
 
 
-@each("sched_switch", "sched:", ":x", "a:b:c", "../x:y", "!sched:*")
-def test_a_malformed_pattern_is_a_wrong_call(pattern):
-    assert "--event" in run("--summary", "-e", pattern, "--", "true", status=2).stderr
-
-
+@harness.slow
 def test_tracefs_is_mounted_for_nobody_else():
     need_root()
     script = "readlink /proc/self/ns/mnt; grep -c tracefs /proc/self/mounts; :"

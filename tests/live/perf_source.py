@@ -1,25 +1,41 @@
 """What is peculiar to the perf source. The other live tests run on it too."""
 import json
+import pathlib
 
-from harness import (MS, TRACETOP, equal, main, near, need_root, row, rows, run, scratch, summary,
-                     workload)
+import apps
 import harness
+from harness import MS, TRACETOP, equal, main, need_root, row, run, scratch, workload
+from kernel import EXACT, length_ns, watching
 
 LOADS = workload("perf_loads")
 
 
 def test_a_reused_fd_never_gets_the_wrong_path():
-    need_root()
-    with scratch() as folder:
-        report, _ = summary("--source=perf", "--max-overhead=100", "--", LOADS, "files", folder, 200)
-    equal(report["lost_events"], 0, "loss")
-    for name, size in ("one", 1), ("thousand", 1000), ("kept", 7):
-        for file in rows(report, "files", path=str(folder / name)):
-            equal(file["write_bytes"], file["writes"] * size, f"bytes of {name}")
-    equal(row(report, "files", path=str(folder / "kept"))["writes"], 1, "writes")
-    equal(row(report, "processes", comm="perf_loads")["write_bytes"], 200 * 1001 + 7, "all bytes")
+    def moved(key, **keys):
+        return sum(file[key] for file in observer.rows("files", pid=load.pid, **keys))
+
+    rounds, said = 100, len("waiting\n")
+    with scratch() as folder, watching("perf", *EXACT, tables="files") as observer, \
+            apps.waiting(LOADS, "files", folder, rounds) as load:
+        # A file that stays open until its write is reported must be named.
+        observer.until(lambda _: moved("write_bytes") == rounds * 1001 + 1 + said, "every byte")
+        apps.resume(load)
+        apps.reach_wait(load)
+        observer.until(lambda _: moved("write_bytes") == (rounds + 1) * 1001 + 2 * said, "the rest")
+    for name, size in ("one", 1), ("thousand", 1000):
+        path = str(folder / name)
+        assert moved("writes", path=path) >= 1, f"{name} was never named"
+        equal(moved("write_bytes", path=path), moved("writes", path=path) * size, f"bytes of {name}")
 
 
+def family(pid):
+    """The name and state of a process and of each of its descendants."""
+    name, _, rest = pathlib.Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(") ")
+    children = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [(name, rest[0]), *(member for child in children for member in family(child))]
+
+
+@harness.slow
 @harness.each("--mount-proc", "--fork")
 def test_in_a_pid_namespace_a_sleeper_and_its_later_self_are_one_row(option):
     need_root()
@@ -27,22 +43,27 @@ def test_in_a_pid_namespace_a_sleeper_and_its_later_self_are_one_row(option):
         sleep 600 & echo $!
         mkfifo gate
         sh -c 'read line <gate; exec sleep 0.2' & echo $!
-        sleep 0.2
-        '{TRACETOP}' --source=perf --summary -a -f json -T threads -o out \
-            -- sh -c 'sleep 0.3; echo >gate; sleep 0.5'
+        echo waiting; read line
+        '{TRACETOP}' --source=perf {' '.join(EXACT)} --summary -a -f json -T threads -o out \
+            -- sh -c "echo >gate; while kill -0 $! 2>&-; do sleep 0.05; done; sleep 0.05"
     """
+    asleep = [("sh", "S"), ("sh", "S"), ("sleep", "S"), ("unshare", "S")]
     with scratch() as folder:
-        with harness.started("unshare", "-pf", "--kill-child", option, "sh", "-ec", script,
-                             cwd=folder) as shell:
-            resting, waking = map(int, shell.communicate(timeout=60)[0].split())
+        with apps.waiting("unshare", "-pf", "--kill-child", option, "sh", "-ec", script,
+                          cwd=folder) as shell:
+            harness.wait_for(lambda: sorted(family(shell.pid)) == asleep, "all to sleep")
+            apps.resume(shell)
+            equal(shell.wait(60), 0, "the exit status")
         report = json.loads((folder / "out").read_text())
-    near(row(report, "threads", tid=resting)["sleep_ns"], report["end_ns"] - report["start_ns"],
-         MS, "the rest")
+    idle, waking = map(int, shell.printed)
+    harness.near(row(report, "threads", tid=idle)["sleep_ns"], length_ns(report), MS, "the idle one's sleep")
     woken = row(report, "threads", tid=waking)
     equal((woken["comm"], woken["pid"], woken["exited"]), ("sleep", waking, True), "the woken one")
-    assert woken["sleep_ns"] > 450 * MS and woken["run_ns"] > 0, woken
+    assert woken["run_ns"] > 0, woken
+    assert sum(woken[part] for part in ("sleep_ns", "wait_ns", "unknown_ns")) > 200 * MS, woken
 
 
+@harness.slow
 def test_command_keeps_its_limit_on_open_files():
     need_root()
     done = run("--source=perf", "--summary", "-o", "/dev/null", "--", "sh", "-c", "ulimit -Sn",

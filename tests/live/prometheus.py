@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The Prometheus format, against promtool and a real server and node_exporter on 127.0.0.1."""
 import json
-import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,12 +9,12 @@ import urllib.request
 
 import harness
 from harness import equal
+from kernel import EXACT
 
-# Writes 12,345 bytes under a name that needs every kind of escape, and says when it has.
+# Writes 12,345 bytes under a name that needs every kind of escape.
 WORKER = r"""
-import ctypes, os, sys, time
+import ctypes, os, sys
 ctypes.CDLL(None).prctl(15, b'w"\\\n\xff')
-time.sleep(0.5)
 os.write(os.open(os.devnull, os.O_WRONLY), bytes(12345))
 sys.stdin.read()
 """
@@ -24,17 +22,9 @@ LABEL = 'w"\\\\x0a\\xff'
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def need(*programs):
-    harness.need_root()
-    for program in programs:
-        if not shutil.which(program):
-            assert not os.environ.get("CI"), f"CI must have {program}"
-            raise harness.Skip(f"needs {program}")
-
-
 def exporter(path, *args):
     return harness.started(harness.TRACETOP, "-f", "prometheus", "-d", "100ms", "-o", path,
-                           "--max-overhead=100", *args, stdin=subprocess.PIPE)
+                           *EXACT, *args, stdin=subprocess.PIPE)
 
 
 def samples(text):
@@ -49,7 +39,8 @@ def free_address():
 
 
 def test_promtool_has_no_complaint():
-    need("promtool")
+    harness.need_root()
+    harness.need_programs("promtool")
     text = harness.run("--summary", "-f", "prometheus", "--", sys.executable, "-c", WORKER).stdout
     assert "tracetop_command_latency_seconds_bucket{" in text
     done = subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=False,
@@ -81,8 +72,10 @@ def test_the_file_is_always_whole_bounded_and_never_goes_back():
         equal(list(folder.iterdir()), [path])
 
 
+@harness.slow
 def test_through_node_exporter_and_prometheus():
-    need("prometheus", "prometheus-node-exporter")
+    harness.need_root()
+    harness.need_programs("prometheus", "prometheus-node-exporter")
     node, server = free_address(), free_address()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

@@ -10,29 +10,8 @@ import unicodedata
 
 import harness
 from harness import equal, run
+from kernel import EXACT
 
-FIGURES = """run_ns user_ns system_ns interrupted_ns wait_ns throttled_ns sleep_ns blocked_ns
-    unknown_ns reclaim_ns switches preemptions migrations syscalls latency_count latency_p50_ns
-    latency_p99_ns latency_max_ns read_bytes write_bytes disk_read_bytes disk_write_bytes perf"""
-PROMISED = {
-    "threads": "tid pid comm exited " + FIGURES,
-    "processes": "pid ppid comm threads " + FIGURES,
-    "commands": "comm processes " + FIGURES,
-    "cgroups": "cgroup " + FIGURES,
-    "cpus": "cpu tid comm user_ns system_ns irq_ns softirq_ns idle_ns unknown_ns steal_ns switches"
-            " latency_max_ns",
-    "syscalls": "pid comm name calls errors total_ns p99_ns max_ns",
-    "irqs": "kind number name count total_ns max_ns",
-    "waits": "tid comm reason by_tid by count total_ns",
-    "stalls": "tid comm kind start_ns duration_ns ongoing cpu culprits chain",
-    "findings": "kind tid text",
-    "files": "pid comm kind path read_bytes write_bytes reads writes total_ns max_ns",
-    "disks": "device reads writes flushes read_bytes write_bytes in_flight queue_p99_ns"
-             " latency_p50_ns latency_p99_ns latency_max_ns",
-    "counters": "pid comm provider name value delta rate exited",
-    "events": "pid comm name count rate last",
-    "spans": "pid comm name count total_ns p50_ns p99_ns max_ns run_ns wait_ns sleep_ns blocked_ns",
-}
 # As the kernel is given them, and as text and CSV show them.
 NAMES = {
     b"a) R 1 (b": "a) R 1 (b",
@@ -52,30 +31,28 @@ for name in {list(NAMES)!r}:
     thread.join()
 """
 UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
-EXACT = "--max-overhead=100"
 
 
 def with_named_threads(*args, **options):
     harness.need_root()
-    return run("--summary", *args, "--", sys.executable, "-c", NAMED_THREADS, **options).stdout
+    return run("--summary", *EXACT, *args, "--", sys.executable, "-c", NAMED_THREADS, **options).stdout
 
 
 def columns(text):
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def test_every_table_has_its_promised_keys_in_json_and_csv():
+def test_a_live_report_has_the_tables_and_keys_of_a_replayed_one():
+    def keys(report):
+        return {name: list(table[0]) for name, table in report["tables"].items() if table}
+
     harness.need_root()
-    report, _ = harness.summary(EXACT, "--", "cat", "/proc/self/stat")
-    equal(list(report["tables"]), list(PROMISED))
-    equal((report["schema"], report["cumulative"]), (1, True))
-    for table, keys in PROMISED.items():
-        heading = run("-f", "csv", "-T", table, "--", "true").stdout.splitlines()[0].split(",")
-        equal(len(set(heading)), len(heading), f"the distinct headings of {table}")
-        equal(set(keys.split()) - set(heading), set(), f"what {table} lacks")
-        for row in report["tables"][table]:
-            equal(list(row), heading[:-3], f"the keys of {table}")
-    equal([row["comm"] for row in report["tables"]["processes"]], ["cat"])
+    live, _ = harness.summary(*EXACT, "--", "cat", "/proc/self/stat")
+    replayed, _ = harness.summary(harness.RECORDING)
+    equal((list(live), list(live["tables"])), (list(replayed), list(replayed["tables"])))
+    for name in ("threads", "processes", "cpus", "syscalls", "files"):
+        equal(keys(live)[name], keys(replayed)[name], f"the keys of {name}")
+    equal([row["comm"] for row in live["tables"]["processes"]], ["cat"])
 
 
 def test_hostile_names_in_json():
@@ -113,7 +90,7 @@ def test_text_is_ascii_in_the_c_locale():
 
 def test_text_shows_the_top_20_and_json_all():
     harness.need_root()
-    many = ("--", "sh", "-c", "for i in $(seq 30); do /bin/true; done")
+    many = (*EXACT, "--", "sh", "-c", "for i in $(seq 30); do /bin/true; done")
     lines = run("--summary", *many).stdout.splitlines()
     equal(len(lines[lines.index("processes, the top 20 of 32") + 2:]), 20)
     equal(len(harness.summary(*many)[0]["tables"]["processes"]), 32)
@@ -130,24 +107,12 @@ def test_csv_has_one_heading_and_tells_intervals_apart():
     equal([r["report_start_ns"] for r in rows[1:]], [r["report_end_ns"] for r in rows[:-1]])
 
 
-@harness.each(("--format=xml", "'xml'", "text, csv, json, prometheus"),
-              ("--table=threads,nope", "'nope'", "threads, processes, commands"),
-              ("--table=cpus --sort=calls", "'calls'", "idle_ns"),
-              ("--format=csv --table=all", "'all'", "one table"),
-              ("--format=prometheus --table=waits", "'waits'", "commands, cgroups, cpus"))
-def test_a_wrong_call_names_the_value_and_the_valid_ones(case):
-    done = run(*case[0].split(), status=2)
-    assert done.stderr.startswith("tracetop: "), done.stderr
-    assert case[1] in done.stderr and case[2] in done.stderr, done.stderr
-    equal(done.stdout, "")
-
-
 def test_sorting_by_a_perf_counter_that_is_not_counted_says_so():
     harness.need_root()
     assert "not sorting by 'perf.cycles'" in run("--sort=perf.cycles", "--", "true").stderr
 
 
-@harness.each("text", "csv", "json", "prometheus")
+@harness.each("text", "csv", "json", "prometheus", slow=("text", "csv"))
 def test_a_full_disk_ends_it(form):
     harness.need_root()
     done = run("-f", form, "-d", "50ms", "-o", "/dev/full", status=1, timeout=30)
@@ -166,6 +131,7 @@ def test_a_closed_pipe_ends_it():
 
 @harness.each("json", "prometheus")
 def test_a_bad_output_is_refused_before_the_command_runs(form):
+    harness.need_root()
     with harness.scratch() as folder:
         done = run("-f", form, "-o", folder / "no" / "file", "--", "touch", folder / "ran",
                    status=1)

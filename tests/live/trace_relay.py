@@ -2,7 +2,6 @@
 import contextlib
 import fcntl
 import json
-import shutil
 import signal
 import socket
 import struct
@@ -22,8 +21,7 @@ SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 def need_relay():
     need_babeltrace()
     apps.need_lttng()
-    if not shutil.which("lttng-relayd"):
-        raise harness.Skip("needs lttng-relayd")
+    harness.need_programs("lttng-relayd")
     if [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en"))]:
         raise harness.Skip("needs a network of its own")
     with socket.socket() as any_socket:
@@ -103,6 +101,7 @@ def test_it_ends_with_the_session():
         assert "the session has ended" in observer.notices(), observer.notices()
 
 
+@harness.slow
 def test_keys_work_while_the_relay_is_slow_or_gone():
     with relay("shop") as daemon, apps.waiting(harness.workload("ust_app"), "wait", "slow", 6000) \
             as program, terminal.tracetop("-d", "200ms", RELAY, size=(120, 30)) as screen:
@@ -120,6 +119,7 @@ def test_keys_work_while_the_relay_is_slow_or_gone():
         screen.quit()
 
 
+@harness.slow
 def test_it_quits_while_the_relay_is_stuck():
     with relay("shop") as daemon:
         daemon.send_signal(signal.SIGSTOP)
@@ -128,6 +128,7 @@ def test_it_quits_while_the_relay_is_stuck():
             screen.quit()
 
 
+@harness.slow
 def test_a_host_alone_lists_its_sessions():
     def refusal(url):
         return harness.run("-b", url, status=1).stderr

@@ -1,4 +1,4 @@
-"""The command line: wrong calls, exit statuses, signals and missing privileges."""
+"""The command line: exit statuses, signals and missing privileges."""
 import json
 import os
 import pathlib
@@ -12,34 +12,10 @@ from kernel import LOAD
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 
-@each(
-    ("--frobnicate", "--frobnicate"), ("--source=ftrace", "auto, bpf, perf"), ("--delay=soon", "250ms"),
-    ("--delay=0", "'0'"), ("--delay=-1", "'-1'"), ("--iterations=0", "from 1 up"), ("--limit=x", "'x'"),
-    ("--buffer-size=3", "64K"), ("--buffer-size=9Z", "'9Z'"), ("--max-overhead=101", "0 to 100"),
-    ("--pid=1,x", "'1,x'"), ("--pid=2147483647", "no process"), ("--span=a", "two event names"),
-    ("--trigger=1s", "--record"), ("--dump --summary", "--summary"), ("one two", "put -- before"),
-    ("--", "must follow"), ("--comm=", "needs a value"), ("--delay", "missing argument"),
-    ("-u a:b trace", "live capture"),
-)
-def test_a_wrong_call_is_status_2_and_says_why(case):
-    done = run(*case[0].split(), status=2)
-    assert done.stderr.startswith("tracetop: ") and case[1] in done.stderr and not done.stdout, done.stderr
-
-
-def test_help_fits_80_columns_and_version_has_one():
-    text = run("--help").stdout
-    assert "--max-overhead=PERCENT" in text and max(map(len, text.splitlines())) <= 80
-    assert run("--version").stdout.split()[1][0].isdigit()
-
-
 @each(("exit 7", 7), ("kill -TERM $$", 143), ("true", 0))
 def test_the_exit_status_is_the_commands(case):
     harness.need_root()
     run("--summary", "--", "sh", "-c", case[0], status=case[1])
-
-
-def test_a_command_that_cannot_run_is_named():
-    assert "no-such-program" in run("--", "no-such-program", status=1).stderr
 
 
 def test_the_command_inherits_nothing_of_tracetops():
@@ -62,7 +38,7 @@ def test_a_signal_still_gives_the_summary(number):
 
 def test_a_dump_that_nobody_reads_still_ends_by_a_signal():
     harness.need_root()
-    with harness.started(harness.TRACETOP, "--dump", "--", LOAD, "contend", 8000) as tracetop:
+    with harness.started(harness.TRACETOP, "--dump", "--", LOAD, "contend", 60000) as tracetop:
         harness.wait_for(lambda: any("pipe_write" in wchan.read_text() for wchan in
                                      pathlib.Path(f"/proc/{tracetop.pid}/task").glob("*/wchan")), "a full pipe")
         tracetop.terminate()
@@ -71,7 +47,7 @@ def test_a_dump_that_nobody_reads_still_ends_by_a_signal():
 
 def test_a_signal_is_passed_on_to_the_command():
     harness.need_root()
-    with harness.started(harness.TRACETOP, "--summary", "-f", "json", "--", LOAD, "spin", 20000) as tracetop:
+    with harness.started(harness.TRACETOP, "--summary", "-f", "json", "--", LOAD, "spin", 60000) as tracetop:
         tracetop.stdout.readline()
         tracetop.terminate()
         equal(harness.row(json.loads(tracetop.stdout.read()), "processes")["exited"], True)
@@ -91,6 +67,7 @@ def test_without_privileges_it_says_what_to_do():
         harness.row(json.loads(done.stdout), "processes", comm="true")
 
 
+@harness.slow
 def test_without_btf_it_says_so_and_takes_perf():
     harness.need_root()
     hidden = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh")

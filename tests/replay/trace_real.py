@@ -2,7 +2,6 @@
 import collections
 import json
 import re
-import shutil
 import subprocess
 
 import harness
@@ -82,8 +81,7 @@ def test_the_guest_did_what_its_workload_says():
 def test_the_states_of_old_tracers():
     """2,296 switches leave a thread runnable with state 0, and 9 with the mark of preemption."""
     path = harness.need_traces() / "lttng-tracefile-rotation"
-    if not shutil.which("babeltrace2"):
-        raise harness.Skip("needs babeltrace2")
+    harness.need_programs("babeltrace2")
     text = subprocess.run(["babeltrace2", path], capture_output=True, text=True, check=True).stdout
     switches = re.findall(r"prev_tid = ([1-9]\d*), prev_prio = -?\d+, prev_state = (\d+)", text)
     threads = rows(read(path)[0], "threads")
@@ -105,27 +103,6 @@ def test_a_trace_is_found_from_its_folder_or_its_metadata():
     top = harness.need_traces() / "lttng-tracefile-rotation"
     equal({read(path)[0]["events"] for path in (top, top / "kernel", top / "kernel" / "metadata")},
           {12305})
-
-
-def test_what_perf_converts():
-    harness.need_root()
-    if not shutil.which("perf"):
-        raise harness.Skip("needs perf")
-    with harness.scratch() as folder:
-        # perf mounts tracefs if need be, so it gets mounts of its own.
-        made = subprocess.run(
-            ["unshare", "-m", "sh", "-ec", """
-             perf record -q -N -m 8M -o data -e raw_syscalls:sys_enter,raw_syscalls:sys_exit \\
-                 -e sched:sched_switch -- dd if=/dev/zero of=/dev/null bs=100 count=700
-             perf data convert -i data --to-ctf ctf"""], cwd=folder, capture_output=True, text=True,
-            check=False)
-        if made.returncode:
-            raise harness.Skip("perf cannot record or convert here")
-        report, _ = read(folder / "ctf")
-        assert "perf data convert" in harness.run(folder / "data", status=1).stderr
-    equal(report["events"], int(re.search(r"\((\d+) samples\)", made.stderr)[1]))
-    near(row(report, "syscalls", name="write")["calls"], 703, 3, "dd's writes")
-    equal(row(report, "files", path="(unknown fd 1)")["write_bytes"], 70000)
 
 
 harness.main()

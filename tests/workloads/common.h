@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +66,26 @@ static inline void sleep_until(uint64_t time_ns)
 static inline uint64_t in_ms(long ms)
 {
 	return clock_now_ns() + (uint64_t)ms * NS_PER_MS;
+}
+
+/* Returns once a thread is off its CPU inside a syscall. Until then, /proc says "running". */
+static inline void await_syscall(pid_t tid, long syscall_number)
+{
+	uint64_t deadline_ns = in_ms(20000);
+	char path[64], text[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
+	while (clock_now_ns() < deadline_ns) {
+		int fd = must(open(path, O_RDONLY));
+
+		text[must(read(fd, text, sizeof(text) - 1))] = '\0';
+		close(fd);
+		if (text[0] != 'r' && strtol(text, NULL, 10) == syscall_number)
+			return;
+		sleep_until(in_ms(1));
+	}
+	fprintf(stderr, "thread %d never slept in syscall %ld\n", tid, syscall_number);
+	_exit(1);
 }
 
 struct scenario {

@@ -3,19 +3,20 @@
  * Moves the counter shop:orders, which starts at 0, by known amounts; shop:stock stays at 500. Its
  * arguments are steps, done in order:
  *
- *	add N		adds N at once
- *	set N		sets it
- *	flush
- *	slow N		adds 1, N times, 10 ms apart
- *	four N		four threads each add 1, N times, spread over a second or more
- *	churn N		N threads, one after the other, each add 1
- *	crowd N		N threads, all alive at once, each add 1000
- *	signals N	adds 1 until a signal handler has done so N times too; prints the total
- *	many N		loads N further counters, named 1 to N, and adds 1 to each
- *	fork		the child prints its pid and goes on; the parent waits, and skips past
- *"exit" close		closes every descriptor above 2 exec		runs itself again with the
- *remaining steps wait		prints "waiting" and reads a line exit, kill	ends normally, or by
- *SIGKILL
+ *   add N       adds N at once
+ *   set N       sets it
+ *   flush       reports it as an LTTng-UST event
+ *   slow N      adds 1, N times, 10 ms apart
+ *   four N      four threads each add 1, N times, spread over a second or more
+ *   churn N     N threads, one after the other, each add 1
+ *   crowd N     N threads, all alive at once, each add 1000
+ *   signals N   adds 1 until a signal handler has done so N times too; prints the total
+ *   many N      loads N further counters, named 1 to N, and adds 1 to each
+ *   fork        the child prints its pid and goes on; the parent waits, and skips past "exit"
+ *   close       closes every descriptor above 2
+ *   exec        runs itself again with the remaining steps
+ *   wait        prints "waiting" and reads a line
+ *   exit, kill  ends normally, or by SIGKILL
  */
 #include <pthread.h>
 #include <signal.h>

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -22,7 +24,8 @@ static void print_schedstat(const char *name, pid_t pid, const char *after)
 	siginfo_t info;
 
 	must(waitid(P_PID, pid, &info, WEXITED | WNOWAIT));
-	sleep_until(in_ms(20));
+	/* A zombie runs on until its last switch, and is then in no syscall. */
+	await_syscall(pid, -1);
 	snprintf(text, sizeof(text), "/proc/%d/schedstat", pid);
 
 	int fd = must(open(text, O_RDONLY));
@@ -89,59 +92,90 @@ static void contend(char **args)
 	print_schedstat("sleeper", sleeper, "}\n");
 }
 
-static pid_t start_burst(const char *name, int priority, uint64_t at_ns, long ms, uint64_t *ran_ns)
+static void *shared_page(void)
 {
-	pid_t pid = must(fork());
-
-	if (pid)
-		return pid;
-	name_self(name);
-	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ priority }));
-	sleep_until(at_ns);
-
-	uint64_t start_ns = clock_now_ns();
-
-	spin_until(start_ns + ms * NS_PER_MS);
-	*ran_ns = clock_now_ns() - start_ns;
-	/* Exiting takes time too, which is not to be part of the burst. */
-	sleep_until(in_ms(100));
-	_exit(0);
+	return mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
-/* A 1 kHz victim, once behind "backup" for 45 ms and then "gzip" for 15. */
+/* When each step of `bursts` happened, in memory that its three processes share. */
+struct burst_times {
+	uint64_t armed_ns; /* before the victim's timer was set */
+	uint64_t fired_ns; /* after it had woken the victim */
+	uint64_t backup_end_ns;
+	uint64_t gzip_start_ns;
+	uint64_t gzip_end_ns;
+};
+
+static void become_real_time(const char *name, int priority)
+{
+	name_self(name);
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ priority }));
+}
+
+/*
+ * A victim ticks at 1 kHz, and is once behind "backup" for 45 ms and then "gzip" for 15. All three
+ * are real-time threads on one CPU, so their priorities decide the order, and no ordinary thread
+ * gets in between.
+ */
 static void bursts(char **args)
 {
-	uint64_t *ran_ns =
-		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	uint64_t start_ns = clock_now_ns(), burst_ns = start_ns + 300 * TICK_NS - 50 * NS_PER_US;
-	uint64_t worst_ns = 0;
-	int cpu = last_cpu();
+	struct burst_times *times = shared_page();
+	int cpu = last_cpu(), timer = must(timerfd_create(CLOCK_MONOTONIC, 0)), go[2];
+	uint64_t word = 0;
 
 	(void)args;
 	pin(cpu);
-	start_burst("backup", 20, burst_ns, 45, &ran_ns[0]);
-	start_burst("gzip", 10, burst_ns, 15, &ran_ns[1]);
-	name_self("victim");
-	/* Above ordinary threads, so that nothing else on the machine is in its way. */
-	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
-	for (uint64_t due_ns = start_ns + 200 * TICK_NS; due_ns < start_ns + 500 * TICK_NS;
-	     due_ns += TICK_NS) {
-		sleep_until(due_ns);
+	must(pipe(go));
 
-		uint64_t late_ns = clock_now_ns() - due_ns;
+	pid_t gzip = must(fork());
 
-		worst_ns = late_ns > worst_ns ? late_ns : worst_ns;
+	if (!gzip) {
+		close(go[1]);
+		become_real_time("gzip", 10);
+		must(read(go[0], &word, 1));
+		times->gzip_start_ns = clock_now_ns();
+		spin_until(in_ms(15));
+		times->gzip_end_ns = clock_now_ns();
+		/* Exiting takes time too, which is not to be part of the burst. */
+		sleep_until(in_ms(100));
+		_exit(0);
 	}
+	if (!must(fork())) {
+		become_real_time("backup", 20);
+		await_syscall(gzip, SYS_read);
+		await_syscall(getppid(), SYS_read);
+		must(write(go[1], &word, 1));
+		times->armed_ns = clock_now_ns();
+		must(timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 50000 },
+				     NULL));
+		while (!must(poll(&(struct pollfd){ .fd = timer, .events = POLLIN }, 1, 0)))
+			spin_until(clock_now_ns() + 20 * NS_PER_US);
+		times->fired_ns = clock_now_ns();
+		spin_until(in_ms(45));
+		times->backup_end_ns = clock_now_ns();
+		sleep_until(in_ms(100));
+		_exit(0);
+	}
+	become_real_time("victim", 1);
+	tick(in_ms(100));
+	must(read(timer, &word, sizeof(word)));
+
+	uint64_t resumed_ns = clock_now_ns();
+
+	tick(in_ms(100));
 	while (wait(NULL) > 0)
 		;
-	printf("{\"tid\": %d, \"cpu\": %d, \"late_ns\": %" PRIu64 ", \"backup_ns\": %" PRIu64
-	       ", \"gzip_ns\": %" PRIu64 "}\n",
-	       getpid(), cpu, worst_ns, ran_ns[0], ran_ns[1]);
+	printf("{\"tid\": %d, \"cpu\": %d, \"armed_ns\": %" PRIu64 ", \"fired_ns\": %" PRIu64
+	       ", \"backup_end_ns\": %" PRIu64 ", \"gzip_start_ns\": %" PRIu64
+	       ", \"gzip_end_ns\": %" PRIu64 ", \"resumed_ns\": %" PRIu64 "}\n",
+	       getpid(), cpu, times->armed_ns, times->fired_ns, times->backup_end_ns,
+	       times->gzip_start_ns, times->gzip_end_ns, resumed_ns);
 }
 
 struct chain {
 	pthread_mutex_t mutex;
 	int pipe[2];
+	pid_t holder;
 	pthread_barrier_t locked;
 	pthread_barrier_t done;
 };
@@ -152,6 +186,7 @@ static void *hold(void *context)
 	char byte;
 
 	name_self("holder");
+	chain->holder = gettid();
 	pthread_mutex_lock(&chain->mutex);
 	pthread_barrier_wait(&chain->locked);
 	must(read(chain->pipe[0], &byte, 1));
@@ -160,15 +195,20 @@ static void *hold(void *context)
 	return NULL;
 }
 
-/* A client on a mutex, whose holder is on a pipe, whose backend is in a timer sleep. */
+/* A client sleeps on a mutex and its holder on a pipe, for the whole of a backend's timer sleep. */
 static void chain(char **args)
 {
 	struct chain chain = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 	pthread_t holder;
+	int go[2];
 
 	must(pipe(chain.pipe));
+	must(pipe(go));
 	if (!must(fork())) {
 		name_self("backend");
+		must(read(go[0], &chain.holder, sizeof(chain.holder)));
+		await_syscall(chain.holder, SYS_read);
+		await_syscall(getppid(), SYS_futex);
 		sleep_until(in_ms(number(args[0])));
 		must(write(chain.pipe[1], "x", 1));
 		_exit(0);
@@ -178,6 +218,7 @@ static void chain(char **args)
 	pthread_barrier_init(&chain.done, NULL, 2);
 	pthread_create(&holder, NULL, hold, &chain);
 	pthread_barrier_wait(&chain.locked);
+	must(write(go[1], &chain.holder, sizeof(chain.holder)));
 
 	uint64_t start_ns = clock_now_ns();
 
@@ -243,6 +284,8 @@ static void storm(char **args)
 struct pool {
 	pthread_mutex_t mutex;
 	pthread_cond_t work;
+	long started;
+	pid_t *tids;
 };
 
 static void *idle_in_pool(void *context)
@@ -250,6 +293,7 @@ static void *idle_in_pool(void *context)
 	struct pool *pool = context;
 
 	pthread_mutex_lock(&pool->mutex);
+	pool->tids[pool->started++] = gettid();
 	for (;;)
 		pthread_cond_wait(&pool->work, &pool->mutex);
 	return NULL;
@@ -257,16 +301,24 @@ static void *idle_in_pool(void *context)
 
 static void pool(char **args)
 {
-	static struct pool pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+	static struct pool pool = { .mutex = PTHREAD_MUTEX_INITIALIZER,
+				    .work = PTHREAD_COND_INITIALIZER };
 	pthread_attr_t small;
 	pthread_t thread;
 
 	name_self("pool");
+	pool.tids = calloc(number(args[0]), sizeof(*pool.tids));
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 128 << 10);
 	for (long i = 0; i < number(args[0]); i++)
 		must(-pthread_create(&thread, &small, idle_in_pool, &pool));
-	sleep_until(in_ms(300));
+	for (long started = 0; started < number(args[0]); sleep_until(in_ms(1))) {
+		pthread_mutex_lock(&pool.mutex);
+		started = pool.started;
+		pthread_mutex_unlock(&pool.mutex);
+	}
+	for (long i = 0; i < number(args[0]); i++)
+		await_syscall(pool.tids[i], SYS_futex);
 	printf("{\"pid\": %d}\n", getpid());
 	sleep_until(in_ms(number(args[1])));
 	_exit(0);
@@ -313,20 +365,24 @@ static void loopback(char **args)
 				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	socklen_t size = sizeof(address);
 	int fd = must(socket(AF_INET, SOCK_DGRAM, 0));
+	volatile long *received = shared_page();
 	char byte = 0;
 
 	must(bind(fd, (struct sockaddr *)&address, size));
 	must(getsockname(fd, (struct sockaddr *)&address, &size));
 	if (!must(fork())) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		name_self("sender");
 		for (long i = 0; i < number(args[0]); i++) {
-			sleep_until(in_ms(5));
+			while (*received < i)
+				sleep_until(in_ms(1));
+			await_syscall(getppid(), SYS_read);
 			must(sendto(fd, &byte, 1, 0, (struct sockaddr *)&address, size));
 		}
 		_exit(0);
 	}
 	name_self("receiver");
-	for (long i = 0; i < number(args[0]); i++)
+	for (; *received < number(args[0]); ++*received)
 		must(read(fd, &byte, 1));
 	wait(NULL);
 }
@@ -340,6 +396,7 @@ static void block(char **args)
 	printf("{\"pid\": %d}\n", getpid());
 	if (!must(syscall(SYS_clone3, &like_vfork, sizeof(like_vfork)))) {
 		name_self("blocker");
+		await_syscall(getppid(), SYS_clone3);
 		sleep_until(in_ms(number(args[0])));
 		_exit(0);
 	}

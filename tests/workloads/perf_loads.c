@@ -2,11 +2,13 @@
 /*
  * Loads with known counts for the perf sources.
  *
- *   faults PAGES      two threads take turns on one CPU; one of them touches PAGES new pages
+ *   faults PAGES      two real-time threads take turns on one CPU, and one of them touches PAGES
+ *                     new pages; prints the faults and switches that /proc has for each
  *   touch SECONDS     touches new pages without a pause, and prints the time at each thousandth
  *   signals COUNT     sends itself an ignored SIGUSR1
  *   files DIR ROUNDS  writes 1 byte to DIR/one and 1000 to DIR/thousand through the same fd, for
- *                     times from nothing to 30 ms, then 7 bytes to DIR/kept at leisure
+ *                     times from nothing to 30 ms, then once more to each, holding it open while it
+ *                     prints "waiting" and reads a line
  */
 #include <err.h>
 #include <fcntl.h>
@@ -19,12 +21,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "common.h"
 
 #define TURNS 500
+#define UNTIL_TOLD (-1)
 
 static void touch_pages(long count)
 {
@@ -39,47 +42,76 @@ static void touch_pages(long count)
 	munmap(pages, size);
 }
 
-struct player {
+struct worker {
 	const char *name;
 	long pages;
+	pid_t tid;
 	sem_t turn;
-	struct player *other;
+	sem_t done;
+	struct worker *other;
 };
 
-static void *play(void *context)
+static void *take_turns(void *context)
 {
-	struct player *player = context;
-	struct rusage usage;
+	struct worker *worker = context;
 
-	pthread_setname_np(pthread_self(), player->name);
+	name_self(worker->name);
+	worker->tid = gettid();
 	for (int turn = 0; turn < TURNS; turn++) {
-		sem_wait(&player->turn);
-		if (player->pages)
-			touch_pages(player->pages / TURNS);
-		sem_post(&player->other->turn);
+		sem_wait(&worker->turn);
+		if (worker->pages)
+			touch_pages(worker->pages / TURNS);
+		sem_post(&worker->other->turn);
 	}
-	getrusage(RUSAGE_THREAD, &usage);
-	player->pages = usage.ru_minflt + usage.ru_majflt;
+	sem_post(&worker->done);
+	/* From here on its counts stand still, until it is killed. */
+	syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
 	return NULL;
+}
+
+/* A number in one of a thread's /proc files. Columns count from 1, and its name has no space. */
+static long proc_column(pid_t tid, const char *file, int column)
+{
+	char path[64], text[1024], *at = text;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/%s", tid, file);
+
+	int fd = must(open(path, O_RDONLY));
+
+	text[must(read(fd, text, sizeof(text) - 1))] = '\0';
+	close(fd);
+	while (--column)
+		at = strchrnul(at + 1, ' ');
+	return number(at);
 }
 
 static void faults(long pages)
 {
-	struct player players[] = { { .name = "toucher", .pages = pages, .other = &players[1] },
-				    { .name = "neighbour", .other = &players[0] } };
-	pthread_t threads[2];
-	cpu_set_t cpus;
+	static struct worker workers[] = { { .name = "toucher", .other = &workers[1] },
+					   { .name = "neighbour", .other = &workers[0] } };
+	pthread_t thread;
 
-	CPU_ZERO(&cpus);
-	CPU_SET(sched_getcpu(), &cpus);
-	sched_setaffinity(0, sizeof(cpus), &cpus);
+	workers[0].pages = pages;
+	pin(last_cpu());
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	for (int i = 0; i < 2; i++) {
+		sem_init(&workers[i].turn, 0, i);
+		sem_init(&workers[i].done, 0, 0);
+	}
 	for (int i = 0; i < 2; i++)
-		sem_init(&players[i].turn, 0, i);
-	for (int i = 0; i < 2; i++)
-		pthread_create(&threads[i], NULL, play, &players[i]);
-	for (int i = 0; i < 2; i++)
-		pthread_join(threads[i], NULL);
-	printf("%ld %ld\n", players[0].pages, players[1].pages);
+		pthread_create(&thread, NULL, take_turns, &workers[i]);
+	for (int i = 0; i < 2; i++) {
+		sem_wait(&workers[i].done);
+
+		pid_t tid = workers[i].tid;
+
+		await_syscall(tid, SYS_ppoll);
+		printf("%s\"%s\": {\"faults\": %ld, \"switches\": %ld, \"run_ns\": %ld}%s",
+		       i ? ", " : "{", workers[i].name,
+		       proc_column(tid, "stat", 10) + proc_column(tid, "stat", 12),
+		       proc_column(tid, "schedstat", 3), proc_column(tid, "schedstat", 1),
+		       i ? "}\n" : "");
+	}
 }
 
 static void touch(long seconds)
@@ -105,8 +137,13 @@ static void write_file(const char *path, size_t size, long pause_us)
 
 	if (fd < 0 || write(fd, bytes, size) < 0)
 		err(1, "%s", path);
-	if (pause_us)
+	if (pause_us == UNTIL_TOLD) {
+		puts("waiting");
+		fflush(stdout);
+		getchar();
+	} else if (pause_us) {
 		usleep(pause_us);
+	}
 	close(fd);
 }
 
@@ -118,21 +155,22 @@ static void files(const char *folder, long rounds)
 		write_file("one", 1, round % 7 ? round % 3 * 700 : round % 31 * 1000);
 		write_file("thousand", 1000, round % 5 * 900);
 	}
-	write_file("kept", 7, 700000);
+	write_file("one", 1, UNTIL_TOLD);
+	write_file("thousand", 1000, UNTIL_TOLD);
 }
 
 int main(int argc, char **argv)
 {
-	long number = argc > 2 ? strtol(argv[argc - 1], NULL, 10) : 0;
+	long count = argc > 2 ? number(argv[argc - 1]) : 0;
 
 	if (argc == 3 && !strcmp(argv[1], "faults"))
-		faults(number);
+		faults(count);
 	else if (argc == 3 && !strcmp(argv[1], "touch"))
-		touch(number);
+		touch(count);
 	else if (argc == 3 && !strcmp(argv[1], "signals"))
-		signals(number);
+		signals(count);
 	else if (argc == 4 && !strcmp(argv[1], "files"))
-		files(argv[2], number);
+		files(argv[2], count);
 	else
 		errx(2, "see the top of perf_loads.c");
 	/* The leak checker would start a process of its own at exit, and spoil the counts. */
