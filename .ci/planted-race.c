@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A fault for ThreadSanitizer to find, linked in with --wrap=snapshot_queue_publish: the ingest
+ * A fault for ThreadSanitizer to find, linked in with --wrap=snapshot_queue_publish: the capture
  * thread writes to a snapshot that the screen is drawing. If it went unreported, so would a real
  * one.
  */

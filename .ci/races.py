@@ -11,7 +11,7 @@ import time
 import harness
 import terminal
 
-# Between them these make every request of the ingest thread, and read every kind of snapshot.
+# Between them these make every request of the capture thread, and read every kind of snapshot.
 TOUR = [*(key for view in "123456789" for key in (view, "Enter", "Enter", "Escape", "Escape")),
         "1", "c", "t", "Enter", "Escape", "c", "p", "Left", "{", "Right", "}", "p", "r", "w", "!",
         "Escape", "2"]

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: MIT
 # What the stages share. They run in the source folder, and build under build-ci/.
+# .ci/run has configured build/, whose flags and generated header they may use.
 set -uo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 passed=0 failed=0
@@ -33,11 +34,6 @@ finish() {
 # variable FOLDER NAME: its value in that build's makefile.
 variable() {
 	make -s --no-print-directory -C "$1" "print-$2"
-}
-
-# The build of the tests stage, as far as others need its flags and its generated headers.
-headers() {
-	tools/build build --enable-werror -- src/ingest/bpf/probes.skel.h
 }
 
 # The sanitizers' runtimes cannot start under the address randomisation of recent kernels.
