@@ -9,15 +9,16 @@ static enum ctf_status read_packet_scope(const struct ctf_layout *layout, struct
 	return layout ? ctf_read_scope(layout, cursor, view, scratch) : CTF_OK;
 }
 
-static void take_fields(struct ctf_packet *packet, const struct ctf_ref *refs,
-			const struct ctf_view *view)
+static inline void read_packet_fields(struct ctf_packet *packet, const struct ctf_ref *refs,
+				      const struct ctf_view *view, int first, int end)
 {
-	for (int i = 0; i < CTF_PACKET_FIELD_COUNT; i++) {
-		if (view->data && refs[i].integer) {
-			packet->fields[i] =
-				ctf_view_int(view, &refs[i]) & UINT64_MAX >> refs[i].shift;
-			packet->told |= 1U << i;
-		}
+	for (int i = first; i < end; i++) {
+		if (G_LIKELY(refs[i].plain))
+			packet->fields[i] = ctf_read_top(view->data + refs[i].at, 0, false);
+		else if (refs[i].integer)
+			packet->fields[i] = ctf_view_int(view, &refs[i]);
+		packet->fields[i] &= UINT64_MAX >> refs[i].shift;
+		packet->present |= refs[i].integer << i;
 	}
 }
 
@@ -33,7 +34,7 @@ enum ctf_status ctf_packet_open(const struct ctf_trace *trace, const void *data,
 	status = read_packet_scope(trace->packet_header, &place, &view, scratch);
 	if (status != CTF_OK)
 		return status;
-	take_fields(packet, trace->packet_fields, &view);
+	read_packet_fields(packet, trace->packet_fields, &view, 0, CTF_BEGIN_TIME);
 	if (ctf_packet_has(packet, CTF_MAGIC) && packet->fields[CTF_MAGIC] != PACKET_MAGIC)
 		return CTF_DAMAGED;
 	if (!ctf_packet_has(packet, CTF_STREAM_ID) && trace->streams.count == 1)
@@ -45,7 +46,8 @@ enum ctf_status ctf_packet_open(const struct ctf_trace *trace, const void *data,
 	status = read_packet_scope(packet->stream->packet_context, &place, &view, scratch);
 	if (status != CTF_OK)
 		return status;
-	take_fields(packet, packet->stream->packet_fields, &view);
+	read_packet_fields(packet, packet->stream->packet_fields, &view, CTF_BEGIN_TIME,
+			   CTF_PACKET_FIELD_COUNT);
 	place.clock = packet->fields[CTF_BEGIN_TIME];
 	*cursor = place;
 	return CTF_OK;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Decodes CTF packets from memory, which must have CTF_SLACK readable bytes after its end. Nothing
- * here allocates or trusts the data.
+ * here allocates or trusts the data. The caller owns the data, the cursor and the record, and uses
+ * them on the thread that owns the trace.
  *
  *	ctf_packet_open(trace, data, size, &packet, &cursor);
  *	while (ctf_next(packet.stream, &cursor, &record) == CTF_OK)
@@ -12,21 +13,18 @@
  */
 #pragma once
 
-#include "base/terms.h"
 #include "ctf/metadata.h"
 
 struct ctf_packet {
 	const struct ctf_stream_class *stream;
-	uint32_t told; /* a bit for each enum ctf_packet_field that it has */
-	/*
-	 * Sizes are in bits and times in cycles, as written: in an open packet they mean nothing.
-	 */
+	uint32_t present; /* a bit for each enum ctf_packet_field that the packet has */
+	/* Sizes in bits and times in cycles. A packet that is still being written has neither. */
 	uint64_t fields[CTF_PACKET_FIELD_COUNT];
 };
 
 static inline bool ctf_packet_has(const struct ctf_packet *packet, enum ctf_packet_field field)
 {
-	return packet->told >> field & 1;
+	return packet->present >> field & 1;
 }
 
 /*
@@ -36,7 +34,7 @@ static inline bool ctf_packet_has(const struct ctf_packet *packet, enum ctf_pack
 enum ctf_status ctf_packet_open(const struct ctf_trace *trace, const void *data, size_t size,
 				struct ctf_packet *packet, struct ctf_cursor *cursor);
 
-/* One event. It points into the data, and is large: keep one and use it again. */
+/* One decoded event, which points into the data. The struct is large, so reuse one. */
 struct ctf_record {
 	struct ctf_event_class *class;
 	struct ctf_view views[CTF_SCOPE_COUNT];
@@ -45,9 +43,7 @@ struct ctf_record {
 
 static inline size_t ctf_align(const struct ctf_cursor *cursor, size_t at, size_t mask)
 {
-	/*
-	 * Most traces align nothing, and a branch keeps the sum off the path from event to event.
-	 */
+	/* Most traces align nothing, and a predicted branch is cheaper than the dependent sum. */
 	if (G_LIKELY(!mask))
 		return at;
 	return at + (-(at + cursor->origin) & mask);
@@ -97,7 +93,7 @@ static inline enum ctf_status ctf_read_scope(const struct ctf_layout *layout,
 	return status;
 }
 
-/* The second half. */
+/* The second half of ctf_next(): the contexts and the payload. */
 static inline enum ctf_status ctf_read_body(struct ctf_event_class *class,
 					    struct ctf_cursor *cursor, struct ctf_record *record)
 {
@@ -161,15 +157,14 @@ const char *ctf_text(const struct ctf_record *record, const struct ctf_ref *ref,
 int64_t ctf_element(const struct ctf_record *record, const struct ctf_ref *ref, uint32_t index,
 		    int64_t otherwise);
 
-/* A name as events want it: COMM_SIZE readable bytes in the data, or NULL if it is no text. */
+/* A task's name, as a pointer to CTF_SLACK readable bytes. NULL if the field is no such text. */
 static inline const char *ctf_comm(const struct ctf_record *record, const struct ctf_ref *ref)
 {
 	size_t size;
 
-	G_STATIC_ASSERT(CTF_SLACK >= COMM_SIZE);
 	if (!ref->type ||
 	    !(ref->type->kind == CTF_STRING ||
-	      (ref->type->kind == CTF_ARRAY && ref->type->text && ref->type->length >= COMM_SIZE)))
+	      (ref->type->kind == CTF_ARRAY && ref->type->text && ref->type->length >= CTF_SLACK)))
 		return NULL;
 	return (const char *)ctf_bytes(record, ref, &size);
 }

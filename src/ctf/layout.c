@@ -220,7 +220,7 @@ static void compile_number(const struct compiler *compiler, struct ctf_type *typ
 	type->visit = type->role;
 }
 
-/* `type` is a shallow copy, and gets members of its own. */
+/* `type` is a shallow copy. Compiling gives it its own copy of its members. */
 static bool compile(struct compiler *compiler, struct ctf_type *type, const struct frame *outer,
 		    unsigned int depth)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * CTF types, and the layouts compiled from them. A layout is one scope of a packet or an event,
- * such as its payload, with every name resolved. It never changes, so any thread may read it.
+ * such as its payload, with every name resolved. A trace's pool owns its types and layouts. A
+ * layout never changes, so any thread may read it.
  */
 #pragma once
 
@@ -56,16 +57,17 @@ struct ctf_label {
 
 struct ctf_type {
 	const char *name; /* of a member, without the underscore that escapes it */
-	/* The field that holds the length or the tag. With none, a uint32_t in front holds it. */
+	/* The field with a sequence's length or a variant's tag. If NULL, a uint32_t precedes it.
+	 */
 	const char *source;
-	const char *clock; /* that an integer is a reading of */
+	const char *clock; /* the clock that an integer is mapped to, or NULL */
 	struct ctf_type *members; /* or a variant's options, or the one element */
 	const struct ctf_label *labels; /* in a compiled variant, those of its tag */
 	uint32_t member_count;
 	uint32_t label_count;
 	uint32_t length; /* of an array */
 	uint32_t align_bits;
-	uint32_t size_bits; /* of a number; once compiled, of whatever is fixed */
+	uint32_t size_bits; /* of a number; once compiled, of any type of fixed size */
 	uint8_t kind;
 	uint8_t order;
 	bool is_signed;
@@ -74,14 +76,14 @@ struct ctf_type {
 
 	/* Set by compiling */
 	bool fixed;
-	bool visit; /* it cannot be skipped by its size: something in it has a slot or a role */
+	bool visit; /* a walk must enter it, since a field in it has a slot or a role */
 	uint8_t role;
 	uint16_t slot; /* if not 0, where its value is kept for a later field */
 	uint16_t source_slot;
 	const uint32_t *choices; /* of a variant: the option for each label */
 };
 
-/* Owns the types, layouts and strings of one trace, and holds them to CTF_TYPE_LIMIT. */
+/* Owns the types, layouts and strings of one trace, and limits their number to CTF_TYPE_LIMIT. */
 struct ctf_pool {
 	GPtrArray *blocks;
 	GStringChunk *strings;
@@ -99,12 +101,13 @@ struct ctf_layout {
 	struct ctf_type root;
 	uint32_t align_mask; /* in bytes */
 	uint32_t size; /* in bytes, if the root is fixed */
-	uint32_t *offsets; /* if so: where each member starts, and the last ends, in bits */
+	uint32_t *offsets; /* NULL unless fixed: where each member starts and the last ends, in bits
+			    */
 };
 
 /*
- * Compiles a struct. `scope` is its absolute name, such as "event.fields". Declines with
- * ERROR_UNSUPPORTED one that refers to another scope or may end inside a byte.
+ * Compiles a struct. `scope` is its absolute name, such as "event.fields". Fails with
+ * ERROR_UNSUPPORTED if the struct refers to another scope or may end inside a byte.
  */
 const struct ctf_layout *ctf_layout_new(struct ctf_pool *pool, const struct ctf_type *type,
 					const char *scope, enum ctf_order order, GError **error);
@@ -124,7 +127,7 @@ enum ctf_status {
 	CTF_DAMAGED,
 };
 
-/* A place in a packet. `data` may start anywhere in it. */
+/* A position in a packet. `data` may start anywhere in it. */
 struct ctf_cursor {
 	const uint8_t *data;
 	size_t at;

@@ -149,9 +149,7 @@ struct ctf_ref ctf_layout_member(const struct ctf_layout *layout, uint8_t scope,
 	};
 }
 
-/* `layout` may be NULL. */
-static struct ctf_ref ctf_layout_find(const struct ctf_layout *layout, uint8_t scope,
-				      const char *name)
+struct ctf_ref ctf_layout_find(const struct ctf_layout *layout, uint8_t scope, const char *name)
 {
 	for (uint32_t i = 0; layout && i < layout->root.member_count; i++)
 		if (!strcmp(layout->root.members[i].name, name))

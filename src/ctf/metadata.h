@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a CTF 1.8 trace says of itself: its environment, its clock and its classes of streams and
- * events. One thread at a time may use a trace. Classes stay where they are until it is freed.
+ * A CTF 1.8 trace's metadata: its environment, its clock and its classes of streams and events.
+ * The caller owns the trace, and one thread at a time may use it. The trace owns its classes, which
+ * never move.
  */
 #pragma once
 
@@ -34,7 +35,7 @@ struct ctf_clock {
 	const char *name;
 	const char *uuid; /* LTTng's is the boot id. May be NULL */
 	uint64_t frequency;
-	int64_t offset_ns; /* of its zero from the epoch */
+	int64_t offset_ns; /* from the epoch to the clock's zero */
 };
 
 enum ctf_packet_field {
@@ -116,7 +117,7 @@ void ctf_trace_free(struct ctf_trace *trace);
 /*
  * Reads metadata: TSDL text up to the first NUL, or packets of it. To follow metadata that grows,
  * call it again with all of it; only what is new is parsed. ERROR_UNSUPPORTED means that it may be
- * valid CTF of another kind. After a failure the classes that it had still work, but no more come.
+ * valid CTF of another kind. After a failure the earlier classes still work, but none is added.
  */
 bool ctf_trace_parse(struct ctf_trace *trace, const void *metadata, size_t size, GError **error);
 
@@ -125,11 +126,12 @@ const char *ctf_trace_env(const struct ctf_trace *trace, const char *key);
 int64_t ctf_trace_env_number(const struct ctf_trace *trace, const char *key, int64_t otherwise);
 
 struct ctf_ref ctf_layout_member(const struct ctf_layout *layout, uint8_t scope, uint32_t index);
-/* Names are without the leading underscore. */
+/* Names are without the leading underscore. `layout` may be NULL. */
+struct ctf_ref ctf_layout_find(const struct ctf_layout *layout, uint8_t scope, const char *name);
 struct ctf_ref ctf_find_field(const struct ctf_event_class *class, const char *name);
 struct ctf_ref ctf_find_context(const struct ctf_event_class *class, const char *name);
 
-/* For those who build a trace's classes. Ids must be new, and the caller sets the layouts. */
+/* For building classes without TSDL. Ids must be new, and the caller sets the layouts. */
 struct ctf_stream_class *ctf_trace_add_stream(struct ctf_trace *trace, uint64_t id);
 struct ctf_event_class *ctf_stream_add_event(struct ctf_stream_class *stream, uint64_t id,
 					     const char *name);

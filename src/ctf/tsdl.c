@@ -38,7 +38,7 @@ static const struct {
 	[FIELDS] = { "fields", CTF_PAYLOAD_SCOPE },
 };
 
-/* Whatever any kind of block may say. */
+/* The attributes of a trace, env, clock, stream or event block. */
 struct block {
 	enum block_kind kind;
 	struct tsdl_value name, id, stream_id, uuid, major, byte_order, freq, offset_s, offset;
@@ -302,7 +302,7 @@ static size_t line_of(const struct tsdl *tsdl)
 	return line;
 }
 
-/* Whether more text could mend what went wrong. Half of a "..." is two tokens. */
+/* Whether the error is only that the text ends early. A cut "..." is up to two tokens. */
 static bool ran_out(const struct tsdl *tsdl)
 {
 	return (tsdl->at == tsdl->end && !tsdl_is(tsdl, ";")) ||

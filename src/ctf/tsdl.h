@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The parser of TSDL, CTF 1.8's metadata language. Only ctf_trace_parse() uses it. */
+/*
+ * The parser of TSDL, CTF 1.8's metadata language. Its trace owns it, and only ctf_trace_parse()
+ * runs it, on the caller's thread.
+ */
 #pragma once
 
 #include "ctf/metadata.h"
@@ -23,7 +26,7 @@ struct tsdl {
 	struct ctf_trace *trace;
 	GHashTable *names[CTF_DEPTH_LIMIT + 1]; /* the named types of each open scope, or NULL */
 	unsigned int depth;
-	size_t parsed; /* how much of the text has been taken in */
+	size_t parsed; /* how much of the text has been parsed */
 	GArray *blocks; /* streams and events that wait to be compiled */
 	const struct ctf_type *packet_header;
 	bool has_trace;
@@ -42,7 +45,7 @@ void tsdl_free(struct tsdl *tsdl);
 /* `text` starts with whatever was given before. */
 bool tsdl_parse(struct tsdl *tsdl, const char *text, size_t size, GError **error);
 
-/* Tokens. Those that return false have set the error, but for tsdl_is() and tsdl_accept(). */
+/* Tokens. All but tsdl_is() and tsdl_accept() set the error when they return false. */
 void tsdl_advance(struct tsdl *tsdl);
 bool tsdl_accept(struct tsdl *tsdl, const char *text);
 bool tsdl_expect(struct tsdl *tsdl, const char *text);

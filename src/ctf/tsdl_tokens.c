@@ -30,7 +30,7 @@ static void skip_blanks(struct tsdl *tsdl)
 	}
 }
 
-/* Makes a number of a word that is one. What overflows stays a mark, which nothing accepts. */
+/* Converts a numeric word. One that overflows stays a TOKEN_MARK, which no rule accepts. */
 static void scan_number(struct token *token)
 {
 	const char *at = token->text, *end = at + token->length;

@@ -133,7 +133,7 @@ static bool parse_string(struct tsdl *tsdl, struct ctf_type *type)
 	return !tsdl_is(tsdl, "{") || parse_attributes(tsdl, &ignored);
 }
 
-/* Whether the word at hand is the last of a run of them, and so the name being declared. */
+/* Whether the current word is the last of a run, which makes it the name being declared. */
 static bool at_last_word(struct tsdl *tsdl)
 {
 	struct token token = tsdl->token;

@@ -2,7 +2,7 @@
 /* Walks data by its layout: to pass over it, or to list its fields. */
 #include "ctf/layout.h"
 
-/* Empty fields take no data, so the steps of a walk are held to so many for each bit passed. */
+/* Empty fields take no data, so a walk is limited to this many steps for each bit read. */
 #define STEPS_PER_BIT 4
 
 struct walk {

@@ -68,14 +68,3 @@ bool recording_env_parse(const char *text, struct recording_env *env, GError **e
 struct event_classes *event_classes_parse(const char *text, GError **error);
 /* The classes by id. */
 const struct event_class *const *event_classes_by_id(const struct event_classes *classes);
-
-/* Old names, until the reader has moved. */
-#define catalog event_classes
-#define catalog_env recording_env
-#define catalog_parse event_classes_parse
-#define catalog_free event_classes_free
-#define catalog_size event_classes_count
-#define catalog_classes event_classes_by_id
-#define catalog_parse_env recording_env_parse
-#define catalog_recognises recording_is_native
-#define MARK_SCENE MARK_STATEDUMP

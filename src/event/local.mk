@@ -6,8 +6,6 @@ libtracetop_a_SOURCES += \
 	src/event/event_queue.c src/event/event_queue.h \
 	src/event/event_classes.c src/event/event_classes.h \
 	src/event/event_layout.c src/event/event_layout.h \
-	src/event/event_layout_table.h \
-	src/event/event_layout_unpack.h \
 	src/event/merge.c src/event/merge.h \
 	src/event/payload_schema.c src/event/payload_schema.h \
 	src/event/queue.c src/event/queue.h \

@@ -2,7 +2,7 @@
 /* The input is TSDL text, a NUL and a stream's file. It is read and translated as a trace. */
 #include <glib/gstdio.h>
 
-#include "ingest/trace/reader.h"
+#include "ingest/trace/trace_reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -28,14 +28,15 @@ static void check_payload(const struct event *event)
 	g_assert(!depth);
 }
 
-static void check_events(struct reader *reader)
+static void check_events(struct trace_reader *reader)
 {
-	struct batch *batch = batch_new();
+	struct event_buffer buffer = { 0 };
+	struct trace_batch batch = { &buffer, 0, EVENT_NO_CPU };
 	uint64_t last_ns = 0;
 
-	for (bool more = true; more; batch_reset(batch)) {
-		more = reader->fill(reader, batch, NULL) == READER_MORE;
-		for (const struct event *event = batch->events; batch->count--; event++) {
+	for (bool more = true; more; event_buffer_reset(&buffer)) {
+		more = reader->fill(reader, &batch, NULL) == READER_MORE;
+		for (const struct event *event = buffer.events; event < buffer.end; event++) {
 			g_assert(event->time_ns >= last_ns);
 			g_assert(event->cpu < CPU_LIMIT || event->cpu == EVENT_NO_CPU);
 			g_assert(!event->name == !!(event->flags & EVENT_UNCOUNTED));
@@ -44,7 +45,7 @@ static void check_events(struct reader *reader)
 				check_payload(event);
 		}
 	}
-	batch_free(batch);
+	event_buffer_clear(&buffer);
 }
 
 static char *write_file(const char *folder, const char *name, const uint8_t *data, size_t size)
@@ -70,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autofree char *stream =
 		write_file(folder, "stream", data + length + 1, size - length - 1);
 	g_autoptr(GPtrArray) folders = g_ptr_array_new();
-	struct reader *reader;
+	struct trace_reader *reader;
 
 	g_ptr_array_add(folders, folder);
 	reader = file_reader_open(&host, folders, NULL);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "event/recording_format.h"
-#include "export/record/recorder.h"
+#include "ingest/trace/replay_source.h"
 #include "state/state.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

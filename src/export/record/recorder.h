@@ -58,9 +58,3 @@ void recorder_trigger(struct recorder *recorder, uint64_t start_ns, uint64_t dur
 void recorder_save(struct recorder *recorder);
 /* Writes what is left and frees it. Fails if the recording is not whole. */
 bool recorder_close(struct recorder *recorder, GError **error);
-
-/*
- * Replays the recordings at the input's path. Returns NULL with no error if there are none, or if
- * there are other traces too: the general CTF reader then takes them all.
- */
-source_open_fn replay_source_open;

@@ -2,10 +2,17 @@
 #include "ingest/trace/fd_tracker.h"
 
 #include <limits.h>
-#include <string.h>
+
+#include "ingest/fd_table.h"
 
 #define HANDLE_LIMIT (1U << 22)
 #define FD_LIMIT (1 << 20)
+
+struct traced_file {
+	struct fd_file base;
+	uint8_t kind;
+	char path[];
+};
 
 /* A thread whose pid the trace has not given yet has a process to itself. */
 struct traced_process {
@@ -208,21 +215,36 @@ void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd
 		fd_table_set_cloexec(table, change->fd, change->cloexec);
 }
 
-uint32_t fd_tracker_handle(struct fd_tracker *tracker, uint16_t number, int32_t fd,
-			   const struct traced_file **new_file)
+static uint32_t handle_of(const struct fd_table *table, int32_t fd, struct trace_batch *batch)
+{
+	struct traced_file *file = (struct traced_file *)fd_table_get(table, fd);
+
+	if (!file)
+		return 0;
+	if (G_UNLIKELY(!file->base.handle) && fd_file_assign_handle(table->pool, &file->base)) {
+		struct event *event = batch_add(batch, EVENT_FILE);
+
+		event->file = (typeof(event->file)){
+			.handle = file->base.handle,
+			.kind = file->kind,
+			.path = event_buffer_copy_text(batch->buffer, file->path),
+		};
+	}
+	return file->base.handle;
+}
+
+void fd_tracker_resolve(struct fd_tracker *tracker, const struct syscall_traits *traits,
+			struct call *call, struct trace_batch *batch)
 {
 	const struct traced_process *process;
 	const struct fd_table *table;
-	struct fd_file *file;
 
-	if (number >= CPU_LIMIT)
-		return 0;
-	process = intmap_get(&tracker->by_tid, tracker->cpus[number].tid);
-	table = process ? process->fds : tracker->cpus[number].placeholder_fds;
-	file = table ? fd_table_get(table, fd) : NULL;
-	if (!file)
-		return 0;
-	if (G_UNLIKELY(!file->handle) && fd_file_assign_handle(&tracker->pool, file))
-		*new_file = (struct traced_file *)file;
-	return file->handle;
+	if (batch->cpu >= CPU_LIMIT)
+		return;
+	process = intmap_get(&tracker->by_tid, tracker->cpus[batch->cpu].tid);
+	table = process ? process->fds : tracker->cpus[batch->cpu].placeholder_fds;
+	if (table && traits->in_arg >= 0)
+		call->in_file = handle_of(table, call->args[traits->in_arg], batch);
+	if (table && traits->out_arg >= 0)
+		call->out_file = handle_of(table, call->args[traits->out_arg], batch);
 }

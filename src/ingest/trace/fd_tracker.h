@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "event/event.h"
-#include "ingest/fd_table.h"
+#include "base/syscalls.h"
+#include "ingest/trace/trace_batch.h"
 
 /* Recordings of format 1 store these values. */
 enum fd_change_op {
@@ -27,12 +27,6 @@ struct fd_change {
 	const char *path;
 };
 
-struct traced_file {
-	struct fd_file base;
-	uint8_t kind;
-	char path[];
-};
-
 struct fd_tracker;
 
 struct fd_tracker *fd_tracker_new(void);
@@ -43,9 +37,8 @@ void fd_tracker_follow(struct fd_tracker *tracker, const struct event *event);
 void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd_change *change);
 
 /*
- * The handle of an fd of the thread that runs on `cpu`, or 0 if its file is not known. If the
- * handle is new, `*new_file` is set, and the caller must emit its EVENT_FILE before the syscall's
- * event.
+ * Sets the handles of a call that is made on the batch's CPU; that of an unknown file is 0. Adds an
+ * EVENT_FILE to the batch for each new handle, so the call's own event must be added afterwards.
  */
-uint32_t fd_tracker_handle(struct fd_tracker *tracker, uint16_t cpu, int32_t fd,
-			   const struct traced_file **new_file);
+void fd_tracker_resolve(struct fd_tracker *tracker, const struct syscall_traits *traits,
+			struct call *call, struct trace_batch *batch);

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads traces from their files with the fast decoder. */
+/* Reads traces from their files with src/ctf, and merges their streams by time. */
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "ingest/trace/find.h"
+#include "ingest/trace/trace_finder.h"
 #include "ingest/trace/stream_cursor.h"
-#include "ingest/trace/reader.h"
+#include "ingest/trace/trace_reader.h"
 
 #define LISTED_FOLDER_LIMIT 8
 
-/* A lane's place in the tournament. Of events of the same time, an earlier lane's come first. */
-struct head {
+/* A node of the tournament tree. Among events of the same time, the lower leaf's come first. */
+struct tree_node {
 	uint64_t time_ns;
 	uint64_t leaf;
 };
@@ -18,27 +18,28 @@ struct head {
 #define ENDED_NS (UINT64_MAX - 1)
 
 struct file_reader {
-	struct reader reader;
-	struct head *tree; /* node i is the earlier of 2i and 2i + 1; the lanes start at `leaves` */
+	struct trace_reader reader;
+	struct tree_node
+		*tree; /* node i is the earlier of 2i and 2i + 1; the streams start at `leaves` */
 	size_t leaves;
 	struct translator *translator;
-	struct lane_shared shared;
-	GPtrArray *lanes;
-	GPtrArray *closed; /* kernel lanes that were their CPU's last, until a later event comes */
+	struct cursor_shared shared;
+	GPtrArray *streams;
+	GPtrArray *closed; /* streams that were the last of their CPU, and have just ended */
 	uint64_t total_bytes;
 	struct ctf_record record;
-	uint32_t open_lanes[CPU_LIMIT];
+	uint32_t open_streams[CPU_LIMIT];
 };
 
 /* The folders of one trace: a session's rotations and snapshots each have a part of it. */
-struct group {
+struct trace_group {
 	struct ctf_trace *trace;
 	GPtrArray *folders;
 };
 
 static void free_group(void *data)
 {
-	struct group *group = data;
+	struct trace_group *group = data;
 
 	ctf_trace_free(group->trace);
 	g_ptr_array_unref(group->folders);
@@ -62,7 +63,7 @@ static struct ctf_trace *read_metadata(struct file_reader *self, const char *fol
 	    (trace->streams.count ||
 	     error_set(error, ERROR_FAILED, "it is cut short, or is not a CTF trace's metadata"))) {
 		if (trace->incomplete)
-			lane_complain(&self->shared, path, "is cut short");
+			stream_report_damage(&self->shared, path, "is cut short");
 		return trace;
 	}
 	g_prefix_error(error, "cannot read %s: ", path);
@@ -74,10 +75,10 @@ static void add_to_group(GPtrArray *groups, GHashTable *by_uuid, struct ctf_trac
 			 char *folder)
 {
 	g_autoptr(GBytes) uuid = g_bytes_new(trace->uuid, CTF_UUID_SIZE);
-	struct group *group = trace->has_uuid ? g_hash_table_lookup(by_uuid, uuid) : NULL;
+	struct trace_group *group = trace->has_uuid ? g_hash_table_lookup(by_uuid, uuid) : NULL;
 
 	if (!group) {
-		group = g_new0(struct group, 1);
+		group = g_new0(struct trace_group, 1);
 		group->folders = g_ptr_array_new();
 		g_ptr_array_add(groups, group);
 		g_hash_table_insert(by_uuid, g_bytes_ref(uuid), group);
@@ -109,8 +110,8 @@ static bool gather(struct file_reader *self, const GPtrArray *folders, GPtrArray
 			g_propagate_error(error, g_steal_pointer(&failure));
 			return false;
 		} else {
-			lane_complain(&self->shared, folders->pdata[i], "is left out: %s",
-				      failure->message);
+			stream_report_damage(&self->shared, folders->pdata[i], "is left out: %s",
+					     failure->message);
 		}
 	}
 	return true;
@@ -123,7 +124,7 @@ static bool check_one_kernel(const GPtrArray *groups, GError **error)
 	unsigned int count = 0;
 
 	for (guint i = 0; i < groups->len; i++) {
-		const struct group *group = groups->pdata[i];
+		const struct trace_group *group = groups->pdata[i];
 
 		if (trace_is_kernel(group->trace) && count++ < LISTED_FOLDER_LIMIT)
 			g_string_append_printf(list, "%s%s", list->len ? ", " : "",
@@ -135,7 +136,7 @@ static bool check_one_kernel(const GPtrArray *groups, GError **error)
 }
 
 /* The same for all the files that a stream was rotated through. */
-static char *stream_key(const struct ctf_trace *trace, const struct lane_file *file)
+static char *stream_key(const struct ctf_trace *trace, const struct stream_file *file)
 {
 	const struct ctf_packet *first = &file->first;
 	const char *tracer = ctf_trace_env(trace, "tracer_name") ?: "";
@@ -150,28 +151,29 @@ static char *stream_key(const struct ctf_trace *trace, const struct lane_file *f
 static void add_file(struct file_reader *self, const struct ctf_trace *trace, GHashTable *by_key,
 		     const char *path)
 {
-	struct lane_file file = { .path = (char *)path };
+	struct stream_file file = { .path = (char *)path };
 	struct stat status;
-	struct lane *lane;
+	struct stream_cursor *stream;
 	char *key;
 
 	if (g_str_has_suffix(path, "/metadata") || stat(path, &status) ||
-	    !S_ISREG(status.st_mode) || !status.st_size || !lane_probe(&self->shared, trace, &file))
+	    !S_ISREG(status.st_mode) || !status.st_size ||
+	    !stream_file_probe(&self->shared, trace, &file))
 		return;
 	key = stream_key(trace, &file);
-	lane = g_hash_table_lookup(by_key, key);
-	if (!lane) {
-		lane = lane_new(&self->shared, trace);
-		g_ptr_array_add(self->lanes, lane);
+	stream = g_hash_table_lookup(by_key, key);
+	if (!stream) {
+		stream = stream_cursor_new(&self->shared, trace);
+		g_ptr_array_add(self->streams, stream);
 	}
-	g_hash_table_insert(by_key, key, lane);
+	g_hash_table_insert(by_key, key, stream);
 	file.path = g_strdup(path);
 	file.size = status.st_size;
 	self->total_bytes += file.size;
-	g_array_append_val(lane->files, file);
+	g_array_append_val(stream->files, file);
 }
 
-static bool add_lanes(struct file_reader *self, struct group *group, GError **error)
+static bool add_streams(struct file_reader *self, struct trace_group *group, GError **error)
 {
 	g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct ctf_trace *trace = g_steal_pointer(&group->trace);
@@ -190,8 +192,8 @@ static bool add_lanes(struct file_reader *self, struct group *group, GError **er
 
 static int compare_files(const void *a, const void *b)
 {
-	const uint64_t *left = ((const struct lane_file *)a)->first.fields;
-	const uint64_t *right = ((const struct lane_file *)b)->first.fields;
+	const uint64_t *left = ((const struct stream_file *)a)->first.fields;
+	const uint64_t *right = ((const struct stream_file *)b)->first.fields;
 	int key = left[CTF_BEGIN_TIME] == right[CTF_BEGIN_TIME] ? CTF_SEQUENCE_NUMBER
 								: CTF_BEGIN_TIME;
 
@@ -199,126 +201,133 @@ static int compare_files(const void *a, const void *b)
 }
 
 /* Only LTTng's packets are known to span all the time for which their CPU was traced. */
-static bool spans_its_cpu(const struct lane *lane)
+static bool covers_cpu_time(const struct stream_cursor *stream)
 {
-	return lane->cpu != EVENT_NO_CPU && !ctf_trace_env(lane->trace, "tracetop_format") &&
-	       !g_strcmp0(ctf_trace_env(lane->trace, "tracer_name"), "lttng-modules");
+	return stream->cpu != EVENT_NO_CPU && !ctf_trace_env(stream->trace, "tracetop_format") &&
+	       !g_strcmp0(ctf_trace_env(stream->trace, "tracer_name"), "lttng-modules");
 }
 
-/* Which lane is next is beyond guessing, so this takes no branch on it. */
-static inline struct head play_matches(struct head *tree, struct head head)
+/* Which stream comes next cannot be predicted, so this does not branch on it. */
+static inline struct tree_node update_tree(struct tree_node *tree, struct tree_node head)
 {
 	for (size_t node = head.leaf; node > 1; node /= 2) {
-		struct head rival = tree[node ^ 1];
-		uint64_t loses = -(uint64_t)(rival.time_ns < head.time_ns + node % 2);
+		struct tree_node sibling = tree[node ^ 1];
+		uint64_t loses = -(uint64_t)(sibling.time_ns < head.time_ns + node % 2);
 
 		tree[node] = head;
-		head.time_ns = MIN(head.time_ns, rival.time_ns);
-		head.leaf ^= (head.leaf ^ rival.leaf) & loses;
+		head.time_ns = MIN(head.time_ns, sibling.time_ns);
+		head.leaf ^= (head.leaf ^ sibling.leaf) & loses;
 	}
 	return tree[1] = head;
 }
 
-static inline struct head head_of(const struct lane *lane, size_t leaf)
+static inline struct tree_node leaf_of(const struct stream_cursor *stream, size_t leaf)
 {
-	return (struct head){ G_UNLIKELY(lane_has_ended(lane)) ? ENDED_NS : lane->time_ns, leaf };
+	return (struct tree_node){ G_UNLIKELY(stream_cursor_has_ended(stream)) ? ENDED_NS
+									       : stream->time_ns,
+				   leaf };
 }
 
-static void prime(struct file_reader *self)
+static void start_streams(struct file_reader *self)
 {
 	uint64_t first_ns = UINT64_MAX;
 
-	for (self->leaves = 1; self->leaves < self->lanes->len;)
+	for (self->leaves = 1; self->leaves < self->streams->len;)
 		self->leaves *= 2;
-	self->tree = g_new(struct head, 2 * self->leaves);
+	self->tree = g_new(struct tree_node, 2 * self->leaves);
 	for (size_t node = 0; node < 2 * self->leaves; node++)
-		self->tree[node] = (struct head){ ENDED_NS, self->leaves };
-	for (guint i = 0; i < self->lanes->len; i++) {
-		struct lane *lane = self->lanes->pdata[i];
+		self->tree[node] = (struct tree_node){ ENDED_NS, self->leaves };
+	for (guint i = 0; i < self->streams->len; i++) {
+		struct stream_cursor *stream = self->streams->pdata[i];
 
-		g_array_sort(lane->files, compare_files);
-		lane->shift_ns = translator_shift_ns(lane->trace);
-		lane_seek(lane);
-		if (lane->class)
-			first_ns = MIN(first_ns, lane->event_ns);
+		g_array_sort(stream->files, compare_files);
+		stream->shift_ns = translator_shift_ns(stream->trace);
+		stream_cursor_seek(stream);
+		if (stream->class)
+			first_ns = MIN(first_ns, stream->event_ns);
 	}
-	for (guint i = 0; i < self->lanes->len; i++) {
-		struct lane *lane = self->lanes->pdata[i];
+	for (guint i = 0; i < self->streams->len; i++) {
+		struct stream_cursor *stream = self->streams->pdata[i];
 
 		/* A flight recorder has overwritten more of one CPU's past than of another's. */
-		if (spans_its_cpu(lane) && lane->first_ns > first_ns)
-			lane_start_late(lane, first_ns);
-		if (spans_its_cpu(lane))
-			self->open_lanes[lane->cpu]++;
-		play_matches(self->tree, head_of(lane, self->leaves + i));
+		if (covers_cpu_time(stream) && stream->first_ns > first_ns)
+			stream_cursor_start_late(stream, first_ns);
+		if (covers_cpu_time(stream))
+			self->open_streams[stream->cpu]++;
+		update_tree(self->tree, leaf_of(stream, self->leaves + i));
 	}
 }
 
-static void add_edge(struct file_reader *self, const struct lane *lane, struct mark mark,
-		     struct batch *batch)
+static void add_edge(struct file_reader *self, const struct stream_cursor *stream,
+		     struct stream_mark mark, struct trace_batch *batch)
 {
 	batch->time_ns = MAX(batch->time_ns, mark.time_ns);
-	batch->cpu = lane->cpu;
-	translator_gap(self->translator, lane->trace, (enum gap_edge)mark.kind, mark.lost, batch);
+	batch->cpu = stream->cpu;
+	translator_gap(self->translator, stream->trace, (enum gap_edge)mark.kind, mark.lost, batch);
 }
 
-static void take_mark(struct file_reader *self, struct lane *lane, struct batch *batch)
+static void take_mark(struct file_reader *self, struct stream_cursor *stream,
+		      struct trace_batch *batch)
 {
-	struct mark mark = lane_take_mark(lane);
+	struct stream_mark mark = stream_cursor_take_mark(stream);
 
-	if (mark.kind != MARK_LAST)
-		add_edge(self, lane, mark, batch);
-	else if (spans_its_cpu(lane) && !--self->open_lanes[lane->cpu])
-		g_ptr_array_add(self->closed, lane);
+	if (mark.kind != STREAM_END)
+		add_edge(self, stream, mark, batch);
+	else if (covers_cpu_time(stream) && !--self->open_streams[stream->cpu])
+		g_ptr_array_add(self->closed, stream);
 }
 
-/* The trace goes on after these CPUs' streams. */
-static void lose_closed(struct file_reader *self, struct batch *batch)
+/* The trace goes on after these streams' end, so their CPUs' events are missing from there. */
+static void lose_closed(struct file_reader *self, struct trace_batch *batch)
 {
 	for (guint i = 0; i < self->closed->len; i++) {
-		const struct lane *lane = self->closed->pdata[i];
+		const struct stream_cursor *stream = self->closed->pdata[i];
 
-		add_edge(self, lane, (struct mark){ lane->end_ns, 0, MARK_GAP_BEGIN }, batch);
+		add_edge(self, stream, (struct stream_mark){ stream->end_ns, 0, STREAM_GAP_BEGIN },
+			 batch);
 	}
 	g_ptr_array_set_size(self->closed, 0);
 }
 
-/* Takes what comes next in a lane. Returns whether that is a record, which is left to translate. */
-static inline bool take_next(struct file_reader *self, struct lane *lane, struct batch *batch)
+/* Takes what comes next in a stream. Returns whether that is a record, which is left to translate.
+ */
+static inline bool take_next(struct file_reader *self, struct stream_cursor *stream,
+			     struct trace_batch *batch)
 {
-	if (G_UNLIKELY(lane->marks.length)) {
-		take_mark(self, lane, batch);
+	if (G_UNLIKELY(stream->marks.length)) {
+		take_mark(self, stream, batch);
 		return false;
 	}
 	if (G_UNLIKELY(self->closed->len))
 		lose_closed(self, batch);
-	if (G_UNLIKELY(!lane_read(lane, &self->record)))
+	if (G_UNLIKELY(!stream_cursor_read(stream, &self->record)))
 		return false;
-	batch->time_ns = lane->time_ns;
-	batch->cpu = lane->cpu;
-	lane_advance(lane);
+	batch->time_ns = stream->time_ns;
+	batch->cpu = stream->cpu;
+	stream_cursor_advance(stream);
 	return true;
 }
 
-static enum reader_status fill(struct reader *reader, struct batch *batch,
+static enum reader_status fill(struct trace_reader *reader, struct trace_batch *batch,
 			       GError **error G_GNUC_UNUSED)
 {
 	struct file_reader *self = (struct file_reader *)reader;
 
-	self->shared.batch = batch;
+	self->shared.buffer = batch->buffer;
 	if (G_UNLIKELY(!self->tree))
-		prime(self);
+		start_streams(self);
 
-	void *const *lanes = self->lanes->pdata;
+	void *const *streams = self->streams->pdata;
 	const size_t leaves = self->leaves;
-	struct head *tree = self->tree, next = tree[1];
+	struct tree_node *tree = self->tree, next = tree[1];
 
 	while (next.time_ns != ENDED_NS && !batch_is_full(batch)) {
-		struct lane *lane = lanes[next.leaf - leaves];
-		bool has_record = take_next(self, lane, batch);
+		struct stream_cursor *stream = streams[next.leaf - leaves];
+		bool has_record = take_next(self, stream, batch);
 
-		next = play_matches(tree, head_of(lane, next.leaf));
-		/* Last, so that the next record is being found while this jump is mispredicted. */
+		next = update_tree(tree, leaf_of(stream, next.leaf));
+		/* This indirect call often mispredicts. Making it last overlaps that with the
+		 * merge. */
 		if (G_LIKELY(has_record))
 			translator_record(self->translator, &self->record, batch);
 	}
@@ -326,39 +335,40 @@ static enum reader_status fill(struct reader *reader, struct batch *batch,
 	if (next.time_ns != ENDED_NS)
 		return READER_MORE;
 	if (self->shared.missing_packets)
-		reader_tell_missing(self->shared.host, self->shared.missing_packets);
+		reader_report_missing_packets(self->shared.host, self->shared.missing_packets);
 	return READER_ENDED;
 }
 
-static void free_reader(struct reader *reader)
+static void free_reader(struct trace_reader *reader)
 {
 	struct file_reader *self = (struct file_reader *)reader;
 
-	g_ptr_array_unref(self->lanes);
+	g_ptr_array_unref(self->streams);
 	g_ptr_array_unref(self->closed);
 	translator_free(self->translator);
 	g_free(self->tree);
 	g_free(self);
 }
 
-struct reader *file_reader_open(struct source_host *host, const GPtrArray *folders, GError **error)
+struct trace_reader *file_reader_open(struct source_host *host, const GPtrArray *folders,
+				      GError **error)
 {
 	g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
 	struct file_reader *self = g_new0(struct file_reader, 1);
 	bool opened;
 
-	self->reader = (struct reader){ .fill = fill, .free = free_reader };
+	self->reader = (struct trace_reader){ .fill = fill, .free = free_reader };
 	self->shared.host = host;
 	self->translator = translator_new(host);
-	self->lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
+	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_cursor_free);
 	self->closed = g_ptr_array_new();
 	opened = gather(self, folders, groups, error) && check_one_kernel(groups, error);
 	for (guint i = 0; opened && i < groups->len; i++)
-		opened = add_lanes(self, groups->pdata[i], error);
+		opened = add_streams(self, groups->pdata[i], error);
 	if (!opened) {
 		free_reader(&self->reader);
 		return NULL;
 	}
-	translator_survey(self->translator);
+	translator_scan_classes(self->translator);
 	return &self->reader;
 }

@@ -1,51 +1,60 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/trace/readahead.h"
 
-#include <glib.h>
 #include <sched.h>
 
 #include "base/thread.h"
 
-/* Whichever side is faster sleeps through this many parcels, so that wake-ups are few. */
+/* The faster thread sleeps through this many buffers, so that wake-ups are few. */
 #define WAKE_SLOTS (READAHEAD_SLOTS / 2)
-#define PARCELS_BEFORE_THREAD 4
+#define FILLS_BEFORE_THREAD 4
+
+struct readahead_slot {
+	struct event_buffer buffer;
+	double fraction;
+	bool last;
+};
 
 struct readahead {
 	struct stream stream;
 	struct merge *merge;
-	readahead_read_fn *read;
+	readahead_fill_fn *fill;
 	void *context;
 	pthread_t thread;
-	uint64_t last_ns; /* of the parcels made so far */
+	uint64_t last_ns; /* of the events made so far */
 
-	/* The merge's side. */
+	/* The capture thread's. */
 	bool threaded;
 	bool has_last;
 	bool ended;
 	double fraction;
 	uint64_t taken;
 
-	pthread_mutex_t lock; /* guards the rest */
+	pthread_mutex_t lock; /* guards the next three */
 	pthread_cond_t changed;
 	uint64_t made;
 	uint64_t delivered;
 	bool closing;
-	struct parcel parcels[READAHEAD_SLOTS];
+	/* Those from `delivered` up to `made`, modulo their number, are the capture thread's. */
+	struct readahead_slot slots[READAHEAD_SLOTS];
 };
 
-static struct parcel make(struct readahead *readahead, uint32_t slot)
+static struct readahead_slot *fill_slot(struct readahead *readahead, uint64_t number)
 {
-	struct parcel parcel = readahead->read(readahead->context, slot);
+	struct readahead_slot *slot = &readahead->slots[number % READAHEAD_SLOTS];
 	uint64_t last_ns = readahead->last_ns;
 
-	for (uint32_t i = 0; i < parcel.count; last_ns = parcel.events[i++].time_ns)
-		if (G_UNLIKELY(parcel.events[i].time_ns < last_ns))
-			parcel.events[i].time_ns = last_ns;
+	event_buffer_reset(&slot->buffer);
+	slot->last = !readahead->fill(readahead->context, &slot->buffer, &slot->fraction);
+	for (struct event *event = slot->buffer.events, *end = slot->buffer.end; event < end;
+	     last_ns = event++->time_ns)
+		if (G_UNLIKELY(event->time_ns < last_ns))
+			event->time_ns = last_ns;
 	readahead->last_ns = last_ns;
-	return parcel;
+	return slot;
 }
 
-/* With the lock held. Waits until no more than this many parcels are yet to be delivered. */
+/* With the lock held. Waits until no more than this many buffers are yet to be delivered. */
 static bool wait_for_backlog(struct readahead *readahead, uint64_t limit)
 {
 	while (readahead->made - readahead->delivered > limit && !readahead->closing)
@@ -59,24 +68,23 @@ static void *run(void *data)
 	bool wanted = true;
 
 	pthread_setname_np(pthread_self(), "tracetop-read");
-	for (uint32_t slot = 0; wanted;) {
-		struct parcel parcel = make(readahead, slot);
-		bool heavy = parcel.held_bytes > READAHEAD_HEAVY_BYTES;
+	while (wanted) {
+		struct readahead_slot *slot = fill_slot(readahead, readahead->made);
+		bool heavy = slot->buffer.owned_bytes > READAHEAD_HEAVY_BYTES;
 
 		pthread_mutex_lock(&readahead->lock);
-		readahead->parcels[readahead->made++ % READAHEAD_SLOTS] = parcel;
-		if (readahead->made - readahead->delivered == WAKE_SLOTS || parcel.last || heavy)
+		if (++readahead->made - readahead->delivered == WAKE_SLOTS || slot->last || heavy)
 			pthread_cond_signal(&readahead->changed);
-		wanted = !parcel.last &&
-			 wait_for_backlog(readahead, heavy ? 0 : READAHEAD_SLOTS - 1);
+		wanted =
+			!slot->last && wait_for_backlog(readahead, heavy ? 0 : READAHEAD_SLOTS - 1);
 		pthread_mutex_unlock(&readahead->lock);
-		/* Using a slot again is what frees it. */
-		slot = (slot + !heavy) % READAHEAD_SLOTS;
+		if (wanted && heavy)
+			event_buffer_reset(&slot->buffer);
 	}
 	return NULL;
 }
 
-static struct parcel receive(struct readahead *readahead)
+static struct readahead_slot *receive(struct readahead *readahead)
 {
 	pthread_mutex_lock(&readahead->lock);
 	readahead->delivered = readahead->taken;
@@ -85,11 +93,8 @@ static struct parcel receive(struct readahead *readahead)
 		pthread_cond_signal(&readahead->changed);
 	while (readahead->made == readahead->taken)
 		pthread_cond_wait(&readahead->changed, &readahead->lock);
-
-	struct parcel parcel = readahead->parcels[readahead->taken % READAHEAD_SLOTS];
-
 	pthread_mutex_unlock(&readahead->lock);
-	return parcel;
+	return &readahead->slots[readahead->taken % READAHEAD_SLOTS];
 }
 
 static void try_thread(struct readahead *readahead)
@@ -104,30 +109,33 @@ static void try_thread(struct readahead *readahead)
 static uint32_t refill(struct stream *stream, struct event **events)
 {
 	struct readahead *readahead = (struct readahead *)stream;
-	struct parcel parcel = { 0 };
+	uint32_t count = 0;
 
-	while (!parcel.count && !readahead->has_last) {
-		if (readahead->taken == PARCELS_BEFORE_THREAD)
+	while (!count && !readahead->has_last) {
+		struct readahead_slot *slot;
+
+		if (readahead->taken == FILLS_BEFORE_THREAD)
 			try_thread(readahead);
-		/* Without a thread one slot does, and stays in the cache. */
-		parcel = readahead->threaded ? receive(readahead) : make(readahead, 0);
+		/* Without a thread one slot is enough, and stays in the cache. */
+		slot = readahead->threaded ? receive(readahead) : fill_slot(readahead, 0);
 		readahead->taken++;
-		readahead->has_last = parcel.last;
+		readahead->has_last = slot->last;
+		readahead->fraction = MIN(slot->fraction, 1);
+		*events = slot->buffer.events;
+		count = event_buffer_count(&slot->buffer);
 	}
-	readahead->ended = !parcel.count;
-	readahead->fraction = readahead->ended ? 1 : MIN(parcel.fraction, 1);
-	*events = parcel.events;
-	return parcel.count;
+	readahead->ended = !count;
+	return count;
 }
 
-struct readahead *readahead_new(struct merge *merge, readahead_read_fn *read, void *context)
+struct readahead *readahead_new(struct merge *merge, readahead_fill_fn *fill, void *context)
 {
 	struct readahead *readahead = g_new0(struct readahead, 1);
 
 	readahead->stream =
 		(struct stream){ .refill = refill, .rank = RANK_SETUP, .ordered = true };
 	readahead->merge = merge;
-	readahead->read = read;
+	readahead->fill = fill;
 	readahead->context = context;
 	pthread_mutex_init(&readahead->lock, NULL);
 	pthread_cond_init(&readahead->changed, NULL);
@@ -145,6 +153,8 @@ void readahead_free(struct readahead *readahead)
 		pthread_mutex_unlock(&readahead->lock);
 		pthread_join(readahead->thread, NULL);
 	}
+	for (size_t i = 0; i < READAHEAD_SLOTS; i++)
+		event_buffer_clear(&readahead->slots[i].buffer);
 	pthread_cond_destroy(&readahead->changed);
 	pthread_mutex_destroy(&readahead->lock);
 	g_free(readahead);
@@ -152,7 +162,7 @@ void readahead_free(struct readahead *readahead)
 
 double readahead_fraction(const struct readahead *readahead)
 {
-	return readahead->fraction;
+	return readahead->ended ? 1 : readahead->fraction;
 }
 
 bool readahead_has_ended(const struct readahead *readahead)

@@ -1,42 +1,34 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A stream whose input is on disk, and is decoded on a thread of its own while the state machine
- * works. A short input, or a machine with one CPU, is read on the caller's thread.
+ * A merge stream for input on disk. A readahead thread decodes the input into a ring of event
+ * buffers while the capture thread runs the state machine. A short input, or any input on a machine
+ * with one CPU, is decoded on the capture thread itself. The capture thread calls these functions.
  */
 #pragma once
 
-#include <stddef.h>
-
+#include "event/event_buffer.h"
 #include "event/merge.h"
 
 #define READAHEAD_SLOTS 32
-/* A slot was last in another CPU's cache: its writer prefetches this far on. */
-#define READAHEAD_BYTES (24 * sizeof(struct event))
-
-/* A parcel that holds more is delivered before the next is made, which bounds the memory. */
+/* Another CPU read each buffer last, so whoever fills one prefetches this far ahead. */
+#define READAHEAD_PREFETCH_BYTES (24 * sizeof(struct event))
+/* A buffer that owns more than this is delivered before the next is filled, to bound the memory. */
 #define READAHEAD_HEAVY_BYTES (512 << 10)
 
-struct parcel {
-	struct event *events;
-	uint32_t count; /* may be 0 */
-	bool last;
-	size_t held_bytes; /* what its slot holds for it, beside the events */
-	double fraction; /* of the input that has been read */
-};
-
 /*
- * Makes the next parcel in the memory of this slot, whose last one has been delivered, as have all
- * before that. Calls come one at a time, from any thread, and none after the last parcel.
+ * Adds the next events, if any, to an empty buffer, and sets how much of the input has been read.
+ * Returns false at the end of the input, and is then not called again. Calls come one at a time, on
+ * either thread. Memory that a buffer owns lasts until all earlier buffers have been delivered too.
  */
-typedef struct parcel readahead_read_fn(void *context, uint32_t slot);
+typedef bool readahead_fill_fn(void *context, struct event_buffer *buffer, double *fraction);
 
 struct readahead;
 
 /* Adds the stream to the merge. */
-struct readahead *readahead_new(struct merge *merge, readahead_read_fn *read, void *context);
-/* Removes it. No call to `read` is running afterwards. */
-void readahead_free(struct readahead *ahead);
+struct readahead *readahead_new(struct merge *merge, readahead_fill_fn *fill, void *context);
+/* Removes the stream. No call to `fill` is running afterwards. */
+void readahead_free(struct readahead *readahead);
 
-/* These go by what the merge has taken. Once it has ended, the context is the caller's again. */
-double readahead_fraction(const struct readahead *ahead);
-bool readahead_has_ended(const struct readahead *ahead);
+/* Both go by what the merge has taken. Once the stream has ended, `fill` no longer runs. */
+double readahead_fraction(const struct readahead *readahead);
+bool readahead_has_ended(const struct readahead *readahead);

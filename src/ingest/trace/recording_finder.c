@@ -1,29 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/trace/recording_finder.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "ingest/trace/packet_reader.h"
 
 #define DEPTH_LIMIT 4
 #define FOLDER_LIMIT 100000
-#define METADATA_LIMIT_BYTES (64 << 20)
 #define ENV_BYTES 4096 /* the start of the metadata, which has the environment */
-
-gssize shelf_read(const char *path, void *into, size_t size, uint64_t offset)
-{
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	struct stat about;
-	gssize done = -1;
-
-	if (fd < 0)
-		return -1;
-	if (!fstat(fd, &about) && S_ISREG(about.st_mode))
-		done = pread(fd, into, size, (off_t)offset);
-	close(fd);
-	return done;
-}
 
 static char *read_metadata(const char *folder, size_t limit)
 {
@@ -35,24 +19,24 @@ static char *read_metadata(const char *folder, size_t limit)
 		return NULL;
 	limit = MIN(limit, (size_t)about.st_size);
 	text = g_malloc0(limit + 1);
-	if (shelf_read(path, text, limit, 0) < 0)
+	if (read_file_at(path, text, limit, 0) < 0)
 		g_clear_pointer(&text, g_free);
 	return text;
 }
 
-struct catalog *recording_read_catalog(const struct recording *recording, GError **error)
+struct recording_rules *recording_read_rules(const struct recording *recording, GError **error)
 {
-	g_autofree char *text = read_metadata(recording->path, METADATA_LIMIT_BYTES);
-	struct catalog *catalog = text ? catalog_parse(text, error) : NULL;
+	g_autofree char *text = read_metadata(recording->path, CTF_METADATA_LIMIT);
+	struct recording_rules *rules = text ? recording_rules_new(text, error) : NULL;
 
 	if (!text)
 		(void)error_set(error, ERROR_FAILED, "its metadata has gone");
-	if (!catalog)
+	if (!rules)
 		g_prefix_error(error, "%s: ", recording->path);
-	return catalog;
+	return rules;
 }
 
-char *recording_file_path(const struct recording *recording, const struct stream_file *file)
+char *recording_file_path(const struct recording *recording, const struct recording_file *file)
 {
 	return g_strdup_printf("%s/" FORMAT_STREAM, recording->path, file->cpu, file->segment);
 }
@@ -67,7 +51,7 @@ static void free_recording(void *data)
 	g_free(recording);
 }
 
-static bool parse_file_name(const char *name, struct stream_file *file)
+static bool parse_file_name(const char *name, struct recording_file *file)
 {
 	g_auto(GStrv) parts = g_strsplit(name, "_", 3);
 	guint64 cpu, segment;
@@ -76,7 +60,7 @@ static bool parse_file_name(const char *name, struct stream_file *file)
 	    !g_ascii_string_to_unsigned(parts[1], 10, 0, CPU_LIMIT - 1, &cpu, NULL) ||
 	    !g_ascii_string_to_unsigned(parts[2], 10, 0, UINT32_MAX, &segment, NULL))
 		return false;
-	*file = (struct stream_file){ .segment = segment, .cpu = cpu };
+	*file = (struct recording_file){ .segment = segment, .cpu = cpu };
 
 	/* Another spelling of the same numbers would have the real file played twice. */
 	g_autofree char *proper = g_strdup_printf(FORMAT_STREAM, file->cpu, file->segment);
@@ -86,19 +70,19 @@ static bool parse_file_name(const char *name, struct stream_file *file)
 
 static int compare_files(const void *left, const void *right)
 {
-	const struct stream_file *a = left, *b = right;
+	const struct recording_file *a = left, *b = right;
 
 	if (a->segment != b->segment)
 		return a->segment < b->segment ? -1 : 1;
 	return (int)a->cpu - (int)b->cpu;
 }
 
-/* Without CPU 0's file a segment has no scene: it was being deleted, or that file is lost. */
+/* Without CPU 0's file a segment has no statedump: it was being deleted, or that file is lost. */
 static void list_files(struct recording *recording)
 {
-	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct stream_file));
+	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct recording_file));
 	g_autoptr(GDir) dir = g_dir_open(recording->path, 0, NULL);
-	struct stream_file file;
+	struct recording_file file;
 	int64_t whole = -1;
 
 	for (const char *name; dir && (name = g_dir_read_name(dir));)
@@ -109,7 +93,7 @@ static void list_files(struct recording *recording)
 		g_autofree char *path = NULL;
 		struct stat about;
 
-		file = g_array_index(all, struct stream_file, i);
+		file = g_array_index(all, struct recording_file, i);
 		path = recording_file_path(recording, &file);
 		file.bytes = stat(path, &about) ? 0 : about.st_size;
 		whole = file.cpu ? whole : file.segment;
@@ -117,17 +101,17 @@ static void list_files(struct recording *recording)
 			g_array_append_val(recording->files, file);
 		else if (whole >= 0 && file.bytes && !recording->lost_file)
 			recording->lost_file = recording_file_path(
-				recording, &(struct stream_file){ .segment = file.segment });
+				recording, &(struct recording_file){ .segment = file.segment });
 	}
 }
 
-static struct packet_head head_at(const struct recording *recording, const struct stream_file *file,
-				  uint64_t offset)
+static struct packet_head head_at(const struct recording *recording,
+				  const struct recording_file *file, uint64_t offset)
 {
 	g_autofree char *path = recording_file_path(recording, file);
 	struct packet_head head;
 
-	if (shelf_read(path, &head, sizeof(head), offset) != sizeof(head) ||
+	if (read_file_at(path, &head, sizeof(head), offset) != sizeof(head) ||
 	    head.magic != FORMAT_MAGIC)
 		return (struct packet_head){ 0 };
 	return head;
@@ -135,7 +119,7 @@ static struct packet_head head_at(const struct recording *recording, const struc
 
 static void find_times(struct recording *recording)
 {
-	const struct stream_file *first = (struct stream_file *)recording->files->data, *last;
+	const struct recording_file *first = (struct recording_file *)recording->files->data, *last;
 
 	if (!recording->files->len)
 		return;
@@ -147,21 +131,21 @@ static void find_times(struct recording *recording)
 			.end_ns;
 }
 
-struct search {
+struct recording_search {
 	GPtrArray *found;
 	uint32_t folders;
 	bool foreign;
 	GError *error;
 };
 
-static void add_recording(struct search *search, const char *path, const char *metadata)
+static void add_recording(struct recording_search *search, const char *path, const char *metadata)
 {
 	struct recording *recording = g_new0(struct recording, 1);
 
 	recording->path = g_strdup(path);
-	recording->files = g_array_new(FALSE, FALSE, sizeof(struct stream_file));
+	recording->files = g_array_new(FALSE, FALSE, sizeof(struct recording_file));
 	g_ptr_array_add(search->found, recording);
-	if (!catalog_parse_env(metadata, &recording->env, &search->error)) {
+	if (!recording_env_parse(metadata, &recording->env, &search->error)) {
 		g_prefix_error(&search->error, "%s: ", path);
 		return;
 	}
@@ -169,12 +153,12 @@ static void add_recording(struct search *search, const char *path, const char *m
 	find_times(recording);
 }
 
-static void search_folder(struct search *search, const char *path, int depth)
+static void search_folder(struct recording_search *search, const char *path, int depth)
 {
 	g_autofree char *metadata = read_metadata(path, ENV_BYTES);
 	g_autoptr(GDir) dir = NULL;
 
-	if (metadata && catalog_recognises(metadata))
+	if (metadata && recording_is_native(metadata))
 		add_recording(search, path, metadata);
 	else if (metadata || ++search->folders > FOLDER_LIMIT)
 		search->foreign = true;
@@ -220,13 +204,13 @@ static bool check_order(GPtrArray *found, const char *path, GError **error)
 	return true;
 }
 
-GPtrArray *shelf_find(const char *path, GError **error)
+GPtrArray *recordings_find(const char *path, GError **error)
 {
 	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(free_recording);
 	g_autofree char *name = g_path_get_basename(path);
 	bool is_metadata = !strcmp(name, FORMAT_METADATA) && !g_file_test(path, G_FILE_TEST_IS_DIR);
 	g_autofree char *folder = is_metadata ? g_path_get_dirname(path) : g_strdup(path);
-	struct search search = { .found = found };
+	struct recording_search search = { .found = found };
 
 	search_folder(&search, folder, 0);
 	if (search.error) {

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the recordings at a path, and the files that each is made of. */
+/*
+ * Finds the recordings at a path, and the files that each is made of. The caller owns what these
+ * functions return. They keep no state, so any thread may call them.
+ */
 #pragma once
 
-#include "event/event_classes.h"
+#include "ingest/trace/recording_rules.h"
 
-struct stream_file {
+struct recording_file {
 	uint32_t segment;
 	uint32_t cpu;
 	uint64_t bytes;
@@ -12,9 +15,10 @@ struct stream_file {
 
 struct recording {
 	char *path; /* of the directory with the metadata */
-	struct catalog_env env;
-	GArray *files; /* struct stream_file, by segment and CPU; each segment starts with CPU 0 */
-	char *lost_file; /* the first for want of which a later segment is left out, or NULL */
+	struct recording_env env;
+	GArray *files; /* struct recording_file, by segment and CPU; each segment starts with CPU 0
+			*/
+	char *lost_file; /* the first missing file that makes a segment unplayable, or NULL */
 	uint64_t begin_ns;
 	uint64_t end_ns;
 };
@@ -23,9 +27,7 @@ struct recording {
  * The recordings in order of time, as struct recording. NULL with no error if there are none, or
  * other traces too. Fails unless they can be played one after another.
  */
-GPtrArray *shelf_find(const char *path, GError **error);
-struct catalog *recording_read_catalog(const struct recording *recording, GError **error);
+GPtrArray *recordings_find(const char *path, GError **error);
+struct recording_rules *recording_read_rules(const struct recording *recording, GError **error);
 /* The caller frees it. */
-char *recording_file_path(const struct recording *recording, const struct stream_file *file);
-/* Like pread(), but it opens the file for the while, and takes only a regular one. */
-gssize shelf_read(const char *path, void *into, size_t size, uint64_t offset);
+char *recording_file_path(const struct recording *recording, const struct recording_file *file);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The source for an LTTng live session. libbabeltrace2 blocks for as long as the relay does, so it
- * runs on a thread of its own, which shares nothing with the rest but a link. A thread that is
- * stuck when the source closes is left behind with that link.
+ * runs on a worker, which shares only a struct relay_link with the capture thread. A worker that is
+ * still blocked when the source closes is left behind, and the link is then never freed.
  */
-#include <pthread.h>
-
 #include "base/clock.h"
-#include "base/thread.h"
-#include "ingest/trace/reader.h"
+#include "base/worker.h"
+#include "ingest/trace/trace_reader.h"
 
 #ifdef WITH_BABELTRACE
 
@@ -18,23 +16,20 @@
 #define SILENT_NS (5 * NS_PER_S)
 #define CLOSE_WAIT_NS (300 * NS_PER_MS)
 
-struct link {
-	struct source_host host; /* the thread's own */
+struct relay_link {
+	struct source_host host; /* the worker's own */
 	char *url;
-	pthread_mutex_t lock; /* guards the rest */
-	pthread_cond_t changed;
-	GQueue batches;
+	struct worker worker; /* its results are event buffers, and its lock guards the rest */
 	GHashTable *notices; /* texts by topic */
 	uint64_t ready_ns;
-	uint64_t asked_ns; /* since when the thread has been waiting for the relay, or 0 */
+	uint64_t asked_ns; /* since when the worker has been waiting for the relay, or 0 */
 	uint64_t news_ns; /* when the session last got further */
 	GError *failure;
 	bool attached;
 	bool ended;
-	bool closing; /* no event is in use any longer */
 };
 
-enum health {
+enum relay_health {
 	HEALTHY,
 	SLOW,
 	SILENT,
@@ -44,96 +39,96 @@ enum health {
 struct relay_source {
 	struct source source;
 	struct stream stream;
-	struct link *link;
-	struct batch *delivering;
-	pthread_t thread;
-	enum health health;
+	struct relay_link *link;
+	struct event_buffer *delivering;
+	enum relay_health health;
 };
 
-static void clear_link(void *data)
+static void free_buffer(void *buffer)
 {
-	struct link *link = data;
+	if (buffer)
+		event_buffer_clear(buffer);
+	g_free(buffer);
+}
 
-	g_queue_clear_full(&link->batches, (GDestroyNotify)batch_free);
+static void free_link(struct relay_link *link)
+{
+	g_queue_clear_full(&link->worker.results, free_buffer);
 	g_hash_table_unref(link->notices);
 	g_clear_error(&link->failure);
-	pthread_cond_destroy(&link->changed);
-	pthread_mutex_destroy(&link->lock);
 	g_free(link->url);
+	g_free(link);
 }
 
 static void keep_notice(struct source_host *host, const char *topic, const char *text)
 {
-	struct link *link = (struct link *)host;
+	struct relay_link *link = (struct relay_link *)host;
 
-	pthread_mutex_lock(&link->lock);
+	pthread_mutex_lock(&link->worker.lock);
 	g_hash_table_insert(link->notices, g_strdup(topic), g_strdup(text));
-	pthread_mutex_unlock(&link->lock);
+	pthread_mutex_unlock(&link->worker.lock);
 }
 
-/* Hands over a batch, and waits until it is time for the next. False if none is wanted. */
-static bool pass_on(struct link *link, struct batch *batch, enum reader_status status)
+/* Hands over the batch's buffer, and waits until the next is due. False if none is wanted. */
+static bool pass_on(struct relay_link *link, const struct trace_batch *batch,
+		    enum reader_status status)
 {
-	uint64_t now_ns = clock_now_ns();
-	bool wanted;
+	struct worker *worker = &link->worker;
+	bool has_events = event_buffer_count(batch->buffer), wanted;
 
-	pthread_mutex_lock(&link->lock);
+	pthread_mutex_lock(&worker->lock);
 	link->asked_ns = 0;
-	if (batch->time_ns > link->ready_ns)
+	pthread_mutex_unlock(&worker->lock);
+	if (has_events)
+		worker_reply(worker, batch->buffer, QUEUED_BATCH_LIMIT);
+	else
+		free_buffer(batch->buffer);
+
+	uint64_t now_ns = clock_now_ns();
+
+	pthread_mutex_lock(&worker->lock);
+	if (has_events || batch->time_ns > link->ready_ns)
 		link->news_ns = now_ns;
 	link->ready_ns = batch->time_ns;
-	if (batch->count)
-		g_queue_push_tail(&link->batches, batch);
-	else
-		batch_free(batch);
-	if (status == READER_WAITING && !link->closing)
-		thread_wait_until(&link->changed, &link->lock, now_ns + RETRY_NS);
-	while (link->batches.length >= QUEUED_BATCH_LIMIT && !link->closing) {
-		pthread_cond_wait(&link->changed, &link->lock);
-		link->news_ns = clock_now_ns();
-	}
+	while (status == READER_WAITING && !worker->stopping &&
+	       worker_wait(worker, now_ns + RETRY_NS))
+		continue;
 	link->asked_ns = clock_now_ns();
-	wanted = !link->closing;
-	pthread_mutex_unlock(&link->lock);
+	wanted = !worker->stopping;
+	pthread_mutex_unlock(&worker->lock);
 	return wanted;
 }
 
-static void follow(struct link *link, struct reader *reader, GError **error)
+static void follow(struct relay_link *link, struct trace_reader *reader, GError **error)
 {
-	enum reader_status status = READER_MORE;
-	uint64_t time_ns = 0;
+	struct trace_batch batch = { .cpu = EVENT_NO_CPU };
+	enum reader_status status;
 
-	pthread_mutex_lock(&link->lock);
+	pthread_mutex_lock(&link->worker.lock);
 	link->attached = true;
-	pthread_mutex_unlock(&link->lock);
-	for (bool wanted = true; wanted && status < READER_ENDED;) {
-		struct batch *batch = batch_new();
-
-		batch->time_ns = time_ns;
-		status = reader->fill(reader, batch, error);
-		time_ns = batch->time_ns;
-		wanted = pass_on(link, batch, status);
-	}
+	pthread_mutex_unlock(&link->worker.lock);
+	do {
+		batch.buffer = g_new0(struct event_buffer, 1);
+		status = reader->fill(reader, &batch, error);
+	} while (pass_on(link, &batch, status) && status < READER_ENDED);
 }
 
 static void *run(void *data)
 {
-	struct link *link = data;
+	struct relay_link *link = data;
 	GError *failure = NULL;
-	struct reader *reader = babeltrace_open_relay(&link->host, link->url, &failure);
+	struct trace_reader *reader = babeltrace_open_relay(&link->host, link->url, &failure);
 
 	if (reader)
 		follow(link, reader, &failure);
-	pthread_mutex_lock(&link->lock);
+	pthread_mutex_lock(&link->worker.lock);
 	link->failure = failure;
 	link->ended = true;
-	/* Events point into the reader. */
-	while (!link->closing)
-		pthread_cond_wait(&link->changed, &link->lock);
-	pthread_mutex_unlock(&link->lock);
+	pthread_mutex_unlock(&link->worker.lock);
+	/* Events point into the reader, so wait for worker_stop(). No job ever comes. */
+	worker_take_job(&link->worker, WORKER_UNLIMITED);
 	if (reader)
 		reader->free(reader);
-	g_atomic_rc_box_release_full(link, clear_link);
 	return NULL;
 }
 
@@ -141,18 +136,13 @@ static uint32_t refill(struct stream *stream, struct event **events)
 {
 	struct relay_source *self =
 		G_STRUCT_MEMBER_P(stream, -offsetof(struct relay_source, stream));
-	struct link *link = self->link;
 
-	batch_free(self->delivering);
-	pthread_mutex_lock(&link->lock);
-	if (link->batches.length == QUEUED_BATCH_LIMIT)
-		pthread_cond_broadcast(&link->changed);
-	self->delivering = g_queue_pop_head(&link->batches);
-	pthread_mutex_unlock(&link->lock);
+	free_buffer(self->delivering);
+	self->delivering = worker_take_result(&self->link->worker);
 	if (!self->delivering)
 		return 0;
 	*events = self->delivering->events;
-	return self->delivering->count;
+	return event_buffer_count(self->delivering);
 }
 
 static gboolean pass_notice(void *topic, void *text, void *data)
@@ -164,15 +154,15 @@ static gboolean pass_notice(void *topic, void *text, void *data)
 }
 
 /* With the lock held. */
-static void tell_health(struct relay_source *self)
+static void report_health(struct relay_source *self)
 {
 	struct source_host *host = self->source.host;
-	const struct link *link = self->link;
+	const struct relay_link *link = self->link;
 	uint64_t now_ns = clock_now_ns();
-	enum health health = link->ended					   ? OVER
-			     : link->asked_ns && now_ns > link->asked_ns + SLOW_NS ? SLOW
-			     : now_ns > link->news_ns + SILENT_NS		   ? SILENT
-										   : HEALTHY;
+	enum relay_health health = link->ended						 ? OVER
+				   : link->asked_ns && now_ns > link->asked_ns + SLOW_NS ? SLOW
+				   : now_ns > link->news_ns + SILENT_NS			 ? SILENT
+											 : HEALTHY;
 
 	if (health == self->health)
 		return;
@@ -193,36 +183,34 @@ static bool poll_relay(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
 		       struct source_progress *progress, GError **error)
 {
 	struct relay_source *self = (struct relay_source *)source;
-	struct link *link = self->link;
+	struct relay_link *link = self->link;
 	bool refused;
 
-	pthread_mutex_lock(&link->lock);
+	pthread_mutex_lock(&link->worker.lock);
 	refused = link->ended && !link->attached;
 	if (refused)
 		g_propagate_error(error, g_error_copy(link->failure));
 	else
-		tell_health(self);
+		report_health(self);
 	g_hash_table_foreach_remove(link->notices, pass_notice, source->host);
 	progress->ended = link->ended;
 	progress->ready_ns = link->ended ? UINT64_MAX : link->ready_ns;
-	progress->poll_in_ns = link->batches.length > QUEUED_BATCH_LIMIT / 4 ? NS_PER_MS : RETRY_NS;
-	pthread_mutex_unlock(&link->lock);
+	progress->poll_in_ns =
+		link->worker.results.length > QUEUED_BATCH_LIMIT / 4 ? NS_PER_MS : RETRY_NS;
+	pthread_mutex_unlock(&link->worker.lock);
 	return !refused;
 }
 
 static void close_relay(struct source *source)
 {
 	struct relay_source *self = (struct relay_source *)source;
-	struct link *link = self->link;
+	struct relay_link *link = self->link;
 
 	merge_remove(source->host->merge, &self->stream);
-	batch_free(self->delivering);
-	pthread_mutex_lock(&link->lock);
-	link->closing = true;
-	pthread_cond_broadcast(&link->changed);
-	pthread_mutex_unlock(&link->lock);
-	thread_join_within(self->thread, CLOSE_WAIT_NS);
-	g_atomic_rc_box_release_full(link, clear_link);
+	free_buffer(self->delivering);
+	worker_stop(&link->worker);
+	if (worker_join(&link->worker, CLOSE_WAIT_NS))
+		free_link(link);
 	g_free(self);
 }
 
@@ -233,35 +221,28 @@ static const struct source_ops relay_ops = {
 	.close = close_relay,
 };
 
-static struct link *link_new(const struct source_host *host)
+static struct relay_link *link_new(const struct source_host *host)
 {
-	struct link *link = g_atomic_rc_box_new0(struct link);
+	struct relay_link *link = g_new0(struct relay_link, 1);
 
-	/* No other source runs beside this one, so the thread may go on with the host's ids. */
+	/* No other source runs beside this one, so the worker may continue the host's event ids. */
 	link->host =
 		(struct source_host){ .last_event_id = host->last_event_id, .notify = keep_notice };
 	link->url = g_strdup(host->config->input);
 	link->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	link->asked_ns = link->news_ns = clock_now_ns();
-	pthread_mutex_init(&link->lock, NULL);
-	thread_condition_init(&link->changed);
 	return link;
 }
 
 struct source *relay_source_open(struct source_host *host, GError **error)
 {
 	struct relay_source *self = g_new0(struct relay_source, 1);
-	int failure;
 
 	self->source = (struct source){ &relay_ops, host };
 	self->stream = (struct stream){ .refill = refill, .rank = RANK_SETUP };
 	self->link = link_new(host);
-	failure = thread_start(&self->thread, run, g_atomic_rc_box_acquire(self->link));
-	if (failure) {
-		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "cannot start a thread: %s",
-			    g_strerror(failure));
-		g_atomic_rc_box_release(self->link);
-		g_atomic_rc_box_release_full(self->link, clear_link);
+	if (!worker_start(&self->link->worker, "tracetop-relay", run, self->link, error)) {
+		free_link(self->link);
 		g_free(self);
 		return NULL;
 	}

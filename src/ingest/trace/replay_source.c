@@ -1,117 +1,85 @@
 /* SPDX-License-Identifier: MIT */
-/* Plays recordings as one stream, in the very order in which their events were recorded. */
-#include "export/record/recorder.h"
+#include "ingest/trace/replay_source.h"
 
-#include <string.h>
-
-#include "base/syscalls.h"
 #include "ingest/trace/fd_tracker.h"
-#include "ingest/trace/readahead.h"
-#include "ingest/trace/stream_reader.h"
 #include "ingest/trace/recording_finder.h"
+#include "ingest/trace/recording_stream.h"
 
 #define ENDS_EARLY "ends early"
 
-enum cpu_state {
+enum replay_cpu {
 	CPU_ABSENT,
 	CPU_ONLINE,
 	CPU_LOSING,
 };
 
-/* The memory of one parcel. */
-struct tray {
-	GArray *edited; /* a batch that could not go as it was */
-	struct batch batch;
-};
-
-/* Until the input has ended, all below `ahead` is the reading thread's, as are the host's event
- * ids. */
+/*
+ * Until the input has ended, the thread that reads it owns all that follows `readahead`, and the
+ * host's event ids.
+ */
 struct replay {
 	struct source source;
 	struct readahead *readahead;
 	GPtrArray *recordings;
-	/* All that have been played, since payloads may be decoded until the source closes. */
-	GPtrArray *catalogs;
+	GPtrArray *rule_sets; /* struct recording_rules, of each recording that has been opened */
 	GError *failure;
 	uint64_t total_bytes;
 	uint64_t played_bytes; /* in earlier segments */
 
 	const struct recording *recording;
 	guint next_file;
-	GArray *reels; /* of the segment */
+	GArray *streams; /* struct recording_stream, of the open segment */
 	uint32_t next_number; /* of the event that would follow the last without a gap */
-	uint32_t missing; /* events that were skipped since the last */
-	bool scene_is_news;
+	uint32_t missing; /* how many numbers were skipped since the last event */
+	bool needs_statedump; /* the segment does not continue the one that was played before it */
 	bool end_seen; /* in this recording */
 	bool resuming; /* the next event ends a gap */
 
-	struct fd_tracker *fds; /* only for a recording that has tracetop_fd events */
+	/* Only for recordings that hold fd changes in place of file handles. */
+	struct fd_tracker *fds;
 	struct syscall_traits syscalls[SYSCALL_ID_LIMIT];
 
 	bool begun;
 	uint64_t last_ns;
 	uint8_t cpus[CPU_LIMIT];
-	struct tray *tray; /* that is being filled */
-	struct tray *trays[READAHEAD_SLOTS];
+	struct recording_batch batch;
+	struct event unedited[BATCH_EVENTS];
 };
 
-static struct reel *reel_at(const struct replay *replay, guint index)
+static struct recording_stream *stream_at(const struct replay *replay, guint index)
 {
-	return &g_array_index(replay->reels, struct reel, index);
-}
-
-static void add_note(struct replay *replay, enum event_type type, uint16_t cpu, uint64_t time_ns,
-		     uint64_t value)
-{
-	struct event event = { .time_ns = time_ns,
-			       .type = type,
-			       .flags = EVENT_UNCOUNTED,
-			       .cpu = cpu,
-			       .value = value };
-
-	g_array_append_val(replay->tray->edited, event);
-	if (replay->fds)
-		fd_tracker_follow(replay->fds, &event);
-}
-
-static uint32_t handle_of(struct replay *replay, const struct event *entry, int8_t arg)
-{
-	struct event event = { entry->time_ns, EVENT_FILE, EVENT_UNCOUNTED, entry->cpu, .name = 0 };
-	const struct traced_file *file = NULL;
-
-	if (arg < 0)
-		return 0;
-	event.file.handle =
-		fd_tracker_handle(replay->fds, entry->cpu, entry->call.args[arg], &file);
-	if (file) {
-		event.file.kind = file->kind;
-		event.file.path = g_strdup(file->path);
-		g_ptr_array_add(replay->tray->batch.spent, (char *)event.file.path);
-		g_array_append_val(replay->tray->edited, event);
-	}
-	return event.file.handle;
+	return &g_array_index(replay->streams, struct recording_stream, index);
 }
 
 static void follow_fds(struct replay *replay, struct event *event)
 {
-	if (event->type == EVENT_FD) {
-		struct fd_change change = { event->fd.op,  event->fd.kind, event->fd.cloexec,
-					    event->fd.pid, event->fd.fd,   event->fd.other,
-					    event->fd.path };
+	struct trace_batch batch = { replay->batch.buffer, event->time_ns, event->cpu };
+	struct call *call = &event->call;
 
-		fd_tracker_change(replay->fds, event->cpu, &change);
-	} else if (event->type == EVENT_NAME && event->naming.space == NAME_SYSCALL) {
+	if (event->type == EVENT_NAME && event->naming.space == NAME_SYSCALL)
 		replay->syscalls[event->naming.id] = syscall_traits_of(event->naming.text);
-	} else if (event->type == EVENT_SYSCALL_ENTER && event->call.has_args &&
-		   event->call.id < SYSCALL_ID_LIMIT && !event->call.in_file &&
-		   !event->call.out_file) {
-		const struct syscall_traits *traits = &replay->syscalls[event->call.id];
-
-		event->call.in_file = handle_of(replay, event, traits->in_arg);
-		event->call.out_file = handle_of(replay, event, traits->out_arg);
-	} else {
+	else if (event->type != EVENT_SYSCALL_ENTER)
 		fd_tracker_follow(replay->fds, event);
-	}
+	else if (call->has_args && call->id < SYSCALL_ID_LIMIT && !call->in_file && !call->out_file)
+		fd_tracker_resolve(replay->fds, &replay->syscalls[call->id], call, &batch);
+}
+
+static void play(struct replay *replay, struct event *event)
+{
+	if (replay->fds)
+		follow_fds(replay, event);
+	*event_buffer_add(replay->batch.buffer, EVENT_OTHER, 0, 0, 0) = *event;
+}
+
+/* Plays an event that the recording does not hold. */
+static void add_note(struct replay *replay, enum event_type type, uint16_t cpu, uint64_t time_ns,
+		     uint64_t value)
+{
+	play(replay, &(struct event){ .time_ns = time_ns,
+				      .type = type,
+				      .flags = EVENT_UNCOUNTED,
+				      .cpu = cpu,
+				      .value = value });
 }
 
 static void begin_loss(struct replay *replay, uint16_t cpu)
@@ -136,11 +104,11 @@ static void bridge_gap(struct replay *replay, uint64_t time_ns)
 	replay->resuming = false;
 }
 
-static void tell_damage(struct replay *replay, struct reel *reel)
+static void report_damage(struct replay *replay, struct recording_stream *stream)
 {
-	if (reel->damage)
-		source_notice(replay->source.host, reel->path, "%s %s; the rest of it is left out",
-			      reel->path, reel->damage);
+	if (stream->damage)
+		source_notice(replay->source.host, stream->path,
+			      "%s %s; the rest of it is left out", stream->path, stream->damage);
 }
 
 /* Events before this time are missing: they were in the files that have already ended. */
@@ -148,18 +116,18 @@ static void mark_missing(struct replay *replay, uint64_t time_ns)
 {
 	bool explained = false;
 
-	for (guint i = 0; i < replay->reels->len; i++) {
-		struct reel *reel = reel_at(replay, i);
+	for (guint i = 0; i < replay->streams->len; i++) {
+		struct recording_stream *stream = stream_at(replay, i);
 
-		if (!reel->ended || reel->time_ns > time_ns ||
-		    (!reel->damage && reel->end_ns > time_ns))
+		if (!stream->ended || stream->time_ns > time_ns ||
+		    (!stream->damage && stream->end_ns > time_ns))
 			continue;
-		if (!reel->damage && replay->recording->env.closed)
-			reel->damage = ENDS_EARLY;
+		if (!stream->damage && replay->recording->env.closed)
+			stream->damage = ENDS_EARLY;
 		explained = true;
-		begin_loss(replay, reel->cpu);
-		/* The mark was in this one. */
-		if (!reel->cpu && !replay->begun) {
+		begin_loss(replay, stream->cpu);
+		/* EVENT_BEGIN was in this file. */
+		if (!stream->cpu && !replay->begun) {
 			add_note(replay, EVENT_BEGIN, EVENT_NO_CPU, replay->last_ns, 0);
 			replay->begun = true;
 		}
@@ -183,7 +151,7 @@ static bool inspect(struct replay *replay, const struct event *event)
 		return !begun;
 	case EVENT_END:
 		replay->end_seen = true;
-		return replay->catalogs->len == replay->recordings->len;
+		return replay->rule_sets->len == replay->recordings->len;
 	case EVENT_NAME:
 		if (event->naming.space == NAME_EVENT)
 			host->last_event_id = MAX(host->last_event_id, event->naming.id);
@@ -203,14 +171,17 @@ static bool inspect(struct replay *replay, const struct event *event)
 	}
 }
 
+/* Rewrites a batch that has empty slots, or events that cannot go to the merge as they are. */
 static void edit_batch(struct replay *replay)
 {
-	struct batch *batch = &replay->tray->batch;
+	const struct recording_batch *batch = &replay->batch;
 
+	memcpy(replay->unedited, batch->buffer->events, sizeof(replay->unedited));
 	for (uint32_t slot = 0; slot < BATCH_EVENTS; slot++) {
-		struct event *event = &batch->events[slot];
+		struct event *event = &replay->unedited[slot];
+		uint8_t action = batch->actions[slot];
 
-		if (batch->slots[slot] == SLOT_EMPTY)
+		if (action == REPLAY_NOTHING)
 			continue;
 		replay->last_ns = replay->last_ns ? replay->last_ns : event->time_ns;
 		replay->missing += batch->first + slot - replay->next_number;
@@ -219,26 +190,25 @@ static void edit_batch(struct replay *replay)
 			bridge_gap(replay, event->time_ns);
 		if (replay->missing)
 			mark_missing(replay, event->time_ns);
-		if ((batch->slots[slot] != SLOT_SCENE || replay->scene_is_news) &&
-		    inspect(replay, event)) {
-			if (replay->fds)
-				follow_fds(replay, event);
-			if (event->type != EVENT_FD)
-				g_array_append_vals(replay->tray->edited, event, 1);
-		}
+		if (replay->needs_statedump)
+			action &= ~REPLAY_STATEDUMP;
+		if (action == REPLAY_PASS || (action == REPLAY_INSPECT && inspect(replay, event)))
+			play(replay, event);
+		else if (action == REPLAY_FD_CHANGE)
+			fd_tracker_change(replay->fds, event->cpu, event->indirect);
 		replay->last_ns = event->time_ns;
 	}
 }
 
-/* The lowest number that a reel has next, counting from `from`. False if all have ended. */
+/* The lowest number that a stream has next, counting from `from`. False if all have ended. */
 static bool find_first(struct replay *replay, uint32_t from, uint32_t *first)
 {
 	bool found = false;
 
-	for (guint i = 0; i < replay->reels->len; i++) {
+	for (guint i = 0; i < replay->streams->len; i++) {
 		uint32_t number;
 
-		if (reel_peek(reel_at(replay, i), &replay->tray->batch, &number) &&
+		if (recording_stream_peek(stream_at(replay, i), &replay->batch, &number) &&
 		    (!found || number - from < *first - from)) {
 			*first = number;
 			found = true;
@@ -252,38 +222,42 @@ static void check_end(struct replay *replay)
 {
 	const struct recording *recording = replay->recording;
 
-	if (replay->reels->len && replay->next_file == recording->files->len &&
-	    recording->env.closed && !replay->end_seen && !reel_at(replay, 0)->damage)
-		reel_at(replay, 0)->damage = ENDS_EARLY;
+	if (replay->streams->len && replay->next_file == recording->files->len &&
+	    recording->env.closed && !replay->end_seen && !stream_at(replay, 0)->damage)
+		stream_at(replay, 0)->damage = ENDS_EARLY;
 }
 
 static void close_segment(struct replay *replay)
 {
-	for (guint i = 0; i < replay->reels->len; i++) {
-		tell_damage(replay, reel_at(replay, i));
-		replay->played_bytes += reel_at(replay, i)->offset;
-		reel_clear(reel_at(replay, i), &replay->tray->batch);
+	for (guint i = 0; i < replay->streams->len; i++) {
+		report_damage(replay, stream_at(replay, i));
+		replay->played_bytes += stream_at(replay, i)->reader.packet_end;
+		recording_stream_clear(stream_at(replay, i), replay->batch.buffer);
 	}
-	g_array_set_size(replay->reels, 0);
+	g_array_set_size(replay->streams, 0);
 }
 
 static bool open_recording(struct replay *replay)
 {
-	struct catalog *catalog;
+	struct recording_rules *rules;
 
-	if (replay->failure || replay->catalogs->len == replay->recordings->len)
+	if (replay->failure || replay->rule_sets->len == replay->recordings->len)
 		return false;
-	catalog = recording_read_catalog(replay->recordings->pdata[replay->catalogs->len],
-					 &replay->failure);
-	if (!catalog)
+	rules = recording_read_rules(replay->recordings->pdata[replay->rule_sets->len],
+				     &replay->failure);
+	if (!rules)
 		return false;
-	replay->recording = replay->recordings->pdata[replay->catalogs->len];
+	replay->recording = replay->recordings->pdata[replay->rule_sets->len];
 	replay->next_file = 0;
 	replay->end_seen = false;
-	g_ptr_array_add(replay->catalogs, catalog);
-	for (uint32_t id = 0; id < catalog_size(catalog) && !replay->fds; id++)
-		if (catalog_classes(catalog)[id]->layout == LAYOUT_FD)
-			replay->fds = fd_tracker_new();
+	replay->batch.rules = rules;
+	g_ptr_array_add(replay->rule_sets, rules);
+	if (rules->has_fd_changes && !replay->fds)
+		replay->fds = fd_tracker_new();
+	if (rules->unknown_names)
+		source_notice(replay->source.host, "newer",
+			      "%s was made by a newer tracetop; these events are left out: %s",
+			      replay->recording->path, rules->unknown_names);
 	if (replay->recording->lost_file)
 		source_notice(replay->source.host, replay->recording->lost_file,
 			      "%s is missing, so the other files of its segment are left out",
@@ -306,108 +280,63 @@ static bool open_segment(struct replay *replay)
 	files = replay->recording->files;
 	is_first = !replay->next_file;
 	do {
-		const struct stream_file *file =
-			&g_array_index(files, struct stream_file, replay->next_file++);
-		struct reel reel;
+		const struct recording_file *file =
+			&g_array_index(files, struct recording_file, replay->next_file++);
+		struct recording_stream stream;
 
-		reel_init(&reel, recording_file_path(replay->recording, file), file->cpu);
-		g_array_append_val(replay->reels, reel);
+		recording_stream_init(&stream, recording_file_path(replay->recording, file),
+				      file->bytes, file->cpu);
+		g_array_append_val(replay->streams, stream);
 	} while (replay->next_file < files->len &&
-		 g_array_index(files, struct stream_file, replay->next_file).cpu);
+		 g_array_index(files, struct recording_file, replay->next_file).cpu);
 
-	/* Its first events are near each other in number, wherever the count has wrapped to. */
+	/* The streams' first numbers are close together, but may lie on both sides of a wrap. */
 	if (!find_first(replay, 0, &first) || !find_first(replay, first - INT32_MAX, &first))
 		return true;
-	replay->scene_is_news = is_first || first != replay->next_number;
-	replay->resuming |= replay->scene_is_news;
+	replay->needs_statedump = is_first || first != replay->next_number;
+	replay->resuming |= replay->needs_statedump;
 	replay->next_number = first;
 	return true;
 }
 
-static void fill_batch(struct replay *replay)
+static void play_batch(struct replay *replay)
 {
-	const struct catalog *catalog = replay->catalogs->pdata[replay->catalogs->len - 1];
-	struct batch *batch = &replay->tray->batch;
+	struct recording_batch *batch = &replay->batch;
 
-	batch->classes = catalog_classes(catalog);
-	batch->class_count = catalog_size(catalog);
-	batch->count = batch->special_count = 0;
-	memset(batch->slots, SLOT_EMPTY, sizeof(batch->slots));
-	for (guint i = 0; i < replay->reels->len; i++)
-		reel_fill(reel_at(replay, i), batch);
-}
-
-static struct tray *tray_new(void)
-{
-	struct tray *tray = g_new(struct tray, 1);
-
-	tray->batch.spent_bytes = 0;
-	tray->edited = g_array_new(FALSE, FALSE, sizeof(struct event));
-	tray->batch.spent = g_ptr_array_new_with_free_func(g_free);
-	return tray;
-}
-
-static void tray_free(struct tray *tray)
-{
-	if (!tray)
+	event_buffer_reserve(batch->buffer, BATCH_EVENTS);
+	batch->has_special = false;
+	memset(batch->actions, REPLAY_NOTHING, sizeof(batch->actions));
+	for (guint i = 0; i < replay->streams->len; i++)
+		recording_stream_fill(stream_at(replay, i), batch);
+	if (memchr(batch->actions, REPLAY_NOTHING, BATCH_EVENTS) || batch->has_special ||
+	    replay->resuming || replay->fds || batch->first != replay->next_number) {
+		edit_batch(replay);
 		return;
-	g_array_unref(tray->edited);
-	g_ptr_array_unref(tray->batch.spent);
-	g_free(tray);
-}
-
-static double fraction_read(const struct replay *replay)
-{
-	uint64_t bytes = replay->played_bytes;
-
-	for (guint i = 0; i < replay->reels->len; i++)
-		bytes += reel_at(replay, i)->offset;
-	return (double)bytes / (double)MAX(replay->total_bytes, 1);
-}
-
-/* Returns how many events there are to play. */
-static uint32_t play_batch(struct replay *replay, struct event **events)
-{
-	struct batch *batch = &replay->tray->batch;
-	GArray *edited = replay->tray->edited;
-
-	fill_batch(replay);
-	if (G_LIKELY(batch->count == BATCH_EVENTS && !batch->special_count && !replay->resuming &&
-		     !replay->fds && batch->first == replay->next_number)) {
-		replay->next_number += BATCH_EVENTS;
-		replay->last_ns = batch->events[BATCH_EVENTS - 1].time_ns;
-		*events = batch->events;
-		return BATCH_EVENTS;
 	}
-	g_array_set_size(edited, 0);
-	edit_batch(replay);
-	*events = (struct event *)edited->data;
-	return edited->len;
+	batch->buffer->end += BATCH_EVENTS;
+	replay->next_number += BATCH_EVENTS;
+	replay->last_ns = batch->buffer->end[-1].time_ns;
 }
 
-static struct parcel read_parcel(void *context, uint32_t slot)
+static bool fill_buffer(void *context, struct event_buffer *buffer, double *fraction)
 {
 	struct replay *replay = context;
-	struct parcel parcel = { 0 };
+	uint64_t bytes;
+	bool more = true;
 
-	if (!replay->trays[slot])
-		replay->trays[slot] = tray_new();
-	replay->tray = replay->trays[slot];
-
-	struct batch *batch = &replay->tray->batch;
-
-	g_ptr_array_set_size(batch->spent, 0);
-	batch->spent_bytes = 0;
-	if (find_first(replay, replay->next_number, &batch->first)) {
-		parcel.count = play_batch(replay, &parcel.events);
+	replay->batch.buffer = buffer;
+	if (find_first(replay, replay->next_number, &replay->batch.first)) {
+		play_batch(replay);
 	} else {
 		check_end(replay);
 		close_segment(replay);
-		parcel.last = !open_segment(replay);
+		more = open_segment(replay);
 	}
-	parcel.held_bytes = batch->spent_bytes;
-	parcel.fraction = fraction_read(replay);
-	return parcel;
+	bytes = replay->played_bytes;
+	for (guint i = 0; i < replay->streams->len; i++)
+		bytes += stream_at(replay, i)->reader.packet_end;
+	*fraction = (double)bytes / (double)MAX(replay->total_bytes, 1);
+	return more;
 }
 
 static bool replay_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
@@ -431,11 +360,10 @@ static void replay_close(struct source *source)
 	struct replay *replay = (struct replay *)source;
 
 	readahead_free(replay->readahead);
+	replay->batch.buffer = NULL;
 	close_segment(replay);
-	g_array_unref(replay->reels);
-	for (uint32_t slot = 0; slot < READAHEAD_SLOTS; slot++)
-		tray_free(replay->trays[slot]);
-	g_ptr_array_unref(replay->catalogs);
+	g_array_unref(replay->streams);
+	g_ptr_array_unref(replay->rule_sets);
 	g_ptr_array_unref(replay->recordings);
 	fd_tracker_free(replay->fds);
 	g_clear_error(&replay->failure);
@@ -450,14 +378,10 @@ static const struct source_ops replay_ops = {
 	.close = replay_close,
 };
 
-static void free_catalog(void *catalog)
-{
-	catalog_free(catalog);
-}
-
 struct source *replay_source_open(struct source_host *host, GError **error)
 {
-	GPtrArray *recordings = host->config->input ? shelf_find(host->config->input, error) : NULL;
+	GPtrArray *recordings =
+		host->config->input ? recordings_find(host->config->input, error) : NULL;
 	struct replay *replay;
 
 	if (!recordings)
@@ -465,16 +389,15 @@ struct source *replay_source_open(struct source_host *host, GError **error)
 	replay = g_new0(struct replay, 1);
 	replay->source = (struct source){ &replay_ops, host };
 	replay->recordings = recordings;
-	replay->catalogs = g_ptr_array_new_with_free_func(free_catalog);
-	replay->reels = g_array_new(FALSE, FALSE, sizeof(struct reel));
-	replay->tray = replay->trays[0] = tray_new();
+	replay->rule_sets = g_ptr_array_new_with_free_func((GDestroyNotify)recording_rules_free);
+	replay->streams = g_array_new(FALSE, FALSE, sizeof(struct recording_stream));
 	for (guint i = 0; i < recordings->len; i++) {
 		const GArray *files = ((struct recording *)recordings->pdata[i])->files;
 
 		for (guint j = 0; j < files->len; j++)
-			replay->total_bytes += g_array_index(files, struct stream_file, j).bytes;
+			replay->total_bytes += g_array_index(files, struct recording_file, j).bytes;
 	}
-	replay->readahead = readahead_new(host->merge, read_parcel, replay);
+	replay->readahead = readahead_new(host->merge, fill_buffer, replay);
 	if (open_recording(replay))
 		return &replay->source;
 	g_propagate_error(error, g_steal_pointer(&replay->failure));

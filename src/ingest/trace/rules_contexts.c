@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* What any event may carry beside its payload, and the events of applications. */
+/* The contexts that any event may carry beside its payload, and LTTng-UST's events. */
 #include "base/clock.h"
-#include "ingest/trace/rules.h"
+#include "ingest/trace/translator_internal.h"
 
 /* The inode of the machine's own pid namespace, on every kernel. */
 #define ROOT_PID_NS 0xeffffffcU
-/* Between switches, a CPU's perf counters are passed on this often. */
+/* Between switches, a CPU's perf counters are emitted this often. */
 #define COUNTER_PERIOD_NS NS_PER_MS
 
-struct contexts {
-	rule_fn *apply; /* the class's own */
+struct rule_contexts {
+	rule_fn *apply; /* the class's own function, which runs after the contexts are read */
 	struct ctf_ref cpu, tid, local_tid, pid, ppid, comm;
 	struct ctf_ust_class ust;
 	uint32_t counter_count;
@@ -27,7 +27,7 @@ static char *counter_name(const char *prefix, const char *context)
 	return g_strdelimit(name, "_", '-');
 }
 
-static bool counter_id(struct translator *translator, const char *name, struct batch *batch,
+static bool counter_id(struct translator *translator, const char *name, struct trace_batch *batch,
 		       uint32_t *id)
 {
 	void *found;
@@ -48,11 +48,11 @@ static bool counter_id(struct translator *translator, const char *name, struct b
 	return true;
 }
 
-static void find_counters(const struct rule *rule, const struct ctf_event_class *class,
-			  struct contexts *contexts, struct batch *batch)
+static void find_counters(const struct trace_rule *rule, const struct ctf_event_class *class,
+			  struct rule_contexts *contexts, struct trace_batch *batch)
 {
 	const struct ctf_layout *layout = class->scopes[CTF_STREAM_CONTEXT];
-	bool beside_kernel = !rule->origin->kernel && rule->translator->reference->kernel;
+	bool beside_kernel = !rule->info->kernel && rule->translator->reference->kernel;
 
 	for (uint32_t i = 0; layout && i < layout->root.member_count; i++) {
 		struct ctf_ref ref = ctf_layout_member(layout, CTF_STREAM_CONTEXT, i);
@@ -65,7 +65,7 @@ static void find_counters(const struct rule *rule, const struct ctf_event_class 
 		context += g_str_has_prefix(context, "perf_thread_") ? strlen("perf_thread_")
 			   : g_str_has_prefix(context, "perf_cpu_")  ? strlen("perf_cpu_")
 								     : strlen("perf_");
-		/* The kernel's trace may count the same thing. */
+		/* The kernel's trace may have a counter of the same name. */
 		name = counter_name(beside_kernel ? "thread-" : "", context);
 		if (contexts->counter_count < PERF_COUNTER_LIMIT &&
 		    counter_id(rule->translator, name, batch, &id)) {
@@ -75,8 +75,8 @@ static void find_counters(const struct rule *rule, const struct ctf_event_class 
 	}
 }
 
-static void add_counters(const struct contexts *contexts, const struct ctf_record *record,
-			 struct batch *batch, int32_t tid)
+static void add_counters(const struct rule_contexts *contexts, const struct ctf_record *record,
+			 struct trace_batch *batch, int32_t tid)
 {
 	for (uint32_t i = 0; i < contexts->counter_count; i++) {
 		struct event *event = batch_add(batch, EVENT_PERF);
@@ -87,63 +87,65 @@ static void add_counters(const struct contexts *contexts, const struct ctf_recor
 	}
 }
 
-static void describe(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-		     struct cpu_track *track, int32_t tid)
+static void describe(const struct trace_rule *rule, const struct ctf_record *record,
+		     struct trace_batch *batch, struct translator_cpu *cpu_state, int32_t tid)
 {
-	const struct contexts *contexts = rule->contexts;
-	struct task_info *info = facts_new(batch, tid, record, &contexts->comm);
+	const struct rule_contexts *contexts = rule->contexts;
+	struct task_info *info = rule_new_task_info(batch, tid, record, &contexts->comm);
 
 	/* perf gives the process in its own pid namespace. */
 	if (ctf_int(record, &contexts->local_tid, tid) == tid)
 		info->pid = ctf_int(record, &contexts->pid, ID_UNKNOWN);
 	info->ppid = ctf_int(record, &contexts->ppid, ID_UNKNOWN);
 	info->cpu = batch->cpu;
-	if (tid || tid != track->tid) {
-		batch_add(batch, tid == track->tid ? EVENT_THREAD : EVENT_CURRENT)->thread = info;
+	if (tid || tid != cpu_state->tid) {
+		batch_add(batch, tid == cpu_state->tid ? EVENT_THREAD : EVENT_CURRENT)->thread =
+			info;
 		follow_last_event(rule->translator, batch);
 	}
-	track->tid = tid;
-	track->described = true;
-	memcpy(track->comm, info->comm, COMM_SIZE);
+	cpu_state->tid = tid;
+	cpu_state->described = true;
+	memcpy(cpu_state->comm, info->comm, COMM_SIZE);
 }
 
-static void follow_thread(const struct rule *rule, const struct ctf_record *record,
-			  struct batch *batch, struct cpu_track *track)
+static void follow_thread(const struct trace_rule *rule, const struct ctf_record *record,
+			  struct trace_batch *batch, struct translator_cpu *cpu_state)
 {
 	int32_t tid = ctf_int(record, &rule->contexts->tid, ID_UNKNOWN);
 	const char *comm = ctf_comm(record, &rule->contexts->comm);
 
-	if (tid < 0 || track->open_gaps)
+	if (tid < 0 || cpu_state->open_gaps)
 		return;
-	if (tid == track->tid) {
-		if (!track->described || (comm && strncmp(comm, track->comm, COMM_SIZE - 1) != 0))
-			describe(rule, record, batch, track, tid);
+	if (tid == cpu_state->tid) {
+		if (!cpu_state->described ||
+		    (comm && strncmp(comm, cpu_state->comm, COMM_SIZE - 1) != 0))
+			describe(rule, record, batch, cpu_state, tid);
 		return;
 	}
 	/* Just after a switch is traced, events still have the context of the thread that left. */
-	if (track->tid == ID_UNKNOWN || !(rule->translator->capabilities & CAPABILITY_SCHED) ||
+	if (cpu_state->tid == ID_UNKNOWN || !(rule->translator->capabilities & CAPABILITY_SCHED) ||
 	    rule->type == EVENT_SYSCALL_ENTER || rule->type == EVENT_SYSCALL_EXIT)
-		describe(rule, record, batch, track, tid);
+		describe(rule, record, batch, cpu_state, tid);
 }
 
-static void apply_kernel(const struct rule *rule, const struct ctf_record *record,
-			 struct batch *batch)
+static void apply_kernel(const struct trace_rule *rule, const struct ctf_record *record,
+			 struct trace_batch *batch)
 {
-	const struct contexts *contexts = rule->contexts;
+	const struct rule_contexts *contexts = rule->contexts;
 	uint64_t cpu = ctf_int(record, &contexts->cpu, batch->cpu);
-	struct cpu_track *track;
+	struct translator_cpu *cpu_state;
 
 	batch->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
-	track = track_of(rule->translator, batch);
+	cpu_state = cpu_state_of(rule->translator, batch);
 	if (batch->cpu != EVENT_NO_CPU) {
-		follow_thread(rule, record, batch, track);
+		follow_thread(rule, record, batch, cpu_state);
 		if (contexts->counter_count &&
 		    (rule->type == EVENT_SWITCH ||
-		     batch->time_ns - track->counted_ns >= COUNTER_PERIOD_NS)) {
+		     batch->time_ns - cpu_state->counted_ns >= COUNTER_PERIOD_NS)) {
 			/* The first count is what later ones grow from, and needs its CPU. */
-			if (!track->counted_ns)
+			if (!cpu_state->counted_ns)
 				batch_add(batch, EVENT_CPU)->value = true;
-			track->counted_ns = batch->time_ns;
+			cpu_state->counted_ns = batch->time_ns;
 			add_counters(contexts, record, batch, ID_UNKNOWN);
 		}
 	}
@@ -165,17 +167,17 @@ static struct ctf_ref find_either(const struct ctf_event_class *class, const cha
 	return ref.type ? ref : rule_find(class, fields);
 }
 
-static void keep(struct rule *rule, const struct contexts *contexts, rule_fn *apply)
+static void keep(struct trace_rule *rule, const struct rule_contexts *contexts, rule_fn *apply)
 {
-	rule->contexts = memcpy(ctf_pool_alloc(&rule->origin->trace->pool, sizeof(*contexts)),
+	rule->contexts = memcpy(ctf_pool_alloc(&rule->info->trace->pool, sizeof(*contexts)),
 				contexts, sizeof(*contexts));
 	rule->apply = apply;
 }
 
-void contexts_bind_kernel(struct rule *rule, const struct ctf_event_class *class,
-			  struct batch *batch)
+void contexts_bind_kernel(struct trace_rule *rule, const struct ctf_event_class *class,
+			  struct trace_batch *batch)
 {
-	struct contexts contexts = {
+	struct rule_contexts contexts = {
 		.apply = rule->apply,
 		.cpu = contexts_find_cpu(class),
 		.tid = find_either(class, "tid", "common_pid|perf_tid"),
@@ -190,14 +192,15 @@ void contexts_bind_kernel(struct rule *rule, const struct ctf_event_class *class
 		keep(rule, &contexts, apply_kernel);
 }
 
-static void apply_app(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+static void apply_app(const struct trace_rule *rule, const struct ctf_record *record,
+		      struct trace_batch *batch)
 {
-	const struct contexts *contexts = rule->contexts;
+	const struct rule_contexts *contexts = rule->contexts;
 	bool beside_kernel = rule->translator->reference->kernel;
 	struct event *event = rule_emit(rule, record, batch, EVENT_APP);
 
 	ctf_ust_fill(&contexts->ust, record, beside_kernel ? ROOT_PID_NS : 0, event);
-	if (beside_kernel && rule->origin->elsewhere) {
+	if (beside_kernel && rule->info->other_boot) {
 		event->app.foreign = true;
 		event->cpu = EVENT_NO_CPU;
 	}
@@ -205,9 +208,10 @@ static void apply_app(const struct rule *rule, const struct ctf_record *record, 
 		add_counters(contexts, record, batch, event->app.local_tid);
 }
 
-void contexts_bind_app(struct rule *rule, const struct ctf_event_class *class, struct batch *batch)
+void contexts_bind_app(struct trace_rule *rule, const struct ctf_event_class *class,
+		       struct trace_batch *batch)
 {
-	struct contexts contexts = { 0 };
+	struct rule_contexts contexts = { 0 };
 
 	ctf_ust_bind(&contexts.ust, class);
 	find_counters(rule, class, &contexts, batch);

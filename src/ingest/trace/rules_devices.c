@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Interrupts and block requests. */
-#include "ingest/trace/rules.h"
+#include "ingest/trace/translator_internal.h"
 
 #define SECTOR_BYTES 512
 
@@ -19,11 +19,11 @@ static const char *vector_name(const struct ctf_event_class *class, size_t *leng
 	return name;
 }
 
-static void name_irq(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-		     uint64_t id)
+static void name_irq(const struct trace_rule *rule, const struct ctf_record *record,
+		     struct trace_batch *batch, uint64_t id)
 {
 	size_t length;
-	const char *name = rule->variety == IRQ_VECTOR
+	const char *name = rule->variant == IRQ_VECTOR
 				   ? vector_name(record->class, &length)
 				   : ctf_text(record, &rule->fields[IRQ_DETAIL], &length);
 
@@ -32,18 +32,19 @@ static void name_irq(const struct rule *rule, const struct ctf_record *record, s
 		batch_add_name(batch, NAME_IRQ, id, name, length);
 }
 
-static void apply_irq(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+static void apply_irq(const struct trace_rule *rule, const struct ctf_record *record,
+		      struct trace_batch *batch)
 {
 	uint32_t number = rule_int(rule, record, IRQ_NUMBER, 0);
-	uint64_t id = name_irq_id(rule->variety, number);
+	uint64_t id = name_irq_id(rule->variant, number);
 	struct event *event;
 
-	if (rule->type == EVENT_IRQ_ENTER && rule->variety != IRQ_SOFT &&
+	if (rule->type == EVENT_IRQ_ENTER && rule->variant != IRQ_SOFT &&
 	    !intmap_get(&rule->translator->named_irqs, id))
 		name_irq(rule, record, batch, id);
 	event = rule_emit(rule, record, batch, rule->type);
 	event->irq.number = number;
-	event->irq.kind = rule->variety;
+	event->irq.kind = rule->variant;
 	event->irq.unhandled = !rule_int(rule, record, IRQ_DETAIL, true);
 }
 
@@ -96,7 +97,7 @@ enum {
  * Before Linux 3.18 a request with no data has no completion. A flush then counts when it is
  * issued, and takes no time; early tracers mark it only by its sector.
  */
-static void settle_empty(struct event *event)
+static void fix_empty_request(struct event *event)
 {
 	bool flush = event->block.op == BLOCK_FLUSH ||
 		     (event->block.op == BLOCK_WRITE && event->block.sector == UINT64_MAX);
@@ -109,8 +110,8 @@ static void settle_empty(struct event *event)
 	}
 }
 
-static void apply_block(const struct rule *rule, const struct ctf_record *record,
-			struct batch *batch)
+static void apply_block(const struct trace_rule *rule, const struct ctf_record *record,
+			struct trace_batch *batch)
 {
 	uint32_t rwbs = read_rwbs(record, &rule->fields[REQUEST_RWBS]);
 	uint32_t device = rule_int(rule, record, REQUEST_DEVICE, 0);
@@ -123,9 +124,9 @@ static void apply_block(const struct rule *rule, const struct ctf_record *record
 	event->block.op = block_op_of(rwbs, event->block.bytes);
 	event->block.flags = rwbs & (RWBS_SYNC | RWBS_READ | RWBS_FLUSH) ? BLOCK_WAITED : 0;
 	event->block.sector = rule_int(rule, record, REQUEST_SECTOR, 0);
-	if (device && !event->block.bytes && rule->origin->release &&
-	    rule->origin->release < KERNEL_RELEASE(3, 18))
-		settle_empty(event);
+	if (device && !event->block.bytes && rule->info->release &&
+	    rule->info->release < KERNEL_RELEASE(3, 18))
+		fix_empty_request(event);
 	/* A flush is issued at sector 0, and completes at the last that there could be. */
 	if (event->block.op == BLOCK_FLUSH || event->block.sector == UINT64_MAX)
 		event->block.sector = 0;
@@ -135,27 +136,27 @@ static void apply_block(const struct rule *rule, const struct ctf_record *record
 #define SOFTIRQ_EXIT "softirq_exit|irq_softirq_exit"
 #define REQUEST_FIELDS .fields = { "!dev", "!sector", "!nr_sector", "rwbs" }
 
-const struct meaning device_meanings[] = {
+const struct rule_template device_templates[] = {
 	{ "irq_handler_entry", apply_irq, EVENT_IRQ_ENTER, IRQ_HARD, CAPABILITY_IRQS,
 	  "irq_handler_exit", .fields = { "!irq", "name" } },
-	{ "irq_handler_exit", apply_irq, EVENT_IRQ_EXIT, IRQ_HARD, .partner = "irq_handler_entry",
+	{ "irq_handler_exit", apply_irq, EVENT_IRQ_EXIT, IRQ_HARD, .needs = "irq_handler_entry",
 	  .fields = { "!irq", "?ret" } },
 	{ SOFTIRQ_ENTRY, apply_irq, EVENT_IRQ_ENTER, IRQ_SOFT, CAPABILITY_IRQS, SOFTIRQ_EXIT,
 	  .fields = { "!vec" } },
-	{ SOFTIRQ_EXIT, apply_irq, EVENT_IRQ_EXIT, IRQ_SOFT, .partner = SOFTIRQ_ENTRY,
+	{ SOFTIRQ_EXIT, apply_irq, EVENT_IRQ_EXIT, IRQ_SOFT, .needs = SOFTIRQ_ENTRY,
 	  .fields = { "!vec" } },
-	{ "block_rq_insert", apply_block, EVENT_BLOCK_QUEUE, .partner = "block_rq_complete",
+	{ "block_rq_insert", apply_block, EVENT_BLOCK_QUEUE, .needs = "block_rq_complete",
 	  REQUEST_FIELDS },
 	{ "block_rq_issue", apply_block, EVENT_BLOCK_ISSUE, .capability = CAPABILITY_BLOCK,
-	  .partner = "block_rq_complete", REQUEST_FIELDS },
+	  .needs = "block_rq_complete", REQUEST_FIELDS },
 	{ "block_rq_requeue", apply_block, EVENT_BLOCK_REQUEUE, REQUEST_FIELDS },
 	{ "block_rq_merge", apply_block, EVENT_BLOCK_MERGE, REQUEST_FIELDS },
-	{ "block_rq_complete", apply_block, EVENT_BLOCK_COMPLETE, .partner = "block_rq_issue",
+	{ "block_rq_complete", apply_block, EVENT_BLOCK_COMPLETE, .needs = "block_rq_issue",
 	  REQUEST_FIELDS },
 	{ 0 },
 };
 
-const struct meaning vector_meanings[] = {
+const struct rule_template vector_templates[] = {
 	{ NULL, apply_irq, EVENT_IRQ_ENTER, IRQ_VECTOR, CAPABILITY_IRQS, .fields = { "!vector" } },
 	{ NULL, apply_irq, EVENT_IRQ_EXIT, IRQ_VECTOR, .fields = { "!vector" } },
 };

@@ -2,7 +2,7 @@
 /* Follows the syscalls that open, copy and close file descriptors, from entry to exit. */
 #include <arpa/inet.h>
 
-#include "ingest/trace/rules.h"
+#include "ingest/trace/translator_internal.h"
 
 #define TRACED_F_DUPFD 0
 #define TRACED_F_SETFD 2
@@ -13,10 +13,10 @@
 #define NO_ARG (-1)
 #define PATH_LIMIT 4096
 
-enum action {
+enum fd_action {
 	OPEN,
 	OPEN_AT,
-	CREATE, /* something with no path */
+	CREATE, /* a file with no path, such as a socket */
 	CREATE_PAIR,
 	CONNECT,
 	DUP,
@@ -64,15 +64,15 @@ static const struct fd_effect effects[] = {
 	{ "clone", CLONE, 0, FILE_UNKNOWN, NULL },
 };
 
-/* A thread keeps this until it ends, and uses it for call after call. */
-struct open_call {
+/* The arguments of a thread's syscall, kept from entry to exit. The thread reuses the struct. */
+struct fd_call {
 	const struct fd_effect *effect; /* NULL between calls */
 	int32_t args[3];
 	uint32_t flags;
 	GString *path;
 };
 
-const struct fd_effect *fds_effect_of(const char *syscall)
+const struct fd_effect *fd_rules_effect_of(const char *syscall)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(effects); i++)
 		if (!strcmp(effects[i].syscall, syscall))
@@ -80,7 +80,7 @@ const struct fd_effect *fds_effect_of(const char *syscall)
 	return NULL;
 }
 
-void fds_bind(struct rule *rule, const struct ctf_event_class *class)
+void fd_rules_bind(struct trace_rule *rule, const struct ctf_event_class *class)
 {
 	rule->fields[CALL_FLAGS] = rule_find(class, "flags|type|clone_flags");
 	rule->fields[CALL_OBJECT] = rule_find(class, "filename|pathname|fildes|socket|v4addr");
@@ -88,7 +88,7 @@ void fds_bind(struct rule *rule, const struct ctf_event_class *class)
 	rule->fields[CALL_ADDRESS] = rule_find(class, "v6addr");
 }
 
-enum file_kind fds_kind_of(const char *path)
+enum file_kind fd_rules_kind_of(const char *path)
 {
 	static const struct {
 		const char *prefix;
@@ -110,8 +110,8 @@ enum file_kind fds_kind_of(const char *path)
 	return FILE_REGULAR;
 }
 
-static void change_fd(const struct rule *rule, const struct batch *batch, enum fd_change_op op,
-		      int32_t fd, int32_t other, bool cloexec)
+static void change_fd(const struct trace_rule *rule, const struct trace_batch *batch,
+		      enum fd_change_op op, int32_t fd, int32_t other, bool cloexec)
 {
 	struct fd_change change = {
 		.op = op, .pid = ID_UNKNOWN, .fd = fd, .other = other, .cloexec = cloexec
@@ -120,38 +120,37 @@ static void change_fd(const struct rule *rule, const struct batch *batch, enum f
 	fd_tracker_change(rule->translator->fds, batch->cpu, &change);
 }
 
-void fds_free_call(void *data)
+void fd_rules_free_call(void *data)
 {
-	struct open_call *call = data;
+	struct fd_call *call = data;
 
 	if (call)
 		g_string_free(call->path, true);
 	g_free(call);
 }
 
-static uint64_t current_key(struct translator *translator, const struct batch *batch)
+static uint64_t current_key(struct translator *translator, const struct trace_batch *batch)
 {
-	return call_key(track_of(translator, batch)->tid, batch->cpu);
+	return call_key(cpu_state_of(translator, batch)->tid, batch->cpu);
 }
 
-void fds_rekey(struct translator *translator, uint64_t from, uint64_t to)
+void fd_rules_rekey(struct translator *translator, uint64_t from, uint64_t to)
 {
-	struct open_call *call = intmap_remove(&translator->calls, from);
+	struct fd_call *call = intmap_remove(&translator->calls, from);
 
 	if (call)
-		fds_free_call(intmap_put(&translator->calls, to, call));
+		fd_rules_free_call(intmap_put(&translator->calls, to, call));
 }
 
-uint32_t fds_clone_flags(struct translator *translator, const struct batch *batch)
+uint32_t fd_rules_clone_flags(struct translator *translator, const struct trace_batch *batch)
 {
-	const struct open_call *call =
-		intmap_get(&translator->calls, current_key(translator, batch));
+	const struct fd_call *call = intmap_get(&translator->calls, current_key(translator, batch));
 
 	return call && call->effect && call->effect->action == CLONE ? call->flags : 0;
 }
 
 /* Names a socket by its peer, if the event tells who that is. */
-static void read_peer(const struct rule *rule, const struct ctf_record *record, GString *path)
+static void read_peer(const struct trace_rule *rule, const struct ctf_record *record, GString *path)
 {
 	const struct ctf_ref *v4 = &rule->fields[CALL_OBJECT], *v6 = &rule->fields[CALL_ADDRESS];
 	unsigned int port = rule_int(rule, record, CALL_PORT, 0);
@@ -170,11 +169,11 @@ static void read_peer(const struct rule *rule, const struct ctf_record *record, 
 	}
 }
 
-void fds_enter(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-	       const struct fd_effect *effect, struct call entry)
+void fd_rules_enter(const struct trace_rule *rule, const struct ctf_record *record,
+		    struct trace_batch *batch, const struct fd_effect *effect, struct call entry)
 {
 	struct translator *translator = rule->translator;
-	struct open_call *call;
+	struct fd_call *call;
 	const char *path;
 	size_t length;
 
@@ -185,7 +184,7 @@ void fds_enter(const struct rule *rule, const struct ctf_record *record, struct 
 	}
 	call = intmap_get(&translator->calls, current_key(translator, batch));
 	if (!call) {
-		call = g_new(struct open_call, 1);
+		call = g_new(struct fd_call, 1);
 		call->path = g_string_new(NULL);
 		intmap_put(&translator->calls, current_key(translator, batch), call);
 	}
@@ -204,8 +203,8 @@ void fds_enter(const struct rule *rule, const struct ctf_record *record, struct 
 		read_peer(rule, record, call->path);
 }
 
-static void add_open(const struct rule *rule, const struct batch *batch,
-		     const struct open_call *call, int64_t fd)
+static void add_open(const struct trace_rule *rule, const struct trace_batch *batch,
+		     const struct fd_call *call, int64_t fd)
 {
 	const struct fd_effect *effect = call->effect;
 	struct fd_change change = { .op = FD_CHANGE_OPEN,
@@ -217,12 +216,12 @@ static void add_open(const struct rule *rule, const struct batch *batch,
 
 	if (fd < 0 || !change.path)
 		return;
-	change.kind = effect->kind == FILE_REGULAR ? fds_kind_of(change.path) : effect->kind;
+	change.kind = effect->kind == FILE_REGULAR ? fd_rules_kind_of(change.path) : effect->kind;
 	fd_tracker_change(rule->translator->fds, batch->cpu, &change);
 }
 
-static void finish_fcntl(const struct rule *rule, const struct batch *batch, const int32_t *args,
-			 int32_t result)
+static void finish_fcntl(const struct trace_rule *rule, const struct trace_batch *batch,
+			 const int32_t *args, int32_t result)
 {
 	if (args[1] == TRACED_F_SETFD)
 		change_fd(rule, batch, FD_CHANGE_CLOEXEC, args[0], -1, args[2] & 1);
@@ -230,8 +229,8 @@ static void finish_fcntl(const struct rule *rule, const struct batch *batch, con
 		change_fd(rule, batch, FD_CHANGE_DUP, result, args[0], args[1] != TRACED_F_DUPFD);
 }
 
-static void finish(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-		   struct open_call *call, int32_t result)
+static void finish(const struct trace_rule *rule, const struct ctf_record *record,
+		   struct trace_batch *batch, struct fd_call *call, int32_t result)
 {
 	const int32_t *args = call->args;
 
@@ -268,11 +267,11 @@ static void finish(const struct rule *rule, const struct ctf_record *record, str
 	}
 }
 
-void fds_exit(const struct rule *rule, const struct ctf_record *record, struct batch *batch,
-	      int64_t result)
+void fd_rules_exit(const struct trace_rule *rule, const struct ctf_record *record,
+		   struct trace_batch *batch, int64_t result)
 {
 	struct translator *translator = rule->translator;
-	struct open_call *call = intmap_get(&translator->calls, current_key(translator, batch));
+	struct fd_call *call = intmap_get(&translator->calls, current_key(translator, batch));
 
 	if (!call || !call->effect)
 		return;

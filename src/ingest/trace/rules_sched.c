@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The scheduler's events, and the births and deaths of threads. */
-#include "ingest/trace/rules.h"
+/* The scheduler's events, and fork, exec and exit. */
+#include "ingest/trace/translator_internal.h"
 
 /* lttng-modules takes this off the kernel's priorities. */
 #define LTTNG_PRIO_OFFSET 100
@@ -14,9 +14,9 @@ enum state_bit {
 };
 
 /* The bits above the sixth have moved between kernels, and 128 also differs between tracers. */
-static enum task_state decode_state(const struct origin *origin, uint64_t state)
+static enum task_state decode_state(const struct trace_info *info, uint64_t state)
 {
-	bool old = origin->release && origin->release < KERNEL_RELEASE(4, 14);
+	bool old = info->release && info->release < KERNEL_RELEASE(4, 14);
 
 	if (state & BIT_INTERRUPTIBLE)
 		return TASK_SLEEPING;
@@ -30,10 +30,9 @@ static enum task_state decode_state(const struct origin *origin, uint64_t state)
 	case 64: /* dead, and later parked */
 		return old ? TASK_DEAD : TASK_SLEEPING;
 	case 128: /* dead as the kernel keeps it, and idle as it reports it */
-		return !old && origin->raw_states ? TASK_DEAD : TASK_SLEEPING;
+		return !old && info->raw_states ? TASK_DEAD : TASK_SLEEPING;
 	case 512: /* the mark of preemption, then parked, then waking */
-		return old && origin->release >= KERNEL_RELEASE(3, 9) ? TASK_SLEEPING
-								      : TASK_RUNNABLE;
+		return old && info->release >= KERNEL_RELEASE(3, 9) ? TASK_SLEEPING : TASK_RUNNABLE;
 	default: /* running, or the mark of preemption: 256, 1024, 2048 or 4096 */
 		return TASK_RUNNABLE;
 	}
@@ -44,8 +43,8 @@ static uint16_t cpu_of(int64_t number)
 	return number >= 0 && number < CPU_LIMIT ? number : EVENT_NO_CPU;
 }
 
-struct task_info *facts_new(struct batch *batch, int32_t tid, const struct ctf_record *record,
-			    const struct ctf_ref *comm)
+struct task_info *rule_new_task_info(struct trace_batch *batch, int32_t tid,
+				     const struct ctf_record *record, const struct ctf_ref *comm)
 {
 	struct task_info info = task_info_of(tid);
 	size_t length;
@@ -53,7 +52,7 @@ struct task_info *facts_new(struct batch *batch, int32_t tid, const struct ctf_r
 
 	if (text)
 		memcpy(info.comm, text, MIN(length, COMM_SIZE - 1));
-	return batch_keep(batch, &info, sizeof(info));
+	return event_buffer_copy(batch->buffer, &info, sizeof(info));
 }
 
 enum {
@@ -65,11 +64,11 @@ enum {
 	NEXT_PRIO
 };
 
-static void apply_switch(const struct rule *rule, const struct ctf_record *record,
-			 struct batch *batch)
+static void apply_switch(const struct trace_rule *rule, const struct ctf_record *record,
+			 struct trace_batch *batch)
 {
 	struct translator *translator = rule->translator;
-	struct cpu_track *track = track_of(translator, batch);
+	struct translator_cpu *cpu_state = cpu_state_of(translator, batch);
 	struct switch_event *sw = &rule_emit(rule, record, batch, EVENT_SWITCH)->sw;
 	const struct ctf_ref *fields = rule->fields;
 
@@ -85,16 +84,17 @@ static void apply_switch(const struct rule *rule, const struct ctf_record *recor
 		.next_comm = ctf_comm(record, &fields[NEXT_COMM]),
 	};
 	if (fields[PREV_STATE].integer)
-		sw->prev_state = decode_state(rule->origin, rule_int(rule, record, PREV_STATE, 0));
+		sw->prev_state = decode_state(rule->info, rule_int(rule, record, PREV_STATE, 0));
 	if (fields[NEXT_PRIO].integer)
 		sw->next_prio = (int16_t)rule_int(rule, record, NEXT_PRIO, 0) +
-				(rule->origin->perf ? 0 : LTTNG_PRIO_OFFSET);
-	if (G_UNLIKELY(track->tid == ID_UNKNOWN))
-		fds_rekey(translator, call_key(ID_UNKNOWN, batch->cpu), (uint32_t)sw->prev_tid);
+				(rule->info->perf ? 0 : LTTNG_PRIO_OFFSET);
+	if (G_UNLIKELY(cpu_state->tid == ID_UNKNOWN))
+		fd_rules_rekey(translator, call_key(ID_UNKNOWN, batch->cpu),
+			       (uint32_t)sw->prev_tid);
 	if (G_UNLIKELY(sw->prev_state == TASK_DEAD))
-		fds_free_call(intmap_remove(&translator->calls, (uint32_t)sw->prev_tid));
-	track->tid = sw->next_tid;
-	track->described = false;
+		fd_rules_free_call(intmap_remove(&translator->calls, (uint32_t)sw->prev_tid));
+	cpu_state->tid = sw->next_tid;
+	cpu_state->described = false;
 	follow_last_event(translator, batch);
 }
 
@@ -105,8 +105,8 @@ enum {
 	TASK_DONE
 };
 
-static void apply_task(const struct rule *rule, const struct ctf_record *record,
-		       struct batch *batch)
+static void apply_task(const struct trace_rule *rule, const struct ctf_record *record,
+		       struct trace_batch *batch)
 {
 	struct event *event = rule_emit(rule, record, batch, rule->type);
 
@@ -128,12 +128,12 @@ enum {
 	CLONE_FLAGS
 };
 
-static void apply_fork(const struct rule *rule, const struct ctf_record *record,
-		       struct batch *batch)
+static void apply_fork(const struct trace_rule *rule, const struct ctf_record *record,
+		       struct trace_batch *batch)
 {
-	struct task_info *info = facts_new(batch, rule_int(rule, record, CHILD_TID, 0), record,
-					   &rule->fields[CHILD_COMM]);
-	uint32_t flags = fds_clone_flags(rule->translator, batch);
+	struct task_info *info = rule_new_task_info(batch, rule_int(rule, record, CHILD_TID, 0),
+						    record, &rule->fields[CHILD_COMM]);
+	uint32_t flags = fd_rules_clone_flags(rule->translator, batch);
 
 	/* Where there are no tids, as in perf's events, the fields called pids are tids. */
 	if (rule->fields[PARENT_TID].integer)
@@ -148,12 +148,12 @@ static void apply_fork(const struct rule *rule, const struct ctf_record *record,
 	follow_last_event(rule->translator, batch);
 }
 
-/* perf's other event for a birth, which tells a thread from a process. */
-static void apply_new_task(const struct rule *rule, const struct ctf_record *record,
-			   struct batch *batch)
+/* task_newtask, whose clone flags distinguish a new thread from a new process. */
+static void apply_new_task(const struct trace_rule *rule, const struct ctf_record *record,
+			   struct trace_batch *batch)
 {
-	struct task_info *info = facts_new(batch, rule_int(rule, record, CHILD_TID, 0), record,
-					   &rule->fields[CHILD_COMM]);
+	struct task_info *info = rule_new_task_info(batch, rule_int(rule, record, CHILD_TID, 0),
+						    record, &rule->fields[CHILD_COMM]);
 	int32_t parent = rule_int(rule, record, PARENT_PID, ID_UNKNOWN);
 	uint64_t flags = rule_int(rule, record, CLONE_FLAGS, 0);
 
@@ -171,11 +171,11 @@ enum {
 	EXEC_FILE
 };
 
-static void apply_exec(const struct rule *rule, const struct ctf_record *record,
-		       struct batch *batch)
+static void apply_exec(const struct trace_rule *rule, const struct ctf_record *record,
+		       struct trace_batch *batch)
 {
 	struct event *event = rule_emit(rule, record, batch, EVENT_EXEC);
-	struct cpu_track *track = track_of(rule->translator, batch);
+	struct translator_cpu *cpu_state = cpu_state_of(rule->translator, batch);
 	size_t length;
 	const char *path = ctf_text(record, &rule->fields[EXEC_FILE], &length);
 
@@ -185,25 +185,25 @@ static void apply_exec(const struct rule *rule, const struct ctf_record *record,
 	if (length) {
 		const char *slash = memrchr(path, '/', length), *name = slash ? slash + 1 : path;
 
-		event->exec.comm =
-			batch_keep(batch, name, MIN(path + length - name, COMM_SIZE - 1));
+		event->exec.comm = event_buffer_copy(batch->buffer, name,
+						     MIN(path + length - name, COMM_SIZE - 1));
 	}
-	if (track->tid == event->exec.old_tid)
-		track->tid = event->exec.tid;
+	if (cpu_state->tid == event->exec.old_tid)
+		cpu_state->tid = event->exec.tid;
 	follow_last_event(rule->translator, batch);
 }
 
-const struct meaning sched_meanings[] = {
+const struct rule_template sched_templates[] = {
 	{ "sched_switch", apply_switch, EVENT_SWITCH, .capability = CAPABILITY_SCHED,
 	  .fields = { "!prev_tid|prev_pid", "!next_tid|next_pid", "prev_state", "prev_comm",
 		      "next_comm", "next_prio" } },
 	{ "sched_waking", apply_task, EVENT_WAKE, .capability = CAPABILITY_WAKEUPS,
 	  .fields = { "!tid|pid", "?comm", "target_cpu" } },
 	{ "sched_wakeup", apply_task, EVENT_WAKE, .capability = CAPABILITY_WAKEUPS,
-	  .better = "sched_waking", .fields = { "!tid|pid", "?comm", "target_cpu", "?success" } },
+	  .superseded_by = "sched_waking",
+	  .fields = { "!tid|pid", "?comm", "target_cpu", "?success" } },
 	/* A child is runnable from its fork, and this only says where. */
-	{ "sched_wakeup_new", apply_task, EVENT_MIGRATE,
-	  .partner = "sched_process_fork|task_newtask",
+	{ "sched_wakeup_new", apply_task, EVENT_MIGRATE, .needs = "sched_process_fork|task_newtask",
 	  .fields = { "!tid|pid", "?comm", "!target_cpu" } },
 	{ "sched_wakeup_new", apply_task, EVENT_WAKE,
 	  .fields = { "!tid|pid", "?comm", "target_cpu" } },
@@ -211,7 +211,7 @@ const struct meaning sched_meanings[] = {
 	  .fields = { "!tid|pid", "?comm", "!dest_cpu", "?orig_cpu" } },
 	{ "sched_process_exit", apply_task, EVENT_EXIT, .fields = { "!tid|pid", "?comm" } },
 	{ "task_rename", apply_task, EVENT_RENAME, .fields = { "!tid|pid|common_pid", "newcomm" } },
-	{ "sched_process_fork", apply_fork, EVENT_FORK, .better = "task_newtask",
+	{ "sched_process_fork", apply_fork, EVENT_FORK, .superseded_by = "task_newtask",
 	  .fields = { "!child_tid|child_pid", "child_comm", "?parent_tid", "?child_pid",
 		      "?parent_pid" } },
 	{ "task_newtask", apply_new_task, EVENT_FORK,
@@ -219,8 +219,8 @@ const struct meaning sched_meanings[] = {
 	{ "sched_process_exec", apply_exec, EVENT_EXEC,
 	  .fields = { "!tid|pid", "?old_tid|old_pid", "filename" } },
 	{ "mm_vmscan_direct_reclaim_begin", rule_plain, EVENT_RECLAIM_BEGIN,
-	  .capability = CAPABILITY_RECLAIM, .partner = "mm_vmscan_direct_reclaim_end" },
+	  .capability = CAPABILITY_RECLAIM, .needs = "mm_vmscan_direct_reclaim_end" },
 	{ "mm_vmscan_direct_reclaim_end", rule_plain, EVENT_RECLAIM_END,
-	  .partner = "mm_vmscan_direct_reclaim_begin" },
+	  .needs = "mm_vmscan_direct_reclaim_begin" },
 	{ 0 },
 };

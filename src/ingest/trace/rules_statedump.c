@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* LTTng's statedump: what there was when tracing started. */
-#include "ingest/trace/rules.h"
+/* LTTng's statedump: the threads, fds, IRQs and disks that existed when tracing started. */
+#include "ingest/trace/translator_internal.h"
 
 enum dumped_status {
 	DUMPED_ZOMBIE = 4,
@@ -21,11 +21,11 @@ enum {
 	DUMP_TABLE
 };
 
-static void apply_process(const struct rule *rule, const struct ctf_record *record,
-			  struct batch *batch)
+static void apply_process(const struct trace_rule *rule, const struct ctf_record *record,
+			  struct trace_batch *batch)
 {
-	struct task_info *info = facts_new(batch, rule_int(rule, record, DUMP_TID, 0), record,
-					   &rule->fields[DUMP_COMM]);
+	struct task_info *info = rule_new_task_info(batch, rule_int(rule, record, DUMP_TID, 0),
+						    record, &rule->fields[DUMP_COMM]);
 	int64_t status = rule_int(rule, record, DUMP_STATUS, 0);
 	uint64_t table = rule_int(rule, record, DUMP_TABLE, 0);
 	uint64_t cpu = rule_int(rule, record, DUMP_CPU, EVENT_NO_CPU);
@@ -35,7 +35,7 @@ static void apply_process(const struct rule *rule, const struct ctf_record *reco
 	info->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
 	if (rule_int(rule, record, DUMP_TYPE, 0) == DUMPED_KERNEL_THREAD)
 		info->flags = THREAD_KERNEL;
-	/* It does not tell a thread that runs from one that waits to. */
+	/* The other statuses do not distinguish a running thread from a runnable one. */
 	if (status == DUMPED_WAITING)
 		info->state = TASK_SLEEPING;
 	if (table && info->pid > 0)
@@ -54,7 +54,8 @@ enum {
 	FD_TABLE
 };
 
-static void apply_fd(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+static void apply_fd(const struct trace_rule *rule, const struct ctf_record *record,
+		     struct trace_batch *batch)
 {
 	uint64_t table = rule_int(rule, record, FD_TABLE, 0);
 	int32_t owner = GPOINTER_TO_INT(intmap_get(&rule->translator->fd_tables, table));
@@ -67,13 +68,14 @@ static void apply_fd(const struct rule *rule, const struct ctf_record *record, s
 	if (pid <= 0 || !length)
 		return;
 	change.fd = rule_int(rule, record, FD_NUMBER, 0);
-	change.path = batch_keep(batch, path, length);
-	change.kind = fds_kind_of(change.path);
+	change.path = event_buffer_copy(batch->buffer, path, length);
+	change.kind = fd_rules_kind_of(change.path);
 	change.cloexec = rule_int(rule, record, FD_FLAGS, 0) & TRACED_CLOEXEC;
 	fd_tracker_change(rule->translator->fds, batch->cpu, &change);
 }
 
-static void apply_end(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+static void apply_end(const struct trace_rule *rule, const struct ctf_record *record,
+		      struct trace_batch *batch)
 {
 	rule_emit(rule, record, batch, EVENT_OTHER);
 	intmap_clear(&rule->translator->fd_tables, NULL);
@@ -84,8 +86,8 @@ enum {
 	NAMED_TEXT
 };
 
-static void apply_name(const struct rule *rule, const struct ctf_record *record,
-		       struct batch *batch)
+static void apply_name(const struct trace_rule *rule, const struct ctf_record *record,
+		       struct trace_batch *batch)
 {
 	uint32_t number = rule_int(rule, record, NAMED_ID, 0);
 	size_t length;
@@ -93,20 +95,20 @@ static void apply_name(const struct rule *rule, const struct ctf_record *record,
 
 	rule_emit(rule, record, batch, EVENT_OTHER);
 	if (length)
-		batch_add_name(batch, rule->variety,
-			       rule->variety == NAME_IRQ ? name_irq_id(IRQ_HARD, number) : number,
+		batch_add_name(batch, rule->variant,
+			       rule->variant == NAME_IRQ ? name_irq_id(IRQ_HARD, number) : number,
 			       text, length);
 }
 
-const struct meaning statedump_meanings[] = {
+const struct rule_template statedump_templates[] = {
 	{ "lttng_statedump_process_state", apply_process,
 	  .fields = { "!tid", "pid", "ppid", "name", "?type", "?status", "?cpu",
 		      "?file_table_address" } },
 	{ "lttng_statedump_file_descriptor", apply_fd,
 	  .fields = { "!fd", "filename", "?flags", "?pid", "?file_table_address" } },
-	{ "lttng_statedump_interrupt", apply_name, .variety = NAME_IRQ,
+	{ "lttng_statedump_interrupt", apply_name, .variant = NAME_IRQ,
 	  .fields = { "!irq", "action" } },
-	{ "lttng_statedump_block_device", apply_name, .variety = NAME_DISK,
+	{ "lttng_statedump_block_device", apply_name, .variant = NAME_DISK,
 	  .fields = { "!dev", "diskname" } },
 	{ .names = "lttng_statedump_end", .apply = apply_end },
 	{ 0 },

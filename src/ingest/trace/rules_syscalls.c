@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Syscalls, under the names that each version of LTTng and perf has given their events. */
-#include "ingest/trace/rules.h"
+#include "ingest/trace/translator_internal.h"
 
 /* What the name of a class says. */
 struct call_class {
-	const char *syscall; /* NULL if its events tell by number, or not at all */
+	const char *syscall; /* NULL if its events give a number instead, or nothing */
 	bool exits;
 	bool compat;
 };
@@ -42,18 +42,18 @@ static bool classify(const char *name, struct call_class *call)
 	return false;
 }
 
-void syscalls_survey(struct origin *origin, const struct ctf_event_class *class)
+void syscalls_scan_class(struct trace_info *info, const struct ctf_event_class *class)
 {
 	struct call_class call;
 
 	if (classify(class->name, &call)) {
-		origin->has_syscall_entries |= !call.exits;
-		origin->has_syscall_exits |= call.exits;
+		info->has_syscall_entries |= !call.exits;
+		info->has_syscall_exits |= call.exits;
 	}
 }
 
 static const struct known_syscall *by_name(struct translator *translator, const char *name,
-					   struct batch *batch)
+					   struct trace_batch *batch)
 {
 	struct known_syscall *syscall = g_hash_table_lookup(translator->syscalls, name);
 	guint count = g_hash_table_size(translator->syscalls);
@@ -63,19 +63,20 @@ static const struct known_syscall *by_name(struct translator *translator, const 
 	if (count >= SYSCALL_ID_LIMIT - 1 && strcmp(name, "other") != 0)
 		return by_name(translator, "other", batch);
 	syscall = g_new(struct known_syscall, 1);
-	*syscall = (struct known_syscall){ count, syscall_traits_of(name), fds_effect_of(name) };
+	*syscall =
+		(struct known_syscall){ count, syscall_traits_of(name), fd_rules_effect_of(name) };
 	g_hash_table_insert(translator->syscalls, g_strdup(name), syscall);
 	batch_add_name(batch, NAME_SYSCALL, syscall->id, name, strlen(name));
 	return syscall;
 }
 
-static const struct known_syscall *by_number(const struct rule *rule, int32_t number,
-					     struct batch *batch)
+static const struct known_syscall *by_number(const struct trace_rule *rule, int32_t number,
+					     struct trace_batch *batch)
 {
 	struct intmap *numbers = &rule->translator->syscalls_by_number;
-	uint64_t key = (uint64_t)rule->variety << 32 | (uint32_t)number;
+	uint64_t key = (uint64_t)rule->variant << 32 | (uint32_t)number;
 	const struct known_syscall *syscall = intmap_get(numbers, key);
-	uint32_t arch = rule->variety ? rule->origin->compat_arch : rule->origin->arch;
+	uint32_t arch = rule->variant ? rule->info->compat_arch : rule->info->arch;
 	g_autofree char *name = NULL;
 
 	if (G_LIKELY(syscall))
@@ -87,35 +88,19 @@ static const struct known_syscall *by_number(const struct rule *rule, int32_t nu
 	return syscall;
 }
 
-static uint32_t handle_of(struct translator *translator, struct batch *batch, int32_t fd)
-{
-	const struct traced_file *file = NULL;
-	uint32_t handle = fd_tracker_handle(translator->fds, batch->cpu, fd, &file);
-
-	if (G_UNLIKELY(file))
-		batch_add(batch, EVENT_FILE)->file = (typeof(batch->events->file)){
-			handle, file->kind, batch_keep(batch, file->path, strlen(file->path))
-		};
-	return handle;
-}
-
-static inline void add_entry(const struct rule *rule, const struct ctf_record *record,
-			     struct batch *batch, const struct known_syscall *syscall,
+static inline void add_entry(const struct trace_rule *rule, const struct ctf_record *record,
+			     struct trace_batch *batch, const struct known_syscall *syscall,
 			     struct call call)
 {
-	const struct syscall_traits *traits = &syscall->traits;
-
-	if (traits->in_arg >= 0)
-		call.in_file = handle_of(rule->translator, batch, call.args[traits->in_arg]);
-	if (traits->out_arg >= 0)
-		call.out_file = handle_of(rule->translator, batch, call.args[traits->out_arg]);
+	if (syscall->traits.in_arg >= 0 || syscall->traits.out_arg >= 0)
+		fd_tracker_resolve(rule->translator->fds, &syscall->traits, &call, batch);
 	rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call = call;
 	if (G_UNLIKELY(syscall->effect))
-		fds_enter(rule, record, batch, syscall->effect, call);
+		fd_rules_enter(rule, record, batch, syscall->effect, call);
 }
 
-static void apply_named_entry(const struct rule *rule, const struct ctf_record *record,
-			      struct batch *batch)
+static void apply_named_entry(const struct trace_rule *rule, const struct ctf_record *record,
+			      struct trace_batch *batch)
 {
 	struct call call = { .id = rule->syscall->id, .has_args = true };
 
@@ -125,8 +110,8 @@ static void apply_named_entry(const struct rule *rule, const struct ctf_record *
 	add_entry(rule, record, batch, rule->syscall, call);
 }
 
-static void apply_numbered_entry(const struct rule *rule, const struct ctf_record *record,
-				 struct batch *batch)
+static void apply_numbered_entry(const struct trace_rule *rule, const struct ctf_record *record,
+				 struct trace_batch *batch)
 {
 	const struct known_syscall *syscall =
 		by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
@@ -137,8 +122,8 @@ static void apply_numbered_entry(const struct rule *rule, const struct ctf_recor
 	add_entry(rule, record, batch, syscall, call);
 }
 
-static void apply_exit(const struct rule *rule, const struct ctf_record *record,
-		       struct batch *batch)
+static void apply_exit(const struct trace_rule *rule, const struct ctf_record *record,
+		       struct trace_batch *batch)
 {
 	const struct known_syscall *syscall = rule->syscall;
 	int64_t result = rule_int(rule, record, CALL_RESULT, 0);
@@ -151,7 +136,7 @@ static void apply_exit(const struct rule *rule, const struct ctf_record *record,
 	event->result.value = result;
 	event->result.message_bytes = -1;
 	if (G_UNLIKELY(!syscall || syscall->effect))
-		fds_exit(rule, record, batch, result);
+		fd_rules_exit(rule, record, batch, result);
 }
 
 static bool is_argument(const char *name)
@@ -161,7 +146,7 @@ static bool is_argument(const char *name)
 }
 
 /* The arguments that matter come before any that LTTng leaves out of an entry. */
-static void find_arguments(struct rule *rule, const struct ctf_event_class *class)
+static void find_arguments(struct trace_rule *rule, const struct ctf_event_class *class)
 {
 	const struct ctf_layout *payload = class->scopes[CTF_PAYLOAD];
 	int field = CALL_ARG0;
@@ -169,12 +154,13 @@ static void find_arguments(struct rule *rule, const struct ctf_event_class *clas
 	for (uint32_t i = 0; i < payload->root.member_count && field <= CALL_ARG2; i++) {
 		const char *name = payload->root.members[i].name;
 
-		if (is_argument(name) && !(rule->origin->perf && !strcmp(name, "nr")))
+		if (is_argument(name) && !(rule->info->perf && !strcmp(name, "nr")))
 			rule->fields[field++] = ctf_layout_member(payload, CTF_PAYLOAD, i);
 	}
 }
 
-void syscalls_bind(struct rule *rule, const struct ctf_event_class *class, struct batch *batch)
+void syscalls_bind(struct trace_rule *rule, const struct ctf_event_class *class,
+		   struct trace_batch *batch)
 {
 	struct call_class call;
 
@@ -182,10 +168,10 @@ void syscalls_bind(struct rule *rule, const struct ctf_event_class *class, struc
 	    !classify(class->name, &call))
 		return;
 	/* perf can record both kinds of event for one call. */
-	if (g_str_has_prefix(class->name, "syscalls:") && origin_has(rule->origin, "sys_enter"))
+	if (g_str_has_prefix(class->name, "syscalls:") && trace_has_class(rule->info, "sys_enter"))
 		return;
 	rule->type = call.exits ? EVENT_SYSCALL_EXIT : EVENT_SYSCALL_ENTER;
-	rule->variety = call.compat;
+	rule->variant = call.compat;
 	rule->apply = call.exits     ? apply_exit
 		      : call.syscall ? apply_named_entry
 				     : apply_numbered_entry;
@@ -204,5 +190,5 @@ void syscalls_bind(struct rule *rule, const struct ctf_event_class *class, struc
 	rule->syscall = by_name(rule->translator, call.syscall, batch);
 	find_arguments(rule, class);
 	if (rule->syscall->effect)
-		fds_bind(rule, class);
+		fd_rules_bind(rule, class);
 }

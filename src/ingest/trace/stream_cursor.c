@@ -2,26 +2,22 @@
 #include "ingest/trace/stream_cursor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 
-#define WINDOW_SIZE 65536
-#define HEADER_ROOM 4096 /* for a packet's header and context */
 #define PAGE_BYTES 4096 /* packets start at multiples of this, where there are several */
-#define COMPLAINT_LIMIT 20
+#define DAMAGE_REPORT_LIMIT 20
 /* Tracers have written times a little out of their packet's range. This far out is damage. */
 #define TIME_MARGIN_NS (10 * NS_PER_S)
 
-void lane_complain(struct lane_shared *shared, const char *path, const char *format, ...)
+void stream_report_damage(struct cursor_shared *shared, const char *path, const char *format, ...)
 {
 	g_autofree char *text = NULL;
 	va_list args;
 
-	if (shared->complaints++ >= COMPLAINT_LIMIT) {
-		if (shared->complaints == COMPLAINT_LIMIT + 1)
+	if (shared->damage_reports++ >= DAMAGE_REPORT_LIMIT) {
+		if (shared->damage_reports == DAMAGE_REPORT_LIMIT + 1)
 			source_notice(shared->host, "damage",
 				      "there is more damage than is listed");
 		return;
@@ -32,156 +28,111 @@ void lane_complain(struct lane_shared *shared, const char *path, const char *for
 	source_notice(shared->host, path, "%s %s", path, text);
 }
 
-/* Returns how much it got, and leaves CTF_SLACK zeroes after that. */
-static size_t read_at(struct lane_shared *shared, const char *path, uint64_t at, uint8_t *buffer,
-		      size_t size)
+static void report_read_error(struct cursor_shared *shared, const char *path, int error)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	ssize_t got = fd < 0 ? -1 : pread(fd, buffer, size, (off_t)at);
-
-	if (got < 0) {
-		lane_complain(shared, path, "cannot be read: %s", g_strerror(errno));
-		got = 0;
-	}
-	if (fd >= 0)
-		close(fd);
-	memset(buffer + got, 0, CTF_SLACK);
-	return got;
+	stream_report_damage(shared, path, "cannot be read: %s", g_strerror(error));
 }
 
-bool lane_probe(struct lane_shared *shared, const struct ctf_trace *trace, struct lane_file *file)
+bool stream_file_probe(struct cursor_shared *shared, const struct ctf_trace *trace,
+		       struct stream_file *file)
 {
-	uint8_t head[HEADER_ROOM + CTF_SLACK];
-	size_t size = read_at(shared, file->path, 0, head, HEADER_ROOM);
+	uint8_t head[PACKET_HEADER_ROOM + CTF_SLACK] = { 0 };
+	ssize_t size = read_file_at(file->path, head, PACKET_HEADER_ROOM, 0);
 	struct ctf_cursor cursor;
-	enum ctf_status status = ctf_packet_open(trace, head, size, &file->first, &cursor);
+	enum ctf_status status;
 
+	if (size < 0) {
+		report_read_error(shared, file->path, errno);
+		return false;
+	}
+	status = ctf_packet_open(trace, head, size, &file->first, &cursor);
 	if (status != CTF_OK && size)
-		lane_complain(shared, file->path, "%s; it is left out",
-			      status == CTF_SHORT ? "is cut short in its first packet's header"
-						  : "is damaged, or no stream of this trace");
+		stream_report_damage(shared, file->path, "%s; it is left out",
+				     status == CTF_SHORT
+					     ? "is cut short in its first packet's header"
+					     : "is damaged, or no stream of this trace");
 	return status == CTF_OK;
 }
 
 static void clear_file(void *file)
 {
-	g_free(((struct lane_file *)file)->path);
+	g_free(((struct stream_file *)file)->path);
 }
 
-struct lane *lane_new(struct lane_shared *shared, const struct ctf_trace *trace)
+struct stream_cursor *stream_cursor_new(struct cursor_shared *shared, const struct ctf_trace *trace)
 {
-	struct lane *lane = g_new0(struct lane, 1);
+	struct stream_cursor *stream = g_new0(struct stream_cursor, 1);
 
-	lane->shared = shared;
-	lane->trace = trace;
-	lane->cpu = EVENT_NO_CPU;
-	lane->files = g_array_new(false, false, sizeof(struct lane_file));
-	g_array_set_clear_func(lane->files, clear_file);
-	return lane;
+	stream->shared = shared;
+	stream->trace = trace;
+	stream->cpu = EVENT_NO_CPU;
+	stream->files = g_array_new(false, false, sizeof(struct stream_file));
+	g_array_set_clear_func(stream->files, clear_file);
+	return stream;
 }
 
-void lane_free(struct lane *lane)
+void stream_cursor_free(struct stream_cursor *stream)
 {
-	g_queue_clear_full(&lane->marks, g_free);
-	g_array_unref(lane->files);
-	g_free(lane->window);
-	g_free(lane);
+	g_queue_clear_full(&stream->marks, g_free);
+	g_array_unref(stream->files);
+	packet_reader_drop_window(&stream->reader, NULL);
+	g_free(stream);
 }
 
-static struct lane_file *file_of(const struct lane *lane)
+static void check_read(struct stream_cursor *stream)
 {
-	return &g_array_index(lane->files, struct lane_file, lane->file);
+	if (stream->reader.read_errno)
+		report_read_error(stream->shared, stream->reader.path, stream->reader.read_errno);
+	stream->reader.read_errno = 0;
 }
 
-static void drop_window(struct lane *lane)
+static bool slide(struct stream_cursor *stream)
 {
-	/* Events may point into it, unless it showed only padding or damage. */
-	if (lane->window_used)
-		batch_own(lane->shared->batch, lane->window, lane->window_size);
-	else
-		g_free(lane->window);
-	lane->window = NULL;
-	lane->window_used = false;
-	lane->window_at = lane->window_size = 0;
+	bool moved = packet_reader_slide(&stream->reader, stream->shared->buffer);
+
+	check_read(stream);
+	return moved;
 }
 
-static void load_window(struct lane *lane, uint64_t at, size_t size)
+static struct stream_mark *new_mark(enum stream_mark_kind kind, uint64_t time_ns, uint64_t lost)
 {
-	struct lane_file *file = file_of(lane);
-
-	/* Of thousands of lanes, most may be waiting for their first event's turn. */
-	size = MIN(MAX(size, lane->started ? WINDOW_SIZE : HEADER_ROOM), file->size - at);
-	drop_window(lane);
-	lane->window = g_malloc(size + CTF_SLACK);
-	lane->window_at = at;
-	lane->window_size = read_at(lane->shared, file->path, at, lane->window, size);
-	if (lane->window_size < size)
-		file->size = at + lane->window_size;
-}
-
-static uint64_t window_end(const struct lane *lane)
-{
-	return lane->window_at + lane->window_size;
-}
-
-static uint64_t position(const struct lane *lane)
-{
-	return lane->packet_at + lane->cursor.origin + lane->cursor.at;
-}
-
-/* Brings more of the packet into the window, if there is more. */
-static bool slide(struct lane *lane)
-{
-	uint64_t at = position(lane);
-
-	if (window_end(lane) >= MIN(lane->content_end, file_of(lane)->size))
-		return false;
-	load_window(lane, at, 2 * (window_end(lane) - at));
-	lane->cursor.data = lane->window;
-	lane->cursor.origin = at - lane->packet_at;
-	lane->cursor.at = 0;
-	lane->cursor.end = MIN(lane->content_end, window_end(lane)) - at;
-	return true;
-}
-
-static struct mark *new_mark(enum mark_kind kind, uint64_t time_ns, uint64_t lost)
-{
-	struct mark mark = { time_ns, lost, kind };
+	struct stream_mark mark = { time_ns, lost, kind };
 
 	return g_memdup2(&mark, sizeof(mark));
 }
 
-static void add_mark(struct lane *lane, enum mark_kind kind, uint64_t time_ns, uint64_t lost)
+static void add_mark(struct stream_cursor *stream, enum stream_mark_kind kind, uint64_t time_ns,
+		     uint64_t lost)
 {
-	lane->event_ns = MAX(lane->event_ns, time_ns);
-	g_queue_push_tail(&lane->marks, new_mark(kind, lane->event_ns, lost));
+	stream->event_ns = MAX(stream->event_ns, time_ns);
+	g_queue_push_tail(&stream->marks, new_mark(kind, stream->event_ns, lost));
 }
 
-static void add_gap(struct lane *lane, uint64_t from_ns, uint64_t to_ns, uint64_t lost)
+static void add_gap(struct stream_cursor *stream, uint64_t from_ns, uint64_t to_ns, uint64_t lost)
 {
-	add_mark(lane, MARK_GAP_BEGIN, from_ns, lost);
-	add_mark(lane, MARK_GAP_END, to_ns, lost);
+	add_mark(stream, STREAM_GAP_BEGIN, from_ns, lost);
+	add_mark(stream, STREAM_GAP_END, to_ns, lost);
 }
 
-static void show_next(struct lane *lane)
+static void show_next(struct stream_cursor *stream)
 {
-	const struct mark *mark = g_queue_peek_head(&lane->marks);
+	const struct stream_mark *mark = g_queue_peek_head(&stream->marks);
 
-	lane->time_ns = mark ? mark->time_ns : lane->event_ns;
+	stream->time_ns = mark ? mark->time_ns : stream->event_ns;
 }
 
-void lane_start_late(struct lane *lane, uint64_t since_ns)
+void stream_cursor_start_late(struct stream_cursor *stream, uint64_t since_ns)
 {
-	g_queue_push_head(&lane->marks, new_mark(MARK_GAP_END, lane->first_ns, 0));
-	g_queue_push_head(&lane->marks, new_mark(MARK_GAP_BEGIN, since_ns, 0));
-	show_next(lane);
+	g_queue_push_head(&stream->marks, new_mark(STREAM_GAP_END, stream->first_ns, 0));
+	g_queue_push_head(&stream->marks, new_mark(STREAM_GAP_BEGIN, since_ns, 0));
+	show_next(stream);
 }
 
-struct mark lane_take_mark(struct lane *lane)
+struct stream_mark stream_cursor_take_mark(struct stream_cursor *stream)
 {
-	g_autofree struct mark *mark = g_queue_pop_head(&lane->marks);
+	g_autofree struct stream_mark *mark = g_queue_pop_head(&stream->marks);
 
-	show_next(lane);
+	show_next(stream);
 	return *mark;
 }
 
@@ -189,46 +140,47 @@ struct mark lane_take_mark(struct lane *lane)
  * LTTng counts discarded events in the packet that was full, and ends that packet only when there
  * is room for the next: they are missing between its last event and its end.
  */
-static void close_packet(struct lane *lane)
+static void close_packet(struct stream_cursor *stream)
 {
-	if (lane->discarded)
-		add_gap(lane, lane->event_ns, lane->end_ns, lane->discarded);
-	lane->discarded = 0;
-	lane->in_packet = false;
+	if (stream->discarded)
+		add_gap(stream, stream->event_ns, stream->end_ns, stream->discarded);
+	stream->discarded = 0;
+	stream->in_packet = false;
 }
 
-/* Gives up on the rest of a packet. The gap lasts until one that is whole. */
-static void note_damage(struct lane *lane, uint64_t at, enum ctf_status status)
+/* Skips the rest of a packet. The gap lasts until the next packet that can be read. */
+static void note_damage(struct stream_cursor *stream, uint64_t at, enum ctf_status status)
 {
-	const struct lane_file *file = file_of(lane);
-	bool cut = status == CTF_SHORT && lane->content_end > file->size;
+	const struct packet_reader *reader = &stream->reader;
+	bool cut = status == CTF_SHORT && reader->content_end > reader->file_size;
 
-	if (lane->in_gap)
+	if (stream->in_gap)
 		return;
 	if (cut)
-		lane_complain(lane->shared, file->path,
-			      "is cut short at byte %" PRIu64 "; the events before that are used",
-			      file->size);
+		stream_report_damage(stream->shared, reader->path,
+				     "is cut short at byte %" PRIu64
+				     "; the events before that are used",
+				     reader->file_size);
 	else
-		lane_complain(
-			lane->shared, file->path,
+		stream_report_damage(
+			stream->shared, reader->path,
 			"is damaged at byte %" PRIu64 "%s; the rest of that packet is left out", at,
 			status == CTF_UNKNOWN ? ", with an id that the metadata lacks" : "");
-	if (lane->started) {
-		add_mark(lane, MARK_GAP_BEGIN, lane->event_ns, 0);
-		lane->in_gap = true;
+	if (stream->started) {
+		add_mark(stream, STREAM_GAP_BEGIN, stream->event_ns, 0);
+		stream->in_gap = true;
 	}
-	lane->end_ns = 0;
-	close_packet(lane);
+	stream->end_ns = 0;
+	close_packet(stream);
 }
 
-void lane_refuse_time(struct lane *lane)
+void stream_cursor_refuse_time(struct stream_cursor *stream)
 {
-	note_damage(lane, position(lane), CTF_DAMAGED);
+	note_damage(stream, packet_reader_position(&stream->reader), CTF_DAMAGED);
 }
 
 /* A packet's time on the common clock. A short field holds the low bits of one after `clock`. */
-static uint64_t packet_time(const struct lane *lane, const struct ctf_packet *packet,
+static uint64_t packet_time(const struct stream_cursor *stream, const struct ctf_packet *packet,
 			    enum ctf_packet_field field, uint64_t *clock)
 {
 	uint64_t mask = UINT64_MAX >> packet->stream->packet_fields[field].shift;
@@ -236,168 +188,169 @@ static uint64_t packet_time(const struct lane *lane, const struct ctf_packet *pa
 
 	if (ctf_packet_has(packet, field))
 		*clock = ctf_clock_advance(*clock, packet->fields[field], mask);
-	time_ns = ctf_clock_ns(&lane->trace->clock, *clock);
+	time_ns = ctf_clock_ns(&stream->trace->clock, *clock);
 	if (time_ns >= TRACE_TIME_LIMIT_NS)
 		return UINT64_MAX;
-	time_ns += lane->shift_ns;
+	time_ns += stream->shift_ns;
 	return (int64_t)time_ns < 0 ? 0 : time_ns;
 }
 
-/* Compares a packet with the one before it. */
-static void note_losses(struct lane *lane, const struct ctf_packet *packet, uint64_t begin_ns)
+/* Adds a gap if whole packets or events were lost between the last packet and this one. */
+static void note_losses(struct stream_cursor *stream, const struct ctf_packet *packet,
+			uint64_t begin_ns)
 {
-	const uint64_t *before = lane->packet.fields, *now = packet->fields;
+	const uint64_t *before = stream->packet.fields, *now = packet->fields;
 	uint64_t mask = UINT64_MAX >> packet->stream->packet_fields[CTF_DISCARDED].shift;
 	uint64_t discarded = (now[CTF_DISCARDED] - before[CTF_DISCARDED]) & mask, missing = 0;
 
-	/* What it counts at the start of a later packet was lost before the files that remain. */
-	if ((!lane->started && now[CTF_SEQUENCE_NUMBER]) || (lane->started && discarded > mask / 2))
+	/* If the stream's first packets are gone, the count so far is of events lost in those. */
+	if ((!stream->started && now[CTF_SEQUENCE_NUMBER]) ||
+	    (stream->started && discarded > mask / 2))
 		discarded = 0;
-	lane->discarded = discarded;
-	if (lane->in_gap) {
-		add_mark(lane, MARK_GAP_END, begin_ns, 0);
-		lane->in_gap = false;
+	stream->discarded = discarded;
+	if (stream->in_gap) {
+		add_mark(stream, STREAM_GAP_END, begin_ns, 0);
+		stream->in_gap = false;
 		return;
 	}
-	if (lane->started && now[CTF_SEQUENCE_NUMBER] > before[CTF_SEQUENCE_NUMBER])
+	if (stream->started && now[CTF_SEQUENCE_NUMBER] > before[CTF_SEQUENCE_NUMBER])
 		missing =
 			MIN(now[CTF_SEQUENCE_NUMBER] - before[CTF_SEQUENCE_NUMBER] - 1, UINT32_MAX);
-	lane->shared->missing_packets += missing;
-	if (missing || (discarded && lane->end_ns && begin_ns > lane->end_ns))
-		add_gap(lane, lane->end_ns, begin_ns, missing);
+	stream->shared->missing_packets += missing;
+	if (missing || (discarded && stream->end_ns && begin_ns > stream->end_ns))
+		add_gap(stream, stream->end_ns, begin_ns, missing);
 }
 
-/* Snapshots of one session overlap. */
-static bool is_repeat(const struct lane *lane, const struct ctf_packet *packet)
+/* Snapshots of one session overlap, so a later file may repeat packets. */
+static bool is_repeat(const struct stream_cursor *stream, const struct ctf_packet *packet)
 {
-	const uint64_t *before = lane->packet.fields, *now = packet->fields;
+	const uint64_t *before = stream->packet.fields, *now = packet->fields;
 
-	return lane->started && lane->file && ctf_packet_has(packet, CTF_END_TIME) &&
+	return stream->started && stream->files_opened > 1 &&
+	       ctf_packet_has(packet, CTF_END_TIME) &&
 	       !packet->stream->packet_fields[CTF_END_TIME].shift &&
 	       now[CTF_SEQUENCE_NUMBER] <= before[CTF_SEQUENCE_NUMBER] && now[CTF_END_TIME] &&
 	       now[CTF_BEGIN_TIME] <= before[CTF_BEGIN_TIME] &&
 	       now[CTF_END_TIME] <= before[CTF_END_TIME];
 }
 
-static enum ctf_status read_extent(struct lane *lane, struct ctf_packet *packet,
-				   struct ctf_cursor *cursor)
+static enum ctf_status open_packet(struct stream_cursor *stream)
 {
-	uint64_t at = lane->packet_at, size = file_of(lane)->size, content, whole;
-	enum ctf_status status;
-
-	if (MIN(at + HEADER_ROOM, size) > window_end(lane))
-		load_window(lane, at, 0);
-	lane->content_end = UINT64_MAX;
-	status = ctf_packet_open(lane->trace, lane->window + (at - lane->window_at),
-				 window_end(lane) - at, packet, cursor);
-	if (status != CTF_OK)
-		return status;
-	whole = ctf_packet_has(packet, CTF_PACKET_SIZE) ? packet->fields[CTF_PACKET_SIZE] / 8
-							: size - at;
-	content = ctf_packet_has(packet, CTF_CONTENT_SIZE) ? packet->fields[CTF_CONTENT_SIZE] / 8
-							   : whole;
-	if (!whole || content < cursor->at || content > whole)
-		return CTF_DAMAGED;
-	lane->content_end = at + content;
-	lane->packet_end = at + whole;
-	cursor->end = MIN(cursor->end, content);
-	return CTF_OK;
-}
-
-static enum ctf_status open_packet(struct lane *lane)
-{
-	uint64_t begin_ns, end_ns = 0, clock = lane->cursor.clock;
+	uint64_t begin_ns, end_ns = 0, clock = stream->reader.cursor.clock;
 	struct ctf_packet packet;
 	struct ctf_cursor cursor;
-	enum ctf_status status = read_extent(lane, &packet, &cursor);
+	enum ctf_status status = packet_reader_open(&stream->reader, stream->trace,
+						    stream->shared->buffer, &packet, &cursor);
 
-	if (status != CTF_OK || is_repeat(lane, &packet))
+	check_read(stream);
+	if (status != CTF_OK || is_repeat(stream, &packet))
 		return status;
-	begin_ns = packet_time(lane, &packet, CTF_BEGIN_TIME, &clock);
+	begin_ns = packet_time(stream, &packet, CTF_BEGIN_TIME, &clock);
 	cursor.clock = clock;
 	/* A packet that was never closed has no end. */
 	if (packet.fields[CTF_END_TIME] && packet.fields[CTF_END_TIME] != UINT64_MAX)
-		end_ns = packet_time(lane, &packet, CTF_END_TIME, &clock);
+		end_ns = packet_time(stream, &packet, CTF_END_TIME, &clock);
 	if (MAX(begin_ns, end_ns) >= TRACE_TIME_LIMIT_NS ||
 	    (end_ns && begin_ns > end_ns + TIME_MARGIN_NS))
 		return CTF_DAMAGED;
-	note_losses(lane, &packet, begin_ns);
-	if (!lane->started) {
-		lane->first_ns = lane->event_ns = begin_ns;
+	note_losses(stream, &packet, begin_ns);
+	if (!stream->started) {
+		stream->first_ns = stream->event_ns = begin_ns;
 		if (ctf_packet_has(&packet, CTF_CPU_ID) && packet.fields[CTF_CPU_ID] < CPU_LIMIT)
-			lane->cpu = packet.fields[CTF_CPU_ID];
+			stream->cpu = packet.fields[CTF_CPU_ID];
 	}
-	lane->started = lane->in_packet = true;
-	lane->end_ns = end_ns;
-	lane->limit_ns = end_ns ? end_ns + TIME_MARGIN_NS : TRACE_TIME_LIMIT_NS;
-	lane->packet = packet;
-	lane->cursor = cursor;
-	lane->stream = packet.stream;
+	stream->started = stream->in_packet = true;
+	/* Not from the start: of thousands of streams, most may be waiting for their turn. */
+	stream->reader.read_size = PACKET_WINDOW_BYTES;
+	stream->end_ns = end_ns;
+	stream->limit_ns = end_ns ? end_ns + TIME_MARGIN_NS : TRACE_TIME_LIMIT_NS;
+	stream->packet = packet;
+	stream->reader.cursor = cursor;
+	stream->stream_class = packet.stream;
 	return CTF_OK;
 }
 
-/* Opens the next packet that can be read, in this file or a later one. */
-static bool next_packet(struct lane *lane)
+/* Leaves the reader without a file if that was the last. */
+static bool next_file(struct stream_cursor *stream)
 {
-	while (lane->file < lane->files->len && !lane->in_packet) {
-		const struct lane_file *file = file_of(lane);
+	struct packet_reader *reader = &stream->reader;
+	const struct stream_file *file;
+
+	if (reader->packet_end > reader->file_size && !stream->in_gap)
+		stream_report_damage(stream->shared, reader->path,
+				     "is cut short at byte %" PRIu64 ", after an event",
+				     reader->file_size);
+	packet_reader_drop_window(reader, stream->shared->buffer);
+	reader->file_size = reader->packet_at = reader->packet_end = 0;
+	if (stream->files_opened == stream->files->len)
+		return false;
+	file = &g_array_index(stream->files, struct stream_file, stream->files_opened++);
+	reader->path = file->path;
+	reader->file_size = file->size;
+	return true;
+}
+
+/* Opens the next packet that can be read, in this file or a later one. */
+static bool next_packet(struct stream_cursor *stream)
+{
+	struct packet_reader *reader = &stream->reader;
+
+	while (!stream->in_packet) {
 		enum ctf_status status;
 
-		lane->shared->bytes_done += MIN(lane->packet_end, file->size) - lane->packet_at;
-		if (lane->packet_end >= file->size) {
-			if (lane->packet_end > file->size && !lane->in_gap)
-				lane_complain(lane->shared, file->path,
-					      "is cut short at byte %" PRIu64 ", after an event",
-					      file->size);
-			drop_window(lane);
-			lane->file++;
-			lane->packet_at = lane->packet_end = 0;
-			continue;
-		}
-		lane->packet_at = lane->packet_end;
-		status = open_packet(lane);
+		stream->shared->bytes_done +=
+			MIN(reader->packet_end, reader->file_size) - reader->packet_at;
+		if (reader->packet_end >= reader->file_size && !next_file(stream))
+			return false;
+		reader->packet_at = reader->packet_end;
+		status = open_packet(stream);
 		if (status == CTF_OK)
 			continue;
-		note_damage(lane, lane->packet_at, status);
-		lane->packet_end =
-			lane->trace->packet_fields[CTF_MAGIC].integer
-				? MIN((lane->packet_at | (PAGE_BYTES - 1)) + 1, file->size)
-				: file->size;
+		note_damage(stream, reader->packet_at, status);
+		/* With a magic number to go by, look for a packet at the next page. */
+		reader->packet_end =
+			stream->trace->packet_fields[CTF_MAGIC].integer
+				? MIN((reader->packet_at | (PAGE_BYTES - 1)) + 1, reader->file_size)
+				: reader->file_size;
 	}
-	return lane->in_packet;
+	return true;
 }
 
-void lane_seek(struct lane *lane)
+void stream_cursor_seek(struct stream_cursor *stream)
 {
-	while (next_packet(lane)) {
-		enum ctf_status status = ctf_read_header(lane->stream, &lane->cursor, &lane->class);
+	while (next_packet(stream)) {
+		enum ctf_status status = ctf_read_header(stream->stream_class,
+							 &stream->reader.cursor, &stream->class);
 
-		if (status == CTF_OK && lane_take_time(lane)) {
-			lane->window_used = true;
-			show_next(lane);
+		if (status == CTF_OK && stream_cursor_take_time(stream)) {
+			stream->reader.window_used = true;
+			show_next(stream);
 			return;
 		}
-		if ((status == CTF_END || status == CTF_SHORT) && slide(lane))
+		if ((status == CTF_END || status == CTF_SHORT) && slide(stream))
 			continue;
-		if (status == CTF_END && position(lane) == lane->content_end)
-			close_packet(lane);
+		if (status == CTF_END &&
+		    packet_reader_position(&stream->reader) == stream->reader.content_end)
+			close_packet(stream);
 		else
-			note_damage(lane, position(lane), status == CTF_END ? CTF_SHORT : status);
+			note_damage(stream, packet_reader_position(&stream->reader),
+				    status == CTF_END ? CTF_SHORT : status);
 	}
-	lane->class = NULL;
-	if (lane->end_ns)
-		add_mark(lane, MARK_LAST, lane->end_ns, 0);
-	show_next(lane);
+	stream->class = NULL;
+	if (stream->end_ns)
+		add_mark(stream, STREAM_END, stream->end_ns, 0);
+	show_next(stream);
 }
 
-bool lane_read_again(struct lane *lane, struct ctf_record *record, enum ctf_status status)
+bool stream_cursor_read_again(struct stream_cursor *stream, struct ctf_record *record,
+			      enum ctf_status status)
 {
-	while (status == CTF_SHORT && slide(lane))
-		status = ctf_read_body(lane->class, &lane->cursor, record);
-	lane->window_used = true;
+	while (status == CTF_SHORT && slide(stream))
+		status = ctf_read_body(stream->class, &stream->reader.cursor, record);
+	stream->reader.window_used = true;
 	if (status == CTF_OK)
 		return true;
-	note_damage(lane, position(lane), status);
-	lane_seek(lane);
+	note_damage(stream, packet_reader_position(&stream->reader), status);
+	stream_cursor_seek(stream);
 	return false;
 }

@@ -1,39 +1,31 @@
 /* SPDX-License-Identifier: MIT */
-/* The source for a trace on disk: it picks a reader, and hands its batches to the merge. */
+/* The source for a trace on disk: it picks a reader, and runs it through the readahead. */
 #include "ingest/trace/readahead.h"
-#include "ingest/trace/find.h"
-#include "ingest/trace/reader.h"
-#include "export/record/recorder.h"
+#include "ingest/trace/trace_finder.h"
+#include "ingest/trace/trace_reader.h"
+#include "ingest/trace/replay_source.h"
 
 struct trace_source {
 	struct source source;
 	struct readahead *readahead;
-	struct reader *reader;
-	struct batch *batches[READAHEAD_SLOTS];
-	uint64_t time_ns; /* that the last batch was left at */
+	struct trace_reader *reader;
+	struct trace_batch batch;
 };
 
-static struct parcel read_batch(void *context, uint32_t slot)
+static bool fill_buffer(void *context, struct event_buffer *buffer, double *fraction)
 {
 	struct trace_source *self = context;
 	g_autoptr(GError) error = NULL;
+	enum reader_status status;
 
-	if (!self->batches[slot])
-		self->batches[slot] = batch_new();
-
-	struct batch *batch = self->batches[slot];
-
-	batch_reset(batch);
-	batch->time_ns = self->time_ns;
-
-	bool last = self->reader->fill(self->reader, batch, &error) >= READER_ENDED;
-
-	self->time_ns = batch->time_ns;
+	event_buffer_reserve(buffer, BATCH_EVENTS);
+	self->batch.buffer = buffer;
+	status = self->reader->fill(self->reader, &self->batch, &error);
 	if (error)
 		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
 			      self->source.host->config->input, error->message);
-	return (struct parcel){ batch->events, batch->count, last, batch->owned_bytes,
-				self->reader->fraction };
+	*fraction = self->reader->fraction;
+	return status < READER_ENDED;
 }
 
 static bool poll_trace(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
@@ -49,8 +41,6 @@ static void close_trace(struct source *source)
 	struct trace_source *self = (struct trace_source *)source;
 
 	readahead_free(self->readahead);
-	for (uint32_t slot = 0; slot < READAHEAD_SLOTS; slot++)
-		batch_free(self->batches[slot]);
 	self->reader->free(self->reader);
 	g_free(self);
 }
@@ -63,8 +53,9 @@ static const struct source_ops trace_ops = {
 	.close = close_trace,
 };
 
-static struct reader *open_with_babeltrace(struct source_host *host G_GNUC_UNUSED,
-					   const GPtrArray *folders G_GNUC_UNUSED, GError **error)
+static struct trace_reader *open_with_babeltrace(struct source_host *host G_GNUC_UNUSED,
+						 const GPtrArray *folders G_GNUC_UNUSED,
+						 GError **error)
 {
 #ifdef WITH_BABELTRACE
 	return babeltrace_open_files(host, folders, error);
@@ -79,12 +70,12 @@ static const char *chosen_decoder(void)
 	return g_getenv("TRACETOP_DECODER") ?: "";
 }
 
-static struct reader *open_reader(struct source_host *host, const GPtrArray *folders,
-				  GError **error)
+static struct trace_reader *open_reader(struct source_host *host, const GPtrArray *folders,
+					GError **error)
 {
 	const char *choice = chosen_decoder();
 	g_autoptr(GError) declined = NULL;
-	struct reader *reader;
+	struct trace_reader *reader;
 
 	if (!strcmp(choice, "babeltrace"))
 		return open_with_babeltrace(host, folders, error);
@@ -109,7 +100,7 @@ static struct reader *open_reader(struct source_host *host, const GPtrArray *fol
 static struct source *open_traces(struct source_host *host, GError **error)
 {
 	g_autoptr(GPtrArray) folders = find_traces(host->config->input, error);
-	struct reader *reader = folders ? open_reader(host, folders, error) : NULL;
+	struct trace_reader *reader = folders ? open_reader(host, folders, error) : NULL;
 	struct trace_source *self;
 
 	if (!reader)
@@ -117,7 +108,8 @@ static struct source *open_traces(struct source_host *host, GError **error)
 	self = g_new0(struct trace_source, 1);
 	self->source = (struct source){ &trace_ops, host };
 	self->reader = reader;
-	self->readahead = readahead_new(host->merge, read_batch, self);
+	self->batch.cpu = EVENT_NO_CPU;
+	self->readahead = readahead_new(host->merge, fill_buffer, self);
 	merge_peek(host->merge);
 	if (!readahead_has_ended(self->readahead))
 		return &self->source;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "event/event_schema.h"
+#include "ingest/trace/replay_source.h"
 
 static uint32_t decode_canned(const struct payload_decoder *decoder, const void *data,
 			      uint32_t size, struct field *fields)

@@ -1,0 +1,1 @@
+UNIT_TESTS += tests/unit/trace/fd_tracker tests/unit/trace/readahead

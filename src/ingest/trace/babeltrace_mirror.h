@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Mirrors libbabeltrace2's classes and fields in the fast decoder's terms, so that one translator
- * serves both: each class gets a plain layout, and each event is written out in it.
+ * Converts libbabeltrace2's classes and fields to those of src/ctf, so that one translator serves
+ * both decoders: each class gets a plain layout, and each event is serialized in that layout. The
+ * caller owns the new trace. It all runs on the thread that runs the graph.
  */
 #pragma once
 

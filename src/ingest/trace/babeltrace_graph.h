@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Builds libbabeltrace2's graph: sources, a muxer, and a sink that is the caller's. */
+/*
+ * Builds libbabeltrace2's graph: sources, a muxer, and the caller's sink. The caller owns the
+ * graph's reference, and runs it on one thread at a time.
+ */
 #pragma once
 
 #include <babeltrace2/babeltrace.h>
@@ -11,10 +14,10 @@ struct graph_sink {
 	void *context;
 };
 
-/* The caller puts the graph's reference. */
 bt_graph *graph_of_files(const GPtrArray *folders, struct graph_sink sink, GError **error);
-/* A URL that names no session in full stands for the only one that fits. Blocks on the relay. */
+/* A partial URL selects the only session that matches it. Blocks on the relay. */
 bt_graph *graph_of_relay(const char *url, struct graph_sink sink, GError **error);
 
-/* Sets the error to the root cause of the library's last failure on this thread, and is false. */
+/* Sets the error to the root cause of the library's last failure on this thread, and returns false.
+ */
 bool graph_take_error(GError **error);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the traces at a path, or says what is there instead. */
+/*
+ * Finds the traces at a path, or says what is there instead. The caller owns the arrays that are
+ * returned. Nothing here has state, so any thread may call it.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/trace/mirror.h"
+#include "ingest/trace/babeltrace_mirror.h"
 
 #include <inttypes.h>
 

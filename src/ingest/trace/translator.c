@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/trace/translate.h"
+#include "ingest/trace/translator.h"
 
 #include <seccomp.h>
 
 #include "base/clock.h"
-#include "ingest/trace/rules.h"
+#include "ingest/trace/translator_internal.h"
 
-static void free_origin(void *data)
+static void free_trace_info(void *data)
 {
-	struct origin *origin = data;
+	struct trace_info *info = data;
 
-	g_hash_table_unref(origin->names);
-	ctf_trace_free(origin->trace);
-	g_free(origin);
+	g_hash_table_unref(info->names);
+	ctf_trace_free(info->trace);
+	g_free(info);
 }
 
 struct translator *translator_new(struct source_host *host)
@@ -21,7 +21,7 @@ struct translator *translator_new(struct source_host *host)
 
 	translator->host = host;
 	translator->fds = fd_tracker_new();
-	translator->origins = g_ptr_array_new_with_free_func(free_origin);
+	translator->traces = g_ptr_array_new_with_free_func(free_trace_info);
 	translator->event_ids = g_hash_table_new(g_str_hash, g_str_equal);
 	translator->syscalls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	translator->perf_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -36,13 +36,13 @@ void translator_free(struct translator *translator)
 		return;
 	fd_tracker_free(translator->fds);
 	intmap_clear(&translator->syscalls_by_number, NULL);
-	intmap_clear(&translator->calls, fds_free_call);
+	intmap_clear(&translator->calls, fd_rules_free_call);
 	intmap_clear(&translator->named_irqs, NULL);
 	intmap_clear(&translator->fd_tables, NULL);
 	g_hash_table_unref(translator->event_ids);
 	g_hash_table_unref(translator->syscalls);
 	g_hash_table_unref(translator->perf_ids);
-	g_ptr_array_unref(translator->origins);
+	g_ptr_array_unref(translator->traces);
 	g_free(translator);
 }
 
@@ -66,12 +66,12 @@ bool trace_is_kernel(const struct ctf_trace *trace)
 
 void translator_add(struct translator *translator, struct ctf_trace *trace)
 {
-	struct origin *origin = g_new0(struct origin, 1);
+	struct trace_info *info = g_new0(struct trace_info, 1);
 
-	origin->trace = trace;
-	origin->names = g_hash_table_new(g_str_hash, g_str_equal);
-	trace->user = origin;
-	g_ptr_array_add(translator->origins, origin);
+	info->trace = trace;
+	info->names = g_hash_table_new(g_str_hash, g_str_equal);
+	trace->user = info;
+	g_ptr_array_add(translator->traces, info);
 }
 
 struct ctf_ref rule_find(const struct ctf_event_class *class, const char *names)
@@ -84,12 +84,12 @@ struct ctf_ref rule_find(const struct ctf_event_class *class, const char *names)
 	return ref;
 }
 
-bool origin_has(const struct origin *origin, const char *names)
+bool trace_has_class(const struct trace_info *info, const char *names)
 {
 	g_auto(GStrv) words = g_strsplit(names, "|", 0);
 
 	for (char **word = words; *word; word++)
-		if (g_hash_table_contains(origin->names, *word))
+		if (g_hash_table_contains(info->names, *word))
 			return true;
 	return false;
 }
@@ -105,11 +105,11 @@ static bool is_one_of(const char *name, const char *names)
 	}
 }
 
-static const struct meaning *vector_meaning(const struct origin *origin,
-					    const struct ctf_event_class *class)
+static const struct rule_template *vector_template(const struct trace_info *info,
+						   const struct ctf_event_class *class)
 {
 	const char *name = bare_name(class), *ending = strrchr(name, '_');
-	g_autofree char *partner = NULL;
+	g_autofree char *needs = NULL;
 	bool exits;
 
 	if (!ending || !is_one_of(ending, "_entry|_exit") ||
@@ -117,36 +117,38 @@ static const struct meaning *vector_meaning(const struct origin *origin,
 	      g_str_has_prefix(class->name, "irq_vectors:")))
 		return NULL;
 	exits = !strcmp(ending, "_exit");
-	partner = g_strdup_printf("%.*s_%s", (int)(ending - name), name, exits ? "entry" : "exit");
-	return g_hash_table_contains(origin->names, partner) ? &vector_meanings[exits] : NULL;
+	needs = g_strdup_printf("%.*s_%s", (int)(ending - name), name, exits ? "entry" : "exit");
+	return g_hash_table_contains(info->names, needs) ? &vector_templates[exits] : NULL;
 }
 
-static const struct meaning *meaning_of(const struct origin *origin,
-					const struct ctf_event_class *class)
+static const struct rule_template *template_of(const struct trace_info *info,
+					       const struct ctf_event_class *class)
 {
-	const struct meaning *const tables[] = { sched_meanings, statedump_meanings,
-						 device_meanings };
+	const struct rule_template *const tables[] = { sched_templates, statedump_templates,
+						       device_templates };
 	const char *name = bare_name(class);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		for (const struct meaning *meaning = tables[i]; meaning->names; meaning++)
-			if (is_one_of(name, meaning->names) &&
-			    (!meaning->partner || origin_has(origin, meaning->partner)) &&
-			    !(meaning->better && origin_has(origin, meaning->better)))
-				return meaning;
-	return vector_meaning(origin, class);
+		for (const struct rule_template *template = tables[i]; template->names; template ++)
+			if (is_one_of(name, template->names) &&
+			    (!template->needs || trace_has_class(info, template->needs)) &&
+			    !(template->superseded_by &&
+			      trace_has_class(info, template->superseded_by)))
+				return template;
+	return vector_template(info, class);
 }
 
-/* Returns whether the class has all that it cannot do without. Tells `host`, if any, what not. */
-static bool find_fields(const struct meaning *meaning, const struct ctf_event_class *class,
+/* Returns whether the class has the required fields. Reports missing ones to `host`, if not NULL.
+ */
+static bool find_fields(const struct rule_template *template, const struct ctf_event_class *class,
 			struct ctf_ref *fields, struct source_host *host)
 {
 	g_autoptr(GString) missing = g_string_new(NULL);
 	bool usable = true;
 
-	for (int i = 0; i < RULE_FIELD_LIMIT && meaning->fields[i]; i++) {
-		char need = meaning->fields[i][0];
-		const char *names = meaning->fields[i] + (need == '!' || need == '?');
+	for (int i = 0; i < RULE_FIELD_LIMIT && template->fields[i]; i++) {
+		char need = template->fields[i][0];
+		const char *names = template->fields[i] + (need == '!' || need == '?');
 
 		fields[i] = rule_find(class, names);
 		if (need == '?' || (need == '!' ? fields[i].integer : fields[i].type != NULL))
@@ -162,13 +164,13 @@ static bool find_fields(const struct meaning *meaning, const struct ctf_event_cl
 	return usable;
 }
 
-static uint32_t capabilities_of(struct translator *translator, const struct origin *origin,
+static uint32_t capabilities_of(struct translator *translator, const struct trace_info *info,
 				const struct ctf_event_class *class)
 {
-	const struct meaning *meaning = meaning_of(origin, class);
+	const struct rule_template *template = template_of(info, class);
 	struct ctf_ref fields[RULE_FIELD_LIMIT];
 
-	if (!meaning || !find_fields(meaning, class, fields, translator->host))
+	if (!template || !find_fields(template, class, fields, translator->host))
 		return 0;
 	if (!class->stream->packet_fields[CTF_CPU_ID].integer &&
 	    !contexts_find_cpu(class).integer) {
@@ -176,15 +178,15 @@ static uint32_t capabilities_of(struct translator *translator, const struct orig
 			      "the trace has no field cpu_id, so its events are only counted");
 		return 0;
 	}
-	return meaning->capability;
+	return template->capability;
 }
 
-static void guess_arch(struct origin *origin, const char *release)
+static void guess_arch(struct trace_info *info, const char *release)
 {
 	static const struct {
-		const char *sign;
+		const char *name;
 		uint32_t arch, compat_arch;
-	} signs[] = {
+	} machines[] = {
 		{ "x86_64", SCMP_ARCH_X86_64, SCMP_ARCH_X86 },
 		{ "amd64", SCMP_ARCH_X86_64, SCMP_ARCH_X86 },
 		{ "aarch64", SCMP_ARCH_AARCH64, SCMP_ARCH_ARM },
@@ -192,23 +194,23 @@ static void guess_arch(struct origin *origin, const char *release)
 		{ "armv", SCMP_ARCH_ARM, 0 },
 		{ "i686", SCMP_ARCH_X86, 0 },
 	};
-	const char *machine = ctf_trace_env(origin->trace, "machine") ?: release;
+	const char *machine = ctf_trace_env(info->trace, "machine") ?: release;
 
-	/* lttng-modules does not name the machine. Only x86-64 has the first without the second. */
-	if (origin_has(origin, "syscall_entry_iopl|syscall_entry_ioperm|sys_ioperm") &&
-	    !origin_has(origin, "syscall_entry_stat64|sys_stat64"))
+	/* lttng-modules does not name the machine. Only x86-64 has ioperm but no stat64. */
+	if (trace_has_class(info, "syscall_entry_iopl|syscall_entry_ioperm|sys_ioperm") &&
+	    !trace_has_class(info, "syscall_entry_stat64|sys_stat64"))
 		machine = "x86_64";
-	for (size_t i = 0; i < G_N_ELEMENTS(signs) && !origin->arch; i++) {
-		if (strstr(machine, signs[i].sign)) {
-			origin->arch = signs[i].arch;
-			origin->compat_arch = signs[i].compat_arch;
+	for (size_t i = 0; i < G_N_ELEMENTS(machines) && !info->arch; i++) {
+		if (strstr(machine, machines[i].name)) {
+			info->arch = machines[i].arch;
+			info->compat_arch = machines[i].compat_arch;
 		}
 	}
 }
 
-static void read_versions(struct origin *origin)
+static void read_versions(struct trace_info *info)
 {
-	const struct ctf_trace *trace = origin->trace;
+	const struct ctf_trace *trace = info->trace;
 	const char *release =
 		ctf_trace_env(trace, "kernel_release") ?: ctf_trace_env(trace, "release") ?: "";
 	int64_t minor = ctf_trace_env_number(trace, "tracer_minor", INT_MAX);
@@ -217,33 +219,32 @@ static void read_versions(struct origin *origin)
 	uint64_t major = g_ascii_strtoull(release, &dot, 10);
 
 	if (*dot == '.')
-		origin->release = KERNEL_RELEASE((uint8_t)major,
-						 (uint8_t)g_ascii_strtoull(dot + 1, NULL, 10));
-	origin->perf = !g_strcmp0(ctf_trace_env(trace, "tracer_name"), "perf");
+		info->release = KERNEL_RELEASE((uint8_t)major,
+					       (uint8_t)g_ascii_strtoull(dot + 1, NULL, 10));
+	info->perf = !g_strcmp0(ctf_trace_env(trace, "tracer_name"), "perf");
 	/* lttng-modules followed Linux 4.14's change in 2.9.15, 2.10.12 and 2.11. */
-	origin->raw_states =
-		ctf_trace_env_number(trace, "tracer_major", 0) == 2 &&
-		(minor < 9 || (minor == 9 && patch < 15) || (minor == 10 && patch < 12));
-	guess_arch(origin, release);
+	info->raw_states = ctf_trace_env_number(trace, "tracer_major", 0) == 2 &&
+			   (minor < 9 || (minor == 9 && patch < 15) || (minor == 10 && patch < 12));
+	guess_arch(info, release);
 }
 
-static void survey_classes(struct translator *translator, struct origin *origin)
+static void scan_classes(struct translator *translator, struct trace_info *info)
 {
-	const GPtrArray *classes = origin->trace->events;
+	const GPtrArray *classes = info->trace->events;
 	uint32_t capabilities = translator->capabilities;
 
-	if (origin->class_count == classes->len)
+	if (info->class_count == classes->len)
 		return;
-	for (; origin->class_count < classes->len; origin->class_count++) {
-		const struct ctf_event_class *class = classes->pdata[origin->class_count];
+	for (; info->class_count < classes->len; info->class_count++) {
+		const struct ctf_event_class *class = classes->pdata[info->class_count];
 
-		g_hash_table_add(origin->names, (char *)bare_name(class));
-		syscalls_survey(origin, class);
+		g_hash_table_add(info->names, (char *)bare_name(class));
+		syscalls_scan_class(info, class);
 	}
-	read_versions(origin);
+	read_versions(info);
 	for (guint i = 0; i < classes->len; i++)
-		capabilities |= capabilities_of(translator, origin, classes->pdata[i]);
-	if (origin->has_syscall_entries && origin->has_syscall_exits)
+		capabilities |= capabilities_of(translator, info, classes->pdata[i]);
+	if (info->has_syscall_entries && info->has_syscall_exits)
 		capabilities |= CAPABILITY_SYSCALLS;
 	if (!(capabilities & CAPABILITY_SCHED))
 		capabilities &= ~CAPABILITY_WAKEUPS;
@@ -252,17 +253,17 @@ static void survey_classes(struct translator *translator, struct origin *origin)
 }
 
 /* The kernel's clock, or else the one that started first, so that no time falls below zero. */
-static const struct origin *choose_reference(const GPtrArray *origins)
+static const struct trace_info *choose_reference(const GPtrArray *traces)
 {
-	const struct origin *best = NULL;
+	const struct trace_info *best = NULL;
 
-	for (guint i = 0; i < origins->len; i++) {
-		const struct origin *origin = origins->pdata[i];
+	for (guint i = 0; i < traces->len; i++) {
+		const struct trace_info *info = traces->pdata[i];
 
-		if (origin->kernel)
-			return origin;
-		if (!best || origin->trace->clock.offset_ns < best->trace->clock.offset_ns)
-			best = origin;
+		if (info->kernel)
+			return info;
+		if (!best || info->trace->clock.offset_ns < best->trace->clock.offset_ns)
+			best = info;
 	}
 	return best;
 }
@@ -271,47 +272,47 @@ static const struct origin *choose_reference(const GPtrArray *origins)
  * Traces of one boot share CLOCK_MONOTONIC exactly, though each measures its own offset from the
  * epoch. Other clocks have only those offsets in common.
  */
-static void align_clock(struct origin *origin, const struct ctf_clock *reference)
+static void align_clock(struct trace_info *info, const struct ctf_clock *reference)
 {
-	const struct ctf_clock *clock = &origin->trace->clock;
+	const struct ctf_clock *clock = &info->trace->clock;
 
 	if ((clock->uuid && !g_strcmp0(clock->uuid, reference->uuid)) || !clock->offset_ns ||
 	    !reference->offset_ns)
 		return;
-	origin->shift_ns = (uint64_t)clock->offset_ns - (uint64_t)reference->offset_ns;
-	origin->elsewhere = origin->shift_ns + NS_PER_S > 2 * NS_PER_S;
+	info->shift_ns = (uint64_t)clock->offset_ns - (uint64_t)reference->offset_ns;
+	info->other_boot = info->shift_ns + NS_PER_S > 2 * NS_PER_S;
 }
 
-void translator_survey(struct translator *translator)
+void translator_scan_classes(struct translator *translator)
 {
-	const GPtrArray *origins = translator->origins;
+	const GPtrArray *traces = translator->traces;
 
-	for (guint i = 0; i < origins->len; i++) {
-		struct origin *origin = origins->pdata[i];
+	for (guint i = 0; i < traces->len; i++) {
+		struct trace_info *info = traces->pdata[i];
 
-		if (!origin->surveyed)
-			origin->kernel = trace_is_kernel(origin->trace);
+		if (!info->scanned)
+			info->kernel = trace_is_kernel(info->trace);
 	}
 	if (!translator->reference)
-		translator->reference = choose_reference(origins);
-	for (guint i = 0; i < origins->len; i++) {
-		struct origin *origin = origins->pdata[i];
+		translator->reference = choose_reference(traces);
+	for (guint i = 0; i < traces->len; i++) {
+		struct trace_info *info = traces->pdata[i];
 
-		if (!origin->surveyed)
-			align_clock(origin, &translator->reference->trace->clock);
-		origin->surveyed = true;
-		if (origin->kernel)
-			survey_classes(translator, origin);
+		if (!info->scanned)
+			align_clock(info, &translator->reference->trace->clock);
+		info->scanned = true;
+		if (info->kernel)
+			scan_classes(translator, info);
 	}
 }
 
 uint64_t translator_shift_ns(const struct ctf_trace *trace)
 {
-	return ((const struct origin *)trace->user)->shift_ns;
+	return ((const struct trace_info *)trace->user)->shift_ns;
 }
 
-/* Says what the traces can tell, if that is news. */
-static void announce(struct translator *translator, struct batch *batch)
+/* Emits EVENT_CAPTURE at the start, and whenever the capabilities have changed. */
+static void announce(struct translator *translator, struct trace_batch *batch)
 {
 	const struct ctf_trace *trace;
 	struct event *event;
@@ -332,12 +333,13 @@ static void announce(struct translator *translator, struct batch *batch)
 		batch_add_name(batch, NAME_HOST, 0, host, strlen(host));
 }
 
-void rule_plain(const struct rule *rule, const struct ctf_record *record, struct batch *batch)
+void rule_plain(const struct trace_rule *rule, const struct ctf_record *record,
+		struct trace_batch *batch)
 {
 	rule_emit(rule, record, batch, rule->type)->value = 0;
 }
 
-static uint32_t event_id(struct translator *translator, const char *name, struct batch *batch)
+static uint32_t event_id(struct translator *translator, const char *name, struct trace_batch *batch)
 {
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(translator->event_ids, name));
 
@@ -349,33 +351,34 @@ static uint32_t event_id(struct translator *translator, const char *name, struct
 	return id;
 }
 
-static void bind_kernel(struct rule *rule, const struct ctf_event_class *class, struct batch *batch)
+static void bind_kernel(struct trace_rule *rule, const struct ctf_event_class *class,
+			struct trace_batch *batch)
 {
-	const struct meaning *meaning = meaning_of(rule->origin, class);
+	const struct rule_template *template = template_of(rule->info, class);
 
-	if (!meaning) {
+	if (!template) {
 		syscalls_bind(rule, class, batch);
-	} else if (find_fields(meaning, class, rule->fields, NULL)) {
-		rule->apply = meaning->apply;
-		rule->type = meaning->type;
-		rule->variety = meaning->variety;
+	} else if (find_fields(template, class, rule->fields, NULL)) {
+		rule->apply = template->apply;
+		rule->type = template->type;
+		rule->variant = template->variant;
 	}
 	contexts_bind_kernel(rule, class, batch);
 }
 
-struct rule *translator_bind(struct translator *translator, struct ctf_event_class *class,
-			     struct batch *batch)
+struct trace_rule *translator_bind(struct translator *translator, struct ctf_event_class *class,
+				   struct trace_batch *batch)
 {
 	struct ctf_trace *trace = class->stream->trace;
-	struct rule *rule = ctf_pool_alloc(&trace->pool, sizeof(*rule));
+	struct trace_rule *rule = ctf_pool_alloc(&trace->pool, sizeof(*rule));
 
 	announce(translator, batch);
 	rule->apply = rule_plain;
 	rule->type = EVENT_OTHER;
 	rule->translator = translator;
-	rule->origin = trace->user;
+	rule->info = trace->user;
 	rule->name = event_id(translator, class->name, batch);
-	if (rule->origin->kernel)
+	if (rule->info->kernel)
 		bind_kernel(rule, class, batch);
 	else
 		contexts_bind_app(rule, class, batch);
@@ -383,7 +386,7 @@ struct rule *translator_bind(struct translator *translator, struct ctf_event_cla
 	return rule;
 }
 
-static void add_dropped(struct batch *batch, uint64_t lost)
+static void add_dropped(struct trace_batch *batch, uint64_t lost)
 {
 	struct event *event = batch_add(batch, EVENT_DROPPED);
 
@@ -392,29 +395,29 @@ static void add_dropped(struct batch *batch, uint64_t lost)
 }
 
 void translator_gap(struct translator *translator, const struct ctf_trace *trace,
-		    enum gap_edge edge, uint64_t lost, struct batch *batch)
+		    enum gap_edge edge, uint64_t lost, struct trace_batch *batch)
 {
-	const struct origin *origin = trace->user;
-	struct cpu_track *track = track_of(translator, batch);
+	const struct trace_info *info = trace->user;
+	struct translator_cpu *cpu_state = cpu_state_of(translator, batch);
 
 	announce(translator, batch);
-	if (!origin->kernel || batch->cpu == EVENT_NO_CPU) {
+	if (!info->kernel || batch->cpu == EVENT_NO_CPU) {
 		if (edge == GAP_BEGIN && lost)
 			add_dropped(batch, lost);
 		return;
 	}
 	/* The gaps of a CPU's channels may overlap. */
-	if (edge == GAP_BEGIN && !track->open_gaps++) {
+	if (edge == GAP_BEGIN && !cpu_state->open_gaps++) {
 		batch_add(batch, EVENT_LOSS_BEGIN)->value = 0;
 		follow_last_event(translator, batch);
-	} else if (edge == GAP_END && !--track->open_gaps) {
+	} else if (edge == GAP_END && !--cpu_state->open_gaps) {
 		batch_add(batch, EVENT_LOSS_END)->value = lost;
 		follow_last_event(translator, batch);
 	} else if (edge == GAP_END && lost) {
 		add_dropped(batch, lost);
 	}
-	track->tid = ID_UNKNOWN;
+	cpu_state->tid = ID_UNKNOWN;
 	/* The exit of any thread's syscall may be among the lost. */
 	if (edge == GAP_END)
-		intmap_clear(&translator->calls, fds_free_call);
+		intmap_clear(&translator->calls, fd_rules_free_call);
 }

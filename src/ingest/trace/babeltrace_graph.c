@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/trace/graph.h"
+#include "ingest/trace/babeltrace_graph.h"
 
 #include <string.h>
 
@@ -139,7 +139,7 @@ static void add_input(bt_value *parameters, const char *input)
 					     input);
 }
 
-/* The same for the folders that hold parts of one trace. */
+/* A key that is equal for the folders that hold parts of one trace. */
 static char *group_of(const struct builder *builder, const char *folder)
 {
 	g_autoptr(bt_value) parameters = bt_value_map_create();

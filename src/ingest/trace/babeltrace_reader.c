@@ -1,30 +1,30 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads through libbabeltrace2: live sessions, and files that the fast decoder declines. */
-#include "ingest/trace/graph.h"
-#include "ingest/trace/mirror.h"
-#include "ingest/trace/reader.h"
+/* Reads through libbabeltrace2: live sessions, and files that src/ctf does not support. */
+#include "ingest/trace/babeltrace_graph.h"
+#include "ingest/trace/babeltrace_mirror.h"
+#include "ingest/trace/trace_reader.h"
 
 struct open_stream {
 	struct ctf_trace *trace;
 	const struct ctf_stream_class *class;
 	uint16_t cpu;
-	/* The library tells of a loss first, and only the packet after it shows where it ends. */
+	/* The library reports a loss first, and only the next packet shows where it ends. */
 	uint64_t missing_packets;
 	uint64_t discarded_events;
 };
 
 struct babeltrace_reader {
-	struct reader reader;
+	struct trace_reader reader;
 	bt_graph *graph;
 	struct source_host *host;
 	struct translator *translator;
 	GHashTable *traces; /* struct ctf_trace by bt_trace, of which it holds a reference */
 	struct intmap streams; /* struct open_stream by bt_stream */
 	GByteArray *bytes;
-	bool needs_survey;
+	bool has_new_classes;
 	bool has_kernel;
 	uint64_t missing_packets;
-	struct batch *batch;
+	struct trace_batch *batch;
 	GError *failure;
 	struct ctf_record record;
 };
@@ -32,7 +32,7 @@ struct babeltrace_reader {
 static bool learn_classes(struct babeltrace_reader *self, struct ctf_trace *trace,
 			  const bt_stream *stream)
 {
-	self->needs_survey = true;
+	self->has_new_classes = true;
 	return mirror_classes(trace,
 			      bt_trace_borrow_class_const(bt_stream_borrow_trace_const(stream)),
 			      &self->failure);
@@ -70,24 +70,24 @@ static bool begin_stream(struct babeltrace_reader *self, const bt_stream *stream
 	return true;
 }
 
-static void survey(struct babeltrace_reader *self)
+static void scan_new_classes(struct babeltrace_reader *self)
 {
-	if (G_UNLIKELY(self->needs_survey))
-		translator_survey(self->translator);
-	self->needs_survey = false;
+	if (G_UNLIKELY(self->has_new_classes))
+		translator_scan_classes(self->translator);
+	self->has_new_classes = false;
 }
 
-static void move_to(struct batch *batch, uint64_t time_ns)
+static void move_to(struct trace_batch *batch, uint64_t time_ns)
 {
 	if (time_ns < TRACE_TIME_LIMIT_NS)
 		batch->time_ns = MAX(batch->time_ns, time_ns);
 }
 
-/* Makes what comes next be of this stream, and of this time if there is one. */
-static void turn_to(struct babeltrace_reader *self, const struct open_stream *open,
-		    const bt_clock_snapshot *time)
+/* Gives the batch this stream's CPU, and this time if it is not NULL. */
+static void select_stream(struct babeltrace_reader *self, const struct open_stream *open,
+			  const bt_clock_snapshot *time)
 {
-	survey(self);
+	scan_new_classes(self);
 	self->batch->cpu = open->cpu;
 	if (time)
 		move_to(self->batch,
@@ -102,12 +102,12 @@ static struct open_stream *find_stream(const struct babeltrace_reader *self,
 }
 
 /* Events were lost somewhere in this packet, so nothing in it may start or end a measurement. */
-static void only_count(struct batch *batch, uint32_t first)
+static void only_count(struct trace_batch *batch, uint32_t first)
 {
-	for (struct event *event = batch->events + first; event < batch->events + batch->count;
+	for (struct event *event = batch->buffer->events + first; event < batch->buffer->end;
 	     event++)
 		if (event->type == EVENT_SWITCH || event->type == EVENT_WAKE ||
-		    (event->type >= EVENT_SYSCALL_ENTER && event->type <= EVENT_IRQ_EXIT))
+		    event_is(event->type, EVENT_CLASS_SYSCALL | EVENT_CLASS_IRQ))
 			event->type = EVENT_OTHER;
 }
 
@@ -119,16 +119,16 @@ static bool take_event(struct babeltrace_reader *self, const bt_message *message
 	uint64_t id = bt_event_class_get_id(bt_event_borrow_class_const(event));
 	bool timed = bt_stream_class_borrow_default_clock_class_const(
 		bt_stream_borrow_class_const(stream));
-	uint32_t first = self->batch->count;
+	uint32_t first = event_buffer_count(self->batch->buffer);
 	struct ctf_cursor cursor = { 0 };
 
 	if (!ctf_stream_event(open->class, id) && !learn_classes(self, open->trace, stream))
 		return false;
-	turn_to(self, open,
-		timed ? bt_message_event_borrow_default_clock_snapshot_const(message) : NULL);
+	select_stream(self, open,
+		      timed ? bt_message_event_borrow_default_clock_snapshot_const(message) : NULL);
 	g_byte_array_set_size(self->bytes, 0);
 	mirror_event(self->bytes, event);
-	cursor.data = batch_keep(self->batch, self->bytes->data, self->bytes->len);
+	cursor.data = event_buffer_copy(self->batch->buffer, self->bytes->data, self->bytes->len);
 	cursor.end = self->bytes->len;
 	if (ctf_read_body(ctf_stream_event(open->class, id), &cursor, &self->record) != CTF_OK)
 		return error_set(&self->failure, ERROR_FAILED,
@@ -143,7 +143,7 @@ static bool take_event(struct babeltrace_reader *self, const bt_message *message
 static void add_edge(struct babeltrace_reader *self, const struct open_stream *open,
 		     const bt_clock_snapshot *time, enum gap_edge edge, uint64_t lost)
 {
-	turn_to(self, open, time);
+	select_stream(self, open, time);
 	translator_gap(self->translator, open->trace, edge, lost, self->batch);
 }
 
@@ -216,7 +216,7 @@ static void take_discarded_packets(struct babeltrace_reader *self, const bt_mess
 		return;
 	open->missing_packets = count;
 	self->missing_packets += count;
-	reader_tell_missing(self->host, self->missing_packets);
+	reader_report_missing_packets(self->host, self->missing_packets);
 	add_edge(self, open,
 		 timed ? bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(
 				 message)
@@ -298,14 +298,15 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 	return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
 }
 
-static enum reader_status fill(struct reader *reader, struct batch *batch, GError **error)
+static enum reader_status fill(struct trace_reader *reader, struct trace_batch *batch,
+			       GError **error)
 {
 	struct babeltrace_reader *self = (struct babeltrace_reader *)reader;
 	bt_graph_run_once_status status = BT_GRAPH_RUN_ONCE_STATUS_OK;
 
 	self->batch = batch;
 	/* A run takes a few messages, and not all of them make events. */
-	for (int run = 0; run < BATCH_FULL && !batch_is_full(batch) && !status; run++) {
+	for (int run = 0; run < BATCH_EVENTS && !batch_is_full(batch) && !status; run++) {
 		status = bt_graph_run_once(self->graph);
 		if (self->failure) {
 			g_propagate_error(error, g_steal_pointer(&self->failure));
@@ -325,7 +326,7 @@ static enum reader_status fill(struct reader *reader, struct batch *batch, GErro
 	}
 }
 
-static void free_reader(struct reader *reader)
+static void free_reader(struct trace_reader *reader)
 {
 	struct babeltrace_reader *self = (struct babeltrace_reader *)reader;
 
@@ -342,7 +343,7 @@ static struct babeltrace_reader *new_reader(struct source_host *host)
 {
 	struct babeltrace_reader *self = g_new0(struct babeltrace_reader, 1);
 
-	self->reader = (struct reader){ .fill = fill, .free = free_reader };
+	self->reader = (struct trace_reader){ .fill = fill, .free = free_reader };
 	self->host = host;
 	self->translator = translator_new(host);
 	self->traces = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)bt_trace_put_ref, NULL);
@@ -350,7 +351,7 @@ static struct babeltrace_reader *new_reader(struct source_host *host)
 	return self;
 }
 
-static struct reader *with_graph(struct babeltrace_reader *self, bt_graph *graph)
+static struct trace_reader *with_graph(struct babeltrace_reader *self, bt_graph *graph)
 {
 	self->graph = graph;
 	if (graph)
@@ -359,8 +360,8 @@ static struct reader *with_graph(struct babeltrace_reader *self, bt_graph *graph
 	return NULL;
 }
 
-struct reader *babeltrace_open_files(struct source_host *host, const GPtrArray *folders,
-				     GError **error)
+struct trace_reader *babeltrace_open_files(struct source_host *host, const GPtrArray *folders,
+					   GError **error)
 {
 	struct babeltrace_reader *self = new_reader(host);
 
@@ -368,7 +369,8 @@ struct reader *babeltrace_open_files(struct source_host *host, const GPtrArray *
 			  graph_of_files(folders, (struct graph_sink){ consume, self }, error));
 }
 
-struct reader *babeltrace_open_relay(struct source_host *host, const char *url, GError **error)
+struct trace_reader *babeltrace_open_relay(struct source_host *host, const char *url,
+					   GError **error)
 {
 	struct babeltrace_reader *self = new_reader(host);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/trace/find.h"
+#include "ingest/trace/trace_finder.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,39 +12,39 @@
 #define SNIFF_SIZE 512
 #define SNIFFED_FILE_LIMIT 64
 
-#define SIGN(at, bytes) at, bytes, sizeof(bytes) - 1
+#define MAGIC(at, bytes) at, bytes, sizeof(bytes) - 1
 #define UNTAR "unpack it first, with: tar xf "
 #define CONVERT_PERF "convert it first, with: perf data convert --all --to-ctf=DIR -i "
 #define NO_FTRACE "tracetop reads only CTF: record with LTTng, perf or tracetop --record instead"
 
 /* Advice that ends in a space goes on with the file's name. */
-static const struct format {
+static const struct foreign_format {
 	size_t at;
 	const char *bytes;
 	size_t size;
 	const char *what;
 	const char *advice;
 } formats[] = {
-	{ SIGN(0, "\x1f\x8b"), "a gzip archive", UNTAR },
-	{ SIGN(0, "BZh"), "a bzip2 archive", UNTAR },
-	{ SIGN(0, "\xfd\x37zXZ"), "an xz archive", UNTAR },
-	{ SIGN(0, "\x28\xb5\x2f\xfd"), "a zstd archive", UNTAR },
-	{ SIGN(257, "ustar"), "a tar archive", UNTAR },
-	{ SIGN(0, "PK\x03\x04"), "a zip archive", "unpack it first, with: unzip " },
-	{ SIGN(0, "7z\xbc\xaf"), "a 7z archive", "unpack it first, with: 7z x " },
-	{ SIGN(0, "PERFILE2"), "a perf.data recording", CONVERT_PERF },
-	{ SIGN(0, "2ELIFREP"), "a perf.data recording", CONVERT_PERF },
-	{ SIGN(0, "\x17\x08\x44tracing"), "an ftrace recording of trace-cmd's", NO_FTRACE },
-	{ SIGN(0, "# tracer:"), "ftrace text", NO_FTRACE },
-	{ SIGN(0, "cpus="), "ftrace text", NO_FTRACE },
-	{ SIGN(0, "\xc1\x1f\xfc\xc1"), "one stream of a CTF trace", "name the trace's folder" },
-	{ SIGN(0, "\xc1\xfc\x1f\xc1"), "one stream of a CTF trace", "name the trace's folder" },
+	{ MAGIC(0, "\x1f\x8b"), "a gzip archive", UNTAR },
+	{ MAGIC(0, "BZh"), "a bzip2 archive", UNTAR },
+	{ MAGIC(0, "\xfd\x37zXZ"), "an xz archive", UNTAR },
+	{ MAGIC(0, "\x28\xb5\x2f\xfd"), "a zstd archive", UNTAR },
+	{ MAGIC(257, "ustar"), "a tar archive", UNTAR },
+	{ MAGIC(0, "PK\x03\x04"), "a zip archive", "unpack it first, with: unzip " },
+	{ MAGIC(0, "7z\xbc\xaf"), "a 7z archive", "unpack it first, with: 7z x " },
+	{ MAGIC(0, "PERFILE2"), "a perf.data recording", CONVERT_PERF },
+	{ MAGIC(0, "2ELIFREP"), "a perf.data recording", CONVERT_PERF },
+	{ MAGIC(0, "\x17\x08\x44tracing"), "an ftrace recording of trace-cmd's", NO_FTRACE },
+	{ MAGIC(0, "# tracer:"), "ftrace text", NO_FTRACE },
+	{ MAGIC(0, "cpus="), "ftrace text", NO_FTRACE },
+	{ MAGIC(0, "\xc1\x1f\xfc\xc1"), "one stream of a CTF trace", "name the trace's folder" },
+	{ MAGIC(0, "\xc1\xfc\x1f\xc1"), "one stream of a CTF trace", "name the trace's folder" },
 };
 
-static const struct format program = { SIGN(0, "\177ELF"), "a program",
-				       "to run and watch it, use: tracetop -- " };
+static const struct foreign_format program = { MAGIC(0, "\177ELF"), "a program",
+					       "to run and watch it, use: tracetop -- " };
 
-struct search {
+struct trace_search {
 	GPtrArray *found;
 	GHashTable *visited; /* of folders, so that links make no loop and no double */
 	size_t entry_count;
@@ -62,7 +62,8 @@ static char *describe(const char *path, bool named)
 	if (fd >= 0)
 		close(fd);
 	for (size_t i = 0; i < G_N_ELEMENTS(formats) + named; i++) {
-		const struct format *format = i < G_N_ELEMENTS(formats) ? &formats[i] : &program;
+		const struct foreign_format *format =
+			i < G_N_ELEMENTS(formats) ? &formats[i] : &program;
 
 		if (size >= (ssize_t)(format->at + format->size) &&
 		    !memcmp(head + format->at, format->bytes, format->size))
@@ -96,8 +97,8 @@ GPtrArray *find_entries(const char *folder, GError **error)
 	return paths;
 }
 
-static bool search_folder(struct search *search, const char *folder, const struct stat *status,
-			  int depth, GError **error)
+static bool search_folder(struct trace_search *search, const char *folder,
+			  const struct stat *status, int depth, GError **error)
 {
 	g_autofree char *metadata = g_build_filename(folder, "metadata", NULL);
 	g_autoptr(GPtrArray) entries = NULL;
@@ -136,7 +137,7 @@ static bool take_folder(const char *path, const struct stat *status, GPtrArray *
 {
 	g_autoptr(GHashTable) visited =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct search search = { .found = found, .visited = visited };
+	struct trace_search search = { .found = found, .visited = visited };
 	bool searched = search_folder(&search, path, status, 0, error);
 	g_autofree char *hint = search.hint;
 

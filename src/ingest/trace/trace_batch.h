@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Where a trace reader puts its events: an event buffer, and the time and CPU of the record that is
+ * being translated. The source owns the batch, and lends it to the reader for each fill().
+ */
+#pragma once
+
+#include "base/prefetch.h"
+#include "ctf/layout.h"
+#include "ingest/trace/readahead.h"
+
+#define BATCH_EVENTS 1024
+
+G_STATIC_ASSERT(EVENT_BUFFER_SLACK >= CTF_SLACK); /* records are also decoded from copies */
+G_STATIC_ASSERT(CTF_SLACK >= COMM_SIZE); /* for ctf_comm() */
+
+struct trace_batch {
+	struct event_buffer *buffer;
+	uint64_t time_ns; /* each added event gets this time and CPU */
+	uint16_t cpu;
+};
+
+/* A reader adds no more records to a full batch. */
+static inline bool batch_is_full(const struct trace_batch *batch)
+{
+	return event_buffer_count(batch->buffer) >= BATCH_EVENTS ||
+	       batch->buffer->owned_bytes > READAHEAD_HEAVY_BYTES;
+}
+
+/* Appends an uncounted event. The caller fills all of its union member before adding another. */
+static inline struct event *batch_add(struct trace_batch *batch, enum event_type type)
+{
+	struct event *event =
+		event_buffer_add(batch->buffer, type, batch->time_ns, batch->cpu, EVENT_UNCOUNTED);
+
+	prefetch_owned((char *)event + READAHEAD_PREFETCH_BYTES, sizeof(*event));
+	return event;
+}
+
+static inline void batch_add_name(struct trace_batch *batch, enum name_space space, uint64_t id,
+				  const char *text, size_t length)
+{
+	event_buffer_add_name(batch->buffer, batch->time_ns, space, id, text, length);
+}
