@@ -22,5 +22,3 @@ void cell_append(GString *out, struct rows *rows, const struct row *row,
 /* The same, aligned in exactly `width` columns. */
 void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 			const struct column *column, int width, enum charset charset);
-/* Until the dump includes base/fields.h itself. */
-#define cell_append_fields fields_append_text

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "state/snapshot/snapshot.h"
+#include "state/public/snapshot.h"
 
 struct row;
 struct rows;

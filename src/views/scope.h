@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "state/snapshot/snapshot.h"
+#include "state/public/snapshot.h"
 
 enum scope_kind {
 	SCOPE_NONE, /* the subject of a row that has no drill-down */

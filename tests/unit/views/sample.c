@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/label.h"
-#include "state/model/stat_table.h"
-#include "state/snapshot/thread_record.h"
+#include "state/public/stat_table.h"
+#include "state/public/thread_record.h"
 
 struct snapshot *sample_new(uint64_t sequence)
 {
@@ -66,8 +66,8 @@ void sample_add(struct snapshot *snapshot, struct thread_record *record, const c
 	record->identity.cgroup = label_new(cgroup);
 	snapshot->records =
 		g_renew(struct thread_record *, snapshot->records, snapshot->record_count + 1);
-	snapshot->records[snapshot->record_count++] = record_pack(record);
-	identity_clear(&record->identity);
+	snapshot->records[snapshot->record_count++] = thread_record_pack(record);
+	thread_identity_clear(&record->identity);
 	thread_stats_clear(&record->stats);
 }
 

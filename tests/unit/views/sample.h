@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "state/snapshot/snapshot.h"
+#include "state/public/snapshot.h"
 
 /* Interval `sequence`, two seconds long, from a source with every capability. */
 struct snapshot *sample_new(uint64_t sequence);
