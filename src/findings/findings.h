@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "state/snapshot/snapshot.h"
+#include "state/public/snapshot.h"
 
 /* Remembers the worst findings of all the intervals so far. */
 struct findings;

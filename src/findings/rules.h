@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "state/snapshot/snapshot.h"
+#include "state/public/snapshot.h"
 
 /* In an interval shorter than this, a share of the time says little. */
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
