@@ -17,6 +17,11 @@
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
 
+static void notify(void *snapshots, const char *topic, const char *text)
+{
+	snapshot_queue_notify(snapshots, topic, text);
+}
+
 struct pipeline *pipeline_open(const struct pipeline_config *config,
 			       struct snapshot_queue *snapshots, bool is_seek, GError **error)
 {
@@ -37,7 +42,9 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 	state_config.keep_totals &= !is_seek;
 	pipeline->state = state_new(&state_config);
 	pipeline->findings = findings_new();
-	recorder_config.patient = pipeline->sources->seekable;
+	recorder_config.blocking = pipeline->sources->seekable;
+	recorder_config.notify = notify;
+	recorder_config.context = snapshots;
 
 	bool records = recorder_config.directory
 			       ? !is_seek
@@ -45,8 +52,7 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 
 	if ((config->dump &&
 	     !(pipeline->dump = dump_open(config->dump_path, pipeline->state, error))) ||
-	    (records && !(pipeline->recorder = recorder_open(&recorder_config,
-							     &pipeline->sources->host, error))))
+	    (records && !(pipeline->recorder = recorder_new(&recorder_config, error))))
 		g_clear_pointer(&pipeline, pipeline_close);
 	return pipeline;
 }

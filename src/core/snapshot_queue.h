@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/request.h"
-#include "state/snapshot/snapshot.h"
+#include "state/public/snapshot.h"
 
 struct snapshot_queue_config {
 	uint64_t history_count; /* the most intervals to keep */

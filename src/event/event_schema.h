@@ -75,11 +75,13 @@ enum {
 #define CPU(...)
 #define SYSCALL(...)
 #define CHARS(...)
+// NOLINTBEGIN(bugprone-macro-parentheses): each is a term of a sum
 #define COMM(...) +0x1
 #define TEXT(...) +0x100
 #define STACK(...) +0x100
 #define ARRAY(...) +0x10000
 #define CALL(...) +0x10000
+// NOLINTEND(bugprone-macro-parentheses)
 #include "event/events.def"
 };
 #define BODY_COMMS(member) (BODY_CENSUS_##member & 0xff)

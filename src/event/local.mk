@@ -8,5 +8,4 @@ libtracetop_a_SOURCES += \
 	src/event/event_layout.c src/event/event_layout.h \
 	src/event/merge.c src/event/merge.h \
 	src/event/payload_schema.c src/event/payload_schema.h \
-	src/event/queue.c src/event/queue.h \
 	src/event/recording_format.h

@@ -9,7 +9,8 @@
  */
 #pragma once
 
-#include "ingest/source.h"
+#include "base/error.h"
+#include "event/event.h"
 
 #define RECORDER_DEFAULT_BYTES (UINT64_C(1) << 30)
 #define RECORDER_MIN_BYTES (UINT64_C(1) << 20)
@@ -19,11 +20,7 @@ struct recorder_config {
 	uint64_t trigger_ns; /* --trigger, or 0 to write everything */
 	uint64_t max_bytes; /* --record-size, or 0 for the default */
 	uint64_t interval_ns;
-	union {
-		bool blocking; /* the input can wait, so wait for the disk rather than drop events
-				*/
-		bool patient;
-	};
+	bool blocking; /* the input can wait, so wait for the disk rather than drop events */
 	/* Shows the user a notice. It is called on the capture thread. */
 	void (*notify)(void *context, const char *topic, const char *text);
 	void *context;
@@ -32,22 +29,6 @@ struct recorder_config {
 struct recorder;
 
 struct recorder *recorder_new(const struct recorder_config *config, GError **error);
-
-static inline void recorder_notify_host(void *host, const char *topic, const char *text)
-{
-	((struct source_host *)host)->notify(host, topic, text);
-}
-
-static inline struct recorder *recorder_open(const struct recorder_config *config,
-					     struct source_host *host, GError **error)
-{
-	struct recorder_config own = *config;
-
-	own.notify = recorder_notify_host;
-	own.context = host;
-	return recorder_new(&own, error);
-}
-
 /* An event_sink whose context is the recorder. It needs EVENT_BEGIN and EVENT_END too. */
 void recorder_feed(void *recorder, const struct event *events, uint32_t count);
 /* Every event before this time has been fed. Called after each poll of the sources. */

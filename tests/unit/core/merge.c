@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The merge of streams by time. */
-#include "event/queue.h"
+#include "event/event_queue.h"
 #include "unit/lib/script.h"
 
 static void note(void *context, const struct event *events, uint32_t count)
@@ -10,9 +10,9 @@ static void note(void *context, const struct event *events, uint32_t count)
 				       (unsigned int)events[i].time_ns);
 }
 
-static void push(struct queue *queue, char name, uint64_t time_ns)
+static void push(struct event_queue *queue, char name, uint64_t time_ns)
 {
-	struct event *event = queue_push(queue, EVENT_OTHER, time_ns);
+	struct event *event = event_queue_push(queue, EVENT_OTHER, time_ns);
 
 	event->value = (unsigned char)name;
 	event->flags = 0;
@@ -21,7 +21,8 @@ static void push(struct queue *queue, char name, uint64_t time_ns)
 static void test_merge_order(void)
 {
 	struct merge *merge = merge_new();
-	struct queue *b = queue_new(merge, RANK_KERNEL(1)), *a = queue_new(merge, RANK_KERNEL(0));
+	struct event_queue *b = event_queue_new(merge, RANK_KERNEL(1)),
+			   *a = event_queue_new(merge, RANK_KERNEL(0));
 	g_autoptr(GString) seen = g_string_new(NULL);
 
 	push(a, 'a', 20);
@@ -35,8 +36,8 @@ static void test_merge_order(void)
 	g_assert_true(merge_run(merge, 50, UINT64_MAX, note, g_string_truncate(seen, 0)));
 	g_assert_cmpstr(seen->str, ==, "b30 a40 ");
 	g_assert_cmpuint(merge_late_count(merge), ==, 1);
-	queue_free(a);
-	queue_free(b);
+	event_queue_free(a);
+	event_queue_free(b);
 	merge_free(merge);
 }
 
@@ -50,7 +51,7 @@ static uint32_t refill_nothing(struct stream *stream, struct event **events)
 static void test_merge_waits_for_a_stalled_stream(void)
 {
 	struct merge *merge = merge_new();
-	struct queue *queue = queue_new(merge, RANK_KERNEL(0));
+	struct event_queue *queue = event_queue_new(merge, RANK_KERNEL(0));
 	struct stream writing = { .refill = refill_nothing, .stalled = true };
 	g_autoptr(GString) seen = g_string_new(NULL);
 
@@ -61,7 +62,7 @@ static void test_merge_waits_for_a_stalled_stream(void)
 	writing.stalled = false;
 	g_assert_true(merge_run(merge, 30, UINT64_MAX, note, seen));
 	g_assert_cmpstr(seen->str, ==, "a10 ");
-	queue_free(queue);
+	event_queue_free(queue);
 	merge_free(merge);
 }
 
@@ -70,21 +71,22 @@ static void test_wake_across_cpus(void)
 {
 	struct script *script = script_new(2, NULL);
 	struct merge *merge = merge_new();
-	struct queue *first = queue_new(merge, RANK_KERNEL(0)),
-		     *second = queue_new(merge, RANK_KERNEL(1));
-	struct event *event = queue_push(first, EVENT_SWITCH, SCRIPT_START_NS + 130 * NS_PER_US);
+	struct event_queue *first = event_queue_new(merge, RANK_KERNEL(0)),
+			   *second = event_queue_new(merge, RANK_KERNEL(1));
+	struct event *event =
+		event_queue_push(first, EVENT_SWITCH, SCRIPT_START_NS + 130 * NS_PER_US);
 
 	script_thread(script, 7, 7, "woken");
 	event->cpu = 0;
 	event->sw = script_switch_event(script, TASK_RUNNABLE, 7);
-	event = queue_push(second, EVENT_WAKE, SCRIPT_START_NS + 100 * NS_PER_US);
+	event = event_queue_push(second, EVENT_WAKE, SCRIPT_START_NS + 100 * NS_PER_US);
 	event->cpu = 1;
 	event->task.tid = 7;
 	merge_run(merge, UINT64_MAX, UINT64_MAX, state_feed, script->state);
 	assert_us(record_named(script_end_interval(script, 1000), "woken")->stats.latency.max_ns,
 		  30);
-	queue_free(first);
-	queue_free(second);
+	event_queue_free(first);
+	event_queue_free(second);
 	merge_free(merge);
 	script_free(script);
 }

@@ -3,14 +3,14 @@
 #include "core/pipeline.h"
 
 #include "base/clock.h"
-#include "event/queue.h"
+#include "event/event_queue.h"
 
 #define START_NS (100 * NS_PER_S)
 #define STEP_LIMIT 100000
 
 struct fake_source {
 	struct source source;
-	struct queue *queue;
+	struct event_queue *queue;
 	struct source_progress progress;
 	bool fails;
 	unsigned int stops;
@@ -48,7 +48,7 @@ static void fake_close(struct source *source)
 {
 	struct fake_source *fake = (struct fake_source *)source;
 
-	queue_free(fake->queue);
+	event_queue_free(fake->queue);
 	g_array_unref(fake->sample_times);
 	g_free(fake);
 }
@@ -71,7 +71,7 @@ static struct source *open_fake(struct source_host *host, GError **error G_GNUC_
 	struct fake_source *fake = g_new0(struct fake_source, 1);
 
 	fake->source = (struct source){ &ops[host->config->input != NULL], host };
-	fake->queue = queue_new(host->merge, RANK_KERNEL(0));
+	fake->queue = event_queue_new(host->merge, RANK_KERNEL(0));
 	fake->sample_times = g_array_new(false, false, sizeof(uint64_t));
 	return &fake->source;
 }
@@ -101,7 +101,7 @@ static void fixture_close(struct fixture *fixture)
 
 static void push(struct fixture *fixture, uint64_t time_ns)
 {
-	queue_push(fixture->fake->queue, EVENT_OTHER, time_ns)->flags = 0;
+	event_queue_push(fixture->fake->queue, EVENT_OTHER, time_ns)->flags = 0;
 }
 
 static void push_ms(struct fixture *fixture, const uint64_t *times_ms, size_t count)
@@ -231,7 +231,7 @@ static void test_live_interval_waits_for_its_source(void)
 
 	fixture_open(&fixture, true);
 	g_array_set_size(fixture.fake->sample_times, 0);
-	queue_push(fixture.fake->queue, EVENT_BEGIN, begin_ns);
+	event_queue_push(fixture.fake->queue, EVENT_BEGIN, begin_ns);
 	push(&fixture, begin_ns + 150 * NS_PER_MS);
 	fixture.fake->progress.ready_ns = begin_ns + 299 * NS_PER_MS;
 	run(&fixture);
@@ -253,7 +253,7 @@ static void test_stop_drains_a_live_source(void)
 	uint64_t begin_ns = clock_now_ns() - NS_PER_S;
 
 	fixture_open(&fixture, true);
-	queue_push(fixture.fake->queue, EVENT_BEGIN, begin_ns);
+	event_queue_push(fixture.fake->queue, EVENT_BEGIN, begin_ns);
 	push(&fixture, begin_ns + 1);
 	push(&fixture, clock_now_ns() - 1);
 	pipeline_stop(fixture.pipeline);
