@@ -7,6 +7,7 @@ libtracetop_a_SOURCES += \
 	src/base/hist.c src/base/hist.h \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \
+	src/base/limits.c src/base/limits.h \
 	src/base/output.c src/base/output.h \
 	src/base/patterns.h \
 	src/base/prefetch.h \
