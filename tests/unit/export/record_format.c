@@ -230,12 +230,14 @@ static void test_round_trip(void)
 {
 	for (uint32_t seed = 1; seed <= 4; seed++) {
 		/* The even ones take several segments, and fit. */
-		struct session *session = record_random(seed, 20000, seed % 2 ? 0 : 8 << 20);
+		struct session *session = record_random(seed, 30000, seed % 2 ? 0 : 8 << 20);
 		g_autoptr(GPtrArray) played = play_text(session->directory, session->notices);
+		g_autofree char *second =
+			g_build_filename(session->directory, "kernel/channel0_0_1", NULL);
 
 		assert_same_lines(played, session->fed);
 		g_assert_cmpstr(session->notices->str, ==, "");
-		g_assert_cmpuint(session_bytes(session), >, 5 << 19);
+		g_assert_cmpint(g_file_test(second, G_FILE_TEST_EXISTS), ==, seed % 2 == 0);
 		session_free(session);
 	}
 }
@@ -252,7 +254,7 @@ static void test_babeltrace_reads_it(const void *program)
 		g_test_skip("it is not installed");
 		return;
 	}
-	session = record_random(5, 20000, 8 << 20);
+	session = record_random(5, 30000, 8 << 20);
 	g_assert_true(g_spawn_sync(NULL, (char *[]){ found, session->directory, NULL }, NULL, 0,
 				   NULL, NULL, &printed, &complaints, &status, NULL));
 	if (status)
