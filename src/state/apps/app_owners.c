@@ -55,7 +55,9 @@ static bool has_selected_thread(struct process *process)
 {
 	struct thread *thread;
 
-	process_for_each_thread(thread, process) if (thread->identity.selected) return true;
+	process_for_each_thread(thread, process)
+		if (thread->identity.selected)
+			return true;
 	return false;
 }
 
@@ -342,8 +344,9 @@ void owners_exec(struct apps *apps, struct process *kernel)
 	g_clear_pointer(&process->mappings, mappings_release);
 	process->forked_from_ust = process->uses_ust = false;
 	process->execs++;
-	process_for_each_thread(thread, kernel) if (app_thread_of(apps, thread))
-		spans_leave_functions(apps, app_thread_of(apps, thread));
+	process_for_each_thread(thread, kernel)
+		if (app_thread_of(apps, thread))
+			spans_leave_functions(apps, app_thread_of(apps, thread));
 }
 
 void owners_remove_thread(void *self, struct thread *thread)

@@ -56,7 +56,8 @@ void model_clear(struct model *model)
 	for (struct tracker **tracker = model->trackers; *tracker; tracker++)
 		g_free(*tracker);
 	g_free(model->trackers);
-	model_for_each_cpu(cpu, model) timeline_clear(&cpu->timeline);
+	model_for_each_cpu(cpu, model)
+		timeline_clear(&cpu->timeline);
 	g_free(model->cpu_memory);
 	name_table_clear(&model->names);
 	intmap_clear(&model->local_threads, NULL);

@@ -16,12 +16,14 @@ static void drop_calls(struct model *model)
 {
 	struct thread *thread;
 
-	model_for_each_cpu(cpu, model) cpu_charge(cpu, model->now_ns);
+	model_for_each_cpu(cpu, model)
+		cpu_charge(cpu, model->now_ns);
 	cds_list_for_each_entry(thread, &model->active, link)
 		open_syscall_drop(&thread->syscall);
 	cds_list_for_each_entry(thread, &model->idle, link)
 		open_syscall_drop(&thread->syscall);
-	model_for_each_cpu(cpu, model) cpu_retarget(cpu);
+	model_for_each_cpu(cpu, model)
+		cpu_retarget(cpu);
 }
 
 static void on_capture(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
@@ -52,8 +54,7 @@ static void on_begin(void *self, struct cpu *cpu G_GNUC_UNUSED,
 	/* Figures that have been reported cannot be taken back. */
 	if (model->sequence)
 		return;
-	model_for_each_cpu(each, model)
-	{
+	model_for_each_cpu(each, model) {
 		cpu_charge(each, model->now_ns);
 		cpu_reset(each);
 	}

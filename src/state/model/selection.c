@@ -66,7 +66,8 @@ static void select_process(struct model *model, struct process *process)
 	struct thread *thread;
 
 	process->selected = true;
-	process_for_each_thread(thread, process) update(model, thread);
+	process_for_each_thread(thread, process)
+		update(model, thread);
 }
 
 void selection_check(struct model *model, struct thread *thread)

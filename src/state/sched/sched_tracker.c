@@ -183,8 +183,7 @@ static G_GNUC_NO_INLINE void throttle_queue(struct model *model, struct cpu *cpu
 	g_autoptr(GPtrArray) held = g_ptr_array_new();
 	struct cds_list_head *link;
 
-	cds_list_for_each(link, &sched_cpu(cpu)->queue)
-	{
+	cds_list_for_each(link, &sched_cpu(cpu)->queue) {
 		struct thread *thread = queued_thread(link);
 		/* A thread that was just woken may not be on the kernel's queue yet. */
 		bool left_behind = goes_idle && model->now_ns - thread->began_ns > 100 * NS_PER_US;
@@ -207,8 +206,7 @@ static bool implies_quota(const struct model *model, struct cpu *cpu, const stru
 
 	if (model->capabilities & CAPABILITY_THROTTLE)
 		return prev->state == STATE_WAITING && actor_is_realtime(&prev->identity.self);
-	cds_list_for_each(link, &sched_cpu(cpu)->queue)
-	{
+	cds_list_for_each(link, &sched_cpu(cpu)->queue) {
 		const struct thread *thread = queued_thread(link);
 
 		if (!sched_thread(thread)->woken && thread->start_seen &&

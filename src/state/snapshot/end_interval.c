@@ -75,8 +75,7 @@ static void remove_exited(struct model *model, struct state_totals *totals)
 
 static void add_cpus(struct model *model, struct snapshot *snapshot)
 {
-	model_for_each_cpu(cpu, model)
-	{
+	model_for_each_cpu(cpu, model) {
 		if (!cpu->was_online)
 			continue;
 		snapshot_add_cpu(snapshot, cpu, &cpu->record);
@@ -106,7 +105,8 @@ struct snapshot *end_interval_now(struct model *model, struct state_totals *tota
 
 	selection_spread(model);
 	describe_interval(model, snapshot);
-	model_for_each_cpu(cpu, model) cpu_charge(cpu, model->now_ns);
+	model_for_each_cpu(cpu, model)
+		cpu_charge(cpu, model->now_ns);
 
 	bool exits = add_threads(model, snapshot);
 

@@ -143,8 +143,9 @@ struct snapshot *totals_snapshot(const struct state_totals *totals, struct model
 		snapshot->overhead = totals->overhead_ns / (double)totals->overhead_known_ns;
 	else
 		snapshot->capabilities &= ~CAPABILITY_OVERHEAD;
-	model_for_each_cpu(cpu, model) if (cpu->total.online)
-		snapshot_add_cpu(snapshot, cpu, &cpu->total);
+	model_for_each_cpu(cpu, model)
+		if (cpu->total.online)
+			snapshot_add_cpu(snapshot, cpu, &cpu->total);
 	add_threads(totals, model, snapshot);
 	trackers_call(model, totals, snapshot);
 	return snapshot;
