@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import harness
 from harness import TRACETOP, equal, main, need_root, run, scratch
 
 
@@ -28,6 +29,7 @@ def check_as_nobody(*capabilities):
     return done.returncode, verdicts(done.stdout)
 
 
+@harness.slow
 def test_root_has_both_sources():
     need_root()
     printed = run("--check").stdout

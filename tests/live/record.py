@@ -194,11 +194,12 @@ def test_a_trigger_saves_nothing_without_a_stall():
 def test_w_saves_the_last_seconds():
     harness.need_root()
     with scratch() as folder, terminal.tracetop(
-            "-d", "0.2", *EXACT, "-p", os.getpid(), prefix=("env", "-C", folder),
-            size=(160, 24)) as screen:
+            "-d", "0.2", *EXACT, "--comm=tt-writer", prefix=("env", "-C", folder),
+            size=(160, 50)) as screen:
         screen.wait("COMMAND")
         screen.keys("c", "3")
-        output_of("dd", "if=/dev/zero", f"of={folder}/data", "bs=100", "count=7")
+        (folder / "tt-writer").symlink_to(shutil.which("dd"))
+        output_of(folder / "tt-writer", "if=/dev/zero", f"of={folder}/data", "bs=100", "count=7")
         screen.wait(f"{folder}/data")
         screen.keys("w")
         saved = screen.wait(rf"saved .* to ({folder}/tracetop-[\d-]+)")[1]

@@ -36,6 +36,7 @@ def test_a_signal_still_gives_the_summary(number):
         equal(tracetop.wait(), 0)
 
 
+@harness.slow
 def test_a_dump_that_nobody_reads_still_ends_by_a_signal():
     harness.need_root()
     with harness.started(harness.TRACETOP, "--dump", "--", LOAD, "contend", 60000) as tracetop:

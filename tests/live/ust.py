@@ -96,6 +96,7 @@ def test_200_tracef_events_arrive_and_nothing_is_left():
     assert_nothing_left()
 
 
+@harness.slow
 def test_the_libc_wrapper_counts_as_babeltrace_does():
     """The program is running before either session, since joining one allocates too."""
     script = "echo waiting; read; for i in {1..2000}; do x=$x$i; done; echo waiting; read"
@@ -222,6 +223,7 @@ def test_a_writer_that_dies_in_mid_event_is_recovered_from():
     assert_nothing_left()
 
 
+@harness.slow
 def test_other_cpus_lose_and_repeat_nothing_meanwhile():
     apps.need_lttng()
     if len(os.sched_getaffinity(0)) < 2:

@@ -13,7 +13,7 @@ SOUND_TREE = {
     "src/state/state.h": '#include "state/snapshot/snapshot.h"\n',
     "src/state/model/thread.h": '#include "event/event.h"\n',
     "src/state/sched/cpus.h": '#include "state/model/thread.h"\n',
-    "src/state/snapshot/snapshot.h": '#include "state/sched/cpus.h"\n',
+    "src/state/snapshot/snapshot.h": '#include "state/model/thread.h"\n',
     "src/state/public/report.h": '#include "base/clock.h"\n',
     "src/views/table.h": '#include "state/public/report.h"\n',
     "src/views/local.mk": "SOURCES += src/views/table.h\n",
