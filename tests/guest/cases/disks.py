@@ -95,3 +95,17 @@ def test_device_mapper_is_not_counted_twice(source):
     dd = row(report, "commands", comm="dd")
     equal((dd["disk_write_bytes"], dd["disk_read_bytes"]), (30 * 64 * KIB, 20 * 16 * KIB))
     equal(charged(report, "disk_write_bytes"), truth["write_bytes"], "everybody's bytes")
+
+
+@harness.each(*guest.SOURCES)
+def test_a_multipath_disk_has_a_name(source):
+    """The requests go to the path nvme1c1n1, a hidden disk that has no entry in /sys/dev/block."""
+    guest.shell("load-drivers multipath")
+    before = guest.diskstats("nvme1c1n1")
+    report, _ = guest.summary(
+        source, "dd if=/dev/zero of=/dev/nvme1n1 bs=4K count=10 oflag=direct status=none")
+    truth = guest.diskstats_since(before, "nvme1c1n1")
+    equal(truth["writes"], 10)
+    disk, = (r for r in rows(report, "disks") if r["writes"])
+    assert disk["device"] in ("nvme1n1", "nvme1c1n1"), disk["device"]
+    equal({key: disk[key] for key in truth}, truth)

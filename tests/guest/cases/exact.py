@@ -3,6 +3,7 @@ import functools
 import json
 import os
 import pathlib
+import platform
 import re
 import signal
 import tempfile
@@ -91,3 +92,11 @@ def test_disk_requests(source):
     equal({key: disk[key] for key in run.disk}, run.disk)
     dd = row(run.report, "commands", comm="dd")
     equal((dd["disk_write_bytes"], dd["disk_read_bytes"], disk["in_flight"]), (30 * 8192, 20 * 4096, 0))
+
+
+@each(*guest.SOURCES)
+def test_an_interrupt_has_one_row(source):
+    """On arm64 an IPI passes both irq_handler_entry and ipi_entry."""
+    irqs = rows(capture(source).report, "irqs")
+    kinds = {r["kind"] for r in irqs if re.match("ipi|reschedule|call_function", r["name"], re.I)}
+    equal(kinds, {"hard" if platform.machine() == "aarch64" else "vector"}, f"the IPIs' kinds in {irqs}")
