@@ -5,7 +5,7 @@ import shutil
 
 import ctf_writer
 import harness
-from ctf_story import START_NS, Dialect, Story
+from ctf_scenario import START_NS, Dialect, Scenario
 from ctf_writer import PAGE, Long, lttng, ust
 from harness import MS, US, equal, row, rows
 from traces import DECODERS, read
@@ -19,12 +19,12 @@ def ticks(folder, count=1000, lost=None, **options):
 
 def turns(**options):
     """Threads 10 and 11 take turns of 1 ms on CPU 0, in packets of 10 switches."""
-    story = Story(Dialect(lttng(per_packet=10, **options)))
-    story.events.clear()
-    story.task(0, 0, "waking", 11, target_cpu=0)
+    scenario = Scenario(Dialect(lttng(per_packet=10, **options)))
+    scenario.events.clear()
+    scenario.task(0, 0, "waking", 11, target_cpu=0)
     for i in range(1, 41):
-        story.switch(i * 1000, 0, 0, 10 + i % 2)
-    return story
+        scenario.switch(i * 1000, 0, 0, 10 + i % 2)
+    return scenario
 
 
 def overwrite(path, at, data):
@@ -42,10 +42,10 @@ def test_discarded_events_are_counted(decoder):
 
 @harness.each(*DECODERS)
 def test_nothing_is_measured_across_a_loss(decoder):
-    story = turns()
-    events = story.events[:20] + story.events[30:]
+    scenario = turns()
+    events = scenario.events[:20] + scenario.events[30:]
     with harness.scratch() as folder:
-        report, _ = read(ctf_writer.write(folder, story.dialect.style, events, {(0, 1): 10}), decoder)
+        report, _ = read(ctf_writer.write(folder, scenario.dialect.style, events, {(0, 1): 10}), decoder)
     equal(report["lost_events"], 10)
     equal({t["latency_max_ns"] for t in rows(report, "threads")}, {MS})
     assert row(report, "cpus")["unknown_ns"] >= 11 * MS
@@ -55,9 +55,9 @@ def test_nothing_is_measured_across_a_loss(decoder):
 
 @harness.each(*DECODERS)
 def test_a_missing_packet_is_a_loss(decoder):
-    story = turns(rotate=True)
+    scenario = turns(rotate=True)
     with harness.scratch() as folder:
-        ctf_writer.write(folder, story.dialect.style, story.events)
+        ctf_writer.write(folder, scenario.dialect.style, scenario.events)
         (folder / "chan_0_3").unlink()
         report, errors = read(folder, decoder)
     assert "1 whole packet is missing" in errors, errors
@@ -67,13 +67,13 @@ def test_a_missing_packet_is_a_loss(decoder):
 @harness.each("chan_1_1", "chan_1_0")
 def test_a_cpu_whose_files_start_late_or_end_early(lost_file):
     """Thread 12 is woken and runs at once, but on a CPU whose file for that time is gone."""
-    story = turns(rotate=True)
+    scenario = turns(rotate=True)
     for i in range(20):
-        story.switch(i * 2000, 1, 1, 0 if i % 2 else 12)
-        story.task(i // 2 * 4000, 0, "waking", 12, target_cpu=1)
-    story.events.sort(key=lambda event: (event[0], event[1]))
+        scenario.switch(i * 2000, 1, 1, 0 if i % 2 else 12)
+        scenario.task(i // 2 * 4000, 0, "waking", 12, target_cpu=1)
+    scenario.events.sort(key=lambda event: (event[0], event[1]))
     with harness.scratch() as folder:
-        ctf_writer.write(folder, story.dialect.style, story.events)
+        ctf_writer.write(folder, scenario.dialect.style, scenario.events)
         (folder / lost_file).unlink()
         report, _ = read(folder)
     equal(row(report, "threads", tid=12)["wait_ns"], 0)
@@ -132,14 +132,14 @@ def test_damage_costs_only_its_packet(kind):
 
 def test_random_damage_never_crashes():
     chance = random.Random(1)
-    story = Story(Dialect(lttng(per_packet=6), contexts=True))
+    scenario = Scenario(Dialect(lttng(per_packet=6), contexts=True))
     for _ in range(40):
         with harness.scratch() as folder:
-            path = ctf_writer.write(folder, story.dialect.style, story.events) / "chan_1"
+            path = ctf_writer.write(folder, scenario.dialect.style, scenario.events) / "chan_1"
             for _ in range(8):
                 overwrite(path, chance.randrange(4) * PAGE + chance.randrange(400),
                           chance.randbytes(1))
-            assert read(folder)[0]["events"] >= sum(event[1] == 0 for event in story.events)
+            assert read(folder)[0]["events"] >= sum(event[1] == 0 for event in scenario.events)
 
 
 def test_cut_metadata_gives_the_events_that_it_describes():
@@ -222,10 +222,10 @@ def test_one_bad_trace_spares_the_others():
 
 
 def test_two_kernel_traces_are_not_mixed():
-    story = turns()
+    scenario = turns()
     with harness.scratch() as folder:
         for name in ("monday", "tuesday"):
-            ctf_writer.write(folder / name, story.dialect.style, story.events)
+            ctf_writer.write(folder / name, scenario.dialect.style, scenario.events)
         assert f"name one of them: {folder}/monday, {folder}/tuesday" in refusal(folder)
 
 

@@ -1,10 +1,10 @@
-"""One story gives the same figures however it is written, and whichever decoder reads it."""
+"""One scenario gives the same figures however it is written, and whichever decoder reads it."""
 import os
 import shutil
 
 import ctf_writer
 import harness
-from ctf_story import DISK, START_NS, Dialect, Story
+from ctf_scenario import DISK, START_NS, Dialect, Scenario
 from ctf_writer import Comm, Long, Raw, lttng, perf, ust
 from harness import MS, S, US, equal, row, rows
 from traces import DECODERS, need_babeltrace, read
@@ -57,8 +57,8 @@ def check_devices(report):
     equal(row(report, "threads", tid=10)["disk_write_bytes"], 8192)
 
 
-def story_report(dialect, decoder="fast", edit=lambda events: events):
-    events = edit(Story(dialect).events)
+def scenario_report(dialect, decoder="fast", edit=lambda events: events):
+    events = edit(Scenario(dialect).events)
     with harness.scratch() as folder:
         report, errors = read(ctf_writer.write(folder, dialect.style, events), decoder)
     equal(report["events"], len(events), "the number of events")
@@ -69,7 +69,7 @@ def story_report(dialect, decoder="fast", edit=lambda events: events):
 def test_the_same_figures(case):
     name, decoder = case.split("; ")
     dialect = DIALECTS[name]
-    report, errors = story_report(dialect, decoder)
+    report, errors = scenario_report(dialect, decoder)
     equal((errors, report["lost_events"], report["start_ns"]), ("", 0, START_NS))
     check_threads(report)
     check_devices(report)
@@ -90,12 +90,12 @@ def without(event, field=None):
 
 
 def test_a_missing_field_is_named_and_only_its_feature_goes():
-    report, errors = story_report(DIALECTS["2.13"], edit=without("block_rq_issue", "sector"))
+    report, errors = scenario_report(DIALECTS["2.13"], edit=without("block_rq_issue", "sector"))
     assert "block_rq_issue has no field sector" in errors, errors
     check_threads(report)
     equal(row(report, "threads", tid=10)["disk_write_bytes"], None)
 
-    report, errors = story_report(DIALECTS["2.13"], edit=without("sched_switch", "prev_state"))
+    report, errors = scenario_report(DIALECTS["2.13"], edit=without("sched_switch", "prev_state"))
     assert "sched_switch has no field prev_state" in errors, errors
     check_devices(report)
     beta = row(report, "threads", tid=11)
@@ -103,12 +103,12 @@ def test_a_missing_field_is_named_and_only_its_feature_goes():
 
 
 def test_an_entry_with_no_exit_event_takes_no_time():
-    report, _ = story_report(DIALECTS["2.13"], edit=without("irq_softirq_exit"))
+    report, _ = scenario_report(DIALECTS["2.13"], edit=without("irq_softirq_exit"))
     equal(row(report, "threads", tid=10)["interrupted_ns"], 15 * US)
 
 
-def test_contexts_stand_in_for_switches():
-    report, _ = story_report(DIALECTS["2.13, contexts, large headers"],
+def test_contexts_replace_switches():
+    report, _ = scenario_report(DIALECTS["2.13, contexts, large headers"],
                              edit=without("sched_switch"))
     equal(row(report, "syscalls", pid=10, name="write")["calls"], 3)
     equal(row(report, "files", pid=10, path="/data/out")["write_bytes"], 750)
@@ -117,13 +117,13 @@ def test_contexts_stand_in_for_switches():
 
 def calls_report(*calls):
     """Of thread 10, which makes each (entry's name, its fields, the exit's fields)."""
-    story = Story(DIALECTS["2.13"])
-    story.switch(5000, 0, 0, 10)
+    scenario = Scenario(DIALECTS["2.13"])
+    scenario.switch(5000, 0, 0, 10)
     for i, (name, args, results) in enumerate(calls):
-        story.add(5100 + 10 * i, 0, f":{name}", **args)
-        story.add(5105 + 10 * i, 0, ":" + name.replace("entry", "exit"), **results)
+        scenario.add(5100 + 10 * i, 0, f":{name}", **args)
+        scenario.add(5105 + 10 * i, 0, ":" + name.replace("entry", "exit"), **results)
     with harness.scratch() as folder:
-        return read(ctf_writer.write(folder, story.dialect.style, story.events))[0]
+        return read(ctf_writer.write(folder, scenario.dialect.style, scenario.events))[0]
 
 
 def wrote(fd, size):
@@ -161,20 +161,20 @@ def test_syscalls_by_number_have_their_abi():
 
 @harness.each("3.6.11", "4.4.3", "6.1.0")
 def test_a_flush_ends(release):
-    story = Story(Dialect(lttng(release)))
+    scenario = Scenario(Dialect(lttng(release)))
     issued, rwbs = {"3.6.11": (-1, 17), "4.4.3": (-1, 289), "6.1.0": (0, 1280)}[release]
     flush = {"dev": DISK, "nr_sector": 0, "rwbs": rwbs}
-    story.add(5000, 0, ":block_rq_issue", sector=issued, **flush)
+    scenario.add(5000, 0, ":block_rq_issue", sector=issued, **flush)
     if release != "3.6.11":
-        story.add(5100, 0, ":block_rq_complete", sector=-1, **flush)
+        scenario.add(5100, 0, ":block_rq_complete", sector=-1, **flush)
     with harness.scratch() as folder:
-        disk = row(read(ctf_writer.write(folder, story.dialect.style, story.events))[0], "disks")
+        disk = row(read(ctf_writer.write(folder, scenario.dialect.style, scenario.events))[0], "disks")
     equal((disk["writes"], disk["flushes"], disk["in_flight"]), (1, 1, 0))
 
 
 def test_perf_counter_contexts():
     dialect = DIALECTS["2.13"]
-    report, _ = story_report(dialect, edit=lambda events: [
+    report, _ = scenario_report(dialect, edit=lambda events: [
         (*event[:4], {"perf_cpu_cpu_cycles": Long(3 * event[0])}) for event in events])
     for tid, parts in THREADS.items():
         equal(row(report, "threads", tid=tid)["perf"], {"cpu-cycles": 3 * parts["run"] * US})
@@ -190,7 +190,7 @@ def test_kernel_and_ust_share_a_clock(decoder):
     for style, shift_ns in ((ust(offset_s=1_700_000_000), 0),
                             (ust(offset_s=1_700_000_002, boot=ctf_writer.BOOT[:-1] + "0"), -2 * S)):
         with harness.scratch() as folder:
-            ctf_writer.write(folder / "kernel", lttng(), Story(DIALECTS["2.13"]).events)
+            ctf_writer.write(folder / "kernel", lttng(), Scenario(DIALECTS["2.13"]).events)
             ctf_writer.write(folder / "ust" / "uid" / "0" / "64-bit", style, [
                 work(START_NS + shift_ns + us * US, name)
                 for us, name in ((350, "begin"), (1150, "end"))])
@@ -204,7 +204,7 @@ def test_kernel_and_ust_share_a_clock(decoder):
 
 def test_one_boot_ignores_the_wall_clock():
     with harness.scratch() as folder:
-        ctf_writer.write(folder / "kernel", lttng(), Story(DIALECTS["2.13"]).events)
+        ctf_writer.write(folder / "kernel", lttng(), Scenario(DIALECTS["2.13"]).events)
         ctf_writer.write(folder / "ust", ust(offset_s=1_700_003_600), [work(START_NS + MS, "x")])
         equal((read(folder)[0]["end_ns"] - START_NS) // MS, 4)
 
@@ -223,7 +223,7 @@ def test_counters_come_from_their_events():
 def test_the_parts_of_a_session_are_one_trace():
     """Rotation puts later packets in another folder, and snapshots repeat some."""
     dialect = Dialect(lttng(per_packet=4, rotate=True))
-    events = Story(dialect).events
+    events = Scenario(dialect).events
     with harness.scratch() as folder:
         first = ctf_writer.write(folder / "b" / "kernel", dialect.style, events)
         second = shutil.copytree(first, folder / "a" / "kernel")
@@ -236,7 +236,7 @@ def test_the_parts_of_a_session_are_one_trace():
 
 def test_a_recording_reads_as_a_plain_trace_too():
     with harness.scratch() as folder:
-        trace = ctf_writer.write(folder / "trace", lttng(), Story(DIALECTS["2.13"]).events)
+        trace = ctf_writer.write(folder / "trace", lttng(), Scenario(DIALECTS["2.13"]).events)
         harness.run("--summary", "--record", folder / "recording", trace)
         check_threads(read(folder / "recording", "")[0])
         plain, _ = read(folder / "recording", "fast")

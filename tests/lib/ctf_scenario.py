@@ -26,13 +26,13 @@ class Dialect:
     shuffled: bool = False
 
 
-class Story:
+class Scenario:
     def __init__(self, dialect):
         self.dialect = dialect
         self.perf = dialect.style.env["tracer_name"] == "perf"
         self.current = {0: 0, 1: 0}
         self.events = []
-        self.tell()
+        self.add_events()
 
     def add(self, us, cpu, event, **fields):
         system, name = event.split(":")
@@ -118,7 +118,7 @@ class Story:
         self.task(2500, 0, "process_exit", 12)
         self.switch(2600, 0, self.dialect.dead, 0)
 
-    def tell(self):
+    def add_events(self):
         dialect = self.dialect
         self.add(0, 1, "test:marker", text="first")
         if not self.perf:
