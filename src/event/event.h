@@ -101,13 +101,6 @@ enum switch_flag {
 	SWITCH_NEXT_KERNEL = 1 << 2,
 };
 
-enum fd_op {
-	FD_OPEN, /* `path` is relative to the directory `other` if that is not negative */
-	FD_CLOSE, /* the fds from `fd` to `other` */
-	FD_DUP, /* `fd` becomes a copy of `other` */
-	FD_SET_CLOEXEC, /* to `cloexec` */
-};
-
 enum block_flag {
 	BLOCK_WAITED = 1 << 0, /* a synchronous request, and so no writeback */
 	BLOCK_CONTINUES = 1 << 1, /* its data is done; it completes again, empty, after a flush */

@@ -207,7 +207,7 @@ static struct session *record_random(uint32_t seed, int count, uint64_t max_byte
 		/* Half are ties, and some are further apart than a 32-bit time can tell. */
 		now_ns += roll(&dice, 500) ? roll(&dice, 2) * roll(&dice, 1000) : 5 * NS_PER_S;
 		event.time_ns = now_ns;
-		if (event.type == EVENT_BEGIN || event.type == EVENT_END || event.type == EVENT_FD)
+		if (event.type == EVENT_BEGIN || event.type == EVENT_END)
 			continue;
 		randomize_body(&dice, &event);
 		if (!roll(&dice, 10) || event.type == EVENT_APP)

@@ -1,1 +1,2 @@
-UNIT_TESTS += tests/unit/trace/fd_tracker tests/unit/trace/readahead
+UNIT_TESTS += tests/unit/trace/fd_tracker tests/unit/trace/readahead \
+	tests/unit/trace/recording_rules
