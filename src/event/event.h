@@ -74,12 +74,13 @@ static inline uint64_t name_irq_id(enum irq_kind kind, uint32_t number)
 enum task_state {
 	TASK_UNKNOWN,
 	TASK_RUNNABLE,
-	TASK_SLEEPING, /* interruptible, idle, stopped, frozen or parked */
+	TASK_SLEEPING, /* interruptible, idle, frozen or parked */
 	TASK_BLOCKED, /* uninterruptible, killable or not */
 	TASK_DEAD,
+	TASK_STOPPED, /* by a signal or a debugger */
 };
 
-#define TASK_STATE_COUNT (TASK_DEAD + 1)
+#define TASK_STATE_COUNT (TASK_STOPPED + 1)
 
 #define SYSCALL_ID_LIMIT 0x4000
 #define SYSCALL_UNKNOWN 0xffff /* the source does not say whether the thread is in one */
@@ -93,6 +94,14 @@ enum task_state {
 enum thread_flag {
 	THREAD_KERNEL = 1 << 0,
 	THREAD_SHARES_FDS = 1 << 1, /* a forked process that shares its parent's fd table */
+};
+
+/* Which pairs of members of a struct task_usage are known. */
+enum usage_flag {
+	USAGE_TIMES = 1 << 0,
+	USAGE_BYTES = 1 << 1,
+	USAGE_DISK_BYTES = 1 << 2,
+	USAGE_FAULTS = 1 << 3,
 };
 
 enum switch_flag {

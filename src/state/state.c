@@ -194,6 +194,11 @@ bool state_selects(const struct state *state, int32_t local_pid, const char *com
 	return selection_matches(&state->model, local_pid, comm);
 }
 
+bool state_has_cgroup(const struct state *state, const char *path)
+{
+	return selection_has_cgroup(&state->model, path);
+}
+
 struct snapshot *state_end_interval(struct state *state, uint64_t end_ns)
 {
 	model_advance(&state->model, end_ns);

@@ -26,6 +26,8 @@ void state_select_pid(struct state *state, int32_t pid);
 
 /* Whether a process that only its own events report is selected. NO_ID and "" match nothing. */
 bool state_selects(const struct state *state, int32_t local_pid, const char *comm);
+/* Whether the source has named this cgroup, or one below it. */
+bool state_has_cgroup(const struct state *state, const char *path);
 
 /*
  * Ends the interval at `end_ns` and returns its snapshot. The first interval starts at EVENT_BEGIN,

@@ -126,7 +126,8 @@ static void describe_exit(const struct dump_line *line)
 
 static void describe_switch(const struct dump_line *line)
 {
-	static const char *const states[] = { "", " runnable", " sleeping", " blocked", " dead" };
+	static const char *const states[] = { "",	  " runnable", " sleeping",
+					      " blocked", " dead",     " stopped" };
 	const struct switch_event *sw = &line->event->sw;
 	struct dump_thread prev = dump_thread_by_tid(line, sw->prev_tid, sw->prev_comm);
 	struct dump_thread next = dump_thread_by_tid(line, sw->next_tid, sw->next_comm);
@@ -135,7 +136,7 @@ static void describe_switch(const struct dump_line *line)
 		return;
 	dump_begin(line, &prev, "sched_switch");
 	if (sw->prev_tid)
-		g_string_append(line->out, states[MIN(sw->prev_state, TASK_DEAD)]);
+		g_string_append(line->out, states[MIN(sw->prev_state, TASK_STOPPED)]);
 	if (sw->prev_tid && sw->flags & SWITCH_THROTTLED)
 		g_string_append(line->out, " throttled");
 	dump_append_thread(line, " -> ", &next);

@@ -10,8 +10,8 @@ enum {
 };
 
 /* By enum task_state. */
-static const uint16_t switch_states[] = { 0, 0, 1, 2, 16 };
-static const uint16_t statedump_statuses[] = { 0, 2, 5, 5, 4 };
+static const uint16_t switch_states[] = { 0, 0, 1, 2, 16, 4 };
+static const uint16_t statedump_statuses[] = { 0, 2, 5, 5, 4, 5 };
 /* By enum block_op. */
 static const uint32_t block_ops[] = { RWBS_READ, RWBS_WRITE, RWBS_FLUSH, RWBS_DISCARD };
 
@@ -48,7 +48,7 @@ static struct lttng_compat compat_of_switch(const struct statedump *statedump,
 				? describe(statedump_find_task(statedump, sw->next_tid)).comms[0]
 				: idle;
 	compat.next_prio = lttng_prio(sw->next_prio);
-	compat.state = switch_states[MIN(sw->prev_state, TASK_DEAD)];
+	compat.state = switch_states[MIN(sw->prev_state, TASK_STOPPED)];
 	return compat;
 }
 
@@ -81,7 +81,7 @@ struct lttng_compat lttng_compat_of(const struct statedump *statedump, const str
 	case EVENT_THREAD:
 		return (struct lttng_compat){
 			.flags = !!(event->thread->flags & THREAD_KERNEL),
-			.state = statedump_statuses[MIN(event->thread->state, TASK_DEAD)]
+			.state = statedump_statuses[MIN(event->thread->state, TASK_STOPPED)]
 		};
 	case EVENT_IRQ_ENTER:
 		return (struct lttng_compat){ .text = statedump_name(

@@ -29,6 +29,7 @@ struct model {
 	uint64_t events;
 	uint64_t sequence;
 	uint64_t lost_events;
+	uint64_t left_out[LEFT_OUT_KIND_COUNT];
 	bool incomplete;
 	uint32_t interval_capabilities;
 	uint32_t interval_shed;

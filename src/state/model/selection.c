@@ -137,3 +137,13 @@ void selection_add_pid(struct model *model, int32_t pid)
 		selection_check(model, thread);
 	model->selection_stale = true;
 }
+
+bool selection_has_cgroup(const struct model *model, const char *path)
+{
+	char *paths[] = { (char *)path, NULL };
+
+	intmap_for_each(entry, &model->names.labels[NAME_CGROUP])
+		if (cgroup_matches(paths, entry->value))
+			return true;
+	return false;
+}

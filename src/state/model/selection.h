@@ -12,6 +12,7 @@ bool selection_takes_all(const struct state_config *config);
 void selection_check(struct model *model, struct thread *thread);
 /* Selects the descendants whose fork was not seen: a listing can give a child before its parent. */
 void selection_spread(struct model *model);
-/* See state_select_pid() and state_selects(). */
+/* See state_select_pid(), state_selects() and state_has_cgroup(). */
 void selection_add_pid(struct model *model, int32_t pid);
 bool selection_matches(const struct model *model, int32_t local_pid, const char *comm);
+bool selection_has_cgroup(const struct model *model, const char *path);

@@ -56,6 +56,7 @@ static void snapshot_clear(void *pointer)
 	g_free(snapshot->stalls);
 	g_free(snapshot->disks);
 	g_free(snapshot->findings);
+	g_free(snapshot->short_lived);
 	g_free(snapshot->cpus);
 }
 
@@ -93,6 +94,7 @@ const char *reason_name(enum reason reason)
 		[REASON_POLL] = "poll",
 		[REASON_FAULT] = "fault",
 		[REASON_OTHER] = "other",
+		[REASON_STOPPED] = "stopped",
 	};
 
 	return names[reason];
@@ -103,7 +105,8 @@ const char *actor_kind_name(enum actor_kind kind)
 	static const char *const names[] = {
 		[ACTOR_NONE] = "unknown",    [ACTOR_THREAD] = "thread", [ACTOR_IRQ] = "irq",
 		[ACTOR_SOFTIRQ] = "softirq", [ACTOR_VECTOR] = "irq",	[ACTOR_QUOTA] = "throttled",
-		[ACTOR_IDLE] = "idle-exit",  [ACTOR_OTHERS] = "others",
+		[ACTOR_IDLE] = "idle-exit",  [ACTOR_OTHERS] = "others", [ACTOR_COMMAND] = "command",
+		[ACTOR_TIMEOUT] = "timeout", [ACTOR_SIGNAL] = "signal",
 	};
 
 	return names[kind];
@@ -112,6 +115,18 @@ const char *actor_kind_name(enum actor_kind kind)
 const char *stall_kind_name(enum stall_kind kind)
 {
 	return kind == STALL_WAIT ? "wait" : kind == STALL_BLOCKED ? "blocked" : "lock";
+}
+
+const char *left_out_name(enum left_out_kind kind)
+{
+	static const char *const names[LEFT_OUT_KIND_COUNT] = {
+		[LEFT_OUT_STALLS] = "stalls",	  [LEFT_OUT_INTERRUPTS] = "interrupts",
+		[LEFT_OUT_REQUESTS] = "requests", [LEFT_OUT_FILES] = "files",
+		[LEFT_OUT_SPANS] = "spans",	  [LEFT_OUT_BINARIES] = "binaries",
+		[LEFT_OUT_FIELDS] = "fields",
+	};
+
+	return names[kind];
 }
 
 const char *policy_name(uint8_t policy)

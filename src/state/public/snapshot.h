@@ -16,6 +16,7 @@ enum thread_state {
 	STATE_SLEEPING,
 	STATE_BLOCKED,
 	STATE_EXITED,
+	STATE_STOPPED, /* only in records: the model has a sleep with REASON_STOPPED */
 };
 
 struct thread_identity {
@@ -82,6 +83,7 @@ enum stall_kind {
 struct share {
 	struct actor by;
 	uint64_t ns;
+	const char *command; /* see actor_of_command(); NULL unless `by` is a thread or a command */
 };
 
 struct stall {
@@ -94,11 +96,15 @@ struct stall {
 	uint8_t reason; /* of a block or a lock */
 	uint16_t cpu; /* that it waited for last, or went to sleep on */
 	uint8_t culprit_count;
+	uint8_t command_count;
 	uint8_t chain_length; /* 0 after a preemption */
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	uint64_t irq_latency_ns; /* 0 unless an interrupt woke it and it has run */
 	struct share culprits[STALL_CULPRITS]; /* largest first; they add up to the duration */
+	/* The same, summed by command. A command with only one thread here is named by that thread.
+	 */
+	struct share commands[STALL_CULPRITS];
 	struct actor chain[STALL_CHAIN]; /* its waker, then the waker's waker, up to an interrupt */
 	uint8_t chain_reasons[STALL_CHAIN]; /* what each of those had itself last slept in */
 	uint8_t timeline[STALL_CELLS]; /* equal slices of the stall: indexes into `culprits` */
@@ -145,6 +151,27 @@ struct finding {
 	char *text; /* a label */
 };
 
+/* The selected processes of one command that exited in an interval, within 1 s of their fork. */
+struct short_lived_command {
+	const char *command;
+	uint32_t processes;
+	uint64_t run_ns;
+	struct actor ancestor; /* their nearest common one, by its pid; ACTOR_NONE if unknown */
+	bool parent; /* the ancestor is the parent of them all */
+};
+
+/* What a limit has kept out of a snapshot. What a limit folds into a row of its own is not here. */
+enum left_out_kind {
+	LEFT_OUT_STALLS, /* of selected threads */
+	LEFT_OUT_INTERRUPTS,
+	LEFT_OUT_REQUESTS,
+	LEFT_OUT_FILES, /* names of files; their I/O is under an unknown fd */
+	LEFT_OUT_SPANS,
+	LEFT_OUT_BINARIES, /* whose functions are then shown as addresses */
+	LEFT_OUT_FIELDS, /* values that are missing from a field's minimum, mean and maximum */
+	LEFT_OUT_KIND_COUNT
+};
+
 struct idle_threads;
 
 struct snapshot {
@@ -161,16 +188,19 @@ struct snapshot {
 	uint32_t capabilities; /* those that the source had throughout */
 	uint32_t shed; /* those given up for their overhead at any time */
 	double overhead; /* a fraction of the worst-hit CPU, with CAPABILITY_OVERHEAD */
+	uint64_t left_out[LEFT_OUT_KIND_COUNT];
 
 	uint32_t cpu_count;
 	uint32_t disk_count;
 	uint32_t stall_count;
 	uint32_t finding_count;
 	uint32_t perf_count;
+	uint32_t short_lived_count;
 	struct cpu_record *cpus; /* by number; those that were online at any time */
 	struct disk_record *disks;
 	struct stall **stalls; /* longest first, at most 5 a thread */
 	struct finding *findings; /* worst first; those with a victim only if it is selected */
+	struct short_lived_command *short_lived; /* most CPU time first; none in totals */
 	char *perf_names[PERF_COUNTER_LIMIT];
 	struct stat_table irqs;
 	struct app_report *apps; /* NULL if no application has been seen */
@@ -204,5 +234,6 @@ void snapshot_for_each_thread(const struct snapshot *snapshot,
 const char *reason_name(enum reason reason);
 const char *actor_kind_name(enum actor_kind kind);
 const char *stall_kind_name(enum stall_kind kind);
+const char *left_out_name(enum left_out_kind kind);
 /* "SCHED_FIFO", or NULL if unknown. */
 const char *policy_name(uint8_t policy);

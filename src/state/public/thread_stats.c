@@ -4,6 +4,14 @@
 #include "base/label.h"
 #include "state/public/stat_table.h"
 
+struct actor actor_of_command(const char *command)
+{
+	struct actor actor = { g_str_hash(command), NO_ID, "", ACTOR_COMMAND, POLICY_UNKNOWN, 0 };
+
+	g_strlcpy(actor.name, command, sizeof(actor.name));
+	return actor;
+}
+
 void thread_stats_merge(struct thread_stats *into, const struct thread_stats *from,
 			unsigned int kinds)
 {

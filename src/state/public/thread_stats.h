@@ -21,6 +21,9 @@ enum actor_kind {
 	ACTOR_QUOTA,
 	ACTOR_IDLE,
 	ACTOR_OTHERS, /* whatever was too small or too many to name */
+	ACTOR_COMMAND, /* several threads of the command `name`; the id is a hash of that */
+	ACTOR_TIMEOUT, /* these two end a sleep in place of what it was waiting for */
+	ACTOR_SIGNAL,
 };
 
 #define ACTOR_NAME_SIZE 21
@@ -46,6 +49,12 @@ static inline struct actor actor_none(void)
 {
 	return (struct actor){ 0, NO_ID, "", ACTOR_NONE, POLICY_UNKNOWN, 0 };
 }
+
+/*
+ * A command is the name of a process, interned with g_intern_string(): it is never freed, and equal
+ * commands are the same pointer.
+ */
+struct actor actor_of_command(const char *command);
 
 static inline bool actor_equal(const struct actor *a, const struct actor *b)
 {
@@ -119,6 +128,7 @@ struct stat_entry {
 		} syscall;
 		struct {
 			struct actor by;
+			const char *command; /* of a thread that held the CPU, else NULL */
 			uint64_t earlier_ns; /* the part of these sleeps before this interval */
 		} wait;
 		struct {

@@ -16,10 +16,10 @@ void shares_add(struct shares *shares, const struct actor *by, uint64_t ns)
 			smallest = share;
 	}
 	if (shares->count < SHARE_LIMIT) {
-		shares->items[shares->count++] = (struct share){ *by, ns };
+		shares->items[shares->count++] = (struct share){ *by, ns, NULL };
 	} else if (smallest->ns < ns) {
 		shares->others_ns += smallest->ns;
-		*smallest = (struct share){ *by, ns };
+		*smallest = (struct share){ *by, ns, NULL };
 	} else {
 		shares->others_ns += ns;
 	}

@@ -172,7 +172,7 @@ static void set_culprits(struct stall *stall, const struct shares *shares)
 		sorted.others_ns += sorted.items[i].ns;
 	memcpy(stall->culprits, sorted.items, named * sizeof(*sorted.items));
 	if (sorted.others_ns)
-		stall->culprits[named++] = (struct share){ actor_others(), sorted.others_ns };
+		stall->culprits[named++] = (struct share){ actor_others(), sorted.others_ns, NULL };
 	stall->culprit_count = named;
 	qsort(stall->culprits, named, sizeof(*stall->culprits), largest_first);
 }
@@ -245,7 +245,8 @@ void stalls_offer_sleep(struct model *model, struct thread *thread, const struct
 
 	stall->reason = thread->reason;
 	stall->culprit_count = 1;
-	stall->culprits[0] = (struct share){ waker ? *waker : actor_none(), stall->duration_ns };
+	stall->culprits[0] =
+		(struct share){ waker ? *waker : actor_none(), stall->duration_ns, NULL };
 	if (waker)
 		copy_chain(stall, thread);
 	if (thread->reason == REASON_DISK || thread->reason == REASON_FAULT)
