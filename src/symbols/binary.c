@@ -1,37 +1,45 @@
 /* SPDX-License-Identifier: MIT */
 #include "symbols/binary.h"
 
-#include <dwarf.h>
-#include <elfutils/libdwelf.h>
-#include <elfutils/libdwfl.h>
+#include <dlfcn.h>
+#include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
 #include <linux/magic.h>
-#include <stdbool.h>
-#include <stdlib.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define OPEN_LIMIT 16
-#define FILE_SIZE_LIMIT (INT64_C(2) << 30)
-#define NAME_LIMIT 1024
-#define DEBUG_FOLDER "/usr/lib/debug/"
+#include "base/clock.h"
+#include "symbols/elf_parser.h"
 
-struct elf_binary {
+#define PARSER_LIMIT 16
+#define FILE_SIZE_LIMIT (INT64_C(2) << 30)
+#define DEBUG_FOLDER "/usr/lib/debug/"
+/* A binary has one debug file, and that has one dwz file. */
+#define FILE_REQUEST_LIMIT (2 * DEBUG_LOCATION_COUNT)
+#define REAP_TIMEOUT_MS 200
+
+struct binary {
 	char *path;
 	char *build_id; /* the one that the application reported */
-	int fd; /* fd and elf are ours until provide_elf() gives them to libdw */
-	Elf *elf;
-	Dwfl *dwfl;
-	Dwfl_Module *module; /* NULL if the file is of no use */
-	uint64_t base;
+	pid_t parser; /* 0 if the file is of no use, or its parser has failed */
+	int socket;
+	int file_requests;
 };
 
 struct binaries {
-	GQueue open; /* the most recently used first */
+	GQueue recent; /* the most recently used first */
 };
+
+/* ---- Opening files for a parser ---- */
 
 static bool is_ordinary_file(int fd)
 {
@@ -43,10 +51,14 @@ static bool is_ordinary_file(int fd)
 	       system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
 }
 
-/* Opening a device or a FIFO has side effects, so the type is checked through O_PATH first. */
-static int open_ordinary_file(const char *path)
+/*
+ * Opening a device or a FIFO has side effects, so the type is checked through O_PATH first. The
+ * check of the magic number keeps every other kind of file out of a parser's hands.
+ */
+static int open_elf_file(const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC);
+	char magic[SELFMAG];
 	int fd = -1;
 
 	if (handle < 0)
@@ -57,321 +69,256 @@ static int open_ordinary_file(const char *path)
 		fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	}
 	close(handle);
-	return fd;
-}
-
-static char *build_id_of(Elf *elf)
-{
-	const void *bits;
-	ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &bits) : 0;
-
-	if (length < 2 || length > 64)
-		return NULL;
-
-	GString *text = g_string_new(NULL);
-
-	for (ssize_t i = 0; i < length; i++)
-		g_string_append_printf(text, "%02x", ((const uint8_t *)bits)[i]);
-	return g_string_free(text, FALSE);
-}
-
-static bool has_build_id(Elf *elf, const char *wanted)
-{
-	g_autofree char *found = build_id_of(elf);
-
-	return !g_strcmp0(found, wanted);
-}
-
-/* libdw maps debug files, so another user who could truncate one could cause a SIGBUS. */
-static int open_debug_file(const char *path, const char *build_id)
-{
-	int fd = open_ordinary_file(path);
-	struct stat status;
-
-	if (fd < 0)
-		return -1;
-
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	bool usable = !fstat(fd, &status) && (!status.st_uid || status.st_uid == geteuid()) &&
-		      has_build_id(elf, build_id);
-
-	elf_end(elf);
-	if (usable)
+	if (fd < 0 || (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG)))
 		return fd;
 	close(fd);
 	return -1;
 }
 
-static int find_local_debug_file(Dwfl_Module *module, const char *path, const char *link)
+/* A debug link is a file name beside the binary. A dwz link is a path in the system's folder. */
+static int open_linked_file(const struct binary *binary, const char *link)
 {
-	Dwarf_Addr bias;
-	g_autofree char *id = build_id_of(dwfl_module_getelf(module, &bias));
+	if (strchr(link, '/'))
+		return g_str_has_prefix(link, DEBUG_FOLDER) && !strstr(link, "..")
+			       ? open_elf_file(link)
+			       : -1;
 
-	if (!id)
-		return -1;
-
-	g_autofree char *by_id =
-		g_strdup_printf(DEBUG_FOLDER ".build-id/%.2s/%s.debug", id, id + 2);
-	int fd = open_debug_file(by_id, id);
-
-	if (fd >= 0 || !link)
-		return fd;
-
-	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *folder = g_path_get_dirname(binary->path);
 	g_autofree char *beside = g_build_filename(folder, link, NULL);
 
-	return open_debug_file(beside, id);
+	return open_elf_file(beside);
 }
 
-static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-			   const char *path, const char *link, GElf_Word crc, char **found)
+/* libdebuginfod is optional, so it is loaded on demand, as libdw itself does. */
+static int download_debug_file(const char *build_id)
 {
-	const struct elf_binary *binary = *data;
-	Dwarf_Addr bias;
-
-	/* With DWARF loaded, this asks for a dwz file, which libdw can find by itself. */
-	dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-	if (bias != (Dwarf_Addr)-1)
+	/* Distributions set DEBUGINFOD_URLS for everyone, so that alone is not the user's wish. */
+	if (g_strcmp0(g_getenv("TRACETOP_DEBUGINFOD"), "1") != 0)
 		return -1;
 
-	int fd = find_local_debug_file(module, binary->path, link);
+	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
 
-	(void)path;
-	/* Distributions set DEBUGINFOD_URLS for everyone, so that alone is not the user's wish. */
-	if (fd < 0 && !g_strcmp0(g_getenv("TRACETOP_DEBUGINFOD"), "1"))
-		fd = dwfl_standard_find_debuginfo(module, data, name, base, NULL, NULL, crc, found);
-	return fd;
+	if (!library)
+		return -1;
+
+	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+	int (*find)(void *, const char *, int, char **) =
+		dlsym(library, "debuginfod_find_debuginfo");
+	void (*end)(void *) = dlsym(library, "debuginfod_end");
+	void *client = begin && find && end ? begin() : NULL;
+
+	if (!client)
+		return -1;
+
+	int fd = find(client, build_id, 0, NULL);
+
+	end(client);
+	if (fd < 0)
+		return -1;
+
+	/* A file that was just downloaded comes open for writing. */
+	g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", fd);
+	int read_only = open_elf_file(again);
+
+	close(fd);
+	return read_only;
 }
 
-static int provide_elf(Dwfl_Module *module G_GNUC_UNUSED, void **data,
-		       const char *name G_GNUC_UNUSED, Dwarf_Addr base G_GNUC_UNUSED,
-		       char **path G_GNUC_UNUSED, Elf **elf)
+static int open_debug_file(const struct binary *binary, const struct parser_message *request)
 {
-	struct elf_binary *binary = *data;
-	int fd = binary->fd;
+	const char *id = request->build_id;
 
-	*elf = g_steal_pointer(&binary->elf);
-	binary->fd = -1;
-	return fd;
+	if (strlen(id) < 4 || id[strspn(id, "0123456789abcdef")])
+		return -1;
+	if (request->location == DEBUG_BY_LINK)
+		return open_linked_file(binary, request->name);
+	if (request->location == DEBUG_BY_DEBUGINFOD)
+		return download_debug_file(id);
+
+	g_autofree char *path = g_strdup_printf(DEBUG_FOLDER ".build-id/%.2s/%s.debug", id, id + 2);
+
+	return open_elf_file(path);
 }
 
-/* LTTng's base address is where the first loaded segment begins. */
-static bool find_extent(struct elf_binary *binary, uint64_t *start, uint64_t *end)
-{
-	GElf_Phdr segment;
+/* ---- The parser's process ---- */
 
-	*start = *end = 0;
-	for (int i = 0; gelf_getphdr(binary->elf, i, &segment); i++) {
-		if (segment.p_type != PT_LOAD)
-			continue;
-		if (!*end) {
-			binary->base = segment.p_vaddr;
-			*start = segment.p_vaddr & -segment.p_align;
-		}
-		*end = MAX(*end, segment.p_vaddr + segment.p_memsz);
+/*
+ * Executes this program anew. A plain fork would give the parser everything that tracetop has
+ * seen, and its mappings of the kernel's rings. Returns an errno value.
+ */
+static int start_parser(struct binary *binary)
+{
+	const char *libraries = g_getenv("LD_LIBRARY_PATH");
+	g_autofree char *setting =
+		libraries ? g_strconcat("LD_LIBRARY_PATH=", libraries, NULL) : NULL;
+	char *argv[] = { (char *)elf_parser_name, NULL }, *environment[] = { setting, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return errno;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+	int failure = posix_spawn(&binary->parser, "/proc/self/exe", &actions, &attributes, argv,
+				  environment);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	binary->socket = ends[0];
+	if (failure) {
+		binary->parser = 0;
+		close(ends[0]);
 	}
-	return *end > *start;
+	return failure;
 }
 
-static void load(struct elf_binary *binary)
+/* The wait is bounded, since a parser on a dead file system may outlast even SIGKILL. */
+static void stop_parser(struct binary *binary)
 {
-	static const Dwfl_Callbacks callbacks = {
-		.find_elf = provide_elf,
-		.find_debuginfo = find_debug_file,
-	};
-	uint64_t start, end;
-	void **data;
-
-	binary->fd = g_path_is_absolute(binary->path) ? open_ordinary_file(binary->path) : -1;
-	if (binary->fd < 0)
+	if (!binary->parser)
 		return;
-	binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
-	if (elf_kind(binary->elf) != ELF_K_ELF || !find_extent(binary, &start, &end))
-		return;
-	/* A file with another build id would give wrong names. */
-	if (binary->build_id && !has_build_id(binary->elf, binary->build_id))
-		return;
-	binary->dwfl = dwfl_begin(&callbacks);
-	if (!binary->dwfl)
-		return;
-	binary->module = dwfl_report_module(binary->dwfl, "binary", start, end);
-	dwfl_report_end(binary->dwfl, NULL, NULL);
-	if (!binary->module)
-		return;
-	dwfl_module_info(binary->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
-	*data = binary;
+	close(binary->socket);
+	kill(binary->parser, SIGKILL);
+	for (int ms = 0; ms < REAP_TIMEOUT_MS && !waitpid(binary->parser, NULL, WNOHANG); ms++)
+		g_usleep(1000);
+	binary->parser = 0;
 }
+
+/* Closes `fd`. */
+static bool send_file(const struct binary *binary, const struct parser_message *message, int fd)
+{
+	bool sent = parser_send(binary->socket, message, fd);
+
+	if (fd >= 0)
+		close(fd);
+	return sent;
+}
+
+/* These two return what went wrong with the parser, or NULL. */
+static const char *load(struct binary *binary)
+{
+	struct parser_message message = { .type = PARSER_LOAD };
+	int fd = g_path_is_absolute(binary->path) ? open_elf_file(binary->path) : -1;
+
+	if (fd < 0)
+		return NULL;
+	if (start_parser(binary)) {
+		close(fd);
+		return "could not be started";
+	}
+	g_strlcpy(message.build_id, binary->build_id ?: "", sizeof(message.build_id));
+	return send_file(binary, &message, fd) ? NULL : "has ended";
+}
+
+static const char *query(struct binary *binary, uint64_t offset, struct parser_message *message)
+{
+	struct pollfd readable = { .fd = binary->socket, .events = POLLIN };
+	int64_t left_ns = PARSER_TIMEOUT_SECONDS * NS_PER_S;
+
+	*message = (struct parser_message){ .type = PARSER_DESCRIBE, .offset = offset };
+	if (!parser_send(binary->socket, message, -1))
+		return "has ended";
+	/* Only the waits count towards the timeout, and not a download between them. */
+	while (left_ns > 0) {
+		uint64_t start_ns = clock_now_ns();
+		int ready = poll(&readable, 1, (int)(left_ns / NS_PER_MS) + 1);
+
+		left_ns -= (int64_t)(clock_now_ns() - start_ns);
+		if (ready <= 0)
+			continue;
+		if (!parser_receive(binary->socket, message, NULL))
+			return "has ended";
+		if (message->type == PARSER_NAMES)
+			return NULL;
+		if (message->type != PARSER_NEED_FILE ||
+		    binary->file_requests++ == FILE_REQUEST_LIMIT)
+			return "broke the protocol";
+		if (!send_file(binary, &(struct parser_message){ .type = PARSER_FILE },
+			       open_debug_file(binary, message)))
+			return "has ended";
+	}
+	return "took over " G_STRINGIFY(PARSER_TIMEOUT_SECONDS) " s";
+}
+
+/* ---- The recently used binaries ---- */
 
 static void binary_free(void *data)
 {
-	struct elf_binary *binary = data;
+	struct binary *binary = data;
 
-	dwfl_end(binary->dwfl);
-	elf_end(binary->elf);
-	if (binary->fd >= 0)
-		close(binary->fd);
+	stop_parser(binary);
 	g_free(binary->path);
 	g_free(binary->build_id);
 	g_free(binary);
 }
 
-static struct elf_binary *find_binary(struct binaries *binaries, const struct code_place *place)
+static struct binary *find_binary(struct binaries *binaries, const struct code_place *place)
 {
-	struct elf_binary *binary;
+	for (GList *link = binaries->recent.head; link; link = link->next) {
+		struct binary *binary = link->data;
 
-	for (GList *link = binaries->open.head; link; link = link->next) {
-		binary = link->data;
 		if (!strcmp(binary->path, place->binary) &&
 		    !g_strcmp0(binary->build_id, place->build_id)) {
-			g_queue_unlink(&binaries->open, link);
-			g_queue_push_head_link(&binaries->open, link);
+			g_queue_unlink(&binaries->recent, link);
+			g_queue_push_head_link(&binaries->recent, link);
 			return binary;
 		}
 	}
-	if (binaries->open.length == OPEN_LIMIT)
-		binary_free(g_queue_pop_tail(&binaries->open));
-	binary = g_new0(struct elf_binary, 1);
+	return NULL;
+}
+
+static struct binary *add_binary(struct binaries *binaries, const struct code_place *place)
+{
+	struct binary *binary = g_new0(struct binary, 1);
+
+	if (binaries->recent.length == PARSER_LIMIT)
+		binary_free(g_queue_pop_tail(&binaries->recent));
 	binary->path = g_strdup(place->binary);
 	binary->build_id = g_strdup(place->build_id);
-	load(binary);
-	g_queue_push_head(&binaries->open, binary);
+	g_queue_push_head(&binaries->recent, binary);
 	return binary;
 }
 
-/*
- * "shop::Cart::add" for a plain C++ name, or NULL. A full demangler is not used, as a short name
- * can make one take exponential time.
- */
-static char *demangle(const char *name)
+struct code_names binaries_describe(struct binaries *binaries, const struct code_place *place)
 {
-	if (!g_str_has_prefix(name, "_Z"))
-		return NULL;
+	struct binary *binary = find_binary(binaries, place);
+	struct parser_message answer = { 0 };
+	const char *failure = NULL;
 
-	g_autoptr(GString) plain = g_string_new(NULL);
-	bool nested = name[2] == 'N';
-	const char *next = name + 2 + strspn(name + 2, "NKL");
-
-	while (g_ascii_isdigit(*next) && (nested || !plain->len)) {
-		char *word;
-		size_t length = strtoul(next, &word, 10);
-
-		if (strnlen(word, length) < length)
-			return NULL;
-		g_string_append_printf(plain, "%s%.*s", plain->len ? "::" : "", (int)length, word);
-		next = word + length;
+	if (!binary) {
+		binary = add_binary(binaries, place);
+		failure = load(binary);
 	}
-	return plain->len && (!nested || *next == 'E') ? g_strdup(plain->str) : NULL;
-}
-
-static char *find_function(Dwfl_Module *module, uint64_t address)
-{
-	GElf_Off offset;
-	GElf_Sym symbol;
-	const char *name =
-		dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL);
-
-	/* A symbol without a size is only the nearest label below the address. */
-	if (!name || !*name || (offset && offset >= symbol.st_size))
-		return NULL;
-
-	g_autofree char *raw = g_strndup(name, NAME_LIMIT);
-
-	return demangle(raw) ?: g_strdup(raw);
-}
-
-/* libdw opens the dwz file that a binary names without checking what kind of file it is. */
-static bool links_only_to_trusted_files(Dwarf *dwarf)
-{
-	const char *path;
-	const void *id;
-
-	if (dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) <= 0)
-		return true;
-	return g_str_has_prefix(path, DEBUG_FOLDER) && !strstr(path, "..");
-}
-
-static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
-{
-	Dwarf_CU *next = NULL;
-
-	if (dwarf_addrdie(dwarf, address, unit))
-		return true;
-	/* clang writes no index of addresses. */
-	while (!dwarf_get_units(dwarf, next, &next, NULL, NULL, unit, NULL))
-		if (dwarf_haspc(unit, address) > 0)
-			return true;
-	return false;
-}
-
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
-}
-
-/*
- * A tracepoint expands to an inline function whose lines are those of the event's definition. The
- * line that the user wants is the one that calls it.
- */
-static void step_out_of_tracepoint(Dwarf_Die *unit, uint64_t address, const char **file, int *line)
-{
-	Dwarf_Die *scopes = NULL;
-	int count = dwarf_getscopes(unit, address, &scopes);
-	Dwarf_Files *files;
-
-	for (int i = 0; i < count; i++) {
-		const char *name = dwarf_diename(&scopes[i]);
-
-		if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine && name &&
-		    strstr(name, "_tracepoint_cb_") && !dwarf_getsrcfiles(unit, &files, NULL)) {
-			*file = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL,
-					      NULL);
-			*line = (int)number_of(&scopes[i], DW_AT_call_line);
-			break;
-		}
+	if (!failure && binary->parser)
+		failure = query(binary, place->offset, &answer);
+	if (failure) {
+		stop_parser(binary);
+		return (struct code_names){
+			.failure = g_strdup_printf(
+				"showing addresses for %s: the process that reads its symbols %s",
+				binary->path, failure),
+		};
 	}
-	free(scopes);
-}
-
-static char *find_source_line(Dwfl_Module *module, uint64_t address)
-{
-	Dwarf_Addr bias;
-	Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
-	Dwarf_Die unit;
-	int line = 0;
-
-	if (!dwarf || !links_only_to_trusted_files(dwarf) ||
-	    !find_unit(dwarf, address - bias, &unit))
-		return NULL;
-
-	Dwarf_Line *entry = dwarf_getsrc_die(&unit, address - bias);
-	const char *file = entry ? dwarf_linesrc(entry, NULL, NULL) : NULL;
-
-	dwarf_lineno(entry, &line);
-	step_out_of_tracepoint(&unit, address - bias, &file, &line);
-	return file && line > 0 ? g_strdup_printf("%.*s:%d", NAME_LIMIT, file, line) : NULL;
-}
-
-void binaries_describe(struct binaries *binaries, const struct code_place *place, char **function,
-		       char **source_line)
-{
-	struct elf_binary *binary = find_binary(binaries, place);
-	uint64_t address = binary->base + place->offset;
-
-	*function = binary->module ? find_function(binary->module, address) : NULL;
-	*source_line = binary->module ? find_source_line(binary->module, address) : NULL;
+	return (struct code_names){
+		.function = *answer.name ? g_strdup(answer.name) : NULL,
+		.source_line = *answer.source_line ? g_strdup(answer.source_line) : NULL,
+	};
 }
 
 struct binaries *binaries_new(void)
 {
-	elf_version(EV_CURRENT);
 	return g_new0(struct binaries, 1);
 }
 
 void binaries_free(struct binaries *binaries)
 {
-	g_queue_clear_full(&binaries->open, binary_free);
+	g_queue_clear_full(&binaries->recent, binary_free);
 	g_free(binaries);
 }

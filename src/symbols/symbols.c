@@ -23,9 +23,8 @@
 /* The cache holds a reference, and so does the worker's job or result. */
 struct symbol_entry {
 	struct code_place place; /* a kernel address if it has no binary */
-	bool resolved; /* until the owner sets this, the two names are the worker's */
-	char *function;
-	char *source_line;
+	bool resolved; /* until the owner sets this, `names` is the worker's */
+	struct code_names names;
 };
 
 struct symbols {
@@ -35,6 +34,7 @@ struct symbols {
 	struct worker worker;
 	GHashTable *newer;
 	GHashTable *older;
+	GQueue failures;
 
 	/* With SYMBOLS_BACKGROUND, only the worker uses these. */
 	struct binaries *binaries;
@@ -62,8 +62,9 @@ static void entry_clear(void *data)
 
 	label_unref(entry->place.binary);
 	label_unref(entry->place.build_id);
-	g_free(entry->function);
-	g_free(entry->source_line);
+	g_free(entry->names.function);
+	g_free(entry->names.source_line);
+	g_free(entry->names.failure);
 }
 
 static void entry_unref(void *entry)
@@ -79,13 +80,19 @@ static GHashTable *generation_new(void)
 static void resolve(struct symbols *symbols, struct symbol_entry *entry)
 {
 	if (entry->place.binary) {
-		binaries_describe(symbols->binaries, &entry->place, &entry->function,
-				  &entry->source_line);
+		entry->names = binaries_describe(symbols->binaries, &entry->place);
 		return;
 	}
 	if (!symbols->kernel)
 		symbols->kernel = kernel_symbols_read("/proc/kallsyms");
-	entry->function = g_strdup(kernel_symbols_find(symbols->kernel, entry->place.offset));
+	entry->names.function = g_strdup(kernel_symbols_find(symbols->kernel, entry->place.offset));
+}
+
+static void mark_resolved(struct symbols *symbols, struct symbol_entry *entry)
+{
+	entry->resolved = true;
+	if (entry->names.failure)
+		g_queue_push_tail(&symbols->failures, g_steal_pointer(&entry->names.failure));
 }
 
 static void *run_worker(void *context)
@@ -112,7 +119,7 @@ static struct symbol_entry *entry_new(struct symbols *symbols, const struct code
 	entry->place.offset = place->offset;
 	if (symbols->mode == SYMBOLS_BLOCKING) {
 		resolve(symbols, entry);
-		entry->resolved = true;
+		mark_resolved(symbols, entry);
 		return entry;
 	}
 	if (!symbols->has_worker)
@@ -149,7 +156,7 @@ static char *look_up(struct symbols *symbols, const struct code_place *place, bo
 
 	if (!entry || !entry->resolved)
 		return NULL;
-	return g_strdup(want_line ? entry->source_line : entry->function);
+	return g_strdup(want_line ? entry->names.source_line : entry->names.function);
 }
 
 static char *address_text(uint64_t address)
@@ -234,6 +241,7 @@ void symbols_free(struct symbols *symbols)
 	}
 	g_hash_table_unref(symbols->newer);
 	g_hash_table_unref(symbols->older);
+	g_queue_clear_full(&symbols->failures, g_free);
 	binaries_free(symbols->binaries);
 	kernel_symbols_free(symbols->kernel);
 	close(symbols->ready_fd);
@@ -252,7 +260,12 @@ void symbols_collect(struct symbols *symbols)
 
 	eventfd_read(symbols->ready_fd, &count);
 	while (symbols->has_worker && (entry = worker_take_result(&symbols->worker))) {
-		entry->resolved = true;
+		mark_resolved(symbols, entry);
 		entry_unref(entry);
 	}
+}
+
+char *symbols_next_failure(struct symbols *symbols)
+{
+	return g_queue_pop_head(&symbols->failures);
 }

@@ -22,6 +22,8 @@ void symbols_free(struct symbols *symbols);
 /* Readable when the worker has resolved more names. symbols_collect() makes them visible. */
 int symbols_fd(const struct symbols *symbols);
 void symbols_collect(struct symbols *symbols);
+/* A sentence about a binary whose parser has crashed or hung, once; NULL if there is no more. */
+char *symbols_next_failure(struct symbols *symbols);
 
 /* "handle_request", else "libshop.so+0x1a40", else "0x7f3c5e801a40". NULL for no place at all. */
 char *symbols_function(struct symbols *symbols, const struct code_place *place);

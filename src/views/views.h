@@ -48,3 +48,8 @@ bool screen_check(const struct view_config *config, GError **error);
  * be blocked in every thread, so that the screen can read them from a signalfd.
  */
 bool screen_run(const struct view_config *config, struct snapshot_queue *snapshots, GError **error);
+/*
+ * Restores the terminal, if the screen has it, for a process that is about to _exit(). Any thread
+ * or signal handler may call it. It waits 200 ms at most, even for a terminal that does not read.
+ */
+void screen_abort(void);

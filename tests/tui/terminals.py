@@ -106,11 +106,22 @@ def test_a_plain_terminal(setting):
         screen.quit()
 
 
-@harness.each("dumb", "no-such-terminal")
+@harness.each("dumb", "")
 def test_a_terminal_that_cannot_be_drawn_on(name):
     with terminal.started(SIMULATOR, env={"TERM": name}, size=(200, 24)) as screen:
         screen.finish(status=1)
         screen.wait(f"type '{name}'; set TERM.*--batch")
+
+
+@harness.each("xterm-unheard-of", "screen.unheard-of", "unheard-of")
+def test_a_terminal_that_terminfo_lacks(name):
+    substitute = "screen-256color" if name.startswith("screen") else "xterm-256color"
+    with terminal.started(*FINISHED, env={"TERM": name}) as screen:
+        screen.wait(f"terminfo has no {name}, so this is drawn for {substitute}")
+        screen.wait("ENDED")
+        screen.keys("Down", "Enter")
+        screen.wait("› audio$")
+        screen.quit()
 
 
 @harness.each("SIGABRT", "SIGTRAP", "SIGUSR1")

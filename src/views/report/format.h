@@ -19,6 +19,7 @@ struct printer {
 	enum charset charset;
 	struct symbols *symbols;
 	uint64_t printed; /* reports so far */
+	uint64_t unreported_rows; /* cut by --limit, in a format that has no place to say so */
 	void *state; /* the format's own */
 };
 
@@ -42,7 +43,7 @@ bool printer_init(struct printer *printer, const struct view_config *config, GEr
 void printer_print(struct printer *printer, struct snapshot *snapshot, GString *out);
 void printer_clear(struct printer *printer);
 
-/* For formats: the selected rows, sorted and cut to the limit. `left_out` may be NULL. */
+/* For formats: the selected rows, sorted and cut to the limit. */
 struct rows *printer_rows(const struct printer *printer, const struct table *table,
 			  struct snapshot *snapshot, uint32_t *left_out);
 /* "syscalls", for one bit of a snapshot's `shed`. */

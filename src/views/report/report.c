@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "views/report/format.h"
 #include "base/output.h"
+#include "symbols/symbols.h"
+#include "views/report/format.h"
 #include "views/views.h"
 
 struct report {
@@ -81,6 +82,13 @@ static void check_perf_sort(const char *key, const struct snapshot *snapshot)
 	fprintf(stderr, "tracetop: not sorting by '%s', which no --perf-counter counts\n", clean);
 }
 
+static void print_notice(const struct report *report, const char *raw)
+{
+	g_autofree char *clean = text_clean(raw, report->printer.charset);
+
+	fprintf(stderr, "tracetop: %s\n", clean);
+}
+
 /* Takes over the reference. */
 static bool write_report(struct report *report, struct snapshot *snapshot, GError **error)
 {
@@ -89,6 +97,9 @@ static bool write_report(struct report *report, struct snapshot *snapshot, GErro
 	g_string_truncate(report->bytes, 0);
 	printer_print(&report->printer, snapshot, report->bytes);
 	snapshot_unref(snapshot);
+	for (char *failure; (failure = symbols_next_failure(report->printer.symbols));
+	     g_free(failure))
+		print_notice(report, failure);
 	return output_write(report->output, report->bytes, error);
 }
 
@@ -102,10 +113,7 @@ static void print_notices(struct report *report, struct snapshot_queue *snapshot
 
 		if (notice->serial < first)
 			continue;
-
-		g_autofree char *clean = text_clean(notice->text, report->printer.charset);
-
-		fprintf(stderr, "tracetop: %s\n", clean);
+		print_notice(report, notice->text);
 		report->next_notice = MAX(report->next_notice, notice->serial + 1);
 	}
 }
@@ -153,5 +161,10 @@ bool report_run(struct report *report, struct snapshot_queue *snapshots, GError 
 
 	struct snapshot *totals = report->summary ? snapshot_queue_totals(snapshots) : NULL;
 
-	return !totals || write_report(report, totals, error);
+	if (totals && !write_report(report, totals, error))
+		return false;
+	if (report->printer.unreported_rows)
+		fprintf(stderr, "tracetop: rows left out by --limit: %" PRIu64 "\n",
+			report->printer.unreported_rows);
+	return true;
 }

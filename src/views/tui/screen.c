@@ -19,8 +19,14 @@
 bool screen_check(const struct view_config *config, GError **error)
 {
 	g_autoptr(GHashTable) choices = choices_load(config->settings, error);
+	g_autofree char *type = choices ? terminal_choose_type(error) : NULL;
 
-	return choices && terminal_check(error);
+	return type != NULL;
+}
+
+void screen_abort(void)
+{
+	terminal_abort();
 }
 
 /* Opens on the table that --table names, and in the order of --sort. */
@@ -84,6 +90,8 @@ static void screen_clear(struct screen *screen)
 static void update(struct screen *screen)
 {
 	symbols_collect(screen->symbols);
+	for (char *failure; (failure = symbols_next_failure(screen->symbols)); g_free(failure))
+		snapshot_queue_notify(screen->snapshots, "symbols", failure);
 	time_cursor_update(&screen->time_cursor);
 	g_clear_pointer(&screen->notices, g_ptr_array_unref);
 	screen->notices = snapshot_queue_notices(screen->snapshots);
@@ -159,7 +167,8 @@ static void run(struct screen *screen, struct terminal *terminal)
 bool screen_run(const struct view_config *config, struct snapshot_queue *snapshots, GError **error)
 {
 	g_autoptr(GHashTable) choices = choices_load(config->settings, error);
-	struct terminal *terminal = choices ? terminal_open(error) : NULL;
+	g_autofree char *type = choices ? terminal_choose_type(error) : NULL;
+	struct terminal *terminal = type ? terminal_open(type, error) : NULL;
 	struct screen screen = {
 		.config = config,
 		.snapshots = snapshots,
@@ -170,6 +179,12 @@ bool screen_run(const struct view_config *config, struct snapshot_queue *snapsho
 	if (!terminal)
 		return false;
 	screen_init(&screen);
+	if (g_strcmp0(type, g_getenv("TERM")) != 0) {
+		g_autofree char *text = g_strdup_printf(
+			"terminfo has no %s, so this is drawn for %s", g_getenv("TERM"), type);
+
+		snapshot_queue_notify(snapshots, "terminal", text);
+	}
 	run(&screen, terminal);
 	screen_clear(&screen);
 	terminal_close(terminal);

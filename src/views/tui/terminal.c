@@ -3,9 +3,11 @@
 
 #include <curses.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -15,12 +17,17 @@
 
 #define ESCAPE_DELAY_MS 25
 #define WHEEL_UP 64
+#define ABORT_TRIES 20
+#define ABORT_PAUSE_MS 10
+/* Ends an escape sequence that was cut off. */
+#define CANCEL "\030"
 
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,	 SIGILL, SIGTRAP,
 				     SIGSYS,  SIGXCPU, SIGUSR1, SIGUSR2, SIGALRM };
 
-/* What a signal handler needs to restore the terminal, since it may not call curses. */
+/* What terminal_abort() needs, since a signal handler or another thread may not call curses. */
 static struct {
+	atomic_bool armed;
 	struct termios modes;
 	char reset[256];
 	struct sigaction previous[NSIG];
@@ -33,12 +40,41 @@ struct terminal {
 	bool resized;
 };
 
+/* If the terminal does not read, what is queued for it is discarded to make room. */
+static void write_reset(int fd)
+{
+	ssize_t length = (ssize_t)strlen(crash_state.reset);
+	int flags = fcntl(fd, F_GETFL);
+
+	fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+	for (int i = 0; i < ABORT_TRIES && write(fd, crash_state.reset, length) != length; i++) {
+		tcflush(fd, TCOFLUSH);
+		poll(NULL, 0, ABORT_PAUSE_MS);
+	}
+	fcntl(fd, F_SETFL, flags);
+}
+
+void terminal_abort(void)
+{
+	if (!atomic_exchange(&crash_state.armed, false))
+		return;
+
+	int terminal = dup(STDOUT_FILENO), sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	/* The main thread may be in the middle of a frame, which must not follow the reset. */
+	if (terminal >= 0 && sink >= 0)
+		dup2(sink, STDOUT_FILENO);
+	if (terminal < 0)
+		terminal = STDOUT_FILENO;
+	write_reset(terminal);
+	tcsetattr(terminal, TCSANOW, &crash_state.modes);
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
 	const struct sigaction *previous = &crash_state.previous[number];
 
-	if (write(STDOUT_FILENO, crash_state.reset, strlen(crash_state.reset)) >= 0)
-		tcsetattr(STDOUT_FILENO, TCSANOW, &crash_state.modes);
+	terminal_abort();
 	sigaction(number, previous, NULL);
 	if (previous->sa_flags & SA_SIGINFO)
 		previous->sa_sigaction(number, info, context);
@@ -63,13 +99,14 @@ static void install_crash_handlers(void)
 	struct sigaction action = { .sa_sigaction = on_fatal_signal,
 				    .sa_flags = SA_SIGINFO | SA_ONSTACK };
 
-	g_strlcpy(crash_state.reset, has_mouse() ? "\033[?1006;1000l" : "",
+	g_strlcpy(crash_state.reset, has_mouse() ? CANCEL "\033[?1006;1000l" : CANCEL,
 		  sizeof(crash_state.reset));
 	add_reset("sgr0");
 	add_reset("cnorm");
 	add_reset("rmkx");
 	add_reset("rmcup");
 	g_strlcat(crash_state.reset, "\r\n", sizeof(crash_state.reset));
+	atomic_store(&crash_state.armed, true);
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++) {
 		int number = fatal_signals[i];
 
@@ -114,23 +151,60 @@ static void define_common_keys(void)
 	}
 }
 
-bool terminal_check(GError **error)
-{
-	const char *name = g_getenv("TERM");
-	int status;
-	bool known = setupterm(NULL, STDOUT_FILENO, &status) == OK;
-	bool usable = known && tigetstr("cup");
+enum terminfo_entry {
+	TERMINFO_MISSING,
+	TERMINFO_UNUSABLE, /* it cannot move the cursor */
+	TERMINFO_USABLE,
+};
 
-	if (known)
-		del_curterm(cur_term);
-	return usable ||
-	       error_set(
-		       error, ERROR_FAILED,
-		       "cannot draw on a terminal of type '%s'; set TERM, to xterm for example, or use --batch",
-		       name ? name : "");
+static enum terminfo_entry look_up_type(const char *type)
+{
+	int status;
+
+	/* A status of 1 with an error is a hardcopy terminal. */
+	if (setupterm(type, STDOUT_FILENO, &status) != OK)
+		return status == 1 ? TERMINFO_UNUSABLE : TERMINFO_MISSING;
+
+	bool usable = tigetstr("cup");
+
+	del_curterm(cur_term);
+	return usable ? TERMINFO_USABLE : TERMINFO_UNUSABLE;
 }
 
-static bool start_curses(struct terminal *terminal, GError **error)
+/*
+ * ssh and sudo pass TERM on but not its terminfo entry. Such a terminal is taken for a member of
+ * the family that its name starts with, or else for an xterm, which all recent ones emulate.
+ */
+char *terminal_choose_type(GError **error)
+{
+	const char *type = g_getenv("TERM") ?: "";
+	enum terminfo_entry entry = *type ? look_up_type(type) : TERMINFO_UNUSABLE;
+
+	if (entry == TERMINFO_USABLE)
+		return g_strdup(type);
+	if (entry == TERMINFO_UNUSABLE) {
+		g_set_error(
+			error, TRACETOP_ERROR, ERROR_FAILED,
+			"cannot draw on a terminal of type '%s'; set TERM, to xterm for example, or use --batch",
+			type);
+		return NULL;
+	}
+
+	g_autofree char *family = g_strndup(type, strcspn(type, "-."));
+	g_autofree char *colored = g_strconcat(family, "-256color", NULL);
+	const char *const substitutes[] = { colored, family, "xterm-256color", "xterm", "vt100" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(substitutes); i++)
+		if (look_up_type(substitutes[i]) == TERMINFO_USABLE)
+			return g_strdup(substitutes[i]);
+	g_set_error(
+		error, TRACETOP_ERROR, ERROR_FAILED,
+		"terminfo has no entry for '%s', nor for xterm; install ncurses-base, or use --batch",
+		type);
+	return NULL;
+}
+
+static bool start_curses(struct terminal *terminal, const char *type, GError **error)
 {
 	sigset_t signals;
 
@@ -140,7 +214,7 @@ static bool start_curses(struct terminal *terminal, GError **error)
 	signal(SIGTSTP, do_nothing);
 	setlocale(LC_CTYPE, "");
 	tcgetattr(STDOUT_FILENO, &crash_state.modes);
-	terminal->curses = newterm(NULL, stdout, terminal->keyboard);
+	terminal->curses = newterm(type, stdout, terminal->keyboard);
 	if (!terminal->curses)
 		return error_set(error, ERROR_FAILED, "cannot start curses; use --batch");
 
@@ -155,7 +229,7 @@ static bool start_curses(struct terminal *terminal, GError **error)
 	return true;
 }
 
-struct terminal *terminal_open(GError **error)
+struct terminal *terminal_open(const char *type, GError **error)
 {
 	struct terminal *terminal = g_new0(struct terminal, 1);
 
@@ -164,7 +238,7 @@ struct terminal *terminal_open(GError **error)
 	if (!terminal->keyboard)
 		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED,
 			    "there is no terminal to read keys from; use --batch");
-	if (!terminal->keyboard || !start_curses(terminal, error)) {
+	if (!terminal->keyboard || !start_curses(terminal, type, error)) {
 		terminal_close(terminal);
 		return NULL;
 	}
@@ -190,6 +264,7 @@ void terminal_close(struct terminal *terminal)
 	if (terminal->curses) {
 		set_sgr_mouse(false);
 		endwin();
+		atomic_store(&crash_state.armed, false);
 		delscreen(terminal->curses);
 	}
 	if (terminal->signal_fd >= 0) {

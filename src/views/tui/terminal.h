@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Starts curses, reads input, and restores the terminal on every way out, including a crash and
- * Ctrl-Z. screen_run() owns the one `struct terminal`. Main thread only.
+ * Ctrl-Z. screen_run() owns the one `struct terminal`. Main thread only, but for terminal_abort().
  */
 #pragma once
 
@@ -28,9 +28,11 @@ struct terminal_input {
 
 struct terminal;
 
-/* Whether TERM names a terminal that can be drawn on. It leaves the terminal alone. */
-bool terminal_check(GError **error);
-struct terminal *terminal_open(GError **error);
+/* TERM, or a substitute if terminfo lacks it. It leaves the terminal alone. The caller frees it. */
+char *terminal_choose_type(GError **error);
+struct terminal *terminal_open(const char *type, GError **error);
+/* See screen_abort(). */
+void terminal_abort(void);
 void terminal_close(struct terminal *terminal);
 
 /*

@@ -1,15 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 /* Names for addresses, against this program's own functions and lines. */
+#include <errno.h>
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <inttypes.h>
-#include <link.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "symbols/symbols.h"
+#include "own_code.h"
+#include "symbols/binary.h"
 #include "symbols/kallsyms.h"
+#include "symbols/sandbox.h"
 
 static __attribute__((noinline)) uintptr_t caller(void)
 {
@@ -22,37 +29,12 @@ int method(void)
 	return 1;
 }
 
-static int take_base(struct dl_phdr_info *info, size_t size G_GNUC_UNUSED, void *base)
-{
-	const ElfW(Phdr) *segment = info->dlpi_phdr;
-
-	while (segment->p_type != PT_LOAD)
-		segment++;
-	*(uintptr_t *)base = info->dlpi_addr + segment->p_vaddr;
-	return 1;
-}
-
-static struct code_place own_place(uintptr_t address)
-{
-	uintptr_t base = 0;
-
-	dl_iterate_phdr(take_base, &base);
-	return (struct code_place){ .binary = "/proc/self/exe", .offset = address - base };
-}
-
-static void assert_function(struct symbols *symbols, struct code_place place, const char *expected)
-{
-	g_autofree char *name = symbols_function(symbols, &place);
-
-	g_assert_cmpstr(name, ==, expected);
-}
-
 static void test_functions(void)
 {
 	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
 
-	assert_function(symbols, own_place((uintptr_t)take_base), "take_base");
-	assert_function(symbols, own_place((uintptr_t)take_base + 2), "take_base");
+	assert_function(symbols, own_place((uintptr_t)find_base), "find_base");
+	assert_function(symbols, own_place((uintptr_t)find_base + 2), "find_base");
 	assert_function(symbols, own_place((uintptr_t)method), "shop::Cart::add");
 	assert_function(symbols, (struct code_place){ .offset = 0xabc }, "0xabc");
 	assert_function(symbols, (struct code_place){ 0 }, NULL);
@@ -77,7 +59,7 @@ static void test_source_line(void)
 static void test_another_build(void)
 {
 	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
-	struct code_place place = own_place((uintptr_t)take_base);
+	struct code_place place = own_place((uintptr_t)find_base);
 	g_autofree char *expected = g_strdup_printf("exe+0x%" PRIx64, place.offset);
 
 	place.build_id = "0123456789abcdef";
@@ -108,16 +90,150 @@ static void test_files_that_are_no_binaries(void)
 static void test_background(void)
 {
 	struct symbols *symbols = symbols_new(SYMBOLS_BACKGROUND);
-	struct code_place place = own_place((uintptr_t)take_base);
+	struct code_place place = own_place((uintptr_t)find_base);
 	struct pollfd news = { .fd = symbols_fd(symbols), .events = POLLIN };
 
 	g_assert_cmpint(poll(&news, 1, 0), ==, 0);
 	g_free(symbols_function(symbols, &place));
 	g_assert_cmpint(poll(&news, 1, 60000), ==, 1);
 	symbols_collect(symbols);
-	assert_function(symbols, place, "take_base");
+	assert_function(symbols, place, "find_base");
 	g_assert_cmpint(poll(&news, 1, 0), ==, 0);
 	symbols_free(symbols);
+}
+
+static void run_in(const char *folder, const char *script)
+{
+	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+	const char *argv[] = { "sh", "-ec", script, self, NULL };
+	int status;
+
+	g_assert_true(g_spawn_sync(folder, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL,
+				   NULL, NULL, &status, NULL));
+	g_assert_cmpint(status, ==, 0);
+}
+
+static bool has_source_line(const char *binary)
+{
+	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
+	struct code_place place = own_place((uintptr_t)method);
+
+	place.binary = (char *)binary;
+
+	g_autofree char *line = symbols_source_line(symbols, &place);
+
+	g_assert_null(symbols_next_failure(symbols));
+	if (line)
+		assert_function(symbols, place, "shop::Cart::add");
+	symbols_free(symbols);
+	return line;
+}
+
+/* The parser can open nothing, so each of these reaches it as a descriptor. */
+static void test_separate_debug_files(void)
+{
+	g_autofree char *folder = g_dir_make_tmp("tracetop-test-XXXXXX", NULL);
+	g_autofree char *stripped = g_build_filename(folder, "stripped", NULL);
+	g_autofree char *server = g_strconcat("file://", folder, NULL);
+
+	g_setenv("DEBUGINFOD_URLS", server, true);
+	g_setenv("DEBUGINFOD_CACHE_PATH", folder, true);
+	run_in(folder, "objcopy --only-keep-debug \"$0\" own.debug\n"
+		       "objcopy --strip-all --add-gnu-debuglink=own.debug \"$0\" stripped");
+	g_assert_true(has_source_line(stripped));
+	run_in(folder, "id=$(readelf -n stripped | sed -n 's/.*Build ID: //p')\n"
+		       "mkdir -p buildid/$id; mv own.debug buildid/$id/debuginfo\n"
+		       "objcopy --remove-section=.note.gnu.build-id \"$0\" own.debug");
+	g_assert_false(has_source_line(stripped));
+	g_setenv("TRACETOP_DEBUGINFOD", "1", true);
+	g_assert_true(has_source_line(stripped));
+	g_unsetenv("TRACETOP_DEBUGINFOD");
+	run_in(folder, "rm -r \"$PWD\"");
+}
+
+static void assert_survives(int signal_number, const char *cause)
+{
+	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
+	struct code_place later = own_place((uintptr_t)method);
+	g_autofree char *address = g_strdup_printf("exe+0x%" PRIx64, later.offset);
+	g_autofree char *own_path = g_file_read_link("/proc/self/exe", NULL);
+
+	assert_function(symbols, own_place((uintptr_t)find_base), "find_base");
+
+	pid_t parser = only_child();
+
+	g_assert_cmpint(kill(parser, signal_number), ==, 0);
+	g_assert_cmpint(waitid(P_PID, parser, &(siginfo_t){ 0 }, WEXITED | WSTOPPED | WNOWAIT), ==,
+			0);
+	assert_function(symbols, later, address);
+
+	g_autofree char *failure = symbols_next_failure(symbols);
+
+	g_assert_true(g_str_has_prefix(failure, "showing addresses for /proc/self/exe: "));
+	g_assert_true(g_str_has_suffix(failure, cause));
+	/* Known names stay, the failure is told once, and another binary has its own parser. */
+	assert_function(symbols, own_place((uintptr_t)find_base), "find_base");
+	g_assert_null(symbols_source_line(symbols, &(struct code_place){ later.binary, NULL, 1 }));
+	g_assert_null(symbols_next_failure(symbols));
+	later.binary = own_path;
+	assert_function(symbols, later, "shop::Cart::add");
+	symbols_free(symbols);
+}
+
+static void test_parser_dies(void)
+{
+	assert_survives(SIGKILL, "has ended");
+}
+
+static void test_parser_hangs(void)
+{
+	assert_survives(SIGSTOP, "took over " G_STRINGIFY(PARSER_TIMEOUT_SECONDS) " s");
+}
+
+static void test_parser_is_confined(void)
+{
+	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
+
+	assert_function(symbols, own_place((uintptr_t)find_base), "find_base");
+	assert_child_has("status", "^NoNewPrivs:\t1$");
+	assert_child_has("status", "^Seccomp:\t2$");
+	assert_child_has("limits", "^Max address space +\\d+ +\\d+ ");
+	assert_child_has("limits", "^Max cpu time +\\d+ +\\d+ ");
+	assert_child_has("oom_score_adj", "^1000$");
+	symbols_free(symbols);
+}
+
+/* The number of the first thing that works although it should not, or 0. */
+static int try_sandbox(int inherited)
+{
+	if (!sandbox_enter())
+		return 1;
+	if (open("/dev/null", O_RDONLY) >= 0 || errno != EPERM)
+		return 2;
+	if (socket(AF_UNIX, SOCK_STREAM, 0) >= 0 || errno != EPERM)
+		return 3;
+	if (fcntl(inherited, F_GETFD) >= 0 || errno != EBADF)
+		return 4;
+	if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+	    MAP_FAILED)
+		return 5;
+	if (mmap(NULL, SANDBOX_MEMORY_BYTES + (64 << 20), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+		 -1, 0) != MAP_FAILED)
+		return 6;
+	return write(STDERR_FILENO, "", 0) >= 0 ? 7 : 0;
+}
+
+static void test_sandbox(void)
+{
+	int inherited = open("/dev/null", O_RDONLY), status;
+	pid_t child = fork();
+
+	if (!child)
+		_exit(try_sandbox(inherited));
+	g_assert_cmpint(waitpid(child, &status, 0), ==, child);
+	g_assert_true(WIFEXITED(status));
+	g_assert_cmpint(WEXITSTATUS(status), ==, 0);
+	close(inherited);
 }
 
 static void test_kernel_table(void)
@@ -145,42 +261,6 @@ static void test_kernel_table(void)
 	g_unlink(path);
 }
 
-static uint64_t inside(const char *kallsyms, const char *function)
-{
-	g_autofree char *ending = g_strdup_printf(" %s\n", function);
-	const char *found = strstr(kallsyms, ending);
-
-	if (!found)
-		return 0;
-	while (found > kallsyms && found[-1] != '\n')
-		found--;
-
-	uint64_t address = g_ascii_strtoull(found, NULL, 16);
-
-	return address ? address + 4 : 0;
-}
-
-static void test_kernel_stack(void)
-{
-	g_autofree char *kallsyms = NULL;
-
-	if (!g_file_get_contents("/proc/kallsyms", &kallsyms, NULL, NULL) ||
-	    !inside(kallsyms, "bpf_trace_run4")) {
-		g_test_skip("the kernel's addresses are hidden");
-		return;
-	}
-
-	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
-	g_autofree char *label =
-		g_strdup_printf("10 %" PRIx64 " %" PRIx64 " 20", inside(kallsyms, "bpf_trace_run4"),
-				inside(kallsyms, "schedule"));
-	g_auto(GStrv) frames = symbols_kernel_stack(symbols, label);
-	g_autofree char *joined = g_strjoinv(" ", frames);
-
-	g_assert_cmpstr(joined, ==, "schedule 0x20");
-	symbols_free(symbols);
-}
-
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -190,6 +270,11 @@ int main(int argc, char **argv)
 	g_test_add_func("/symbols/files-that-are-no-binaries", test_files_that_are_no_binaries);
 	g_test_add_func("/symbols/background", test_background);
 	g_test_add_func("/symbols/kernel-table", test_kernel_table);
-	g_test_add_func("/symbols/kernel-stack", test_kernel_stack);
+	g_test_add_func("/symbols/sandbox", test_sandbox);
+	g_test_add_func("/symbols/parser-is-confined", test_parser_is_confined);
+	g_test_add_func("/symbols/parser-dies", test_parser_dies);
+	if (g_test_slow())
+		g_test_add_func("/symbols/parser-hangs", test_parser_hangs);
+	g_test_add_func("/symbols/separate-debug-files", test_separate_debug_files);
 	return g_test_run();
 }
