@@ -203,7 +203,7 @@ struct value rows_value(struct rows *rows, const struct row *row, const struct c
 		if (!sum || !(value_number(value) > 0))
 			return value_unknown();
 		value.certainty = PARTIAL;
-	} else if (sum && snapshot->incomplete) {
+	} else if (sum && snapshot->incomplete && value.certainty == CERTAIN) {
 		value.certainty = AT_LEAST;
 	}
 	return value;

@@ -16,7 +16,7 @@ enum scope_kind {
 	SCOPE_PROCESS, /* id: process_id */
 	SCOPE_COMMAND, /* id: a hash of the name */
 	SCOPE_CGROUP, /* id: a hash of the path */
-	SCOPE_CPU, /* id: its number. The threads that were last on it, and its stalls */
+	SCOPE_CPU, /* id: its number. The threads that were last on it, and waits for it */
 	SCOPE_DISK, /* id: the device number. The threads that used it */
 	SCOPE_IRQ, /* id: as scope_of_actor() makes it. The threads that it held up or woke */
 	SCOPE_ROW, /* id: a row's. For a nested table, that of the row that it is part of */

@@ -48,6 +48,8 @@ struct table {
 	bool application; /* it has rows without kernel events */
 	bool detail; /* left out of "all" */
 	void (*build)(struct rows *rows);
+	/* How many rows the snapshot had no room for, in any scope. NULL if it keeps them all. */
+	uint64_t (*left_out)(const struct snapshot *snapshot);
 	/* A nested table has these instead: its rows are the parts of one row of its parent. */
 	const struct table *parent;
 	void (*expand)(struct rows *rows, const struct row *parent);
@@ -67,6 +69,11 @@ const struct table *const *table_list(void);
 const struct table *table_find(const char *name);
 const struct column *table_column(const struct table *table, const char *key);
 const struct column *table_column_at(const struct table *table, size_t index);
+
+static inline uint64_t table_left_out(const struct table *table, const struct snapshot *snapshot)
+{
+	return table->left_out ? table->left_out(snapshot) : 0;
+}
 
 struct rows {
 	const struct table *table;

@@ -4,14 +4,15 @@
  *
  *   simulator [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N]
  * [--config=FILE]
- *         [--sort=KEY] [--blind]
+ *         [--sort=KEY] [--blind] [--busy-disk] [--history=N]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
  * 4 KiB to a file and a disk between the events db:begin and db:end. "solver" spins on the upper
  * half of any further CPUs. The counter shop:orders stands at 1000 times the square of the second.
  * --pace is how long a second really takes, and after --seconds of them the capture ends.
- * With --blind, the source says that it has no kernel events.
+ * With --blind, the source says that it has no kernel events. With --busy-disk, "fio"
+ * writes 5 MiB a second to the disk, in requests that no read or write syscall accounts for.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -33,6 +34,7 @@ enum {
 	AUDIO = 812,
 	BACKUP,
 	GZIP,
+	FIO,
 	POSTGRES = 2290,
 	HOSTILE = 3000,
 	SLEEPERS = 10000,
@@ -56,6 +58,8 @@ struct simulator {
 	gboolean hostile;
 	gboolean trace;
 	gboolean blind;
+	gboolean busy_disk;
+	int history;
 	struct snapshot_queue *snapshots;
 	struct script *script;
 	bool totals;
@@ -98,6 +102,8 @@ static void emit_statedump(const struct simulator *simulator, struct script *scr
 	emit_thread(script, BACKUP, BACKUP, "backup");
 	emit_thread(script, GZIP, GZIP, "gzip");
 	emit_thread(script, POSTGRES, POSTGRES, "postgres");
+	if (simulator->busy_disk)
+		emit_thread(script, FIO, FIO, "fio");
 	for (int i = 0; simulator->hostile && i < (int)G_N_ELEMENTS(hostile_names); i++)
 		emit_thread(script, HOSTILE + i, HOSTILE + i, hostile_names[i]);
 	for (int i = 0; i < simulator->sleepers; i++)
@@ -185,8 +191,20 @@ static void simulate_postgres(struct script *script, int tick)
 	sleep_and_switch(script, 0, 0);
 }
 
-static void simulate_second(struct script *script, int second)
+static void simulate_fio(struct script *script)
 {
+	script->cpu = 1;
+	wake(script, FIO);
+	sleep_and_switch(script, FIO, NS_PER_US);
+	for (int type = EVENT_BLOCK_QUEUE; type <= EVENT_BLOCK_ISSUE; type++)
+		EMIT(type, .block = { 2, 1 << 20, DISK, 5 << 20, BLOCK_WRITE, BLOCK_WAITED });
+	sleep_and_switch(script, 0, NS_PER_MS);
+	EMIT(EVENT_BLOCK_COMPLETE, .block = { 2, 1 << 20, DISK, 5 << 20, BLOCK_WRITE, 0 });
+}
+
+static void simulate_second(const struct simulator *simulator, int second)
+{
+	struct script *script = simulator->script;
 	uint64_t start_ns = SCRIPT_START_NS + second * NS_PER_S;
 	struct counter_sample orders = { .id = 1,
 					 .local_pid = POSTGRES,
@@ -204,6 +222,8 @@ static void simulate_second(struct script *script, int second)
 		simulate_postgres(script, tick);
 		simulate_audio(script, tick, second % 5 == 2 && tick == 41);
 	}
+	if (simulator->busy_disk)
+		simulate_fio(script);
 	EMIT(EVENT_COUNTER, .counter = &orders);
 	EMIT(EVENT_OVERHEAD, .value = 11000);
 	script->now_ns = start_ns + NS_PER_S;
@@ -240,7 +260,7 @@ static void *simulate(void *context)
 	emit_statedump(simulator, simulator->script);
 	for (int second = 0; !simulator->stop;) {
 		if (second < simulator->seconds && clock_now_ns() >= due_ns) {
-			simulate_second(simulator->script, second++);
+			simulate_second(simulator, second++);
 			snapshot_queue_publish(
 				simulator->snapshots,
 				findings_examine(simulator->script->findings,
@@ -280,8 +300,8 @@ static bool show(struct simulator *simulator, const struct view_config *config, 
 	sigaddset(&signals, SIGTSTP);
 	sigaddset(&signals, SIGCONT);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	simulator->snapshots = snapshot_queue_new(
-		&(struct snapshot_queue_config){ .history_count = 600, .history_bytes = 1 << 28 });
+	simulator->snapshots = snapshot_queue_new(&(struct snapshot_queue_config){
+		.history_count = simulator->history, .history_bytes = 1 << 28 });
 	pthread_create(&writer, NULL, simulate, simulator);
 
 	bool ok = screen_run(config, simulator->snapshots, error);
@@ -294,7 +314,7 @@ static bool show(struct simulator *simulator, const struct view_config *config, 
 
 int main(int argc, char **argv)
 {
-	struct simulator simulator = { .cpus = 2, .pace_ms = 100, .seconds = 3600 };
+	struct simulator simulator = { .cpus = 2, .pace_ms = 100, .seconds = 3600, .history = 600 };
 	struct view_config config = { .on_screen = true, .interval_ns = NS_PER_S };
 	g_autofree char *path = NULL;
 	g_autofree char *sort = NULL;
@@ -310,6 +330,10 @@ int main(int argc, char **argv)
 		  .arg_data = &simulator.hostile },
 		{ .long_name = "trace", .arg = G_OPTION_ARG_NONE, .arg_data = &simulator.trace },
 		{ .long_name = "blind", .arg = G_OPTION_ARG_NONE, .arg_data = &simulator.blind },
+		{ .long_name = "busy-disk",
+		  .arg = G_OPTION_ARG_NONE,
+		  .arg_data = &simulator.busy_disk },
+		{ .long_name = "history", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.history },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
 		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },
 		{ 0 },

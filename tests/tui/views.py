@@ -170,6 +170,22 @@ def test_time_travel():
         screen.wait("PAUSED -1 s")
 
 
+def test_the_start_of_the_history_says_what_was_dropped():
+    with simulated("--history=32", seconds=42) as screen:
+        for keys in ["{"], ["[[[["], ["g", "2s", "Enter"]:
+            screen.keys(*keys)
+            screen.wait(r"12:00:11 (.*\n)+ 10 older intervals were dropped")
+            screen.keys("}")
+            screen.wait_gone("dropped")
+
+
+def test_the_io_view_ranks_by_disk_bytes_too():
+    with simulated("--busy-disk", seconds=15) as screen:
+        screen.keys("3")
+        # postgres's 400K went through a syscall and to the disk, and count once.
+        screen.wait(r"MOVED/s▼.*\n +815 +fio +5\.0M +0 +0 .*\n +2290 +postgres +400K +0 +400K ")
+
+
 def test_a_pause_holds_while_capture_goes_on():
     with terminal.started(SIMULATOR, "--pace=20") as screen:
         screen.wait("postgres")

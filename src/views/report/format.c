@@ -152,8 +152,7 @@ struct rows *printer_rows(const struct printer *printer, const struct table *tab
 	if (!column && table->sort)
 		column = rows_column(rows, table->sort);
 	rows_sort(rows, column, false);
-	if (left_out)
-		*left_out = rows->count - kept;
+	*left_out = rows->count - kept;
 	rows->count = kept;
 	return rows;
 }

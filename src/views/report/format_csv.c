@@ -40,7 +40,8 @@ static void append_cell(GString *out, GString *cell, struct value value, enum co
 
 static void print(struct printer *printer, struct snapshot *snapshot, GString *out)
 {
-	struct rows *rows = printer_rows(printer, printer->tables[0], snapshot, NULL);
+	uint32_t left_out;
+	struct rows *rows = printer_rows(printer, printer->tables[0], snapshot, &left_out);
 	g_autoptr(GPtrArray) columns = g_ptr_array_new();
 	g_autoptr(GString) cell = g_string_new(NULL);
 	g_autofree char *ending =
@@ -64,6 +65,7 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 		}
 		g_string_append(out, ending);
 	}
+	printer->unreported_rows += left_out;
 	rows_free(rows);
 }
 

@@ -201,8 +201,7 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 		      has_overhead ? value_real(snapshot->overhead * 100) : value_unknown(),
 		      UNIT_PERCENT);
 	append_member(out, "counters_left_out",
-		      value_unsigned(snapshot->apps ? snapshot->apps->counters_left_out : 0),
-		      UNIT_COUNT);
+		      value_unsigned(table_left_out(&table_counters, snapshot)), UNIT_COUNT);
 	begin_member(out, "shed");
 	g_string_append_c(out, '[');
 	for (uint32_t shed = snapshot->shed; shed; shed &= shed - 1) {
@@ -214,17 +213,27 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 
 static void print(struct printer *printer, struct snapshot *snapshot, GString *out)
 {
+	uint32_t left_out[TABLE_LIMIT] = { 0 };
+
 	g_string_append_c(out, '{');
 	append_header(out, snapshot);
 	begin_member(out, "tables");
 	g_string_append_c(out, '{');
-	for (const struct table **table = printer->tables; *table; table++) {
-		struct rows *rows = printer_rows(printer, *table, snapshot, NULL);
+	for (size_t i = 0; printer->tables[i]; i++) {
+		struct rows *rows =
+			printer_rows(printer, printer->tables[i], snapshot, &left_out[i]);
 
-		begin_member(out, (*table)->name);
+		begin_member(out, rows->table->name);
 		append_rows(out, rows);
 		rows_free(rows);
 	}
+	g_string_append_c(out, '}');
+	begin_member(out, "rows_over_limit");
+	g_string_append_c(out, '{');
+	for (size_t i = 0; printer->tables[i]; i++)
+		if (left_out[i])
+			append_member(out, printer->tables[i]->name, value_unsigned(left_out[i]),
+				      UNIT_COUNT);
 	g_string_append(out, "}}\n");
 }
 

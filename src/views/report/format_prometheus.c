@@ -49,6 +49,8 @@ struct series_set {
 	GPtrArray *shown;
 	struct metric_series *others;
 	uint32_t over_limit; /* rows of the newest interval with no series of their own */
+	uint64_t displaced; /* these two since the start */
+	uint64_t expired;
 };
 
 struct exporter {
@@ -58,6 +60,8 @@ struct exporter {
 	double lost_events;
 	double traced_ns;
 	double shed_ns;
+	uint64_t next_sequence;
+	uint64_t missed_intervals;
 };
 
 static void free_series(void *data)
@@ -106,6 +110,16 @@ static void free_exporter(void *state)
 	g_free(exporter);
 }
 
+/* A hash of the whole value marks the cut, and keeps values with the same start apart. */
+static void shorten_label(GString *value)
+{
+	size_t kept = text_prefix(value->str, LABEL_LIMIT);
+	unsigned int hash = g_str_hash(value->str);
+
+	if (kept < value->len)
+		g_string_append_printf(g_string_truncate(value, kept), "...%08x", hash);
+}
+
 /* The row's labels, or with no row those of the "(others)" series. The caller frees them. */
 static char *labels_of(const struct metric_subject *subject, struct rows *rows,
 		       const struct row *row)
@@ -119,7 +133,7 @@ static char *labels_of(const struct metric_subject *subject, struct rows *rows,
 		g_string_assign(cell, row ? "" : OTHERS);
 		if (row && rows_value(rows, row, column).type != VALUE_UNKNOWN)
 			cell_append(cell, rows, row, column, CHARSET_UTF8);
-		g_string_truncate(cell, text_prefix(cell->str, LABEL_LIMIT));
+		shorten_label(cell);
 		g_string_replace(cell, "\\", "\\\\", 0);
 		g_string_replace(cell, "\"", "\\\"", 0);
 		g_string_append_printf(out, "%s%s=\"%s\"", i ? "," : "", subject->labels[i].name,
@@ -146,6 +160,7 @@ static bool make_room(struct series_set *set, uint64_t limit, double activity)
 	if (!least || activity < 4 * least->activity)
 		return false;
 	least->shown = false;
+	set->displaced++;
 	return g_ptr_array_remove(set->shown, least);
 }
 
@@ -223,7 +238,7 @@ static void decay_and_expire(struct series_set *set, const struct snapshot *snap
 	while (g_hash_table_iter_next(&walk, NULL, (void **)&series)) {
 		series->activity *= decay;
 		if (snapshot->start_ns > series->seen_ns + SERIES_EXPIRY_NS) {
-			g_ptr_array_remove(set->shown, series);
+			set->expired += g_ptr_array_remove(set->shown, series);
 			g_hash_table_iter_remove(&walk);
 		}
 	}
@@ -358,14 +373,39 @@ static void append_tracetop_metrics(GString *out, const struct exporter *exporte
 		append_single(out, "tracetop_overhead_ratio", METRIC_GAUGE,
 			      "The estimated cost of tracing to the worst-hit CPU.",
 			      snapshot->overhead);
-	append_family(out, "tracetop_rows_over_limit", METRIC_GAUGE,
-		      "Rows that --limit left with no series of their own.");
-	for (size_t i = 0; i < exporter->count; i++) {
-		const struct series_set *set = &exporter->sets[i];
-		g_autofree char *labels =
-			g_strdup_printf("table=\"%s\"", set->subject->table->name);
+	append_single(
+		out, "tracetop_missed_intervals_total", METRIC_COUNTER,
+		"Intervals that no counter includes, because the output was written too slowly.",
+		(double)exporter->missed_intervals);
+	append_single(out, "tracetop_counters_left_out", METRIC_GAUGE,
+		      "Application counters that there was no room to keep.",
+		      (double)table_left_out(&table_counters, snapshot));
+}
 
-		append_sample(out, "tracetop_rows_over_limit", "", labels, NULL, set->over_limit);
+static void append_for_table(GString *out, const char *name, const struct series_set *set,
+			     const char *extra, uint64_t number)
+{
+	g_autofree char *labels = g_strdup_printf("table=\"%s\"", set->subject->table->name);
+
+	append_sample(out, name, "", labels, extra, (double)number);
+}
+
+static void append_limit_metrics(GString *out, const struct exporter *exporter)
+{
+	static const char over[] = "tracetop_rows_over_limit";
+	static const char dropped[] = "tracetop_series_dropped_total";
+	const struct series_set *end = exporter->sets + exporter->count;
+
+	append_family(out, over, METRIC_GAUGE,
+		      "Rows that --limit left with no series of their own.");
+	for (const struct series_set *set = exporter->sets; set < end; set++)
+		append_for_table(out, over, set, NULL, set->over_limit);
+	append_family(
+		out, dropped, METRIC_COUNTER,
+		"Sets of labels that lost their series, to a busier one or after 15 minutes with no row.");
+	for (const struct series_set *set = exporter->sets; set < end; set++) {
+		append_for_table(out, dropped, set, "reason=\"displaced\"", set->displaced);
+		append_for_table(out, dropped, set, "reason=\"expired\"", set->expired);
 	}
 }
 
@@ -381,10 +421,14 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 	exporter->events += (double)snapshot->events;
 	exporter->lost_events += (double)snapshot->lost_events;
 	exporter->traced_ns += length_ns;
+	if (!snapshot->cumulative && snapshot->sequence > exporter->next_sequence)
+		exporter->missed_intervals += snapshot->sequence - exporter->next_sequence;
+	exporter->next_sequence = snapshot->sequence + 1;
 	exporter->shed_ns += snapshot->shed ? length_ns : 0;
 	for (size_t i = 0; i < exporter->count; i++)
 		add_interval(printer, &exporter->sets[i], snapshot);
 	append_tracetop_metrics(out, exporter, snapshot);
+	append_limit_metrics(out, exporter);
 	for (size_t i = 0; i < exporter->count; i++)
 		append_series_set(out, &exporter->sets[i], printer->printed + 1);
 	g_string_append_c(out, '\n');

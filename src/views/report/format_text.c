@@ -179,9 +179,9 @@ static void append_table(GString *out, const struct printer *printer, const stru
 		append_sentences(out, printer, rows);
 	else if (rows->count)
 		append_grid(out, printer, rows);
-	if (table == &table_counters && snapshot->apps && snapshot->apps->counters_left_out)
+	if (table_left_out(table, snapshot))
 		g_string_append_printf(out, "There was no room for %" PRIu64 " more.\n",
-				       snapshot->apps->counters_left_out);
+				       table_left_out(table, snapshot));
 	rows_free(rows);
 }
 

@@ -90,6 +90,11 @@ static void build_counters(struct rows *rows)
 	}
 }
 
+static uint64_t counters_left_out(const struct snapshot *snapshot)
+{
+	return snapshot->apps ? snapshot->apps->counters_left_out : 0;
+}
+
 const struct table table_counters = {
 	.name = "counters",
 	.help = "process and counter",
@@ -98,6 +103,7 @@ const struct table table_counters = {
 	.brief = "pid comm provider name value delta rate exited",
 	.application = true,
 	.build = build_counters,
+	.left_out = counters_left_out,
 };
 
 static GETTER(get_last)

@@ -47,6 +47,24 @@ static GETTER(get_io_rate)
 					 group_counter(row->group, AT(write_bytes))));
 }
 
+/* Not the sum of the two layers, which would count a direct read or write twice. */
+static GETTER(get_moved_rate)
+{
+	const struct thread_group *group = row->group;
+	const uint32_t layers = CAPABILITY_SYSCALLS | CAPABILITY_BLOCK;
+	uint64_t in = MAX(group_counter(group, AT(read_bytes)),
+			  group_counter(group, AT(disk_read_bytes)));
+	uint64_t out = MAX(group_counter(group, AT(write_bytes)),
+			   group_counter(group, AT(disk_write_bytes)));
+	struct value value = value_rate(rows, (double)(in + out));
+
+	if (!((rows->snapshot->capabilities | rows->snapshot->shed) & layers))
+		return value_unknown();
+	if (rows->snapshot->shed & layers)
+		value.certainty = PARTIAL;
+	return value;
+}
+
 static GETTER(get_latency_count)
 {
 	return value_unsigned(group_latency(rows, row->group)->count);
@@ -221,6 +239,9 @@ const struct column group_columns[] = {
 	       COUNTER(sum, disk_reads, CAPABILITY_BLOCK), .drop = 7),
 	COLUMN("disk_writes", "DSK-WR", UNIT_COUNT, "Write requests to disks",
 	       COUNTER(sum, disk_writes, CAPABILITY_BLOCK), .drop = 7),
+	COLUMN("moved_rate", "MOVED/s", UNIT_BYTE_RATE,
+	       "Bytes read and written a second, each through syscalls or at the disks, whichever is more",
+	       .get = get_moved_rate, .flags = COLUMN_SUM, .drop = 3),
 	COLUMN("perf", "PERF", UNIT_TREE,
 	       "Each --perf-counter's count by its name; perf.NAME is the key of one",
 	       .get = get_perf, .flags = COLUMN_GROWS, .drop = 9),

@@ -89,7 +89,7 @@ static bool is_in_scope(const struct rows *rows, const struct process_filter *fi
 	case SCOPE_THREAD:
 		return stall->victim.id == rows->scope.id;
 	case SCOPE_CPU:
-		return stall->cpu == rows->scope.id;
+		return stall->kind == STALL_WAIT && stall->cpu == rows->scope.id;
 	case SCOPE_IRQ:
 		return involves(stall, rows->scope);
 	case SCOPE_DISK:

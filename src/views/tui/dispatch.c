@@ -89,6 +89,19 @@ static void open_once(struct screen *screen, struct key_command command,
 		screen_page(screen)->opened_by = command.action;
 }
 
+/* At the start of a live capture's history, says how much of it has been dropped. */
+static void explain_history_start(struct screen *screen)
+{
+	const struct time_cursor *cursor = &screen->time_cursor;
+	uint64_t dropped = cursor->status.seekable ? 0 : cursor->status.first;
+
+	if (dropped && cursor->paused && cursor->sequence <= dropped)
+		screen_set_message(screen,
+				   "%" G_GUINT64_FORMAT
+				   " older %s dropped; see --history and --history-size.",
+				   dropped, dropped == 1 ? "interval was" : "intervals were");
+}
+
 static bool dispatch_time(struct screen *screen, struct key_command command)
 {
 	struct time_cursor *cursor = &screen->time_cursor;
@@ -104,9 +117,11 @@ static bool dispatch_time(struct screen *screen, struct key_command command)
 		if (!time_cursor_step(cursor, command.argument))
 			screen_set_message(screen, "This is the %s interval.",
 					   command.argument < 0 ? "oldest" : "newest");
+		explain_history_start(screen);
 		return true;
 	case ACTION_TIME_END:
 		time_cursor_go_to_end(cursor, command.argument);
+		explain_history_start(screen);
 		return true;
 	case ACTION_GO_TO:
 		g_string_truncate(screen->typed_time, 0);
@@ -202,15 +217,21 @@ void dispatch_command(struct screen *screen, struct key_command command)
 
 /* ---- Typing at a prompt ---- */
 
+static void go_to_time(struct screen *screen, const char *text)
+{
+	if (time_cursor_go_to(&screen->time_cursor, text, screen->config->interval_ns))
+		explain_history_start(screen);
+	else
+		screen_set_message(screen, "'%s' is no time here; try 14:02:10, 90s, -2m or 50%%.",
+				   text);
+}
+
 static void end_prompt(struct screen *screen, GString *typed, bool keep)
 {
 	if (!keep)
 		g_string_truncate(typed, 0);
-	if (screen->prompt == PROMPT_TIME && typed->len &&
-	    !time_cursor_go_to(&screen->time_cursor, g_strstrip(typed->str),
-			       screen->config->interval_ns))
-		screen_set_message(screen, "'%s' is no time here; try 14:02:10, 90s, -2m or 50%%.",
-				   typed->str);
+	if (screen->prompt == PROMPT_TIME && typed->len)
+		go_to_time(screen, g_strstrip(typed->str));
 	screen->prompt = PROMPT_NONE;
 }
 

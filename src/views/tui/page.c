@@ -13,8 +13,11 @@ struct tui_page *screen_page(const struct screen *screen)
 
 void screen_push(struct screen *screen, struct tui_page *page)
 {
-	if (screen->stack->len == STACK_LIMIT)
+	if (screen->stack->len == STACK_LIMIT) {
 		g_ptr_array_remove_index(screen->stack, 0);
+		screen_set_message(screen, "Esc goes back through the last %d pages only.",
+				   STACK_LIMIT);
+	}
 	g_ptr_array_add(screen->stack, page);
 }
 

@@ -64,7 +64,8 @@ static void share_lines(const struct panes *panes, int spare, int *heights)
 		before = spare;
 		for (int i = 0; i < panes->count; i++) {
 			uint32_t rows = list_count(&panes->lists[i]);
-			int64_t wanted = rows ? (int64_t)rows + 3 : 3;
+			int64_t wanted = rows ? (int64_t)rows + 3
+					      : 3; /* a title, a heading and a last line */
 			int turn = i == panes->focus && heights[i] > 3 ? 2 : 1;
 
 			turn = MIN(MIN(turn, spare), wanted - heights[i]);
@@ -83,6 +84,16 @@ static void draw_pane(struct panes *panes, int index, struct area area)
 		draw_title(panes, index, area);
 		area.y++;
 		area.height--;
+	}
+
+	uint64_t left_out = table_left_out(list->grid.rows->table, list->grid.rows->snapshot);
+
+	if (left_out && area.height > 2) {
+		struct line_writer writer = line_writer_at(
+			&panes->page.screen->theme, area.y + --area.height, area.x, area.width);
+
+		line_printf(&writer, STYLE_NOTICE,
+			    " There was no room for %" G_GUINT64_FORMAT " more.", left_out);
 	}
 	if (list_count(list)) {
 		list_draw(list, area, index == panes->focus);

@@ -146,6 +146,7 @@ static void test_shed_and_incomplete(void)
 	assert_has(text, "no room for 3 more");
 	assert_has(series, "\ntracetop_shed_seconds_total 2\n");
 	assert_lacks(series, "syscalls_total{");
+	assert_has(series, "\ntracetop_counters_left_out 3\n");
 }
 
 static void test_text(void)
@@ -190,6 +191,25 @@ static struct snapshot *two_commands(uint64_t sequence, const char *first, uint6
 
 #define RUN(command) "\ntracetop_command_time_seconds_total{command=\"" command "\",state=\"run\"} "
 
+#define DROPPED(why) "\ntracetop_series_dropped_total{table=\"commands\",reason=\"" why "\"} "
+
+static void test_long_labels_stay_apart(void)
+{
+	struct snapshot *snapshot = sample_new(0);
+	g_autofree char *start = g_strnfill(600, 'x');
+	g_autofree char *first = g_strconcat(start, "1", NULL);
+	g_autofree char *second = g_strconcat(start, "2", NULL);
+
+	sample_add_counter(snapshot, 1, first, 30, false);
+	sample_add_counter(snapshot, 1, second, 4, false);
+
+	g_autofree char *text = print_once("prometheus", "counters", NULL, snapshot);
+
+	assert_has(text, "\"} 30\n");
+	assert_has(text, "\"} 4\n");
+	assert_lacks(text, start);
+}
+
 static void test_prometheus_bound(void)
 {
 	struct printer printer = printer_for("prometheus", "commands", NULL, 1);
@@ -206,6 +226,8 @@ static void test_prometheus_bound(void)
 	assert_has(out->str, RUN("small") "1\n");
 	assert_has(out->str, RUN("(others)") "0.26\n");
 	assert_lacks(out->str, "big");
+	assert_has(out->str, DROPPED("displaced") "1\n");
+	assert_has(out->str, DROPPED("expired") "0\n");
 	/* It goes on from where it was, however long it has had to wait. */
 	for (uint64_t i = 3; i < 1000; i++)
 		print(&printer, two_commands(i, "small", 0, "big", 0), out);
@@ -214,6 +236,8 @@ static void test_prometheus_bound(void)
 	/* A name that is long gone gives up its place even to an idle one. */
 	print(&printer, two_commands(2000, "new", 0, "new", 0), out);
 	assert_has(out->str, RUN("new") "0\n");
+	assert_has(out->str, DROPPED("expired") "1\n");
+	assert_has(out->str, "\ntracetop_missed_intervals_total 999\n");
 	printer_clear(&printer);
 }
 
@@ -311,6 +335,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/text", test_text);
 	g_test_add_func("/formats/none-is-not-untraced", test_none_is_not_untraced);
 	g_test_add_func("/formats/prometheus/bound", test_prometheus_bound);
+	g_test_add_func("/formats/prometheus/long-labels", test_long_labels_stay_apart);
 	g_test_add_func("/formats/prometheus/renames", test_prometheus_renames);
 	g_test_add_func("/formats/prometheus/histograms-and-gauges",
 			test_prometheus_histograms_and_gauges);

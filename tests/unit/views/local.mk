@@ -6,3 +6,4 @@ tests_unit_views_tables_SOURCES = tests/unit/views/tables.c \
 	tests/unit/views/sample.c tests/unit/views/sample.h
 tests_unit_views_tables_LDADD = $(SCRIPT_LDADD)
 UNIT_TESTS += tests/unit/views/keys
+UNIT_TESTS += tests/unit/views/percentiles

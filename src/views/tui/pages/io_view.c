@@ -16,10 +16,10 @@ static const struct list_spec list_io = {
 	.name = "io",
 	.title = "Processes",
 	.columns =
-		"io_rate read_bytes write_bytes reads? writes? io_ns syncs? sync_ns? "
+		"moved_rate read_bytes write_bytes reads? writes? io_ns syncs? sync_ns? "
 		"disk_read_bytes disk_write_bytes disk_reads? disk_writes? blocked_percent? recent",
-	.sort = "io_rate",
-	.trend = "io_rate",
+	.sort = "moved_rate",
+	.trend = "moved_rate",
 	.trend_floor = 64 * KIB,
 	.active = "reads writes io_ns disk_reads disk_writes",
 	.open = open_files,

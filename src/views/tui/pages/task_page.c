@@ -158,6 +158,9 @@ static void draw_stacks(struct detail_page *detail)
 	uint32_t shown = MIN(rows->count, widget_row_limit(detail));
 	enum charset charset = detail->writer.theme->charset;
 
+	/* No stack will come for a thread that has exited, or from a trace that has none. */
+	if (!rows->count && (!detail->page.watched_tid || detail->page.screen->config->recorded))
+		return;
 	if (!rows->count) {
 		widget_list(detail, SECTION_WIDE, &list_stacks, detail->subject);
 		return;
@@ -187,7 +190,7 @@ static void draw_task(struct detail_page *detail)
 		{ "block%", "blocked_percent" },
 		{ "p99", "latency_p99_ns" },
 		{ "calls", "syscall_rate" },
-		{ "B/s", "io_rate" },
+		{ "B/s", "moved_rate" },
 		{ 0 },
 	};
 	struct scope subject = detail->subject;
@@ -196,7 +199,7 @@ static void draw_task(struct detail_page *detail)
 
 	detail->page.watched_tid =
 		task.row && !members && !task.row->exited ? MAX(task.row->tid, 0) : 0;
-	if (!widget_heading(detail, task, task.row ? task.row->name : NULL))
+	if (!widget_heading(detail, task, task.row ? task.row->name : NULL) || !task.row)
 		return;
 	widget_values(detail, task, kinds[subject.kind].values);
 	widget_time_breakdown(detail, task, thread_time_parts);
