@@ -12,7 +12,7 @@ libtracetop_a_SOURCES += \
 	src/base/patterns.h \
 	src/base/prefetch.h \
 	src/base/request.h \
-	src/base/syscalls.c src/base/syscalls.h \
+	src/base/syscall_table.def src/base/syscalls.c src/base/syscalls.h \
 	src/base/terms.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.c src/base/thread.h \

@@ -9,62 +9,119 @@
 
 #include "base/terms.h"
 
+#define X32_BIT 0x40000000
+#define SOCKETCALL_BASE 995
+#define IPC_BASE 970
+
+/* clang-format off */
+#define CLASS(reason, in, out, flags_arg, flags) { REASON_##reason, in, out, flags_arg, flags, 0 }
 #define NONE SYSCALL_NO_FD
 
-static const struct {
+/* The classes of syscall_table.def: why it sleeps, its fds and MSG_* flags, and its traits. */
+#define CLASS_PLAIN      CLASS(OTHER,   NONE, NONE, -1, 0)
+#define CLASS_READ       CLASS(OTHER,   0,    NONE, -1, 0)
+#define CLASS_WRITE      CLASS(OTHER,   NONE, 0,    -1, 0)
+#define CLASS_RECV       CLASS(NETWORK, 0,    NONE, 3,  0)
+#define CLASS_RECVMSG    CLASS(NETWORK, 0,    NONE, 2,  0)
+#define CLASS_RECVMMSG   CLASS(NETWORK, 0,    NONE, 3,  SYSCALL_MESSAGES)
+#define CLASS_SEND       CLASS(NETWORK, NONE, 0,    -1, 0)
+#define CLASS_SENDMMSG   CLASS(NETWORK, NONE, 0,    -1, SYSCALL_MESSAGES)
+#define CLASS_SENDFILE   CLASS(OTHER,   1,    0,    -1, 0)
+#define CLASS_SPLICE     CLASS(OTHER,   0,    2,    -1, 0)
+/* tee leaves the data in its input, as a peek does. */
+#define CLASS_TEE        CLASS(PIPE,    NONE, 1,    -1, 0)
+#define CLASS_VMSPLICE   CLASS(PIPE,    0,    0,    -1, SYSCALL_EITHER_WAY)
+#define CLASS_FSYNC      CLASS(DISK,    NONE, 0,    -1, SYSCALL_SYNCS)
+#define CLASS_SYNC       CLASS(DISK,    NONE, NONE, -1, SYSCALL_SYNCS)
+#define CLASS_MSYNC      CLASS(DISK,    NONE, NONE, -1, SYSCALL_SYNCS | SYSCALL_MSYNC)
+#define CLASS_AIO_SUBMIT CLASS(OTHER,   NONE, NONE, -1, SYSCALL_SUBMITS)
+#define CLASS_AIO_REAP   CLASS(DISK,    NONE, NONE, -1, SYSCALL_REAPS)
+#define CLASS_URING      CLASS(POLL,    NONE, NONE, -1, SYSCALL_SUBMITS)
+#define CLASS_CONNECT    CLASS(NETWORK, NONE, NONE, -1, 0)
+#define CLASS_IPC        CLASS(IPC,     NONE, NONE, -1, 0)
+#define CLASS_FUTEX      CLASS(FUTEX,   NONE, NONE, -1, SYSCALL_FUTEX)
+#define CLASS_FUTEX_WAIT CLASS(FUTEX,   NONE, NONE, -1, 0)
+#define CLASS_FLOCK      CLASS(LOCK,    NONE, NONE, -1, 0)
+#define CLASS_FCNTL      CLASS(OTHER,   NONE, NONE, -1, SYSCALL_FCNTL)
+#define CLASS_TIMER      CLASS(TIMER,   NONE, NONE, -1, 0)
+#define CLASS_CHILD      CLASS(CHILD,   NONE, NONE, -1, 0)
+#define CLASS_POLL       CLASS(POLL,    NONE, NONE, -1, 0)
+#define CLASS_SIGNAL     CLASS(SIGNAL,  NONE, NONE, -1, 0)
+#define CLASS_RENAME     CLASS(OTHER,   NONE, NONE, -1, SYSCALL_RENAMES)
+#define CLASS_EXEC       CLASS(OTHER,   NONE, NONE, -1, SYSCALL_EXECS)
+#define CLASS_SIGRETURN  CLASS(OTHER,   NONE, NONE, -1, SYSCALL_SIGRETURN)
+#define CLASS_RESTART    CLASS(OTHER,   NONE, NONE, -1, SYSCALL_RESUMES)
+#define CLASS_SOCKETCALL { REASON_NETWORK, NONE, NONE, -1, SYSCALL_MULTIPLEXES, SOCKETCALL_BASE }
+#define CLASS_IPC_CALL   { REASON_IPC, NONE, NONE, -1, SYSCALL_MULTIPLEXES, IPC_BASE }
+/* clang-format on */
+
+/* In the order of the columns of syscall_table.def. */
+static const uint32_t arches[] = { SCMP_ARCH_X86_64, SCMP_ARCH_X86, SCMP_ARCH_X32,
+				   SCMP_ARCH_AARCH64, SCMP_ARCH_ARM };
+
+/* Sorted by name. */
+static const struct syscall_row {
+	const char *name;
 	struct syscall_traits traits;
-	const char *names;
-} families[] = {
-	{ { REASON_OTHER, 0, NONE, -1, 0, 0 }, "read readv pread64 preadv preadv2" },
-	{ { REASON_OTHER, NONE, 0, -1, 0, 0 }, "write writev pwrite64 pwritev pwritev2" },
-	{ { REASON_NETWORK, 0, NONE, -1, 0, 0 }, "recv recvfrom recvmsg" },
-	{ { REASON_NETWORK, NONE, 0, -1, 0, 0 }, "send sendto sendmsg" },
-	{ { REASON_NETWORK, 0, NONE, -1, SYSCALL_MESSAGES, 0 }, "recvmmsg recvmmsg_time64" },
-	{ { REASON_NETWORK, NONE, 0, -1, SYSCALL_MESSAGES, 0 }, "sendmmsg" },
-	{ { REASON_OTHER, 1, 0, -1, 0, 0 }, "sendfile sendfile64" },
-	{ { REASON_OTHER, 0, 2, -1, 0, 0 }, "splice copy_file_range" },
-	{ { REASON_PIPE, 0, 1, -1, 0, 0 }, "tee" },
-	{ { REASON_DISK, NONE, 0, -1, SYSCALL_SYNCS, 0 },
-	  "fsync fdatasync sync_file_range sync_file_range2 arm_sync_file_range" },
-	{ { REASON_DISK, NONE, NONE, -1, 0, 0 },
-	  "sync syncfs msync io_getevents io_pgetevents io_pgetevents_time64" },
-	{ { REASON_NETWORK, NONE, NONE, -1, 0, 0 }, "accept accept4 connect socketcall" },
-	{ { REASON_PIPE, NONE, NONE, -1, 0, 0 }, "vmsplice" },
-	{ { REASON_FUTEX, NONE, NONE, -1, SYSCALL_FUTEX, 0 }, "futex futex_time64" },
-	{ { REASON_FUTEX, NONE, NONE, -1, 0, 0 }, "futex_waitv futex_wait" },
-	{ { REASON_LOCK, NONE, NONE, -1, 0, 0 }, "flock" },
-	{ { REASON_OTHER, NONE, NONE, -1, SYSCALL_FCNTL, 0 }, "fcntl fcntl64" },
-	{ { REASON_TIMER, NONE, NONE, -1, 0, 0 },
-	  "nanosleep clock_nanosleep clock_nanosleep_time64" },
-	{ { REASON_CHILD, NONE, NONE, -1, 0, 0 }, "wait4 waitid waitpid vfork clone clone3" },
-	{ { REASON_POLL, NONE, NONE, -1, 0, 0 },
-	  "poll ppoll ppoll_time64 select _newselect pselect6 pselect6_time64 epoll_wait "
-	  "epoll_pwait epoll_pwait2 io_uring_enter" },
-	{ { REASON_OTHER, NONE, NONE, -1, SYSCALL_RENAMES, 0 },
-	  "rename renameat renameat2 mount umount2 move_mount pivot_root" },
+	int16_t numbers[G_N_ELEMENTS(arches)];
+} rows[] = {
+#define SYSCALL(name, class, ...) { #name, CLASS_##class, { __VA_ARGS__ } },
+#include "base/syscall_table.def"
+#undef SYSCALL
 };
 
-static bool has_word(const char *words, const char *word)
-{
-	size_t length = strlen(word);
+/* By the first argument of socketcall and of ipc. */
+static const char *const socket_calls[SYSCALL_SUB_CALLS] = {
+	NULL,	       "socket",     "bind",	"connect", "listen",  "accept",	  "getsockname",
+	"getpeername", "socketpair", "send",	"recv",	   "sendto",  "recvfrom", "shutdown",
+	"setsockopt",  "getsockopt", "sendmsg", "recvmsg", "accept4", "recvmmsg", "sendmmsg",
+};
+static const char *const ipc_calls[SYSCALL_SUB_CALLS] = {
+	[1] = "semop", "semget", "semctl",	 "semtimedop", [11] = "msgsnd", "msgrcv",
+	"msgget",      "msgctl", [21] = "shmat", "shmdt",      "shmget",	"shmctl",
+};
 
-	for (const char *at = words; length && (at = strstr(at, word)); at++)
-		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
-			return true;
-	return false;
+static int compare_name(const void *name, const void *row)
+{
+	return strcmp(name, ((const struct syscall_row *)row)->name);
 }
 
 struct syscall_traits syscall_traits_of(const char *name)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
-		if (has_word(families[i].names, name))
-			return families[i].traits;
-	return (struct syscall_traits){ REASON_OTHER, NONE, NONE, -1, 0, 0 };
+	const struct syscall_row *row =
+		bsearch(name, rows, G_N_ELEMENTS(rows), sizeof(*rows), compare_name);
+
+	return row ? row->traits : (struct syscall_traits)CLASS_PLAIN;
+}
+
+static const char *sub_call_name(int number)
+{
+	if (number >= SOCKETCALL_BASE && number < SOCKETCALL_BASE + SYSCALL_SUB_CALLS)
+		return socket_calls[number - SOCKETCALL_BASE] ?: "socketcall";
+	if (number >= IPC_BASE && number < IPC_BASE + SYSCALL_SUB_CALLS)
+		return ipc_calls[number - IPC_BASE] ?: "ipc";
+	return NULL;
+}
+
+static const char *table_name(uint32_t arch, int number)
+{
+	if (arch == SCMP_ARCH_X86_64 && number & X32_BIT)
+		return table_name(SCMP_ARCH_X32, number & ~X32_BIT);
+	for (size_t column = 0; column < G_N_ELEMENTS(arches); column++)
+		for (size_t i = 0; arches[column] == arch && i < G_N_ELEMENTS(rows); i++)
+			if (rows[i].numbers[column] == number)
+				return rows[i].name;
+	return arch == SCMP_ARCH_X86 || arch == SCMP_ARCH_ARM ? sub_call_name(number) : NULL;
 }
 
 char *syscall_name(uint32_t arch, int number)
 {
-	/* libseccomp gives negative numbers meanings of its own. */
+	const char *listed = number >= 0 ? table_name(arch, number) : NULL;
+
+	if (listed)
+		return g_strdup(listed);
+
+	/* libseccomp knows further ABIs. It gives negative numbers meanings of its own. */
 	char *known = number >= 0 ? seccomp_syscall_resolve_num_arch(arch, number) : NULL;
 	char *name = known ? g_strdup(known) : g_strdup_printf("syscall_%d", number);
 

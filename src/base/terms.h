@@ -45,6 +45,8 @@ enum reason {
 	REASON_FAULT,
 	REASON_OTHER,
 	REASON_STOPPED,
+	REASON_SIGNAL,
+	REASON_IPC, /* System V semaphores, and message queues */
 	REASON_COUNT
 };
 
@@ -71,7 +73,9 @@ enum block_op {
 	BLOCK_READ,
 	BLOCK_WRITE,
 	BLOCK_FLUSH,
-	BLOCK_OTHER, /* discard and the like */
+	BLOCK_OTHER, /* what /proc/diskstats leaves out, such as a command for the driver */
+	BLOCK_DISCARD,
+	BLOCK_OP_COUNT
 };
 
 #define SOFTIRQ_NET_RX 3
