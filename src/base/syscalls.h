@@ -21,6 +21,7 @@ enum syscall_flag {
 	SYSCALL_EXECS = 1 << 10, /* on success, its exit is reported as that of execve */
 	SYSCALL_SIGRETURN = 1 << 11, /* its result is a register of the interrupted code */
 	SYSCALL_RESUMES = 1 << 12, /* goes on with the timed sleep that a signal interrupted */
+	SYSCALL_SIGNALS = 1 << 13, /* sends a signal, so a wake-up from within it is no release */
 };
 
 #define SYSCALL_NO_FD (-1)

@@ -5,14 +5,27 @@
 
 static char *describe_request(const struct disk_request *request)
 {
-	static const char *const ops[] = { "read", "write", "flush", "request" };
-	const char *op = ops[MIN(request->op, BLOCK_OTHER)];
+	static const char *const ops[] = { [BLOCK_READ] = "read",
+					   [BLOCK_WRITE] = "write",
+					   [BLOCK_FLUSH] = "flush",
+					   [BLOCK_OTHER] = "request",
+					   [BLOCK_DISCARD] = "discard" };
+	const char *op = ops[request->op];
 
 	if (request->writeback)
 		return g_strdup("writeback");
 	if (request->owner.kind == ACTOR_NONE)
 		return g_strdup_printf("a %s", op);
 	return g_strdup_printf("a %s by %s", op, actor_text(&request->owner).text);
+}
+
+/* ", while fio (812) had 93% of the disk", or nothing. */
+static char *describe_culprit(const struct disk_request *request)
+{
+	if (request->behind.kind == ACTOR_NONE)
+		return g_strdup("");
+	return g_strdup_printf(", while %s had %u%% of the disk", actor_text(&request->behind).text,
+			       request->behind_percent);
 }
 
 static const struct actor *owning_thread(const struct disk_request *request)
@@ -37,11 +50,12 @@ static void slow_disk(struct finding_ctx *ctx, const struct disk_record *disk)
 		return;
 
 	g_autofree char *what = describe_request(request);
+	g_autofree char *culprit = describe_culprit(request);
 
 	finding_add(ctx, owning_thread(request), disk->device, 8 * (double)p99_ns,
-		    "%s is slow: median %s, and %s took %s", disk->name,
+		    "%s is slow: median %s, and %s took %s%s", disk->name,
 		    units_time(hist_percentile(&disk->latency, 0.5)).text, what,
-		    units_time(request->device_ns).text);
+		    units_time(request->device_ns).text, culprit);
 }
 
 static void stuck_request(struct finding_ctx *ctx, const struct disk_record *disk)
@@ -52,10 +66,11 @@ static void stuck_request(struct finding_ctx *ctx, const struct disk_record *dis
 		return;
 
 	g_autofree char *what = describe_request(request);
+	g_autofree char *culprit = describe_culprit(request);
 
 	finding_add(ctx, owning_thread(request), disk->device, 15 * (double)request->device_ns,
-		    "%s has been in flight on %s for %s", what, disk->name,
-		    units_time(request->device_ns).text);
+		    "%s has been in flight on %s for %s%s", what, disk->name,
+		    units_time(request->device_ns).text, culprit);
 }
 
 const struct finding_rule disk_rules[] = {

@@ -206,7 +206,7 @@ static void describe_irq(const struct dump_line *line)
 
 static void describe_block(const struct dump_line *line)
 {
-	static const char *const ops[] = { " read", " write", " flush", " other" };
+	static const char *const ops[] = { " read", " write", " flush", " other", " discard" };
 	const struct event *event = line->event;
 	const char *disk = state_name(line->dump->state, NAME_DISK, event->block.device);
 
@@ -216,7 +216,7 @@ static void describe_block(const struct dump_line *line)
 	else
 		g_string_append_printf(line->out, " %u:%u", event->block.device >> 20,
 				       event->block.device & 0xfffff);
-	g_string_append(line->out, ops[MIN(event->block.op, BLOCK_OTHER)]);
+	g_string_append(line->out, ops[event->block.op]);
 	dump_append_signed(line->out, " sector=", (int64_t)event->block.sector);
 	dump_append_signed(line->out, " bytes=", event->block.bytes);
 	g_string_append_c(line->out, '\n');

@@ -13,7 +13,7 @@ enum {
 static const uint16_t switch_states[] = { 0, 0, 1, 2, 16, 4 };
 static const uint16_t statedump_statuses[] = { 0, 2, 5, 5, 4, 5 };
 /* By enum block_op. */
-static const uint32_t block_ops[] = { RWBS_READ, RWBS_WRITE, RWBS_FLUSH, RWBS_DISCARD };
+static const uint32_t block_ops[] = { RWBS_READ, RWBS_WRITE, RWBS_FLUSH, 0, RWBS_DISCARD };
 
 static int16_t lttng_prio(int16_t kernel_prio)
 {
@@ -58,8 +58,8 @@ static struct lttng_compat compat_of_block(const struct statedump *statedump,
 	struct lttng_compat compat = describe(statedump_current(statedump, event->cpu));
 
 	compat.number = event->block.bytes / 512;
-	compat.flags = block_ops[MIN(event->block.op, BLOCK_OTHER)] |
-		       (event->block.flags & BLOCK_WAITED ? RWBS_SYNC : 0);
+	compat.flags =
+		block_ops[event->block.op] | (event->block.flags & BLOCK_WAITED ? RWBS_SYNC : 0);
 	return compat;
 }
 

@@ -11,6 +11,8 @@
 #define SECTOR_BYTES 512
 /* A request that is not issued by then has been merged into another. */
 #define QUEUED_LIMIT_NS (30 * NS_PER_S)
+/* A request that took less is blamed on nobody. */
+#define SLOW_REQUEST_NS (10 * NS_PER_MS)
 #define MAYBE_LOST_LIMIT_NS (100 * NS_PER_MS)
 
 struct pending_request {
@@ -36,6 +38,7 @@ static void free_twins(void *first)
 void block_requests_clear(struct block_requests *requests)
 {
 	intmap_clear(&requests->by_key, free_twins);
+	intmap_clear(&requests->counts_by_owner, NULL);
 	requests->count = 0;
 }
 
@@ -73,7 +76,8 @@ static uint64_t key_by_place(const struct event *event, uint64_t sector)
 {
 	if (event->block.op == BLOCK_FLUSH)
 		sector = UINT64_MAX;
-	return ((sector * 4 + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) + event->block.device)
+	return ((sector * BLOCK_OP_COUNT + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) +
+		event->block.device)
 	       << 1;
 }
 
@@ -122,13 +126,26 @@ static void unlink_request(struct block_requests *requests, uint64_t key,
 	}
 }
 
+static void count_pending(struct block_requests *requests, const struct pending_request *request,
+			  int change)
+{
+	uint32_t owner = request->info.owner.id;
+	size_t count = GPOINTER_TO_SIZE(intmap_get(&requests->counts_by_owner, owner)) + change;
+
+	requests->count += change;
+	if (count)
+		intmap_put(&requests->counts_by_owner, owner, GSIZE_TO_POINTER(count));
+	else
+		intmap_remove(&requests->counts_by_owner, owner);
+}
+
 static void drop(struct block_requests *requests, uint64_t key, struct pending_request *request)
 {
 	if (!request)
 		return;
 	set_in_flight(request, false, requests->model->now_ns);
 	unlink_request(requests, key, request);
-	requests->count--;
+	count_pending(requests, request, -1);
 	g_free(request);
 }
 
@@ -136,9 +153,10 @@ static void set_owner(struct pending_request *request, const struct cpu *cpu,
 		      const struct event *event)
 {
 	struct thread *thread = cpu->irq_depth ? NULL : cpu->current;
-	bool worker = thread && g_str_has_prefix(thread->identity.self.name, "kworker/");
+	bool worker = thread && thread->task.kernel &&
+		      g_str_has_prefix(thread->identity.self.name, "kworker/");
 
-	request->info.owner = actor_none();
+	request->info.owner = request->info.behind = actor_none();
 	request->info.writeback = worker && event->block.op == BLOCK_WRITE && event->block.bytes &&
 				  !(event->block.flags & BLOCK_WAITED);
 	/* A high-priority worker, such as "kworker/2:1H", issues what others have queued. */
@@ -148,6 +166,8 @@ static void set_owner(struct pending_request *request, const struct cpu *cpu,
 	request->info.owner = thread->identity.self;
 	request->owner_tid = thread->task.tid;
 	thread->device = event->block.device;
+	if (thread->syscall.start_ns)
+		thread->syscall.device = event->block.device;
 }
 
 static struct pending_request *add(struct block_requests *requests, struct cpu *cpu,
@@ -166,7 +186,7 @@ static struct pending_request *add(struct block_requests *requests, struct cpu *
 	request->info.bytes = event->block.bytes;
 	set_owner(request, cpu, event);
 	link_request(requests, key, request);
-	requests->count++;
+	count_pending(requests, request, 1);
 	return request;
 }
 
@@ -199,8 +219,7 @@ static void charge_owner(struct model *model, const struct pending_request *requ
 	uint32_t device = request->disk->record.device;
 
 	if (!thread || info->owner.kind != ACTOR_THREAD ||
-	    thread->identity.self.id != info->owner.id ||
-	    (info->op != BLOCK_READ && info->op != BLOCK_WRITE))
+	    thread->identity.self.id != info->owner.id || info->op == BLOCK_FLUSH)
 		return;
 	thread_touch(model, thread);
 
@@ -212,6 +231,9 @@ static void charge_owner(struct model *model, const struct pending_request *requ
 	if (!entry->label)
 		entry->label = label_ref(name_table_disk(&model->names, device));
 	hist_add(&entry->time, info->device_ns);
+	entry->io.discards += info->op == BLOCK_DISCARD;
+	if (!read && info->op != BLOCK_WRITE)
+		return;
 	++*(read ? &entry->io.reads : &entry->io.writes);
 	++*(read ? &counters->disk_reads : &counters->disk_writes);
 	*(read ? &entry->io.read_bytes : &entry->io.write_bytes) += info->bytes;
@@ -223,8 +245,45 @@ static void count(struct disk_record *record, enum block_op op, uint32_t bytes)
 	record->reads += op == BLOCK_READ;
 	record->writes += op == BLOCK_WRITE;
 	record->flushes += op == BLOCK_FLUSH;
+	record->discards += op == BLOCK_DISCARD;
+	record->others += op == BLOCK_OTHER;
+	record->discard_bytes += op == BLOCK_DISCARD ? bytes : 0;
 	record->read_bytes += op == BLOCK_READ ? bytes : 0;
 	record->write_bytes += op == BLOCK_WRITE ? bytes : 0;
+}
+
+void block_requests_users(const struct block_requests *requests, const struct disk *disk,
+			  uint64_t from_ns, struct disk_users *users)
+{
+	users->count = users->total_ns = 0;
+	disk_usage_since(&disk->usage, from_ns, users);
+	intmap_for_each(entry, &requests->by_key)
+		for (struct pending_request *request = entry->value; request;
+		     request = request->twin)
+			if (request->disk == disk && request->info.in_flight && !request->expired)
+				disk_users_add(users, &request->info.owner,
+					       requests->model->now_ns -
+						       MAX(from_ns, request->info.issued_ns));
+}
+
+/* Ranks a request among the slowest of `record`, and if it is one of them, finds its culprit. */
+static void rank(const struct block_requests *requests, const struct disk *disk,
+		 struct disk_record *record, const struct disk_request *info)
+{
+	struct disk_request *ranked = disk_rank_slowest(record, info);
+	struct disk_users users;
+
+	if (!ranked || info->queue_ns + info->device_ns < SLOW_REQUEST_NS)
+		return;
+	block_requests_users(requests, disk, info->issued_ns - info->queue_ns, &users);
+
+	struct share heaviest = disk_users_heaviest(&users);
+
+	if (heaviest.by.kind == ACTOR_THREAD && strcmp(heaviest.by.name, info->owner.name) != 0) {
+		ranked->behind = heaviest.by;
+		ranked->behind_percent =
+			(uint8_t)(100.0 * (double)heaviest.ns / (double)users.total_ns + 0.5);
+	}
 }
 
 static void finish(struct block_requests *requests, struct pending_request *request)
@@ -238,7 +297,8 @@ static void finish(struct block_requests *requests, struct pending_request *requ
 	hist_add(&record->latency, info.device_ns);
 	if (request->queued_ns)
 		hist_add(&record->queue, info.queue_ns);
-	disk_rank_slowest(record, &info);
+	rank(requests, request->disk, record, &info);
+	disk_usage_add(&request->disk->usage, &info.owner, info.issued_ns, requests->model->now_ns);
 	charge_owner(requests->model, request, &info);
 }
 
@@ -403,11 +463,11 @@ void block_requests_rank(const struct block_requests *requests, struct snapshot 
 			struct disk_request info = timed(request, requests->model->now_ns);
 
 			if (info.in_flight && !request->expired)
-				disk_rank_slowest(bsearch(&request->disk->record, snapshot->disks,
-							  snapshot->disk_count,
-							  sizeof(*snapshot->disks),
-							  disk_record_compare),
-						  &info);
+				rank(requests, request->disk,
+				     bsearch(&request->disk->record, snapshot->disks,
+					     snapshot->disk_count, sizeof(*snapshot->disks),
+					     disk_record_compare),
+				     &info);
 		}
 	}
 }

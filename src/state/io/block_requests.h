@@ -11,6 +11,7 @@
 struct block_requests {
 	struct model *model;
 	struct intmap by_key;
+	struct intmap counts_by_owner; /* by the owner's serial; only those that are not 0 */
 	uint32_t count;
 };
 
@@ -24,3 +25,6 @@ void block_requests_mark_maybe_lost(struct block_requests *requests);
 void block_requests_drop_stale(struct block_requests *requests);
 /* Ranks the requests that are still in flight among the slowest of the snapshot's disks. */
 void block_requests_rank(const struct block_requests *requests, struct snapshot *snapshot);
+/* Sets `users` to those of the disk from `from_ns` up to now. */
+void block_requests_users(const struct block_requests *requests, const struct disk *disk,
+			  uint64_t from_ns, struct disk_users *users);

@@ -21,6 +21,7 @@ void disk_free(void *disk)
 {
 	disk_record_clear(&((struct disk *)disk)->record);
 	disk_record_clear(&((struct disk *)disk)->total);
+	disk_usage_clear(&((struct disk *)disk)->usage);
 	g_free(disk);
 }
 
@@ -42,7 +43,8 @@ void disk_reset(struct disk *disk, uint64_t now_ns)
 	disk->maybe_busy_ns = 0;
 }
 
-void disk_rank_slowest(struct disk_record *record, const struct disk_request *request)
+struct disk_request *disk_rank_slowest(struct disk_record *record,
+				       const struct disk_request *request)
 {
 	uint32_t at = record->slowest_count;
 
@@ -52,6 +54,7 @@ void disk_rank_slowest(struct disk_record *record, const struct disk_request *re
 	if (at < DISK_SLOWEST)
 		record->slowest[at] = *request;
 	record->slowest_count = MIN(record->slowest_count + 1, DISK_SLOWEST);
+	return at < DISK_SLOWEST ? &record->slowest[at] : NULL;
 }
 
 void disk_record_merge(struct disk_record *into, const struct disk_record *from)
@@ -61,6 +64,9 @@ void disk_record_merge(struct disk_record *into, const struct disk_record *from)
 	into->flushes += from->flushes;
 	into->read_bytes += from->read_bytes;
 	into->write_bytes += from->write_bytes;
+	into->discards += from->discards;
+	into->discard_bytes += from->discard_bytes;
+	into->others += from->others;
 	into->busy_ns += from->busy_ns;
 	into->in_flight = from->in_flight;
 	hist_merge(&into->queue, &from->queue);

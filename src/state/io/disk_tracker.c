@@ -21,6 +21,53 @@ static void on_block(void *self, struct cpu *cpu, const struct event *event)
 		block_requests_take(&disks->requests, disk, cpu, event);
 }
 
+bool disk_tracker_has_requests(const struct model *model, const struct thread *thread)
+{
+	const struct disk_state *disks = model_tracker(model, &disk_tracker);
+
+	return intmap_get(&disks->requests.counts_by_owner, thread->identity.self.id);
+}
+
+/* An fsync writes its data, and then sleeps again for the journal of the same disk. */
+uint32_t disk_tracker_device_of(const struct thread *thread)
+{
+	if (thread->reason != REASON_DISK && thread->reason != REASON_FAULT)
+		return 0;
+	return thread->device ?: thread->syscall.start_ns ? thread->syscall.device : 0;
+}
+
+void disk_tracker_blame(struct model *model, const struct thread *thread, uint32_t device,
+			struct disk_users *culprits)
+{
+	const struct disk_state *disks = model_tracker(model, &disk_tracker);
+	const struct disk *disk = intmap_get(&disks->by_device, device);
+	struct actor itself = {
+		.id = device, .tid = NO_ID, .kind = ACTOR_DISK, .policy = POLICY_UNKNOWN
+	};
+	uint64_t sleep_ns = model->now_ns - thread->began_ns, seen_ns = 0;
+	struct disk_users users = { 0 };
+
+	g_strlcpy(itself.name, name_table_disk(&model->names, device) ?: "", sizeof(itself.name));
+	if (disk)
+		block_requests_users(&disks->requests, disk, thread->began_ns, &users);
+	culprits->count = culprits->total_ns = 0;
+	for (const struct share *user = users.items; user < users.items + users.count; user++) {
+		seen_ns += user->ns;
+
+		/* Scaled as a running sum, so that the rounded shares add up to the sleep. */
+		uint64_t until_ns =
+			(unsigned __int128)sleep_ns * seen_ns / MAX(users.total_ns, sleep_ns);
+
+		disk_users_add(culprits,
+			       user->by.kind == ACTOR_NONE ||
+					       actor_equal(&user->by, &thread->identity.self)
+				       ? &itself
+				       : &user->by,
+			       until_ns - culprits->total_ns);
+	}
+	disk_users_add(culprits, &itself, sleep_ns - culprits->total_ns);
+}
+
 static void init(void *self)
 {
 	((struct disk_state *)self)->requests.model = tracker_model(self);

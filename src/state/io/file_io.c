@@ -50,15 +50,29 @@ static inline struct open_file *resolve(struct file_handles *files, const struct
 	return file ? file : unnamed_file(files, call->has_args && arg >= 0 ? call->args[arg] : -1);
 }
 
+struct call_files {
+	struct open_file *in;
+	struct open_file *out;
+};
+
+static inline struct call_files resolve_call(struct file_handles *files,
+					     const struct syscall_class *syscall,
+					     const struct call *call)
+{
+	struct call_files found = { resolve(files, call, syscall->traits.in_arg, call->in_file),
+				    resolve(files, call, syscall->traits.out_arg, call->out_file) };
+
+	if (G_UNLIKELY(syscall->traits.flags & SYSCALL_EITHER_WAY))
+		*(call->in_file && !call->out_file ? &found.out : &found.in) = NULL;
+	return found;
+}
+
 void file_io_resolve(struct file_handles *files, struct thread *thread)
 {
-	const struct syscall_traits *traits = &thread->syscall.class->traits;
-	const struct call *call = &thread->syscall.call;
+	struct call_files found = resolve_call(files, thread->syscall.class, &thread->syscall.call);
 
-	thread->syscall.in_file =
-		open_file_ref(resolve(files, call, traits->in_arg, call->in_file));
-	thread->syscall.out_file =
-		open_file_ref(resolve(files, call, traits->out_arg, call->out_file));
+	thread->syscall.in_file = open_file_ref(found.in);
+	thread->syscall.out_file = open_file_ref(found.out);
 }
 
 static inline struct stat_entry *file_stat_entry(struct thread *thread, struct open_file *file)
@@ -79,15 +93,19 @@ static void count_sync(struct thread *thread, struct stat_entry *entry, uint64_t
 	entry->io.sync_max_ns = MAX(entry->io.sync_max_ns, duration_ns);
 }
 
-static inline __attribute__((always_inline)) void count(struct thread *thread, uint8_t flags,
+static inline __attribute__((always_inline)) void count(struct thread *thread, uint16_t flags,
 							struct open_file *in, struct open_file *out,
-							const struct event *exit,
+							const struct result_event *exit,
 							uint64_t duration_ns)
 {
 	struct thread_counters *counters = &thread->stats.counters;
-	int64_t result = exit->result.value;
-	uint64_t bytes = MAX(
-		flags & SYSCALL_MESSAGES && result > 0 ? exit->result.message_bytes : result, 0);
+	int64_t result = exit->value;
+	uint64_t bytes = MAX(result, 0);
+
+	if (G_UNLIKELY(exit->message_bytes >= 0 || flags & SYSCALL_MESSAGES) && result > 0) {
+		bytes = MAX(exit->message_bytes, 0);
+		counters->unsized_transfers += exit->message_bytes < 0;
+	}
 
 	/* A failure on an fd that names no file is no I/O. */
 	if (G_UNLIKELY(result < 0) && (in ? in : out)->kind == FILE_UNKNOWN)
@@ -122,7 +140,7 @@ static inline __attribute__((always_inline)) void count(struct thread *thread, u
 void file_io_count(struct thread *thread, const struct event *exit, uint64_t duration_ns)
 {
 	count(thread, thread->syscall.class->traits.flags, thread->syscall.in_file,
-	      thread->syscall.out_file, exit, duration_ns);
+	      thread->syscall.out_file, &exit->result, duration_ns);
 	open_syscall_release_files(&thread->syscall);
 }
 
@@ -130,9 +148,23 @@ void file_io_count_pair(struct file_handles *files, struct thread *thread,
 			const struct syscall_class *syscall, const struct event *enter,
 			uint64_t duration_ns)
 {
-	const struct call *call = &enter->call;
-	struct open_file *in = resolve(files, call, syscall->traits.in_arg, call->in_file);
-	struct open_file *out = resolve(files, call, syscall->traits.out_arg, call->out_file);
+	struct call_files found = resolve_call(files, syscall, &enter->call);
 
-	count(thread, syscall->traits.flags, in, out, enter + 1, duration_ns);
+	count(thread, syscall->traits.flags, found.in, found.out, &enter[1].result, duration_ns);
+}
+
+/* The thread did not wait for the request, so no time is counted. */
+void file_io_count_async(struct file_handles *files, struct thread *thread,
+			 const struct event *event)
+{
+	struct open_file *file = intmap_get(&files->by_handle, event->async_io.file)
+					 ?: unnamed_file(files, UNNAMED_FDS);
+	uint8_t op = event->async_io.op;
+
+	thread->stats.counters.async_completions++;
+	if (op == BLOCK_READ || op == BLOCK_WRITE || op == BLOCK_FLUSH)
+		count(thread, op == BLOCK_FLUSH ? SYSCALL_SYNCS : 0, op == BLOCK_READ ? file : NULL,
+		      op == BLOCK_READ ? NULL : file,
+		      &(struct result_event){ .value = event->async_io.bytes, .message_bytes = -1 },
+		      0);
 }

@@ -26,3 +26,6 @@ void file_io_count(struct thread *thread, const struct event *exit, uint64_t dur
 void file_io_count_pair(struct file_handles *files, struct thread *thread,
 			const struct syscall_class *syscall, const struct event *enter,
 			uint64_t duration_ns);
+/* Counts an EVENT_ASYNC_IO of this thread. */
+void file_io_count_async(struct file_handles *files, struct thread *thread,
+			 const struct event *event);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/io/sleep_reason.h"
 
+#include "state/io/disk_tracker.h"
+
 /* The kernel's numbers, whatever this machine's are. */
 #define FUTEX_COMMAND_MASK 0x7f
 #define FUTEX_WAIT 0
@@ -32,7 +34,8 @@ static bool waits_for_lock(const struct syscall_class *syscall, const int32_t ar
 		args[0] == FCNTL_OFD_SETLKW);
 }
 
-enum reason sleep_reason(struct model *model, struct thread *thread, const struct switch_event *sw)
+static enum reason find_reason(struct model *model, struct thread *thread,
+			       const struct switch_event *sw)
 {
 	const struct syscall_class *syscall = thread->syscall.class;
 	bool blocked = sw->prev_state == TASK_BLOCKED;
@@ -54,10 +57,15 @@ enum reason sleep_reason(struct model *model, struct thread *thread, const struc
 	}
 	if (!syscall)
 		return blocked && thread->syscall.left ? REASON_FAULT : fallback;
-	if (fallback == REASON_DISK)
+	/* io_uring_enter sets iowait for any pending request, such as one on an idle socket. */
+	if (fallback == REASON_DISK && (blocked || syscall->traits.reason != REASON_POLL ||
+					disk_tracker_has_requests(model, thread)))
 		return REASON_DISK;
 
 	enum reason reason = syscall->traits.reason;
+
+	if (syscall->traits.flags & SYSCALL_RESUMES && thread->syscall.resumed_reason)
+		reason = thread->syscall.resumed_reason;
 
 	if (syscall->has_file) {
 		const struct open_file *file = open_syscall_file(&thread->syscall, blocked);
@@ -76,5 +84,15 @@ enum reason sleep_reason(struct model *model, struct thread *thread, const struc
 	/* These syscalls' own sleeps are interruptible, so a block in one has another cause. */
 	if (blocked && reason != REASON_DISK && reason != REASON_CHILD)
 		return REASON_OTHER;
+	return reason;
+}
+
+enum reason sleep_reason(struct model *model, struct thread *thread, const struct switch_event *sw)
+{
+	enum reason reason = find_reason(model, thread, sw);
+
+	if (reason == REASON_TIMER || reason == REASON_POLL || reason == REASON_FUTEX ||
+	    reason == REASON_LOCK)
+		thread->syscall.resumed_reason = reason;
 	return reason;
 }

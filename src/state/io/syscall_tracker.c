@@ -6,6 +6,13 @@
 #include "state/model/cpu_state.h"
 
 #define ERRNO_LIMIT 4095
+#define LINUX_EINTR 4
+#define LINUX_MS_SYNC 4
+/* ERESTARTSYS to ERESTART_RESTARTBLOCK, which the kernel never lets a program see. */
+#define FIRST_RESTART_CODE 512
+#define LAST_RESTART_CODE 516
+/* The traits that ask for more than counting a result and a file's bytes. */
+#define RARE_TRAITS (SYSCALL_SYNCS | SYSCALL_SUBMITS | SYSCALL_SIGRETURN)
 
 struct syscall_state {
 	struct tracker tracker;
@@ -47,6 +54,7 @@ enter_syscall(void *self, struct model *model, struct cpu *cpu, const struct eve
 	thread->syscall.left = false;
 	thread->syscall.start_ns = model->now_ns;
 	thread->syscall.call = *call;
+	thread->syscall.device = 0;
 	thread->stats.counters.syscalls++;
 	syscall_stat_entry(thread, syscall)->syscall.calls++;
 	if (syscall->has_file)
@@ -60,18 +68,75 @@ static inline bool ends_own_call(const struct model *model, const struct thread 
 				 uint16_t id)
 {
 	return thread->syscall.start_ns &&
-	       (id == thread->syscall.call.id || !name_table_syscall(&model->names, id) ||
+	       (id == thread->syscall.call.id ||
+		thread->syscall.class->traits.flags & SYSCALL_EXECS ||
+		!name_table_syscall(&model->names, id) ||
 		name_table_syscall(&model->names, id) == thread->syscall.class);
 }
 
-static inline void count_result(struct thread *thread, struct stat_entry *entry, int64_t value,
+static bool is_error(int64_t value)
+{
+	return value < 0 && value >= -ERRNO_LIMIT;
+}
+
+static void count_error(struct thread *thread, const struct syscall_class *syscall)
+{
+	syscall_stat_entry(thread, syscall)->syscall.errors++;
+	thread->stats.counters.syscall_errors++;
+}
+
+/*
+ * A call that a signal interrupts ends with a restart code. The kernel then either makes the call
+ * again, or has it fail with EINTR, which shows as the result of the handler's sigreturn.
+ */
+static G_GNUC_NO_INLINE void count_rare_result(struct thread *thread,
+					       const struct syscall_class *syscall,
+					       const struct call *call, int64_t value, uint64_t ns)
+{
+	struct thread_counters *counters = &thread->stats.counters;
+	uint16_t flags = syscall->traits.flags;
+
+	if (flags & SYSCALL_SIGRETURN) {
+		const struct syscall_class *interrupted =
+			g_steal_pointer(&thread->syscall.interrupted);
+
+		if (interrupted && value == -LINUX_EINTR)
+			count_error(thread, interrupted);
+	} else if (value <= -FIRST_RESTART_CODE && value >= -LAST_RESTART_CODE) {
+		thread->syscall.interrupted = syscall;
+	} else if (is_error(value)) {
+		count_error(thread, syscall);
+	} else if (flags & SYSCALL_SUBMITS) {
+		counters->async_submits += value;
+	} else if (flags & SYSCALL_SYNCS && !syscall->has_file &&
+		   !(flags & SYSCALL_MSYNC && call->has_args && !(call->args[2] & LINUX_MS_SYNC))) {
+		counters->syncs++;
+		counters->sync_ns += ns;
+		counters->io_ns += ns;
+	}
+}
+
+/* `entry` is the syscall's stat entry, and may move. */
+static inline void count_result(struct thread *thread, const struct syscall_class *syscall,
+				const struct call *call, struct stat_entry *entry, int64_t value,
 				uint64_t ns)
 {
-	bool failed = value < 0 && value >= -ERRNO_LIMIT;
-
-	entry->syscall.errors += failed;
-	thread->stats.counters.syscall_errors += failed;
 	hist_add(&entry->time, ns);
+	if (G_UNLIKELY(value < 0 || syscall->traits.flags & RARE_TRAITS))
+		count_rare_result(thread, syscall, call, value, ns);
+}
+
+/* seccomp and ptrace refuse a call before the tracepoint of its entry, so only its exit is seen. */
+static G_GNUC_NO_INLINE void count_refused(const struct model *model, struct thread *thread,
+					   const struct event *exit)
+{
+	const struct syscall_class *syscall = name_table_syscall(&model->names, exit->result.id);
+
+	if (!syscall || !is_error(exit->result.value))
+		return;
+	thread->stats.counters.syscalls++;
+	syscall_stat_entry(thread, syscall)->syscall.calls++;
+	count_error(thread, syscall);
 }
 
 static inline void leave_call(struct cpu *cpu, struct thread *thread)
@@ -97,11 +162,14 @@ static inline __attribute__((always_inline)) void exit_syscall(struct model *mod
 		cpu_enter_mode(cpu, &cpu->record.system_ns, &thread->stats.counters.system_ns);
 	cpu_charge(cpu, model->now_ns);
 	if (G_UNLIKELY(!syscall || !ends_own_call(model, thread, event->result.id))) {
+		if (thread->syscall.left)
+			count_refused(model, thread, event);
 		open_syscall_drop(&thread->syscall);
 	} else {
 		uint64_t ns = model->now_ns - thread->syscall.start_ns;
 
-		count_result(thread, syscall_stat_entry(thread, syscall), event->result.value, ns);
+		count_result(thread, syscall, &thread->syscall.call,
+			     syscall_stat_entry(thread, syscall), event->result.value, ns);
 		if (syscall->has_file)
 			file_io_count(thread, event, ns);
 	}
@@ -135,7 +203,7 @@ static inline bool take_pair(void *self, struct model *model, struct cpu *cpu,
 	struct stat_entry *entry = syscall_stat_entry(thread, syscall);
 
 	entry->syscall.calls++;
-	count_result(thread, entry, exit->result.value, ns);
+	count_result(thread, syscall, &enter->call, entry, exit->result.value, ns);
 	if (syscall->has_file)
 		file_io_count_pair(files_of(self), thread, syscall, enter, ns);
 	return true;
@@ -171,6 +239,18 @@ static void on_file(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct even
 	file_handles_define(files_of(self), event);
 }
 
+static void on_async_io(void *self, struct cpu *cpu, const struct event *event)
+{
+	struct model *model = tracker_model(self);
+	struct thread *thread =
+		event->async_io.tid ? thread_find(model, event->async_io.tid) : cpu->current;
+
+	if (!thread || model->shed & CAPABILITY_SYSCALLS)
+		return;
+	thread_touch(model, thread);
+	file_io_count_async(files_of(self), thread, event);
+}
+
 static void clear(void *self)
 {
 	file_handles_clear(files_of(self));
@@ -182,6 +262,7 @@ const struct tracker_ops syscall_tracker = {
 		(const struct subscription[]){
 			{ EVENT_SYSCALL_ENTER, on_enter_syscall, CPU_REQUIRED },
 			{ EVENT_SYSCALL_EXIT, on_exit_syscall, CPU_REQUIRED },
+			{ EVENT_ASYNC_IO, on_async_io, CPU_REQUIRED },
 			{ EVENT_FILE, on_file, CPU_OPTIONAL },
 			{ 0 },
 		},

@@ -19,11 +19,15 @@ struct open_file {
 
 struct open_syscall {
 	const struct syscall_class *class; /* NULL if the thread is not known to be in a syscall */
-	uint64_t start_ns; /* 0 if the entry was not seen; the next three are then not set */
+	uint64_t start_ns; /* 0 if the entry was not seen; the next four are then not set */
 	struct open_file *in_file;
 	struct open_file *out_file;
 	struct call call;
+	uint32_t device; /* the disk that it has sent a request to, or 0 */
+	uint8_t resumed_reason; /* of its last sleep that restart_syscall could go on with */
 	bool left; /* the thread was seen to leave its last syscall */
+	/* The last syscall that a signal interrupted, until the handler returns. */
+	const struct syscall_class *interrupted;
 };
 
 struct open_file *open_file_new(enum file_kind kind, const char *path);

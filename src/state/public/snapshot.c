@@ -93,6 +93,8 @@ const char *reason_name(enum reason reason)
 		[REASON_CHILD] = "child",
 		[REASON_POLL] = "poll",
 		[REASON_FAULT] = "fault",
+		[REASON_SIGNAL] = "signal",
+		[REASON_IPC] = "ipc",
 		[REASON_OTHER] = "other",
 		[REASON_STOPPED] = "stopped",
 	};
@@ -106,7 +108,7 @@ const char *actor_kind_name(enum actor_kind kind)
 		[ACTOR_NONE] = "unknown",    [ACTOR_THREAD] = "thread", [ACTOR_IRQ] = "irq",
 		[ACTOR_SOFTIRQ] = "softirq", [ACTOR_VECTOR] = "irq",	[ACTOR_QUOTA] = "throttled",
 		[ACTOR_IDLE] = "idle-exit",  [ACTOR_OTHERS] = "others", [ACTOR_COMMAND] = "command",
-		[ACTOR_TIMEOUT] = "timeout", [ACTOR_SIGNAL] = "signal",
+		[ACTOR_TIMEOUT] = "timeout", [ACTOR_SIGNAL] = "signal", [ACTOR_DISK] = "disk",
 	};
 
 	return names[kind];

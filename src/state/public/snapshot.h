@@ -116,6 +116,9 @@ struct stall {
 
 struct disk_request {
 	struct actor owner; /* ACTOR_NONE if unknown */
+	/* The command that had most of the disk's time meanwhile, if that was not the owner's. */
+	struct actor behind;
+	uint8_t behind_percent;
 	bool writeback;
 	bool in_flight;
 	uint8_t op; /* enum block_op */
@@ -133,8 +136,11 @@ struct disk_record {
 	uint64_t reads;
 	uint64_t writes;
 	uint64_t flushes;
+	uint64_t discards;
+	uint64_t others;
 	uint64_t read_bytes;
 	uint64_t write_bytes;
+	uint64_t discard_bytes;
 	uint64_t busy_ns; /* with a request in flight */
 	uint32_t in_flight; /* at the end */
 	uint32_t slowest_count;

@@ -24,6 +24,7 @@ enum actor_kind {
 	ACTOR_COMMAND, /* several threads of the command `name`; the id is a hash of that */
 	ACTOR_TIMEOUT, /* these two end a sleep in place of what it was waiting for */
 	ACTOR_SIGNAL,
+	ACTOR_DISK, /* a disk that was busy with the victim's own requests; the id is its number */
 };
 
 #define ACTOR_NAME_SIZE 21
@@ -87,6 +88,9 @@ struct thread_counters {
 	uint64_t write_bytes;
 	uint64_t reads;
 	uint64_t writes;
+	uint64_t async_submits; /* requests that were begun through libaio or io_uring */
+	uint64_t async_completions; /* those that the source reported the end of */
+	uint64_t unsized_transfers; /* calls that moved an unknown number of bytes */
 	uint64_t io_ns; /* in the read and write family, and in syncs */
 	uint64_t syncs;
 	uint64_t sync_ns;
@@ -100,6 +104,13 @@ struct thread_counters {
 static inline uint64_t thread_counters_run_ns(const struct thread_counters *counters)
 {
 	return counters->user_ns + counters->system_ns + counters->interrupted_ns;
+}
+
+/* Whether more bytes were moved than `read_bytes` and `write_bytes` say. */
+static inline bool thread_counters_lack_bytes(const struct thread_counters *counters)
+{
+	return counters->unsized_transfers ||
+	       (counters->async_submits && !counters->async_completions);
 }
 
 /* The comment after each kind says what the variant and the id in its key are. */
@@ -136,7 +147,10 @@ struct stat_entry {
 			uint64_t write_bytes;
 			uint64_t reads;
 			uint64_t writes;
-			uint64_t syncs;
+			union {
+				uint64_t syncs; /* of a file */
+				uint64_t discards; /* of a disk */
+			};
 			uint64_t sync_max_ns;
 		} io; /* files and disks */
 		uint64_t count; /* perf counters and IRQs */

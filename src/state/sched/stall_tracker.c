@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/label.h"
+#include "state/io/disk_tracker.h"
 
 #define PER_THREAD 5
 #define KINDS 3
@@ -199,7 +200,8 @@ static void draw_timeline(struct stall *stall, const struct cpu *cpu, uint64_t a
 		owed_ns[i] = (int64_t)stall->culprits[i].ns;
 	for (int i = 0; i < STALL_CELLS; i++) {
 		uint64_t time_ns = stall->start_ns + i * cell_ns + cell_ns / 2;
-		struct actor holder = cpu_holder_at(cpu, time_ns);
+		struct actor holder =
+			time_ns < arrived_ns ? actor_none() : cpu_holder_at(cpu, time_ns);
 
 		cells[i] = time_ns < arrived_ns ? -1 : find_culprit(stall, &holder);
 		if (cells[i] >= 0)
@@ -233,6 +235,20 @@ void stalls_add_wait(struct model *model, struct thread *thread, const struct sh
 		stall->irq_latency_ns = model->now_ns - sched->irq_entry_ns;
 }
 
+static void blame_disk(struct model *model, struct stall *stall, const struct thread *thread,
+		       uint32_t device)
+{
+	struct disk_users users;
+	struct shares shares = { 0 };
+
+	stall->device = label_ref(name_table_disk(&model->names, device));
+	disk_tracker_blame(model, thread, device, &users);
+	for (uint32_t i = 0; i < users.count; i++)
+		shares_add(&shares, &users.items[i].by, users.items[i].ns);
+	set_culprits(stall, &shares);
+	draw_timeline(stall, model->cpus[thread->cpu], UINT64_MAX);
+}
+
 void stalls_offer_sleep(struct model *model, struct thread *thread, const struct actor *waker)
 {
 	enum stall_kind kind = thread->state == STATE_BLOCKED ? STALL_BLOCKED : STALL_LOCK;
@@ -249,8 +265,8 @@ void stalls_offer_sleep(struct model *model, struct thread *thread, const struct
 		(struct share){ waker ? *waker : actor_none(), stall->duration_ns, NULL };
 	if (waker)
 		copy_chain(stall, thread);
-	if (thread->reason == REASON_DISK || thread->reason == REASON_FAULT)
-		stall->device = label_ref(name_table_disk(&model->names, thread->device));
+	if (disk_tracker_device_of(thread))
+		blame_disk(model, stall, thread, disk_tracker_device_of(thread));
 	stall->file = label_ref(open_syscall_path(&thread->syscall));
 }
 

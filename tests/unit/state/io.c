@@ -18,9 +18,12 @@ static uint64_t written(const struct snapshot *snapshot, const char *comm, const
 
 static void start_writer(struct script *s)
 {
+	struct task_info worker = script_task_info(2, 2, "kworker/0:1H");
+
 	script_name(s, NAME_DISK, VDA, "vda");
 	script_thread(s, 1, 1, "writer");
-	script_thread(s, 2, 2, "kworker/0:1H");
+	worker.flags = THREAD_KERNEL;
+	script_emit(s, (struct event){ .type = EVENT_THREAD, .thread = &worker });
 	script_run(s, 1);
 }
 
@@ -238,6 +241,132 @@ static void test_stall_names_no_earlier_disk(struct script *s)
 	g_assert_null(script_end_interval(s, 2000000)->stalls[0]->device);
 }
 
+static void test_discards(struct script *s)
+{
+	start_writer(s);
+	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_DISCARD, 0, 2048);
+	block(s, 100, EVENT_BLOCK_COMPLETE, BLOCK_DISCARD, 0, 2048);
+	block(s, 200, EVENT_BLOCK_ISSUE, BLOCK_OTHER, 0, 1);
+	block(s, 300, EVENT_BLOCK_COMPLETE, BLOCK_OTHER, 0, 1);
+
+	const struct snapshot *snapshot = script_end_interval(s, 1000);
+	const struct disk_record *disk = snapshot->disks;
+	const struct thread_stats *stats = &record_named(snapshot, "writer")->stats;
+
+	g_assert_true(disk->discards == 1 && disk->discard_bytes == 1 << 20 && disk->others == 1);
+	g_assert_true(!disk->writes && !stats->counters.disk_write_bytes);
+	g_assert_cmpuint(stat_table_labelled(&stats->stat_table, "vda")->io.discards, ==, 1);
+}
+
+/* The writer's fsync takes 200 ms, in one request that the BLOCK softirq completes. */
+static const struct snapshot *slow_fsync_beside(struct script *s, int32_t neighbours)
+{
+	start_writer(s);
+	script_open(s, 3, FILE_REGULAR, "/journal");
+	script_enter(s, "fsync", 3, 0, 0);
+	block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_WRITE, 0, 8);
+	script_switch(s, TASK_BLOCKED, 0);
+	for (int32_t tid = 100; tid < 100 + neighbours; tid++) {
+		script_thread(s, tid, tid, "fio");
+		script_run(s, tid);
+		block(s, 0, EVENT_BLOCK_ISSUE, BLOCK_WRITE, tid * 1000, 256);
+		script_switch(s, TASK_SLEEPING, 0);
+	}
+	/* Every second one is still in flight at the end. */
+	for (int32_t tid = 100; tid < 100 + neighbours; tid += 2)
+		block(s, 200000, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, tid * 1000, 256);
+	script_at(s, 200000, 0);
+	script_irq_enter(s, IRQ_SOFT, 4);
+	block(s, 200000, EVENT_BLOCK_COMPLETE, BLOCK_WRITE, 0, 8);
+	script_wake(s, 1, 0);
+	script_irq_exit(s, IRQ_SOFT, 4);
+	script_switch(s, TASK_RUNNABLE, 1);
+	script_exit(s, 0);
+	return script_end_interval(s, 300000);
+}
+
+static uint64_t blamed_ns(const struct stall *stall, const char *name)
+{
+	uint64_t ns = 0;
+
+	for (int i = 0; i < stall->culprit_count; i++)
+		ns += g_str_equal(stall->culprits[i].by.name, name) ? stall->culprits[i].ns : 0;
+	return ns;
+}
+
+static void test_slow_request_is_blamed_on_heavy_users(struct script *s)
+{
+	const struct snapshot *snapshot = slow_fsync_beside(s, 99);
+
+	g_assert_cmpuint(blamed_ns(snapshot->stalls[0], "fio"), >, 0);
+}
+
+static void test_slow_request_alone_is_blamed_on_the_disk(struct script *s)
+{
+	const struct snapshot *snapshot = slow_fsync_beside(s, 0);
+
+	assert_us(blamed_ns(snapshot->stalls[0], "vda"), 200000);
+	g_assert_cmpstr(finding_text(snapshot, "slow-fsync"), ==,
+			"writer (1) spent 200 ms in one fsync of /journal");
+	g_assert_cmpstr(finding_text(snapshot, "slow-disk"), ==,
+			"vda is slow: median 200 ms, and a write by writer (1) took 200 ms");
+}
+
+static void test_slowest_request_names_the_heavy_user(struct script *s)
+{
+	const struct disk_record *disk = slow_fsync_beside(s, 3)->disks;
+	uint32_t checked = 0;
+
+	for (const struct disk_request *request = disk->slowest;
+	     request < disk->slowest + disk->slowest_count; request++) {
+		bool victim = request->owner.tid == 1;
+
+		g_assert_cmpstr(request->behind.name, ==, victim ? "fio" : "");
+		g_assert_cmpuint(request->behind_percent, ==, victim ? 75 : 0);
+		checked += victim;
+	}
+	g_assert_cmpuint(checked, ==, 1);
+}
+
+static void test_a_process_named_like_a_worker_is_no_writeback(struct script *s)
+{
+	start_writer(s);
+	script_thread(s, 3, 3, "kworker/9:9");
+	script_run(s, 3);
+	script_emit(s, (struct event){ .type = EVENT_BLOCK_ISSUE,
+				       .block = { 0, 8, VDA, 4096, BLOCK_WRITE, 0 } });
+	g_assert_false(script_end_interval(s, 1000)->disks->slowest[0].writeback);
+}
+
+static void uring_sleep(struct script *s, uint64_t until_us)
+{
+	script_enter(s, "io_uring_enter", 3, 1, 1);
+
+	struct switch_event sw = script_switch_event(s, TASK_SLEEPING, 0);
+
+	sw.flags |= SWITCH_IOWAIT;
+	script_play_switch(s, sw);
+	script_at(s, until_us, 0);
+	script_run(s, 1);
+	script_exit(s, 1);
+}
+
+static void test_uring_waits_for_a_disk_only_with_a_request(struct script *s)
+{
+	start_writer(s);
+	uring_sleep(s, 100);
+	block(s, 100, EVENT_BLOCK_ISSUE, BLOCK_READ, 8, 8);
+	uring_sleep(s, 120);
+	block(s, 120, EVENT_BLOCK_COMPLETE, BLOCK_READ, 8, 8);
+	uring_sleep(s, 500);
+
+	const struct thread_record *record = record_named(script_end_interval(s, 1000), "writer");
+
+	assert_us(record_wait_ns(record, REASON_POLL, NULL), 480);
+	assert_us(record_wait_ns(record, REASON_DISK, NULL), 20);
+	g_assert_true(thread_counters_lack_bytes(&record->stats.counters));
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -251,5 +380,11 @@ int main(int argc, char **argv)
 	script_add_test("/disks/dropped-completion", test_dropped_completion_is_not_stuck);
 	script_add_test("/disks/dropped-completion-busy", test_dropped_completion_is_not_busy);
 	script_add_test("/disks/outlasting-a-drop", test_requests_that_outlast_a_drop_are_busy);
+	script_add_test("/disks/discards", test_discards);
+	script_add_test("/disks/blame-heavy-users", test_slow_request_is_blamed_on_heavy_users);
+	script_add_test("/disks/blame-alone", test_slow_request_alone_is_blamed_on_the_disk);
+	script_add_test("/disks/slowest-behind", test_slowest_request_names_the_heavy_user);
+	script_add_test("/disks/false-worker", test_a_process_named_like_a_worker_is_no_writeback);
+	script_add_test("/disks/uring", test_uring_waits_for_a_disk_only_with_a_request);
 	return g_test_run();
 }
