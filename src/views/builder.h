@@ -27,6 +27,9 @@
 	       "Whether the row sums exited threads that have no rows of their own", \
 	       .get = get_folded, .drop = 9)
 
+#define ACTOR_KINDS \
+	"thread, command, irq, softirq, throttled, idle-exit, timeout, signal, disk or others"
+
 /* Adds a row with no ids, to be filled in before the next is added. */
 struct row *rows_add(struct rows *rows, uint64_t id, const void *data);
 /* Makes a thread or an interrupt the row's subject. */

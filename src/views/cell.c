@@ -167,3 +167,14 @@ void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 	}
 	text_append_fitted(out, text->str, width, column_fit(column), charset);
 }
+
+char *cell_left_out(const struct snapshot *snapshot)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	for (enum left_out_kind kind = 0; kind < LEFT_OUT_KIND_COUNT; kind++)
+		if (kind != LEFT_OUT_STALLS && snapshot->left_out[kind])
+			g_string_append_printf(list, "%s%s %" PRIu64, list->len ? ", " : "",
+					       left_out_name(kind), snapshot->left_out[kind]);
+	return list->len ? g_strdup_printf("Left out for lack of room: %s.", list->str) : NULL;
+}

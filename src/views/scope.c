@@ -8,6 +8,8 @@ struct scope scope_of_actor(const struct actor *actor)
 	switch (actor->kind) {
 	case ACTOR_THREAD:
 		return scope_of(actor->id ? SCOPE_THREAD : SCOPE_NONE, actor->id);
+	case ACTOR_COMMAND:
+		return scope_of(SCOPE_COMMAND, id_of_text(actor->name));
 	case ACTOR_IRQ:
 	case ACTOR_SOFTIRQ:
 	case ACTOR_VECTOR:

@@ -14,7 +14,7 @@ enum scope_kind {
 	SCOPE_ALL,
 	SCOPE_THREAD, /* id: the actor's */
 	SCOPE_PROCESS, /* id: process_id */
-	SCOPE_COMMAND, /* id: a hash of the name */
+	SCOPE_COMMAND, /* id: a hash of the name. Its selected threads, or all if it has none */
 	SCOPE_CGROUP, /* id: a hash of the path */
 	SCOPE_CPU, /* id: its number. The threads that were last on it, and waits for it */
 	SCOPE_DISK, /* id: the device number. The threads that used it */
@@ -37,5 +37,5 @@ static inline bool scope_equal(struct scope a, struct scope b)
 	return a.kind == b.kind && a.id == b.id;
 }
 
-/* A thread, an interrupt, or SCOPE_NONE. */
+/* A thread, a command, an interrupt, or SCOPE_NONE. */
 struct scope scope_of_actor(const struct actor *actor);

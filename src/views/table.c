@@ -22,6 +22,7 @@ const struct table *const *table_list(void)
 		&table_events,
 		&table_spans,
 		&table_behind,
+		&table_behind_commands,
 		&table_sleeps,
 		&table_disk_users,
 		NULL,

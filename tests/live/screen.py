@@ -7,6 +7,7 @@ import shutil
 import signal
 
 import harness
+import kernel
 import terminal
 
 
@@ -31,7 +32,7 @@ def first_row(name):
     return rf"COMMAND.*\n +\d+ +{name} "
 
 
-@harness.each("bpf", "perf")
+@kernel.each_source
 def test_a_spinner_is_on_top_and_opens(source):
     harness.need_root()
     with spinner(), named("sleep", "tt-asleep", "60"), terminal.tracetop(
@@ -53,7 +54,7 @@ def test_a_spinner_is_on_top_and_opens(source):
 
 def test_both_culprits_are_named_after_all_have_exited():
     harness.need_root()
-    with terminal.tracetop("-d", "0.2") as screen:
+    with terminal.tracetop("-d", "0.2", *kernel.EXACT) as screen:
         screen.wait("COMMAND")
         with harness.started(harness.workload("load"), "bursts") as load:
             harness.equal(load.wait(), 0, "the workload's status")
@@ -69,7 +70,8 @@ def test_both_culprits_are_named_after_all_have_exited():
 def test_a_watched_thread_shows_its_kernel_stacks():
     harness.need_root()
     with named("python3", "tt-napper", "-c", "import time\nwhile True: time.sleep(0.01)"), \
-            terminal.tracetop("-d", "0.2", "--comm=tt-napper", size=(200, 60)) as screen:
+            terminal.tracetop("-d", "0.2", "--comm=tt-napper", *kernel.EXACT,
+                              size=(200, 60)) as screen:
         screen.wait(first_row("tt-napper"))
         screen.keys("Enter", "Enter")
         screen.wait(r"Kernel stacks(.*\n)+.* x\d+ .*nanosleep")
@@ -99,8 +101,7 @@ def test_keys_answer_during_a_storm_without_waiting_for_an_interval():
     with contextlib.ExitStack() as stack:
         for _ in os.sched_getaffinity(0):
             stack.enter_context(named("dd", "tt-storm", "if=/dev/zero", "of=/dev/null", "bs=1"))
-        screen = stack.enter_context(terminal.tracetop("--max-overhead=100", "--comm=tt-storm",
-                                                       "-d", "10m"))
+        screen = stack.enter_context(terminal.tracetop(*kernel.EXACT, "--comm=tt-storm", "-d", "10m"))
         screen.wait(first_row("tt-storm"))
         status = screen.lines()[0]
         for key, pattern in [("4", "tt-storm +(read|write) "), ("2", "BEHIND"), ("Enter", "Time █")]:

@@ -209,6 +209,12 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 		text_append_json(out, capability_name(shed & -shed), -1);
 	}
 	g_string_append_c(out, ']');
+	begin_member(out, "left_out");
+	g_string_append_c(out, '{');
+	for (enum left_out_kind kind = 0; kind < LEFT_OUT_KIND_COUNT; kind++)
+		append_member(out, left_out_name(kind), value_unsigned(snapshot->left_out[kind]),
+			      UNIT_COUNT);
+	g_string_append_c(out, '}');
 }
 
 static void print(struct printer *printer, struct snapshot *snapshot, GString *out)

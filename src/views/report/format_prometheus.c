@@ -62,6 +62,7 @@ struct exporter {
 	double shed_ns;
 	uint64_t next_sequence;
 	uint64_t missed_intervals;
+	uint64_t left_out[LEFT_OUT_KIND_COUNT];
 };
 
 static void free_series(void *data)
@@ -392,10 +393,18 @@ static void append_for_table(GString *out, const char *name, const struct series
 
 static void append_limit_metrics(GString *out, const struct exporter *exporter)
 {
+	static const char left_out[] = "tracetop_left_out_total";
 	static const char over[] = "tracetop_rows_over_limit";
 	static const char dropped[] = "tracetop_series_dropped_total";
 	const struct series_set *end = exporter->sets + exporter->count;
 
+	append_family(out, left_out, METRIC_COUNTER,
+		      "What tracetop's own limits have kept out of its tables.");
+	for (enum left_out_kind kind = 0; kind < LEFT_OUT_KIND_COUNT; kind++) {
+		g_autofree char *labels = g_strdup_printf("kind=\"%s\"", left_out_name(kind));
+
+		append_sample(out, left_out, "", labels, NULL, (double)exporter->left_out[kind]);
+	}
 	append_family(out, over, METRIC_GAUGE,
 		      "Rows that --limit left with no series of their own.");
 	for (const struct series_set *set = exporter->sets; set < end; set++)
@@ -424,6 +433,8 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 	if (!snapshot->cumulative && snapshot->sequence > exporter->next_sequence)
 		exporter->missed_intervals += snapshot->sequence - exporter->next_sequence;
 	exporter->next_sequence = snapshot->sequence + 1;
+	for (enum left_out_kind kind = 0; kind < LEFT_OUT_KIND_COUNT; kind++)
+		exporter->left_out[kind] += snapshot->left_out[kind];
 	exporter->shed_ns += snapshot->shed ? length_ns : 0;
 	for (size_t i = 0; i < exporter->count; i++)
 		add_interval(printer, &exporter->sets[i], snapshot);

@@ -35,7 +35,10 @@ static void append_header(GString *out, const struct snapshot *snapshot, enum ch
 	g_string_append_c(out, '\n');
 
 	const char *mark = charset == CHARSET_UTF8 ? "≥" : ">";
+	g_autofree char *left_out = cell_left_out(snapshot);
 
+	if (left_out)
+		g_string_append_printf(out, "%s\n", left_out);
 	if (snapshot->incomplete)
 		g_string_append_printf(
 			out,

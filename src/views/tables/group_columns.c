@@ -82,21 +82,27 @@ static GETTER(get_irq_latency)
 
 static const struct stat_entry *main_culprit(struct rows *rows, const struct thread_group *group)
 {
-	const struct stat_table *stat_table = group_stat_table(rows, group, STAT_WAIT);
-	const struct stat_entry *worst = NULL;
+	if (group->members && !group->main_culprit) {
+		g_autoptr(GArray) culprits = group_culprits(rows, group);
+		struct stat_entry *worst = rows_alloc(rows, sizeof(*worst));
 
-	stat_table_for_each(entry, stat_table)
-		if (stat_entry_is_wait(entry) &&
-		    entry->time.total_ns > (worst ? worst->time.total_ns : 0))
-			worst = entry;
-	return worst;
+		for (guint i = 0; i < culprits->len; i++) {
+			const struct culprit *culprit = &g_array_index(culprits, struct culprit, i);
+
+			if (culprit->entry.time.total_ns > worst->time.total_ns)
+				*worst = culprit->entry;
+		}
+		((struct thread_group *)group)->main_culprit = worst;
+	}
+	return group->main_culprit && group->main_culprit->time.total_ns ? group->main_culprit
+									 : NULL;
 }
 
 static GETTER(get_behind)
 {
 	const struct stat_entry *worst = main_culprit(rows, row->group);
 
-	return value_text(worst ? rows_keep(rows, actor_label(&worst->wait.by)) : NULL);
+	return value_text(worst ? actor_label(&worst->wait.by) : NULL);
 }
 
 static GETTER(get_behind_ns)
@@ -200,7 +206,8 @@ const struct column group_columns[] = {
 	COLUMN("irq_latency_max_ns", "IRQMAX", UNIT_NS,
 	       "From the entry of the interrupt that woke it to running: the longest",
 	       .get = get_irq_latency, .arg = 100, .needs = WAITS | CAPABILITY_IRQS, .drop = 7),
-	COLUMN("behind", "BEHIND", UNIT_TEXT, "Who held the CPU for most of its waits",
+	COLUMN("behind", "BEHIND", UNIT_TEXT,
+	       "Who held the CPU for most of its waits; threads of one command count together",
 	       .get = get_behind, .needs = WAITS, .width = 10, .flags = COLUMN_GROWS, .drop = 2),
 	COLUMN("behind_ns", "FOR", UNIT_NS, "How long it waited behind that one",
 	       .get = get_behind_ns, .needs = WAITS, .flags = COLUMN_SUM, .drop = 7),

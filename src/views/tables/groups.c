@@ -72,9 +72,9 @@ static bool is_in_scope(struct group_builder *builder, const struct thread_recor
 
 	switch (scope.kind) {
 	case SCOPE_ALL:
+	case SCOPE_COMMAND:
 		return true;
 	case SCOPE_SELECTED:
-	case SCOPE_COMMAND:
 		return identity->selected;
 	case SCOPE_THREAD:
 		return !record->folded && identity->self.id == scope.id;
@@ -198,8 +198,8 @@ static void add_to_group(struct group_builder *builder, struct thread_group *gro
 			 struct group_member *member)
 {
 	static const uint8_t state_rank[] = {
-		[STATE_EXITED] = 0,  [STATE_UNKNOWN] = 1, [STATE_SLEEPING] = 2,
-		[STATE_BLOCKED] = 3, [STATE_WAITING] = 4, [STATE_RUNNING] = 5
+		[STATE_EXITED] = 0,  [STATE_UNKNOWN] = 1, [STATE_SLEEPING] = 2, [STATE_STOPPED] = 3,
+		[STATE_BLOCKED] = 4, [STATE_WAITING] = 5, [STATE_RUNNING] = 6,
 	};
 	enum grouping by = builder->grouping & ~WITH_IDLE_SLEEPS;
 
@@ -219,6 +219,20 @@ static void add_to_group(struct group_builder *builder, struct thread_group *gro
 	}
 }
 
+/* A culprit's command may lie outside the selection, and is then taken whole. */
+static void narrow_to_command(struct group_builder *builder, uint64_t command_id)
+{
+	bool any_selected = false;
+
+	for (struct group_member *member = builder->first; member; member = member->next) {
+		member->in_scope = group_id(builder, member, BY_COMMAND) == command_id;
+		any_selected |= member->in_scope && member->identity.selected;
+	}
+	for (struct group_member *member = builder->first; any_selected && member;
+	     member = member->next)
+		member->in_scope &= member->identity.selected;
+}
+
 void groups_build(struct rows *rows, unsigned int grouping)
 {
 	struct group_builder builder = { .rows = rows,
@@ -227,10 +241,11 @@ void groups_build(struct rows *rows, unsigned int grouping)
 	enum grouping by = grouping & ~WITH_IDLE_SLEEPS;
 
 	snapshot_for_each_thread(rows->snapshot, add_member, &builder);
+	if (rows->scope.kind == SCOPE_COMMAND)
+		narrow_to_command(&builder, rows->scope.id);
 	for (struct group_member *member = builder.first, *next; member; member = next) {
 		next = member->next;
-		if (!member->in_scope || (rows->scope.kind == SCOPE_COMMAND &&
-					  group_id(&builder, member, BY_COMMAND) != rows->scope.id))
+		if (!member->in_scope)
 			continue;
 
 		uint64_t id = group_id(&builder, member, by);
@@ -336,6 +351,45 @@ const struct stat_table *group_stat_table(struct rows *rows, const struct thread
 				 1U << kind);
 	}
 	return &cache->stats->stat_table;
+}
+
+static void add_to_culprit(struct culprit *culprit, const struct stat_entry *entry)
+{
+	struct hist *time = &culprit->entry.time;
+
+	time->count += entry->time.count;
+	time->total_ns += entry->time.total_ns;
+	time->max_ns = MAX(time->max_ns, entry->time.max_ns);
+	if (culprit->entries++)
+		culprit->entry.wait.by = actor_of_command(entry->wait.command);
+}
+
+GArray *group_culprits(struct rows *rows, const struct thread_group *group)
+{
+	GArray *culprits = g_array_new(false, false, sizeof(struct culprit));
+	const struct stat_table *stat_table = group_stat_table(rows, group, STAT_WAIT);
+	struct intmap by_command = { 0 }; /* 1 + an index into `culprits` */
+
+	stat_table_for_each(entry, stat_table) {
+		uintptr_t command = (uintptr_t)entry->wait.command;
+
+		if (!stat_entry_is_wait(entry))
+			continue;
+
+		guint place = command ? GPOINTER_TO_UINT(intmap_get(&by_command, command)) : 0;
+
+		if (!place) {
+			struct culprit first = { .entry = { .key = entry->key,
+							    .wait = entry->wait } };
+
+			place = g_array_append_val(culprits, first)->len;
+			if (command)
+				intmap_put(&by_command, command, GUINT_TO_POINTER(place));
+		}
+		add_to_culprit(&g_array_index(culprits, struct culprit, place - 1), entry);
+	}
+	intmap_clear(&by_command, NULL);
+	return culprits;
 }
 
 void groups_for_each_stat_entry(struct rows *rows, unsigned int grouping, enum stat_kind kind,

@@ -40,8 +40,9 @@ struct thread_group {
 	uint32_t processes;
 	uint8_t state; /* of its most active thread */
 	bool folded;
-	struct group_cache *cache; /* these two are made on demand */
+	struct group_cache *cache; /* these three are made on demand */
 	struct field *perf;
+	struct stat_entry *main_culprit;
 };
 
 enum grouping {
@@ -81,6 +82,15 @@ const struct hist *group_irq_latency(struct rows *rows, const struct thread_grou
 /* Has at least the entries of this kind. A later call for another kind may move them. */
 const struct stat_table *group_stat_table(struct rows *rows, const struct thread_group *group,
 					  enum stat_kind kind);
+
+/* What a group waited behind: an interrupt, a thread, or several threads of one command. */
+struct culprit {
+	struct stat_entry entry; /* its time has no percentiles */
+	uint32_t entries; /* that it sums */
+};
+
+/* An array of struct culprit, in no order. The caller unrefs it. */
+GArray *group_culprits(struct rows *rows, const struct thread_group *group);
 
 /* The columns that threads, processes, commands and cgroups share. */
 extern const struct column group_columns[];

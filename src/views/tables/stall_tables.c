@@ -22,8 +22,9 @@ static GETTER(get_cpu)
 static GETTER(get_behind)
 {
 	const struct stall *stall = row->stall;
+	const struct share *worst = stall->command_count ? stall->commands : stall->culprits;
 
-	return value_text(stall->culprit_count ? actor_label(&stall->culprits[0].by) : NULL);
+	return value_text(stall->culprit_count ? actor_label(&worst->by) : NULL);
 }
 
 static GETTER(get_waker)
@@ -52,17 +53,22 @@ static const struct column stall_columns[] = {
 	COLUMN("irq_latency_ns", "IRQLAT", UNIT_NS,
 	       "From the entry of the interrupt that woke it to running",
 	       STALL(get_nonzero, irq_latency_ns), .drop = 6),
-	COLUMN("behind", "BEHIND", UNIT_TEXT, "The main culprit", .get = get_behind, .drop = 1),
+	COLUMN("behind", "BEHIND", UNIT_TEXT,
+	       "The main culprit; threads of one command count together", .get = get_behind,
+	       .drop = 1),
 	COLUMN("woken_by", "WOKEN-BY", UNIT_TEXT, "Who woke it", .get = get_waker, .drop = 5),
 	COLUMN("device", "DEVICE", UNIT_TEXT, "The disk that it slept on", STALL(get_text, device),
 	       .width = 8, .drop = 6),
 	COLUMN("file", "FILE", UNIT_PATH, "The file that it slept on", STALL(get_text, file),
 	       .flags = COLUMN_GROWS, .drop = 7),
-	COLUMN("culprits", "CULPRITS", UNIT_TREE,
-	       "Who held the CPU, or ended the block or the lock; their times add up to the stall",
+	COLUMN("culprits", "BY-THREAD", UNIT_TREE,
+	       "Who held the CPU or the lock, used the disk, or ended the block; their times add up to the stall",
 	       .nested = &table_culprits, .flags = COLUMN_GROWS, .drop = 1),
 	COLUMN("chain", "WAKERS", UNIT_TREE, "Who woke it, and who woke that one, nearest first",
 	       .nested = &table_chain, .flags = COLUMN_GROWS, .drop = 6),
+	COLUMN("commands", "CULPRITS", UNIT_TREE,
+	       "The culprits, with the threads of a command as one",
+	       .nested = &table_culprit_commands, .flags = COLUMN_GROWS, .drop = 1),
 	{ 0 },
 };
 
@@ -118,13 +124,19 @@ static void build_stalls(struct rows *rows)
 	process_filter_clear(&filter);
 }
 
+static uint64_t stalls_left_out(const struct snapshot *snapshot)
+{
+	return snapshot->left_out[LEFT_OUT_STALLS];
+}
+
 const struct table table_stalls = {
 	.name = "stalls",
 	.help = "stall, longest first, at most 5 a thread",
 	.columns = COLUMN_SETS(stall_columns),
 	.sort = "duration_ns",
-	.brief = "tid comm kind start_ns duration_ns ongoing cpu culprits",
+	.brief = "tid comm kind start_ns duration_ns ongoing cpu commands",
 	.build = build_stalls,
+	.left_out = stalls_left_out,
 };
 
 /* A culprit or a waker. */
@@ -159,15 +171,16 @@ static GETTER(get_link_reason)
 }
 
 #define LINK(getter, member) READ(getter, struct stall_actor, member)
-#define LINK_KIND_COLUMN                                                                          \
-	COLUMN("kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others", \
-	       LINK(get_actor_kind, actor), .width = 7, .drop = 2)
+#define LINK_KIND_COLUMN                                                                        \
+	COLUMN("kind", "KIND", UNIT_TEXT, ACTOR_KINDS, LINK(get_actor_kind, actor), .width = 7, \
+	       .drop = 2)
 
 static const struct column culprit_columns[] = {
 	LINK_KIND_COLUMN,
 	TID_COLUMN("Its id, if it is a thread"),
-	COLUMN("name", "NAME", UNIT_TEXT, "Its name; unknown while a block or a lock lasts",
-	       .get = get_name, .flags = COLUMN_NAMES),
+	COLUMN("name", "NAME", UNIT_TEXT,
+	       "Its name; it may be unknown while a block or a lock lasts", .get = get_name,
+	       .flags = COLUMN_NAMES),
 	COLUMN("ns", "TIME", UNIT_NS, "Its part of the stall", LINK(get_u64, ns)),
 	COLUMN("share_percent", "SHARE%", UNIT_PERCENT, "The same in percent",
 	       .get = get_link_share, .drop = 1),
@@ -178,19 +191,38 @@ static const struct column culprit_columns[] = {
 	{ 0 },
 };
 
-static void expand_culprits(struct rows *rows, const struct row *parent)
+static void add_shares(struct rows *rows, const struct row *stall, const struct share *shares,
+		       uint8_t count)
 {
-	const struct stall *stall = parent->stall;
-
-	for (uint8_t i = 0; i < stall->culprit_count; i++) {
-		const struct share *share = &stall->culprits[i];
-
-		add_link(rows, parent, (uint64_t)share->by.kind << 32 | share->by.id,
+	for (const struct share *share = shares; share < shares + count; share++)
+		add_link(rows, stall, (uint64_t)share->by.kind << 32 | share->by.id,
 			 (struct stall_actor){ .actor = share->by,
 					       .ns = share->ns,
-					       .stall_ns = stall->duration_ns });
-	}
+					       .stall_ns = stall->stall->duration_ns });
 }
+
+static void expand_culprits(struct rows *rows, const struct row *parent)
+{
+	add_shares(rows, parent, parent->stall->culprits, parent->stall->culprit_count);
+}
+
+static void expand_commands(struct rows *rows, const struct row *parent)
+{
+	if (parent->stall->command_count)
+		add_shares(rows, parent, parent->stall->commands, parent->stall->command_count);
+	else
+		expand_culprits(rows, parent);
+}
+
+const struct table table_culprit_commands = {
+	.name = "culprit_commands",
+	.help = "culprit of a stall, with the threads of a command as one, largest first",
+	.columns = COLUMN_SETS(culprit_columns),
+	.brief = "tid name kind ns share_percent",
+	.parent = &table_stalls,
+	.expand = expand_commands,
+	.summary = "name ns",
+};
 
 const struct table table_culprits = {
 	.name = "culprits",

@@ -22,6 +22,7 @@ static GETTER(get_state)
 		[STATE_UNKNOWN] = NULL,	     [STATE_RUNNING] = "running",
 		[STATE_WAITING] = "waiting", [STATE_SLEEPING] = "sleeping",
 		[STATE_BLOCKED] = "blocked", [STATE_EXITED] = "exited",
+		[STATE_STOPPED] = "stopped",
 	};
 
 	return value_text(names[row->group->state]);
@@ -94,8 +95,8 @@ static const struct column process_columns[] = {
 static const struct column task_columns[] = {
 	COLUMN("exited", "GONE", UNIT_FLAG, "Whether it has exited", .get = get_exited, .drop = 9),
 	COLUMN("state", "STATE", UNIT_TEXT,
-	       "At the end: running, waiting, blocked, sleeping or exited", .get = get_state,
-	       .width = 8, .drop = 5),
+	       "At the end: running, waiting, blocked, stopped, sleeping or exited",
+	       .get = get_state, .width = 8, .drop = 5),
 	COLUMN("policy", "POLICY", UNIT_TEXT, "The scheduling policy; of a process, its leader's",
 	       .get = get_policy, .width = 14, .drop = 8),
 	COLUMN("priority", "PRI", UNIT_ID, "1 to 99 under a real-time policy, else the nice value",

@@ -36,15 +36,15 @@ static const struct column waiter_columns[] = {
 
 static const struct column cause_columns[] = {
 	COLUMN("reason", "REASON", UNIT_TEXT,
-	       "Of a wait: cpu, irq, throttled or idle-exit. Of a sleep: lock, futex, pipe, network, disk, timer, child, poll, fault or other",
+	       "Of a wait: cpu, irq, throttled or idle-exit. Of a sleep: lock, futex, pipe, network, disk, timer, child, poll, fault, signal, ipc, stopped or other",
 	       .get = get_reason, .width = 9, .flags = COLUMN_NAMES),
 	COLUMN("by_tid", "BY-TID", UNIT_ID,
 	       "The id of the thread that held the CPU or ended the sleep",
 	       WAIT(get_actor_tid, wait.by), .drop = 3),
 	COLUMN("by", "BY", UNIT_TEXT, "Who held the CPU or ended the sleep; unknown while it lasts",
 	       WAIT(get_actor_name, wait.by), .flags = COLUMN_NAMES),
-	COLUMN("by_kind", "KIND", UNIT_TEXT, "thread, irq, softirq, throttled, idle-exit or others",
-	       WAIT(get_actor_kind, wait.by), .width = 7, .drop = 4),
+	COLUMN("by_kind", "KIND", UNIT_TEXT, ACTOR_KINDS, WAIT(get_actor_kind, wait.by), .width = 7,
+	       .drop = 4),
 	{ 0 },
 };
 
@@ -66,6 +66,17 @@ static const struct column share_columns[] = {
 	       WAIT(get_actor_policy, wait.by), .width = 14, .drop = 5),
 	COLUMN("priority", "PRI", UNIT_ID, "Its real-time priority or nice value",
 	       WAIT(get_actor_priority, wait.by), .width = 3, .drop = 5),
+	{ 0 },
+};
+
+static GETTER(get_command)
+{
+	return value_text(row->entry->wait.command);
+}
+
+static const struct column command_columns[] = {
+	COLUMN("by_command", "BY-COMMAND", UNIT_TEXT, "The command of the thread that held the CPU",
+	       .get = get_command, .flags = COLUMN_NAMES, .drop = 2),
 	{ 0 },
 };
 
@@ -133,12 +144,41 @@ static void build_sleeps(struct rows *rows)
 const struct table table_behind = {
 	.name = "behind",
 	.help = "holder of a CPU that the selected threads waited for",
-	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns),
+	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns, command_columns),
 	.sort = "total_ns",
-	.brief = "by_tid by reason count total_ns max_ns share_percent",
+	.brief = "by_tid by by_command reason count total_ns max_ns share_percent",
 	.needs = CAPABILITY_WAKEUPS,
 	.detail = true,
 	.build = build_behind,
+};
+
+static void build_behind_commands(struct rows *rows)
+{
+	struct rows whole = *rows;
+
+	groups_build(&whole, ALL_IN_ONE);
+
+	g_autoptr(GArray) culprits = whole.count ? group_culprits(rows, whole.row->group) : NULL;
+
+	for (guint i = 0; culprits && i < culprits->len; i++) {
+		const struct stat_entry *entry = &g_array_index(culprits, struct culprit, i).entry;
+
+		add_share(rows, entry);
+		if (entry->wait.command)
+			rows->row[i].id = id_of_text(entry->wait.command);
+	}
+	g_free(whole.row);
+}
+
+const struct table table_behind_commands = {
+	.name = "behind_commands",
+	.help = "holder of a CPU that the selected threads waited for, with the threads of a command as one",
+	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns, command_columns),
+	.sort = "total_ns",
+	.brief = "by_tid by by_kind reason count total_ns max_ns share_percent",
+	.needs = CAPABILITY_WAKEUPS,
+	.detail = true,
+	.build = build_behind_commands,
 };
 
 const struct table table_sleeps = {

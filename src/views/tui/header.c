@@ -213,6 +213,7 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	const struct snapshot *shown = cursor->shown;
 	g_autoptr(GArray) messages = g_array_new(false, false, sizeof(struct header_message));
 	g_autofree char *ended = NULL;
+	g_autofree char *left_out = shown ? cell_left_out(shown) : NULL;
 	struct line_writer writer = line_writer_at(&screen->theme, area.y, area.x, area.width);
 	int used = cursor->status.loading && area.height;
 
@@ -228,6 +229,8 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	add_notices(screen, messages, true);
 	for (uint32_t i = 0; shown && i < shown->finding_count; i++)
 		add_message(messages, STYLE_WARNING, shown->findings[i].text);
+	if (left_out)
+		add_message(messages, STYLE_NOTICE, left_out);
 	add_notices(screen, messages, false);
 	if (!used && !messages->len && area.height && shown &&
 	    shown->capabilities & CAPABILITY_SCHED)

@@ -142,6 +142,7 @@ static void draw_findings(struct detail_page *detail)
 {
 	const struct snapshot *snapshot = detail->snapshot;
 	const GPtrArray *notices = detail->page.screen->notices;
+	g_autofree char *left_out = cell_left_out(snapshot);
 
 	detail_titled_section(detail, SECTION_FULL, "Findings, worst first");
 	if (!snapshot->finding_count)
@@ -159,8 +160,10 @@ static void draw_findings(struct detail_page *detail)
 			  NAME_WIDTH, FIT_LEFT);
 		detail_wrap(detail, STYLE_PLAIN, finding->text);
 	}
-	if (notices->len)
+	if (notices->len || left_out)
 		detail_titled_section(detail, SECTION_FULL, "Notices, newest first");
+	if (left_out)
+		explain(detail, STYLE_NOTICE, "limits", left_out);
 	for (guint i = notices->len; i--;) {
 		const struct notice *notice = notices->pdata[i];
 

@@ -88,7 +88,7 @@ static void draw_pane(struct panes *panes, int index, struct area area)
 
 	uint64_t left_out = table_left_out(list->grid.rows->table, list->grid.rows->snapshot);
 
-	if (left_out && area.height > 2) {
+	if (left_out && list->scope.kind == SCOPE_SELECTED && area.height > 2) {
 		struct line_writer writer = line_writer_at(
 			&panes->page.screen->theme, area.y + --area.height, area.x, area.width);
 

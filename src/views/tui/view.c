@@ -8,9 +8,11 @@ const struct view *const all_views[] = {
 const int view_count = G_N_ELEMENTS(all_views);
 
 static const struct list_spec *const inner_lists[] = {
-	&list_threads,	  &list_late_threads, &list_members, &list_behind,   &list_sleeps,
-	&list_stacks,	  &list_calls,	      &list_waits,   &list_culprits, &list_chain,
-	&list_disk_users, &list_requests,     &list_fields,  &list_slowest,  &list_own_files,
+	&list_threads,		&list_late_threads, &list_members,    &list_behind,
+	&list_sleeps,		&list_stacks,	    &list_calls,      &list_waits,
+	&list_culprits,		&list_chain,	    &list_disk_users, &list_requests,
+	&list_fields,		&list_slowest,	    &list_own_files,  &list_behind_threads,
+	&list_culprit_commands,
 };
 
 static const struct {

@@ -58,7 +58,7 @@ extern const int view_count;
 extern const struct list_spec list_threads, list_late_threads, list_members, list_behind,
 	list_sleeps, list_stacks, list_calls, list_own_files, list_files, list_stalls, list_waits;
 extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
-	list_fields, list_slowest;
+	list_fields, list_slowest, list_behind_threads, list_culprit_commands;
 
 /* Every list by its index, then NULL. */
 const struct list_spec *list_spec_at(size_t index);

@@ -96,6 +96,8 @@ static struct snapshot *troubled(void)
 
 	snapshot->incomplete = true;
 	snapshot->apps->counters_left_out = 3;
+	snapshot->left_out[LEFT_OUT_STALLS] = 8;
+	snapshot->left_out[LEFT_OUT_FILES] = 2;
 	snapshot->shed = CAPABILITY_SYSCALLS;
 	snapshot->capabilities &= ~CAPABILITY_SYSCALLS;
 	return snapshot;
@@ -131,7 +133,7 @@ static void test_shed_and_incomplete(void)
 {
 	g_autofree char *json = print_once("json", "threads,syscalls", NULL, troubled());
 	g_autofree char *csv = print_once("csv", "syscalls", NULL, troubled());
-	g_autofree char *text = print_once("text", "threads,counters", NULL, troubled());
+	g_autofree char *text = print_once("text", "threads,counters,stalls", NULL, troubled());
 	g_autofree char *series = print_once("prometheus", "commands", NULL, troubled());
 
 	assert_has(json, "\"incomplete\": true");
@@ -144,6 +146,10 @@ static void test_shed_and_incomplete(void)
 	assert_has(text, "\nShed for overhead: syscalls.");
 	assert_has(text, " ≥7 ");
 	assert_has(text, "no room for 3 more");
+	assert_has(text, "no room for 8 more");
+	assert_has(text, "\nLeft out for lack of room: files 2.\n");
+	assert_has(json, "\"left_out\": {\"stalls\": 8, ");
+	assert_has(series, "\ntracetop_left_out_total{kind=\"files\"} 2\n");
 	assert_has(series, "\ntracetop_shed_seconds_total 2\n");
 	assert_lacks(series, "syscalls_total{");
 	assert_has(series, "\ntracetop_counters_left_out 3\n");

@@ -75,6 +75,13 @@ const struct list_spec list_culprits = {
 	.columns = "tid name kind? policy priority ns share_percent",
 };
 
+const struct list_spec list_culprit_commands = {
+	.name = "culprit-commands",
+	.title = "Summed",
+	.table = &table_culprit_commands,
+	.columns = "tid name kind ns share_percent",
+};
+
 const struct list_spec list_chain = {
 	.name = "chain",
 	.title = "Woken by",
@@ -147,6 +154,8 @@ static void draw_stall(struct detail_page *detail)
 		detail_line(detail);
 		widget_values(detail, item, values);
 	}
+	if (stall->command_count && stall->command_count < stall->culprit_count)
+		widget_list(detail, SECTION_WIDE, &list_culprit_commands, detail->subject);
 	widget_list(detail, SECTION_WIDE, &list_culprits, detail->subject);
 	widget_list(detail, SECTION_WIDE, &list_chain, detail->subject);
 	draw_chain(detail, stall);
@@ -171,7 +180,7 @@ const struct list_spec list_stalls = {
 	.name = "stalls",
 	.title = "Stalls",
 	.table = &table_stalls,
-	.columns = "tid comm kind duration_ns ongoing start_ns culprits cpu? reason? chain? "
+	.columns = "tid comm kind duration_ns ongoing start_ns commands cpu? reason? chain? "
 		   "irq_latency_ns? device? file?",
 	.sort = "duration_ns",
 	.needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
@@ -204,7 +213,10 @@ void widget_stalls(struct detail_page *detail, struct scope scope)
 
 		draw_summary(writer, detail->snapshot, stall);
 		if (stall->chain_length)
-			line_printf(writer, STYLE_PLAIN, ", woken by %s", stall->chain[0].name);
+			line_printf(writer, STYLE_PLAIN,
+				    stall->chain[0].kind == ACTOR_TIMEOUT ? ", %s"
+									  : ", woken by %s",
+				    stall->chain[0].name);
 		writer = detail_line(detail);
 		line_split(writer, 2);
 		draw_timeline(writer, stall);

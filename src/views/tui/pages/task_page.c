@@ -47,11 +47,34 @@ const struct list_spec list_members = {
 	.trend_floor = 100,
 };
 
+const struct list_spec list_behind_threads = {
+	.name = "behind-threads",
+	.title = "Threads waited behind",
+	.table = &table_behind,
+	.columns = "by_tid by by_command total_ns share_percent count priority? policy? max_ns?",
+	.sort = "total_ns",
+};
+
+/* A row that sums a command opens as the list of its threads. */
+static void open_culprit(struct screen *screen, struct rows *rows, const struct row *row)
+{
+	if (row->subject.kind != SCOPE_COMMAND) {
+		open_subject(screen, row->subject, row->name);
+		return;
+	}
+
+	g_autofree char *command = g_strdup(row->name);
+
+	open_list(screen, &list_behind_threads, rows->scope, list_behind_threads.title);
+	g_string_assign(screen_page(screen)->filter, command);
+}
+
 const struct list_spec list_behind = {
 	.name = "behind",
 	.title = "Waited behind",
-	.table = &table_behind,
-	.columns = "by total_ns share_percent count? by_tid? priority? policy? max_ns?",
+	.table = &table_behind_commands,
+	.columns = "by total_ns share_percent count? by_tid? by_kind? priority? policy? max_ns?",
+	.open = open_culprit,
 	.sort = "total_ns",
 	.empty = "Nobody.",
 };
