@@ -39,7 +39,19 @@ class Correction(typing.NamedTuple):
         return table in self.tables.split() and key in self.keys.split() and self.applies(row)
 
 
-CORRECTIONS = []
+TASK_TABLES = "threads processes commands cgroups"
+SLEEP_FIGURES = f"{ROW} count total_ns max_ns share_percent"
+CORRECTIONS = [
+    Correction("A syscall that is restarted has not failed", "syscalls", "errors",
+               lambda row: row["name"] in ("recvmsg", "futex")),
+    Correction("The same, in each task's sum", TASK_TABLES, "syscall_errors"),
+    Correction("A wait for a signal has a reason of its own", "waits sleeps", SLEEP_FIGURES,
+               lambda row: row["reason"] in ("other", "signal")),
+    Correction("The same, in a chain of wakers", "stalls", "chain",
+               lambda row: any(link["reason"] == "other" for link in row["chain"])),
+    Correction("A slow request is blamed on the disk's users or the disk, not on who reported its end",
+               "stalls", "behind culprits device", lambda row: row["reason"] == "disk"),
+]
 
 
 @contextlib.contextmanager
