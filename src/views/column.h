@@ -41,8 +41,8 @@ enum value_type {
 
 enum certainty {
 	CERTAIN,
-	AT_LEAST, /* events were lost */
-	PARTIAL, /* probes were shed for a while: a lower bound in text, null in JSON */
+	AT_LEAST, /* a lower bound, as when events were lost */
+	PARTIAL, /* some of it was not traced: a lower bound in text, null in JSON */
 	FOLDED, /* the name of a row that sums exited threads; text adds "(folded)" */
 };
 

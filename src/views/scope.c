@@ -10,6 +10,8 @@ struct scope scope_of_actor(const struct actor *actor)
 		return scope_of(actor->id ? SCOPE_THREAD : SCOPE_NONE, actor->id);
 	case ACTOR_COMMAND:
 		return scope_of(SCOPE_COMMAND, id_of_text(actor->name));
+	case ACTOR_DISK:
+		return scope_of(SCOPE_DISK, actor->id);
 	case ACTOR_IRQ:
 	case ACTOR_SOFTIRQ:
 	case ACTOR_VECTOR:

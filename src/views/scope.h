@@ -37,5 +37,5 @@ static inline bool scope_equal(struct scope a, struct scope b)
 	return a.kind == b.kind && a.id == b.id;
 }
 
-/* A thread, a command, an interrupt, or SCOPE_NONE. */
+/* A thread, a command, a disk, an interrupt, or SCOPE_NONE. */
 struct scope scope_of_actor(const struct actor *actor);

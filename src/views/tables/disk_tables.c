@@ -64,6 +64,13 @@ static const struct column disk_columns[] = {
 	       DISK(get_max, latency), .width = 6, .drop = 2),
 	COLUMN("slowest", "SLOWEST", UNIT_TREE, "The requests that were longest in the device",
 	       .nested = &table_requests, .flags = COLUMN_GROWS, .drop = 8),
+	COLUMN("discards", "DISCARD", UNIT_COUNT, "Discards completed", DISK_SUM(get_u64, discards),
+	       .drop = 6),
+	COLUMN("discard_bytes", "TRIMMED", UNIT_BYTES, "Bytes discarded",
+	       DISK_SUM(get_u64, discard_bytes), .drop = 7),
+	COLUMN("others", "OTHER", UNIT_COUNT,
+	       "Other requests completed, such as commands for the driver",
+	       DISK_SUM(get_u64, others), .drop = 8),
 	{ 0 },
 };
 
@@ -88,19 +95,21 @@ const struct table table_disks = {
 	.columns = COLUMN_SETS(disk_columns),
 	.sort = "io_rate",
 	.brief =
-		"device reads writes flushes read_bytes write_bytes busy_percent in_flight queue_p99_ns latency_p50_ns latency_p99_ns latency_max_ns",
+		"device reads writes flushes discards read_bytes write_bytes busy_percent in_flight queue_p99_ns latency_p50_ns latency_p99_ns latency_max_ns",
 	.needs = CAPABILITY_BLOCK,
 	.build = build_disks,
 };
 
 static GETTER(get_op)
 {
-	static const char *const names[] = { [BLOCK_READ] = "read",
-					     [BLOCK_WRITE] = "write",
-					     [BLOCK_FLUSH] = "flush",
-					     [BLOCK_OTHER] = "other" };
+	static const char *const names[BLOCK_OP_COUNT] = { [BLOCK_READ] = "read",
+							   [BLOCK_WRITE] = "write",
+							   [BLOCK_FLUSH] = "flush",
+							   [BLOCK_DISCARD] = "discard",
+							   [BLOCK_OTHER] = "other" };
 
-	return value_text(names[MIN(row->request->op, BLOCK_OTHER)]);
+	return value_text(
+		names[row->request->op < BLOCK_OP_COUNT ? row->request->op : BLOCK_OTHER]);
 }
 
 static GETTER(get_sector)
@@ -112,6 +121,14 @@ static GETTER(get_sector)
 		       : value_unsigned(request->sector);
 }
 
+static GETTER(get_behind_percent)
+{
+	const struct disk_request *request = row->request;
+
+	return request->behind.kind == ACTOR_NONE ? value_unknown()
+						  : value_unsigned(request->behind_percent);
+}
+
 #define REQUEST(getter, member) READ(getter, struct disk_request, member)
 
 static const struct column request_columns[] = {
@@ -119,7 +136,8 @@ static const struct column request_columns[] = {
 	COMM_COLUMN("That thread's name"),
 	COLUMN("writeback", "WRBACK", UNIT_FLAG, "Whether it wrote back cached pages",
 	       REQUEST(get_flag, writeback), .drop = 3),
-	COLUMN("op", "OP", UNIT_TEXT, "read, write, flush or other", .get = get_op, .width = 5),
+	COLUMN("op", "OP", UNIT_TEXT, "read, write, flush, discard or other", .get = get_op,
+	       .width = 7),
 	COLUMN("bytes", "SIZE", UNIT_BYTES, "Its size", REQUEST(get_u32, bytes), .drop = 1),
 	COLUMN("sector", "SECTOR", UNIT_ID, "Its first sector", .get = get_sector, .width = 12,
 	       .drop = 5),
@@ -131,6 +149,11 @@ static const struct column request_columns[] = {
 	       REQUEST(get_u64, device_ns)),
 	COLUMN("in_flight", "NOW", UNIT_FLAG, "Whether it was still in the device at the end",
 	       REQUEST(get_flag, in_flight), .drop = 2),
+	COLUMN("behind", "BEHIND", UNIT_TEXT,
+	       "The other command that had most of the disk's time meanwhile",
+	       REQUEST(get_actor_name, behind), .width = 10, .drop = 1),
+	COLUMN("behind_percent", "ITS%", UNIT_PERCENT, "That command's share of the disk's time",
+	       .get = get_behind_percent, .drop = 4),
 	{ 0 },
 };
 
@@ -185,6 +208,8 @@ static const struct column user_columns[] = {
 	       USER_SUM(time.total_ns), .drop = 4),
 	COLUMN("max_ns", "MAX", UNIT_NS, "Its slowest request",
 	       READ(get_max, struct stat_entry, time), .width = 6, .drop = 2),
+	COLUMN("discards", "DISCARD", UNIT_COUNT, "Discard requests", USER_SUM(io.discards),
+	       .drop = 3),
 	{ 0 },
 };
 
@@ -204,7 +229,8 @@ const struct table table_disk_users = {
 	.help = "process and disk, with writeback apart",
 	.columns = COLUMN_SETS(user_columns),
 	.sort = "io_bytes",
-	.brief = "pid comm device writeback reads writes read_bytes write_bytes total_ns max_ns",
+	.brief =
+		"pid comm device writeback reads writes discards read_bytes write_bytes total_ns max_ns",
 	.needs = CAPABILITY_BLOCK,
 	.detail = true,
 	.build = build_users,

@@ -41,10 +41,39 @@ static GETTER(get_cpu_percent)
 	return value_percent(rows, run_ns(row->group));
 }
 
+static bool lacks_bytes(const struct thread_group *group)
+{
+	for (const struct group_member *member = group->members; member; member = member->next)
+		if (member->stats && thread_counters_lack_bytes(&member->stats->counters))
+			return true;
+	return false;
+}
+
+/* Marks a figure of syscall bytes if the source could not size some of the group's transfers. */
+static struct value checked_bytes(const struct row *row, struct value value)
+{
+	if (!lacks_bytes(row->group))
+		return value;
+	value.certainty = PARTIAL;
+	return value_number(value) > 0 ? value : value_unknown();
+}
+
+static GETTER(bytes)
+{
+	return checked_bytes(row, sum(rows, row, arg));
+}
+
+static GETTER(byte_rate)
+{
+	return checked_bytes(row, rate(rows, row, arg));
+}
+
 static GETTER(get_io_rate)
 {
-	return value_rate(rows, (double)(group_counter(row->group, AT(read_bytes)) +
-					 group_counter(row->group, AT(write_bytes))));
+	uint64_t both = group_counter(row->group, AT(read_bytes)) +
+			group_counter(row->group, AT(write_bytes));
+
+	return checked_bytes(row, value_rate(rows, (double)both));
 }
 
 /* Not the sum of the two layers, which would count a direct read or write twice. */
@@ -62,6 +91,8 @@ static GETTER(get_moved_rate)
 		return value_unknown();
 	if (rows->snapshot->shed & layers)
 		value.certainty = PARTIAL;
+	else if (lacks_bytes(group))
+		value.certainty = AT_LEAST;
 	return value;
 }
 
@@ -213,13 +244,13 @@ const struct column group_columns[] = {
 	       .get = get_behind_ns, .needs = WAITS, .flags = COLUMN_SUM, .drop = 7),
 	COLUMN("read_bytes", "READ", UNIT_BYTES,
 	       "Bytes read through syscalls, from any kind of file",
-	       COUNTER(sum, read_bytes, CALLS), .drop = 2),
+	       COUNTER(bytes, read_bytes, CALLS), .drop = 2),
 	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written through syscalls",
-	       COUNTER(sum, write_bytes, CALLS), .drop = 2),
+	       COUNTER(bytes, write_bytes, CALLS), .drop = 2),
 	COLUMN("read_rate", "READ/s", UNIT_BYTE_RATE, "Bytes read through syscalls, a second",
-	       COUNTER(rate, read_bytes, CALLS), .drop = 1),
+	       COUNTER(byte_rate, read_bytes, CALLS), .drop = 1),
 	COLUMN("write_rate", "WRITE/s", UNIT_BYTE_RATE, "Bytes written through syscalls, a second",
-	       COUNTER(rate, write_bytes, CALLS), .drop = 1),
+	       COUNTER(byte_rate, write_bytes, CALLS), .drop = 1),
 	COLUMN("io_rate", "I/O/s", UNIT_BYTE_RATE,
 	       "Bytes read and written through syscalls, a second", .get = get_io_rate,
 	       .needs = CALLS, .flags = COLUMN_SUM, .drop = 3),

@@ -54,7 +54,7 @@ static void explain_signs(struct detail_page *detail)
 	detail_titled_section(detail, SECTION_WIDE, "Signs");
 	explain(detail, STYLE_STRONG, "-", "Unknown: the source cannot tell");
 	explain(detail, STYLE_STRONG, theme->charset == CHARSET_UTF8 ? "≥" : ">",
-		"A lower bound: events were lost, or probes were shed");
+		"A lower bound: events were lost, probes were shed, or some I/O has no known size");
 	explain(detail, STYLE_STRONG, theme->glyphs->mark, "A marked row");
 	explain(detail, STYLE_STRONG, "CPU bars", "");
 	line_text(&detail->writer, STYLE_USER, "user ");

@@ -226,6 +226,54 @@ static void add_fold(struct snapshot *snapshot, int32_t pid, const char *name, u
 	sample_add(snapshot, &record, NULL);
 }
 
+static void test_bytes_of_unknown_size(void)
+{
+	struct snapshot *snapshot = sample_new(0);
+	struct thread_record record = sample_thread(1, 1, "aio", 1);
+
+	record.stats.counters.async_submits = 5;
+	record.stats.counters.read_bytes = 100;
+	record.stats.counters.disk_write_bytes = 700;
+	sample_add(snapshot, &record, NULL);
+	assert_table(&table_processes, snapshot, SELECTED,
+		     "read_bytes write_bytes disk_write_bytes moved_rate", ">100B - 700B >400B");
+	snapshot_unref(snapshot);
+}
+
+static void add_wait_behind(struct thread_record *record, int32_t tid, const char *name,
+			    const char *command, uint64_t ms)
+{
+	struct actor by = sample_actor(tid, name);
+	struct stat_entry *entry = sample_stat_entry(record, STAT_WAIT, REASON_CPU, tid, NULL);
+
+	entry->wait.by = by;
+	entry->wait.command = g_intern_string(command);
+	hist_note(&entry->time, ms * NS_PER_MS);
+}
+
+static void test_culprits_by_command(void)
+{
+	struct snapshot *snapshot = sample_new(0);
+	struct thread_record victim = sample_thread(1, 1, "victim", 1);
+	struct thread_record culprit = sample_thread(20, 20, "pool", 1);
+
+	add_wait_behind(&victim, 10, "bystander", "shell", 10);
+	for (int32_t tid = 20; tid < 25; tid++)
+		add_wait_behind(&victim, tid, "worker", "pool", 6);
+	culprit.identity.selected = false;
+	sample_add(snapshot, &victim, NULL);
+	sample_add(snapshot, &culprit, NULL);
+	assert_table(&table_threads, snapshot, SELECTED, "comm behind behind_ns",
+		     "victim pool 30.0ms");
+	assert_table(&table_behind_commands, snapshot, SELECTED,
+		     "by by_tid by_kind count max_ns share_percent",
+		     "pool - command 5 6.0ms 75.0; bystander 10 thread 1 10.0ms 25.0");
+	/* A culprit can be opened although it is not selected. */
+	assert_table(&table_commands, snapshot, first_row(&table_behind_commands, snapshot).subject,
+		     "comm threads", "pool 1");
+	snapshot_unref(snapshot);
+}
+
 static void test_folded(void)
 {
 	struct snapshot *snapshot = sample_new(0);
@@ -385,6 +433,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/tables/scopes", test_scopes);
 	g_test_add_func("/tables/details", test_details);
 	g_test_add_func("/tables/unknown-and-marked", test_unknown_and_marked);
+	g_test_add_func("/tables/bytes-of-unknown-size", test_bytes_of_unknown_size);
+	g_test_add_func("/tables/culprits-by-command", test_culprits_by_command);
 	g_test_add_func("/tables/folded", test_folded);
 	g_test_add_func("/tables/sort-and-filter", test_sort_and_filter);
 	g_test_add_func("/tables/idle-threads-and-trends", test_idle_threads_and_trends);

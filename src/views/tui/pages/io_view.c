@@ -42,8 +42,9 @@ static const struct list_spec list_disks = {
 	.name = "disks",
 	.title = "Disks",
 	.table = &table_disks,
-	.columns = "device busy_percent read_ops_rate write_ops_rate flushes? read_rate write_rate "
-		   "in_flight queue_p99_ns latency_p50_ns? latency_p99_ns latency_max_ns? recent?",
+	.columns =
+		"device busy_percent read_ops_rate write_ops_rate discards? flushes? read_rate write_rate "
+		"in_flight queue_p99_ns latency_p50_ns? latency_p99_ns latency_max_ns? recent?",
 	.sort = "busy_percent",
 	.trend = "latency_max_ns",
 	.empty = "No disk has been used.",
@@ -62,7 +63,7 @@ const struct list_spec list_disk_users = {
 	.title = "Used by",
 	.table = &table_disk_users,
 	.columns =
-		"pid comm writeback io_bytes read_bytes write_bytes reads writes total_ns? max_ns",
+		"pid comm writeback io_bytes read_bytes write_bytes reads writes discards total_ns? max_ns",
 	.sort = "io_bytes",
 };
 
@@ -70,16 +71,23 @@ const struct list_spec list_requests = {
 	.name = "requests",
 	.title = "Slowest",
 	.table = &table_requests,
-	.columns = "tid comm op bytes sector? issued_ns queue_ns device_ns in_flight writeback?",
+	.columns =
+		"tid comm op bytes sector? issued_ns queue_ns device_ns in_flight behind behind_percent? writeback?",
 };
 
 static void draw_disk(struct detail_page *detail)
 {
 	static const struct labeled_key values[] = {
-		{ "busy%", "busy_percent" }, { "in flight", "in_flight" },
-		{ "reads", "reads" },	     { "read", "read_bytes" },
-		{ "writes", "writes" },	     { "written", "write_bytes" },
-		{ "flushes", "flushes" },    { 0 },
+		{ "busy%", "busy_percent" },
+		{ "in flight", "in_flight" },
+		{ "reads", "reads" },
+		{ "read", "read_bytes" },
+		{ "writes", "writes" },
+		{ "written", "write_bytes" },
+		{ "flushes", "flushes" },
+		{ "discards", "discards" },
+		{ "discarded", "discard_bytes" },
+		{ 0 },
 	};
 	static const struct labeled_key histories[] = {
 		{ "p99", "latency_p99_ns" }, { "max", "latency_max_ns" },
