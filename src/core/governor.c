@@ -118,7 +118,7 @@ void governor_retry(struct governor *governor)
 		governor->trial_ns = governor->decided_ns;
 }
 
-double governor_overhead(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns)
+double governor_overhead(struct governor *governor, uint64_t end_ns, uint64_t own_cpu_ns)
 {
 	double worst_ns = 0, share = -1;
 
@@ -126,10 +126,10 @@ double governor_overhead(struct governor *governor, uint64_t now_ns, uint64_t ow
 		worst_ns = MAX(worst_ns, governor->cpus[cpu].unreported_ns);
 		governor->cpus[cpu].unreported_ns = 0;
 	}
-	if (governor->reported_ns && now_ns > governor->reported_ns)
+	if (governor->reported_ns && end_ns > governor->reported_ns)
 		share = (worst_ns + (double)(own_cpu_ns - governor->own_cpu_ns)) /
-			(double)(now_ns - governor->reported_ns);
-	governor->reported_ns = now_ns;
+			(double)(end_ns - governor->reported_ns);
+	governor->reported_ns = end_ns;
 	governor->own_cpu_ns = own_cpu_ns;
 	return MIN(share, 1);
 }

@@ -21,5 +21,6 @@ void governor_retry(struct governor *governor);
 /*
  * tracetop's cost since the last call, as a fraction of one CPU: the probes on the worst-hit CPU
  * plus the growth of `own_cpu_ns`, the CPU time of the process. Negative on the first call.
+ * `end_ns` is the end of an interval, not the present: after a pause, many intervals end at once.
  */
-double governor_overhead(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns);
+double governor_overhead(struct governor *governor, uint64_t end_ns, uint64_t own_cpu_ns);

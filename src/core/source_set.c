@@ -164,8 +164,8 @@ void source_set_sample(struct source_set *set, uint64_t time_ns)
 	if (!set->governor)
 		return;
 
-	double share = governor_overhead(set->governor, clock_now_ns(),
-					 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+	double share =
+		governor_overhead(set->governor, time_ns, clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
 
 	if (share >= 0)
 		event_queue_push(set->overhead, EVENT_OVERHEAD, time_ns)->value =
