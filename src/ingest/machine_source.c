@@ -1,38 +1,88 @@
 /* SPDX-License-Identifier: MIT */
-/* A source for what no tracepoint reports: the host's name, the online CPUs and steal time. */
+/*
+ * A source for what no tracepoint reports: the host's name, the online CPUs and steal time. Reading
+ * /proc/stat is slow on a big machine, so a worker reads, and the capture thread parses its text.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cpulist.h"
+#include "base/worker.h"
 #include "event/event_queue.h"
 #include "ingest/source.h"
 
 #define HOTPLUG_CHECK_NS (100 * NS_PER_MS)
+/* How long the end of an interval waits for steal time. What comes later counts in the next. */
+#define STEAL_WAIT_NS (20 * NS_PER_MS)
+#define STEAL_POLL_NS (NS_PER_MS / 4)
+#define WAITING_LIMIT 16
 #define STEAL_COLUMN 8
 #define STAT_LINE_BYTES 256
+
+/* The text of one of the two files. It is both a job and a result of the worker. */
+struct machine_reading {
+	int fd;
+	uint64_t time_ns; /* for its events */
+	char text[];
+};
 
 struct machine_source {
 	struct source source;
 	struct event_queue *queue;
 	struct event_queue *hotplug; /* its events are stamped later than the samples */
-	uint64_t next_check_ns;
+	struct worker worker;
+	bool has_worker;
 	int online_fd;
 	int stat_fd;
 	uint32_t cpu_count; /* the possible ones */
+	size_t text_size;
+	bool has_sampled;
+	uint64_t awaited_ns; /* the time of the sample that the worker is reading, or 0 */
+	uint64_t give_up_ns;
 	char *last_online;
 	bool has_changed; /* at the last check */
-	char *text;
-	size_t text_size;
 };
 
-static const char *reread(struct machine_source *machine, int fd)
+static struct machine_reading *new_reading(const struct machine_source *machine, int fd,
+					   uint64_t time_ns)
 {
-	ssize_t got = fd >= 0 ? pread(fd, machine->text, machine->text_size - 1, 0) : -1;
+	struct machine_reading *reading = g_malloc(sizeof(*reading) + machine->text_size);
 
-	machine->text[MAX(got, 0)] = '\0';
-	return machine->text;
+	reading->fd = fd;
+	reading->time_ns = time_ns;
+	return reading;
+}
+
+static struct machine_reading *fill(const struct machine_source *machine,
+				    struct machine_reading *reading)
+{
+	ssize_t got = pread(reading->fd, reading->text, machine->text_size - 1, 0);
+
+	reading->text[MAX(got, 0)] = '\0';
+	return reading;
+}
+
+static void *run_worker(void *context)
+{
+	struct machine_source *machine = context;
+	uint64_t next_check_ns = clock_now_ns() + HOTPLUG_CHECK_NS;
+
+	source_raise_priority();
+	while (!worker_is_stopping(&machine->worker)) {
+		struct machine_reading *job = worker_take_job(&machine->worker, next_check_ns);
+		uint64_t now_ns = clock_now_ns();
+
+		if (job)
+			worker_reply(&machine->worker, fill(machine, job), WAITING_LIMIT);
+		if (now_ns < next_check_ns)
+			continue;
+		job = new_reading(machine, machine->online_fd, now_ns);
+		worker_reply(&machine->worker, fill(machine, job), WAITING_LIMIT);
+		next_check_ns = now_ns + HOTPLUG_CHECK_NS;
+	}
+	return NULL;
 }
 
 static void queue_value(struct event_queue *queue, enum event_type type, uint64_t time_ns,
@@ -44,9 +94,8 @@ static void queue_value(struct event_queue *queue, enum event_type type, uint64_
 	event->value = value;
 }
 
-static void sample_online(struct machine_source *machine, uint64_t time_ns)
+static void queue_online(struct machine_source *machine, uint64_t time_ns, const char *list)
 {
-	const char *list = reread(machine, machine->online_fd);
 	bool online[CPU_LIMIT] = { false };
 	bool changed = g_strcmp0(list, machine->last_online);
 
@@ -62,10 +111,9 @@ static void sample_online(struct machine_source *machine, uint64_t time_ns)
 	machine->last_online = g_strdup(list);
 }
 
-static void sample_steal(struct machine_source *machine, uint64_t time_ns)
+static void queue_steal(struct machine_source *machine, uint64_t time_ns, char *at)
 {
 	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-	char *at = (char *)reread(machine, machine->stat_fd);
 
 	while ((at = strstr(at, "\ncpu"))) {
 		uint64_t cpu = g_ascii_strtoull(at + strlen("\ncpu"), &at, 10), ticks = 0;
@@ -77,16 +125,27 @@ static void sample_steal(struct machine_source *machine, uint64_t time_ns)
 	}
 }
 
+static void take_reading(struct machine_source *machine, struct machine_reading *reading)
+{
+	if (reading->fd == machine->online_fd)
+		queue_online(machine, reading->time_ns, reading->text);
+	else
+		queue_steal(machine, reading->time_ns, reading->text);
+	if (reading->time_ns == machine->awaited_ns)
+		machine->awaited_ns = 0;
+	g_free(reading);
+}
+
 static bool machine_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
-			 GError **error)
+			 GError **error G_GNUC_UNUSED)
 {
 	struct machine_source *machine = (struct machine_source *)source;
 
-	(void)progress;
-	(void)error;
-	if (now_ns >= machine->next_check_ns) {
-		sample_online(machine, now_ns);
-		machine->next_check_ns = now_ns + HOTPLUG_CHECK_NS;
+	for (void *reading; (reading = worker_take_result(&machine->worker));)
+		take_reading(machine, reading);
+	if (machine->awaited_ns && now_ns < machine->give_up_ns) {
+		progress->ready_ns = machine->awaited_ns;
+		progress->poll_in_ns = STEAL_POLL_NS;
 	}
 	return true;
 }
@@ -94,16 +153,32 @@ static bool machine_poll(struct source *source, uint64_t now_ns, struct source_p
 static void machine_sample(struct source *source, uint64_t time_ns)
 {
 	struct machine_source *machine = (struct machine_source *)source;
+	struct machine_reading *steal = new_reading(machine, machine->stat_fd, time_ns);
 
-	if (!machine->last_online)
-		sample_online(machine, time_ns);
-	sample_steal(machine, time_ns);
+	/* The first sample is taken on the main thread, before the capture starts. */
+	if (!machine->has_sampled) {
+		take_reading(machine,
+			     fill(machine, new_reading(machine, machine->online_fd, time_ns)));
+		take_reading(machine, fill(machine, steal));
+		machine->has_sampled = true;
+	} else if (worker_send(&machine->worker, steal, WAITING_LIMIT)) {
+		machine->awaited_ns = time_ns;
+		machine->give_up_ns = clock_now_ns() + STEAL_WAIT_NS;
+	} else {
+		g_free(steal); /* the counts only grow, so the next reading makes up for it */
+	}
 }
 
 static void machine_close(struct source *source)
 {
 	struct machine_source *machine = (struct machine_source *)source;
 
+	if (machine->has_worker) {
+		worker_stop(&machine->worker);
+		worker_join(&machine->worker, WORKER_UNLIMITED);
+		g_queue_clear_full(&machine->worker.jobs, g_free);
+		g_queue_clear_full(&machine->worker.results, g_free);
+	}
 	event_queue_free(machine->queue);
 	event_queue_free(machine->hotplug);
 	if (machine->online_fd >= 0)
@@ -111,7 +186,6 @@ static void machine_close(struct source *source)
 	if (machine->stat_fd >= 0)
 		close(machine->stat_fd);
 	g_free(machine->last_online);
-	g_free(machine->text);
 	g_free(machine);
 }
 
@@ -125,7 +199,6 @@ struct source *machine_source_open(struct source_host *host, GError **error)
 	g_autofree char *possible = NULL;
 	bool cpus[CPU_LIMIT];
 
-	(void)error;
 	machine->source = (struct source){ &ops, host };
 	machine->queue = event_queue_new(host->merge, RANK_SAMPLES);
 	machine->hotplug = event_queue_new(host->merge, RANK_SAMPLES);
@@ -134,7 +207,10 @@ struct source *machine_source_open(struct source_host *host, GError **error)
 	machine->online_fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
 	machine->stat_fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
 	machine->text_size = (machine->cpu_count + 2) * STAT_LINE_BYTES;
-	machine->text = g_malloc(machine->text_size);
 	event_queue_name(machine->queue, clock_now_ns(), NAME_HOST, 0, g_get_host_name());
-	return &machine->source;
+	machine->has_worker = worker_start(&machine->worker, "machine", run_worker, machine, error);
+	if (machine->has_worker)
+		return &machine->source;
+	machine_close(&machine->source);
+	return NULL;
 }

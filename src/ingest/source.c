@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/source.h"
 
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,13 @@ void source_notice(struct source_host *host, const char *topic, const char *form
 	g_autofree char *text = g_strdup_vprintf(format, args);
 	va_end(args);
 	host->notify(host, topic, text);
+}
+
+void source_raise_priority(void)
+{
+	const int live_nice = -10;
+
+	setpriority(PRIO_PROCESS, gettid(), MIN(live_nice, getpriority(PRIO_PROCESS, 0)));
 }
 
 /* The best of several rounds, since any one may be interrupted. */

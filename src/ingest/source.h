@@ -55,6 +55,9 @@ static inline uint32_t source_new_event_id(struct source_host *host)
 void source_notice(struct source_host *host, const char *topic, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 
+/* Lets the calling thread keep up with the rings where everything else is runnable too. */
+void source_raise_priority(void);
+
 /* Measures how long one cheap syscall takes now. */
 double source_time_syscall_ns(void);
 /*
@@ -91,6 +94,7 @@ struct source_ops {
 	/*
 	 * Live sources only: an interval ends just after `time_ns`, a moment ago or now. Queue what
 	 * is polled rather than traced, with that time. Called once before the first interval too.
+	 * A source whose worker does the reading keeps `ready_ns` at `time_ns` until that is done.
 	 */
 	void (*sample)(struct source *source, uint64_t time_ns);
 	/* Kernel sources only, which have both this and trace_syscalls(). */
