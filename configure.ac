@@ -19,7 +19,7 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
-PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 liburcu-memb ncursesw panelw popt libbpf >= 0.5
+PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 liburcu-memb ncursesw panelw popt
 	libseccomp libtraceevent libdw])
 
 AC_ARG_VAR([CLANG], [the compiler for the BPF probes])
@@ -36,8 +36,25 @@ AC_CACHE_CHECK([for a bpftool that runs], [ac_cv_path_BPFTOOL],
 			[ac_cv_path_BPFTOOL=$ac_path_BPFTOOL ac_path_BPFTOOL_found=:])],
 		[:], [$bpftool_path])])
 BPFTOOL=$ac_cv_path_BPFTOOL
-AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
-	[AC_MSG_ERROR([the probes need clang and bpftool; tools/install-deps installs or lists them])])
+
+AC_ARG_WITH([bpf], [AS_HELP_STRING([--with-bpf],
+	[require the BPF source; by default it is left out if it cannot be built])], [], [with_bpf=check])
+bpf_missing=
+AS_IF([test "$with_bpf" = no], [bpf_missing="--without-bpf was given"], [
+	# Before 1.0, libbpf does not report errors as NULL.
+	PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0], [],
+		[AS_IF([version=$($PKG_CONFIG --modversion libbpf 2>/dev/null)],
+			[bpf_missing="libbpf $version is older than 1.0"], [bpf_missing="libbpf is missing"])])
+	AS_IF([test -z "$CLANG"], [bpf_missing="${bpf_missing:+$bpf_missing, }clang is missing"])
+	AS_IF([test -z "$BPFTOOL"], [bpf_missing="${bpf_missing:+$bpf_missing, }bpftool is missing"])
+])
+AS_IF([test -z "$bpf_missing"],
+	[DEPS_CFLAGS="$DEPS_CFLAGS $LIBBPF_CFLAGS" DEPS_LIBS="$DEPS_LIBS $LIBBPF_LIBS"],
+	[test "$with_bpf" = yes], [AC_MSG_ERROR([cannot build the BPF source: $bpf_missing])],
+	[test "$with_bpf" = check],
+	[AC_MSG_WARN([building with the perf source only: $bpf_missing. docs/sources.md says what the BPF source adds])])
+AC_DEFINE_UNQUOTED([BPF_MISSING], ["$bpf_missing"], [Why the BPF source is left out, if it is.])
+AM_CONDITIONAL([WITH_BPF], [test -z "$bpf_missing"])
 AS_CASE([$host_cpu], [x86_64], [BPF_ARCH=x86], [aarch64], [BPF_ARCH=arm64], [BPF_ARCH=other])
 AC_SUBST([BPF_ARCH])
 

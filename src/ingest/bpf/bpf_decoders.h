@@ -14,6 +14,8 @@
 #include "ingest/bpf/bpf_ring_reader.h"
 
 #define EVENTS_PER_RECORD 4
+/* Walking and sending a path costs a CPU about as much as this many syscall events. */
+#define PATH_COST_EVENTS 10
 
 /* The signature of a decoder. Not each one needs both `arg` and `record`. */
 #define DECODER(name, body)                                                                 \
@@ -22,14 +24,15 @@
 
 /* The kernel's bits for a task's state, and its numbers for block operations. */
 #define STATE_UNINTERRUPTIBLE 0x2
+#define STATE_STOPPED_OR_TRACED 0xc
 #define STATE_DEAD 0x80
 #define STATE_NO_LOAD 0x400
 #define STATE_RT_LOCK 0x1000
 #define OP_READ 0
 #define OP_WRITE 1
 #define OP_FLUSH 2
-#define OP_ZONE_APPEND 7
-#define OP_WRITE_ZEROES 9
+#define OP_DISCARD 3
+#define OP_FIRST_PASSTHROUGH 34
 
 static inline enum task_state task_state_of(uint32_t state)
 {
@@ -37,6 +40,8 @@ static inline enum task_state task_state_of(uint32_t state)
 		return TASK_RUNNABLE;
 	if (state & STATE_DEAD)
 		return TASK_DEAD;
+	if (state & STATE_STOPPED_OR_TRACED)
+		return TASK_STOPPED;
 	if (state & (STATE_UNINTERRUPTIBLE | STATE_RT_LOCK) && !(state & STATE_NO_LOAD))
 		return TASK_BLOCKED;
 	return TASK_SLEEPING;
@@ -49,9 +54,12 @@ static inline enum file_kind file_kind_of(uint16_t mode)
 	return S_ISFIFO(mode) ? FILE_PIPE : S_ISSOCK(mode) ? FILE_SOCKET : FILE_OTHER;
 }
 
-static inline enum block_op block_op_of(uint32_t op)
+/* As in /proc/diskstats, where any odd operation with data but a discard is a write. */
+static inline enum block_op block_op_of(uint32_t op, uint32_t bytes)
 {
-	if (op == OP_WRITE || op == OP_ZONE_APPEND || op == OP_WRITE_ZEROES)
+	if (op == OP_DISCARD)
+		return BLOCK_DISCARD;
+	if (op == OP_WRITE || (op % 2 && op < OP_FIRST_PASSTHROUGH && bytes))
 		return BLOCK_WRITE;
 	return op == OP_READ ? BLOCK_READ : op == OP_FLUSH ? BLOCK_FLUSH : BLOCK_OTHER;
 }
@@ -66,26 +74,14 @@ static char *own_text(struct bpf_ring_reader *reader, char *text)
 	return event_buffer_own(&reader->batch, text, 0);
 }
 
-/* Takes over the text, which may be NULL. */
+/* Takes over the text. */
 static void add_name(struct bpf_ring_reader *reader, enum name_space space, uint64_t id, char *text)
 {
-	if (!text)
-		return;
-
 	struct event *event = add(reader, EVENT_NAME, EVENT_UNCOUNTED);
 
 	event->naming.space = space;
 	event->naming.id = id;
 	event->naming.text = own_text(reader, text);
-}
-
-/* True only the first time that this reader meets the IRQ or the disk. */
-static bool is_unnamed(struct bpf_ring_reader *reader, enum name_space space, uint32_t id)
-{
-	uint64_t key = (uint64_t)space << 32 | id;
-
-	return !intmap_get(&reader->named_devices, key) &&
-	       !intmap_put(&reader->named_devices, key, reader);
 }
 
 /* ---- Syscalls ---- */
@@ -178,14 +174,15 @@ DECODER(decode_exit_long, syscall_exit_record)
 
 /* ---- The scheduler ---- */
 
-static inline void add_task(struct bpf_ring_reader *reader, enum event_type type, uint32_t tid,
-			    uint16_t cpu, const char *comm)
+static inline struct event *add_task(struct bpf_ring_reader *reader, enum event_type type,
+				     uint32_t tid, uint16_t cpu, const char *comm)
 {
 	struct event *event = add(reader, type, 0);
 
 	event->task.tid = (int32_t)tid;
 	event->task.cpu = cpu;
 	event->task.comm = comm;
+	return event;
 }
 
 /* arg: the tid of the next thread */
@@ -211,6 +208,8 @@ DECODER(decode_switch, sched_switch_record)
 /* arg: the tid */
 DECODER(decode_wake, target_cpu_record)
 {
+	if (G_UNLIKELY(record->signalled))
+		add_task(reader, EVENT_SIGNALLED, arg, EVENT_NO_CPU, NULL)->flags = EVENT_UNCOUNTED;
 	add_task(reader, EVENT_WAKE, arg, record->cpu, NULL);
 }
 
@@ -248,11 +247,13 @@ static void add_irq(struct bpf_ring_reader *reader, enum event_type type, uint32
 {
 	enum irq_kind kind = IRQ_ARG_KIND(arg);
 	uint32_t number = IRQ_ARG_NUMBER(arg);
+	enum irq_vector vector = IRQ_ARG_VECTOR(arg) % VECTOR_COUNT;
 
-	if (kind != IRQ_SOFT && is_unnamed(reader, NAME_IRQ, arg))
+	if (kind == IRQ_VECTOR && !reader->named_vectors[vector]) {
 		add_name(reader, NAME_IRQ, name_irq_id(kind, number),
-			 kind == IRQ_HARD ? bpf_name_irq(number)
-					  : g_strdup(bpf_name_vector(IRQ_ARG_VECTOR(arg))));
+			 g_strdup(bpf_name_vector(vector)));
+		reader->named_vectors[vector] = true;
+	}
 
 	struct event *event = add(reader, type, 0);
 
@@ -273,6 +274,12 @@ DECODER(decode_irq_exit, no_record)
 	add_irq(reader, EVENT_IRQ_EXIT, arg);
 }
 
+/* arg: the IRQ's number */
+DECODER(decode_irq_name, irq_name_record)
+{
+	add_name(reader, NAME_IRQ, name_irq_id(IRQ_HARD, arg), bpf_name_irq(record));
+}
+
 /* ---- Threads ---- */
 
 /* Leaves out the state and the syscall, which only a listing knows. */
@@ -288,6 +295,7 @@ static struct task_info *describe_task(const struct bpf_rings *rings, struct eve
 	info->local_pid = rings->namespaced ? record->local_pid : record->pid;
 	info->local_ppid = rings->namespaced ? record->local_ppid : record->ppid;
 	memcpy(info->comm, record->comm, COMM_SIZE - 1);
+	memcpy(info->process_comm, record->process_comm, COMM_SIZE - 1);
 	info->flags = record->kernel ? THREAD_KERNEL : 0;
 	info->policy = record->policy;
 	info->prio = record->prio;
@@ -309,6 +317,25 @@ DECODER(decode_thread, task_info_record)
 DECODER(decode_fork, task_info_record)
 {
 	add(reader, EVENT_FORK, 0)->thread = describe_task(reader->rings, &reader->batch, record);
+}
+
+static struct task_usage *describe_usage(struct event_buffer *buffer, int32_t tid,
+					 const struct usage_record *record)
+{
+	struct task_usage *usage = event_buffer_alloc(buffer, sizeof(*usage));
+
+	*usage = (struct task_usage){ .tid = tid,
+				      .known = USAGE_TIMES,
+				      .user_ns = record->user_ns,
+				      .system_ns = record->system_ns };
+	return usage;
+}
+
+/* arg: the tid */
+DECODER(decode_usage, usage_record)
+{
+	add(reader, EVENT_USAGE, EVENT_UNCOUNTED)->usage =
+		describe_usage(&reader->batch, (int32_t)arg, record);
 }
 
 /* arg: the tid */
@@ -354,9 +381,21 @@ DECODER(decode_file, path_record)
 {
 	struct event *event = add(reader, EVENT_FILE, EVENT_UNCOUNTED);
 
+	reader->load.syscall_events += PATH_COST_EVENTS;
 	event->file.handle = file_handle(reader, record->slot + 1U);
 	event->file.kind = file_kind_of(record->mode);
 	event->file.path = own_text(reader, bpf_name_file(record));
+}
+
+/* arg: the bytes moved */
+DECODER(decode_async_io, async_io_record)
+{
+	struct event *event = add(reader, EVENT_ASYNC_IO, 0);
+
+	event->async_io.tid = record->tid;
+	event->async_io.file = file_handle(reader, record->slot);
+	event->async_io.bytes = arg;
+	event->async_io.op = record->op;
 }
 
 /* Scrambled, so that no recording holds a kernel address. Only 0 gives 0. */
@@ -373,20 +412,22 @@ DECODER(decode_block, block_record)
 		[STEP_REQUEUE] = EVENT_BLOCK_REQUEUE,	[STEP_MERGE] = EVENT_BLOCK_MERGE,
 		[STEP_COMPLETE] = EVENT_BLOCK_COMPLETE,
 	};
-
-	if (is_unnamed(reader, NAME_DISK, record->device))
-		add_name(reader, NAME_DISK, record->device, bpf_name_disk(record->device));
-
 	struct event *event = add(reader, types[arg], 0);
 
 	event->block.request = request_id(reader->rings, record->request);
 	event->block.sector = record->sector;
 	event->block.device = record->device;
 	event->block.bytes = record->bytes;
-	event->block.op = block_op_of(record->op);
+	event->block.op = block_op_of(record->op, record->bytes);
 	event->block.flags =
 		(record->waited ? BLOCK_WAITED : 0) |
 		(record->continues && event->block.op == BLOCK_WRITE ? BLOCK_CONTINUES : 0);
+}
+
+/* arg: the device number */
+DECODER(decode_disk_name, disk_name_record)
+{
+	add_name(reader, NAME_DISK, arg, g_strndup(record->name, sizeof(record->name)));
 }
 
 /* ---- Loss ---- */
@@ -408,7 +449,6 @@ DECODER(decode_resume, resume_record)
 	if (reader->in_loss) {
 		add(reader, EVENT_LOSS_END, EVENT_UNCOUNTED)->value =
 			record->lost + reader->skipped;
-		reader->load.syscall_events += record->lost;
 		reader->has_resumed = true;
 	}
 	reader->in_loss = reader->skipping = false;

@@ -2,15 +2,19 @@
 #include "ingest/bpf/bpf_loader.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/syscalls.h"
+#include "ingest/bpf/bpf_attach.h"
+#include "ingest/bpf/bpf_kernel.h"
 
 /* Clang's analyzer assumes that no function of a system header frees anything. */
 #ifdef __clang_analyzer__
@@ -21,7 +25,20 @@
 #define DEFAULT_RING_BYTES (UINT64_C(16) << 20)
 #define SMALLEST_DEFAULT_BYTES (UINT64_C(64) << 10)
 #define DEFAULT_TOTAL_BYTES (UINT64_C(256) << 20)
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
+/* For the maps, libbpf's own use, and what the rest of tracetop opens after the probes. */
+#define SPARE_FDS 24
+#define KERNEL_ENOTSUPP 524
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
+#define PF_KTHREAD 0x200000
+
+#ifdef __aarch64__
+#define OLDEST_KERNEL "5.18 or later on arm64 (5.15 on x86-64)"
+#else
+#define OLDEST_KERNEL "5.15 or later"
+#endif
+
+G_STATIC_ASSERT(SYSCALL_SUB_CALLS == 25 && SYSCALL_PEEK_FLAGS == 0x2002); /* as in the probes */
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 	G_GNUC_PRINTF(2, 0);
@@ -32,174 +49,12 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 								  : 0;
 }
 
-static bool size_rings(struct bpf_loader *loader, uint64_t wanted, GError **error)
+static uint64_t soft_limit(int resource)
 {
-	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t bytes = wanted ? 4096 : DEFAULT_RING_BYTES;
+	struct rlimit limit;
 
-	while (bytes < wanted)
-		bytes *= 2;
-	while (!wanted && bytes > SMALLEST_DEFAULT_BYTES &&
-	       bytes * loader->rings.cpu_count > MIN(DEFAULT_TOTAL_BYTES, memory / 32))
-		bytes /= 2;
-	if (bytes * loader->rings.cpu_count > memory / 2)
-		return error_set(error, ERROR_USAGE,
-				 "--buffer-size: %u rings of %" G_GUINT64_FORMAT
-				 " MiB are more than half of this machine's memory",
-				 loader->rings.cpu_count, bytes >> 20);
-	loader->rings.ring_bytes = bytes;
-	loader->rings.chunks_per_ring = MAX(bytes >> CHUNK_SHIFT, 1);
-	return true;
-}
-
-static void classify_syscalls(__u8 *classes, uint32_t arch)
-{
-	for (int number = 0; arch && number < SYSCALL_NUMBERS; number++) {
-		g_autofree char *name = syscall_name(arch, number);
-
-		if (g_str_has_prefix(name, "syscall_"))
-			continue;
-
-		struct syscall_traits traits = syscall_traits_of(name);
-
-		classes[number] =
-			(traits.in_arg + 1) | (traits.out_arg + 1) << 2 |
-			(traits.flags & (SYSCALL_FUTEX | SYSCALL_FCNTL) ? CLASS_ARGS : 0) |
-			(traits.flags & SYSCALL_MESSAGES ? CLASS_MESSAGES : 0) |
-			(traits.flags & SYSCALL_RENAMES ? CLASS_RENAMES : 0);
-	}
-}
-
-/* What the loader needs to know of the kernel, from one pass over its BTF. */
-struct kernel_features {
-	GHashTable *tracepoints;
-	bool has_cast;
-	bool has_task_regs;
-	bool throttles_tasks;
-	bool throttles_queues;
-	uint32_t waited_mask;
-	uint32_t in_flush_mask;
-	uint32_t flushes_mask;
-};
-
-static bool has_member(const struct btf *btf, const struct btf_type *type, const char *name)
-{
-	for (int i = 0; i < btf_vlen(type); i++)
-		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), name))
-			return true;
-	return false;
-}
-
-static void scan_enum(const struct btf *btf, const struct btf_type *type,
-		      struct kernel_features *features)
-{
-	for (int i = 0; i < btf_vlen(type); i++) {
-		const char *name = btf__name_by_offset(btf, btf_enum(type)[i].name_off);
-		uint32_t bit = 1U << (btf_enum(type)[i].val & 31);
-
-		if (!strcmp(name, "__REQ_PREFLUSH") || !strcmp(name, "__REQ_FUA"))
-			features->flushes_mask |= bit;
-		/* Writeback can be "sync" too; only direct I/O and journals are also these. */
-		if (!strcmp(name, "__REQ_IDLE") || !strcmp(name, "__REQ_META") ||
-		    !strcmp(name, "__REQ_FUA"))
-			features->waited_mask |= bit;
-		else if (!strcmp(name, "__RQF_FLUSH_SEQ"))
-			features->in_flush_mask = bit;
-		else if (!strcmp(name, "BPF_FUNC_task_pt_regs"))
-			features->has_task_regs = true;
-	}
-}
-
-static void scan_btf(const struct btf *btf, struct kernel_features *features)
-{
-	const struct btf_type *type;
-
-	features->in_flush_mask = 1U << 4; /* a macro before Linux 6.11 */
-	for (__u32 id = 1; (type = btf__type_by_id(btf, id)); id++) {
-		const char *name = btf__name_by_offset(btf, type->name_off);
-
-		if (btf_is_typedef(type) && g_str_has_prefix(name, "btf_trace_"))
-			g_hash_table_add(features->tracepoints,
-					 (char *)name + strlen("btf_trace_"));
-		else if (btf_is_func(type))
-			features->has_cast |= !strcmp(name, "bpf_rdonly_cast");
-		else if (btf_is_enum(type))
-			scan_enum(btf, type, features);
-		else if (btf_is_struct(type) && !strcmp(name, "task_struct"))
-			features->throttles_tasks |= has_member(btf, type, "throttled");
-		else if (btf_is_struct(type) && !strcmp(name, "cfs_rq"))
-			features->throttles_queues |= has_member(btf, type, "throttle_count");
-	}
-}
-
-static const char *tracepoint_of(const struct bpf_program *program)
-{
-	const char *name = bpf_program__name(program);
-
-	return g_str_has_prefix(name, "on_") ? name + strlen("on_") : NULL;
-}
-
-static void choose_programs(struct bpf_loader *loader, const struct kernel_features *features)
-{
-	struct probes_bpf *object = loader->object;
-	struct bpf_program *program;
-
-#define X(tracepoint, provided)                                        \
-	if (g_hash_table_contains(features->tracepoints, #tracepoint)) \
-		loader->capabilities |= (provided);
-	PROBE_CAPABILITIES(X)
-#undef X
-	bpf_object__for_each_program(program, object->obj) {
-		const char *tracepoint = tracepoint_of(program);
-
-		if (tracepoint && !g_hash_table_contains(features->tracepoints, tracepoint))
-			bpf_program__set_autoload(program, false);
-	}
-	if (features->throttles_tasks || !features->throttles_queues)
-		bpf_program__set_autoload(object->progs.on_sched_wakeup, false);
-	/* block_io_start fires for every request, and earlier than the two that it replaces. */
-	if (bpf_program__autoload(object->progs.on_block_io_start)) {
-		bpf_program__set_autoload(object->progs.on_block_rq_insert, false);
-		bpf_program__set_autoload(object->progs.on_block_getrq, false);
-	}
-}
-
-static bool configure(struct bpf_loader *loader, const struct source_config *config, GError **error)
-{
-	g_autoptr(GHashTable) tracepoints = g_hash_table_new(g_str_hash, g_str_equal);
-	struct kernel_features features = { .tracepoints = tracepoints };
-	struct btf *btf = btf__parse_raw(BTF_PATH);
-	struct probes_bpf *object = loader->object;
-
-	if (!btf)
-		return error_set(
-			error, ERROR_UNSUPPORTED,
-			"this kernel has no BTF (%s: %s); build it with CONFIG_DEBUG_INFO_BTF=y, or use --source=perf",
-			BTF_PATH, g_strerror(errno));
-	scan_btf(btf, &features);
-	choose_programs(loader, &features);
-	btf__free(btf);
-	if (!features.has_task_regs || !(loader->capabilities & CAPABILITY_SCHED))
-		return error_set(
-			error, ERROR_UNSUPPORTED,
-			"the probes need Linux 5.15 or later with CONFIG_BPF_EVENTS=y; use --source=perf");
-
-	loader->rings.tag_cookie = g_random_int();
-	object->rodata->ring_bytes = loader->rings.ring_bytes;
-	object->rodata->chunks_per_ring = loader->rings.chunks_per_ring;
-	object->rodata->tag_cookie = loader->rings.tag_cookie;
-	object->rodata->can_cast = features.has_cast;
-	object->rodata->all_args = config->exact_args;
-	object->rodata->request_waited_mask = features.waited_mask;
-	object->rodata->request_in_flush_mask = features.in_flush_mask;
-	object->rodata->request_flushes_mask = features.flushes_mask;
-	classify_syscalls((__u8 *)object->rodata->syscall_classes, syscall_native_arch());
-	classify_syscalls((__u8 *)object->rodata->syscall_classes + SYSCALL_NUMBERS,
-			  syscall_compat_arch());
-	bpf_map__set_max_entries(object->maps.controls, loader->rings.cpu_count);
-	bpf_map__set_max_entries(object->maps.chunks,
-				 loader->rings.cpu_count * loader->rings.chunks_per_ring);
-	return true;
+	return getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX
+									      : limit.rlim_cur;
 }
 
 static bool load_error(GError **error, const char *step, int code)
@@ -212,10 +67,194 @@ static bool load_error(GError **error, const char *step, int code)
 		return error_set(
 			error, ERROR_PRIVILEGE,
 			"the kernel refuses BPF even to this root: use sudo on the host, or grant the container CAP_BPF and CAP_PERFMON; lockdown and seccomp can forbid it too");
+	/* libbpf says ESRCH when it has no memory for the kernel's BTF, which was readable just
+	 * now. */
+	if (limits_is_cause(code) || code == ESRCH)
+		return error_set(error, ERROR_FAILED, "cannot %s the probes: %s", step,
+				 limits_strerror(code == ESRCH ? ENOMEM : code));
+	if (code == KERNEL_ENOTSUPP)
+		return error_set(
+			error, ERROR_UNSUPPORTED,
+			"this kernel's BPF compiler lacks the atomic instructions that the probes use, which takes Linux " OLDEST_KERNEL
+			"; use --source=perf");
 	return error_set(
 		error, ERROR_UNSUPPORTED,
 		"cannot %s the probes: %s; TRACETOP_DEBUG=1 shows why, and --source=perf does without them",
 		step, g_strerror(code));
+}
+
+/* Asked beforehand: out of descriptors, libbpf takes features to be missing and misreports why. */
+static bool has_free_fds(unsigned int count)
+{
+	uint64_t limit = soft_limit(RLIMIT_NOFILE);
+
+	for (int fd = 0; count && (uint64_t)fd < limit; fd++)
+		count -= fcntl(fd, F_GETFD) < 0;
+	return !count;
+}
+
+static bool size_rings(struct bpf_loader *loader, uint64_t wanted, GError **error)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t bytes = wanted ? 4096 : DEFAULT_RING_BYTES;
+	uint64_t total = MIN(DEFAULT_TOTAL_BYTES, MIN(memory, soft_limit(RLIMIT_AS)) / 32);
+
+	while (bytes < wanted)
+		bytes *= 2;
+	while (!wanted && bytes > SMALLEST_DEFAULT_BYTES && bytes * loader->rings.cpu_count > total)
+		bytes /= 2;
+	if (bytes * loader->rings.cpu_count > memory / 2)
+		return error_set(error, ERROR_USAGE,
+				 "--buffer-size: %u rings of %" G_GUINT64_FORMAT
+				 " MiB are more than half of this machine's memory",
+				 loader->rings.cpu_count, bytes >> 20);
+	loader->rings.ring_bytes = bytes;
+	loader->rings.chunks_per_ring = MAX(bytes >> CHUNK_SHIFT, 1);
+	return true;
+}
+
+static void classify_syscalls(__u32 *classes, uint32_t arch)
+{
+	for (int number = 0; arch && number < SYSCALL_NUMBERS; number++) {
+		g_autofree char *name = syscall_name(arch, number);
+
+		if (g_str_has_prefix(name, "syscall_"))
+			continue;
+
+		struct syscall_traits traits = syscall_traits_of(name);
+
+		classes[number] =
+			(traits.in_arg + 1) | (traits.out_arg + 1) << 2 |
+			(traits.flags_arg + 1) << 4 | traits.sub_call_base << 16 |
+			(traits.flags & (SYSCALL_FUTEX | SYSCALL_FCNTL | SYSCALL_MSYNC) ? CLASS_ARGS
+											: 0) |
+			(traits.flags & SYSCALL_MESSAGES ? CLASS_MESSAGES : 0) |
+			(traits.flags & SYSCALL_RENAMES ? CLASS_RENAMES : 0) |
+			(traits.flags & SYSCALL_REAPS ? CLASS_REAPS : 0) |
+			(traits.flags & SYSCALL_EITHER_WAY ? CLASS_EITHER_WAY : 0) |
+			(traits.flags & SYSCALL_MULTIPLEXES ? CLASS_MULTIPLEXES : 0);
+	}
+}
+
+static bool has_tracepoint(const struct bpf_kernel *kernel, const char *name)
+{
+	return g_hash_table_contains(kernel->tracepoints, name);
+}
+
+static bool is_needed(const struct bpf_kernel *kernel, const char *tracepoint)
+{
+	if (!has_tracepoint(kernel, tracepoint))
+		return false;
+	if (!strcmp(tracepoint, "sched_wakeup"))
+		return kernel->throttles_queues && !kernel->throttles_tasks;
+	/* block_io_start fires for every request, and earlier than these two. */
+	if (!strcmp(tracepoint, "block_rq_insert") || !strcmp(tracepoint, "block_getrq"))
+		return !has_tracepoint(kernel, "block_io_start");
+	return strcmp(tracepoint, "io_uring_complete") != 0 ||
+	       kernel->uring_result != URING_UNTRACED;
+}
+
+/* Returns whether the object has a program of this name. */
+static bool add_copy(struct bpf_loader *loader, struct bpf_probe *probe, const char *prefix,
+		     const char *tracepoint)
+{
+	g_autofree char *name = g_strconcat(prefix, "_", tracepoint, NULL);
+	struct bpf_program *program = bpf_object__find_program_by_name(loader->object->obj, name);
+
+	if (program) {
+		bpf_program__set_autoload(program, true);
+		probe->copies[probe->copy_count++] = program;
+	}
+	return program;
+}
+
+static void add_probe(struct bpf_loader *loader, const struct bpf_kernel *kernel,
+		      const char *tracepoint)
+{
+	static const char *const prefixes[PROBE_COPIES] = { "on", "backup1", "backup2", "backup3" };
+	bool is_syscall = g_str_has_prefix(tracepoint, "sys_");
+	g_autofree char *perf_name = g_strconcat("raw_syscalls:", tracepoint, NULL);
+	struct bpf_probe probe = { .sheddable =
+					   is_syscall || g_str_has_prefix(tracepoint, "io_uring_"),
+				   .perf_fd = -1 };
+
+	if (is_syscall && kernel->preempts_probes && bpf_probe_use_perf(&probe, perf_name))
+		add_copy(loader, &probe, "perf", tracepoint);
+	else
+		for (int i = 0; i < (kernel->preempts_probes ? PROBE_COPIES : 1); i++)
+			add_copy(loader, &probe, prefixes[i], tracepoint);
+	g_array_append_val(loader->probes, probe);
+}
+
+/* Returns the number of programs that will be attached. */
+static unsigned int choose_programs(struct bpf_loader *loader, const struct bpf_kernel *kernel)
+{
+	struct bpf_program *program;
+	unsigned int count = 0;
+
+#define X(tracepoint, provided)                  \
+	if (has_tracepoint(kernel, #tracepoint)) \
+		loader->capabilities |= (provided);
+	PROBE_CAPABILITIES(X)
+#undef X
+	bpf_object__for_each_program(program, loader->object->obj) {
+		const char *section = bpf_program__section_name(program);
+
+		if (g_str_has_prefix(section, "tp_btf/") ||
+		    g_str_has_prefix(section, "tracepoint/"))
+			bpf_program__set_autoload(program, false);
+	}
+	bpf_object__for_each_program(program, loader->object->obj) {
+		const char *name = bpf_program__name(program);
+
+		if (g_str_has_prefix(name, "on_") && is_needed(kernel, name + strlen("on_")))
+			add_probe(loader, kernel, name + strlen("on_"));
+	}
+	bpf_object__for_each_program(program, loader->object->obj)
+		count += bpf_program__autoload(program);
+	return count;
+}
+
+/* Both builds of the probes have the same programs and maps, so one skeleton serves. */
+static bool open_object(struct bpf_loader *loader, const struct bpf_kernel *kernel)
+{
+	struct probes_bpf *object = loader->object = calloc(1, sizeof(*object));
+
+	if (!object || probes_bpf__create_skeleton(object))
+		return false;
+	if (kernel->has_rdonly_cast)
+		object->skeleton->data =
+			(void *)probes_cast_bpf__elf_bytes(&object->skeleton->data_sz);
+	return !bpf_object__open_skeleton(object->skeleton, NULL);
+}
+
+static void configure(struct bpf_loader *loader, const struct bpf_kernel *kernel,
+		      const struct source_config *config)
+{
+	struct probe_settings *settings = &loader->object->rodata->settings;
+	struct bpf_rings *rings = &loader->rings;
+
+	rings->tag_cookie = g_random_int();
+	*settings = (struct probe_settings){
+		.ring_bytes = rings->ring_bytes,
+		.chunks_per_ring = rings->chunks_per_ring,
+		.tag_cookie = rings->tag_cookie,
+		.affinity_words = MIN((rings->cpu_count + 63) / 64, AFFINITY_WORDS),
+		.kernel_task_flags =
+			PF_KTHREAD | PF_IO_WORKER | (kernel->has_user_workers ? PF_USER_WORKER : 0),
+		.signal_flags = kernel->signal_flags,
+		.request_waited_mask = kernel->request_waited_mask,
+		.request_in_flush_mask = kernel->request_in_flush_mask,
+		.request_flushes_mask = kernel->request_flushes_mask,
+		.uring_result = kernel->uring_result,
+		.all_args = config->exact_args,
+		.has_backups = kernel->preempts_probes,
+	};
+	classify_syscalls(settings->syscall_classes, syscall_native_arch());
+	classify_syscalls(settings->syscall_classes + SYSCALL_NUMBERS, syscall_compat_arch());
+	bpf_map__set_max_entries(loader->object->maps.controls, rings->cpu_count);
+	bpf_map__set_max_entries(loader->object->maps.chunks,
+				 rings->cpu_count * rings->chunks_per_ring);
 }
 
 static void *map_memory(const struct bpf_map *map, int protection)
@@ -241,82 +280,96 @@ static bool read_namespaces(struct bpf_loader *loader)
 				   &options))
 		return false;
 
-	uint64_t after_ns = clock_now_ns(), kernel_ns = loader->object->bss->kernel_clock_ns;
+	uint64_t after_ns = clock_now_ns(), kernel_ns = loader->globals->kernel_clock_ns;
 
-	loader->rings.namespaced = loader->object->bss->own_level;
+	loader->rings.namespaced = loader->globals->own_level;
 	if (kernel_ns + NS_PER_MS < before_ns || kernel_ns > after_ns + NS_PER_MS)
 		loader->rings.clock_offset_ns = (int64_t)(after_ns - kernel_ns);
 	return true;
 }
 
-static void destroy_link(void *link)
+static bool attach_probes(struct bpf_loader *loader, bool sheddable)
 {
-	bpf_link__destroy(link);
-}
+	for (guint i = 0; i < loader->probes->len; i++) {
+		struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
 
-static bool attach(struct bpf_loader *loader)
-{
-	struct probes_bpf *object = loader->object;
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, object->obj) {
-		if (!tracepoint_of(program) || !bpf_program__autoload(program) ||
-		    program == object->progs.on_sys_enter || program == object->progs.on_sys_exit)
-			continue;
-
-		struct bpf_link *link = bpf_program__attach(program);
-
-		if (!link)
+		if (probe->sheddable == sheddable && !bpf_probe_attach(probe))
 			return false;
-		g_ptr_array_add(loader->links, link);
 	}
-	loader->listing_link = bpf_program__attach(object->progs.list_tasks);
-	return loader->listing_link;
+	return true;
 }
 
-static bool load(struct bpf_loader *loader, const struct source_config *config, GError **error)
+static bool inspect_kernel(struct bpf_loader *loader, struct bpf_kernel *kernel, GError **error)
 {
-	int cpus = libbpf_num_possible_cpus();
-
 	if (!syscall_compat_arch())
 		return error_set(error, ERROR_UNSUPPORTED,
 				 "the probes are for x86-64 and arm64 only; use --source=perf");
+	if (!has_free_fds(SPARE_FDS))
+		return load_error(error, "load", EMFILE);
+
+	int cpus = libbpf_num_possible_cpus();
+
 	if (cpus <= 0 || cpus > CPU_LIMIT)
 		return error_set(
 			error, ERROR_UNSUPPORTED,
 			"cannot tell the possible CPUs from /sys/devices/system/cpu/possible");
 	loader->rings.cpu_count = cpus;
-	loader->object = probes_bpf__open();
-	if (!loader->object)
-		return load_error(error, "open", errno);
-	if (!size_rings(loader, config->buffer_bytes, error) || !configure(loader, config, error))
+	if (!bpf_kernel_inspect(kernel))
+		return errno != ENOENT
+			       ? load_error(error, "read " BPF_KERNEL_BTF " for", errno)
+			       : error_set(
+					 error, ERROR_UNSUPPORTED,
+					 "this kernel has no BTF (%s: %s); build it with CONFIG_DEBUG_INFO_BTF=y, or use --source=perf",
+					 BPF_KERNEL_BTF, g_strerror(errno));
+	if (!kernel->has_task_pt_regs || !has_tracepoint(kernel, "sched_switch"))
+		return error_set(error, ERROR_UNSUPPORTED,
+				 "the probes need Linux " OLDEST_KERNEL
+				 " with CONFIG_BPF_EVENTS=y; use --source=perf");
+	return true;
+}
+
+static bool load(struct bpf_loader *loader, const struct bpf_kernel *kernel,
+		 const struct source_config *config, GError **error)
+{
+	if (!size_rings(loader, config->buffer_bytes, error))
 		return false;
+	if (!open_object(loader, kernel))
+		return load_error(error, "open", errno);
+	configure(loader, kernel, config);
+	/* Each program takes one descriptor, and its link another. */
+	if (!has_free_fds(2 * choose_programs(loader, kernel) + SPARE_FDS))
+		return load_error(error, "load", EMFILE);
 	if (probes_bpf__load(loader->object))
 		return load_error(error, "load", errno);
+	loader->globals = &loader->object->bss->globals;
 	loader->rings.controls = map_memory(loader->object->maps.controls, PROT_READ | PROT_WRITE);
 	loader->rings.chunks = map_memory(loader->object->maps.chunks, PROT_READ);
 	if (!loader->rings.controls || !loader->rings.chunks)
 		return load_error(error, "map the rings of", errno);
-	return (read_namespaces(loader) && attach(loader)) || load_error(error, "attach", errno);
+	if (read_namespaces(loader) && attach_probes(loader, false))
+		loader->listing_link = bpf_program__attach(loader->object->progs.list_tasks);
+	return loader->listing_link || load_error(error, "attach", errno);
 }
 
 struct bpf_loader *bpf_loader_open(const struct source_config *config, GError **error)
 {
 	struct bpf_loader *loader = g_new0(struct bpf_loader, 1);
+	struct bpf_kernel kernel = { 0 };
 
-	loader->links = g_ptr_array_new_with_free_func(destroy_link);
+	loader->probes = g_array_new(false, false, sizeof(struct bpf_probe));
 	libbpf_set_print(print_libbpf);
-	if (!load(loader, config, error))
+	if (!inspect_kernel(loader, &kernel, error) || !load(loader, &kernel, config, error))
 		g_clear_pointer(&loader, bpf_loader_close);
+	bpf_kernel_clear(&kernel);
 	return loader;
 }
 
 void bpf_loader_close(struct bpf_loader *loader)
 {
-	g_ptr_array_unref(loader->links);
+	bpf_loader_detach(loader, false);
+	g_array_unref(loader->probes);
 	bpf_link__destroy(loader->listing_link);
 	if (loader->object) {
-		bpf_loader_trace_syscalls(loader, false);
 		unmap_memory(loader->object->maps.controls, loader->rings.controls);
 		unmap_memory(loader->object->maps.chunks, loader->rings.chunks);
 		probes_bpf__destroy(loader->object);
@@ -324,24 +377,25 @@ void bpf_loader_close(struct bpf_loader *loader)
 	g_free(loader);
 }
 
-bool bpf_loader_trace_syscalls(struct bpf_loader *loader, bool on)
+int bpf_loader_attach_syscalls(struct bpf_loader *loader)
 {
-	struct probes_bpf *object = loader->object;
-	struct bpf_link **links = loader->syscall_links;
+	int code = attach_probes(loader, true) ? 0 : errno;
 
-	if (on && loader->capabilities & CAPABILITY_SYSCALLS) {
-		links[0] = bpf_program__attach(object->progs.on_sys_exit);
-		links[1] = bpf_program__attach(object->progs.on_sys_enter);
+	if (code)
+		bpf_loader_detach(loader, true);
+	/* No probe saw the renames while syscalls were not traced. */
+	__atomic_fetch_add(&loader->globals->path_epoch, 1, __ATOMIC_RELAXED);
+	return code;
+}
+
+void bpf_loader_detach(struct bpf_loader *loader, bool only_syscalls)
+{
+	for (guint i = 0; i < loader->probes->len; i++) {
+		struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
+
+		if (probe->sheddable || !only_syscalls)
+			bpf_probe_detach(probe);
 	}
-	on = on && links[0] && links[1];
-	if (on || links[0] || links[1]) {
-		object->bss->syscalls_traced = on;
-		/* No probe saw the renames while syscalls were not traced. */
-		__atomic_fetch_add(&object->bss->path_epoch, 1, __ATOMIC_RELAXED);
-	}
-	for (int i = 0; !on && i < 2; i++)
-		bpf_link__destroy(g_steal_pointer(&links[i]));
-	return on;
 }
 
 void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu)
@@ -351,34 +405,32 @@ void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu)
 	bpf_prog_test_run_opts(bpf_program__fd(loader->object->progs.resume_ring_now), &options);
 }
 
-void bpf_loader_watch(struct bpf_loader *loader, int32_t local_tid)
+/*
+ * An event is lost if the kernel skipped the first copy of its probe and no backup wrote it. That
+ * difference is too high while a thread is between two copies, so it is capped: no more can have
+ * been lost than the least skipped copy has missed.
+ */
+uint64_t bpf_loader_dropped(const struct bpf_loader *loader)
 {
-	loader->object->bss->watched_tid = local_tid;
-}
+	uint64_t skipped = 0, cap = 0;
 
-uint64_t bpf_loader_misses(const struct bpf_loader *loader)
-{
-	struct bpf_program *program;
-	uint64_t misses = 0;
+	for (guint i = 0; i < loader->probes->len; i++) {
+		uint64_t first, least;
 
-	bpf_object__for_each_program(program, loader->object->obj) {
-		const char *tracepoint = tracepoint_of(program);
-		struct bpf_prog_info info = { 0 };
-		__u32 size = sizeof(info);
-
-		/* The others run with interrupts off, where nothing can nest. */
-		if (tracepoint && bpf_program__autoload(program) &&
-		    (g_str_has_prefix(tracepoint, "sys_") ||
-		     g_str_has_prefix(tracepoint, "block_") ||
-		     g_str_has_prefix(tracepoint, "sched_process_")) &&
-		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
-			misses += info.recursion_misses;
+		bpf_probe_misses(&g_array_index(loader->probes, struct bpf_probe, i), &first,
+				 &least);
+		skipped += first;
+		cap += least;
 	}
-	return misses;
+
+	uint64_t backed_up = __atomic_load_n(&loader->globals->backed_up, __ATOMIC_RELAXED);
+
+	return MIN(skipped - MIN(backed_up, skipped), cap) +
+	       __atomic_load_n(&loader->globals->dropped, __ATOMIC_RELAXED);
 }
 
 int bpf_loader_open_listing(struct bpf_loader *loader, bool watched_only)
 {
-	loader->object->bss->listing_watched_only = watched_only;
+	loader->globals->listing_watched_only = watched_only;
 	return bpf_iter_create(bpf_link__fd(loader->listing_link));
 }

@@ -2,7 +2,7 @@
 /*
  * Loads the probes into the kernel, and controls them. The loader owns their file descriptors and
  * the mappings of the rings; nothing is pinned, so nothing outlives the process. The BPF source
- * opens it on the main thread and then uses it on the capture thread.
+ * opens and closes it on the main thread. In between, each function says which thread calls it.
  */
 #pragma once
 
@@ -11,10 +11,10 @@
 struct bpf_loader {
 	struct bpf_rings rings;
 	uint32_t capabilities; /* with the syscall probes attached */
+	struct probe_globals *globals; /* mapped from the kernel */
 
 	struct probes_bpf *object;
-	struct bpf_link *syscall_links[2];
-	GPtrArray *links;
+	GArray *probes; /* of struct bpf_probe */
 	struct bpf_link *listing_link;
 };
 
@@ -22,15 +22,17 @@ struct bpf_loader {
 struct bpf_loader *bpf_loader_open(const struct source_config *config, GError **error);
 void bpf_loader_close(struct bpf_loader *loader);
 
-/* Attaches or detaches the syscall probes. Returns whether they are attached. */
-bool bpf_loader_trace_syscalls(struct bpf_loader *loader, bool on);
-/* Makes an interrupted ring resume now, if it has room and its CPU is online. */
-void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu);
-/* Chooses the one thread whose stacks are taken; 0 for none. */
-void bpf_loader_watch(struct bpf_loader *loader, int32_t local_tid);
-/* How often the kernel has skipped a probe because that probe was already running on the CPU. */
-uint64_t bpf_loader_misses(const struct bpf_loader *loader);
+/* The attach worker. The first returns an errno, or 0. */
+int bpf_loader_attach_syscalls(struct bpf_loader *loader);
+void bpf_loader_detach(struct bpf_loader *loader, bool only_syscalls);
 
-/* An fd that gives a task_info_record for every thread, or for the watched one. Negative on
- * failure. */
+/* Capture thread. Makes an interrupted ring resume now, if it has room and its CPU is online. */
+void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu);
+/* Capture thread. The events so far that reached no ring, mostly since their probe was skipped. */
+uint64_t bpf_loader_dropped(const struct bpf_loader *loader);
+
+/*
+ * The listing worker. An fd that gives a task_info_record for every thread, or for the watched one.
+ * Negative, with errno set, on failure.
+ */
 int bpf_loader_open_listing(struct bpf_loader *loader, bool watched_only);

@@ -119,21 +119,15 @@ char *bpf_name_syscall(uint32_t id)
 			    (int)(id % SYSCALL_NUMBERS));
 }
 
-char *bpf_name_irq(uint32_t number)
+/* The handlers of a shared IRQ are joined as in /sys/kernel/irq/N/actions. */
+char *bpf_name_irq(const struct irq_name_record *record)
 {
-	g_autofree char *path = g_strdup_printf("/sys/kernel/irq/%u/actions", number);
-	char *text;
+	GString *text = g_string_new(NULL);
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
-}
-
-char *bpf_name_disk(uint32_t device)
-{
-	g_autofree char *path =
-		g_strdup_printf("/sys/dev/block/%u:%u", device >> 20, device & 0xfffff);
-	g_autofree char *target = g_file_read_link(path, NULL);
-
-	return target ? g_path_get_basename(target) : NULL;
+	for (int i = 0; i < SHARED_IRQ_HANDLERS && record->handlers[i][0]; i++)
+		g_string_append_printf(text, "%s%.*s", i ? "," : "", (int)sizeof(*record->handlers),
+				       record->handlers[i]);
+	return g_string_free(text, false);
 }
 
 const char *bpf_name_vector(enum irq_vector vector)

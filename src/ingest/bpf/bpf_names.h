@@ -16,6 +16,4 @@ char *bpf_name_cgroup(const struct path_record *record);
 char *bpf_name_syscall(uint32_t id);
 char *bpf_name_cpus(const __u64 *mask, uint32_t cpu_count); /* "0-3,8" */
 const char *bpf_name_vector(enum irq_vector vector);
-/* NULL if sysfs does not say. */
-char *bpf_name_irq(uint32_t number);
-char *bpf_name_disk(uint32_t device);
+char *bpf_name_irq(const struct irq_name_record *record);

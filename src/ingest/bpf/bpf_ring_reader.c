@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/bpf/bpf_ring_reader.h"
 
+#include "base/prefetch.h"
 #include "ingest/bpf/bpf_decoders.h"
 
 #define BATCH_EVENTS 128
@@ -169,7 +170,11 @@ void bpf_ring_reader_poll(struct bpf_ring_reader *reader, uint64_t now_ns)
 	struct ring_control *control = &reader->rings->controls[reader->cpu];
 	/* Loaded before the head: if the loss ends in between, its RECORD_RESUME is read too. */
 	uint64_t lost_since_ns = __atomic_load_n(&control->lost_since_ns, __ATOMIC_ACQUIRE);
+	uint64_t lost = __atomic_load_n(&control->lost, __ATOMIC_RELAXED);
 
+	/* Counted here, so that a storm is shed even while nobody takes the stream's events. */
+	reader->load.syscall_events += lost >= reader->lost ? lost - reader->lost : lost;
+	reader->lost = lost;
 	reader->lost_since_ns = lost_since_ns ? lost_since_ns + reader->rings->clock_offset_ns : 0;
 	reader->head = __atomic_load_n(&control->head, __ATOMIC_ACQUIRE);
 	if (!reader->stream.stalled || reader->position != reader->uncommitted_position) {
@@ -195,7 +200,6 @@ struct bpf_ring_reader *bpf_ring_reader_new(struct bpf_rings *rings, uint16_t cp
 
 void bpf_ring_reader_free(struct bpf_ring_reader *reader)
 {
-	intmap_clear(&reader->named_devices, NULL);
 	event_buffer_clear(&reader->batch);
 	g_free(reader);
 }
@@ -213,4 +217,8 @@ void bpf_queue_listed_task(const struct bpf_rings *rings, struct event_queue *qu
 	if (record->sleep.file_mode)
 		info->file_kind = file_kind_of(record->sleep.file_mode);
 	event->thread = info;
+	if (record->kernel)
+		return;
+	event = event_queue_push(queue, EVENT_USAGE, time_ns);
+	event->usage = describe_usage(queue->buffer, record->tid, &record->usage);
 }

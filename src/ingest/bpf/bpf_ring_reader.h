@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/intmap.h"
 #include "event/event_queue.h"
 #include "ingest/bpf/records.h"
 #include "ingest/source.h"
@@ -39,6 +38,7 @@ struct bpf_ring_reader {
 	uint64_t head; /* as of the last poll */
 	uint64_t last_ns; /* of the last record read */
 	uint64_t lost_since_ns; /* as of the last poll: when a loss that is still going on began */
+	uint64_t lost; /* as of the last poll: the records that it has cost so far */
 	uint64_t uncommitted_position; /* of the record that the reader waits for */
 	uint64_t uncommitted_since_ns;
 	/* The merge has gone on without this ring, so records are dropped up to a RECORD_RESUME. */
@@ -52,7 +52,7 @@ struct bpf_ring_reader {
 
 	/* Streams are read ahead of each other, so each must name every id before it uses it. */
 	bool named_syscalls[SYSCALL_IDS];
-	struct intmap named_devices;
+	bool named_vectors[VECTOR_COUNT];
 };
 
 struct bpf_ring_reader *bpf_ring_reader_new(struct bpf_rings *rings, uint16_t cpu);
@@ -61,6 +61,6 @@ void bpf_ring_reader_free(struct bpf_ring_reader *reader);
 /* Loads the ring's head. The stream gives only the records that were claimed before this call. */
 void bpf_ring_reader_poll(struct bpf_ring_reader *reader, uint64_t now_ns);
 
-/* Queues the EVENT_THREAD of a record from the task iterator, which does not use the rings. */
+/* Queues the events of a record from the task iterator, which does not use the rings. */
 void bpf_queue_listed_task(const struct bpf_rings *rings, struct event_queue *queue,
 			   uint64_t time_ns, const struct task_info_record *record);

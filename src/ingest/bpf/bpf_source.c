@@ -1,92 +1,82 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The default kernel source. It loads the probes, gives the merge one stream for each CPU's ring,
- * and lists the threads at the start and after a loss.
+ * and lists the threads at the start and after a loss. Attaching and detaching a probe waits for
+ * the kernel, so once the capture runs, the attach worker does that.
  */
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "ingest/bpf/bpf_loader.h"
-#include "ingest/bpf/bpf_names.h"
+#include "ingest/bpf/bpf_listing.h"
 
 /* One CPU writes no faster than this, so a ring that is polled at that pace does not overflow. */
 #define PEAK_BYTES_PER_MS (320 << 10)
 #define SLOWEST_POLL_NS (50 * NS_PER_MS)
 #define FASTEST_POLL_NS NS_PER_MS
-/* Listing the threads again after losses takes at most one part in this many of the time. */
-#define LISTING_SHARE 50
+
+enum attach_job {
+	JOB_ATTACH_SYSCALLS = 1, /* the only one with a result: its errno + 1 */
+	JOB_DETACH_SYSCALLS,
+	JOB_DETACH_ALL,
+};
 
 struct bpf_source {
 	struct source source;
 	struct bpf_loader *loader;
+	struct bpf_ring_reader **readers;
+	struct bpf_listing listing;
+	struct worker attacher;
+	bool has_attacher;
+	bool is_attaching;
 	struct source_load *load;
 	struct event_queue *setup;
 	struct event_queue *samples;
-	struct bpf_ring_reader **readers;
-	bool syscalls_traced;
 	bool stopped;
-	bool wants_listing;
-	uint64_t next_listing_ns;
-	uint64_t misses;
+	uint64_t dropped; /* of bpf_loader_dropped(), those that have been reported */
 };
 
-static void queue_capabilities(struct bpf_source *bpf, bool syscalls)
+static void *run_attacher(void *context)
+{
+	struct bpf_source *bpf = context;
+	struct worker *worker = &bpf->attacher;
+
+	source_raise_priority();
+	for (int job; (job = GPOINTER_TO_INT(worker_take_job(worker, WORKER_UNLIMITED)));) {
+		if (job == JOB_ATTACH_SYSCALLS)
+			worker_reply(worker,
+				     GINT_TO_POINTER(bpf_loader_attach_syscalls(bpf->loader) + 1),
+				     WORKER_UNLIMITED);
+		else
+			bpf_loader_detach(bpf->loader, job == JOB_DETACH_SYSCALLS);
+	}
+	return NULL;
+}
+
+static void send_job(struct bpf_source *bpf, enum attach_job job)
+{
+	worker_send(&bpf->attacher, GINT_TO_POINTER(job), WORKER_UNLIMITED);
+}
+
+/* The state counts syscalls only while all of their probes are sure to be attached. */
+static void set_syscalls_traced(struct bpf_source *bpf, bool traced)
 {
 	struct event *event = event_queue_push(bpf->setup, EVENT_CAPTURE, clock_now_ns());
 	uint32_t capabilities = bpf->loader->capabilities;
 
-	event->capture.shed = syscalls ? 0 : capabilities & CAPABILITY_SYSCALLS;
+	bpf->loader->globals->syscalls_traced = traced;
+	event->capture.shed = traced ? 0 : capabilities & CAPABILITY_SYSCALLS;
 	event->capture.capabilities = capabilities & ~event->capture.shed;
 	event->capture.namespaced = bpf->loader->rings.namespaced;
 	event->capture.wall_offset_ns = clock_wall_offset_ns();
 }
 
-static void queue_listed(struct bpf_source *bpf, uint64_t time_ns,
-			 const struct task_info_record *record, bool *named)
+static void finish_attaching(struct bpf_source *bpf, int code)
 {
-	uint16_t syscall = record->sleep.syscall;
-
-	if (syscall < SYSCALL_IDS && !named[syscall]) {
-		g_autofree char *name = bpf_name_syscall(syscall);
-
-		event_queue_name(bpf->setup, time_ns, NAME_SYSCALL, syscall, name);
-		named[syscall] = true;
+	bpf->is_attaching = false;
+	if (code) {
+		source_notice(bpf->source.host, "syscalls", "syscalls cannot be traced: %s",
+			      g_strerror(code));
+		bpf->loader->capabilities &= ~CAPABILITY_SYSCALLS;
 	}
-	bpf_queue_listed_task(&bpf->loader->rings, bpf->setup, time_ns, record);
-}
-
-/*
- * Each EVENT_THREAD gets a time from after the thread was read: if no event has given its state by
- * then, the state that was read still holds. Returns whether the listing is complete.
- */
-static bool list_threads(struct bpf_source *bpf, bool watched_only)
-{
-	int fd = bpf_loader_open_listing(bpf->loader, watched_only);
-	struct task_info_record records[64];
-	bool named[SYSCALL_IDS] = { false };
-	ssize_t got = -1;
-
-	/* The kernel buffers whole records, so a read of whole records splits none. */
-	while (fd >= 0 && (got = read(fd, records, sizeof(records))) > 0) {
-		uint64_t now_ns = clock_now_ns();
-
-		for (size_t i = 0; i < got / sizeof(*records); i++)
-			queue_listed(bpf, now_ns, &records[i], named);
-	}
-	if (fd >= 0)
-		close(fd);
-	return !got;
-}
-
-static void list_all(struct bpf_source *bpf)
-{
-	uint64_t start_ns = clock_now_ns();
-
-	event_queue_push(bpf->setup, EVENT_LISTING, start_ns)->value = false;
-	if (list_threads(bpf, false))
-		event_queue_push(bpf->setup, EVENT_LISTING, clock_now_ns())->value = true;
-	bpf->wants_listing = false;
-	bpf->next_listing_ns = start_ns + LISTING_SHARE * (clock_now_ns() - start_ns);
+	set_syscalls_traced(bpf, bpf->loader->capabilities & CAPABILITY_SYSCALLS);
 }
 
 static struct source_load *bpf_source_load(struct source *source)
@@ -97,25 +87,26 @@ static struct source_load *bpf_source_load(struct source *source)
 static void bpf_source_trace_syscalls(struct source *source, bool wanted)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
+	void *result = bpf->is_attaching ? worker_take_result(&bpf->attacher) : NULL;
 
-	if (wanted == bpf->syscalls_traced || !(bpf->loader->capabilities & CAPABILITY_SYSCALLS))
+	if (result)
+		finish_attaching(bpf, GPOINTER_TO_INT(result) - 1);
+	if (bpf->is_attaching || wanted == bpf->loader->globals->syscalls_traced ||
+	    !(bpf->loader->capabilities & CAPABILITY_SYSCALLS))
 		return;
-	/* The state counts syscalls only while both probes are sure to be there. */
 	if (!wanted)
-		queue_capabilities(bpf, false);
-	bpf->syscalls_traced = bpf_loader_trace_syscalls(bpf->loader, wanted);
-	if (bpf->syscalls_traced)
-		queue_capabilities(bpf, true);
+		set_syscalls_traced(bpf, false);
+	bpf->is_attaching = wanted;
+	send_job(bpf, wanted ? JOB_ATTACH_SYSCALLS : JOB_DETACH_SYSCALLS);
 }
 
 static bool bpf_source_poll(struct source *source, uint64_t now_ns,
-			    struct source_progress *progress, GError **error)
+			    struct source_progress *progress, GError **error G_GNUC_UNUSED)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 	uint64_t ring_bytes = bpf->loader->rings.ring_bytes;
 	bool in_loss = false, busy = false;
 
-	(void)error;
 	for (uint32_t cpu = 0; cpu < bpf->loader->rings.cpu_count; cpu++) {
 		struct bpf_ring_reader *reader = bpf->readers[cpu];
 
@@ -125,32 +116,40 @@ static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 		bpf->load->cpus[cpu].syscall_events += reader->load.syscall_events;
 		bpf->load->cpus[cpu].other_events += reader->load.other_events;
 		reader->load = (struct cpu_load){ 0 };
-		bpf->wants_listing |= reader->has_resumed;
+		bpf->listing.wants_all |= reader->has_resumed;
 		reader->has_resumed = false;
 		in_loss |= reader->in_loss || reader->lost_since_ns;
 		busy |= reader->head - reader->position > ring_bytes / 32;
 	}
-	if (!bpf->stopped && bpf->wants_listing && !in_loss && now_ns >= bpf->next_listing_ns)
-		list_all(bpf);
+	if (!bpf->stopped && !in_loss)
+		bpf_listing_start(&bpf->listing, now_ns);
+
+	uint64_t listed_ns = bpf_listing_poll(&bpf->listing);
+
 	progress->has_begin = true;
-	progress->ready_ns = now_ns - SOURCE_LAG_NS;
+	progress->ready_ns = MIN(now_ns - SOURCE_LAG_NS, listed_ns);
 	progress->poll_in_ns =
 		CLAMP(ring_bytes * NS_PER_MS / PEAK_BYTES_PER_MS / (busy || in_loss ? 6 : 1),
 		      FASTEST_POLL_NS, SLOWEST_POLL_NS);
+	if (listed_ns != UINT64_MAX || (bpf->is_attaching && !bpf->stopped))
+		progress->poll_in_ns = FASTEST_POLL_NS;
 	return true;
 }
 
 static void bpf_source_sample(struct source *source, uint64_t time_ns)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
-	uint64_t misses = bpf_loader_misses(bpf->loader);
-	uint64_t lost = misses - bpf->misses;
+	uint64_t dropped = bpf_loader_dropped(bpf->loader);
+	uint64_t lost = MAX(dropped, bpf->dropped) - bpf->dropped;
 
-	bpf->misses = misses;
-	/* A ring that is off will write no record of its last loss. */
-	for (uint32_t cpu = 0; bpf->stopped && cpu < bpf->loader->rings.cpu_count; cpu++)
+	bpf->dropped += lost;
+	/* A ring that is off will write no RECORD_RESUME to end its last loss. */
+	for (uint32_t cpu = 0; bpf->stopped && cpu < bpf->loader->rings.cpu_count; cpu++) {
 		lost += __atomic_exchange_n(&bpf->loader->rings.controls[cpu].lost, 0,
-					    __ATOMIC_RELAXED);
+					    __ATOMIC_RELAXED) +
+			bpf->readers[cpu]->skipped;
+		bpf->readers[cpu]->skipped = 0;
+	}
 	if (lost)
 		event_queue_push(bpf->samples, EVENT_DROPPED, time_ns)->value = lost;
 }
@@ -159,11 +158,10 @@ static void bpf_source_request(struct source *source, const struct request *requ
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
-	if (request->type != REQUEST_WATCH || bpf->stopped)
+	if (request->type != REQUEST_WATCH)
 		return;
-	bpf_loader_watch(bpf->loader, (int32_t)MAX(request->number, 0));
-	if (request->number > 0)
-		list_threads(bpf, true);
+	bpf->loader->globals->watched_tid = (int32_t)MAX(request->number, 0);
+	bpf->listing.wants_watched = request->number > 0;
 }
 
 static void set_mode(struct bpf_source *bpf, enum ring_mode mode)
@@ -178,12 +176,19 @@ static void bpf_source_stop(struct source *source)
 
 	bpf->stopped = true;
 	set_mode(bpf, RING_OFF);
+	send_job(bpf, JOB_DETACH_ALL);
 }
 
 static void bpf_source_close(struct source *source)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
+	if (bpf->has_attacher) {
+		worker_stop(&bpf->attacher);
+		worker_join(&bpf->attacher, WORKER_UNLIMITED);
+		g_queue_clear(&bpf->attacher.results);
+	}
+	bpf_listing_clear(&bpf->listing);
 	for (uint32_t cpu = 0; cpu < bpf->loader->rings.cpu_count; cpu++) {
 		merge_remove(source->host->merge, &bpf->readers[cpu]->stream);
 		bpf_ring_reader_free(bpf->readers[cpu]);
@@ -200,14 +205,11 @@ static void start_capture(struct bpf_source *bpf)
 {
 	double untraced_ns = source_time_syscall_ns();
 
-	bpf->syscalls_traced = bpf_loader_trace_syscalls(bpf->loader, true);
-	if (!bpf->syscalls_traced)
-		bpf->loader->capabilities &= ~CAPABILITY_SYSCALLS;
-	queue_capabilities(bpf, true);
+	finish_attaching(bpf, bpf_loader_attach_syscalls(bpf->loader));
 	set_mode(bpf, RING_INTERRUPTED);
 	for (uint32_t cpu = 0; cpu < bpf->loader->rings.cpu_count; cpu++)
 		bpf_loader_resume_ring(bpf->loader, cpu);
-	list_all(bpf);
+	bpf_listing_run_now(&bpf->listing);
 	bpf->load = source_load_new(bpf->loader->rings.cpu_count, untraced_ns);
 	event_queue_push(bpf->setup, EVENT_BEGIN, clock_now_ns());
 }
@@ -239,6 +241,11 @@ struct source *bpf_source_open(struct source_host *host, GError **error)
 	for (uint32_t cpu = 0; cpu < loader->rings.cpu_count; cpu++) {
 		bpf->readers[cpu] = bpf_ring_reader_new(&loader->rings, cpu);
 		merge_add(host->merge, &bpf->readers[cpu]->stream);
+	}
+	bpf->has_attacher = worker_start(&bpf->attacher, "bpf-attach", run_attacher, bpf, error);
+	if (!bpf->has_attacher || !bpf_listing_init(&bpf->listing, host, loader, error)) {
+		bpf_source_close(&bpf->source);
+		return NULL;
 	}
 	start_capture(bpf);
 	return &bpf->source;

@@ -25,10 +25,10 @@ typedef _Bool bool;
 #define BPF_MAP_TYPE_PERCPU_ARRAY 6
 #define BPF_F_MMAPABLE (1U << 10)
 
-#define PF_IO_WORKER 0x10
-#define PF_KTHREAD 0x200000
+#define FMODE_WRITE 2
 #define TASK_STOPPED_OR_TRACED 0x0c
 #define TASK_FROZEN 0x8000
+#define JOBCTL_STOP_OR_TRAP (1 << 17 | 1 << 19 | 1 << 20 | 1 << 23)
 #define MAX_RT_PRIO 100
 #define S_IFMT 0170000
 #define S_IFIFO 0010000
@@ -47,7 +47,7 @@ struct pt_regs {
 };
 #else
 struct pt_regs {
-	unsigned long bx, cx, dx, si, di, orig_ax;
+	unsigned long bx, cx, dx, si, di, r10, orig_ax;
 };
 #endif
 
@@ -110,6 +110,18 @@ struct nsproxy {
 	struct cgroup_namespace *cgroup_ns;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -129,6 +141,12 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	__u64 utime;
+	__u64 stime;
+	unsigned long jobctl;
+	struct signal_struct *signal;
+	sigset_t blocked;
+	struct sigpending pending;
 	__u64 start_time;
 	char comm[16];
 	struct files_struct *files;
@@ -184,6 +202,7 @@ struct inode {
 
 struct file {
 	struct path f_path;
+	unsigned int f_mode;
 	struct inode *f_inode;
 	void *private_data;
 };
@@ -238,6 +257,8 @@ struct unix_sock {
 struct gendisk {
 	int major;
 	int first_minor;
+	char disk_name[32];
+	__u64 diskseq;
 };
 
 struct block_device {
@@ -268,6 +289,32 @@ struct request {
 	__u64 __sector;
 };
 
+struct irqaction {
+	struct irqaction *next;
+	const char *name;
+};
+
+struct io_uring_task {
+	struct task_struct *task;
+};
+
+struct io_kiocb {
+	struct file *file;
+	__u8 opcode;
+	struct task_struct *task; /* before Linux 6.13 */
+	struct io_uring_task *tctx;
+};
+
+/* What an io_kiocb starts with if it sends or receives. */
+struct io_sr_msg {
+	unsigned int msg_flags;
+};
+
+struct io_uring_cqe {
+	__s32 res;
+	__u32 flags;
+};
+
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };
@@ -282,9 +329,10 @@ struct bpf_iter__task {
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
+#define LENGTH(array) (sizeof(array) / sizeof(*(array)))
 #define READ_ONCE(place) (*(volatile typeof(place) *)&(place))
 
-/* The syscall that these registers entered, and its first three arguments. */
+/* The syscall that these registers entered, and its first four arguments. */
 #if defined(__TARGET_ARCH_arm64)
 #define TIF_32BIT 22
 
@@ -298,12 +346,13 @@ static __always_inline long call_number(const struct pt_regs *regs)
 	return regs->syscallno;
 }
 
-static __always_inline void call_args(const struct pt_regs *regs, bool compat, long args[3])
+static __always_inline void call_args(const struct pt_regs *regs, bool compat, long args[4])
 {
 	(void)compat;
 	args[0] = (long)regs->orig_x0;
 	args[1] = (long)regs->regs[1];
 	args[2] = (long)regs->regs[2];
+	args[3] = (long)regs->regs[3];
 }
 #else
 #define TS_COMPAT 2
@@ -319,14 +368,15 @@ static __always_inline long call_number(const struct pt_regs *regs)
 	return (int)regs->orig_ax;
 }
 
-static __always_inline void call_args(const struct pt_regs *regs, bool compat, long args[3])
+static __always_inline void call_args(const struct pt_regs *regs, bool compat, long args[4])
 {
-	unsigned long bx = regs->bx, cx = regs->cx, di = regs->di, si = regs->si;
+	unsigned long bx = regs->bx, cx = regs->cx, di = regs->di, si = regs->si, r10 = regs->r10;
 
 	/* Or the compiler would pick between the addresses, which the verifier refuses. */
-	asm volatile("" : "+r"(bx), "+r"(cx), "+r"(di), "+r"(si));
+	asm volatile("" : "+r"(bx), "+r"(cx), "+r"(di), "+r"(si), "+r"(r10));
 	args[0] = (long)(compat ? bx : di);
 	args[1] = (long)(compat ? (__u32)cx : si);
 	args[2] = (long)regs->dx;
+	args[3] = (long)(compat ? (__u32)si : r10);
 }
 #endif

@@ -10,22 +10,24 @@
 #define PATH_DEPTH 128
 #define CGROUP_DEPTH 32
 #define NAME_BYTES 256
-#define CGROUP_SLOTS 4096
 #define UNIX_NAME_BYTES 108
 
-const volatile bool can_cast;
+/*
+ * With `direct`, a read is one instruction and not a helper call. That takes a kfunc of Linux 6.2.
+ * Older kernels and libbpfs can refuse an object that so much as names it, so the probes are built
+ * twice, and the loader picks the build.
+ */
+#ifdef HAS_RDONLY_CAST
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym;
 
-/* Grows with each rename or mount, any of which can change the path of an open file. */
-__u64 path_epoch;
-__u64 named_cgroups[CGROUP_SLOTS];
-__u64 top_cgroup; /* the root of tracetop's cgroup namespace */
-
-extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
-
-/* With `direct`, from Linux 6.2, a read is one instruction and not a helper call. */
+#define CAN_READ_DIRECTLY true
 #define CAST(direct, type, pointer)                                                  \
 	((type *)((direct) ? bpf_rdonly_cast(pointer, bpf_core_type_id_kernel(type)) \
 			   : (void *)(pointer)))
+#else
+#define CAN_READ_DIRECTLY false
+#define CAST(direct, type, pointer) ((type *)(pointer))
+#endif
 #define FIELD(direct, pointer, member) \
 	((direct) ? (pointer)->member : BPF_CORE_READ(pointer, member))
 
@@ -40,6 +42,7 @@ struct path_scratch {
 	__u64 busy;
 	__u64 node;
 	__u64 mount;
+	__u64 path_hash; /* of the steps so far */
 	struct path_record record;
 	char text[PATH_BYTES + NAME_BYTES];
 };
@@ -98,8 +101,8 @@ static __always_inline bool scratch_send(struct path_scratch *scratch, enum reco
 	return space;
 }
 
-/* One step towards the root. Returns whether there is more to do. */
-__noinline int path_step(void)
+/* One step towards the root, which hashes the name or also copies it. False after the last. */
+__noinline int path_step(__u32 copies)
 {
 	struct path_scratch *scratch = scratch_of(SCRATCH_FILE);
 
@@ -117,7 +120,8 @@ __noinline int path_step(void)
 		scratch->record.whole = above == mount;
 		return above != mount;
 	}
-	if (!scratch_append(scratch, BPF_CORE_READ(dentry, d_name.name)))
+	scratch->path_hash = mix(scratch->path_hash, BPF_CORE_READ(dentry, d_name.hash_len));
+	if (copies && !scratch_append(scratch, BPF_CORE_READ(dentry, d_name.name)))
 		return false;
 	scratch->node = (__u64)parent;
 	scratch->record.whole = parent == dentry;
@@ -190,48 +194,68 @@ static __always_inline struct file *file_at(bool direct, struct task_struct *tas
 	return file;
 }
 
-__noinline int send_file(__u32 fd, __u32 slot)
+static __always_inline void walk_path(struct path_scratch *scratch, struct file *file, bool copies)
 {
-	struct file *file = file_at(false, bpf_get_current_task_btf(), fd);
-	struct path_scratch *scratch = file ? scratch_take(SCRATCH_FILE) : NULL;
+	scratch->node = (__u64)BPF_CORE_READ(file, f_path.dentry);
+	scratch->mount = (__u64)mount_of(BPF_CORE_READ(file, f_path.mnt));
+	for (int i = 0; i < PATH_DEPTH && path_step(copies); i++)
+		;
+}
+
+/*
+ * Makes the slot stand for the file at this address. If it did already, there has been a rename
+ * somewhere, and the path is sent again only if that changed it. Returns whether it succeeded.
+ */
+__noinline int refresh_slot(__u64 address, __u64 fingerprint, __u32 index)
+{
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
+	struct path_scratch *scratch = control ? scratch_take(SCRATCH_FILE) : NULL;
+	struct file *file = (void *)address;
 
 	if (!scratch)
 		return false;
 
+	struct file_slot *slot = &control->files[index % LENGTH(control->files)];
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u16 mode = BPF_CORE_READ(inode, i_mode);
+	bool is_socket = (mode & S_IFMT) == S_IFSOCK;
+	__u32 epoch = READ_ONCE(globals.path_epoch);
 
-	scratch->record.slot = slot;
-	scratch->record.id = BPF_CORE_READ(inode, i_ino);
-	scratch->record.mode = BPF_CORE_READ(inode, i_mode);
-	scratch->record.magic = BPF_CORE_READ(inode, i_sb, s_magic);
-	if ((scratch->record.mode & S_IFMT) == S_IFSOCK) {
-		describe_socket(scratch, BPF_CORE_READ(file, private_data));
-	} else {
-		scratch->node = (__u64)BPF_CORE_READ(file, f_path.dentry);
-		scratch->mount = (__u64)mount_of(BPF_CORE_READ(file, f_path.mnt));
-		for (int i = 0; i < PATH_DEPTH && path_step(); i++)
-			;
+	scratch->path_hash = 0;
+	if (slot->fingerprint == fingerprint) {
+		if (!is_socket)
+			walk_path(scratch, file, false);
+		if ((__u32)scratch->path_hash == slot->path_hash) {
+			slot->epoch = epoch;
+			READ_ONCE(scratch->busy) = 0;
+			return true;
+		}
+		scratch->path_hash = 0;
+		scratch->record.whole = false;
 	}
-	return scratch_send(scratch, RECORD_FILE);
-}
+	scratch->record.slot = index;
+	scratch->record.id = BPF_CORE_READ(inode, i_ino);
+	scratch->record.mode = mode;
+	scratch->record.magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	if (is_socket)
+		describe_socket(scratch, BPF_CORE_READ(file, private_data));
+	else
+		walk_path(scratch, file, true);
 
-static __always_inline __u64 mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 29;
+	__u32 path_hash = scratch->path_hash;
+
+	if (!scratch_send(scratch, RECORD_FILE))
+		return false;
+	*slot = (struct file_slot){ fingerprint, path_hash, epoch };
+	return true;
 }
 
 /*
- * Changes whenever the name would: the dentry's hash covers its own name and its parent, and the
- * generation tells apart files that reuse an inode. 0 if the fd is not open.
+ * Never 0. It changes when the file itself is renamed: the dentry's hash covers its own name and
+ * its parent. The generation tells apart files that reuse an inode.
  */
-static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, __u32 fd)
+static __always_inline __u64 fingerprint_of(bool direct, struct file *file)
 {
-	struct file *file = file_at(direct, task, fd);
-
-	if (!file)
-		return 0;
-
 	struct inode *inode = FIELD(direct, file, f_inode);
 	__u64 hash = FIELD(direct, inode, i_ino);
 	__u16 type = FIELD(direct, inode, i_mode) & S_IFMT;
@@ -266,27 +290,57 @@ static __always_inline __u64 fingerprint(bool direct, struct task_struct *task, 
 	return hash | 1;
 }
 
-/* The slot under which the reader knows this fd's file, from 1; 0 if it cannot. */
-__noinline int identify_file(__u32 fd, __u32 for_writing)
+static __always_inline __u64 slot_index(__u64 fingerprint, bool for_writing)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 hash = can_cast ? fingerprint(true, task, fd) : fingerprint(false, task, fd);
-	struct ring_control *control = control_of(bpf_get_smp_processor_id());
-	__u64 slot = (hash >> 32) % FILE_SLOTS + (for_writing & 1) * FILE_SLOTS;
+	__u64 index = (fingerprint >> 32) % FILE_SLOTS + for_writing * FILE_SLOTS;
 
 	/* clang makes that sum an OR, whose bounds the verifier of Linux 6.1 cannot follow. */
-	asm volatile("" : "+r"(slot));
-	slot %= 2 * FILE_SLOTS;
+	asm volatile("" : "+r"(index));
+	return index % (2 * FILE_SLOTS);
+}
 
-	if (!hash || !control)
+static __always_inline bool slot_is_current(__u64 index, __u64 fingerprint)
+{
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
+
+	return control && control->files[index].fingerprint == fingerprint &&
+	       control->files[index].epoch == READ_ONCE(globals.path_epoch);
+}
+
+/* The slot under which the reader knows the file at this address, from 1; 0 if it cannot. */
+__noinline int identify_file(__u64 address, __u32 for_writing)
+{
+	if (!address)
 		return 0;
-	hash += READ_ONCE(path_epoch) << 1;
-	if (control->file_fingerprints[slot] == hash)
-		return (int)slot + 1;
-	if (!send_file(fd, slot))
+
+	__u64 fingerprint = fingerprint_of(CAN_READ_DIRECTLY,
+					   CAST(CAN_READ_DIRECTLY, struct file, (void *)address));
+	__u64 index = slot_index(fingerprint, for_writing & 1);
+
+	return slot_is_current(index, fingerprint) || refresh_slot(address, fingerprint, index)
+		       ? (int)index + 1
+		       : 0;
+}
+
+/* The same for an fd of the current thread. */
+__noinline int identify_fd(__u32 fd, __u32 for_writing)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct file *file = file_at(CAN_READ_DIRECTLY, task, fd);
+
+	if (!file)
 		return 0;
-	control->file_fingerprints[slot] = hash;
-	return (int)slot + 1;
+
+	__u64 fingerprint = fingerprint_of(CAN_READ_DIRECTLY, file);
+	__u64 index = slot_index(fingerprint, for_writing & 1);
+
+	if (slot_is_current(index, fingerprint))
+		return (int)index + 1;
+
+	/* Looked up again as a plain number, which is all that a global function may be passed. */
+	__u64 address = (__u64)file_at(false, task, fd);
+
+	return address && refresh_slot(address, fingerprint, index) ? (int)index + 1 : 0;
 }
 
 static __always_inline __u16 file_mode_at(struct task_struct *task, __u32 fd)
@@ -306,7 +360,7 @@ __noinline int cgroup_step(void)
 	struct cgroup *cgroup = (void *)scratch->node;
 	struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
 
-	scratch->record.whole = !parent || scratch->node == top_cgroup;
+	scratch->record.whole = !parent || scratch->node == globals.top_cgroup;
 	if (scratch->record.whole || !scratch_append(scratch, BPF_CORE_READ(cgroup, kn, name)))
 		return false;
 	scratch->node = (__u64)BPF_CORE_READ(parent, cgroup);
@@ -318,7 +372,7 @@ __noinline int name_cgroup(__u64 address)
 {
 	struct cgroup *cgroup = (void *)address;
 	__u64 id = BPF_CORE_READ(cgroup, kn, id);
-	__u64 *named = &named_cgroups[id % CGROUP_SLOTS];
+	__u64 *named = &globals.named_cgroups[id % LENGTH(globals.named_cgroups)];
 	struct path_scratch *scratch = *named != id ? scratch_take(SCRATCH_CGROUP) : NULL;
 
 	if (!scratch)

@@ -1,119 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The BPF programs. A probe runs in the kernel, in whatever context hits its tracepoint. It writes
- * a record into that CPU's ring (records.h) and keeps no statistics of its own.
+ * a record into that CPU's ring (records.h) and keeps no statistics of its own. The probes that
+ * the governor can shed are in syscalls.bpf.h.
  */
-#include "../../base/terms.h"
-#include "tasks.bpf.h"
+#include "syscalls.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#define MMSG_LIMIT 1024
-
-/* Bits that move between kernel versions, set by the loader. */
-const volatile __u32 request_waited_mask;
-const volatile __u32 request_in_flush_mask;
-const volatile __u32 request_flushes_mask;
-const volatile bool all_args;
-
-bool syscalls_traced;
-__s32 watched_tid; /* in tracetop's pid namespace */
-bool listing_watched_only;
-__u64 kernel_clock_ns;
-
-/* A probe whose function is named on_TRACEPOINT; the loader relies on that. */
-#define PROBE(tracepoint) \
-	SEC("tp_btf/" #tracepoint) int on_##tracepoint(const __u64 *args __attribute__((unused)))
-
-/* `n` counts from 1. args[n - 1] will not do: the verifier refuses a variable stack index. */
-static __always_inline __u32 nth_arg(const long args[3], int n)
-{
-	long first = args[0], second = args[1], third = args[2];
-
-	asm volatile("" : "+r"(first), "+r"(second), "+r"(third));
-	return n == 1 ? first : n == 2 ? second : third;
-}
-
-static __always_inline int enter_with_args(const struct pt_regs *regs, long number, bool compat,
-					   __u32 id, __u8 class)
-{
-	struct syscall_enter_record body = { 0 };
-	struct ring_claim claim;
-	long args[3];
-
-	call_args(regs, compat, args);
-	for (int i = 0; i < 3; i++)
-		body.args[i] = (__s32)args[i];
-	if (id == ID_ODD)
-		body.odd_number = (__s32)number;
-	if (CLASS_IN_ARG(class))
-		body.slots[0] = identify_file(nth_arg(args, CLASS_IN_ARG(class)), false);
-	if (CLASS_OUT_ARG(class))
-		body.slots[1] = identify_file(nth_arg(args, CLASS_OUT_ARG(class)), true);
-
-	struct syscall_enter_record *record = reserve(sizeof(*record), &claim);
-
-	if (record) {
-		*record = body;
-		commit(&claim, RECORD_ENTER_ARGS, id);
-	}
-	return 0;
-}
-
-PROBE(sys_enter)
-{
-	bool compat = in_compat_call(bpf_get_current_task_btf());
-	long number = (int)args[1];
-	__u32 id = syscall_id(number, compat);
-	__u8 class = class_of(id);
-
-	if (class & (CLASS_FILES | CLASS_ARGS) || id == ID_ODD || all_args)
-		return enter_with_args((void *)args[0], number, compat, id, class);
-	return emit(RECORD_ENTER, id);
-}
-
-/* The sum of msg_len over that many mmsghdrs; at most 2 GiB, like any one transfer. */
-__noinline int message_bytes(__u64 vector, __u64 count, __u32 compat)
-{
-	__u64 stride = compat ? 32 : 64, length_at = compat ? 28 : 56, sum = 0;
-
-	for (__u64 i = 0; i < MMSG_LIMIT && i < count; i++) {
-		__u32 length = 0;
-
-		bpf_probe_read_user(&length, sizeof(length),
-				    (void *)(vector + i * stride + length_at));
-		sum += length;
-	}
-	return sum >> 31 ? -1 : (int)sum;
-}
-
-PROBE(sys_exit)
-{
-	const struct pt_regs *regs = (void *)args[0];
-	bool compat = in_compat_call(bpf_get_current_task_btf());
-	long result = compat ? (int)args[1] : (long)args[1];
-	__u32 id = syscall_id(call_number(regs), compat);
-	__u8 class = class_of(id);
-	long bytes = -1, call[3];
-	struct ring_claim claim;
-
-	if (class & CLASS_RENAMES && result >= 0)
-		__sync_fetch_and_add(&path_epoch, 1);
-	if (class & CLASS_MESSAGES && result > 0) {
-		call_args(regs, compat, call);
-		bytes = message_bytes(call[1], result, compat);
-	} else if (result == (__s16)result) {
-		return emit(RECORD_EXIT, id | (__u32)result << 16);
-	}
-
-	struct syscall_exit_record *record = reserve(sizeof(*record), &claim);
-
-	if (record) {
-		*record = (struct syscall_exit_record){ result, bytes };
-		commit(&claim, RECORD_EXIT_LONG, id);
-	}
-	return 0;
-}
+#define USAGE_STEP_NS 10000000
 
 static __always_inline bool is_throttled(const struct task_struct *task)
 {
@@ -152,7 +47,8 @@ PROBE(sched_switch)
 
 	describe_if_changed(prev);
 	describe_if_changed(next);
-	if (watched_tid && state && local_tid(prev) == watched_tid)
+	report_usage(prev, 1);
+	if (globals.watched_tid && state && local_tid(prev) == globals.watched_tid)
 		emit_own_stack(args);
 
 	struct sched_switch_record *record = reserve(sizeof(*record), &claim);
@@ -166,23 +62,26 @@ PROBE(sched_switch)
 
 	record->flags = (is_throttled(prev) ? SWITCH_RECORD_THROTTLED : 0) |
 			(iowait ? SWITCH_RECORD_IOWAIT : 0);
-	read_sleep(prev, state, !syscalls_traced, &record->sleep);
+	read_sleep(prev, state, true, &record->sleep);
 	commit(&claim, RECORD_SWITCH, next->pid);
 
 	struct ring_control *control = control_of(bpf_get_smp_processor_id());
 
-	if (control)
+	if (control) {
 		control->current = args[2];
+		control->reported_cpu_ns = next->utime + next->stime;
+	}
 	return 0;
 }
 
-static __always_inline int emit_with_cpu(enum record_type type, __u32 tid, __u32 cpu)
+static __always_inline int emit_with_cpu(enum record_type type, __u32 tid, __u32 cpu,
+					 bool signalled)
 {
 	struct ring_claim claim;
 	struct target_cpu_record *record = reserve(sizeof(*record), &claim);
 
 	if (record) {
-		record->cpu = cpu;
+		*record = (struct target_cpu_record){ cpu, signalled };
 		commit(&claim, type, tid);
 	}
 	return 0;
@@ -192,7 +91,7 @@ PROBE(sched_waking)
 {
 	const struct task_struct *task = (void *)args[0];
 
-	return emit_with_cpu(RECORD_WAKE, task->pid, cpu_of(task));
+	return emit_with_cpu(RECORD_WAKE, task->pid, cpu_of(task), has_signal_pending(task));
 }
 
 /* Loaded only on kernels that throttle whole run queues: a thread can be woken into one. */
@@ -208,7 +107,7 @@ PROBE(sched_migrate_task)
 	const struct task_struct *task = (void *)args[0];
 	__u32 cpu = args[1];
 
-	return cpu != cpu_of(task) ? emit_with_cpu(RECORD_MIGRATE, task->pid, cpu) : 0;
+	return cpu != cpu_of(task) ? emit_with_cpu(RECORD_MIGRATE, task->pid, cpu, false) : 0;
 }
 
 /* Runs in the parent. Unlike sched_process_fork, it fires for io_uring's threads too. */
@@ -230,7 +129,7 @@ static __always_inline void emit_name(enum record_type type, __u32 tid, const vo
 	commit(&claim, type, tid);
 }
 
-PROBE(sched_process_exec)
+PREEMPTIBLE_PROBE(sched_process_exec)
 {
 	struct task_struct *task = (void *)args[0];
 
@@ -238,7 +137,7 @@ PROBE(sched_process_exec)
 	return 0;
 }
 
-PROBE(task_rename)
+PREEMPTIBLE_PROBE(task_rename)
 {
 	const struct task_struct *task = (void *)args[0];
 
@@ -246,11 +145,12 @@ PROBE(task_rename)
 	return 0;
 }
 
-PROBE(sched_process_exit)
+PREEMPTIBLE_PROBE(sched_process_exit)
 {
 	struct task_struct *task = (void *)args[0];
 
 	describe_if_changed(task);
+	report_usage(task, 1);
 	return emit(RECORD_THREAD_EXIT, task->pid);
 }
 
@@ -273,25 +173,62 @@ PROBE(cgroup_attach_task)
 	return 0;
 }
 
+/* `action` is the first of the IRQ's handlers, which are run in turn. */
+static __always_inline void name_irq(__u32 number, const struct irqaction *action)
+{
+	__u32 *named = &globals.named_irqs[number % LENGTH(globals.named_irqs)];
+	struct ring_claim claim;
+	struct irq_name_record *record =
+		*named != number + 1 ? reserve(sizeof(*record), &claim) : NULL;
+
+	if (!record)
+		return;
+	/* Past the last handler these reads fail, which leaves empty names. */
+	for (int i = 0; i < SHARED_IRQ_HANDLERS; i++, action = BPF_CORE_READ(action, next))
+		bpf_probe_read_kernel_str(record->handlers[i], sizeof(*record->handlers),
+					  BPF_CORE_READ(action, name));
+	commit(&claim, RECORD_IRQ_NAME, number);
+	*named = number + 1;
+}
+
+PROBE(irq_handler_entry)
+{
+	name_irq(args[0], (void *)args[1]);
+	return emit(RECORD_IRQ_ENTER, IRQ_ARG(IRQ_HARD, 0, args[0]));
+}
+
+#define RECLAIM_PROBE(tracepoint, begins)            \
+	PREEMPTIBLE_PROBE(tracepoint)                \
+	{                                            \
+		return emit(RECORD_RECLAIM, begins); \
+	}
+
 #define PLAIN_PROBE(tracepoint, type, arg) \
 	PROBE(tracepoint)                  \
 	{                                  \
 		return emit(type, arg);    \
 	}
 
+/* The tick is one of these interrupts, so a thread that never leaves its CPU is reported too. */
+#define IRQ_EXIT_PROBE(tracepoint, arg)                                  \
+	PROBE(tracepoint)                                                \
+	{                                                                \
+		report_usage(bpf_get_current_task_btf(), USAGE_STEP_NS); \
+		return emit(RECORD_IRQ_EXIT, arg);                       \
+	}
+
 #define VECTOR_PROBES(name, vector)                                                       \
 	PLAIN_PROBE(name##_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_VECTOR, vector, args[0])) \
-	PLAIN_PROBE(name##_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_VECTOR, vector, args[0]))
+	IRQ_EXIT_PROBE(name##_exit, IRQ_ARG(IRQ_VECTOR, vector, args[0]))
 
 /* clang-format off */
-PLAIN_PROBE(irq_handler_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_HARD, 0, args[0]))
-PLAIN_PROBE(irq_handler_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_HARD, 0, args[0]))
+IRQ_EXIT_PROBE(irq_handler_exit, IRQ_ARG(IRQ_HARD, 0, args[0]))
 PLAIN_PROBE(softirq_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_SOFT, 0, args[0]))
 PLAIN_PROBE(softirq_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_SOFT, 0, args[0]))
-PLAIN_PROBE(mm_vmscan_direct_reclaim_begin, RECORD_RECLAIM, true)
-PLAIN_PROBE(mm_vmscan_direct_reclaim_end, RECORD_RECLAIM, false)
-PLAIN_PROBE(mm_vmscan_memcg_reclaim_begin, RECORD_RECLAIM, true)
-PLAIN_PROBE(mm_vmscan_memcg_reclaim_end, RECORD_RECLAIM, false)
+RECLAIM_PROBE(mm_vmscan_direct_reclaim_begin, true)
+RECLAIM_PROBE(mm_vmscan_direct_reclaim_end, false)
+RECLAIM_PROBE(mm_vmscan_memcg_reclaim_begin, true)
+RECLAIM_PROBE(mm_vmscan_memcg_reclaim_end, false)
 VECTOR_PROBES(local_timer, VECTOR_TIMER)
 VECTOR_PROBES(reschedule, VECTOR_RESCHEDULE)
 VECTOR_PROBES(call_function, VECTOR_CALL)
@@ -300,24 +237,53 @@ VECTOR_PROBES(irq_work, VECTOR_IRQ_WORK)
 VECTOR_PROBES(x86_platform_ipi, VECTOR_PLATFORM)
 /* clang-format on */
 
+/*
+ * The device number of the gendisk at this address. It makes sure that the reader has the disk's
+ * name, which sysfs does not give by number for the hidden paths of an NVMe namespace.
+ */
+__noinline int identify_disk(__u64 address)
+{
+	const struct gendisk *disk = CAST(CAN_READ_DIRECTLY, struct gendisk, (void *)address);
+	__u32 device = FIELD(CAN_READ_DIRECTLY, disk, major) << 20 |
+		       FIELD(CAN_READ_DIRECTLY, disk, first_minor);
+	/* A new disk can get the number of one that has gone. */
+	__u64 identity = FIELD(CAN_READ_DIRECTLY, disk, diskseq) << 32 | device;
+	__u64 *named = &globals.named_disks[mix(0, device) % LENGTH(globals.named_disks)];
+	struct ring_claim claim;
+	struct disk_name_record *record =
+		*named != identity ? reserve(sizeof(*record), &claim) : NULL;
+
+	if (record) {
+		bpf_core_read_str(record->name, sizeof(record->name), &disk->disk_name);
+		commit(&claim, RECORD_DISK_NAME, device);
+		*named = identity;
+	}
+	return (int)device;
+}
+
 static __always_inline int emit_block(enum block_step step, const __u64 *args)
 {
 	const struct request *request = (void *)args[0];
 	const struct gendisk *disk = bpf_core_field_exists(request->rq_disk)
 					     ? BPF_CORE_READ(request, rq_disk)
 					     : BPF_CORE_READ(request, q, disk);
+
+	if (!disk)
+		return 0;
+
+	__u32 device = identify_disk((__u64)disk);
 	struct ring_claim claim;
-	struct block_record *record = disk ? reserve(sizeof(*record), &claim) : NULL;
+	struct block_record *record = reserve(sizeof(*record), &claim);
 
 	if (!record)
 		return 0;
 	record->request = args[0];
 	record->sector = request->__sector;
-	record->device = BPF_CORE_READ(disk, major) << 20 | BPF_CORE_READ(disk, first_minor);
+	record->device = device;
 	record->bytes = step == STEP_COMPLETE ? (__u32)args[2] : request->__data_len;
 	record->op = request->cmd_flags & 0xff;
-	record->waited = !!(request->cmd_flags & request_waited_mask);
-	record->continues = !!(request->rq_flags & request_in_flush_mask);
+	record->waited = !!(request->cmd_flags & settings.request_waited_mask);
+	record->continues = !!(request->rq_flags & settings.request_in_flush_mask);
 	commit(&claim, RECORD_BLOCK, step);
 	return 0;
 }
@@ -326,14 +292,14 @@ static __always_inline int emit_block(enum block_step step, const __u64 *args)
  * For kernels without block_io_start. A write that needs a flush is never inserted, and a worker
  * issues it, so only this probe sees its owner. It is never merged, so its sector identifies it.
  */
-PROBE(block_getrq)
+PREEMPTIBLE_PROBE(block_getrq)
 {
 	const struct bio *bio = (void *)args[0];
 
-	if (!(bio->bi_opf & request_flushes_mask) || !bio->bi_iter.bi_size)
+	if (!(bio->bi_opf & settings.request_flushes_mask) || !bio->bi_iter.bi_size)
 		return 0;
 
-	const struct gendisk *disk = BPF_CORE_READ(bio, bi_bdev, bd_disk);
+	__u32 device = identify_disk((__u64)BPF_CORE_READ(bio, bi_bdev, bd_disk));
 	struct ring_claim claim;
 	struct block_record *record = reserve(sizeof(*record), &claim);
 
@@ -341,7 +307,7 @@ PROBE(block_getrq)
 		return 0;
 	record->request = 0;
 	record->sector = bio->bi_iter.bi_sector;
-	record->device = BPF_CORE_READ(disk, major) << 20 | BPF_CORE_READ(disk, first_minor);
+	record->device = device;
 	record->bytes = bio->bi_iter.bi_size;
 	record->op = bio->bi_opf & 0xff;
 	record->waited = true;
@@ -351,7 +317,7 @@ PROBE(block_getrq)
 }
 
 #define BLOCK_PROBE(tracepoint, step)          \
-	PROBE(tracepoint)                      \
+	PREEMPTIBLE_PROBE(tracepoint)          \
 	{                                      \
 		return emit_block(step, args); \
 	}
@@ -371,11 +337,12 @@ SEC("raw_tp") int read_namespaces(void)
 	const struct task_struct *task = (void *)bpf_get_current_task();
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
-	own_level = BPF_CORE_READ(pid, level);
-	own_namespace = (__u64)upid_at(pid, own_level).ns;
+	globals.own_level = BPF_CORE_READ(pid, level);
+	globals.own_namespace = (__u64)upid_at(pid, globals.own_level).ns;
 	if (has_cgroups(task))
-		top_cgroup = (__u64)BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
-	kernel_clock_ns = bpf_ktime_get_ns();
+		globals.top_cgroup =
+			(__u64)BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
+	globals.kernel_clock_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
@@ -407,14 +374,16 @@ SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct task_info_record record;
 
-	if (!task || task->exit_state || (listing_watched_only && local_tid(task) != watched_tid))
+	if (!task || task->exit_state ||
+	    (globals.listing_watched_only && local_tid(task) != globals.watched_tid))
 		return 0;
 	prepare_description(task);
 	fill_description(task, &record);
 	record.state = task->__state;
-	read_sleep(task, record.state, true, &record.sleep);
+	record.usage = (struct usage_record){ task->utime, task->stime };
+	read_sleep(task, record.state, false, &record.sleep);
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));
-	if (listing_watched_only && record.state)
+	if (globals.listing_watched_only && record.state)
 		emit_sleeper_stack(task);
 	return 0;
 }

@@ -34,6 +34,13 @@ enum ring_mode {
 /* Each CPU caches the names of this many files that are read, and as many that are written. */
 #define FILE_SLOTS 1024
 
+/* What the reader was last sent under one file handle. */
+struct file_slot {
+	__u64 fingerprint; /* of the file itself */
+	__u32 path_hash; /* of the folders above it */
+	__u32 epoch; /* path_epoch when that hash was last found to hold */
+};
+
 struct ring_control {
 	/* The probes' cache line. Positions count bytes and never wrap. */
 	__u64 head;
@@ -41,11 +48,12 @@ struct ring_control {
 	__u64 lost; /* records dropped since the last RECORD_RESUME */
 	__u64 lost_since_ns;
 	__u64 current; /* the address of the task that the records so far put on this CPU */
-	__u64 probes_padding[3];
+	__u64 reported_cpu_ns; /* its utime + stime, as the reader last had them */
+	__u64 probes_padding[2];
 	/* The reader's cache line. */
 	__u64 tail;
 	__u64 reader_padding[7];
-	__u64 file_fingerprints[2 * FILE_SLOTS];
+	struct file_slot files[2 * FILE_SLOTS];
 };
 
 #define RECORD_IS_SYSCALL 1 /* counts towards the load that shedding can remove */
@@ -66,23 +74,27 @@ struct ring_control {
 	X(ENTER,         no_record,            decode_enter,         SYSCALL_RECORD) \
 	X(ENTER_ARGS,    syscall_enter_record, decode_enter_args,    SYSCALL_RECORD) \
 	X(EXIT_LONG,     syscall_exit_record,  decode_exit_long,     SYSCALL_RECORD) \
+	X(ASYNC_IO,      async_io_record,      decode_async_io,      RECORD_IS_SYSCALL) \
 	X(SWITCH,        sched_switch_record,  decode_switch,        RECORD_IS_FREQUENT) \
 	X(WAKE,          target_cpu_record,    decode_wake,          RECORD_IS_FREQUENT) \
 	X(MIGRATE,       target_cpu_record,    decode_migrate,       0) \
 	X(THROTTLE,      no_record,            decode_throttle,      0) \
 	X(IRQ_ENTER,     no_record,            decode_irq_enter,     0) \
 	X(IRQ_EXIT,      no_record,            decode_irq_exit,      0) \
+	X(IRQ_NAME,      irq_name_record,      decode_irq_name,      RECORD_IS_NAME) \
 	X(RECLAIM,       no_record,            decode_reclaim,       0) \
 	X(RESUME,        resume_record,        decode_resume,        0) \
 	X(THREAD,        task_info_record,     decode_thread,        0) \
 	X(FORK,          task_info_record,     decode_fork,          0) \
+	X(USAGE,         usage_record,         decode_usage,         0) \
 	X(EXEC,          comm_record,          decode_exec,          0) \
 	X(RENAME,        comm_record,          decode_rename,        0) \
 	X(THREAD_EXIT,   no_record,            decode_thread_exit,   0) \
 	X(CGROUP_MOVE,   cgroup_move_record,   decode_cgroup_move,   0) \
 	X(BLOCK,         block_record,         decode_block,         0) \
+	X(DISK_NAME,     disk_name_record,     decode_disk_name,     RECORD_IS_NAME) \
 	X(STACK,         stack_record,         decode_stack,         0) \
-	X(FILE,          path_record,          decode_file,          PATH_RECORD) \
+	X(FILE,          path_record,          decode_file,          PATH_RECORD | RECORD_IS_SYSCALL) \
 	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD)
 
 /*
@@ -128,13 +140,75 @@ struct record_header {
 #define ID_NO_SYSCALL 0xfffe
 #define ID_UNKNOWN_SYSCALL 0xffff
 
-/* What the probes do for a syscall. The fd arguments are counted from 1; 0 is none. */
+/* A syscall's class: what the probes do for it. Arguments are counted from 1; 0 is none. */
 #define CLASS_IN_ARG(class) ((class) & 3)
 #define CLASS_OUT_ARG(class) ((class) >> 2 & 3)
+#define CLASS_FLAGS_ARG(class) ((class) >> 4 & 7)
+#define CLASS_SUB_CALL_BASE(class) ((class) >> 16)
 #define CLASS_FILES 0x0f
-#define CLASS_ARGS 0x10
-#define CLASS_MESSAGES 0x20
-#define CLASS_RENAMES 0x40
+#define CLASS_PEEKS 0x70
+#define CLASS_ARGS 0x80
+#define CLASS_MESSAGES 0x100
+#define CLASS_RENAMES 0x200
+#define CLASS_REAPS 0x400
+#define CLASS_EITHER_WAY 0x800
+#define CLASS_MULTIPLEXES 0x1000
+
+/* Where a probe can be preempted, it is attached this many times: see PREEMPTIBLE_PROBE. */
+#define PROBE_COPIES 4
+
+/* How the tracepoint io_uring_complete passes a request's result. */
+enum uring_result {
+	URING_UNTRACED, /* it does not pass the request */
+	URING_RESULT_IN_ARGS, /* from Linux 5.18 */
+	URING_RESULT_IN_CQE, /* from Linux 6.13 */
+};
+
+/*
+ * The probes' only constant and only variable, so that both builds of them have the same layout.
+ * The loader fills in the settings, and the verifier drops the code that they rule out.
+ */
+struct probe_settings {
+	__u64 ring_bytes;
+	__u32 chunks_per_ring;
+	__u32 tag_cookie;
+	__u32 affinity_words; /* that the possible CPUs take, up to AFFINITY_WORDS */
+	__u32 kernel_task_flags; /* the PF_* of threads that never run user code */
+	__u32 signal_flags; /* of thread_info.flags; TIF_SIGPENDING is among them */
+	/* Bits of a block request that move between kernel versions. */
+	__u32 request_waited_mask;
+	__u32 request_in_flush_mask;
+	__u32 request_flushes_mask;
+	__u8 uring_result;
+	__u8 all_args; /* every syscall is sent with its arguments */
+	__u8 has_backups; /* the further copies of each PREEMPTIBLE_PROBE are attached */
+	__u32 syscall_classes[SYSCALL_IDS];
+};
+
+struct probe_globals {
+	/* Written by the BPF source. */
+	__s32 watched_tid; /* in tracetop's pid namespace: the thread whose stacks are taken */
+	__u8 syscalls_traced;
+	__u8 listing_watched_only;
+	/* Written once, by read_namespaces(). */
+	__u32 own_level; /* of tracetop's pid namespace; 0 is the root */
+	__u64 own_namespace;
+	__u64 top_cgroup; /* the root of tracetop's cgroup namespace */
+	__u64 kernel_clock_ns;
+
+	/* Grows with each rename or mount, any of which can change the path of an open file. */
+	__u32 path_epoch __attribute__((aligned(64)));
+	__u64 dropped; /* events beyond the bound of a probe's loop */
+	__u64 backed_up; /* events that a backup wrote, since the first copy was skipped */
+
+	/* Caches of what the reader has been sent. A collision only sends it again. */
+	__u64 named_cgroups[4096] __attribute__((aligned(64)));
+	__u64 named_disks[1024];
+	__u32 named_irqs[4096];
+	__u32 described[65536]; /* by tid: a hash of the thread's scheduling settings */
+
+	__u32 hits[65536]; /* see is_first_copy() */
+};
 
 struct no_record {
 };
@@ -150,6 +224,12 @@ struct syscall_enter_record {
 struct syscall_exit_record {
 	__s64 result;
 	__s64 message_bytes;
+};
+
+struct async_io_record {
+	__s32 tid; /* 0 for the current thread */
+	__u16 slot; /* of its file, from 1; 0 if unknown */
+	__u16 op; /* enum block_op */
 };
 
 /* The syscall that a thread sleeps in. */
@@ -170,7 +250,8 @@ struct sched_switch_record {
 };
 
 struct target_cpu_record {
-	__u64 cpu;
+	__u32 cpu;
+	__u32 signalled; /* a woken thread has a signal pending */
 };
 
 enum irq_vector {
@@ -189,9 +270,21 @@ enum irq_vector {
 #define IRQ_ARG_VECTOR(arg) ((arg) >> 26 & 0xf)
 #define IRQ_ARG_NUMBER(arg) ((arg)&0x3ffffff)
 
+#define SHARED_IRQ_HANDLERS 8
+
+struct irq_name_record {
+	char handlers[SHARED_IRQ_HANDLERS][64]; /* up to the first that is empty */
+};
+
 struct resume_record {
 	__u64 lost;
 	__u64 lost_since_ns; /* 0 if the ring was never full */
+};
+
+/* The kernel's own count of a thread's CPU time since it started, as a rule by ticks. */
+struct usage_record {
+	__u64 user_ns;
+	__u64 system_ns;
 };
 
 #define AFFINITY_WORDS 16
@@ -200,6 +293,8 @@ struct task_info_record {
 	__s32 tid, pid, ppid;
 	__s32 local_tid, local_pid, local_ppid;
 	char comm[16];
+	char process_comm[16];
+	struct usage_record usage; /* only in a listing, like `state` and `sleep` */
 	__u64 start_ns;
 	__u64 cgroup;
 	__u32 state;
@@ -237,6 +332,10 @@ struct block_record {
 	__u32 op; /* the kernel's */
 	__u16 waited;
 	__u16 continues;
+};
+
+struct disk_name_record {
+	char name[32];
 };
 
 #define STACK_DEPTH 32

@@ -10,10 +10,8 @@
 
 #define CLAIM_TRIES 4
 
-/* Set by the loader. */
-const volatile __u64 ring_bytes = CHUNK_BYTES;
-const volatile __u32 chunks_per_ring = 1;
-const volatile __u32 tag_cookie = 1;
+const volatile struct probe_settings settings;
+struct probe_globals globals;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -59,15 +57,15 @@ static __always_inline void *claim_space(struct ring_control *control, __u32 cpu
 			return NULL;
 	}
 
-	__u64 offset = head & (ring_bytes - 1);
-	__u32 index = cpu * chunks_per_ring + (offset >> CHUNK_SHIFT);
+	__u64 offset = head & (settings.ring_bytes - 1);
+	__u32 index = cpu * settings.chunks_per_ring + (offset >> CHUNK_SHIFT);
 	struct ring_chunk *chunk = bpf_map_lookup_elem(&chunks, &index);
 
 	if (!chunk)
 		return NULL;
 	claim->header = (struct record_header *)&chunk->bytes[offset & (CHUNK_BYTES - 8)];
 	claim->header->time_ns = time_ns;
-	claim->tag = RECORD_TAG(head, tag_cookie) << 8;
+	claim->tag = RECORD_TAG(head, settings.tag_cookie) << 8;
 	return claim->header + 1;
 }
 
@@ -113,7 +111,7 @@ __noinline int ring_resume(void)
 
 	struct resume_record *record =
 		claim_space(control, cpu, sizeof(struct record_header) + sizeof(*record),
-			    ring_bytes / 2, &claim);
+			    settings.ring_bytes / 2, &claim);
 
 	if (!record)
 		return ring_drop();
@@ -142,8 +140,8 @@ static __always_inline void *reserve(__u32 size, struct ring_claim *claim)
 	if (__builtin_expect(!is_current, 0) && !ring_resume())
 		return NULL;
 
-	void *space =
-		claim_space(control, cpu, sizeof(struct record_header) + size, ring_bytes, claim);
+	void *space = claim_space(control, cpu, sizeof(struct record_header) + size,
+				  settings.ring_bytes, claim);
 
 	if (!space)
 		ring_drop();
@@ -157,4 +155,10 @@ static __always_inline int emit(enum record_type type, __u32 arg)
 	if (reserve(0, &claim))
 		commit(&claim, type, arg);
 	return 0;
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
 }

@@ -4,30 +4,56 @@
 
 #include "paths.bpf.h"
 
-#define DESCRIBED_SLOTS 65536
+#define SYSCALL_SUB_CALLS 25 /* as in base/syscalls.h */
 
-const volatile __u8 syscall_classes[SYSCALL_IDS];
-
-/* tracetop's pid namespace; level 0 is the root. */
-__u64 own_namespace;
-__u32 own_level;
-/* By tid: a hash of the settings with which a thread was last described. */
-__u32 described[DESCRIBED_SLOTS];
+/* A syscall as it is reported: a call through socketcall or ipc is the call that it stands for. */
+struct decoded_call {
+	__u32 id;
+	__u32 class;
+	long args[4];
+};
 
 static __always_inline __u32 syscall_id(unsigned long number, bool compat)
 {
 	return number < SYSCALL_NUMBERS ? number + (compat ? SYSCALL_NUMBERS : 0) : ID_ODD;
 }
 
-static __always_inline __u8 class_of(__u64 id)
+static __always_inline __u32 class_of(__u64 id)
 {
 	asm volatile("" : "+r"(id));
-	return id < SYSCALL_IDS ? syscall_classes[id] : 0;
+	return id < SYSCALL_IDS ? settings.syscall_classes[id] : 0;
+}
+
+/* Only the current thread's memory, where socketcall has its arguments, can be read. */
+static __always_inline void decode_call(const struct pt_regs *regs, bool compat, __u32 id,
+					bool is_current, struct decoded_call *call)
+{
+	call->id = id;
+	call->class = class_of(id);
+	call_args(regs, compat, call->args);
+	if (!(call->class & CLASS_MULTIPLEXES))
+		return;
+
+	__u32 sub_call = call->args[0] & 0xffff, words[4] = { 0 };
+	const __u32 *user_words = (void *)call->args[1];
+
+	if (!sub_call || sub_call >= SYSCALL_SUB_CALLS)
+		return;
+	call->id = syscall_id(CLASS_SUB_CALL_BASE(call->class) + sub_call, true);
+	call->class = class_of(call->id);
+	/* The calls on a file have at least three arguments. */
+	if (!is_current || !(call->class & CLASS_FILES) ||
+	    bpf_probe_read_user(words, 3 * sizeof(*words), user_words))
+		words[0] = -1;
+	else
+		bpf_probe_read_user(&words[3], sizeof(*words), user_words + 3);
+	for (int i = 0; i < 4; i++)
+		call->args[i] = words[i];
 }
 
 static __always_inline bool is_kernel_thread(const struct task_struct *task)
 {
-	return task->flags & (PF_KTHREAD | PF_IO_WORKER);
+	return task->flags & settings.kernel_task_flags;
 }
 
 static __always_inline __u32 cpu_of(const struct task_struct *task)
@@ -48,20 +74,20 @@ __noinline int local_id(__u64 address)
 {
 	const struct pid *pid = (void *)address;
 
-	if (BPF_CORE_READ(pid, level) < own_level)
+	if (BPF_CORE_READ(pid, level) < globals.own_level)
 		return 0;
 
-	struct upid number = upid_at(pid, own_level);
+	struct upid number = upid_at(pid, globals.own_level);
 
-	return (__u64)number.ns == own_namespace ? number.nr : 0;
+	return (__u64)number.ns == globals.own_namespace ? number.nr : 0;
 }
 
 static __always_inline int local_tid(const struct task_struct *task)
 {
-	return own_level ? local_id((__u64)BPF_CORE_READ(task, thread_pid)) : task->pid;
+	return globals.own_level ? local_id((__u64)BPF_CORE_READ(task, thread_pid)) : task->pid;
 }
 
-static __always_inline void read_sleep(struct task_struct *task, __u32 state, bool with_file,
+static __always_inline void read_sleep(struct task_struct *task, __u32 state, bool is_current,
 				       struct sleep_info *sleep)
 {
 	*sleep = (struct sleep_info){ .syscall = ID_UNKNOWN_SYSCALL };
@@ -71,21 +97,24 @@ static __always_inline void read_sleep(struct task_struct *task, __u32 state, bo
 
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	bool compat = in_compat_call(task);
-	long number = call_number(regs), args[3];
+	long number = call_number(regs);
 	__u32 id = syscall_id(number, compat);
-	__u8 class = class_of(id);
+	struct decoded_call call;
 
 	if (id == ID_ODD) {
 		sleep->syscall = number < 0 ? ID_NO_SYSCALL : ID_UNKNOWN_SYSCALL;
 		return;
 	}
-	call_args(regs, compat, args);
-	sleep->syscall = id;
-	sleep->args[0] = (__s32)args[1];
-	sleep->args[1] = (__s32)args[2];
-	/* Of a call with two files, the first argument is the pipe or the socket as a rule. */
-	if (with_file && class & CLASS_FILES)
-		sleep->file_mode = file_mode_at(task, args[0]);
+	decode_call(regs, compat, id, is_current, &call);
+	sleep->syscall = call.id;
+	sleep->args[0] = (__s32)call.args[1];
+	sleep->args[1] = (__s32)call.args[2];
+	/*
+	 * The syscall probes have named the file, if they saw the entry. Of a call with two files,
+	 * the first argument is the pipe or the socket as a rule.
+	 */
+	if (call.class & CLASS_FILES && !(is_current && globals.syscalls_traced))
+		sleep->file_mode = file_mode_at(task, call.args[0]);
 }
 
 static __always_inline bool has_cgroups(const struct task_struct *task)
@@ -97,8 +126,17 @@ static __always_inline __u32 settings_hash(const struct task_struct *task)
 {
 	__u64 hash = (__u64)task->pid << 32 | task->policy << 24 |
 		     (task->normal_prio & 0xff) << 16 | task->nr_cpus_allowed;
+	const unsigned long *mask = (void *)&task->cpus_mask;
+	__u32 words = settings.affinity_words;
 
-	return mix(mix(0, hash), task->cpus_mask.bits[0]) >> 32;
+	/* Or libbpf would take the first load for one of the whole mask, and refuse its size. */
+	asm volatile("" : "+r"(mask));
+	hash = mix(0, hash);
+#pragma unroll
+	for (__u32 i = 0; i < AFFINITY_WORDS; i++)
+		if (i < words)
+			hash = mix(hash, mask[i]);
+	return hash >> 32;
 }
 
 /* Call before reserving a task_info_record: naming the cgroup may write a record of its own. */
@@ -117,12 +155,13 @@ static __always_inline void fill_description(struct task_struct *task,
 	record->tid = task->pid;
 	record->pid = task->tgid;
 	record->ppid = task->real_parent->tgid;
-	if (own_level) {
+	if (globals.own_level) {
 		record->local_tid = local_tid(task);
 		record->local_pid = local_tid(task->group_leader);
 		record->local_ppid = local_tid(task->real_parent->group_leader);
 	}
 	bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
+	BPF_CORE_READ_INTO(&record->process_comm, task, group_leader, comm);
 	bpf_core_read(record->affinity,
 		      mask_bytes < sizeof(record->affinity) ? mask_bytes : sizeof(record->affinity),
 		      &task->cpus_mask);
@@ -146,7 +185,7 @@ static __noinline int describe(struct task_struct *task, enum record_type type)
 		return 0;
 	fill_description(task, record);
 	commit(&claim, type, 0);
-	described[(__u32)task->pid % DESCRIBED_SLOTS] = settings_hash(task);
+	globals.described[(__u32)task->pid % LENGTH(globals.described)] = settings_hash(task);
 	return 0;
 }
 
@@ -155,6 +194,43 @@ static __always_inline void describe_if_changed(struct task_struct *task)
 {
 	__u32 tid = task->pid;
 
-	if (tid && described[tid % DESCRIBED_SLOTS] != settings_hash(task))
+	if (tid && globals.described[tid % LENGTH(globals.described)] != settings_hash(task))
 		describe(task, RECORD_THREAD);
+}
+
+/* TIF_SIGPENDING is not in BTF, so the flags only rule out most wake-ups cheaply. */
+static __always_inline bool has_signal_pending(const struct task_struct *task)
+{
+	if (!(task->thread_info.flags & settings.signal_flags))
+		return false;
+
+	__u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+
+	return pending & ~task->blocked.sig[0] || task->jobctl & JOBCTL_STOP_OR_TRAP;
+}
+
+__noinline int emit_current_usage(void)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct ring_claim claim;
+	struct usage_record *record =
+		is_kernel_thread(task) ? NULL : reserve(sizeof(*record), &claim);
+
+	if (record) {
+		*record = (struct usage_record){ task->utime, task->stime };
+		commit(&claim, RECORD_USAGE, task->pid);
+	}
+	return 0;
+}
+
+/* Reports the current thread's CPU time if it has grown by at least this much. */
+static __always_inline void report_usage(const struct task_struct *task, __u64 step_ns)
+{
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
+	__u64 cpu_ns = task->utime + task->stime;
+
+	if (!control || cpu_ns - control->reported_cpu_ns < step_ns)
+		return;
+	control->reported_cpu_ns = cpu_ns;
+	emit_current_usage();
 }

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/bpf/bpf_kernel.h"
+
+#include <bpf/btf.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "ingest/perf/mounts.h"
+
+static bool has_member(const struct btf *btf, const struct btf_type *type, const char *name)
+{
+	for (int i = 0; i < btf_vlen(type); i++)
+		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), name))
+			return true;
+	return false;
+}
+
+static void scan_enum(const struct btf *btf, const struct btf_type *type, struct bpf_kernel *kernel)
+{
+	for (int i = 0; i < btf_vlen(type); i++) {
+		const char *name = btf__name_by_offset(btf, btf_enum(type)[i].name_off);
+		uint32_t bit = 1U << (btf_enum(type)[i].val & 31);
+
+		if (!strcmp(name, "__REQ_PREFLUSH") || !strcmp(name, "__REQ_FUA"))
+			kernel->request_flushes_mask |= bit;
+		/* Writeback can be "sync" too; only direct I/O and journals are also these. */
+		if (!strcmp(name, "__REQ_IDLE") || !strcmp(name, "__REQ_META") ||
+		    !strcmp(name, "__REQ_FUA"))
+			kernel->request_waited_mask |= bit;
+		else if (!strcmp(name, "__RQF_FLUSH_SEQ"))
+			kernel->request_in_flush_mask = bit;
+		else if (!strcmp(name, "BPF_FUNC_task_pt_regs"))
+			kernel->has_task_pt_regs = true;
+	}
+}
+
+/* `type` names a pointer to a function, which takes one argument before the tracepoint's own. */
+static void add_tracepoint(const struct btf *btf, const struct btf_type *type, const char *name,
+			   struct bpf_kernel *kernel)
+{
+	if (!strcmp(name, "io_uring_complete")) {
+		int args =
+			btf_vlen(btf__type_by_id(btf, btf__type_by_id(btf, type->type)->type)) - 1;
+
+		kernel->uring_result = args == 3   ? URING_RESULT_IN_CQE
+				       : args >= 5 ? URING_RESULT_IN_ARGS
+						   : URING_UNTRACED;
+	}
+	g_hash_table_add(kernel->tracepoints, g_strdup(name));
+}
+
+static void scan_btf(const struct btf *btf, struct bpf_kernel *kernel)
+{
+	const struct btf_type *type;
+
+	kernel->request_in_flush_mask = 1U << 4; /* a macro before Linux 6.11 */
+	for (__u32 id = 1; (type = btf__type_by_id(btf, id)); id++) {
+		const char *name = btf__name_by_offset(btf, type->name_off);
+
+		if (btf_is_typedef(type) && g_str_has_prefix(name, "btf_trace_"))
+			add_tracepoint(btf, type, name + strlen("btf_trace_"), kernel);
+		else if (btf_is_func(type))
+			kernel->has_rdonly_cast |= !strcmp(name, "bpf_rdonly_cast");
+		else if (btf_is_enum(type))
+			scan_enum(btf, type, kernel);
+		else if (btf_is_struct(type) && !strcmp(name, "task_struct"))
+			kernel->throttles_tasks |= has_member(btf, type, "throttled");
+		else if (btf_is_struct(type) && !strcmp(name, "kernel_clone_args"))
+			kernel->has_user_workers |= has_member(btf, type, "user_worker");
+		else if (btf_is_struct(type) && !strcmp(name, "cfs_rq"))
+			kernel->throttles_queues |= has_member(btf, type, "throttle_count");
+	}
+}
+
+/*
+ * From Linux 7.0, if the kernel preempts itself at all. Only debugfs says for sure that a kernel
+ * with PREEMPT_DYNAMIC does not: most builds ignore preempt=none on their command line.
+ */
+static bool preempts_probes(const struct utsname *system)
+{
+	char modes[128] = "";
+
+	if (strverscmp(system->release, "7") < 0 || !strstr(system->version, " PREEMPT"))
+		return false;
+
+	int debugfs = mount_privately("debugfs");
+
+	if (debugfs >= 0) {
+		read_text_at(debugfs, "sched/preempt", modes, sizeof(modes));
+		close(debugfs);
+	}
+	return !strstr(modes, "(none)") && !strstr(modes, "(voluntary)");
+}
+
+bool bpf_kernel_inspect(struct bpf_kernel *kernel)
+{
+	*kernel = (struct bpf_kernel){
+		.tracepoints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+	};
+
+	struct utsname system;
+	struct btf *btf = btf__parse_raw(BPF_KERNEL_BTF);
+
+	if (!btf)
+		return false;
+	scan_btf(btf, kernel);
+	btf__free(btf);
+	uname(&system);
+	kernel->preempts_probes = preempts_probes(&system);
+	/* TIF_SIGPENDING is bit 1 where the flags are generic, as on x86 from Linux 6.18. */
+	if (!strcmp(system.machine, "aarch64"))
+		kernel->signal_flags = 1 << 0 | 1 << 1;
+	else
+		kernel->signal_flags = strverscmp(system.release, "6.18") < 0 ? 1 << 2 : 1 << 1;
+	return true;
+}
+
+void bpf_kernel_clear(struct bpf_kernel *kernel)
+{
+	g_clear_pointer(&kernel->tracepoints, g_hash_table_unref);
+}

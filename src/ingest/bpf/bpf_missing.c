@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Stands in for the BPF source in a build without it. configure says why in BPF_MISSING. */
+#include "ingest/source.h"
+
+struct source *bpf_source_open(struct source_host *host G_GNUC_UNUSED, GError **error)
+{
+	g_set_error(
+		error, TRACETOP_ERROR, ERROR_UNSUPPORTED,
+		"this tracetop was built without its BPF source (%s); build it again with libbpf 1.0 or later, clang and bpftool, or use --source=perf",
+		BPF_MISSING);
+	return NULL;
+}
