@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/worker.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/limits.h"
 #include "base/thread.h"
+
+#define RAISED_NICE (-10)
 
 bool worker_start(struct worker *worker, const char *name, void *(*run)(void *), void *context,
 		  GError **error)
@@ -13,7 +19,7 @@ bool worker_start(struct worker *worker, const char *name, void *(*run)(void *),
 	failure = thread_start(&worker->thread, run, context);
 	if (failure)
 		return error_set(error, ERROR_FAILED, "cannot start a thread: %s",
-				 g_strerror(failure));
+				 limits_strerror(failure));
 	pthread_setname_np(worker->thread, name);
 	return true;
 }
@@ -40,7 +46,8 @@ bool worker_send(struct worker *worker, void *job, uint64_t limit)
 void *worker_take_job(struct worker *worker, uint64_t deadline_ns)
 {
 	pthread_mutex_lock(&worker->lock);
-	while (!worker->jobs.length && !worker->stopping && worker_wait(worker, deadline_ns))
+	while (!worker->jobs.length && !worker->stopping && deadline_ns &&
+	       worker_wait(worker, deadline_ns))
 		continue;
 
 	void *job = g_queue_pop_head(&worker->jobs);
@@ -61,7 +68,14 @@ void worker_reply(struct worker *worker, void *result, uint64_t limit)
 
 void *worker_take_result(struct worker *worker)
 {
+	return worker_await_result(worker, 0);
+}
+
+void *worker_await_result(struct worker *worker, uint64_t deadline_ns)
+{
 	pthread_mutex_lock(&worker->lock);
+	while (!worker->results.length && deadline_ns && worker_wait(worker, deadline_ns))
+		continue;
 
 	void *result = g_queue_pop_head(&worker->results);
 
@@ -79,6 +93,12 @@ bool worker_is_stopping(struct worker *worker)
 
 	pthread_mutex_unlock(&worker->lock);
 	return stopping;
+}
+
+void worker_raise_priority(void)
+{
+	if (getpriority(PRIO_PROCESS, gettid()) > RAISED_NICE)
+		setpriority(PRIO_PROCESS, gettid(), RAISED_NICE);
 }
 
 void worker_stop(struct worker *worker)

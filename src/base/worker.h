@@ -23,7 +23,7 @@ struct worker {
 	GQueue results;
 };
 
-/* ---- The owner's thread. Only worker_join() waits. ---- */
+/* ---- The owner's thread. Only worker_await_result() and worker_join() wait. ---- */
 
 /* The thread starts with every signal blocked. `name` has at most 15 bytes. */
 bool worker_start(struct worker *worker, const char *name, void *(*run)(void *), void *context,
@@ -32,6 +32,8 @@ bool worker_start(struct worker *worker, const char *name, void *(*run)(void *),
 bool worker_send(struct worker *worker, void *job, uint64_t limit);
 /* The oldest result, or NULL. */
 void *worker_take_result(struct worker *worker);
+/* The same, but waits for one until the deadline, a time of clock_now_ns(). */
+void *worker_await_result(struct worker *worker, uint64_t deadline_ns);
 /* Sets `stopping`, and ends every wait of the worker. */
 void worker_stop(struct worker *worker);
 /*
@@ -47,6 +49,8 @@ void *worker_take_job(struct worker *worker, uint64_t deadline_ns);
 /* Queues a result, and then waits until fewer than `limit` are queued or `stopping` is set. */
 void worker_reply(struct worker *worker, void *result, uint64_t limit);
 bool worker_is_stopping(struct worker *worker);
+/* For a thread whose delay loses data: lowers its nice value to -10, if that is allowed. */
+void worker_raise_priority(void);
 
 /* ---- Either thread ---- */
 

@@ -24,6 +24,14 @@ static uint32_t decode(struct perf_ring *ring G_GNUC_UNUSED, const struct perf_s
 	return 1;
 }
 
+static void decode_comm(struct perf_ring *ring G_GNUC_UNUSED, const struct perf_comm_record *record,
+			struct event *event)
+{
+	*event = (struct event){
+		.value = (uint8_t)record->comm[record->header.size - sizeof(*record) - 1]
+	};
+}
+
 static void visit(struct perf_ring *ring, const struct perf_event_header *header)
 {
 	ring->last_ns = ((const uint8_t *)header)[header->size - 1];
@@ -32,14 +40,15 @@ static void visit(struct perf_ring *ring, const struct perf_event_header *header
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct perf_ring_ops ops = { .decode = decode,
+						  .decode_comm = decode_comm,
 						  .loss = perf_ring_report_dropped };
 	g_autofree struct perf_event_mmap_page *page = g_malloc0(getpagesize() + RING_BYTES);
 	g_autofree char *text = g_strndup((const char *)data, size);
-	struct task_info info = task_info_of(1);
+	struct proc_thread thread;
 	struct event *events;
 	struct perf_ring ring;
 
-	procfs_parse_stat(text, &info);
+	procfs_parse_stat(&(struct procfs){ 0 }, text, &thread);
 	perf_ring_init(&ring, &ops, NULL, 0);
 	perf_ring_set_mapping(&ring, page, RING_BYTES);
 	ring.tail = page->data_tail = page->data_head = RING_BYTES - 48;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The perf source on the real kernel: a stack for each sleep of the watched thread, and no other.
  */
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,6 +16,7 @@ struct observation {
 	bool after_stack[CPU_LIMIT];
 	uint32_t sleeps;
 	uint32_t sleeps_with_stack;
+	bool attaching;
 	bool has_affinity;
 };
 
@@ -24,7 +26,10 @@ static void count_switch(struct observation *seen, const struct event *event)
 
 	seen->after_stack[event->cpu] = false;
 	g_assert_true(ours || !has_stack);
-	if (ours && event->time_ns > seen->from_ns && event->sw.prev_state != TASK_RUNNABLE) {
+	/* A worker attaches the stack probe, so the sleeps before the first stack do not count. */
+	seen->attaching &= !has_stack;
+	if (ours && !seen->attaching && event->time_ns > seen->from_ns &&
+	    event->sw.prev_state != TASK_RUNNABLE) {
 		seen->sleeps++;
 		seen->sleeps_with_stack += has_stack;
 	}
@@ -54,6 +59,7 @@ static void watch(struct source *source, struct observation *seen, int32_t tid)
 	seen->from_ns = clock_now_ns();
 	seen->sleeps = seen->sleeps_with_stack = 0;
 	seen->has_affinity = false;
+	seen->attaching = tid;
 	while (seen->sleeps < SLEEPS || (tid && !seen->has_affinity)) {
 		struct source_progress progress = { .ready_ns = UINT64_MAX };
 
@@ -96,6 +102,12 @@ static void test_watch(void)
 
 int main(int argc, char **argv)
 {
+	cpu_set_t one_cpu;
+
+	/* The probe is attached to one CPU after another. */
+	CPU_ZERO(&one_cpu);
+	CPU_SET(sched_getcpu(), &one_cpu);
+	sched_setaffinity(0, sizeof(one_cpu), &one_cpu);
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/perf/stacks-of-the-watched-thread", test_watch);
 	return g_test_run();

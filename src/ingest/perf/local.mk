@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/ingest/perf/time_namespace.c src/ingest/perf/time_namespace.h \
 	src/ingest/perf/perf_syscalls.c src/ingest/perf/perf_syscalls.h \
 	src/ingest/perf/pmu_events.c src/ingest/perf/pmu_events.h \
 	src/ingest/perf/perf_decode_devices.c \
@@ -10,6 +11,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/perf/tracepoint_payload.c src/ingest/perf/tracepoint_payload.h \
 	src/ingest/perf/perf_source.c \
 	src/ingest/perf/pmu_source.c \
+	src/ingest/perf/perf_open.c src/ingest/perf/perf_open.h \
 	src/ingest/perf/perf_probes.c src/ingest/perf/perf_probes.h \
 	src/ingest/perf/procfs.c src/ingest/perf/procfs.h \
 	src/ingest/perf/perf_ring.c src/ingest/perf/perf_ring.h \

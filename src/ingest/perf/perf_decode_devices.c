@@ -4,11 +4,10 @@
 
 #define SECTOR_BYTES 512
 
-static bool needs_name(struct perf_decoder *decoder, enum name_space space, uint64_t id)
+static bool needs_name(struct perf_decoder *decoder, uint64_t id)
 {
-	uint64_t key = (uint64_t)space << 56 | id;
-
-	return !intmap_get(&decoder->names, key) && !intmap_put(&decoder->names, key, decoder);
+	return !intmap_get(&decoder->named_irqs, id) &&
+	       !intmap_put(&decoder->named_irqs, id, decoder);
 }
 
 static char *irq_name(const struct perf_record *record)
@@ -29,7 +28,7 @@ void perf_decode_irq(struct perf_decoder *decoder, const struct perf_record *rec
 	bool exit = place % 2;
 	uint32_t number = record_number(record, 0);
 
-	if (!exit && kind != IRQ_SOFT && needs_name(decoder, NAME_IRQ, name_irq_id(kind, number)))
+	if (!exit && kind != IRQ_SOFT && needs_name(decoder, name_irq_id(kind, number)))
 		perf_decoder_push_name(decoder, record, NAME_IRQ, name_irq_id(kind, number),
 				       irq_name(record));
 
@@ -40,27 +39,19 @@ void perf_decode_irq(struct perf_decoder *decoder, const struct perf_record *rec
 	event->irq.unhandled = record->probe->kind == PROBE_IRQ_EXIT && !record_number(record, 1);
 }
 
-static void name_disk(struct perf_decoder *decoder, const struct perf_record *record,
-		      uint32_t device)
-{
-	g_autofree char *link =
-		g_strdup_printf("/sys/dev/block/%u:%u", device >> 20, device & 0xfffff);
-	g_autofree char *target = g_file_read_link(link, NULL);
-
-	if (target)
-		perf_decoder_push_name(decoder, record, NAME_DISK, device,
-				       g_path_get_basename(target));
-}
-
 /* `rwbs` is an optional F for a preflush, the operation's letter, then flags: "FWFS" is a write. */
 static void parse_rwbs(const char *rwbs, struct event *event)
 {
 	const char *op = rwbs + (rwbs[0] == 'F' && rwbs[1] && strchr("RWDFNZ", rwbs[1]));
 
-	event->block.op = *op == 'R'   ? BLOCK_READ
-			  : *op == 'W' ? BLOCK_WRITE
-			  : *op == 'F' ? BLOCK_FLUSH
-				       : BLOCK_OTHER;
+	/* As /proc/diskstats counts: "DE" is a secure erase, and "N" with sectors writes zeroes. */
+	if (*op == 'W' || (*op == 'D' && op[1] == 'E') || (*op == 'N' && event->block.bytes))
+		event->block.op = BLOCK_WRITE;
+	else
+		event->block.op = *op == 'R'   ? BLOCK_READ
+				  : *op == 'F' ? BLOCK_FLUSH
+				  : *op == 'D' ? BLOCK_DISCARD
+					       : BLOCK_OTHER;
 	event->block.flags = *op == 'R' || strchr(op, 'S') ? BLOCK_WAITED : 0;
 }
 
@@ -79,8 +70,11 @@ void perf_decode_block(struct perf_decoder *decoder, const struct perf_record *r
 	if (!device ||
 	    (kind == PROBE_BLOCK_GET && !(strchr(rwbs, 'F') && record_number(record, 2))))
 		return;
-	if (needs_name(decoder, NAME_DISK, device))
-		name_disk(decoder, record, device);
+
+	const char *name = proc_listing_use_disk(&decoder->listing, device);
+
+	if (name)
+		perf_decoder_push_name(decoder, record, NAME_DISK, device, g_strdup(name));
 
 	/* PROBE_BLOCK_* are in the same order as EVENT_BLOCK_*. */
 	struct event *event =

@@ -16,20 +16,28 @@ static uint32_t use_fd(struct perf_decoder *decoder, const struct perf_record *r
 	return decoder->lossy_cpus ? 0 : perf_files_handle(&user, fd, kind);
 }
 
-static const struct perf_syscall *find_syscall(struct perf_decoder *decoder,
-					       const struct perf_record *record)
+static int32_t syscall_arg(const struct perf_record *record, unsigned int index)
 {
-	bool compat = perf_probes_is_compat(&decoder->probes, record->raw, record->thread->args);
-	int number = record_number(record, 0);
-	const struct perf_syscall *kind = perf_syscalls_find(&decoder->calls, compat, number);
+	struct raw_field arg = record->probe->fields[1];
+
+	arg.size /= 6;
+	arg.offset += index * arg.size;
+	return raw_field_unsigned(arg, record->raw.data);
+}
+
+static const struct perf_syscall *lookup_syscall(struct perf_decoder *decoder,
+						 const struct perf_record *record, int number)
+{
+	bool compat = record->thread->compat;
+	const struct perf_syscall *call = perf_syscalls_find(&decoder->calls, compat, number);
 	char *name = NULL;
 
-	if (G_LIKELY(kind))
-		return kind;
-	kind = perf_syscalls_find_high(&decoder->calls, compat, number, &name);
+	if (G_LIKELY(call))
+		return call;
+	call = perf_syscalls_find_high(&decoder->calls, compat, number, &name);
 	if (name)
-		perf_decoder_push_name(decoder, record, NAME_SYSCALL, kind->id, name);
-	return kind;
+		perf_decoder_push_name(decoder, record, NAME_SYSCALL, call->id, name);
+	return call;
 }
 
 static void unshare_fds(struct perf_decoder *decoder, struct perf_thread *thread)
@@ -61,16 +69,27 @@ static void close_fds(struct perf_decoder *decoder, struct perf_thread *thread)
 void perf_decode_syscall_enter(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	struct perf_thread *thread = record->thread;
-	struct raw_field arg = record->probe->fields[1];
 
 	if (!thread || !decoder->syscalls)
 		return;
-	arg.size /= 6;
-	for (size_t i = 0; i < G_N_ELEMENTS(thread->args); i++, arg.offset += arg.size)
-		thread->args[i] = raw_field_unsigned(arg, record->raw.data);
-	thread->call = find_syscall(decoder, record);
+	for (size_t i = 0; i < G_N_ELEMENTS(thread->args); i++)
+		thread->args[i] = syscall_arg(record, i);
+	thread->compat = perf_probes_is_compat(&decoder->probes, record->raw, thread->args);
+	thread->has_abi = true;
+	thread->call = lookup_syscall(decoder, record, record_number(record, 0));
 
 	struct syscall_traits traits = thread->call->traits;
+	int sub_call = syscall_sub_call(traits, thread->args[0]);
+
+	thread->peeks =
+		traits.flags_arg >= 0 && syscall_arg(record, traits.flags_arg) & SYSCALL_PEEK_FLAGS;
+	/* socketcall's real arguments are in the caller's memory, which no tracepoint shows. */
+	if (G_UNLIKELY(sub_call >= 0)) {
+		thread->call = lookup_syscall(decoder, record, sub_call);
+		record_push(decoder, record, EVENT_SYSCALL_ENTER)->call.id = thread->call->id;
+		return;
+	}
+
 	enum file_kind kind = traits.reason == REASON_NETWORK ? FILE_SOCKET : FILE_UNKNOWN;
 	struct call call = { .id = thread->call->id, .has_args = true };
 
@@ -119,6 +138,15 @@ static void apply_fd_effect(struct perf_decoder *decoder, const struct perf_reco
 	}
 }
 
+/* For an exit without an entry: a call that seccomp refused, or a new child's return from fork. */
+static uint16_t id_at_exit(struct perf_decoder *decoder, const struct perf_record *record)
+{
+	int number = record_number(record, 1);
+
+	return number < 0 || !record->thread->has_abi ? SYSCALL_UNKNOWN
+						      : lookup_syscall(decoder, record, number)->id;
+}
+
 void perf_decode_syscall_exit(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	struct perf_thread *thread = record->thread;
@@ -126,11 +154,12 @@ void perf_decode_syscall_exit(struct perf_decoder *decoder, const struct perf_re
 	if (!thread || !decoder->syscalls)
 		return;
 
+	uint16_t id = thread->call ? thread->call->id : id_at_exit(decoder, record);
 	struct event *event = record_push(decoder, record, EVENT_SYSCALL_EXIT);
 
-	event->result.id = thread->call ? thread->call->id : SYSCALL_UNKNOWN;
+	event->result.id = id;
 	event->result.value = record_number(record, 0);
-	event->result.message_bytes = -1;
+	event->result.message_bytes = thread->call && thread->peeks ? 0 : -1;
 	if (thread->call && event->result.value >= 0) {
 		decoder->files.renames += !!(thread->call->traits.flags & SYSCALL_RENAMES);
 		if (thread->call->fd_effect)

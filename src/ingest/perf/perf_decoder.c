@@ -4,6 +4,10 @@
 
 #include <sched.h>
 
+#include "base/clock.h"
+
+#define USAGE_MIN_STEP_NS (10 * NS_PER_MS) /* of run time; this is /proc's unit */
+#define USAGE_MAX_STEP_NS (50 * NS_PER_MS)
 #define KTHREADD 2
 #define STACK_DEPTH 128
 
@@ -54,6 +58,33 @@ static uint8_t policy_of(struct perf_thread *thread, int16_t prio)
 	return thread->policy;
 }
 
+/*
+ * No tracepoint shows the end of a page fault, so the split of user and system time is read from
+ * /proc as a thread runs. Nothing can be read once it has exited, so a young thread is read often.
+ */
+static void count_run_time(struct perf_decoder *decoder, struct perf_decoder_cpu *cpu,
+			   struct perf_thread *thread, uint64_t time_ns)
+{
+	uint64_t since_ns = cpu->counted_ns;
+
+	cpu->counted_ns = MAX(time_ns, since_ns);
+	if (!thread)
+		return;
+	thread->run_ns += cpu->counted_ns - since_ns;
+	if (G_LIKELY(thread->run_ns - thread->usage_run_ns < USAGE_MIN_STEP_NS) ||
+	    thread->run_ns - thread->usage_run_ns < MIN(thread->run_ns / 32, USAGE_MAX_STEP_NS))
+		return;
+	thread->usage_run_ns = thread->run_ns;
+	proc_listing_request_usage(&decoder->listing, thread->local_tid);
+}
+
+void perf_decoder_count_running(struct perf_decoder *decoder, uint32_t cpu_count)
+{
+	for (struct perf_decoder_cpu *cpu = decoder->cpus; cpu < decoder->cpus + cpu_count; cpu++)
+		count_run_time(decoder, cpu, perf_threads_find(&decoder->threads, cpu->global_tid),
+			       decoder->decoded_ns);
+}
+
 static void decode_switch(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	int32_t next_global_tid = record_number(record, 3);
@@ -75,6 +106,7 @@ static void decode_switch(struct perf_decoder *decoder, const struct perf_record
 		.file_kind = FILE_UNKNOWN,
 		.syscall = SYSCALL_UNKNOWN,
 	};
+	count_run_time(decoder, &decoder->cpus[record->cpu], record->thread, record->time_ns);
 	decoder->cpus[record->cpu].global_tid = next_global_tid;
 	if (record->thread && event->sw.prev_state == TASK_DEAD)
 		perf_threads_remove(&decoder->threads, record->thread);
@@ -131,6 +163,16 @@ static void decode_rename(struct perf_decoder *decoder, const struct perf_record
 		event->task.comm = copy_comm(decoder, record, 1);
 }
 
+/*
+ * The kernel's io_uring and vhost workers are threads of a user process that never run its code. It
+ * creates them with CLONE_UNTRACED, which thread libraries do not use, and gives them no TLS.
+ */
+static bool is_user_worker(uint64_t clone_flags)
+{
+	return (clone_flags & (CLONE_THREAD | CLONE_UNTRACED | CLONE_SETTLS)) ==
+	       (CLONE_THREAD | CLONE_UNTRACED);
+}
+
 static void decode_new_task(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	struct perf_threads *threads = &decoder->threads;
@@ -145,6 +187,8 @@ static void decode_new_task(struct perf_decoder *decoder, const struct perf_reco
 		child->local_pid = flags & CLONE_THREAD ? parent->local_pid : child->global_tid;
 	child->exiting = child->took_leader_tid = false;
 	child->call = NULL;
+	child->has_abi = parent->has_abi;
+	child->compat = parent->compat;
 	child->policy_prio = PRIO_UNKNOWN;
 	if (decoder->syscalls)
 		perf_thread_set_fds(
@@ -156,7 +200,7 @@ static void decode_new_task(struct perf_decoder *decoder, const struct perf_reco
 	info = perf_thread_info(threads, child);
 	record_text(record, 2, info.comm, COMM_SIZE);
 	info.start_ns = record->time_ns;
-	info.flags = parent->global_tid == KTHREADD ? THREAD_KERNEL : 0;
+	info.flags = parent->global_tid == KTHREADD || is_user_worker(flags) ? THREAD_KERNEL : 0;
 	if (!(flags & (CLONE_THREAD | CLONE_PARENT))) {
 		info.local_ppid = parent->local_pid;
 		info.ppid = perf_threads_id_of_local(threads, parent->local_pid);
@@ -214,7 +258,7 @@ static void decode_exec(struct perf_decoder *decoder, const struct perf_record *
 		g_strlcpy(comm, slash ? slash + 1 : path, COMM_SIZE);
 		event->exec.comm = comm;
 	}
-	thread->exiting = thread->took_leader_tid = false;
+	thread->exiting = thread->took_leader_tid = thread->has_abi = false;
 	/* Which fds were close-on-exec is not known, so start with an empty table. */
 	perf_thread_set_fds(&decoder->threads, thread, fd_table_new(&decoder->files.pool));
 }
@@ -303,6 +347,10 @@ static void find_current(struct perf_decoder *decoder, struct perf_record *recor
 static void decode_stack(struct perf_decoder *decoder, const struct perf_sample *sample,
 			 uint16_t cpu, uint64_t time_ns)
 {
+	/* The control worker closes the last thread's stack probe only after a delay. */
+	if (sample->id.local_tid != decoder->watched_tid)
+		return;
+
 	uint64_t words = (sample->header.size - sizeof(*sample)) / sizeof(uint64_t) - 1;
 	struct event *event = event_queue_add(decoder->output, EVENT_STACK, time_ns, cpu, 0);
 	uint64_t *addresses =
@@ -384,11 +432,33 @@ static void decode_sample(struct perf_decoder *decoder, const struct event *even
 		return decode_stack(decoder, sample, event->cpu, event->time_ns);
 	record.raw = perf_sample_raw(sample, 0);
 	record.probe = perf_probes_identify(&decoder->probes, record.raw);
-	if (G_UNLIKELY(!record.probe || sample->id.time_ns < decoder->enabled_ns))
+	if (G_UNLIKELY(!record.probe || event->time_ns < decoder->enabled_ns))
 		return;
 	count_records(decoder, event, record.probe->capability == CAPABILITY_SYSCALLS, 1);
 	find_current(decoder, &record, &sample->id);
 	dispatch(decoder, &record);
+}
+
+/*
+ * For kernels whose task_rename does not say which thread was renamed, such as Linux 6.18. The
+ * name that an exec gives comes with EVENT_EXEC, when it is known whose tid the thread has.
+ */
+static void decode_comm(struct perf_decoder *decoder, const struct event *event)
+{
+	const struct perf_comm_record *record = event->payload.data;
+	size_t size = record->header.size - sizeof(*record) - sizeof(struct perf_sample_id);
+
+	if (record->local_tid <= 0 || record->header.misc & PERF_RECORD_MISC_COMM_EXEC ||
+	    event->time_ns < decoder->enabled_ns)
+		return;
+
+	struct event *rename =
+		event_queue_add(decoder->output, EVENT_RENAME, event->time_ns, event->cpu, 0);
+
+	rename->task.tid = perf_threads_id_of_local(&decoder->threads, record->local_tid);
+	rename->task.cpu = EVENT_NO_CPU;
+	rename->task.comm =
+		event_buffer_copy(decoder->output->buffer, record->comm, MIN(size, COMM_SIZE - 1));
 }
 
 static void forward_event(struct perf_decoder *decoder, const struct event *event)
@@ -422,6 +492,8 @@ void perf_decoder_consume(void *context, const struct event *events, uint32_t co
 			perf_files_confirm(&decoder->files, event->time_ns);
 		if (G_LIKELY(event->type == EVENT_OTHER))
 			decode_sample(decoder, event);
+		else if (event->type == EVENT_RENAME)
+			decode_comm(decoder, event);
 		else
 			forward_event(decoder, event);
 	}
@@ -431,11 +503,20 @@ void perf_decoder_consume(void *context, const struct event *events, uint32_t co
 static uint32_t wrap_sample(struct perf_ring *ring, const struct perf_sample *sample,
 			    struct event *event)
 {
-	event->time_ns = sample->id.time_ns;
+	event->time_ns = ring->last_ns;
 	event->type = EVENT_OTHER;
 	event->cpu = ring->cpu;
 	event->payload.data = sample;
 	return 1;
+}
+
+static void wrap_comm(struct perf_ring *ring, const struct perf_comm_record *record,
+		      struct event *event)
+{
+	*event = (struct event){ .time_ns = ring->last_ns,
+				 .type = EVENT_RENAME,
+				 .cpu = ring->cpu,
+				 .payload.data = record };
 }
 
 static uint32_t wrap_loss(struct perf_ring *ring, bool ended, uint64_t count, uint64_t time_ns,
@@ -449,7 +530,9 @@ static uint32_t wrap_loss(struct perf_ring *ring, bool ended, uint64_t count, ui
 	return 1;
 }
 
-const struct perf_ring_ops perf_decoder_ring_ops = { .decode = wrap_sample, .loss = wrap_loss };
+const struct perf_ring_ops perf_decoder_ring_ops = { .decode = wrap_sample,
+						     .decode_comm = wrap_comm,
+						     .loss = wrap_loss };
 
 static void scan_sample(struct perf_decoder *decoder, struct perf_decoder_cpu *cpu,
 			const struct perf_sample *sample)

@@ -12,6 +12,7 @@
 
 struct perf_decoder_cpu {
 	int32_t global_tid; /* of the CPU's current thread, or ID_UNKNOWN */
+	uint64_t counted_ns; /* its run time has been counted up to here */
 
 	/* In a pid namespace: ids from the last record, to be paired with those of the next. */
 	int32_t next_global_tid;
@@ -28,12 +29,13 @@ struct perf_decoder {
 	struct perf_threads threads;
 	struct proc_listing listing;
 	struct source_load *load; /* NULL until `begin_ns` */
-	struct intmap names; /* the IRQs and disks that have had an EVENT_NAME */
+	struct intmap named_irqs; /* the set of those that have had an EVENT_NAME */
 	uint64_t enabled_ns; /* earlier samples are ignored: not every probe was on yet */
 	uint64_t begin_ns; /* this and the next are UINT64_MAX until that time comes */
 	uint64_t stopped_ns;
 	uint64_t decoded_ns;
 	uint32_t lossy_cpus;
+	int32_t watched_tid; /* the local tid of the thread whose stacks are wanted, or 0 */
 	bool syscalls; /* whether syscalls are traced at `decoded_ns` */
 	struct perf_decoder_cpu cpus[CPU_LIMIT];
 };
@@ -42,6 +44,8 @@ struct perf_decoder {
 extern const struct perf_ring_ops perf_decoder_ring_ops;
 /* An event_sink. Events that wrap no sample, such as EVENT_CAPTURE, are forwarded. */
 void perf_decoder_consume(void *decoder, const struct event *events, uint32_t count);
+/* Has the usage of threads that stay on their CPUs read. Call it after each round of decoding. */
+void perf_decoder_count_running(struct perf_decoder *decoder, uint32_t cpu_count);
 /* In a pid namespace: reads ahead in the ring, to pair global tids with local ones. */
 void perf_decoder_scan_ids(struct perf_ring *ring);
 

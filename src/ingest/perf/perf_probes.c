@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/utsname.h>
+
+#include "ingest/perf/procfs.h"
 
 #if defined(__x86_64__)
 #include <asm/perf_regs.h>
@@ -68,7 +69,7 @@ static const struct perf_probe_spec {
 	{ "block:block_rq_issue", PROBE_BLOCK_ISSUE, CAPABILITY_BLOCK, false, REQUEST_FIELDS },
 	{ "block:block_rq_insert", PROBE_BLOCK_INSERT, CAPABILITY_BLOCK, false, REQUEST_FIELDS },
 	{ "block:block_getrq", PROBE_BLOCK_GET, CAPABILITY_BLOCK, true, REQUEST_FIELDS },
-	{ "raw_syscalls:sys_exit", PROBE_SYSCALL_EXIT, CAPABILITY_SYSCALLS, false, "ret" },
+	{ "raw_syscalls:sys_exit", PROBE_SYSCALL_EXIT, CAPABILITY_SYSCALLS, false, "ret id" },
 	{ "raw_syscalls:sys_enter", PROBE_SYSCALL_ENTER, CAPABILITY_SYSCALLS, false, "id args" },
 };
 
@@ -111,13 +112,6 @@ static bool resolve(struct perf_probe *probe, const struct perf_probe_spec *spec
 	return true;
 }
 
-static bool has_old_states(void)
-{
-	struct utsname system;
-
-	return !uname(&system) && strverscmp(system.release, "4.14") < 0;
-}
-
 static bool has_fred(void)
 {
 #if defined(__x86_64__)
@@ -141,6 +135,9 @@ bool perf_probes_find(struct perf_probes *probes, GError **error)
 	     i++) {
 		g_autofree char *missing = NULL;
 
+		/* From Linux 5.10 an IPI on Arm is an ordinary IRQ, and would be counted twice. */
+		if (g_str_has_prefix(specs[i].name, "ipi:") && !kernel_is_before("5.10"))
+			continue;
 		if (resolve(&found[count], &specs[i], tracefs, &missing))
 			count++;
 		else if (!specs[i].optional)
@@ -158,7 +155,7 @@ bool perf_probes_find(struct perf_probes *probes, GError **error)
 		probes->capabilities |= found[i].capability;
 		probes->has_rename |= found[i].kind == PROBE_RENAME;
 	}
-	probes->old_states = has_old_states();
+	probes->old_states = kernel_is_before("4.14");
 	probes->fred = has_fred();
 	return !(missing_capabilities & CAPABILITY_SCHED);
 }
@@ -233,6 +230,8 @@ enum task_state perf_task_state(bool old_states, uint64_t state)
 {
 	enum {
 		UNINTERRUPTIBLE = 2,
+		STOPPED = 4,
+		TRACED = 8,
 		DEAD = 16,
 		ZOMBIE = 32,
 		PREEMPTED = 256
@@ -248,5 +247,7 @@ enum task_state perf_task_state(bool old_states, uint64_t state)
 		return TASK_RUNNABLE;
 	if (state & (DEAD | ZOMBIE) || (old_states && state & OLD_DEAD))
 		return TASK_DEAD;
+	if (state & (STOPPED | TRACED))
+		return TASK_STOPPED;
 	return state & UNINTERRUPTIBLE && !(state & OLD_NOLOAD) ? TASK_BLOCKED : TASK_SLEEPING;
 }

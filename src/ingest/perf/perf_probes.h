@@ -34,7 +34,7 @@ enum perf_probe_kind {
 	PROBE_BLOCK_MERGE,
 	PROBE_BLOCK_COMPLETE,
 	PROBE_SYSCALL_ENTER, /* id args */
-	PROBE_SYSCALL_EXIT, /* ret */
+	PROBE_SYSCALL_EXIT, /* ret id */
 };
 
 enum perf_probe_group {

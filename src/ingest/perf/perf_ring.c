@@ -97,16 +97,26 @@ static uint32_t decode_record(struct perf_ring *ring, const struct perf_event_he
 
 	if (record->type == PERF_RECORD_SAMPLE && record->size >= sizeof(struct perf_sample)) {
 		const struct perf_sample *sample = (const void *)record;
+		uint64_t time_ns = sample->id.time_ns + ring->clock_offset_ns;
 
-		count = end_loss(ring, 0, sample->id.time_ns, events);
-		ring->last_ns = sample->id.time_ns;
+		count = end_loss(ring, 0, time_ns, events);
+		ring->last_ns = time_ns;
 		count += ring->ops->decode(ring, sample, events + count);
 	} else if (record->type == PERF_RECORD_LOST && record->size >= sizeof(struct lost_record)) {
 		const struct lost_record *lost = (const void *)record;
+		uint64_t time_ns = lost->id.time_ns + ring->clock_offset_ns;
 
 		count = begin_loss(ring, events);
-		count += end_loss(ring, lost->count, lost->id.time_ns, events + count);
-		ring->last_ns = lost->id.time_ns;
+		count += end_loss(ring, lost->count, time_ns, events + count);
+		ring->last_ns = time_ns;
+	} else if (record->type == PERF_RECORD_COMM && ring->ops->decode_comm && !ring->in_loss &&
+		   record->size >=
+			   sizeof(struct perf_comm_record) + 8 + sizeof(struct perf_sample_id)) {
+		const struct perf_sample_id *id =
+			(const void *)((const char *)record + record->size - sizeof(*id));
+
+		ring->last_ns = id->time_ns + ring->clock_offset_ns;
+		ring->ops->decode_comm(ring, (const void *)record, &events[count++]);
 	}
 	return count;
 }

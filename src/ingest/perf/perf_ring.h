@@ -27,6 +27,13 @@ struct perf_sample {
 	uint64_t rest[];
 };
 
+struct perf_comm_record {
+	struct perf_event_header header;
+	int32_t local_pid; /* of the thread that was renamed */
+	int32_t local_tid;
+	char comm[]; /* 8 or 16 bytes, and then a struct perf_sample_id */
+};
+
 struct perf_ring;
 
 struct perf_ring_ops {
@@ -39,6 +46,9 @@ struct perf_ring_ops {
 	 */
 	uint32_t (*loss)(struct perf_ring *ring, bool ended, uint64_t count, uint64_t time_ns,
 			 struct event *event);
+	/* Optional: makes one event of a PERF_RECORD_COMM. */
+	void (*decode_comm)(struct perf_ring *ring, const struct perf_comm_record *record,
+			    struct event *event);
 	/* Optional: the ring is empty for now. Makes as many events as decode(). */
 	uint32_t (*on_empty)(struct perf_ring *ring, struct event *events);
 };
@@ -48,6 +58,7 @@ struct perf_ring {
 	const struct perf_ring_ops *ops;
 	void *owner;
 	uint16_t cpu;
+	int64_t clock_offset_ns; /* added to each record's time */
 	/* Optional: makes the kernel write a record, and so first any pending PERF_RECORD_LOST. */
 	void (*force_record)(struct perf_ring *ring);
 
@@ -57,7 +68,7 @@ struct perf_ring {
 	uint64_t tail; /* read up to here; the kernel sees it once those events are delivered */
 	uint64_t scanned;
 	uint64_t full_at; /* a position at which the kernel had no room left, or 0 */
-	uint64_t last_ns;
+	uint64_t last_ns; /* of the last record, by our clock; decode() takes its time from here */
 	bool in_loss;
 	bool interrupted; /* the CPU ran without this ring for a while */
 	uint8_t *unwrapped; /* a copy of a record that wraps around the end */

@@ -5,86 +5,24 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cpulist.h"
+#include "base/limits.h"
 #include "ingest/perf/mounts.h"
+#include "ingest/perf/time_namespace.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu/"
 #define CPU_LIST_SIZE 8192
 #define TOTAL_BYTES_LIMIT (UINT64_C(256) << 20) /* unless the user gives a size */
 #define RING_BYTES_LIMIT (UINT64_C(1) << 30)
 #define RING_BYTES_MIN (UINT64_C(16) << 10)
+#define HOTPLUG_EVERY_NS (20 * NS_PER_MS)
 #define CHECK_EVERY_NS (500 * NS_PER_MS)
 #define TIMER_DELAY_NS (20 * NS_PER_US)
 #define FORCE_WAIT_NS (2 * NS_PER_MS)
 #define FILL_NS_PER_BYTE 4 /* about the fastest that a CPU writes records */
-
-/*
- * Hundreds of CPUs need more fds than the usual soft limit. COMMAND inherits that limit, so it is
- * raised only for as long as it takes to move the fd above it.
- */
-static int move_above_soft_limit(int fd)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) || (rlim_t)fd < limit.rlim_cur / 2 ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
-		return fd;
-
-	int moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
-
-	setrlimit(RLIMIT_NOFILE, &limit);
-	if (moved < 0)
-		return fd;
-	close(fd);
-	return moved;
-}
-
-int perf_open(struct perf_event_attr *attr, int cpu, int group_fd)
-{
-	int fd = syscall(SYS_perf_event_open, attr, -1, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? fd : move_above_soft_limit(fd);
-}
-
-bool perf_fail(GError **error, const char *what)
-{
-	switch (errno) {
-	case EACCES:
-	case EPERM:
-		return error_set(
-			error, ERROR_PRIVILEGE,
-			"may not open %s: use sudo, or grant CAP_PERFMON (CAP_SYS_ADMIN before Linux 5.8); a container must also allow perf_event_open",
-			what);
-	case ENOSYS:
-		return error_set(
-			error, ERROR_UNSUPPORTED,
-			"this kernel has no perf events: use one built with CONFIG_PERF_EVENTS");
-	case EMFILE:
-		return error_set(error, ERROR_FAILED,
-				 "too many open files for %s: raise 'ulimit -Hn'", what);
-	default:
-		return error_set(error, ERROR_UNSUPPORTED, "the kernel refuses %s: %s", what,
-				 g_strerror(errno));
-	}
-}
-
-struct perf_event_attr perf_sampling_attr(uint32_t type, uint64_t config, uint64_t more_sample_type)
-{
-	return (struct perf_event_attr){ .size = sizeof(struct perf_event_attr),
-					 .type = type,
-					 .config = config,
-					 .sample_period = 1,
-					 .sample_type = RING_SAMPLE_TYPE | more_sample_type,
-					 .sample_id_all = 1,
-					 .disabled = 1,
-					 .use_clockid = 1,
-					 .clockid = CLOCK_MONOTONIC };
-}
 
 int perf_cpu_open_event(struct perf_cpu *cpu, unsigned int group, struct perf_event_attr *attr,
 			int group_fd)
@@ -93,8 +31,21 @@ int perf_cpu_open_event(struct perf_cpu *cpu, unsigned int group, struct perf_ev
 
 	if (fd < 0)
 		return -1;
+	pthread_mutex_lock(&cpu->rings->groups_lock);
 	g_array_append_val(cpu->groups[group], fd);
+	pthread_mutex_unlock(&cpu->rings->groups_lock);
 	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) ? -1 : fd;
+}
+
+uint64_t perf_cpu_count_hits(const struct perf_cpu *cpu, unsigned int group)
+{
+	uint64_t total = 0, count;
+
+	for (guint i = 0; i < cpu->groups[group]->len; i++)
+		if (read(g_array_index(cpu->groups[group], int, i), &count, sizeof(count)) ==
+		    sizeof(count))
+			total += count;
+	return total;
 }
 
 /* Reading an event makes the kernel send an IPI to its CPU. */
@@ -120,32 +71,40 @@ static void force_record(struct perf_ring *ring)
 		continue;
 }
 
-static void ioctl_group(struct perf_cpu *cpu, unsigned int group, unsigned long request)
+static void set_enabled(struct perf_cpu *cpu, unsigned int group, bool enabled)
 {
-	for (guint i = 0; i < cpu->groups[group]->len; i++)
-		ioctl(g_array_index(cpu->groups[group], int, i), request, 0);
+	pthread_mutex_lock(&cpu->rings->groups_lock);
+	for (guint i = 0; i < cpu->groups[group]->len && !(enabled && cpu->rings->stopped); i++)
+		ioctl(g_array_index(cpu->groups[group], int, i),
+		      enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	pthread_mutex_unlock(&cpu->rings->groups_lock);
 }
 
-static void close_fds(GArray *fds)
+/* The last close of each tracepoint waits for an RCU grace period, so no lock is held for it. */
+static void close_group(struct perf_cpu *cpu, unsigned int group)
 {
-	for (guint i = 0; i < fds->len; i++)
-		close(g_array_index(fds, int, i));
-	g_array_set_size(fds, 0);
+	gsize count;
+
+	pthread_mutex_lock(&cpu->rings->groups_lock);
+	g_autofree int *fds = g_array_steal(cpu->groups[group], &count);
+	pthread_mutex_unlock(&cpu->rings->groups_lock);
+	for (gsize i = 0; i < count; i++)
+		close(fds[i]);
 }
 
 static void close_cpu(struct perf_cpu *cpu)
 {
 	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
-		close_fds(cpu->groups[group]);
-	if (cpu->ring.page)
-		munmap(cpu->ring.page, getpagesize() + cpu->ring.size);
+		close_group(cpu, group);
+	if (cpu->mapping)
+		munmap(cpu->mapping, getpagesize() + cpu->rings->bytes);
 	if (cpu->fd >= 0)
 		close(cpu->fd);
 	if (cpu->timer_fd >= 0)
 		close(cpu->timer_fd);
-	perf_ring_set_mapping(&cpu->ring, NULL, 0);
+	cpu->mapping = NULL;
 	cpu->fd = cpu->timer_fd = -1;
-	cpu->dead = false;
+	cpu->state = PERF_CPU_CLOSED;
 }
 
 static struct perf_cpu *get_cpu(struct perf_rings *rings, uint32_t number)
@@ -153,16 +112,28 @@ static struct perf_cpu *get_cpu(struct perf_rings *rings, uint32_t number)
 	if (rings->cpus[number])
 		return rings->cpus[number];
 
-	struct perf_cpu *cpu = rings->cpus[number] = g_new0(struct perf_cpu, 1);
+	struct perf_cpu *cpu = g_new0(struct perf_cpu, 1);
 
 	perf_ring_init(&cpu->ring, rings->config.ops, rings->config.owner, number);
 	cpu->ring.stream.rank = rings->config.first_rank + number;
 	cpu->ring.force_record = force_record;
+	cpu->ring.clock_offset_ns = rings->clock_offset_ns;
+	cpu->rings = rings;
 	cpu->fd = cpu->timer_fd = -1;
 	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
 		cpu->groups[group] = g_array_new(false, false, sizeof(int));
-	merge_add(rings->config.merge, &cpu->ring.stream);
+	rings->cpus[number] = cpu;
 	return cpu;
+}
+
+static void start_reading(struct perf_cpu *cpu)
+{
+	if (!cpu->in_merge)
+		merge_add(cpu->rings->config.merge, &cpu->ring.stream);
+	cpu->in_merge = true;
+	perf_ring_set_mapping(&cpu->ring, cpu->mapping, cpu->rings->bytes);
+	cpu->ring.last_ns = cpu->opened_ns;
+	cpu->state = PERF_CPU_ACTIVE;
 }
 
 /* Fails with errno set, and the fd open if it was the mapping that failed. */
@@ -174,6 +145,7 @@ static bool map_ring(struct perf_rings *rings, struct perf_cpu *cpu)
 	attr.disabled = 0;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	attr.task = attr.context_switch = rings->config.want_local_ids;
+	attr.comm = attr.comm_exec = rings->config.want_comms;
 	/* The reader polls, so a wake-up would be an interrupt for nothing. */
 	attr.watermark = 1;
 	attr.wakeup_watermark = rings->bytes;
@@ -186,8 +158,8 @@ static bool map_ring(struct perf_rings *rings, struct perf_cpu *cpu)
 
 	if (mapping == MAP_FAILED)
 		return false;
-	perf_ring_set_mapping(&cpu->ring, mapping, rings->bytes);
-	cpu->ring.last_ns = clock_now_ns();
+	cpu->mapping = mapping;
+	cpu->opened_ns = clock_now_ns();
 
 	attr = perf_sampling_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
 	attr.sample_period = TIMER_DELAY_NS;
@@ -234,8 +206,8 @@ static bool map_rings(struct perf_rings *rings, const bool *online, GError **err
 				error, ERROR_FAILED,
 				"cannot map a perf ring of %" G_GUINT64_FORMAT
 				" KiB (%s): lower --buffer-size, raise 'ulimit -l' or grant CAP_IPC_LOCK",
-				rings->bytes >> 10, g_strerror(errno));
-		perf_rings_for_each(cpu, rings)
+				rings->bytes >> 10, limits_strerror(errno));
+		perf_rings_for_each(cpu, rings, PERF_CPU_CLOSED, PERF_CPU_CLOSED)
 			close_cpu(cpu);
 		rings->bytes /= 2;
 		return map_rings(rings, online, error);
@@ -250,41 +222,59 @@ bool perf_rings_open(struct perf_rings *rings, const struct perf_rings_config *c
 	bool marks[CPU_LIMIT];
 
 	rings->config = *config;
+	pthread_mutex_init(&rings->groups_lock, NULL);
 	rings->online_fd = open(CPU_FOLDER "online", O_RDONLY | O_CLOEXEC);
 	if (read_text_at(AT_FDCWD, CPU_FOLDER "possible", text, sizeof(text)) > 0)
 		rings->cpu_count = cpulist_parse(text, marks, CPU_LIMIT);
 	if (!rings->cpu_count || !read_online(rings, marks)) {
 		rings->cpu_count = 0;
+		if (limits_is_cause(errno))
+			return error_set(error, ERROR_FAILED, "cannot list the CPUs: %s",
+					 limits_strerror(errno));
 		return error_set(error, ERROR_UNSUPPORTED,
 				 "cannot list the CPUs in " CPU_FOLDER ": mount sysfs at /sys");
 	}
-	rings->cpus = g_new0(struct perf_cpu *, rings->cpu_count);
+	rings->cpus = g_malloc0_n(rings->cpu_count, sizeof(*rings->cpus));
+	rings->clock_offset_ns = time_namespace_own().monotonic_ns;
 	rings->bytes = choose_bytes(rings);
 	if (!map_rings(rings, marks, error))
 		return false;
-	perf_rings_for_each(cpu, rings)
+	perf_rings_for_each(cpu, rings, PERF_CPU_CLOSED, PERF_CPU_CLOSED) {
+		if (!cpu->mapping)
+			continue;
+		start_reading(cpu);
 		if (!config->open_events(cpu, error))
 			return false;
+	}
 	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
 		perf_rings_enable(rings, group);
 	rings->checked_ns = clock_now_ns();
 	return true;
 }
 
+static void free_job(void *job)
+{
+	g_clear_error(&((struct perf_job *)job)->error);
+	g_free(job);
+}
+
 void perf_rings_close(struct perf_rings *rings)
 {
 	if (!rings->config.ops)
 		return;
-	if (rings->has_closer) {
-		worker_stop(&rings->closer);
-		worker_join(&rings->closer, WORKER_UNLIMITED);
+	if (rings->started) {
+		worker_stop(&rings->worker);
+		worker_join(&rings->worker, WORKER_UNLIMITED);
+		g_queue_clear_full(&rings->worker.jobs, free_job);
+		g_queue_clear_full(&rings->worker.results, free_job);
 	}
 	for (uint32_t number = 0; number < rings->cpu_count; number++) {
 		struct perf_cpu *cpu = rings->cpus[number];
 
 		if (!cpu)
 			continue;
-		merge_remove(rings->config.merge, &cpu->ring.stream);
+		if (cpu->in_merge)
+			merge_remove(rings->config.merge, &cpu->ring.stream);
 		close_cpu(cpu);
 		for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
 			g_array_unref(cpu->groups[group]);
@@ -293,15 +283,39 @@ void perf_rings_close(struct perf_rings *rings)
 	}
 	if (rings->online_fd >= 0)
 		close(rings->online_fd);
-	g_free(rings->cpus);
+	pthread_mutex_destroy(&rings->groups_lock);
+	g_free((void *)rings->cpus);
 }
 
-struct perf_cpu *perf_rings_next(const struct perf_rings *rings, uint32_t from)
+struct perf_cpu *perf_rings_next(const struct perf_rings *rings, uint32_t from,
+				 enum perf_cpu_state first, enum perf_cpu_state last)
 {
-	for (; from < rings->cpu_count; from++)
-		if (rings->cpus[from] && rings->cpus[from]->fd >= 0)
-			return rings->cpus[from];
+	for (; from < rings->cpu_count; from++) {
+		struct perf_cpu *cpu = rings->cpus[from];
+
+		if (!cpu)
+			continue;
+
+		enum perf_cpu_state state = cpu->state;
+
+		if (state >= first && state <= last)
+			return cpu;
+	}
 	return NULL;
+}
+
+void perf_rings_enable(struct perf_rings *rings, unsigned int group)
+{
+	perf_rings_for_each(cpu, rings, PERF_CPU_OPENED, PERF_CPU_ACTIVE)
+		set_enabled(cpu, group, true);
+}
+
+void perf_rings_close_group(struct perf_rings *rings, unsigned int group)
+{
+	perf_rings_for_each(cpu, rings, PERF_CPU_OPENED, PERF_CPU_DRAINED)
+		set_enabled(cpu, group, false);
+	perf_rings_for_each(cpu, rings, PERF_CPU_OPENED, PERF_CPU_DRAINED)
+		close_group(cpu, group);
 }
 
 static void reopen(struct perf_rings *rings, struct perf_cpu *cpu)
@@ -311,16 +325,16 @@ static void reopen(struct perf_rings *rings, struct perf_cpu *cpu)
 		return;
 	}
 	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
-		ioctl_group(cpu, group, PERF_EVENT_IOC_ENABLE);
-	cpu->ring.interrupted = true;
+		set_enabled(cpu, group, true);
+	cpu->state = PERF_CPU_OPENED;
 }
 
-/* A CPU that went offline and returned between two polls leaves events whose time has stopped. */
+/* A CPU that went offline and returned between two checks leaves events whose time has stopped. */
 static bool has_died(struct perf_cpu *cpu, uint64_t elapsed_ns)
 {
 	uint64_t old_head = cpu->checked_head, old_enabled_ns = cpu->checked_enabled_ns;
 
-	cpu->checked_head = perf_ring_head(&cpu->ring);
+	cpu->checked_head = __atomic_load_n(&cpu->mapping->data_head, __ATOMIC_RELAXED);
 	if (cpu->checked_head != old_head)
 		return false;
 	cpu->checked_enabled_ns = read_enabled_ns(cpu);
@@ -328,6 +342,67 @@ static bool has_died(struct perf_cpu *cpu, uint64_t elapsed_ns)
 	    cpu->checked_enabled_ns - old_enabled_ns < elapsed_ns + elapsed_ns / 64)
 		return false;
 	return read_enabled_ns(cpu) == cpu->checked_enabled_ns;
+}
+
+static void follow_hotplug(struct perf_rings *rings, uint64_t now_ns)
+{
+	bool check = now_ns >= rings->checked_ns + CHECK_EVERY_NS;
+	bool online[CPU_LIMIT];
+
+	if (!read_online(rings, online))
+		return;
+	perf_rings_for_each(cpu, rings, PERF_CPU_ACTIVE, PERF_CPU_ACTIVE)
+		if (!online[cpu->ring.cpu] || (check && has_died(cpu, now_ns - rings->checked_ns)))
+			cpu->state = PERF_CPU_DEAD;
+	perf_rings_for_each(cpu, rings, PERF_CPU_DRAINED, PERF_CPU_DRAINED)
+		close_cpu(cpu);
+	for (uint32_t number = 0; number < rings->cpu_count; number++)
+		if (online[number] && get_cpu(rings, number)->state == PERF_CPU_CLOSED)
+			reopen(rings, rings->cpus[number]);
+	if (check)
+		rings->checked_ns = now_ns;
+}
+
+static bool is_stopped(struct perf_rings *rings)
+{
+	pthread_mutex_lock(&rings->groups_lock);
+
+	bool stopped = rings->stopped;
+
+	pthread_mutex_unlock(&rings->groups_lock);
+	return stopped;
+}
+
+static void *run_control(void *context)
+{
+	struct perf_rings *rings = context;
+
+	worker_raise_priority();
+	while (!is_stopped(rings) && !worker_is_stopping(&rings->worker)) {
+		struct perf_job *job =
+			worker_take_job(&rings->worker, clock_now_ns() + HOTPLUG_EVERY_NS);
+
+		if (job) {
+			job->run(rings->config.owner, job);
+			worker_reply(&rings->worker, job, WORKER_UNLIMITED);
+		}
+		follow_hotplug(rings, clock_now_ns());
+	}
+	/* A tracepoint costs time for as long as any event is open on it, enabled or not. */
+	for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
+		perf_rings_close_group(rings, group);
+	return NULL;
+}
+
+bool perf_rings_start(struct perf_rings *rings, GError **error)
+{
+	rings->started = worker_start(&rings->worker, "perf-control", run_control, rings, error);
+	return rings->started;
+}
+
+void perf_rings_submit(struct perf_rings *rings, struct perf_job job)
+{
+	worker_send(&rings->worker, g_memdup2(&job, sizeof(job)), WORKER_UNLIMITED);
 }
 
 static bool is_drained(const struct perf_rings *rings, const struct perf_ring *ring)
@@ -338,26 +413,22 @@ static bool is_drained(const struct perf_rings *rings, const struct perf_ring *r
 	       !merge_pending(rings->config.merge, &ring->stream, &pending);
 }
 
-void perf_rings_follow_hotplug(struct perf_rings *rings, uint64_t now_ns)
+void perf_rings_poll(struct perf_rings *rings)
 {
-	bool check = now_ns >= rings->checked_ns + CHECK_EVERY_NS;
-	bool online[CPU_LIMIT];
-
-	if (!read_online(rings, online))
-		return;
-	perf_rings_for_each(cpu, rings) {
-		cpu->dead = cpu->dead || !online[cpu->ring.cpu] ||
-			    (check && has_died(cpu, now_ns - rings->checked_ns));
-		if (cpu->dead && is_drained(rings, &cpu->ring))
-			close_cpu(cpu);
-		else if (cpu->ring.in_loss)
+	perf_rings_for_each(cpu, rings, PERF_CPU_OPENED, PERF_CPU_DEAD) {
+		if (cpu->state == PERF_CPU_OPENED) {
+			start_reading(cpu);
+			cpu->ring.interrupted = true;
+		} else if (cpu->state == PERF_CPU_DEAD && is_drained(rings, &cpu->ring)) {
+			perf_ring_set_mapping(&cpu->ring, NULL, 0);
+			cpu->state = PERF_CPU_DRAINED;
+		} else if (cpu->ring.in_loss) {
 			perf_cpu_interrupt(cpu);
+		}
 	}
-	for (uint32_t number = 0; number < rings->cpu_count; number++)
-		if (online[number] && get_cpu(rings, number)->fd < 0)
-			reopen(rings, rings->cpus[number]);
-	if (check)
-		rings->checked_ns = now_ns;
+	for (struct perf_job *job; (job = worker_take_result(&rings->worker)); free_job(job))
+		if (job->done)
+			job->done(rings->config.owner, job);
 }
 
 uint64_t perf_rings_poll_in_ns(const struct perf_rings *rings)
@@ -365,40 +436,12 @@ uint64_t perf_rings_poll_in_ns(const struct perf_rings *rings)
 	return CLAMP(rings->bytes / 2 * FILL_NS_PER_BYTE, NS_PER_MS, 10 * NS_PER_MS);
 }
 
-void perf_rings_enable(struct perf_rings *rings, unsigned int group)
+void perf_rings_stop(struct perf_rings *rings)
 {
-	perf_rings_for_each(cpu, rings)
-		ioctl_group(cpu, group, PERF_EVENT_IOC_ENABLE);
-}
-
-void perf_rings_disable(struct perf_rings *rings)
-{
-	perf_rings_for_each(cpu, rings)
+	pthread_mutex_lock(&rings->groups_lock);
+	rings->stopped = true;
+	pthread_mutex_unlock(&rings->groups_lock);
+	perf_rings_for_each(cpu, rings, PERF_CPU_CLOSED, PERF_CPU_DRAINED)
 		for (unsigned int group = 0; group < RING_GROUP_COUNT; group++)
-			ioctl_group(cpu, group, PERF_EVENT_IOC_DISABLE);
-}
-
-/* The last close of each tracepoint waits for an RCU grace period, tens of milliseconds. */
-static void *run_closer(void *worker)
-{
-	for (GArray *fds; (fds = worker_take_job(worker, WORKER_UNLIMITED)); g_array_unref(fds))
-		close_fds(fds);
-	return NULL;
-}
-
-void perf_rings_close_group(struct perf_rings *rings, unsigned int group)
-{
-	if (!rings->has_closer)
-		rings->has_closer = worker_start(&rings->closer, "perf-close", run_closer,
-						 &rings->closer, NULL);
-	perf_rings_for_each(cpu, rings)
-		ioctl_group(cpu, group, PERF_EVENT_IOC_DISABLE);
-	perf_rings_for_each(cpu, rings) {
-		if (rings->has_closer)
-			worker_send(&rings->closer, g_array_copy(cpu->groups[group]),
-				    WORKER_UNLIMITED);
-		else
-			close_fds(cpu->groups[group]);
-		g_array_set_size(cpu->groups[group], 0);
-	}
+			set_enabled(cpu, group, false);
 }

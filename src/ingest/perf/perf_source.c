@@ -3,13 +3,17 @@
  * The kernel source for where BPF is not available: tracepoints sampled into perf rings. A private
  * merge feeds the rings to the decoder, whose output is the stream that the pipeline's merge reads.
  */
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "ingest/perf/perf_decoder.h"
 
 #define RING_BYTES (UINT64_C(8) << 20)
 #define RECORDS_PER_POLL 0x10000
 #define OUTPUT_BLOCK_LIMIT 256 /* past this the rings are left to fill */
-#define FILE_POLL_NS (SOURCE_LAG_NS + NS_PER_MS)
+#define WORKER_POLL_NS (SOURCE_LAG_NS + NS_PER_MS)
+#define COUNT_EVERY_NS (10 * NS_PER_MS)
+#define FIRST_LISTING_LIMIT_NS (10 * NS_PER_S)
 
 struct perf_source {
 	struct source source;
@@ -19,26 +23,41 @@ struct perf_source {
 	struct event_queue *setup;
 	uint32_t capabilities; /* with nothing shed */
 	bool shed;
-	int32_t watched_tid; /* local */
+	bool restoring; /* the control worker is attaching the syscall probes */
 	int32_t watched_global_tid;
+	uint64_t reported_unnamed_count;
 	struct perf_decoder decoder;
+
+	/* For count_undecoded_syscalls(). The worker has `syscall_counts` while `counting` is set.
+	 */
+	bool counting;
+	uint64_t counted_ns;
+	uint64_t counted_decoded_ns;
+	struct syscall_count {
+		uint64_t previous;
+		uint64_t latest;
+	} syscall_counts[CPU_LIMIT];
+
+	/* The control worker's own: which groups it has open. */
+	bool has_syscall_probes;
+	int32_t stacks_global_tid;
 };
 
-static struct perf_source *owner_of(const struct perf_cpu *cpu)
+static struct perf_source *source_of(void *decoder)
 {
-	return (void *)((char *)cpu->ring.owner - offsetof(struct perf_source, decoder));
+	return (void *)((char *)decoder - offsetof(struct perf_source, decoder));
 }
 
 static bool open_events(struct perf_cpu *cpu, GError **error)
 {
-	struct perf_source *self = owner_of(cpu);
+	struct perf_source *self = source_of(cpu->ring.owner);
 	const struct perf_probes *probes = &self->decoder.probes;
 
 	if (!perf_probes_open(probes, cpu, GROUP_BASE, error) ||
-	    (!self->shed && !perf_probes_open(probes, cpu, GROUP_SYSCALLS, error)))
+	    (self->has_syscall_probes && !perf_probes_open(probes, cpu, GROUP_SYSCALLS, error)))
 		return false;
-	if (self->watched_global_tid)
-		perf_probes_open_stacks(probes, cpu, self->watched_global_tid);
+	if (self->stacks_global_tid)
+		perf_probes_open_stacks(probes, cpu, self->stacks_global_tid);
 	return true;
 }
 
@@ -59,7 +78,7 @@ static bool decode_until(struct perf_source *self, uint64_t until_ns, uint64_t b
 	struct perf_decoder *decoder = &self->decoder;
 
 	if (decoder->procfs.namespaced)
-		perf_rings_for_each(cpu, &self->rings)
+		perf_rings_for_each(cpu, &self->rings, PERF_CPU_ACTIVE, PERF_CPU_DEAD)
 			perf_decoder_scan_ids(&cpu->ring);
 	if (!merge_run(self->merge, until_ns, budget, perf_decoder_consume, decoder))
 		return false;
@@ -67,28 +86,41 @@ static bool decode_until(struct perf_source *self, uint64_t until_ns, uint64_t b
 	return true;
 }
 
-static bool attach_syscalls(struct perf_source *self, GError **error)
+static void detach_syscalls(void *decoder, struct perf_job *job G_GNUC_UNUSED)
 {
-	perf_rings_for_each(cpu, &self->rings)
-		if (!cpu->dead &&
-		    !perf_probes_open(&self->decoder.probes, cpu, GROUP_SYSCALLS, error))
-			return false;
-	perf_rings_enable(&self->rings, GROUP_SYSCALLS);
-	self->shed = false;
-	queue_capabilities(self, self->changes);
-	return true;
+	struct perf_source *self = source_of(decoder);
+
+	self->has_syscall_probes = false;
+	perf_rings_close_group(&self->rings, GROUP_SYSCALLS);
 }
 
-static void restore_syscalls(struct perf_source *self)
+static void attach_syscalls(void *decoder, struct perf_job *job)
 {
-	g_autoptr(GError) error = NULL;
+	struct perf_source *self = source_of(decoder);
 
-	if (attach_syscalls(self, &error))
+	perf_rings_for_each(cpu, &self->rings, PERF_CPU_OPENED, PERF_CPU_ACTIVE) {
+		if (!perf_probes_open(&self->decoder.probes, cpu, GROUP_SYSCALLS, &job->error)) {
+			detach_syscalls(decoder, job);
+			return;
+		}
+	}
+	perf_rings_enable(&self->rings, GROUP_SYSCALLS);
+	self->has_syscall_probes = true;
+}
+
+static void on_syscalls_attached(void *decoder, struct perf_job *job)
+{
+	struct perf_source *self = source_of(decoder);
+
+	self->restoring = false;
+	if (job->error) {
+		source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
+			      job->error->message);
+		self->capabilities &= ~CAPABILITY_SYSCALLS;
 		return;
-	source_notice(self->source.host, "syscalls", "syscalls cannot be traced again: %s",
-		      error->message);
-	perf_rings_close_group(&self->rings, GROUP_SYSCALLS);
-	self->capabilities &= ~CAPABILITY_SYSCALLS;
+	}
+	self->shed = false;
+	queue_capabilities(self, self->changes);
 }
 
 static struct source_load *get_load(struct source *source)
@@ -100,15 +132,60 @@ static void trace_syscalls(struct source *source, bool wanted)
 {
 	struct perf_source *self = (struct perf_source *)source;
 
-	if (!(self->capabilities & CAPABILITY_SYSCALLS) || wanted != self->shed)
+	if (!(self->capabilities & CAPABILITY_SYSCALLS) || wanted != self->shed || self->restoring)
 		return;
-	if (self->shed) {
-		restore_syscalls(self);
+	if (wanted) {
+		self->restoring = true;
+		perf_rings_submit(&self->rings, (struct perf_job){ .run = attach_syscalls,
+								   .done = on_syscalls_attached });
 		return;
 	}
 	self->shed = true;
 	queue_capabilities(self, self->changes);
-	perf_rings_close_group(&self->rings, GROUP_SYSCALLS);
+	perf_rings_submit(&self->rings, (struct perf_job){ .run = detach_syscalls });
+}
+
+static void read_syscall_counts(void *decoder, struct perf_job *job G_GNUC_UNUSED)
+{
+	struct perf_source *self = source_of(decoder);
+
+	perf_rings_for_each(cpu, &self->rings, PERF_CPU_ACTIVE, PERF_CPU_ACTIVE)
+		self->syscall_counts[cpu->ring.cpu].latest =
+			perf_cpu_count_hits(cpu, GROUP_SYSCALLS);
+}
+
+static void on_syscall_counts(void *decoder, struct perf_job *job)
+{
+	struct perf_source *self = source_of(decoder);
+
+	for (uint32_t cpu = 0; cpu < self->rings.cpu_count; cpu++) {
+		struct syscall_count *count = &self->syscall_counts[cpu];
+
+		if (job->argument && count->latest > count->previous)
+			self->decoder.load->cpus[cpu].syscall_events +=
+				count->latest - count->previous;
+		count->previous = count->latest;
+	}
+	self->counting = false;
+}
+
+/*
+ * While nothing takes our events, as when --dump's reader has stopped, no record is decoded, and
+ * yet the probes cost as much as ever. The governor then gets the kernel's own counts of their
+ * hits.
+ */
+static void count_undecoded_syscalls(struct perf_source *self, uint64_t now_ns)
+{
+	bool has_baseline = self->counted_decoded_ns == self->decoder.decoded_ns;
+
+	if (self->counting || self->shed || now_ns < self->counted_ns + COUNT_EVERY_NS)
+		return;
+	self->counting = true;
+	self->counted_ns = now_ns;
+	self->counted_decoded_ns = self->decoder.decoded_ns;
+	perf_rings_submit(&self->rings, (struct perf_job){ .run = read_syscall_counts,
+							   .done = on_syscall_counts,
+							   .argument = has_baseline });
 }
 
 static bool poll_source(struct source *source, uint64_t now_ns, struct source_progress *progress,
@@ -121,47 +198,75 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	progress->has_begin = true;
 	if (decoder->stopped_ns != UINT64_MAX)
 		return true;
-	perf_rings_follow_hotplug(&self->rings, now_ns);
-	if (decoder->output->blocks.length < OUTPUT_BLOCK_LIMIT)
+	perf_rings_poll(&self->rings);
+	perf_files_take_paths(&decoder->files, 0);
+	if (decoder->output->blocks.length < OUTPUT_BLOCK_LIMIT) {
 		more_to_do = !decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
-	else
-		perf_files_cancel_lookups(&decoder->files);
+	} else {
+		decoder->files.overload_count += perf_files_cancel_lookups(&decoder->files);
+		count_undecoded_syscalls(self, now_ns);
+	}
+
+	perf_decoder_count_running(decoder, self->rings.cpu_count);
 
 	uint64_t held_ns = perf_files_resolve(&decoder->files, decoder->decoded_ns);
+	bool listing = proc_listing_poll(&decoder->listing, !more_to_do && !decoder->lossy_cpus);
 
-	if (!more_to_do && !decoder->lossy_cpus)
-		more_to_do = proc_listing_step(&decoder->listing);
 	progress->ready_ns = MIN(decoder->decoded_ns, held_ns);
 	progress->poll_in_ns = more_to_do ? 1 : perf_rings_poll_in_ns(&self->rings);
-	if (held_ns != UINT64_MAX)
-		progress->poll_in_ns = MIN(progress->poll_in_ns, FILE_POLL_NS);
+	if (held_ns != UINT64_MAX || listing)
+		progress->poll_in_ns = MIN(progress->poll_in_ns, WORKER_POLL_NS);
 	return true;
+}
+
+static void open_stacks(void *decoder, struct perf_job *job)
+{
+	struct perf_source *self = source_of(decoder);
+
+	perf_rings_close_group(&self->rings, GROUP_STACKS);
+	self->stacks_global_tid = job->argument;
+	if (!job->argument)
+		return;
+	perf_rings_for_each(cpu, &self->rings, PERF_CPU_OPENED, PERF_CPU_ACTIVE)
+		perf_probes_open_stacks(&self->decoder.probes, cpu, job->argument);
+	perf_rings_enable(&self->rings, GROUP_STACKS);
 }
 
 /* In a pid namespace, a thread's global tid is not known until it has run. */
 static void follow_watched(struct perf_source *self)
 {
+	int32_t local_tid = self->decoder.watched_tid;
 	int32_t global_tid =
-		self->watched_tid
-			? perf_threads_global_of_local(&self->decoder.threads, self->watched_tid)
-			: 0;
+		local_tid ? perf_threads_global_of_local(&self->decoder.threads, local_tid) : 0;
 
-	proc_listing_request(&self->decoder.listing, self->watched_tid);
-	if (global_tid == self->watched_global_tid)
-		return;
-	if (self->watched_global_tid)
-		perf_rings_close_group(&self->rings, GROUP_STACKS);
+	proc_listing_request(&self->decoder.listing, local_tid);
+	if (global_tid != self->watched_global_tid)
+		perf_rings_submit(&self->rings,
+				  (struct perf_job){ .run = open_stacks, .argument = global_tid });
 	self->watched_global_tid = global_tid;
-	if (!global_tid)
-		return;
-	perf_rings_for_each(cpu, &self->rings)
-		perf_probes_open_stacks(&self->decoder.probes, cpu, global_tid);
-	perf_rings_enable(&self->rings, GROUP_STACKS);
+}
+
+/* Their bytes still count, under their fds. */
+static void report_unnamed_files(struct perf_source *self)
+{
+	uint64_t count = self->decoder.files.overload_count;
+
+	if (count != self->reported_unnamed_count)
+		source_notice(
+			self->source.host, "unnamed files",
+			"fds were opened faster than the perf source could look them up: %" PRIu64
+			" uses have no path",
+			count);
+	self->reported_unnamed_count = count;
 }
 
 static void sample_source(struct source *source, uint64_t time_ns G_GNUC_UNUSED)
 {
-	follow_watched((struct perf_source *)source);
+	struct perf_source *self = (struct perf_source *)source;
+
+	report_unnamed_files(self);
+	if (self->decoder.stopped_ns == UINT64_MAX)
+		follow_watched(self);
 }
 
 static void handle_request(struct source *source, const struct request *request)
@@ -169,7 +274,7 @@ static void handle_request(struct source *source, const struct request *request)
 	struct perf_source *self = (struct perf_source *)source;
 
 	if (request->type == REQUEST_WATCH) {
-		self->watched_tid = request->number;
+		self->decoder.watched_tid = request->number;
 		follow_watched(self);
 	}
 }
@@ -180,7 +285,8 @@ static void stop_source(struct source *source)
 	struct perf_decoder *decoder = &self->decoder;
 
 	decoder->stopped_ns = clock_now_ns();
-	perf_rings_disable(&self->rings);
+	perf_rings_stop(&self->rings);
+	perf_files_take_paths(&decoder->files, 0);
 	decode_until(self, decoder->stopped_ns, UINT64_MAX);
 	perf_files_confirm(&decoder->files, decoder->stopped_ns);
 	perf_files_cancel_lookups(&decoder->files);
@@ -199,12 +305,17 @@ static void close_source(struct source *source)
 	event_queue_free(self->setup);
 	g_free(decoder->load);
 	merge_free(self->merge);
-	proc_listing_clear(&decoder->listing);
 	perf_threads_clear(&decoder->threads);
-	perf_files_clear(&decoder->files);
+
+	bool files_ended = perf_files_clear(&decoder->files);
+	bool listing_ended = proc_listing_clear(&decoder->listing);
+
 	event_queue_free(decoder->output);
 	perf_syscalls_clear(&decoder->calls);
-	intmap_clear(&decoder->names, NULL);
+	intmap_clear(&decoder->named_irqs, NULL);
+	/* A worker that is blocked in /proc still uses the source. */
+	if (!files_ended || !listing_ended)
+		return;
 	procfs_close(&decoder->procfs);
 	g_free(self);
 }
@@ -224,7 +335,9 @@ static bool start(struct perf_source *self, GError **error)
 {
 	struct perf_decoder *decoder = &self->decoder;
 
-	if (!perf_probes_find(&decoder->probes, error) || !procfs_open(&decoder->procfs, error))
+	if (!perf_probes_find(&decoder->probes, error) || !procfs_open(&decoder->procfs, error) ||
+	    !perf_files_start(&decoder->files, &decoder->procfs, error) ||
+	    !proc_listing_start(&decoder->listing, &decoder->procfs, error))
 		return false;
 
 	struct perf_rings_config config = { .ops = &perf_decoder_ring_ops,
@@ -234,6 +347,7 @@ static bool start(struct perf_source *self, GError **error)
 					    .wanted_bytes = self->source.host->config->buffer_bytes,
 					    .default_bytes = RING_BYTES,
 					    .want_local_ids = decoder->procfs.namespaced,
+					    .want_comms = !decoder->probes.has_rename,
 					    .open_events = open_events };
 
 	self->capabilities = decoder->probes.capabilities | CAPABILITY_STACKS | CAPABILITY_STEAL |
@@ -250,19 +364,27 @@ static bool start(struct perf_source *self, GError **error)
 	if (!perf_rings_open(&self->rings, &config, error))
 		return false;
 	decoder->enabled_ns = clock_now_ns();
-	perf_rings_for_each(cpu, &self->rings)
+	perf_rings_for_each(cpu, &self->rings, PERF_CPU_ACTIVE, PERF_CPU_ACTIVE)
 		perf_cpu_interrupt(cpu);
-	while (proc_listing_step(&decoder->listing))
+	while (proc_listing_poll(&decoder->listing, true) &&
+	       clock_now_ns() < decoder->enabled_ns + FIRST_LISTING_LIMIT_NS) {
 		decode_until(self, clock_now_ns() - SOURCE_LAG_NS, UINT64_MAX);
+		g_usleep(1000);
+	}
 
 	double untraced_ns = source_time_syscall_ns();
+	struct perf_job attach = { 0 };
 
-	if (!attach_syscalls(self, error))
+	attach_syscalls(decoder, &attach);
+	if (attach.error) {
+		g_propagate_error(error, attach.error);
 		return false;
+	}
+	on_syscalls_attached(decoder, &attach);
 	decoder->load = source_load_new(self->rings.cpu_count, untraced_ns);
 	decoder->begin_ns = clock_now_ns();
 	event_queue_push(self->setup, EVENT_BEGIN, decoder->begin_ns);
-	return true;
+	return perf_rings_start(&self->rings, error);
 }
 
 struct source *perf_source_open(struct source_host *host, GError **error)
@@ -280,9 +402,8 @@ struct source *perf_source_open(struct source_host *host, GError **error)
 	for (size_t cpu = 0; cpu < CPU_LIMIT; cpu++)
 		decoder->cpus[cpu].global_tid = decoder->cpus[cpu].child_tid = ID_UNKNOWN;
 	decoder->output = event_queue_new(host->merge, RANK_KERNEL(0));
-	perf_files_init(&decoder->files, decoder->output, &decoder->procfs);
-	proc_listing_init(&decoder->listing, self->setup, &decoder->procfs, &decoder->threads,
-			  &decoder->calls);
+	perf_files_init(&decoder->files, decoder->output);
+	proc_listing_init(&decoder->listing, self->setup, &decoder->threads, &decoder->calls);
 	if (!start(self, error)) {
 		close_source(&self->source);
 		return NULL;

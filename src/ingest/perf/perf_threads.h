@@ -23,9 +23,14 @@ struct perf_thread {
 	bool took_leader_tid; /* in execve; its EVENT_EXEC has been pushed */
 	uint8_t policy;
 	int16_t policy_prio; /* the priority at which `policy` was read */
+	uint64_t run_ns; /* roughly, since it was first seen */
+	uint64_t usage_run_ns; /* `run_ns` when its usage was last requested */
 
 	const struct perf_syscall *call; /* the syscall that it is in, or NULL */
 	int32_t args[3];
+	bool peeks; /* that call is a receive that leaves its data in the socket */
+	bool has_abi; /* an entry has been seen since its last exec, and so `compat` is known */
+	bool compat; /* its last syscall was of the 32-bit ABI */
 	struct fd_table *fds; /* NULL until it is needed */
 	struct task_info *fork_info; /* between its creation and its first wake-up */
 };

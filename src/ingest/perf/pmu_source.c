@@ -97,7 +97,7 @@ static uint32_t decode(struct perf_ring *ring, const struct perf_sample *sample,
 	struct pmu_source *self = ring->owner;
 	struct pmu_cpu *cpu = self->cpus[ring->cpu];
 	const struct pmu_reading *reading = (const void *)sample->rest;
-	uint64_t time_ns = sample->id.time_ns;
+	uint64_t time_ns = ring->last_ns;
 	uint32_t count = 0;
 
 	if (sample->header.size < sizeof(*sample) + (1 + self->group_size) * sizeof(uint64_t))
@@ -194,27 +194,34 @@ static void end_from_batch(struct pmu_source *self, const struct perf_ring *ring
 	}
 }
 
+static void read_counters(struct pmu_source *self, uint16_t number)
+{
+	struct pmu_cpu *cpu = self->cpus[number];
+
+	cpu->read_ns = read(cpu->leader_fd, &cpu->end_reading, sizeof(cpu->end_reading)) > 0
+			       ? clock_now_ns()
+			       : 0;
+	if (!cpu->read_ns)
+		source_notice(
+			self->source.host, "perf counters taken",
+			"perf counters have stopped on CPU %u: something else holds its hardware counters; ask for fewer",
+			number);
+}
+
 static void sample_source(struct source *source, uint64_t time_ns)
 {
 	struct pmu_source *self = (struct pmu_source *)source;
 
-	perf_rings_for_each(ring, &self->rings) {
+	perf_rings_for_each(ring, &self->rings, PERF_CPU_ACTIVE, PERF_CPU_DEAD) {
 		struct pmu_cpu *cpu = self->cpus[ring->ring.cpu];
 
 		if (cpu->last_ns > time_ns)
 			end_from_batch(self, &ring->ring, time_ns);
-		if (ring->dead || cpu->last_ns > time_ns)
+		if (ring->state == PERF_CPU_DEAD || cpu->last_ns > time_ns)
 			continue;
-		if (read(cpu->leader_fd, &cpu->end_reading, sizeof(cpu->end_reading)) <= 0) {
-			source_notice(
-				source->host, "perf counters taken",
-				"perf counters have stopped on CPU %u: something else holds its hardware counters; ask for fewer",
-				ring->ring.cpu);
-			cpu->end_ns = 0;
-			continue;
-		}
-		cpu->read_ns = clock_now_ns();
-		cpu->end_ns = time_ns;
+		if (!self->stopped)
+			read_counters(self, ring->ring.cpu);
+		cpu->end_ns = cpu->read_ns ? time_ns : 0;
 	}
 }
 
@@ -224,7 +231,7 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	struct pmu_source *self = (struct pmu_source *)source;
 
 	if (!self->stopped) {
-		perf_rings_follow_hotplug(&self->rings, now_ns);
+		perf_rings_poll(&self->rings);
 		progress->ready_ns = now_ns - SOURCE_LAG_NS;
 		progress->poll_in_ns = perf_rings_poll_in_ns(&self->rings);
 	}
@@ -233,7 +240,13 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 
 static void stop_source(struct source *source)
 {
-	((struct pmu_source *)source)->stopped = true;
+	struct pmu_source *self = (struct pmu_source *)source;
+
+	/* The last sample comes after the counters have been closed. */
+	perf_rings_for_each(ring, &self->rings, PERF_CPU_ACTIVE, PERF_CPU_ACTIVE)
+		read_counters(self, ring->ring.cpu);
+	perf_rings_stop(&self->rings);
+	self->stopped = true;
 }
 
 static void close_source(struct source *source)
@@ -323,7 +336,8 @@ static bool start(struct pmu_source *self, struct source_host *host, GError **er
 			return false;
 		event_queue_name(self->names, clock_now_ns(), NAME_PERF, i, self->counters[i].name);
 	}
-	return perf_rings_open(&self->rings, &config, error);
+	return perf_rings_open(&self->rings, &config, error) &&
+	       perf_rings_start(&self->rings, error);
 }
 
 struct source *pmu_source_open(struct source_host *host, GError **error)

@@ -7,14 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "ingest/perf/mounts.h"
+#include "ingest/perf/time_namespace.h"
 
 /* The kernel's root namespaces have fixed inode numbers. */
 #define ROOT_PID_NAMESPACE 0xeffffffc
 #define ROOT_CGROUP_NAMESPACE 0xeffffffb
+#define PF_IO_WORKER 0x10 /* from Linux 5.5 */
+#define PF_USER_WORKER 0x4000 /* from Linux 6.4; the bit had other meanings before */
 #define PF_KTHREAD 0x00200000
 #define TEXT_SIZE 16384
 
@@ -22,6 +27,8 @@
 enum stat_column {
 	STAT_PPID = 4,
 	STAT_FLAGS = 9,
+	STAT_UTIME = 14,
+	STAT_STIME = 15,
 	STAT_PRIORITY = 18,
 	STAT_START = 22,
 	STAT_CPU = 39,
@@ -66,6 +73,13 @@ static void copy_value(const char *text, const char *key, char *value, size_t si
 		g_strlcpy(value, line, length + 1);
 }
 
+bool kernel_is_before(const char *version)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, version) < 0;
+}
+
 bool procfs_open(struct procfs *procfs, GError **error)
 {
 	char text[TEXT_SIZE], path[PATH_MAX] = "";
@@ -75,6 +89,9 @@ bool procfs_open(struct procfs *procfs, GError **error)
 		procfs_close(procfs);
 		procfs->fd = mount_privately("proc");
 	}
+	if (procfs->fd < 0 && (limits_is_cause(errno) || errno == EAGAIN))
+		return error_set(error, ERROR_FAILED, "cannot open /proc: %s",
+				 limits_strerror(errno));
 	if (procfs->fd < 0)
 		return error_set(
 			error, ERROR_UNSUPPORTED,
@@ -84,6 +101,11 @@ bool procfs_open(struct procfs *procfs, GError **error)
 	if (read_text_at(procfs->fd, "self/cgroup", text, sizeof(text)) > 0)
 		copy_value(text, "0::", path, sizeof(path));
 	procfs->has_cgroups = path[0];
+	procfs->kernel_thread_flags = PF_KTHREAD | (kernel_is_before("5.5") ? 0 : PF_IO_WORKER) |
+				      (kernel_is_before("6.4") ? 0 : PF_USER_WORKER);
+	/* From Linux 5.11, /proc adds the offset of the reader's time namespace itself. */
+	if (kernel_is_before("5.11"))
+		procfs->start_offset_ns = time_namespace_own().boottime_ns;
 	return true;
 }
 
@@ -95,16 +117,18 @@ void procfs_close(struct procfs *procfs)
 }
 
 /* /proc counts from boot, with the time spent suspended. */
-static uint64_t start_time_ns(uint64_t ticks)
+static uint64_t start_time_ns(const struct procfs *procfs, uint64_t since_boot_ns)
 {
 	uint64_t now_ns = clock_now_ns();
-	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - procfs->start_offset_ns - since_boot_ns;
 
 	return age_ns < now_ns ? now_ns - age_ns : 0;
 }
 
-bool procfs_parse_stat(const char *text, struct task_info *info)
+bool procfs_parse_stat(const struct procfs *procfs, const char *text, struct proc_thread *thread)
 {
+	struct task_info *info = &thread->info;
+	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
 	/* A name may hold anything, but nothing after it has a parenthesis. */
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
 	long long columns[STAT_POLICY + 1];
@@ -120,15 +144,18 @@ bool procfs_parse_stat(const char *text, struct task_info *info)
 			return false;
 		columns[column] = strtoll(at, &at, 10);
 	}
-	info->flags = columns[STAT_FLAGS] & PF_KTHREAD ? THREAD_KERNEL : 0;
+	info->flags = columns[STAT_FLAGS] & procfs->kernel_thread_flags ? THREAD_KERNEL : 0;
 	g_strlcpy(info->comm, open + 1, MIN(close - open, COMM_SIZE));
-	info->state = close[2] == 'R'	? TASK_RUNNABLE
-		      : close[2] == 'D' ? TASK_BLOCKED
-					: TASK_SLEEPING;
+	info->state = close[2] == 'R'	       ? TASK_RUNNABLE
+		      : close[2] == 'D'	       ? TASK_BLOCKED
+		      : strchr("Tt", close[2]) ? TASK_STOPPED
+					       : TASK_SLEEPING;
+	thread->user_ns = columns[STAT_UTIME] * tick_ns;
+	thread->system_ns = columns[STAT_STIME] * tick_ns;
 	info->local_ppid = columns[STAT_PPID];
 	info->prio = (int16_t)columns[STAT_PRIORITY] + 100;
 	info->policy = columns[STAT_POLICY];
-	info->start_ns = start_time_ns(columns[STAT_START]);
+	info->start_ns = start_time_ns(procfs, columns[STAT_START] * tick_ns);
 	if (columns[STAT_CPU] >= 0 && columns[STAT_CPU] < CPU_LIMIT)
 		info->cpu = columns[STAT_CPU];
 	return true;
@@ -141,6 +168,13 @@ static bool read_file(const struct procfs *procfs, int32_t tid, const char *name
 	/* Not TID/stat, which sums up the whole process. */
 	snprintf(path, sizeof(path), "%d/task/%d/%s", tid, tid, name);
 	return read_text_at(procfs->fd, path, text, TEXT_SIZE) > 0;
+}
+
+bool procfs_read_stat(const struct procfs *procfs, int32_t tid, struct proc_thread *thread)
+{
+	char text[TEXT_SIZE];
+
+	return read_file(procfs, tid, "stat", text) && procfs_parse_stat(procfs, text, thread);
 }
 
 /* "running", "-1 SP PC", or the number, six arguments, SP and PC. */
@@ -178,11 +212,32 @@ bool procfs_read_thread(const struct procfs *procfs, int32_t tid, struct proc_th
 	info->affinity = thread->affinity[0] ? thread->affinity : NULL;
 	if (procfs->has_cgroups && read_file(procfs, tid, "cgroup", text))
 		copy_value(text, "0::", thread->cgroup, sizeof(thread->cgroup));
+	/* The leader may be a zombie, which is not listed. The name ends in a newline. */
+	if (info->local_pid != tid && read_file(procfs, info->local_pid, "comm", text))
+		g_strlcpy(info->process_comm, text, MIN(strlen(text), COMM_SIZE));
 	if (read_file(procfs, tid, "syscall", text))
 		parse_syscall(text, thread);
 	/* Read last, so that the thread's state is as recent as possible. */
-	return info->local_pid > 0 && read_file(procfs, tid, "stat", text) &&
-	       procfs_parse_stat(text, info);
+	return info->local_pid > 0 && procfs_read_stat(procfs, tid, thread);
+}
+
+/* Unlike /sys/dev/block, this has hidden disks too, such as the paths of an NVMe namespace. */
+void procfs_read_disk_names(const struct procfs *procfs, struct intmap *names)
+{
+	int fd = openat(procfs->fd, "diskstats", O_RDONLY | O_CLOEXEC);
+	FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+	char line[1024];
+
+	if (!file)
+		return;
+	while (fgets(line, sizeof(line), file)) {
+		char *at;
+		uint64_t major = strtoul(line, &at, 10), minor = strtoul(at, &at, 10);
+
+		at += strspn(at, " ");
+		g_free(intmap_put(names, major << 20 | minor, g_strndup(at, strcspn(at, " \n"))));
+	}
+	(void)fclose(file);
 }
 
 void procfs_list(const struct procfs *procfs, int32_t pid, GArray *ids)

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "ingest/perf/mounts.h"
 
 #define FORMAT_LIMIT (64 << 10)
@@ -24,6 +25,7 @@ static int open_mounted(const char *path)
 
 	if (fd >= 0 && (fstatfs(fd, &about) || about.f_type != TRACEFS_MAGIC)) {
 		close(fd);
+		errno = ENOENT;
 		return -1;
 	}
 	return fd;
@@ -34,11 +36,14 @@ static int open_root(GError **error)
 	/* Not /sys/kernel/debug/tracing: looking there would mount it for everyone. */
 	int fd = open_mounted("/sys/kernel/tracing");
 
-	if (fd < 0)
+	if (fd < 0 && !limits_is_cause(errno))
 		fd = mount_privately("tracefs");
 	if (fd >= 0)
 		return fd;
-	if (errno == EPERM || errno == EACCES)
+	if (limits_is_cause(errno) || errno == EAGAIN)
+		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "cannot open tracefs: %s",
+			    limits_strerror(errno));
+	else if (errno == EPERM || errno == EACCES)
 		g_set_error(
 			error, TRACETOP_ERROR, ERROR_PRIVILEGE,
 			"tracefs can be neither read nor mounted: use sudo, or grant CAP_PERFMON and read access to a tracefs at /sys/kernel/tracing");
@@ -59,6 +64,16 @@ struct tracefs *tracefs_open(GError **error)
 
 	if (fd < 0)
 		return NULL;
+	/* Were no fd left to read formats with, every tracepoint would seem to be missing. */
+	char start[8];
+
+	if (read_text_at(fd, "events/header_page", start, sizeof(start)) < 0 &&
+	    limits_is_cause(errno)) {
+		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "cannot read tracefs: %s",
+			    limits_strerror(errno));
+		close(fd);
+		return NULL;
+	}
 	if (faccessat(fd, "events/header_page", R_OK, AT_EACCESS) && errno == EACCES) {
 		close(fd);
 		g_set_error(

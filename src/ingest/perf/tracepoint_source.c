@@ -29,11 +29,18 @@ struct tracepoint_source {
 	struct tracefs *tracefs;
 	struct perf_rings rings;
 	struct event_queue *names;
-	GHashTable *tried; /* names */
 	struct intmap tracepoints; /* by the kernel's id */
-	guint modules_hash;
-	uint64_t scanned_ns;
+	uint64_t scanned_ns; /* 0 before the first scan has been applied */
+	bool scanning;
 	bool stopped;
+
+	/* The control worker's own. The capture thread reads them between a scan and the next job.
+	 */
+	GHashTable *tried; /* names */
+	GPtrArray *opened; /* owns each struct tracepoint */
+	guint modules_hash;
+	char **available; /* this and the next are what the last scan found, or NULL */
+	GHashTable *refusals; /* messages, by name */
 };
 
 static uint32_t decode(struct perf_ring *ring, const struct perf_sample *sample,
@@ -47,7 +54,7 @@ static uint32_t decode(struct perf_ring *ring, const struct perf_sample *sample,
 	if (!tracepoint || raw.size < tracepoint->tid.offset + tracepoint->tid.size)
 		return 0;
 	*event = (struct event){
-		.time_ns = sample->id.time_ns,
+		.time_ns = ring->last_ns,
 		.type = EVENT_TRACEPOINT,
 		.cpu = ring->cpu,
 		.name = tracepoint->name_id,
@@ -74,9 +81,12 @@ static bool open_events(struct perf_cpu *cpu, GError **error)
 {
 	struct tracepoint_source *self = cpu->ring.owner;
 
-	intmap_for_each(entry, &self->tracepoints)
-		if (!open_on(cpu, entry->value))
-			return perf_fail(error, ((struct tracepoint *)entry->value)->name);
+	for (guint i = 0; i < self->opened->len; i++) {
+		const struct tracepoint *tracepoint = self->opened->pdata[i];
+
+		if (!open_on(cpu, tracepoint))
+			return perf_fail(error, tracepoint->name);
+	}
 	return true;
 }
 
@@ -90,11 +100,10 @@ static bool add_tracepoint(struct tracepoint_source *self, const char *name, GEr
 
 	struct tracepoint *tracepoint = g_malloc(sizeof(*tracepoint) + strlen(name) + 1);
 
-	*tracepoint = (struct tracepoint){ tracepoint_decoder_of(format), raw_field_of(tid),
-					   source_new_event_id(self->source.host) };
+	*tracepoint = (struct tracepoint){ .decoder = tracepoint_decoder_of(format),
+					   .tid = raw_field_of(tid) };
 	memcpy(tracepoint->name, name, strlen(name) + 1);
-	event_queue_name(self->names, clock_now_ns(), NAME_EVENT, tracepoint->name_id, name);
-	perf_rings_for_each(cpu, &self->rings) {
+	perf_rings_for_each(cpu, &self->rings, PERF_CPU_OPENED, PERF_CPU_ACTIVE) {
 		if (open_on(cpu, tracepoint) || errno == ENODEV)
 			continue;
 		g_free(tracepoint);
@@ -104,8 +113,7 @@ static bool add_tracepoint(struct tracepoint_source *self, const char *name, GEr
 					 "the kernel does not let perf sample %s", name);
 		return perf_fail(error, name);
 	}
-	/* An open event pins its module, so no id is ever given to another tracepoint. */
-	intmap_put(&self->tracepoints, format->id, tracepoint);
+	g_ptr_array_add(self->opened, tracepoint);
 	return true;
 }
 
@@ -130,29 +138,49 @@ static void notify_unmatched(struct tracepoint_source *self, char **names)
 	}
 }
 
-/* Opens the matching tracepoints that are new. One that the kernel refuses gives only a notice. */
+/* Opens the matching tracepoints that are new. One that the kernel refuses is no failure. */
 static bool scan(struct tracepoint_source *self, GError **error)
 {
 	char **patterns = self->source.host->config->kernel_events;
-	g_auto(GStrv) names = tracefs_list(self->tracefs);
-	bool ok = true;
 
-	for (char **name = names; ok && *name; name++) {
+	self->available = tracefs_list(self->tracefs);
+	for (char **name = self->available; *name; name++) {
 		g_autoptr(GError) problem = NULL;
 
 		if (!patterns_choose(patterns, *name) ||
 		    !g_hash_table_add(self->tried, g_strdup(*name)) ||
 		    add_tracepoint(self, *name, &problem))
 			continue;
-		ok = error_is(problem, ERROR_UNSUPPORTED);
-		if (ok || !error)
-			source_notice(self->source.host, *name, "%s", problem->message);
-		else
+		if (!error_is(problem, ERROR_UNSUPPORTED)) {
 			g_propagate_error(error, g_steal_pointer(&problem));
+			return false;
+		}
+		g_hash_table_insert(self->refusals, *name, g_strdup(problem->message));
 	}
-	perf_rings_enable(&self->rings, 0);
-	notify_unmatched(self, names);
-	return ok;
+	return true;
+}
+
+static void notify_refusal(void *name, void *message, void *host)
+{
+	((struct source_host *)host)->notify(host, name, message);
+}
+
+/* On the capture thread: names what scan() has opened, which can then be enabled. */
+static void apply_scan(struct tracepoint_source *self)
+{
+	for (guint i = self->tracepoints.count; i < self->opened->len; i++) {
+		struct tracepoint *tracepoint = self->opened->pdata[i];
+
+		tracepoint->name_id = source_new_event_id(self->source.host);
+		event_queue_name(self->names, clock_now_ns(), NAME_EVENT, tracepoint->name_id,
+				 tracepoint->name);
+		/* An open event pins its module, so no id is ever given to another tracepoint. */
+		intmap_put(&self->tracepoints, tracepoint->decoder.format->id, tracepoint);
+	}
+	g_hash_table_foreach(self->refusals, notify_refusal, self->source.host);
+	g_hash_table_remove_all(self->refusals);
+	notify_unmatched(self, self->available);
+	g_clear_pointer(&self->available, g_strfreev);
 }
 
 /* Listing every tracepoint takes milliseconds, so it is done only when the modules change. */
@@ -171,6 +199,30 @@ static bool modules_changed(struct tracepoint_source *self)
 	return self->modules_hash != old_hash;
 }
 
+static void rescan(void *self, struct perf_job *job)
+{
+	if (modules_changed(self))
+		scan(self, &job->error);
+}
+
+static void enable(void *owner, struct perf_job *job G_GNUC_UNUSED)
+{
+	perf_rings_enable(&((struct tracepoint_source *)owner)->rings, 0);
+}
+
+static void on_rescanned(void *owner, struct perf_job *job)
+{
+	struct tracepoint_source *self = owner;
+
+	self->scanning = false;
+	if (!self->available)
+		return;
+	if (job->error)
+		source_notice(self->source.host, "event scan", "%s", job->error->message);
+	apply_scan(self);
+	perf_rings_submit(&self->rings, (struct perf_job){ .run = enable });
+}
+
 static bool poll_source(struct source *source, uint64_t now_ns, struct source_progress *progress,
 			GError **error G_GNUC_UNUSED)
 {
@@ -178,10 +230,11 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 
 	if (self->stopped)
 		return true;
-	perf_rings_follow_hotplug(&self->rings, now_ns);
-	if (now_ns >= self->scanned_ns + RESCAN_EVERY_NS) {
-		if (modules_changed(self))
-			scan(self, NULL);
+	perf_rings_poll(&self->rings);
+	if (!self->scanning && now_ns >= self->scanned_ns + RESCAN_EVERY_NS) {
+		perf_rings_submit(&self->rings,
+				  (struct perf_job){ .run = rescan, .done = on_rescanned });
+		self->scanning = true;
 		self->scanned_ns = now_ns;
 	}
 	progress->ready_ns = now_ns - SOURCE_LAG_NS;
@@ -193,7 +246,7 @@ static void stop_source(struct source *source)
 {
 	struct tracepoint_source *self = (struct tracepoint_source *)source;
 
-	perf_rings_disable(&self->rings);
+	perf_rings_stop(&self->rings);
 	self->stopped = true;
 }
 
@@ -203,7 +256,10 @@ static void close_source(struct source *source)
 
 	perf_rings_close(&self->rings);
 	event_queue_free(self->names);
-	intmap_clear(&self->tracepoints, g_free);
+	intmap_clear(&self->tracepoints, NULL);
+	g_ptr_array_unref(self->opened);
+	g_hash_table_unref(self->refusals);
+	g_strfreev(self->available);
 	g_hash_table_unref(self->tried);
 	tracefs_close(self->tracefs);
 	g_free(self);
@@ -252,6 +308,8 @@ struct source *tracepoint_source_open(struct source_host *host, GError **error)
 	self->source = (struct source){ &ops, host };
 	self->names = event_queue_new(host->merge, RANK_SETUP);
 	self->tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	self->opened = g_ptr_array_new_with_free_func(g_free);
+	self->refusals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	self->tracefs = tracefs_open(error);
 	modules_changed(self);
 	if (!self->tracefs || !perf_rings_open(&self->rings, &config, error) ||
@@ -259,6 +317,11 @@ struct source *tracepoint_source_open(struct source_host *host, GError **error)
 		close_source(&self->source);
 		return NULL;
 	}
+	apply_scan(self);
+	perf_rings_enable(&self->rings, 0);
 	self->scanned_ns = clock_now_ns();
-	return &self->source;
+	if (perf_rings_start(&self->rings, error))
+		return &self->source;
+	close_source(&self->source);
+	return NULL;
 }

@@ -19,7 +19,8 @@ static void set_up(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 	fixture->merge = merge_new();
 	fixture->output = event_queue_new(fixture->merge, 0);
 	g_assert_true(procfs_open(&fixture->procfs, NULL));
-	perf_files_init(&fixture->fds, fixture->output, &fixture->procfs);
+	perf_files_init(&fixture->fds, fixture->output);
+	g_assert_true(perf_files_start(&fixture->fds, &fixture->procfs, NULL));
 	fixture->usage = (struct perf_fd_use){ fd_table_new(&fixture->fds.pool), getpid(), 0, 100 };
 	fixture->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
@@ -39,6 +40,15 @@ static uint32_t use(struct fixture *fixture, int fd)
 	return perf_files_handle(&fixture->usage, fd, FILE_UNKNOWN);
 }
 
+/* Has the worker read the paths, while syscalls are known only up to time 200. */
+static uint64_t look_up(struct fixture *fixture)
+{
+	uint64_t held_ns = perf_files_resolve(&fixture->fds, 200);
+
+	perf_files_take_paths(&fixture->fds, WORKER_UNLIMITED);
+	return held_ns;
+}
+
 static const char *first_path(struct fixture *fixture)
 {
 	g_assert_cmpuint(perf_files_resolve(&fixture->fds, UINT64_MAX), ==, UINT64_MAX);
@@ -49,7 +59,7 @@ static void test_confirmed(struct fixture *fixture, const void *data G_GNUC_UNUS
 {
 	uint32_t handle = use(fixture, fixture->fd);
 
-	g_assert_cmpuint(perf_files_resolve(&fixture->fds, 200), ==, 100);
+	g_assert_cmpuint(look_up(fixture), ==, 100);
 	g_assert_null(fixture->output->buffer->events[0].file.path);
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
@@ -59,7 +69,7 @@ static void test_confirmed(struct fixture *fixture, const void *data G_GNUC_UNUS
 static void test_closed_before_the_look(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	use(fixture, fixture->fd);
-	perf_files_resolve(&fixture->fds, 200);
+	look_up(fixture);
 	fd_table_close(fixture->usage.table, 0, UINT32_MAX);
 	g_assert_null(first_path(fixture));
 }
@@ -68,7 +78,7 @@ static void test_closed_before_the_look(struct fixture *fixture, const void *dat
 static void test_moved_away_and_back(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	use(fixture, fixture->fd);
-	perf_files_resolve(&fixture->fds, 200);
+	look_up(fixture);
 	fd_table_set(fixture->usage.table, 900, fd_table_get(fixture->usage.table, fixture->fd),
 		     false);
 	fd_table_close(fixture->usage.table, fixture->fd, fixture->fd);
@@ -85,16 +95,35 @@ static void test_found_through_a_copy(struct fixture *fixture, const void *data 
 		     false);
 	fd_table_close(fixture->usage.table, 900, 900);
 	g_assert_cmpuint(use(fixture, fixture->fd), ==, handle);
-	perf_files_resolve(&fixture->fds, 200);
+	look_up(fixture);
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
 }
 
 static void test_closed_by_a_child(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	use(fixture, fixture->fd);
-	perf_files_resolve(&fixture->fds, 200);
+	look_up(fixture);
 	fd_table_release(perf_files_copy_table(fixture->usage.table));
 	g_assert_cmpstr(first_path(fixture), ==, "/dev/null");
+}
+
+static void test_closed_during_the_lookup(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	use(fixture, fixture->fd);
+	perf_files_resolve(&fixture->fds, 200);
+	fd_table_close(fixture->usage.table, fixture->fd, fixture->fd);
+	perf_files_take_paths(&fixture->fds, WORKER_UNLIMITED);
+	g_assert_null(first_path(fixture));
+}
+
+static void test_overload_is_counted(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	uint32_t unnamed = 0;
+
+	for (int fd = 1000; fd < 11000; fd++)
+		unnamed += !use(fixture, fd);
+	g_assert_cmpuint(unnamed, >, 0);
+	g_assert_cmpuint(fixture->fds.overload_count, ==, unnamed);
 }
 
 int main(int argc, char **argv)
@@ -105,6 +134,8 @@ int main(int argc, char **argv)
 	} tests[] = {
 		{ "/perf-fds/confirmed", test_confirmed },
 		{ "/perf-fds/closed-before-the-lookup", test_closed_before_the_look },
+		{ "/perf-fds/closed-during-the-lookup", test_closed_during_the_lookup },
+		{ "/perf-fds/overload-is-counted", test_overload_is_counted },
 		{ "/perf-fds/moved-away-and-back", test_moved_away_and_back },
 		{ "/perf-fds/found-through-a-copy", test_found_through_a_copy },
 		{ "/perf-fds/closed-by-a-child", test_closed_by_a_child },

@@ -16,7 +16,8 @@ static void test_states(void)
 	} cases[] = {
 		{ false, 0, TASK_RUNNABLE },   { false, 256, TASK_RUNNABLE },
 		{ false, 1, TASK_SLEEPING },   { false, 2, TASK_BLOCKED },
-		{ false, 4, TASK_SLEEPING },   { false, 16, TASK_DEAD },
+		{ false, 4, TASK_STOPPED },    { false, 8, TASK_STOPPED },
+		{ true, 260, TASK_STOPPED },   { false, 16, TASK_DEAD },
 		{ false, 32, TASK_DEAD },      { false, 64, TASK_SLEEPING },
 		{ false, 128, TASK_SLEEPING }, { true, 1024, TASK_RUNNABLE },
 		{ true, 2048, TASK_RUNNABLE }, { true, 4096, TASK_RUNNABLE },
@@ -33,11 +34,21 @@ static void test_states(void)
 	" 77 9 9 0 -1 2097216 0 0 0 0 0 0 0 0 -21 0 1 0 5 0 0 18446744073709551615 0 0 0 0 0 0 0" \
 	" 0 0 0 0 0 17 3 20 2 0 0 0\n"
 
+static bool parse_stat(const char *text, struct task_info *info)
+{
+	struct proc_thread thread = { .info = *info };
+	bool parsed = procfs_parse_stat(&(struct procfs){ .kernel_thread_flags = 0x200000 }, text,
+					&thread);
+
+	*info = thread.info;
+	return parsed;
+}
+
 static void test_stat(void)
 {
 	struct task_info info = task_info_of(9);
 
-	g_assert_true(procfs_parse_stat("9 (a) R 1 (b\n\xff) D" STAT_REST, &info));
+	g_assert_true(parse_stat("9 (a) R 1 (b\n\xff) D" STAT_REST, &info));
 	g_assert_cmpstr(info.comm, ==, "a) R 1 (b\n\xff");
 	g_assert_cmpint(info.state, ==, TASK_BLOCKED);
 	g_assert_cmpint(info.local_ppid, ==, 77);
@@ -46,14 +57,17 @@ static void test_stat(void)
 	g_assert_cmpint(info.policy, ==, SCHED_RR);
 	g_assert_cmpint(info.cpu, ==, 3);
 
-	g_assert_true(procfs_parse_stat("9 (kworker/u8:1-events_unbound) I" STAT_REST, &info));
+	g_assert_true(parse_stat("9 (kworker/u8:1-events_unbound) I" STAT_REST, &info));
 	g_assert_cmpstr(info.comm, ==, "kworker/u8:1-ev");
 	g_assert_cmpint(info.state, ==, TASK_SLEEPING);
 
-	g_assert_false(procfs_parse_stat("9 (gone) Z" STAT_REST, &info));
-	g_assert_false(procfs_parse_stat("9 (cut) R 1 2", &info));
-	g_assert_false(procfs_parse_stat("9 (cut)", &info));
-	g_assert_false(procfs_parse_stat("", &info));
+	g_assert_true(parse_stat("9 (traced) t" STAT_REST, &info));
+	g_assert_cmpint(info.state, ==, TASK_STOPPED);
+
+	g_assert_false(parse_stat("9 (gone) Z" STAT_REST, &info));
+	g_assert_false(parse_stat("9 (cut) R 1 2", &info));
+	g_assert_false(parse_stat("9 (cut)", &info));
+	g_assert_false(parse_stat("", &info));
 }
 
 static const char format_text[] =
