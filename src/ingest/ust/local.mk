@@ -1,6 +1,7 @@
 libtracetop_a_SOURCES += \
 	src/ingest/ust/guarded_mmap.c src/ingest/ust/guarded_mmap.h \
 	src/ingest/ust/ust_classes.c src/ingest/ust/ust_classes.h \
+	src/ingest/ust/ust_clocks.c src/ingest/ust/ust_clocks.h \
 	src/ingest/ust/ust_event.c src/ingest/ust/ust_event.h \
 	src/ingest/ust/ust_ring.c src/ingest/ust/ust_ring.h \
 	src/ingest/ust/ust_source.c \

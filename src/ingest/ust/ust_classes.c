@@ -123,6 +123,7 @@ static void update_class(struct ust_classes *classes, struct ctf_event_class *cl
 	if (!ust) {
 		class->user = ust = g_new0(struct ust_class, 1);
 		ctf_ust_bind(&ust->contexts, class);
+		ust->time_ns = ctf_find_context(class, "time_ns");
 		ust->locates_binary = g_strv_contains(binary_events, class->name);
 	}
 	ust->wanted = is_wanted(classes, class->name);

@@ -17,6 +17,8 @@
 /* The `user` of each struct ctf_event_class. */
 struct ust_class {
 	struct ctf_ust_class contexts;
+	struct ctf_ref
+		time_ns; /* the context with the inode number of the writer's time namespace */
 	uint32_t name;
 	bool wanted;
 	bool locates_binary;

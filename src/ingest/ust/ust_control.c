@@ -258,6 +258,11 @@ struct ust_control *ust_control_new(char **patterns, uint64_t ring_bytes, GError
 	return NULL;
 }
 
+void ust_control_stop(struct ust_control *control)
+{
+	worker_stop(&control->worker);
+}
+
 bool ust_control_free(struct ust_control *control)
 {
 	worker_stop(&control->worker);

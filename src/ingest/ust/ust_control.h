@@ -30,6 +30,8 @@ struct ust_control;
 
 /* If there are `patterns`, they are being captured by the time it returns. */
 struct ust_control *ust_control_new(char **patterns, uint64_t ring_bytes, GError **error);
+/* Has the worker destroy its sessions and end, without waiting for that. */
+void ust_control_stop(struct ust_control *control);
 /* Destroys its sessions. False if the daemon did not answer in time, and they were left. */
 bool ust_control_free(struct ust_control *control);
 

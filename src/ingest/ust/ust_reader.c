@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "ingest/ust/ust_stream.h"
 
 #define USER_LIMIT 256
 #define SETUP_NS (3 * NS_PER_S) /* for LTTng to finish making a folder's rings */
@@ -325,21 +324,18 @@ void ust_reader_abandon(struct ust_reader *reader)
 }
 
 struct ust_reader *ust_reader_new(struct source_host *host, struct ust_classes *classes,
-				  const char *folder, uint64_t ring_bytes, uint64_t from_ns)
+				  const char *folder, uint64_t ring_bytes,
+				  const struct ust_stream_context *context)
 {
 	struct ust_reader *reader = g_new0(struct ust_reader, 1);
-	struct stat pid_ns = { 0 };
 
-	stat("/proc/self/ns/pid", &pid_ns);
 	reader->host = host;
 	reader->classes = classes;
 	reader->users_folder = g_build_filename(folder, UST_RINGS_FOLDER, "ust", "uid", NULL);
 	reader->ring_bytes = ring_bytes;
 	reader->by_folder = g_hash_table_new(g_str_hash, g_str_equal);
 	reader->users = g_ptr_array_new();
-	reader->context.pid_ns = pid_ns.st_ino;
-	reader->context.from_ns = from_ns;
-	reader->context.until_ns = UINT64_MAX;
+	reader->context = *context;
 	return reader;
 }
 

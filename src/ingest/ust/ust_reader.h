@@ -6,16 +6,17 @@
  */
 #pragma once
 
-#include "ingest/ust/ust_classes.h"
+#include "ingest/ust/ust_stream.h"
 
 #define UST_CHANNEL "events"
 #define UST_RINGS_FOLDER "rings" /* in the session's folder; LTTng makes it */
 
 struct ust_reader;
 
-/* `folder` is the session's. Events before `from_ns` belong to the previous session. */
+/* `folder` is the session's. Its streams start with a copy of `context`. */
 struct ust_reader *ust_reader_new(struct source_host *host, struct ust_classes *classes,
-				  const char *folder, uint64_t ring_bytes, uint64_t from_ns);
+				  const char *folder, uint64_t ring_bytes,
+				  const struct ust_stream_context *context);
 void ust_reader_free(struct ust_reader *reader);
 
 /* Finds new rings and events, and returns the time before which its streams are complete. */

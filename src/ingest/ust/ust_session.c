@@ -244,7 +244,7 @@ static bool add_contexts(struct ust_session *session, GError **error)
 {
 	static const enum lttng_event_context_type types[] = {
 		LTTNG_EVENT_CONTEXT_VPID, LTTNG_EVENT_CONTEXT_VTID,	LTTNG_EVENT_CONTEXT_PID_NS,
-		LTTNG_EVENT_CONTEXT_IP,	  LTTNG_EVENT_CONTEXT_PROCNAME,
+		LTTNG_EVENT_CONTEXT_IP,	  LTTNG_EVENT_CONTEXT_PROCNAME, LTTNG_EVENT_CONTEXT_TIME_NS,
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {

@@ -5,6 +5,7 @@
 #ifdef WITH_LTTNG
 
 #include <lttng/constant.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "ingest/ust/guarded_mmap.h"
@@ -21,7 +22,9 @@ struct ust_source {
 	struct ust_classes *classes;
 	struct ust_control *control;
 	GQueue sessions; /* of struct ust_reader: the current one, then those that are draining */
-	uint64_t opened_ns;
+	struct ust_clocks clocks;
+	struct ust_stream_context context; /* what each session starts with */
+	bool notified_estimate;
 	uint64_t poll_ns;
 	size_t retired_metadata_bytes;
 	bool renewing;
@@ -56,13 +59,14 @@ static bool check_patterns(char **patterns, GError **error)
 static void switch_session(struct ust_source *ust, const struct ust_result *result)
 {
 	struct ust_reader *old = g_queue_peek_head(&ust->sessions);
-	uint64_t from_ns = old ? clock_now_ns() : ust->opened_ns;
 
-	if (old)
-		ust_reader_end_at(old, from_ns);
+	if (old) {
+		ust->context.from_ns = clock_now_ns();
+		ust_reader_end_at(old, ust->context.from_ns);
+	}
 	g_queue_push_head(&ust->sessions,
 			  ust_reader_new(ust->source.host, ust->classes, result->folder,
-					 result->ring_bytes, from_ns));
+					 result->ring_bytes, &ust->context));
 	ust->poll_ns = CLAMP(result->ring_bytes / 4 * FILL_NS_PER_BYTE, NS_PER_MS, 10 * NS_PER_MS);
 	ust->renewing = false;
 	ust_control_send(ust->control, UST_DESTROY_PREVIOUS, NULL);
@@ -94,12 +98,23 @@ static void renew(struct ust_source *ust)
 			      "UST rings have broken too often, and are no longer replaced");
 }
 
+static void poll_clocks(struct ust_source *ust)
+{
+	ust_clocks_poll(&ust->clocks);
+	if (ust->clocks.estimated && !ust->notified_estimate)
+		source_notice(
+			ust->source.host, "ust clock",
+			"some UST events come from a time namespace whose offset could not be read; their times may be some milliseconds late");
+	ust->notified_estimate = ust->clocks.estimated;
+}
+
 static uint64_t poll_sessions(struct ust_source *ust, uint64_t now_ns)
 {
 	uint64_t complete_ns = now_ns;
 
 	/* The screen installs a handler for crashes of its own. */
 	guarded_mmap_install_handler();
+	poll_clocks(ust);
 	for (GList *link = ust->sessions.head; link; link = link->next) {
 		uint64_t its_ns = ust_reader_poll(link->data, now_ns);
 
@@ -157,14 +172,8 @@ static bool has_pending_writer(const struct ust_source *ust)
 	return false;
 }
 
-static void ust_stop(struct source *source)
+static void end_sessions(struct ust_source *ust)
 {
-	struct ust_source *ust = (struct ust_source *)source;
-
-	apply_control_results(ust);
-	ust->stopped = true;
-	if (!ust->sessions.length)
-		return;
 	ust_reader_end_at(ust->sessions.head->data, clock_now_ns());
 	poll_sessions(ust, clock_now_ns());
 	for (int i = 0; i < LAST_WAIT_MS && has_pending_writer(ust); i++) {
@@ -176,6 +185,18 @@ static void ust_stop(struct source *source)
 	ust_classes_report_unmatched(ust->classes, UINT64_MAX);
 }
 
+static void ust_stop(struct source *source)
+{
+	struct ust_source *ust = (struct ust_source *)source;
+
+	apply_control_results(ust);
+	ust->stopped = true;
+	if (ust->sessions.length)
+		end_sessions(ust);
+	/* Our mappings of the rings outlive the session, and are drained meanwhile. */
+	ust_control_stop(ust->control);
+}
+
 static void ust_close(struct source *source)
 {
 	struct ust_source *ust = (struct ust_source *)source;
@@ -184,6 +205,8 @@ static void ust_close(struct source *source)
 		ust_reader_report(reader);
 		ust_reader_free(reader);
 	}
+	poll_clocks(ust);
+	ust_clocks_clear(&ust->clocks);
 	if (!ust_control_free(ust->control))
 		source_notice(
 			source->host, "ust",
@@ -203,6 +226,7 @@ static const struct source_ops ust_ops = {
 struct source *ust_source_open(struct source_host *host, GError **error)
 {
 	const struct source_config *config = host->config;
+	struct stat pid_ns = { 0 };
 	struct ust_source *ust;
 
 	if (!check_patterns(config->ust_events, error))
@@ -210,7 +234,14 @@ struct source *ust_source_open(struct source_host *host, GError **error)
 	ust = g_new0(struct ust_source, 1);
 	ust->source = (struct source){ &ust_ops, host };
 	ust->classes = ust_classes_new(host);
-	ust->opened_ns = clock_now_ns();
+	ust_clocks_init(&ust->clocks);
+	stat("/proc/self/ns/pid", &pid_ns);
+	ust->context = (struct ust_stream_context){ .pid_ns = pid_ns.st_ino,
+						    .time_ns = ust->clocks.own.inode,
+						    .clocks = &ust->clocks,
+						    .earliest_ns = clock_now_ns(),
+						    .until_ns = UINT64_MAX };
+	ust->context.from_ns = ust->context.earliest_ns;
 	ust->control = ust_control_new(config->ust_events, config->buffer_bytes, error);
 	if (ust->control)
 		return &ust->source;

@@ -24,13 +24,29 @@ static void fail(struct ust_stream *stream, enum ctf_status status)
 		    status == CTF_UNKNOWN ? "an event of no known kind" : "a damaged event");
 }
 
+static inline uint64_t event_time(const struct ust_stream *stream, const struct ust_class *class)
+{
+	const struct ust_stream_context *context = stream->context;
+	uint64_t time_ns = ctf_clock_ns(&stream->trace->clock, stream->cursor.clock);
+	uint32_t namespace = ctf_int(&context->record, &class->time_ns, 0);
+
+	if (G_UNLIKELY(namespace && namespace != context->time_ns)) {
+		int32_t pid = ctf_int(&context->record, &class->contexts.vpid, ID_UNKNOWN);
+
+		time_ns = ust_clocks_convert(context->clocks, namespace, pid, time_ns,
+					     stream->copied_ns, context->until_ns - 1);
+	}
+	/* An impossible time would hold up the events behind it, or hide this one. */
+	if (G_UNLIKELY(time_ns > stream->copied_ns || time_ns < context->earliest_ns))
+		return MIN(stream->copied_ns, context->until_ns - 1);
+	return time_ns;
+}
+
 static inline bool make_event(struct ust_stream *stream, struct event *event)
 {
 	const struct ust_stream_context *context = stream->context;
 	const struct ust_class *class = context->record.class->user;
-	/* An event that claims to be from the future would hold up all behind it. */
-	uint64_t time_ns =
-		MIN(ctf_clock_ns(&stream->trace->clock, stream->cursor.clock), stream->copied_ns);
+	uint64_t time_ns = event_time(stream, class);
 	bool counted = class->wanted && time_ns >= context->from_ns && time_ns < context->until_ns;
 
 	if (G_UNLIKELY(!counted && !class->locates_binary))
@@ -178,6 +194,14 @@ static uint32_t refill(struct stream *base, struct event **events)
 	}
 	if (!stream->dropped && !stream->error)
 		count = read_batch(stream);
+	/* Writers have overwritten the rest, and after the end no refresh will count that. */
+	if (!count && !stream->dropped && has_unread(stream) &&
+	    stream->complete_ns >= stream->context->until_ns) {
+		stream->ring.lost_bytes +=
+			stream->ring.committed_end - stream->ring.base - stream->ring.offset;
+		stream->ring.committed_end = stream->ring.base + stream->ring.offset;
+		return refill(base, events);
+	}
 	if (!count && stream->dropped) {
 		/* Stamped as early as the merge allows. */
 		stream->events[count++] =

@@ -7,11 +7,15 @@
 
 #include "ingest/ust/guarded_mmap.h"
 #include "ingest/ust/ust_classes.h"
+#include "ingest/ust/ust_clocks.h"
 #include "ingest/ust/ust_ring.h"
 
 /* What the streams of one tracing session share. */
 struct ust_stream_context {
 	uint64_t pid_ns; /* tracetop's own */
+	uint32_t time_ns; /* likewise */
+	struct ust_clocks *clocks;
+	uint64_t earliest_ns; /* no event of any session can be older */
 	/* Two sessions overlap while one replaces the other. Each reports only this range. */
 	uint64_t from_ns;
 	uint64_t until_ns;
