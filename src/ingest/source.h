@@ -18,6 +18,7 @@ struct source_config {
 	char **kernel_events; /* --event */
 	char **ust_events; /* --ust */
 	char **perf_counters; /* --perf-counter */
+	bool no_counters; /* --no-counters */
 	bool exact_args; /* report the arguments of every syscall, for a dump */
 };
 

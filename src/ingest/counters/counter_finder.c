@@ -12,15 +12,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/worker.h"
 #include "ingest/counters/counter_reader.h"
 #include "ingest/counters/counter_scan.h"
+#include "ingest/perf/time_namespace.h"
 
-#define FLUSH_NS (100 * NS_PER_MS)
+#define STUCK_NS (5 * NS_PER_S)
 #define SEALING_NS (500 * NS_PER_MS)
 #define UNSEALED_LIMIT 16
-#define CLIENT_LIMIT 32 /* connections that have sent nothing yet */
-#define QUEUE_LIMIT 64 /* each holds a descriptor */
+#define CLIENT_LIMIT 128 /* connections that have sent nothing yet */
+#define MARK_AFTER 16 /* connections in a row */
 #define RIGHTS_LIMIT 253 /* the most descriptors that a message can carry */
 
 struct unsealed_page {
@@ -34,17 +36,26 @@ struct counter_finder {
 	int epoll;
 	int wake_fd;
 	int listener; /* or -1 if every address is taken */
+	uint32_t backlog; /* how many connections the listener queues */
 	dev_t memfd_device;
+	int64_t own_clock_offset_ns;
+	counter_found_fn *found;
+	void *context;
 
 	/* The worker's own. */
 	int clients[CLIENT_LIMIT];
 	uint32_t next_client;
 	struct unsealed_page unsealed_pages[UNSEALED_LIMIT];
 	uint32_t unsealed_count;
+	/* See watch_backlog(). */
+	uint32_t since_mark;
+	uint32_t before_mark;
+	bool mark_queued;
 
 	/* Under the lock. */
 	bool busy;
-	bool overdue; /* a flush timed out, so none waits until the worker has been idle */
+	uint64_t alive_ns; /* when the worker last came round its loop */
+	struct counter_finder_losses losses;
 };
 
 void found_page_free(struct found_page *found)
@@ -97,7 +108,7 @@ static bool map_page(struct found_page *found, int fd, struct counter_header *he
 	if (seals < 0 || fstat(found->fd, &status) ||
 	    pread(found->fd, header, sizeof(*header), 0) < 0)
 		return error_set(error, ERROR_FAILED, "cannot open their page: %s",
-				 g_strerror(errno));
+				 limits_strerror(errno));
 	found->unsealed = !(seals & F_SEAL_SHRINK);
 	if (found->unsealed)
 		return error_set(error, ERROR_FAILED, "their page is not sealed");
@@ -106,9 +117,10 @@ static bool map_page(struct found_page *found, int fd, struct counter_header *he
 	memory = mmap(NULL, sizeof(*found->page), PROT_READ, MAP_SHARED, found->fd, 0);
 	if (memory == MAP_FAILED)
 		return error_set(error, ERROR_FAILED, "cannot map their page: %s",
-				 g_strerror(errno));
+				 limits_strerror(errno));
 	madvise(memory, sizeof(*found->page), MADV_DONTDUMP);
 	found->page = memory;
+	found->counter_count = CLAMP(header->slot_end, 1, COUNTER_SLOTS) - 1;
 	memcpy(found->comm, header->comm, COMM_SIZE - 1);
 	return true;
 }
@@ -118,11 +130,14 @@ static struct found_page *open_page(struct counter_finder *finder, int fd, int32
 {
 	struct found_page *found = g_new(struct found_page, 1);
 	struct statx status = { 0 };
+	struct time_namespace namespace;
 
 	*found = (struct found_page){ .pid = pid, .fd = -1 };
 	/* Without DONT_SYNC, a file of a user's own FUSE server could keep us waiting. */
-	statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status);
+	statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID,
+	      &status);
 	found->inode = status.stx_ino;
+	found->uid = status.stx_uid;
 	if (!S_ISREG(status.stx_mode) ||
 	    makedev(status.stx_dev_major, status.stx_dev_minor) != finder->memfd_device) {
 		g_set_error(&found->error, TRACETOP_ERROR, ERROR_FAILED, "their page is no memfd");
@@ -131,6 +146,8 @@ static struct found_page *open_page(struct counter_finder *finder, int fd, int32
 		found->fd = -1;
 	}
 	found_page_update_comm(found);
+	if (found->page && time_namespace_of(pid, &namespace))
+		found->clock_offset_ns = finder->own_clock_offset_ns - namespace.monotonic_ns;
 	return found;
 }
 
@@ -151,7 +168,7 @@ static void check_scanned_page(struct counter_finder *finder, int fd, int32_t pi
 	if (found->page && header.pid != counter_scan_inner_pid(pid))
 		found_page_free(found);
 	else
-		worker_reply(&finder->worker, found, QUEUE_LIMIT);
+		finder->found(finder->context, found);
 }
 
 static void on_scanned(void *finder, int fd, int32_t pid)
@@ -180,24 +197,46 @@ static void close_foreign(int fd)
 	close(fd);
 }
 
+static struct ucred peer_of(int client)
+{
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+
+	getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	return peer;
+}
+
+static void count_loss(struct counter_finder *finder, uint64_t *count)
+{
+	pthread_mutex_lock(&finder->worker.lock);
+	++*count;
+	pthread_mutex_unlock(&finder->worker.lock);
+}
+
+/* The library connects to every observer, but sends only to root and to its own user. */
+static void count_unsent(struct counter_finder *finder, struct ucred peer)
+{
+	if (peer.pid && (!geteuid() || peer.uid == geteuid()))
+		count_loss(finder, &finder->losses.pages);
+}
+
 /* False if the client has sent nothing yet. */
-static bool receive(struct counter_finder *finder, int client)
+static bool receive(struct counter_finder *finder, int client, struct ucred peer)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(RIGHTS_LIMIT * sizeof(int))], byte;
 	struct iovec data = { &byte, 1 };
 	struct msghdr message = { NULL, 0, &data, 1, control, sizeof(control), 0 };
+	ssize_t length = recvmsg(client, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	struct cmsghdr *rights = length < 0 ? NULL : CMSG_FIRSTHDR(&message);
 	struct counter_header header = { 0 };
 	struct found_page *found = NULL;
-	struct ucred peer = { 0 };
-	socklen_t size = sizeof(peer);
-	struct cmsghdr *rights;
 
-	if (recvmsg(client, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
-		return errno != EAGAIN;
-	rights = CMSG_FIRSTHDR(&message);
-	if (!rights || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS)
+	if (length < 0 && errno == EAGAIN)
+		return false;
+	if (!rights || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS) {
+		count_unsent(finder, peer);
 		return true;
-	getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	}
 	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= rights->cmsg_len; at += sizeof(int)) {
 		int fd;
 
@@ -207,8 +246,10 @@ static bool receive(struct counter_finder *finder, int client)
 			found = open_page(finder, fd, peer.pid, &header);
 		close_foreign(fd);
 	}
-	if (found)
-		worker_reply(&finder->worker, found, QUEUE_LIMIT);
+	if (found) {
+		found->was_sent = true;
+		finder->found(finder->context, found);
+	}
 	return true;
 }
 
@@ -228,6 +269,54 @@ static void close_client(struct counter_finder *finder, int *client)
 	*client = -1;
 }
 
+static bool queue_mark(const struct counter_finder *finder)
+{
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+	socklen_t size = sizeof(address);
+	bool queued = fd >= 0 &&
+		      !getsockname(finder->listener, (struct sockaddr *)&address, &size) &&
+		      !connect(fd, (struct sockaddr *)&address, size);
+
+	if (fd >= 0)
+		close(fd);
+	return queued;
+}
+
+/*
+ * Counts one accepted connection. The kernel refuses programs while the listener's queue is full,
+ * and keeps no count of that. So during a burst the finder keeps a connection of its own in the
+ * queue, as a mark. Whatever was queued at one time is accepted between three consecutive marks,
+ * so the queue cannot have been full unless that many connections lie between them.
+ */
+static void watch_backlog(struct counter_finder *finder, bool is_mark)
+{
+	if (finder->before_mark + ++finder->since_mark >= finder->backlog) {
+		count_loss(finder, &finder->losses.overflows);
+		finder->before_mark = finder->since_mark = 0;
+	}
+	if (is_mark) {
+		finder->before_mark = finder->since_mark;
+		finder->since_mark = 0;
+		finder->mark_queued = false;
+	} else if (!finder->mark_queued && finder->since_mark >= MARK_AFTER) {
+		finder->mark_queued = queue_mark(finder);
+	}
+}
+
+/* Keeps a client that has yet to send, in the place of the oldest if there is no free one. */
+static void keep_client(struct counter_finder *finder, int client)
+{
+	int *place = &finder->clients[finder->next_client++ % CLIENT_LIMIT];
+
+	for (int i = 0; i < CLIENT_LIMIT && *place >= 0; i++)
+		place = &finder->clients[finder->next_client++ % CLIENT_LIMIT];
+	if (*place >= 0 && !receive(finder, *place, peer_of(*place)))
+		count_unsent(finder, peer_of(*place));
+	close_client(finder, place);
+	*place = client;
+}
+
 static void accept_client(struct counter_finder *finder)
 {
 	int client = accept4(finder->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -236,14 +325,16 @@ static void accept_client(struct counter_finder *finder)
 		/* Out of descriptors, the connection stays queued and would make us spin. */
 		if (errno != EAGAIN)
 			g_usleep(50000);
-	} else if (receive(finder, client) || !watch(finder, client)) {
-		close(client);
-	} else {
-		int *place = &finder->clients[finder->next_client++ % CLIENT_LIMIT];
-
-		close_client(finder, place);
-		*place = client;
+		return;
 	}
+
+	struct ucred peer = peer_of(client);
+
+	watch_backlog(finder, peer.pid == getpid());
+	if (peer.pid == getpid() || receive(finder, client, peer) || !watch(finder, client))
+		close(client);
+	else
+		keep_client(finder, client);
 }
 
 static void serve(struct counter_finder *finder, int fd)
@@ -253,7 +344,7 @@ static void serve(struct counter_finder *finder, int fd)
 		return;
 	}
 	for (int i = 0; i < CLIENT_LIMIT; i++)
-		if (finder->clients[i] == fd && receive(finder, fd))
+		if (finder->clients[i] == fd && receive(finder, fd, peer_of(fd)))
 			close_client(finder, &finder->clients[i]);
 }
 
@@ -264,7 +355,7 @@ static bool set_busy(struct counter_finder *finder, bool busy)
 
 	pthread_mutex_lock(&finder->worker.lock);
 	finder->busy = busy;
-	finder->overdue &= busy;
+	finder->alive_ns = clock_now_ns();
 	stopping = finder->worker.stopping;
 	pthread_cond_broadcast(&finder->worker.changed);
 	pthread_mutex_unlock(&finder->worker.lock);
@@ -299,21 +390,46 @@ static void *run(void *context)
 	return NULL;
 }
 
-void counter_finder_flush(struct counter_finder *finder)
+bool counter_finder_flush(struct counter_finder *finder, uint64_t deadline_ns)
 {
-	struct pollfd calls = { finder->epoll, POLLIN, 0 };
-	uint64_t deadline_ns = clock_now_ns() + FLUSH_NS;
+	struct pollfd clients = { finder->epoll, POLLIN, 0 };
+	bool in_time = true;
 
 	pthread_mutex_lock(&finder->worker.lock);
-	while (!finder->overdue && finder->worker.results.length < QUEUE_LIMIT &&
-	       (finder->busy || poll(&calls, 1, 0) > 0))
-		finder->overdue = !worker_wait(&finder->worker, deadline_ns);
+	while (in_time && (finder->busy || poll(&clients, 1, 0) > 0))
+		in_time = worker_wait(&finder->worker, deadline_ns);
 	pthread_mutex_unlock(&finder->worker.lock);
+	return in_time;
 }
 
-struct found_page *counter_finder_take(struct counter_finder *finder)
+struct counter_finder_losses counter_finder_take_losses(struct counter_finder *finder)
 {
-	return worker_take_result(&finder->worker);
+	pthread_mutex_lock(&finder->worker.lock);
+
+	struct counter_finder_losses losses = finder->losses;
+	uint64_t now_ns = clock_now_ns();
+
+	losses.stuck =
+		finder->busy && now_ns > finder->alive_ns && now_ns - finder->alive_ns > STUCK_NS;
+	if (losses.stuck)
+		finder->alive_ns = UINT64_MAX;
+	finder->losses = (struct counter_finder_losses){ 0 };
+	pthread_mutex_unlock(&finder->worker.lock);
+	return losses;
+}
+
+bool counter_finder_is_listening(const struct counter_finder *finder)
+{
+	return finder->listener >= 0;
+}
+
+static uint32_t find_backlog(void)
+{
+	g_autofree char *text = NULL;
+
+	if (!g_file_get_contents("/proc/sys/net/core/somaxconn", &text, NULL, NULL))
+		return SOMAXCONN;
+	return CLAMP(strtol(text, NULL, 10), 4 * MARK_AFTER, SOMAXCONN);
 }
 
 static int listen_for_pages(void)
@@ -355,34 +471,40 @@ static void release(struct counter_finder *finder)
 	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);
-	g_queue_clear_full(&finder->worker.results, (GDestroyNotify)found_page_free);
 	g_free(finder);
 }
 
-struct counter_finder *counter_finder_new(GError **error)
+struct counter_finder *counter_finder_new(counter_found_fn *found, void *context, GError **error)
 {
 	struct counter_finder *finder = g_new0(struct counter_finder, 1);
 
 	memset(finder->clients, -1, sizeof(finder->clients));
+	finder->found = found;
+	finder->context = context;
 	finder->busy = true;
+	finder->alive_ns = clock_now_ns();
+	finder->own_clock_offset_ns = time_namespace_own().monotonic_ns;
+	finder->backlog = find_backlog();
 	finder->memfd_device = find_memfd_device();
 	finder->listener = listen_for_pages();
 	finder->epoll = epoll_create1(EPOLL_CLOEXEC);
 	finder->wake_fd = eventfd(0, EFD_CLOEXEC);
-	if (!watch(finder, finder->wake_fd) ||
+	if (finder->epoll < 0 || finder->wake_fd < 0 || !watch(finder, finder->wake_fd) ||
 	    (finder->listener >= 0 && !watch(finder, finder->listener)))
 		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "cannot watch for counters: %s",
-			    g_strerror(errno));
-	else if (worker_start(&finder->worker, "counters", run, finder, error))
+			    limits_strerror(errno));
+	else if (worker_start(&finder->worker, "counter-finder", run, finder, error))
 		return finder;
 	release(finder);
 	return NULL;
 }
 
-void counter_finder_free(struct counter_finder *finder)
+bool counter_finder_free(struct counter_finder *finder)
 {
 	worker_stop(&finder->worker);
 	eventfd_write(finder->wake_fd, 1);
-	if (worker_join(&finder->worker, 2 * NS_PER_S))
-		release(finder);
+	if (!worker_join(&finder->worker, 2 * NS_PER_S))
+		return false;
+	release(finder);
+	return true;
 }

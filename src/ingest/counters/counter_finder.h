@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds counter pages: those that programs send to tracetop's socket, and those under /proc. The
- * search runs on the counter worker. The counter source owns the finder, and calls these functions
+ * The counter finder is the worker that finds counter pages: those that programs send to tracetop's
+ * socket, and those under /proc. The counter source owns it, and calls the counter_finder functions
  * on the capture thread.
  */
 #pragma once
@@ -14,12 +14,16 @@
 
 struct found_page {
 	int32_t pid;
+	uid_t uid; /* of whoever created the memfd */
 	char comm[COMM_SIZE];
 	ino_t inode; /* the same page may be found more than once */
 	GError *error; /* why it cannot be read; it then has no mapping and no descriptor */
 	bool unsealed; /* the error is a missing seal, which the owner may still add */
 	const struct counter_page *page; /* sealed against shrinking */
 	int fd;
+	uint32_t counter_count; /* the slots in use, or 0 if unknown */
+	bool was_sent; /* through the socket, so it was created a moment ago */
+	int64_t clock_offset_ns; /* from the owner's time namespace to ours, or 0 if unknown */
 };
 
 void found_page_free(struct found_page *found);
@@ -28,12 +32,24 @@ bool found_page_ended(const struct found_page *found);
 /* Reads the owner's current name, if it is still running. */
 void found_page_update_comm(struct found_page *found);
 
+/* Called on the finder's thread. The callee owns the page. */
+typedef void counter_found_fn(void *context, struct found_page *found);
+
+struct counter_finder_losses {
+	uint64_t pages; /* programs that connected and whose page did not arrive */
+	uint64_t overflows; /* times that the socket's queue was full, and refused programs */
+	bool stuck; /* the worker has just been found blocked for seconds */
+};
+
 struct counter_finder;
 
-struct counter_finder *counter_finder_new(GError **error);
-void counter_finder_free(struct counter_finder *finder);
+struct counter_finder *counter_finder_new(counter_found_fn *found, void *context, GError **error);
+/* False if the worker is blocked and was left running. It may then still call `found`. */
+bool counter_finder_free(struct counter_finder *finder);
 
-/* Waits briefly until every page that has been sent so far can be taken. */
-void counter_finder_flush(struct counter_finder *finder);
-/* The next page, which the caller then owns, or NULL. */
-struct found_page *counter_finder_take(struct counter_finder *finder);
+/* False if every address was taken. */
+bool counter_finder_is_listening(const struct counter_finder *finder);
+/* Waits until the first search of /proc is over and no program is waiting. False on a timeout. */
+bool counter_finder_flush(struct counter_finder *finder, uint64_t deadline_ns);
+/* The losses since the last call. */
+struct counter_finder_losses counter_finder_take_losses(struct counter_finder *finder);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
+
 /* Costs, in cells read: of touching a row's memory at all, and of reporting a counter. */
 #define ROW_COST 128
 #define COUNTER_COST 64
@@ -37,6 +39,7 @@ bool counter_reader_check(struct counter_reader *reader, uint64_t *cost, GError 
 	const struct counter_header *header = &reader->page->header;
 	uint32_t slot_end = __atomic_load_n(&header->slot_end, __ATOMIC_ACQUIRE);
 	uint32_t row_end = __atomic_load_n(&header->row_end, __ATOMIC_ACQUIRE);
+	uint32_t refused = __atomic_load_n(&header->refused, __ATOMIC_RELAXED);
 
 	if (!counter_header_check(header, sizeof(struct counter_page), error))
 		return false;
@@ -47,7 +50,8 @@ bool counter_reader_check(struct counter_reader *reader, uint64_t *cost, GError 
 				 row_end);
 	reader->slot_end = slot_end;
 	reader->row_end = row_end;
-	reader->refused = __atomic_load_n(&header->refused, __ATOMIC_RELAXED);
+	reader->missed += refused - MIN(refused, reader->refused);
+	reader->refused = MAX(refused, reader->refused);
 	*cost = (uint64_t)row_end * (slot_end + ROW_COST) + (uint64_t)slot_end * COUNTER_COST;
 	return true;
 }
@@ -99,13 +103,34 @@ static bool is_name(const char *text)
 	return text[0] && memchr(text, '\0', COUNTER_NAME_SIZE);
 }
 
-static void begin_counter(struct slot_state *state, const struct counter_slot *slot, uint64_t id)
+/*
+ * When a counter was created, by our clock, or 0 if unknown. The page's own time may be impossible:
+ * the time namespace of a process that has ended cannot be found out.
+ */
+static uint64_t creation_time(const struct counter_reader *reader, const struct counter_slot *slot)
 {
-	state->generation = slot->sequence / COUNTER_PHASES + 1;
+	uint64_t created_ns = slot->created_ns + reader->clock_offset_ns, now_ns = clock_now_ns();
+
+	if (!slot->created_ns)
+		return 0;
+	if (created_ns <= now_ns && created_ns >= reader->absent_ns)
+		return created_ns;
+	return reader->absent_ns ? now_ns : 0;
+}
+
+static void begin_counter(struct counter_reader *reader, struct slot_state *state,
+			  const struct counter_slot *slot, uint64_t id)
+{
+	uint64_t generation = slot->sequence / COUNTER_PHASES + 1;
+
+	/* A skipped generation is a counter that came and went since the last read. */
+	if (reader->absent_ns && generation > state->generation)
+		reader->missed += MIN(generation - state->generation - 1, UINT32_MAX);
+	state->generation = generation;
 	state->last.sample = (struct counter_sample){
 		.id = id,
 		.initial = slot->initial,
-		.created_ns = slot->created_ns,
+		.created_ns = creation_time(reader, slot),
 	};
 	memcpy(state->last.provider, slot->provider, COUNTER_NAME_SIZE);
 	memcpy(state->last.name, slot->name, COUNTER_NAME_SIZE);
@@ -114,6 +139,8 @@ static void begin_counter(struct slot_state *state, const struct counter_slot *s
 bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *last_id,
 			 GArray *readings, GError **error)
 {
+	uint64_t began_ns = clock_now_ns();
+
 	if (!reader->states)
 		reader->states = g_array_new(false, true, sizeof(struct slot_state));
 	g_array_set_size(reader->states, reader->slot_end - 1);
@@ -132,8 +159,8 @@ bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *la
 
 		if (state->generation != slot.sequence / COUNTER_PHASES + 1) {
 			end_counter(state, readings);
-			begin_counter(state, &slot, ++*last_id);
-			state->open = !gone || slot.created_ns >= reader->since_ns;
+			begin_counter(reader, state, &slot, ++*last_id);
+			state->open = !gone || state->last.sample.created_ns >= reader->since_ns;
 		}
 		state->last.sample.local_pid = reader->local_pid;
 		state->last.sample.value = value;
@@ -144,6 +171,7 @@ bool counter_reader_read(struct counter_reader *reader, bool ended, uint64_t *la
 			g_array_append_val(readings, state->last);
 	}
 	reader->since_ns = 0;
+	reader->absent_ns = began_ns;
 	return true;
 }
 

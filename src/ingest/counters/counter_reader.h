@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads the counters in one mapped page, whose process may change any byte at any moment. It makes
- * no system call. The counter source owns one reader for each page, and uses it on one thread.
+ * Reads the counters in one mapped page, whose process may change any byte at any moment. The
+ * counter sampler owns one reader for each page, and uses it on its worker.
  */
 #pragma once
 
@@ -17,13 +17,17 @@ struct counter_reading {
 	char name[COUNTER_NAME_SIZE];
 };
 
-/* The caller sets the first four members and zeroes the rest. */
+/* The caller sets the members up to `comm`, and zeroes the rest. */
 struct counter_reader {
 	const struct counter_page *page;
 	int32_t local_pid;
 	uint64_t since_ns; /* counters created before this and gone by the first read are ignored */
+	int64_t clock_offset_ns; /* added to the page's times */
+	uint64_t absent_ns; /* a time at which no unread counter existed yet, or 0 if none is known
+			     */
 	char comm[COMM_SIZE];
 
+	uint64_t missed; /* counters that had no slot, or lost it unread; the caller resets this */
 	uint32_t slot_end; /* as last checked */
 	uint32_t row_end;
 	uint32_t refused;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Searches /proc for counter pages that were not sent to tracetop's socket: once in every process,
- * and slowly again in those that cannot reach the socket, as in a container. The counter worker
+ * and slowly again in those that cannot reach the socket, as in a container. The counter finder
  * owns it.
  */
 #pragma once

@@ -1,229 +1,180 @@
 /* SPDX-License-Identifier: MIT */
-/* The source of applications' counters: it reads every known page at the end of each interval. */
-#include <sys/resource.h>
-
+/*
+ * The source of applications' counters. The finder and the sampler do the work, each on a worker.
+ * The capture thread asks for a sample at each interval's end, and turns readings into events.
+ */
 #include "base/clock.h"
 #include "event/event_queue.h"
-#include "ingest/counters/counter_finder.h"
-#include "ingest/counters/counter_reader.h"
+#include "ingest/counters/counter_sampler.h"
 #include "ingest/source.h"
 
-#define PAGE_LIMIT 8192
-#define COST_LIMIT (4 << 20) /* cells read for one interval, which takes some tens of ms */
-#define READING_LIMIT 131072 /* in one interval, with those of programs that came and went */
-#define RETIRED_COUNT 1024
-#define DROP_NOTICES 8 /* that stand side by side; a newer one replaces the oldest */
-#define REAP_EVERY 64 /* new pages */
-#define FIND_BATCH 64
+/*
+ * Readings are awaited until this long after the interval's end, which is well within what the
+ * kernel's rings hold. Later ones count in the next interval.
+ */
+#define SAMPLE_WAIT_NS (25 * NS_PER_MS)
+/* These two come before and after the kernel is traced. */
+#define FIRST_SEARCH_WAIT_NS (100 * NS_PER_MS)
+#define LAST_WAIT_NS NS_PER_S
 #define POLL_NS (100 * NS_PER_MS)
-
-struct watched_page {
-	struct found_page *found;
-	struct counter_reader reader;
-	uint64_t cost;
-	bool ended;
-	bool warned;
-};
+#define BATCHES_PER_POLL 8
 
 struct counter_source {
 	struct source source;
 	struct counter_finder *finder;
+	struct counter_sampler *sampler;
 	struct event_queue *queue;
-	GHashTable *pages; /* inode to struct watched_page */
-	uint32_t page_limit;
-	uint32_t unreaped;
-	uint64_t retired[RETIRED_COUNT]; /* inodes that are not to be taken up again */
-	uint32_t retired_count;
-	uint32_t drop_count;
-	GArray *readings; /* for the next sample */
-	uint64_t last_id;
-	uint64_t opened_ns;
+	uint64_t first_poll_ns; /* after EVENT_BEGIN; 0 until then */
+	bool sampling; /* a sample has been requested, and has not ended */
+	bool stopped;
 };
 
-static void retire(struct counter_source *counters, struct found_page *found, const GError *error)
+static void queue_missed(struct counter_source *counters, uint64_t count, uint64_t time_ns)
 {
-	char topic[24];
-
-	g_snprintf(topic, sizeof(topic), "counters %u", counters->drop_count % DROP_NOTICES);
-	counters->drop_count += !!error;
-	if (error)
-		source_notice(counters->source.host, topic, "dropped the counters of %s (%d): %s",
-			      found->comm[0] ? found->comm : "a process", found->pid,
-			      error->message);
-	if (!found->unsealed)
-		counters->retired[counters->retired_count++ % RETIRED_COUNT] = found->inode;
-	found_page_free(found);
-}
-
-static void drop(struct counter_source *counters, struct watched_page *watched, const GError *error)
-{
-	counter_reader_finish(&watched->reader, counters->readings);
-	g_hash_table_remove(counters->pages, GSIZE_TO_POINTER(watched->found->inode));
-	retire(counters, watched->found, error);
-	g_free(watched);
-}
-
-static bool is_known(const struct counter_source *counters, ino_t inode)
-{
-	for (uint32_t i = 0; i < MIN(counters->retired_count, RETIRED_COUNT); i++)
-		if (counters->retired[i] == inode)
-			return true;
-	return g_hash_table_contains(counters->pages, GSIZE_TO_POINTER(inode));
-}
-
-static void add_page(struct counter_source *counters, struct found_page *found)
-{
-	struct watched_page *watched;
-
-	if (is_known(counters, found->inode)) {
-		found_page_free(found);
-		return;
-	}
-	if (!found->error && g_hash_table_size(counters->pages) >= counters->page_limit)
-		g_set_error(&found->error, TRACETOP_ERROR, ERROR_FAILED,
-			    "%u other processes have counters%s", counters->page_limit,
-			    counters->page_limit < PAGE_LIMIT ? "; raise ulimit -n" : "");
-	if (found->error) {
-		retire(counters, found, found->error);
-		return;
-	}
-	watched = g_new(struct watched_page, 1);
-	*watched = (struct watched_page){
-		.found = found,
-		.reader = { .page = found->page,
-			    .local_pid = found->pid,
-			    .since_ns = counters->opened_ns },
-	};
-	g_hash_table_insert(counters->pages, GSIZE_TO_POINTER(found->inode), watched);
-	counters->unreaped++;
-}
-
-static void read_page(struct counter_source *counters, struct watched_page *watched,
-		      uint64_t *spent)
-{
-	struct found_page *found = watched->found;
-	g_autoptr(GError) error = NULL;
-
-	if (!watched->ended)
-		found_page_update_comm(found);
-	memcpy(watched->reader.comm, found->comm, COMM_SIZE);
-	if ((*spent += watched->cost) > COST_LIMIT || counters->readings->len > READING_LIMIT)
-		g_set_error(&error, TRACETOP_ERROR, ERROR_FAILED,
-			    "this machine has more counters than can be read each interval");
-	else
-		counter_reader_read(&watched->reader, watched->ended, &counters->last_id,
-				    counters->readings, &error);
-	if (!error && watched->reader.refused && !watched->warned) {
-		watched->warned = true;
-		source_notice(counters->source.host, "counter limit",
-			      "%s (%d) has more than %d counters; the rest are not shown",
-			      found->comm, found->pid, COUNTER_SLOTS - 1);
-	}
-	if (error || watched->ended)
-		drop(counters, watched, error);
-}
-
-static int by_cost(const void *a, const void *b)
-{
-	const struct watched_page *left = a, *right = b;
-
-	if (left->cost != right->cost)
-		return left->cost < right->cost ? -1 : 1;
-	return (left->found->inode > right->found->inode) -
-	       (left->found->inode < right->found->inode);
-}
-
-/* The cheapest go first, so that a huge page cannot crowd out the ordinary ones. */
-static void read_pages(struct counter_source *counters, bool only_ended)
-{
-	g_autoptr(GList) all = g_hash_table_get_values(counters->pages);
-	g_autoptr(GList) due = NULL;
-	uint64_t spent = 0;
-
-	for (GList *link = all; link; link = link->next) {
-		struct watched_page *watched = link->data;
-		g_autoptr(GError) error = NULL;
-
-		/* Asked before the read, so that a value called the last one is. */
-		watched->ended = found_page_ended(watched->found);
-		if (only_ended && !watched->ended)
-			continue;
-		if (counter_reader_check(&watched->reader, &watched->cost, &error))
-			due = g_list_prepend(due, watched);
-		else
-			drop(counters, watched, error);
-	}
-	due = g_list_sort(due, by_cost);
-	for (GList *link = due; link; link = link->next)
-		read_page(counters, link->data, &spent);
-	counters->unreaped = 0;
-}
-
-/* Returns whether there may be more. */
-static bool take_found(struct counter_source *counters)
-{
-	for (int i = 0; i < FIND_BATCH; i++) {
-		struct found_page *found = counter_finder_take(counters->finder);
-
-		if (!found)
-			return false;
-		add_page(counters, found);
-		/* Short-lived programs would otherwise fill the table within a long interval. */
-		if (counters->unreaped >= REAP_EVERY)
-			read_pages(counters, true);
-	}
-	return true;
-}
-
-static bool counters_poll(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
-			  struct source_progress *progress, GError **error G_GNUC_UNUSED)
-{
-	progress->poll_in_ns = take_found((struct counter_source *)source) ? NS_PER_MS : POLL_NS;
-	return true;
+	if (count)
+		event_queue_push(counters->queue, EVENT_COUNTERS_MISSED, time_ns)->value = count;
 }
 
 static void queue_reading(struct event_queue *queue, const struct counter_reading *reading,
-			  uint64_t time_ns, uint64_t now_ns)
+			  uint64_t time_ns)
 {
-	struct event *event = event_queue_push(queue, EVENT_COUNTER, time_ns);
 	struct counter_reading *kept = event_buffer_copy(queue->buffer, reading, sizeof(*reading));
 
 	kept->sample.comm = kept->comm;
 	kept->sample.provider = kept->provider;
 	kept->sample.name = kept->name;
-	/* A time to come is from another time namespace, or a lie. */
-	if (kept->sample.created_ns > now_ns)
-		kept->sample.created_ns = 0;
-	event->counter = &kept->sample;
+	event_queue_push(queue, EVENT_COUNTER, time_ns)->counter = &kept->sample;
+}
+
+/* Returns false if no batch came by the deadline. */
+static bool queue_batch(struct counter_source *counters, uint64_t time_ns, uint64_t deadline_ns)
+{
+	struct counter_batch *batch = counter_sampler_take(counters->sampler, deadline_ns);
+
+	if (!batch)
+		return false;
+	for (guint i = 0; i < batch->readings->len; i++)
+		queue_reading(counters->queue,
+			      &g_array_index(batch->readings, struct counter_reading, i), time_ns);
+	queue_missed(counters, batch->missed, time_ns);
+	for (int i = 0; i < COUNTER_NOTICES; i++) {
+		char topic[24];
+
+		g_snprintf(topic, sizeof(topic), "counters %d", i);
+		if (batch->notices[i])
+			counters->source.host->notify(counters->source.host, topic,
+						      batch->notices[i]);
+	}
+	counters->sampling &= !batch->ends_sample;
+	counter_batch_free(batch);
+	return true;
+}
+
+static bool counters_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
+			  GError **error G_GNUC_UNUSED)
+{
+	struct counter_source *counters = (struct counter_source *)source;
+	/* Not `now_ns`, which may be later than the next sample's time. */
+	uint64_t time_ns = merge_released_ns(source->host->merge);
+	int count = 0;
+
+	if (!counters->first_poll_ns)
+		counters->first_poll_ns = now_ns;
+	/* A process that ended before EVENT_BEGIN is not reported, so no batch is stamped so early.
+	 */
+	if (time_ns > counters->first_poll_ns && !counters->stopped)
+		while (count < BATCHES_PER_POLL && queue_batch(counters, time_ns, 0))
+			count++;
+	progress->poll_in_ns = count ? NS_PER_MS : POLL_NS;
+	return true;
+}
+
+static void await_sample(struct counter_source *counters, uint64_t time_ns, uint64_t deadline_ns)
+{
+	while (counters->sampling && queue_batch(counters, time_ns, deadline_ns) &&
+	       clock_now_ns() < deadline_ns)
+		continue;
+}
+
+static void request_sample(struct counter_source *counters)
+{
+	if (!counters->sampling)
+		counter_sampler_request(counters->sampler);
+	counters->sampling = true;
+}
+
+/* Nothing comes after the capture's last sample, so it waits for every page that has been sent. */
+static void sample_for_the_last_time(struct counter_source *counters, uint64_t time_ns)
+{
+	uint64_t deadline_ns = clock_now_ns() + LAST_WAIT_NS;
+	bool flushed;
+
+	/* The finder waits for the sampler, and the sampler for its batches to be taken. */
+	do {
+		while (queue_batch(counters, time_ns, 0) && clock_now_ns() < deadline_ns)
+			continue;
+		flushed = counter_finder_flush(counters->finder, clock_now_ns() + NS_PER_MS);
+	} while (!flushed && clock_now_ns() < deadline_ns);
+	deadline_ns += LAST_WAIT_NS;
+	await_sample(counters, time_ns, deadline_ns);
+	request_sample(counters);
+	await_sample(counters, time_ns, deadline_ns);
+	if (flushed && !counters->sampling)
+		return;
+	queue_missed(counters, 1, time_ns);
+	source_notice(counters->source.host, "counters late",
+		      "some counters were still unread when the capture ended");
+}
+
+static void report_finder_losses(struct counter_source *counters, uint64_t time_ns)
+{
+	struct counter_finder_losses losses = counter_finder_take_losses(counters->finder);
+	struct source_host *host = counters->source.host;
+
+	queue_missed(counters, losses.pages + losses.overflows, time_ns);
+	if (losses.overflows)
+		source_notice(
+			host, "counters overflow",
+			"programs with counters started faster than tracetop could take their pages, so some are missing");
+	if (losses.pages)
+		source_notice(
+			host, "counters unsent",
+			"some programs connected to hand over their counters but sent none, so those are missing");
+	if (losses.stuck)
+		source_notice(
+			host, "counters stuck",
+			"the search for counters is blocked, so those of new programs are missing");
 }
 
 static void counters_sample(struct source *source, uint64_t time_ns)
 {
 	struct counter_source *counters = (struct counter_source *)source;
-	uint64_t now_ns = clock_now_ns(), deadline_ns = now_ns + POLL_NS;
 
-	do
-		counter_finder_flush(counters->finder);
-	while (take_found(counters) && clock_now_ns() < deadline_ns);
-	read_pages(counters, false);
-	now_ns = clock_now_ns();
-	for (guint i = 0; i < counters->readings->len; i++)
-		queue_reading(counters->queue,
-			      &g_array_index(counters->readings, struct counter_reading, i),
-			      time_ns, now_ns);
-	g_array_set_size(counters->readings, 0);
+	if (counters->stopped) {
+		sample_for_the_last_time(counters, time_ns);
+	} else if (!counters->sampling) {
+		/* The first sample's time is from before the kernel source was opened. */
+		uint64_t from_ns = counters->first_poll_ns ? time_ns : clock_now_ns();
+
+		request_sample(counters);
+		await_sample(counters, time_ns, from_ns + SAMPLE_WAIT_NS);
+	}
+	report_finder_losses(counters, time_ns);
+}
+
+static void counters_stop(struct source *source)
+{
+	((struct counter_source *)source)->stopped = true;
 }
 
 static void counters_close(struct source *source)
 {
 	struct counter_source *counters = (struct counter_source *)source;
-	g_autoptr(GList) all = g_hash_table_get_values(counters->pages);
 
-	counter_finder_free(counters->finder);
-	for (GList *link = all; link; link = link->next)
-		drop(counters, link->data, NULL);
-	g_hash_table_unref(counters->pages);
-	g_array_unref(counters->readings);
+	counter_sampler_stop(counters->sampler);
+	/* A finder that is blocked may yet call the sampler. */
+	if (!counters->finder || counter_finder_free(counters->finder))
+		counter_sampler_free(counters->sampler);
 	event_queue_free(counters->queue);
 	g_free(counters);
 }
@@ -232,25 +183,32 @@ static const struct source_ops counter_ops = {
 	.name = "counters",
 	.poll = counters_poll,
 	.sample = counters_sample,
+	.stop = counters_stop,
 	.close = counters_close,
 };
 
 struct source *counter_source_open(struct source_host *host, GError **error)
 {
-	struct counter_finder *finder = counter_finder_new(error);
-	struct rlimit files = { 0 };
-	struct counter_source *counters;
+	struct counter_sampler *sampler =
+		host->config->no_counters ? NULL : counter_sampler_new(error);
 
-	if (!finder)
+	if (!sampler)
 		return NULL;
-	getrlimit(RLIMIT_NOFILE, &files);
-	counters = g_new0(struct counter_source, 1);
+
+	struct counter_source *counters = g_new0(struct counter_source, 1);
+
 	counters->source = (struct source){ &counter_ops, host };
-	counters->finder = finder;
-	counters->opened_ns = clock_now_ns();
+	counters->sampler = sampler;
 	counters->queue = event_queue_new(host->merge, RANK_SAMPLES);
-	counters->pages = g_hash_table_new(NULL, NULL);
-	counters->page_limit = MIN(files.rlim_cur / 2, PAGE_LIMIT);
-	counters->readings = g_array_new(false, false, sizeof(struct counter_reading));
+	counters->finder = counter_finder_new(counter_sampler_add, sampler, error);
+	if (!counters->finder) {
+		counters_close(&counters->source);
+		return NULL;
+	}
+	if (!counter_finder_is_listening(counters->finder))
+		source_notice(
+			host, "counters socket",
+			"cannot listen for counters: those of programs that run for under a few seconds can be missed");
+	counter_finder_flush(counters->finder, clock_now_ns() + FIRST_SEARCH_WAIT_NS);
 	return &counters->source;
 }
