@@ -95,6 +95,7 @@ void task_table_exit(struct task_table *table, struct task *task)
 	task->exited = true;
 	task->process->live_tasks--;
 	cds_list_add_tail(&task->exited_link, &table->exited);
+	table->exited_count++;
 }
 
 void task_table_remove(struct task_table *table, struct task *task)
@@ -103,6 +104,7 @@ void task_table_remove(struct task_table *table, struct task *task)
 	unmap(&table->tasks, task->tid, task);
 	leave_process(table, task);
 	cds_list_del(&task->exited_link);
+	table->exited_count -= task->exited;
 	g_free(task);
 }
 
@@ -114,14 +116,19 @@ void task_table_remove_exited(struct task_table *table)
 		task_table_remove(table, task);
 }
 
+static void copy_comm(char *into, const char *comm)
+{
+	memset(into, 0, COMM_SIZE);
+	memcpy(into, comm, strnlen(comm, COMM_SIZE - 1));
+}
+
 void task_table_rename(struct task_table *table, struct task *task, const char *comm)
 {
 	struct task_process *process = task->process;
 
 	if (!comm || !comm[0] || !strncmp(task->comm, comm, COMM_SIZE - 1))
 		return;
-	memset(task->comm, 0, COMM_SIZE);
-	memcpy(task->comm, comm, strnlen(comm, COMM_SIZE - 1));
+	copy_comm(task->comm, comm);
 	if (task->tid == process->pid || process->pid == ID_UNKNOWN || !process->comm[0])
 		memcpy(process->comm, task->comm, COMM_SIZE);
 	notify(table, task_changed, task);
@@ -171,6 +178,10 @@ static void apply_info(struct task_table *table, struct task *task, const struct
 		task->start_ns = info->start_ns;
 	task_table_mark_seen(table, task);
 	task_table_rename(table, task, info->comm);
+	/* A leader that exited before the capture is known only through its process's other tasks.
+	 */
+	if (info->process_comm[0] && !task_table_find(table, info->pid))
+		copy_comm(task->process->comm, info->process_comm);
 	if (info->cgroup)
 		set_cgroup(table, task, info->cgroup);
 	notify(table, task_changed, task);
@@ -317,5 +328,6 @@ struct task_info task_table_info(const struct task *task)
 	info.start_ns = task->start_ns;
 	info.cgroup = task->cgroup;
 	memcpy(info.comm, task->comm, COMM_SIZE);
+	memcpy(info.process_comm, task->process->comm, COMM_SIZE);
 	return info;
 }

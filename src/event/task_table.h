@@ -21,7 +21,7 @@ struct task_process {
 	int32_t ppid;
 	int32_t local_pid;
 	int32_t local_ppid;
-	char comm[COMM_SIZE]; /* the leader's, or the first task's until the leader is seen */
+	char comm[COMM_SIZE]; /* the leader's, or the first task's until that is known */
 	uint32_t live_tasks;
 	struct cds_list_head tasks; /* includes those that have exited and are not yet removed */
 };
@@ -62,7 +62,8 @@ struct task_table_ops {
 struct task_table {
 	struct intmap tasks; /* by tid; an exited task stays until it is removed or superseded */
 	struct intmap processes; /* by pid */
-	struct cds_list_head exited;
+	struct cds_list_head exited; /* oldest first */
+	uint32_t exited_count;
 	const struct task_table_ops *ops;
 	void *owner;
 	uint32_t listing;

@@ -8,17 +8,29 @@
 #include "state/model/model_events.h"
 #include "state/model/selection.h"
 #include "state/sched/irq_tracker.h"
+#include "state/sched/lock_tracker.h"
 #include "state/sched/pmu_tracker.h"
 #include "state/sched/reclaim_tracker.h"
 #include "state/sched/sched_tracker.h"
+#include "state/sched/short_lived_tracker.h"
 #include "state/sched/stall_tracker.h"
+#include "state/sched/usage_tracker.h"
 #include "state/snapshot/end_interval.h"
 
-/* Every tracker, in the order in which they take an event. A new one goes at the end. */
+/* Every tracker, in the order in which they take an event. */
 static const struct tracker_ops *const trackers[] = {
 	&sched_tracker, /* must be first: see sched_data.h */
-	&stall_tracker,	  &irq_tracker,	 &reclaim_tracker, &pmu_tracker,
-	&syscall_tracker, &disk_tracker, &app_tracker,	   NULL,
+	&stall_tracker,
+	&irq_tracker,
+	&reclaim_tracker,
+	&pmu_tracker,
+	&syscall_tracker,
+	&disk_tracker,
+	&app_tracker,
+	&lock_tracker,
+	&usage_tracker,
+	&short_lived_tracker,
+	/* a new one goes here */ NULL,
 };
 
 /* A trace's events lie in another CPU's cache. This distance is beyond the batch prefetcher's. */
@@ -33,7 +45,8 @@ struct event_route {
 };
 
 struct state {
-	struct model model;
+	struct model model; /* first, for a test that moves the serials on */
+	struct exited_threads *exited; /* those of this interval that have left the model */
 	struct state_totals *totals;
 	struct tracker *named_tracker;
 	event_handler *named_handler;
@@ -58,13 +71,36 @@ static void subscribe(struct state *state, const struct subscription *events, vo
 	}
 }
 
+static void forget_exited(struct state *state)
+{
+	exited_threads_free(state->exited);
+	state->exited = exited_threads_new();
+}
+
+/* Threads that exited before the figures start must not count in them. */
+static void on_begin(void *self, struct cpu *cpu G_GNUC_UNUSED,
+		     const struct event *event G_GNUC_UNUSED)
+{
+	struct state *state = self;
+
+	if (state->model.sequence)
+		return;
+	forget_exited(state);
+	totals_free(state->totals);
+	state->totals = state->model.config.keep_totals ? totals_new() : NULL;
+}
+
 struct state *state_new(const struct state_config *config)
 {
 	struct state *state = g_new0(struct state, 1);
 
 	model_init(&state->model, config, trackers);
 	state->totals = config->keep_totals ? totals_new() : NULL;
+	state->exited = exited_threads_new();
 	subscribe(state, model_events, &state->model);
+	subscribe(state,
+		  (const struct subscription[]){ { EVENT_BEGIN, on_begin, CPU_OPTIONAL }, { 0 } },
+		  state);
 	for (struct tracker **tracker = state->model.trackers; *tracker; tracker++) {
 		subscribe(state, (*tracker)->ops->events, *tracker);
 		if ((*tracker)->ops->named_event)
@@ -82,6 +118,7 @@ void state_free(struct state *state)
 	if (!state)
 		return;
 	model_clear(&state->model);
+	exited_threads_free(state->exited);
 	totals_free(state->totals);
 	for (size_t type = 0; type < G_N_ELEMENTS(state->routes); type++) {
 		for (struct event_route *route = state->routes[type].next, *next; route;
@@ -165,6 +202,14 @@ static const struct event *take_until(struct state *state, const struct event *e
 	return event;
 }
 
+static void wrap_serials(struct state *state)
+{
+	model_wrap_serials(&state->model);
+	exited_threads_keep_serials(state->exited, &state->model);
+	if (state->totals)
+		exited_threads_keep_serials(totals_exited_threads(state->totals), &state->model);
+}
+
 void state_feed(void *context, const struct event *events, uint32_t count)
 {
 	struct state *state = context;
@@ -182,6 +227,10 @@ void state_feed(void *context, const struct event *events, uint32_t count)
 		events = take_until(state, events, stop, end);
 	}
 	state->named_tracker->ops->end_batch(state->named_tracker);
+	if (G_UNLIKELY(state->model.tasks.exited_count > EXITED_THREAD_LIMIT))
+		end_interval_for_exited(&state->model, state->exited, state->totals);
+	if (G_UNLIKELY(state->model.last_serial > SERIAL_WRAP_AT))
+		wrap_serials(state);
 }
 
 void state_select_pid(struct state *state, int32_t pid)
@@ -202,7 +251,11 @@ bool state_has_cgroup(const struct state *state, const char *path)
 struct snapshot *state_end_interval(struct state *state, uint64_t end_ns)
 {
 	model_advance(&state->model, end_ns);
-	return end_interval_now(&state->model, state->totals);
+
+	struct snapshot *snapshot = end_interval_now(&state->model, state->exited, state->totals);
+
+	forget_exited(state);
+	return snapshot;
 }
 
 struct snapshot *state_totals(struct state *state)

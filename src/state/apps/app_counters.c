@@ -30,7 +30,8 @@ struct app_counters {
 	uint64_t last_id;
 	uint64_t refused; /* in this interval */
 	uint64_t refused_before; /* in the last */
-	uint64_t forgotten;
+	uint64_t missed; /* by the source, in this interval */
+	uint64_t forgotten; /* for the totals: exited ones past the limit, and all missed ones */
 	bool has_samples;
 };
 
@@ -178,6 +179,11 @@ void counters_sample(struct apps *apps, const struct counter_sample *sample)
 		counter_end(counters, counter);
 }
 
+void counters_miss(struct app_counters *counters, uint64_t count)
+{
+	counters->missed += count;
+}
+
 void counters_take_event(struct apps *apps, struct app_process *process, enum app_role role,
 			 const struct event *event, const struct payload_fields *fields)
 {
@@ -263,8 +269,8 @@ void counters_report(struct apps *apps, enum app_period period, struct app_repor
 	report_list(&counters->present, period, report);
 	if (total)
 		report_list(&counters->exited, period, report);
-	report->counters_left_out =
-		total ? counters->forgotten + counters->refused_before : counters->refused;
+	report->counters_left_out = total ? counters->forgotten + counters->refused_before
+					  : counters->refused + counters->missed;
 	report->bytes += report->counter_count * sizeof(struct counter_record);
 }
 
@@ -308,4 +314,6 @@ void counters_next_interval(struct apps *apps, bool keep)
 	}
 	counters->refused_before = counters->refused;
 	counters->refused = 0;
+	counters->forgotten += keep ? counters->missed : 0;
+	counters->missed = 0;
 }

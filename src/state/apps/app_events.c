@@ -56,7 +56,8 @@ static void take_details(struct apps *apps, struct event_row *row, struct app_pr
 	if (event->payload.decoder != row->numberless) {
 		payload_decode(&apps->fields, event);
 		if (!payload_stats_add(&row->stats[PERIOD_INTERVAL], &apps->fields,
-				       &apps->payload_bytes) &&
+				       &apps->payload_bytes,
+				       &apps->tracker.model->left_out[LEFT_OUT_FIELDS]) &&
 		    apps->fields.count)
 			row->numberless = event->payload.decoder;
 	}

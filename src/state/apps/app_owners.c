@@ -104,12 +104,12 @@ struct process *process_find_local(const struct apps *apps, int32_t local_pid)
 
 static struct app_process *attach_process(struct apps *apps, struct process *kernel)
 {
-	struct app_process *process = intmap_get(&apps->processes, kernel->id);
+	struct app_process *process = intmap_get(&apps->processes, (uintptr_t)kernel);
 
 	if (!process) {
 		process = process_new("");
 		process->process = kernel;
-		intmap_put(&apps->processes, kernel->id, process);
+		intmap_put(&apps->processes, (uintptr_t)kernel, process);
 	}
 	return process;
 }
@@ -322,7 +322,7 @@ struct app_emitter owners_of_app_event(struct apps *apps, const struct event *ev
 
 void owners_fork(struct apps *apps, struct process *parent, struct process *child)
 {
-	struct app_process *from = intmap_get(&apps->processes, parent->id);
+	struct app_process *from = intmap_get(&apps->processes, (uintptr_t)parent);
 
 	if (!from || !(from->uses_ust || from->forked_from_ust))
 		return;
@@ -336,7 +336,7 @@ void owners_fork(struct apps *apps, struct process *parent, struct process *chil
 
 void owners_exec(struct apps *apps, struct process *kernel)
 {
-	struct app_process *process = intmap_get(&apps->processes, kernel->id);
+	struct app_process *process = intmap_get(&apps->processes, (uintptr_t)kernel);
 	struct thread *thread;
 
 	if (!process)
@@ -349,10 +349,46 @@ void owners_exec(struct apps *apps, struct process *kernel)
 			spans_leave_functions(apps, app_thread_of(apps, thread));
 }
 
+void owners_end_program(void *self, struct thread *thread, const struct thread_identity *old)
+{
+	struct apps *apps = self;
+	struct app_process *process =
+		intmap_remove(&apps->processes, (uintptr_t)thread_process(thread));
+
+	if (!process)
+		return;
+	if (app_thread_of(apps, thread))
+		spans_leave_functions(apps, app_thread_of(apps, thread));
+	process->owner = (struct app_owner){ old->process_id, old->pid, "", old->selected };
+	memcpy(process->owner.comm, old->process_comm, COMM_SIZE);
+	process->process = NULL;
+	retire(apps, process);
+}
+
+static void keep_serials_of(struct model *model, struct cds_list_head *processes)
+{
+	struct app_process *process;
+
+	cds_list_for_each_entry(process, processes, link)
+		model_keep_serial(model, process->owner.process_id);
+}
+
+void owners_keep_serials(void *self)
+{
+	struct apps *apps = self;
+	struct app_thread *thread;
+
+	keep_serials_of(apps->tracker.model, &apps->reported_order);
+	keep_serials_of(apps->tracker.model, &apps->retired);
+	cds_list_for_each_entry(thread, &apps->reported_thread_order, link)
+		model_keep_serial(apps->tracker.model, thread->actor.id);
+}
+
 void owners_remove_thread(void *self, struct thread *thread)
 {
 	struct apps *apps = self;
-	struct app_process *process = intmap_get(&apps->processes, thread_process(thread)->id);
+	struct app_process *process =
+		intmap_get(&apps->processes, (uintptr_t)thread_process(thread));
 
 	if (process)
 		process->owner.selected |= thread->identity.selected;
@@ -364,7 +400,7 @@ void owners_remove_thread(void *self, struct thread *thread)
 void owners_remove_process(void *self, struct process *kernel)
 {
 	struct apps *apps = self;
-	struct app_process *process = intmap_remove(&apps->processes, kernel->id);
+	struct app_process *process = intmap_remove(&apps->processes, (uintptr_t)kernel);
 
 	if (!process)
 		return;

@@ -27,6 +27,8 @@ struct process *process_find_local(const struct apps *apps, int32_t local_pid);
 /* What the tracker passes on from the model. */
 void owners_fork(struct apps *apps, struct process *parent, struct process *child);
 void owners_exec(struct apps *apps, struct process *kernel);
+void owners_end_program(void *self, struct thread *thread, const struct thread_identity *old);
+void owners_keep_serials(void *self);
 void owners_remove_thread(void *self, struct thread *thread);
 void owners_remove_process(void *self, struct process *kernel);
 

@@ -75,6 +75,7 @@ static void begin_span(struct apps *apps, struct app_thread *thread, uint32_t in
 		return;
 	if (G_UNLIKELY(stack->depth == stack->capacity && stack->capacity < DEPTH_LIMIT))
 		stack_grow(apps, stack);
+	apps->tracker.model->left_out[LEFT_OUT_SPANS] += stack->depth == stack->capacity;
 	if (G_UNLIKELY(!stack->capacity))
 		return;
 	stack->top++;

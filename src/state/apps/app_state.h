@@ -91,7 +91,7 @@ struct apps {
 	struct intmap gaps; /* the CPUs whose events are missing for now */
 	uint64_t gaps_end_ns; /* no span begins before this */
 
-	struct intmap processes; /* by the id of their struct process */
+	struct intmap processes; /* by the address of their struct process */
 	struct intmap reported_processes;
 	struct intmap reported_threads;
 	struct cds_list_head reported_order; /* these two: least recently heard from first */

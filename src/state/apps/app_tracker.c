@@ -124,7 +124,8 @@ static struct app_emitter kernel_emitter(struct apps *apps, const struct event *
 static void follow_binaries(struct apps *apps, struct app_process *process, enum app_role role)
 {
 	if (role == ROLE_MAP)
-		mappings_add(&process->mappings, &apps->fields, &apps->mapping_bytes);
+		apps->tracker.model->left_out[LEFT_OUT_BINARIES] +=
+			!mappings_add(&process->mappings, &apps->fields, &apps->mapping_bytes);
 	else if (role == ROLE_BUILD_ID)
 		mappings_set_build_id(process->mappings, &apps->fields);
 	else
@@ -211,6 +212,11 @@ static void on_counter(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct e
 	counters_sample(self, event->counter);
 }
 
+static void on_counters_missed(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+{
+	counters_miss(((struct apps *)self)->counters, event->value);
+}
+
 static void on_fork(void *self, struct cpu *cpu, const struct event *event)
 {
 	const struct thread *child = thread_find(tracker_model(self), event->thread->tid);
@@ -265,7 +271,8 @@ static struct app_report *make_report(struct apps *apps, enum app_period period)
 	counters_report(apps, period, report);
 	events_report(apps, period, report);
 	span_rows_report(apps, period, report);
-	if (!report->counter_count && !report->event_count && !report->span_count)
+	if (!report->counter_count && !report->event_count && !report->span_count &&
+	    !report->counters_left_out)
 		g_clear_pointer(&report, app_report_free);
 	return report;
 }
@@ -328,6 +335,7 @@ const struct tracker_ops app_tracker = {
 	.events =
 		(const struct subscription[]){
 			{ EVENT_COUNTER, on_counter, CPU_OPTIONAL },
+			{ EVENT_COUNTERS_MISSED, on_counters_missed, CPU_OPTIONAL },
 			{ EVENT_FORK, on_fork, CPU_REQUIRED },
 			{ EVENT_EXEC, on_exec, CPU_OPTIONAL },
 			{ EVENT_DROPPED, on_dropped, CPU_OPTIONAL },
@@ -341,6 +349,8 @@ const struct tracker_ops app_tracker = {
 	.loss = loss,
 	.end_interval = end_interval,
 	.totals = totals,
+	.keep_serials = owners_keep_serials,
+	.program_ended = owners_end_program,
 	.thread_removed = owners_remove_thread,
 	.process_removed = owners_remove_process,
 };

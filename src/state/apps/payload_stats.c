@@ -182,17 +182,20 @@ static struct tracked_field *track(struct payload_stats *stats, const char *name
 }
 
 bool payload_stats_add(struct payload_stats *stats, const struct payload_fields *fields,
-		       struct mem_budget *budget)
+		       struct mem_budget *budget, uint64_t *left_out)
 {
 	uint32_t position = 0;
 
-	for (uint32_t i = 0; i < fields->count && position < TRACKED_FIELD_LIMIT;
-	     i = skip_field(fields, i)) {
+	for (uint32_t i = 0; i < fields->count; i = skip_field(fields, i)) {
 		const struct field *field = &fields->items[i];
 
 		/* The mean of addresses or of bit masks means nothing. */
 		if (!field->name || (is_integer(field) ? field->hex : field->type != FIELD_REAL))
 			continue;
+		if (position == TRACKED_FIELD_LIMIT) {
+			++*left_out;
+			continue;
+		}
 
 		struct tracked_field *tracked =
 			position < stats->count ? &stats->items[position] : NULL;
@@ -202,6 +205,7 @@ bool payload_stats_add(struct payload_stats *stats, const struct payload_fields 
 		if (G_UNLIKELY(!tracked || tracked->source != field->name ||
 			       tracked->stats.min.type != field->type))
 			tracked = track(stats, field->name, field->type, budget);
+		*left_out += !tracked;
 		if (!tracked || !isfinite(value))
 			continue;
 		tracked->source = field->name;

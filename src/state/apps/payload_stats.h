@@ -57,9 +57,9 @@ struct payload_stats {
 	uint32_t count;
 };
 
-/* False if the payload has no number to measure. */
+/* False if the payload has no number to measure. Adds those that find no room to `left_out`. */
 bool payload_stats_add(struct payload_stats *stats, const struct payload_fields *fields,
-		       struct mem_budget *budget);
+		       struct mem_budget *budget, uint64_t *left_out);
 void payload_stats_merge(struct payload_stats *into, const struct payload_stats *from,
 			 struct mem_budget *budget);
 /* Empties it and keeps its memory. */

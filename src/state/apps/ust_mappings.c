@@ -125,7 +125,7 @@ static struct ust_mappings *unshare_mappings(struct ust_mappings **place, struct
 	return copy;
 }
 
-void mappings_add(struct ust_mappings **place, const struct payload_fields *fields,
+bool mappings_add(struct ust_mappings **place, const struct payload_fields *fields,
 		  struct mem_budget *budget)
 {
 	/* Before LTTng-UST 2.8 the fields were `size` and `sopath`. */
@@ -138,7 +138,7 @@ void mappings_add(struct ust_mappings **place, const struct payload_fields *fiel
 	uint64_t end = mapping.base + mapping.size;
 
 	if (end <= mapping.base)
-		return;
+		return true;
 
 	struct ust_mappings *mappings = unshare_mappings(place, budget);
 	uint32_t index = first_past(mappings, mapping.base);
@@ -147,7 +147,7 @@ void mappings_add(struct ust_mappings **place, const struct payload_fields *fiel
 		remove_at(mappings, index);
 	if (!path || mappings->sorted->len == MAPPING_LIMIT ||
 	    !mem_budget_take(budget, sizeof(mapping) + binary_size(path)))
-		return;
+		return !path;
 	mapping.binary = g_new(struct ust_binary, 1);
 	*mapping.binary = (struct ust_binary){
 		.references = 1,
@@ -156,6 +156,7 @@ void mappings_add(struct ust_mappings **place, const struct payload_fields *fiel
 		.budget = budget,
 	};
 	g_array_insert_val(mappings->sorted, index, mapping);
+	return true;
 }
 
 void mappings_remove(struct ust_mappings **place, const struct payload_fields *fields)

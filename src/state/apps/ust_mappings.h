@@ -20,8 +20,8 @@ struct code_site {
 struct ust_mappings *mappings_share(struct ust_mappings *mappings);
 void mappings_release(struct ust_mappings *mappings);
 
-/* These take the payloads of LTTng-UST's events. */
-void mappings_add(struct ust_mappings **mappings, const struct payload_fields *fields,
+/* These take the payloads of LTTng-UST's events. Adding is false if a limit prevents it. */
+bool mappings_add(struct ust_mappings **mappings, const struct payload_fields *fields,
 		  struct mem_budget *budget);
 void mappings_remove(struct ust_mappings **mappings, const struct payload_fields *fields);
 void mappings_set_build_id(struct ust_mappings *mappings, const struct payload_fields *fields);

@@ -95,10 +95,13 @@ static inline void cpu_end_slice(struct cpu *cpu, uint64_t end_ns)
 
 	slice->end_ns = cpu->timeline.last_end_ns = end_ns;
 	slice->irq_ns = cpu->timeline.irq_ns;
-	if (G_LIKELY(cpu->current))
+	if (G_LIKELY(cpu->current)) {
 		slice->holder = cpu->current->identity.self;
-	else
+		slice->command = thread_process(cpu->current)->command;
+	} else {
 		slice->holder = cpu_holder(cpu);
+		slice->command = NULL;
+	}
 }
 
 void cpu_charge_irq(struct cpu *cpu, uint64_t now_ns);

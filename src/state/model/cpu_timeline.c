@@ -13,6 +13,21 @@ void timeline_clear(struct cpu_timeline *timeline)
 	g_free(timeline->irqs);
 }
 
+void timeline_index_runs(struct cpu_timeline *timeline)
+{
+	uint64_t oldest = timeline_oldest(timeline->slice_count, TIMELINE_SLICES);
+
+	for (uint64_t at = MAX(timeline->indexed_count, oldest); at < timeline->slice_count; at++) {
+		struct cpu_slice *slice = timeline_slice(timeline, at);
+		const struct cpu_slice *before = timeline_slice(timeline, at - 1);
+		bool continues = at > oldest && slice->command && slice->command == before->command;
+
+		slice->run = before->run + !continues;
+		slice->run_length = continues ? MIN(before->run_length + 1, TIMELINE_SLICES) : 1;
+	}
+	timeline->indexed_count = timeline->slice_count;
+}
+
 uint64_t timeline_slice_after(const struct cpu_timeline *timeline, uint64_t time_ns)
 {
 	uint64_t low = timeline_oldest(timeline->slice_count, TIMELINE_SLICES),

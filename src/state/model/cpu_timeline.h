@@ -16,6 +16,10 @@ struct cpu_slice {
 	uint64_t end_ns;
 	uint64_t irq_ns;
 	struct actor holder;
+	const char *command; /* of a thread, else NULL */
+	/* A run is consecutive slices of one command. timeline_index_runs() sets these. */
+	uint32_t run;
+	uint32_t run_length; /* up to and including this slice */
 };
 
 struct irq_slice {
@@ -31,6 +35,7 @@ struct cpu_timeline {
 	uint64_t irq_count;
 	uint64_t last_end_ns;
 	struct irq_slice *irqs;
+	uint64_t indexed_count;
 	uint64_t irq_ns; /* the CPU's time in interrupts, as far as it is charged; never reset */
 };
 
@@ -53,6 +58,7 @@ static inline uint64_t timeline_oldest(uint64_t count, uint64_t capacity)
 	return count > capacity ? count - capacity : 0;
 }
 
+void timeline_index_runs(struct cpu_timeline *timeline);
 /* The number of the first slice that ends after this time. */
 uint64_t timeline_slice_after(const struct cpu_timeline *timeline, uint64_t time_ns);
 /* The CPU's time in interrupts up to then. Sets `irq` to the one that it was in, or to NULL. */

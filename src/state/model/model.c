@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/model/model.h"
 
+#include <string.h>
+
 #include "state/model/cpu_state.h"
 #include "state/public/idle_threads.h"
 
@@ -62,6 +64,7 @@ void model_clear(struct model *model)
 	name_table_clear(&model->names);
 	intmap_clear(&model->local_threads, NULL);
 	intmap_clear(&model->found_pids, NULL);
+	intmap_clear(&model->kept_serials, NULL);
 	g_array_unref(model->wanted_pids);
 	idle_threads_free(model->idle_threads);
 }
@@ -79,6 +82,7 @@ void model_start_interval(struct model *model)
 {
 	model->interval_start_ns = model->now_ns;
 	model->events = model->lost_events = 0;
+	memset(model->left_out, 0, sizeof(model->left_out));
 	model->overhead_sum = model->overhead_samples = 0;
 	model->incomplete = model->lossy_cpus;
 	model->interval_capabilities = model->capabilities;
@@ -87,5 +91,31 @@ void model_start_interval(struct model *model)
 
 uint32_t model_new_serial(struct model *model)
 {
-	return ++model->last_serial;
+	while (intmap_get(&model->kept_serials, ++model->last_serial))
+		continue;
+	return model->last_serial;
+}
+
+void model_keep_serial(struct model *model, uint32_t serial)
+{
+	intmap_put(&model->kept_serials, serial, model);
+}
+
+static void keep_serials_of(struct model *model, struct cds_list_head *threads)
+{
+	struct thread *thread;
+
+	cds_list_for_each_entry(thread, threads, link) {
+		model_keep_serial(model, thread->identity.self.id);
+		model_keep_serial(model, thread_identity(thread)->process_id);
+	}
+}
+
+void model_wrap_serials(struct model *model)
+{
+	model->last_serial = 0;
+	intmap_clear(&model->kept_serials, NULL);
+	keep_serials_of(model, &model->active);
+	keep_serials_of(model, &model->idle);
+	trackers_call(model, keep_serials);
 }

@@ -42,6 +42,8 @@ struct model {
 	bool started;
 	bool namespaced;
 	uint32_t last_serial;
+	struct intmap
+		kept_serials; /* a set: those that were in use when the serials last wrapped */
 	uint64_t begin_ns;
 	int64_t wall_offset_ns;
 	struct intmap local_threads; /* by local tid, inside a pid namespace */
@@ -81,5 +83,14 @@ static inline void *model_tracker(const struct model *model, const struct tracke
 void model_advance(struct model *model, uint64_t time_ns);
 /* Starts the interval's own figures again from zero, at model->now_ns. */
 void model_start_interval(struct model *model);
-/* An id for a thread or a process. */
+
+/* An id for a thread or a process, which nothing else has. */
 uint32_t model_new_serial(struct model *model);
+
+/* Between batches, serials start again from 1 once they are past this. */
+#define SERIAL_WRAP_AT 0xf0000000U
+
+/* Starts the serials again. Those of the model and its trackers are kept from being reused. */
+void model_wrap_serials(struct model *model);
+/* After that, for any other serial that is still in use. */
+void model_keep_serial(struct model *model, uint32_t serial);

@@ -2,6 +2,7 @@
 #include "state/model/model_events.h"
 
 #include "state/model/cpu_state.h"
+#include "state/model/exec_split.h"
 #include "state/model/selection.h"
 
 static void activate_all(struct model *model)
@@ -222,8 +223,10 @@ static void on_fork(void *self, struct cpu *cpu, const struct event *event)
 static void on_exec(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
 {
 	struct model *model = self;
+	struct task *task = task_table_exec(&model->tasks, event, model->now_ns);
 
-	task_table_exec(&model->tasks, event, model->now_ns);
+	if (task)
+		exec_split(model, (struct thread *)task);
 }
 
 static void on_exit_or_rename(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)

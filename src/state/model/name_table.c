@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/model/name_table.h"
 
+#include <string.h>
+
 #include "base/label.h"
 
 /* Cgroups come and go. A source names one again whenever it is unsure that the name is known. */
 #define LABEL_LIMIT (1U << 18)
 /* Interrupt numbers come from traces too, and each takes memory. */
 #define IRQ_LIMIT 65536
+/* Interned names are never freed, and any user can make up new ones. */
+#define COMMAND_LIMIT 65536
 
 static void free_label(void *label)
 {
@@ -63,6 +67,8 @@ static void rename_irq(struct irq *irq, const char *name)
 {
 	label_take(&irq->name, label_new(name));
 	g_strlcpy(irq->actor.name, name, sizeof(irq->actor.name));
+	/* local_timer, arch_timer, and the softirqs TIMER and HRTIMER. */
+	irq->is_timer = strcasestr(name, "timer");
 }
 
 struct irq *name_table_add_irq(struct name_table *names, uint32_t kind, uint32_t number)
@@ -132,4 +138,18 @@ char *name_table_disk(struct name_table *names, uint32_t device)
 		intmap_put(&names->labels[NAME_DISK], device, name);
 	}
 	return name;
+}
+
+const char *name_table_command(struct name_table *names, const char *comm)
+{
+	GQuark known = g_quark_try_string(comm);
+
+	if (!comm[0])
+		return NULL;
+	if (known)
+		return g_quark_to_string(known);
+	if (names->command_count == COMMAND_LIMIT)
+		return g_intern_static_string("(others)");
+	names->command_count++;
+	return g_intern_string(comm);
 }

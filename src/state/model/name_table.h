@@ -25,6 +25,7 @@ struct irq {
 	struct actor actor;
 	uint64_t key; /* of its stat entry */
 	char *name;
+	bool is_timer;
 	uint64_t count;
 	uint64_t total_ns; /* includes handlers that are still running, unlike `time` */
 	struct hist time;
@@ -33,6 +34,7 @@ struct irq {
 struct name_table {
 	struct intmap labels[NAME_HOST + 1]; /* by id; not used for syscalls and interrupts */
 	struct intmap irqs; /* by name_irq_id() */
+	uint32_t command_count;
 	GHashTable *syscalls_by_name;
 	const struct syscall_class *syscalls[SYSCALL_ID_LIMIT];
 };
@@ -44,6 +46,9 @@ void name_table_define(struct name_table *names, const struct event *event);
 /* These two return a label that the table owns, or NULL. A disk with no name gets "MAJOR:MINOR". */
 char *name_table_find(const struct name_table *names, enum name_space space, uint64_t id);
 char *name_table_disk(struct name_table *names, uint32_t device);
+
+/* Interns the name of a process: see actor_of_command(). NULL for an empty name. */
+const char *name_table_command(struct name_table *names, const char *comm);
 
 static inline const struct syscall_class *name_table_syscall(const struct name_table *names,
 							     uint16_t id)

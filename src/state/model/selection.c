@@ -51,6 +51,8 @@ static bool take_wanted(struct model *model, int32_t id)
 
 static void update(struct model *model, struct thread *thread)
 {
+	if (thread->frozen)
+		return;
 	thread->chosen |= thread_process(thread)->selected;
 
 	bool selected =
@@ -82,6 +84,9 @@ void selection_check(struct model *model, struct thread *thread)
 		thread->chosen = thread->chosen || take_wanted(model, thread->identity.self.tid) ||
 				 comm_matches(model->config.comms, thread->identity.self.name);
 		if ((thread->chosen && thread->task.tid == process->group.pid) ||
+		    (process->group.pid != ID_UNKNOWN &&
+		     comm_matches(model->config.comms, process->group.comm) &&
+		     !thread_find(model, process->group.pid)) ||
 		    take_wanted(model, process->shown_pid))
 			select_process(model, process);
 	}

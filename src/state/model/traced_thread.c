@@ -23,6 +23,17 @@ static void unmap_local(struct model *model, const struct thread *thread)
 		intmap_remove(&model->local_threads, (uint32_t)thread->identity.self.tid);
 }
 
+static void update_command(struct model *model, struct process *process,
+			   const struct thread *thread)
+{
+	if (process->command && !strcmp(process->command, process->group.comm))
+		return;
+	process->old_command = process->command;
+	process->was_selected = thread->identity.selected;
+	process->renamed_ns = model->now_ns;
+	process->command = name_table_command(&model->names, process->group.comm);
+}
+
 static void task_changed(void *owner, struct task *task)
 {
 	struct model *model = owner;
@@ -43,6 +54,7 @@ static void task_changed(void *owner, struct task *task)
 		process->id = model_new_serial(model);
 	process->shown_pid = shown_id(model, process->group.pid, process->group.local_pid);
 	process->shown_ppid = shown_id(model, process->group.ppid, process->group.local_ppid);
+	update_command(model, process, thread);
 	selection_check(model, thread);
 }
 
@@ -150,8 +162,9 @@ void thread_deactivate(struct model *model, struct thread *thread)
 	thread->active = false;
 	thread_stats_clear(&thread->stats);
 	cds_list_move(&thread->link, &model->idle);
-	thread->idle_slot = idle_threads_add(model->idle_threads, thread_identity(thread),
-					     thread->state, thread->reason, thread->cpu);
+	thread->idle_slot =
+		idle_threads_add(model->idle_threads, thread_identity(thread),
+				 thread_shown_state(thread), thread->reason, thread->cpu);
 }
 
 void thread_set_priority(struct thread *thread, uint8_t policy, int16_t prio)
@@ -195,6 +208,8 @@ const struct thread_identity *thread_identity(struct thread *thread)
 	struct thread_identity *identity = &thread->identity;
 	const struct process *process = thread_process(thread);
 
+	if (thread->frozen)
+		return identity;
 	identity->process_id = process->id;
 	identity->pid = process->shown_pid;
 	identity->ppid = process->shown_ppid;

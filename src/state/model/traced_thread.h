@@ -12,10 +12,16 @@
 
 struct process {
 	struct task_process group;
+	const char *command; /* group.comm, interned */
 	uint32_t id; /* a serial */
 	int32_t shown_pid; /* as the user's ps shows them, or NO_ID */
 	int32_t shown_ppid;
 	bool selected;
+
+	/* The kernel renames a process before EVENT_EXEC. These are from before its last rename. */
+	bool was_selected;
+	const char *old_command;
+	uint64_t renamed_ns;
 };
 
 #define SYSCALL_HINTS 16
@@ -45,6 +51,7 @@ struct thread {
 
 	struct cds_list_head link; /* in model->active or model->idle */
 	uint32_t idle_slot; /* in model->idle_threads, while it is not active */
+	bool frozen; /* it exited with its program, and `identity` stays as it was then */
 	bool chosen; /* selected in a way that its descendants inherit */
 	struct span_parts earlier; /* its time before this interval */
 	struct thread_stats *total; /* its statistics before this interval, or NULL */
@@ -118,6 +125,15 @@ const struct thread_identity *thread_identity(struct thread *thread);
 static inline bool thread_is_asleep(const struct thread *thread)
 {
 	return thread->state == STATE_SLEEPING || thread->state == STATE_BLOCKED;
+}
+
+/* The state that a record gives it. */
+static inline enum thread_state thread_shown_state(const struct thread *thread)
+{
+	if (thread->task.tid == ID_UNKNOWN && !thread->frozen)
+		return STATE_UNKNOWN;
+	return thread->state == STATE_SLEEPING && thread->reason == REASON_STOPPED ? STATE_STOPPED
+										   : thread->state;
 }
 
 /* Charge the thread first. */

@@ -62,6 +62,9 @@ struct tracker_ops {
 	/* Fill in the section with everything up to the end of the last interval. */
 	void (*totals)(void *self, struct snapshot *snapshot);
 
+	/* Call model_keep_serial() for each serial that the tracker took and still uses. */
+	void (*keep_serials)(void *self);
+
 	void (*cpu_added)(void *self, struct cpu *cpu);
 	/* What the CPU has done since its `charged_ns` is not known. */
 	void (*cpu_unknown)(void *self, struct cpu *cpu);
@@ -73,10 +76,17 @@ struct tracker_ops {
 	void (*thread_unknown)(void *self, struct thread *thread);
 	/*
 	 * Comes before end_interval(), for each active thread: add what is still open to its stats.
+	 * It comes earlier for exited threads, if there are many.
 	 * Set thread->touched to be called for the next interval too, even if it has no event.
 	 */
 	void (*thread_end_interval)(void *self, struct thread *thread);
-	/* An exited thread is removed after end_interval(), and a process with its last thread. */
+	/*
+	 * The running thread has called execve. Its statistics so far are about to become those of
+	 * an exited thread with this identity, and the thread and its process will get new serials.
+	 */
+	void (*program_ended)(void *self, struct thread *thread, const struct thread_identity *old);
+	/* An exited thread is removed after thread_end_interval(), a process with its last thread.
+	 */
 	void (*thread_removed)(void *self, struct thread *thread);
 	void (*process_removed)(void *self, struct process *process);
 };

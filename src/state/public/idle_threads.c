@@ -147,7 +147,7 @@ void idle_threads_for_each(const struct idle_threads *idle_threads, uint64_t len
 		if (!entry)
 			continue;
 
-		bool asleep = entry->state == STATE_SLEEPING;
+		bool asleep = entry->state != STATE_UNKNOWN;
 
 		record.identity = entry->identity;
 		record.state = entry->state;

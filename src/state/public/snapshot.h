@@ -39,7 +39,7 @@ struct thread_record {
 	uint16_t cpu; /* where it last ran, or NO_CPU */
 	bool short_lived; /* born in the capture and gone within a second */
 	/*
-	 * Totals fold old exited threads into one record for their process or command. It has no
+	 * Past a limit, exited threads fold into one record for their process or command. It has no
 	 * tid, and stands for `threads` threads and `processes` further processes. With no threads
 	 * it holds only the stat tables of threads that still have their own records.
 	 */

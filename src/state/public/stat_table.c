@@ -37,6 +37,14 @@ static void reindex(struct stat_table *table)
 		index_row(table, row);
 }
 
+static void grow(struct stat_table *table, uint32_t capacity)
+{
+	table->capacity = capacity;
+	table->rows =
+		g_realloc(table->rows, capacity * sizeof(struct stat_entry) + index_size(table));
+	reindex(table);
+}
+
 static void stat_entry_clear(struct stat_entry *entry)
 {
 	label_unref(entry->label);
@@ -87,37 +95,47 @@ static int by_kind_and_activity(const void *a, const void *b)
 	return x->key < y->key ? -1 : 1;
 }
 
-static struct stat_entry *fold_target(struct stat_table *folds, const struct stat_entry *entry)
+/* `to_commands` folds a thread that held the CPU into its command, and not into "others". */
+static struct stat_entry *fold_target(struct stat_table *folds, const struct stat_entry *entry,
+				      bool to_commands)
 {
-	if (stat_kind(entry) == STAT_WAIT) {
-		struct actor others = actor_others();
+	if (stat_kind(entry) != STAT_WAIT)
+		return stat_table_get(folds, stat_key(stat_kind(entry), 0, STAT_FOLDED));
 
-		return stat_table_get_wait(folds, stat_variant(entry), &others);
-	}
-	return stat_table_get(folds, stat_key(stat_kind(entry), 0, STAT_FOLDED));
+	const char *command = to_commands ? entry->wait.command : NULL;
+	struct actor by = command ? actor_of_command(command) : actor_others();
+	struct stat_entry *target = stat_table_get_wait(folds, stat_variant(entry), &by);
+
+	target->wait.command = command;
+	return target;
 }
 
-static void fold_least_active(struct stat_table *table)
+/* Folds each kind that has more than `percent` of its kept entries. Returns whether any had. */
+static bool fold_least_active(struct stat_table *table, uint32_t percent, bool to_commands)
 {
 	uint32_t counts[STAT_KIND_COUNT] = { 0 }, seen[STAT_KIND_COUNT] = { 0 };
 	unsigned int crowded = 0;
-	struct stat_table folds = { 0 };
 	uint32_t kept = 0;
 
 	stat_table_for_each(entry, table) {
 		enum stat_kind kind = stat_kind(entry);
 
-		if (kept_rows[kind] && ++counts[kind] > kept_rows[kind] * 3 / 2)
+		if (kept_rows[kind] && ++counts[kind] > kept_rows[kind] * percent / 100)
 			crowded |= 1U << kind;
 	}
 	if (!crowded)
-		return;
+		return false;
+
+	/* It has room for every entry, so that it never has to fold its own. */
+	struct stat_table folds = { 0 };
+
+	grow(&folds, table->capacity);
 	qsort(table->rows, table->count, sizeof(*table->rows), by_kind_and_activity);
 	stat_table_for_each(entry, table) {
 		enum stat_kind kind = stat_kind(entry);
 
 		if (crowded & 1U << kind && ++seen[kind] > kept_rows[kind]) {
-			stat_entry_add(fold_target(&folds, entry), entry);
+			stat_entry_add(fold_target(&folds, entry, to_commands), entry);
 			stat_entry_clear(entry);
 		} else {
 			table->rows[kept++] = *entry;
@@ -127,24 +145,23 @@ static void fold_least_active(struct stat_table *table)
 	reindex(table);
 	stat_table_merge(table, &folds, STAT_ALL);
 	stat_table_clear(&folds);
+	return true;
 }
 
 struct stat_entry *stat_table_insert(struct stat_table *table, uint64_t key)
 {
 	if (table->count == table->capacity && table->count) {
-		fold_least_active(table);
+		/* If there are many commands too, the first fold makes too little room. */
+		if (fold_least_active(table, 150, true))
+			fold_least_active(table, 125, false);
 
 		struct stat_entry *made_by_fold = stat_table_find(table, key);
 
 		if (made_by_fold)
 			return made_by_fold;
 	}
-	if (table->count == table->capacity) {
-		table->capacity = table->capacity ? table->capacity * 2 : 4;
-		table->rows = g_realloc(table->rows, table->capacity * sizeof(struct stat_entry) +
-							     index_size(table));
-		reindex(table);
-	}
+	if (table->count == table->capacity)
+		grow(table, table->capacity ? table->capacity * 2 : 4);
 
 	struct stat_entry *entry = &table->rows[table->count];
 
@@ -175,8 +192,10 @@ void stat_table_merge(struct stat_table *into, const struct stat_table *from, un
 		/* If the two labels differ, that of `from` is the newer. */
 		if (sum->label != entry->label)
 			label_take(&sum->label, label_ref(entry->label));
-		if (stat_kind(entry) == STAT_WAIT)
+		if (stat_kind(entry) == STAT_WAIT) {
 			sum->wait.by = entry->wait.by;
+			sum->wait.command = entry->wait.command;
+		}
 		stat_entry_add(sum, entry);
 	}
 }

@@ -32,7 +32,8 @@ enum actor_kind {
 
 /* A thread, interrupt or quota that holds a CPU or ends a sleep, as it was at the time. */
 struct actor {
-	/* Of a thread, a serial that is never 0 and never reused; of an interrupt, its number. */
+	/* Of a thread, a serial that is not 0 and no other thread has; of an interrupt, its number.
+	 */
 	uint32_t id;
 	int32_t tid; /* as the user's ps shows it, or NO_ID */
 	char name[ACTOR_NAME_SIZE]; /* raw bytes, ending in NUL */

@@ -6,8 +6,9 @@
 /*
  * A walk through the timeline may take FREE_STEPS. Longer ones are paid from the CPU's `credit`,
  * which grows with time and with each slice. Waits are therefore shared out in full while that is
- * cheap, and the cost of an event stays bounded however long the queue is. A wait that cannot be
- * paid for goes to "others". The last CREDIT_RESERVE is kept for stalls and for blame_flush().
+ * cheap, and the cost of an event stays bounded however long the queue is. Below CREDIT_RESERVE,
+ * only stalls and blame_flush() are walked by thread. Other waits are then walked by runs of one
+ * command, down to half of the reserve, and after that go to "others".
  */
 #define FREE_STEPS 4
 #define CREDIT_LIMIT 262144
@@ -65,32 +66,64 @@ static int64_t spendable(struct cpu *cpu, uint64_t now_ns, bool urgent)
 	return sched->credit - (urgent ? 0 : CREDIT_RESERVE);
 }
 
-/* Shares out the time outside interrupts. Returns the steps that it took. */
-static uint64_t walk_slices(const struct cpu *cpu, const struct thread *thread, uint64_t now_ns,
-			    uint64_t steps, struct shares *shares, uint64_t left_ns)
+/* The number of the first slice of the thread's wait that the timeline still has. */
+static uint64_t first_slice(const struct cpu *cpu, const struct thread *thread)
+{
+	return MAX(sched_thread(thread)->slice_mark,
+		   timeline_oldest(cpu->timeline.slice_count, TIMELINE_SLICES));
+}
+
+static const struct actor *command_actor(struct cpu *cpu, const char *command)
+{
+	struct sched_cpu *sched = sched_cpu(cpu);
+
+	if (sched->cached_command != command) {
+		sched->cached_command = command;
+		sched->cached_actor = actor_of_command(command);
+	}
+	return &sched->cached_actor;
+}
+
+/*
+ * Shares out the time outside interrupts, and returns the steps that it took. A step is a slice, or
+ * with `by_runs` a run of slices of one command.
+ */
+static uint64_t walk_slices(struct cpu *cpu, const struct thread *thread, uint64_t now_ns,
+			    bool by_runs, struct shares *shares, uint64_t left_ns)
 {
 	const struct cpu_timeline *timeline = &cpu->timeline;
-	uint64_t first = MAX(sched_thread(thread)->slice_mark,
-			     timeline_oldest(timeline->slice_count, TIMELINE_SLICES));
+	uint64_t first = first_slice(cpu, thread), steps = 0;
 	struct actor present = cpu_holder(cpu);
 	const struct actor *holder = &present;
-	uint64_t free_ns = now_ns - cpu->timeline.irq_ns; /* a clock that stops in interrupts */
-	uint64_t at = timeline->slice_count;
+	const char *command = cpu->current ? thread_process(cpu->current)->command : NULL;
+	uint64_t free_ns = now_ns - timeline->irq_ns; /* a clock that stops in interrupts */
 
-	for (; at > first && timeline->slice_count - at < steps; at--) {
+	for (uint64_t at = timeline->slice_count; at > first; steps++) {
 		const struct cpu_slice *slice = timeline_slice(timeline, at - 1);
 		uint64_t ns = MIN(free_ns - (slice->end_ns - slice->irq_ns), left_ns);
+		uint64_t length = by_runs ? MIN(slice->run_length, at - first) : 1;
 
-		shares_add(shares, holder, ns);
+		shares_add(shares, holder, command, ns);
 		left_ns -= ns;
 		free_ns -= ns;
-		holder = &slice->holder;
+		command = slice->command;
+		holder = length > 1 ? command_actor(cpu, command) : &slice->holder;
+		at -= length;
 	}
-	if (at == sched_thread(thread)->slice_mark)
-		shares_add(shares, holder, left_ns);
+	if (first == sched_thread(thread)->slice_mark)
+		shares_add(shares, holder, command, left_ns);
 	else
 		shares->others_ns += left_ns;
-	return timeline->slice_count - at;
+	return steps;
+}
+
+static uint32_t runs_in_wait(struct cpu *cpu, const struct thread *thread)
+{
+	struct cpu_timeline *timeline = &cpu->timeline;
+
+	timeline_index_runs(timeline);
+	return timeline_slice(timeline, timeline->slice_count - 1)->run -
+	       timeline_slice(timeline, first_slice(cpu, thread))->run + 1;
 }
 
 static uint64_t walk_irqs(const struct cpu *cpu, uint64_t steps, struct shares *shares,
@@ -105,7 +138,7 @@ static uint64_t walk_irqs(const struct cpu *cpu, uint64_t steps, struct shares *
 		uint64_t before_ns = at > 1 ? timeline_irq(timeline, at - 2)->irq_ns : 0;
 		uint64_t ns = MIN(slice->irq_ns - before_ns, left_ns);
 
-		shares_add(shares, &slice->irq->actor, ns);
+		shares_add(shares, &slice->irq->actor, NULL, ns);
 		left_ns -= ns;
 	}
 	shares->others_ns += left_ns;
@@ -118,22 +151,28 @@ static bool walk(struct model *model, struct cpu *cpu, struct thread *thread, bo
 {
 	const struct cpu_timeline *timeline = &cpu->timeline;
 	uint64_t wait_ns = model->now_ns - thread->charged_ns;
-	uint64_t irq_ns = MIN(cpu->timeline.irq_ns - sched_thread(thread)->irq_mark_ns, wait_ns);
+	uint64_t irq_ns = MIN(timeline->irq_ns - sched_thread(thread)->irq_mark_ns, wait_ns);
 	uint64_t needed = timeline->slice_count - sched_thread(thread)->slice_mark;
-	bool funded = true;
-	uint64_t steps = FREE_STEPS;
+	bool is_long = needed > FREE_STEPS;
+	int64_t credit = is_long || irq_ns ? spendable(cpu, model->now_ns, urgent) : CREDIT_LIMIT;
+	bool funded = credit >= (int64_t)MIN(needed, TIMELINE_SLICES);
+	bool by_runs = is_long && !funded;
 
-	if (needed > FREE_STEPS || irq_ns) {
-		funded = spendable(cpu, model->now_ns, urgent) >=
-			 (int64_t)MIN(needed, TIMELINE_SLICES);
-		/* The last few holders are no fair sample of a long wait, so name none. */
-		steps = funded ? TIMELINE_SLICES : needed > FREE_STEPS ? 0 : FREE_STEPS;
+	/* The last few holders are no fair sample of a long wait, so name all of them or none. */
+	if (by_runs && runs_in_wait(cpu, thread) >
+			       MAX(sched_cpu(cpu)->credit - CREDIT_RESERVE / 2, FREE_STEPS)) {
+		shares->others_ns += wait_ns;
+		return false;
 	}
 
-	uint64_t taken = walk_slices(cpu, thread, model->now_ns, steps, shares, wait_ns - irq_ns);
+	uint64_t taken = walk_slices(cpu, thread, model->now_ns, by_runs, shares, wait_ns - irq_ns);
 
-	taken += walk_irqs(cpu, 2 * steps, shares, irq_ns);
-	if (funded && taken > FREE_STEPS)
+	taken += walk_irqs(cpu,
+			   funded    ? TIMELINE_IRQS
+			   : by_runs ? 0
+				     : 2 * FREE_STEPS,
+			   shares, irq_ns);
+	if ((funded || by_runs) && taken > FREE_STEPS)
 		sched_cpu(cpu)->credit -= (int64_t)(taken * (1 + shares->count / 4) +
 						    (uint64_t)CREDIT_PER_ROW * shares->count);
 	return funded;
@@ -152,10 +191,11 @@ static const uint8_t reasons[] = {
 	[ACTOR_NONE] = REASON_CPU,	 [ACTOR_THREAD] = REASON_CPU,
 	[ACTOR_IRQ] = REASON_IRQ,	 [ACTOR_SOFTIRQ] = REASON_IRQ,
 	[ACTOR_VECTOR] = REASON_IRQ,	 [ACTOR_QUOTA] = REASON_THROTTLED,
-	[ACTOR_IDLE] = REASON_IDLE_EXIT,
+	[ACTOR_IDLE] = REASON_IDLE_EXIT, [ACTOR_COMMAND] = REASON_CPU,
 };
 
-static void add_to_stats(struct thread *thread, const struct shares *shares, bool funded)
+static void add_to_stats(struct cpu *cpu, struct thread *thread, const struct shares *shares,
+			 bool funded)
 {
 	struct stat_table *stat_table = &thread->stats.stat_table;
 	uint64_t others_ns = shares->others_ns;
@@ -163,13 +203,21 @@ static void add_to_stats(struct thread *thread, const struct shares *shares, boo
 	for (const struct share *share = shares->items; share < shares->items + shares->count;
 	     share++) {
 		enum reason reason = reasons[share->by.kind];
+		struct stat_entry *entry;
 
-		if (funded || stat_table->count < FREE_ROWS ||
-		    stat_table_find(stat_table, wait_key(reason, &share->by)))
-			hist_note(&stat_table_get_wait(stat_table, reason, &share->by)->time,
-				  share->ns);
-		else
+		if (funded || stat_table->count < FREE_ROWS || share->by.kind == ACTOR_COMMAND) {
+			entry = stat_table_get_wait(stat_table, reason, &share->by);
+		} else if (!(entry = stat_table_find(stat_table, wait_key(reason, &share->by))) &&
+			   share->command) {
+			entry = stat_table_find(
+				stat_table, wait_key(reason, command_actor(cpu, share->command)));
+		}
+		if (entry) {
+			entry->wait.command = share->command;
+			hist_note(&entry->time, share->ns);
+		} else {
 			others_ns += share->ns;
+		}
 	}
 	if (others_ns) {
 		struct actor others = actor_others();
@@ -189,12 +237,14 @@ static inline bool settle_simply(struct model *model, struct cpu *cpu, struct th
 	if (timeline->slice_count != sched->slice_mark + 1 || slice->end_ns != model->now_ns ||
 	    cpu->timeline.irq_ns != sched->irq_mark_ns || sched->throttle)
 		return false;
-	if (ns)
-		hist_note(&stat_table_get_wait_hinted(&thread->stats.stat_table,
-						      reasons[slice->holder.kind], &slice->holder,
-						      &sched->wait_row)
-				   ->time,
-			  ns);
+	if (ns) {
+		struct stat_entry *entry = stat_table_get_wait_hinted(
+			&thread->stats.stat_table, reasons[slice->holder.kind], &slice->holder,
+			&sched->wait_row);
+
+		entry->wait.command = slice->command;
+		hist_note(&entry->time, ns);
+	}
 	cpu->record.wait_ns += ns;
 	thread->stats.counters.wait_ns += ns;
 	return true;
@@ -209,14 +259,13 @@ static void share_out(struct model *model, struct thread *thread, bool urgent,
 	uint64_t ns = model->now_ns - thread->charged_ns;
 	bool funded = true;
 
-	shares->count = 0;
-	shares->others_ns = 0;
+	shares_init(shares);
 	if (G_UNLIKELY(sched->throttle == THROTTLE_REPORTED ||
 		       (sched->throttle &&
 			model->now_ns - thread->began_ns >= INFERRED_THROTTLE_MIN_NS))) {
 		struct actor quota = quota_of(thread);
 
-		shares_add(shares, &quota, ns);
+		shares_add(shares, &quota, NULL, ns);
 		if (sched->throttle == THROTTLE_REPORTED)
 			thread->stats.counters.throttled_ns += ns;
 	} else {
@@ -224,7 +273,7 @@ static void share_out(struct model *model, struct thread *thread, bool urgent,
 		funded = walk(model, cpu, thread, urgent, shares);
 		cpu->record.wait_ns += ns;
 	}
-	add_to_stats(thread, shares, funded);
+	add_to_stats(cpu, thread, shares, funded);
 	thread->stats.counters.wait_ns += ns;
 	thread->charged_ns = model->now_ns;
 }
@@ -270,7 +319,7 @@ static G_GNUC_NO_INLINE void finish_in_full(struct model *model, struct thread *
 void blame_finish(struct model *model, struct cpu *cpu, struct thread *thread)
 {
 	uint64_t whole_ns = model->now_ns - thread->began_ns;
-	bool is_stall = whole_ns >= STALL_WAIT_NS && stalls_admit(model, thread, STALL_WAIT);
+	bool is_stall = whole_ns >= STALL_WAIT_NS && stalls_admit(model, thread, STALL_WAIT, false);
 
 	if (is_stall || !settle_simply(model, cpu, thread))
 		finish_in_full(model, thread, is_stall);

@@ -37,8 +37,10 @@ static void on_enter_irq(void *self, struct cpu *cpu, const struct event *event)
 	struct model *model = tracker_model(self);
 	struct irq *irq = name_table_irq(&model->names, event->irq.kind, event->irq.number);
 
-	if (!irq)
+	if (!irq) {
+		model->left_out[LEFT_OUT_INTERRUPTS]++;
 		return;
+	}
 
 	/* No interrupt nests in itself, and no softirq in any other. If so, an exit was missed. */
 	int stale = event->irq.kind == IRQ_SOFT && cpu->irq_depth ? 0 : find_frame(cpu, irq);

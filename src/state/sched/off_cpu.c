@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/label.h"
-#include "state/io/sleep_reason.h"
 #include "state/sched/blame.h"
 #include "state/sched/stall_tracker.h"
 
@@ -95,7 +94,7 @@ void off_cpu_end_interval(struct model *model, struct thread *thread)
 {
 	thread_charge(model, thread);
 	if (thread->state == STATE_WAITING && model->now_ns - thread->began_ns >= STALL_WAIT_NS &&
-	    stalls_admit(model, thread, STALL_WAIT))
+	    stalls_admit(model, thread, STALL_WAIT, true))
 		stalls_add_wait(model, thread, sched_thread(thread)->earlier_shares, true);
 	if (!thread_is_asleep(thread))
 		return;
@@ -114,9 +113,7 @@ static void begin_listed_sleep(struct model *model, struct thread *thread,
 		.args = { info->call.args[1], info->call.args[2] },
 	};
 
-	thread->reason = sleep_reason(model, thread, &sw);
-	thread_enter(thread, info->state == TASK_BLOCKED ? STATE_BLOCKED : STATE_SLEEPING,
-		     model->now_ns);
+	off_cpu_begin_sleep(model, thread, &sw);
 }
 
 void off_cpu_apply_listing(struct model *model, const struct task_info *info)
@@ -127,7 +124,8 @@ void off_cpu_apply_listing(struct model *model, const struct task_info *info)
 	if (!thread || thread->state != STATE_UNKNOWN || model->lossy_cpus)
 		return;
 	thread_charge(model, thread);
-	if (info->state == TASK_SLEEPING || info->state == TASK_BLOCKED) {
+	if (info->state == TASK_SLEEPING || info->state == TASK_BLOCKED ||
+	    info->state == TASK_STOPPED) {
 		begin_listed_sleep(model, thread, info);
 		if (info->cpu < CPU_LIMIT)
 			thread->cpu = info->cpu;

@@ -5,11 +5,23 @@
  */
 #pragma once
 
+#include "state/io/sleep_reason.h"
 #include "state/sched/sched_data.h"
 
 /* Charges a waiting, sleeping or blocked thread up to now. */
 void off_cpu_charge(struct model *model, struct thread *thread);
 void off_cpu_begin_wait(struct model *model, struct thread *thread, uint16_t cpu, uint64_t time_ns);
+
+static inline void off_cpu_begin_sleep(struct model *model, struct thread *thread,
+				       const struct switch_event *sw)
+{
+	thread->reason = G_UNLIKELY(sw->prev_state == TASK_STOPPED)
+				 ? REASON_STOPPED
+				 : sleep_reason(model, thread, sw);
+	thread_enter(thread, sw->prev_state == TASK_BLOCKED ? STATE_BLOCKED : STATE_SLEEPING,
+		     model->now_ns);
+}
+
 /* Charges the sleep and counts it under its waker. The caller gives the thread its next state. */
 void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct actor *waker,
 		       uint64_t time_ns);

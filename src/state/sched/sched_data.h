@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "state/model/cpu_state.h"
-#include "state/sched/shares.h"
+#include "state/model/shares.h"
 
 enum throttle {
 	THROTTLE_NONE,
@@ -20,6 +20,7 @@ struct sched_thread {
 	uint8_t throttle; /* of its present wait */
 	bool woken; /* its present wait began with a wake-up */
 	bool has_run;
+	bool signalled; /* it has had EVENT_SIGNALLED since it last ran */
 	uint16_t wait_row; /* hints at the stat entries of its last culprit and its last waker */
 	uint16_t sleep_row;
 	uint64_t irq_entry_ns; /* of the interrupt that woke it, or 0 */
@@ -47,6 +48,8 @@ struct sched_cpu {
 	int64_t credit; /* see blame.c */
 	uint64_t credited_ns;
 	uint64_t credited_slices;
+	const char *cached_command; /* the last argument and result of actor_of_command() */
+	struct actor cached_actor;
 };
 
 static inline struct sched_thread *sched_thread(const struct thread *thread)

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/label.h"
-#include "state/io/sleep_reason.h"
 #include "state/sched/blame.h"
 #include "state/sched/off_cpu.h"
 #include "state/sched/stall_tracker.h"
+#include "state/sched/wakers.h"
 
 /* A wake-up this long before the switch out was for an earlier sleep that never happened. */
 #define EARLY_WAKE_LIMIT_NS (5 * NS_PER_MS)
@@ -15,45 +15,9 @@
 /* A thread that has not run for this many switches has left the caches. */
 #define COLD_SWITCHES 256
 
-static void note_waker(struct thread *thread, const struct thread *waker)
-{
-	struct sched_thread *own = sched_thread(thread);
-	const struct sched_thread *wakers = sched_thread(waker);
-
-	own->chain_length = MIN(wakers->chain_length + 1, STALL_CHAIN);
-	own->chain[0] = waker->identity.self;
-	own->chain_reasons[0] = waker->reason;
-	memcpy(&own->chain[1], wakers->chain, (STALL_CHAIN - 1) * sizeof(*own->chain));
-	memcpy(&own->chain_reasons[1], wakers->chain_reasons, STALL_CHAIN - 1);
-}
-
-static void note_actor(struct thread *thread, const struct actor *waker)
-{
-	struct sched_thread *sched = sched_thread(thread);
-
-	sched->chain_length = waker->kind != ACTOR_NONE;
-	sched->chain[0] = *waker;
-	sched->chain_reasons[0] = REASON_NONE;
-}
-
-/* The interrupt that a wake-up on this CPU belongs to, or NULL if it is the current thread's. */
-static const struct irq *waking_irq(const struct cpu *cpu)
-{
-	if (!cpu->irq_depth)
-		return NULL;
-
-	const struct irq *irq = cpu->frames[cpu->irq_depth - 1].irq;
-	/* With no device IRQ before it, NET_RX delivers what the current thread sent to loopback.
-	 */
-	bool loopback = irq->actor.kind == ACTOR_SOFTIRQ && irq->actor.id == SOFTIRQ_NET_RX &&
-			cpu->current && !cpu->current->task.kernel && !cpu->device_irq_seen;
-
-	return loopback ? NULL : irq;
-}
-
 static G_GNUC_NO_INLINE void wake_early(struct model *model, struct cpu *cpu, struct thread *thread)
 {
-	const struct irq *irq = waking_irq(cpu);
+	const struct irq *irq = wakers_irq(cpu);
 
 	thread->early_wake_ns = model->now_ns;
 	sched_thread(thread)->early_waker = irq		   ? irq->actor
@@ -81,7 +45,7 @@ static void on_wake(void *self, struct cpu *cpu, const struct event *event)
 		return;
 
 	struct thread *thread = thread_get(model, event->task.tid);
-	const struct irq *irq = waking_irq(cpu);
+	const struct irq *irq = wakers_irq(cpu);
 	bool known = thread->state != STATE_UNKNOWN;
 
 	if (!thread->task.comm[0])
@@ -91,15 +55,7 @@ static void on_wake(void *self, struct cpu *cpu, const struct event *event)
 	if (thread->state == STATE_RUNNING || thread->state == STATE_WAITING)
 		return;
 
-	if (irq) {
-		note_actor(thread, &irq->actor);
-	} else if (cpu->current) {
-		note_waker(thread, cpu->current);
-	} else {
-		struct actor nobody = actor_none();
-
-		note_actor(thread, &nobody);
-	}
+	wakers_note_wake(model, cpu, irq, thread);
 	if (known)
 		end_sleep(model, cpu, thread);
 	else
@@ -114,6 +70,14 @@ static void on_wake(void *self, struct cpu *cpu, const struct event *event)
 	sched_thread(thread)->irq_entry_ns = irq ? cpu->frames[0].entry_ns : 0;
 	thread->stats.counters.wakeups++;
 	sched_cpu(cpu)->last_woken = thread->identity.self.id;
+}
+
+static void on_signalled(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+{
+	struct thread *thread = thread_find(tracker_model(self), event->task.tid);
+
+	if (thread && thread_is_asleep(thread))
+		sched_thread(thread)->signalled = true;
 }
 
 static void on_migrate(void *self, struct cpu *cpu, const struct event *event)
@@ -223,6 +187,7 @@ static inline void put_on_cpu(struct model *model, struct cpu *cpu, struct threa
 		thread->cpu = cpu->record.cpu;
 		thread->early_wake_ns = 0;
 		sched_thread(thread)->has_run = true;
+		sched_thread(thread)->signalled = false;
 		thread->device = 0;
 	}
 	cpu->current = thread;
@@ -302,10 +267,7 @@ static void switch_out(struct model *model, struct cpu *cpu, struct thread *thre
 	} else if (G_UNLIKELY(sw->prev_state == TASK_UNKNOWN || model->lossy_cpus)) {
 		thread_enter(thread, STATE_UNKNOWN, model->now_ns);
 	} else {
-		thread->reason = sleep_reason(model, thread, sw);
-		thread_enter(thread,
-			     sw->prev_state == TASK_BLOCKED ? STATE_BLOCKED : STATE_SLEEPING,
-			     model->now_ns);
+		off_cpu_begin_sleep(model, thread, sw);
 		if (model->now_ns - thread->early_wake_ns > EARLY_WAKE_LIMIT_NS)
 			thread->early_wake_ns = 0;
 		return;
@@ -328,7 +290,7 @@ static G_GNUC_NO_INLINE void wake_unseen(struct model *model, struct cpu *cpu,
 			thread_forget(model, thread);
 			return;
 		}
-		note_actor(thread, &nobody);
+		wakers_note_actor(thread, &nobody);
 		off_cpu_end_sleep(model, thread, &nobody, model->now_ns);
 		stalls_offer_sleep(model, thread, &nobody);
 		return;
@@ -336,7 +298,7 @@ static G_GNUC_NO_INLINE void wake_unseen(struct model *model, struct cpu *cpu,
 
 	bool start_seen = from_ns == thread->began_ns;
 
-	note_actor(thread, &sched->early_waker);
+	wakers_note_actor(thread, &sched->early_waker);
 	off_cpu_end_sleep(model, thread, &sched->early_waker, from_ns);
 	off_cpu_begin_wait(model, thread, cpu->record.cpu, from_ns);
 	thread->start_seen = start_seen;
@@ -429,7 +391,7 @@ static void on_fork(void *self, struct cpu *cpu, const struct event *event)
 	if (!child || child == cpu->current)
 		return;
 	if (cpu->current)
-		note_waker(child, cpu->current);
+		wakers_note_thread(child, cpu->current);
 	thread_charge(model, child);
 	off_cpu_begin_wait(model, child, info->cpu < CPU_LIMIT ? info->cpu : cpu->record.cpu,
 			   model->now_ns);
@@ -514,6 +476,7 @@ const struct tracker_ops sched_tracker = {
 			{ EVENT_FORK, on_fork, CPU_REQUIRED },
 			{ EVENT_CURRENT, on_current, CPU_REQUIRED },
 			{ EVENT_THREAD, on_thread, CPU_OPTIONAL },
+			{ EVENT_SIGNALLED, on_signalled, CPU_OPTIONAL },
 			{ EVENT_THROTTLE, on_throttle, CPU_OPTIONAL },
 			{ EVENT_STACK, on_stack, CPU_OPTIONAL },
 			{ 0 },

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/sched/stall_tracker.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/label.h"
 #include "state/io/disk_tracker.h"
+#include "state/sched/lock_tracker.h"
 
 #define PER_THREAD 5
 #define KINDS 3
@@ -22,8 +22,12 @@ struct stall_lists {
 	uint64_t floor_ns[2][KINDS]; /* by selection and kind: a stall must be longer to be kept */
 	uint64_t worst_ns;
 	uint64_t worst_start_ns;
-	GPtrArray *ended; /* these two are for the totals */
+	uint64_t seen[2]; /* selected threads' stalls in this interval, by whether they go on */
+
+	/* For the totals. */
+	GPtrArray *ended;
 	GPtrArray *ongoing;
+	uint64_t total_seen[2];
 };
 
 /* The durations of a thread's stalls in this interval, in no order. */
@@ -89,11 +93,15 @@ bool stalls_would_keep(const struct model *model, const struct thread *thread, e
 	       duration_ns > *mildest(stalls, thread);
 }
 
-bool stalls_admit(struct model *model, struct thread *thread, enum stall_kind kind)
+bool stalls_admit(struct model *model, struct thread *thread, enum stall_kind kind, bool ongoing)
 {
 	struct stall_lists *stalls = model_tracker(model, &stall_tracker);
 	uint64_t duration_ns = model->now_ns - thread->began_ns;
 
+	/* A trace of only some tasks has switches, but they do not show who else had the CPU. */
+	if (!(model->capabilities & CAPABILITY_SCHED))
+		return false;
+	stalls->seen[ongoing] += thread->identity.selected;
 	if (thread->identity.selected && duration_ns > stalls->worst_ns) {
 		stalls->worst_ns = duration_ns;
 		stalls->worst_start_ns = thread->began_ns;
@@ -152,32 +160,6 @@ static struct stall *add(struct model *model, struct thread *thread, enum stall_
 	return stall;
 }
 
-static int largest_first(const void *a, const void *b)
-{
-	const struct share *x = a, *y = b;
-
-	if (x->ns != y->ns)
-		return x->ns > y->ns ? -1 : 1;
-	return x->by.id < y->by.id ? -1 : x->by.id > y->by.id;
-}
-
-static void set_culprits(struct stall *stall, const struct shares *shares)
-{
-	struct shares sorted = *shares;
-	uint32_t named = sorted.count;
-
-	qsort(sorted.items, sorted.count, sizeof(*sorted.items), largest_first);
-	if (named + !!sorted.others_ns > STALL_CULPRITS)
-		named = STALL_CULPRITS - 1;
-	for (uint32_t i = named; i < sorted.count; i++)
-		sorted.others_ns += sorted.items[i].ns;
-	memcpy(stall->culprits, sorted.items, named * sizeof(*sorted.items));
-	if (sorted.others_ns)
-		stall->culprits[named++] = (struct share){ actor_others(), sorted.others_ns, NULL };
-	stall->culprit_count = named;
-	qsort(stall->culprits, named, sizeof(*stall->culprits), largest_first);
-}
-
 static int find_culprit(const struct stall *stall, const struct actor *actor)
 {
 	for (int i = 0; i < stall->culprit_count; i++)
@@ -227,7 +209,7 @@ void stalls_add_wait(struct model *model, struct thread *thread, const struct sh
 	struct sched_thread *sched = sched_thread(thread);
 	struct stall *stall = add(model, thread, STALL_WAIT, ongoing);
 
-	set_culprits(stall, shares);
+	shares_rank(shares, stall);
 	draw_timeline(stall, model->cpus[thread->cpu], sched->arrived_ns);
 	if (sched->woken)
 		copy_chain(stall, thread);
@@ -244,9 +226,42 @@ static void blame_disk(struct model *model, struct stall *stall, const struct th
 	stall->device = label_ref(name_table_disk(&model->names, device));
 	disk_tracker_blame(model, thread, device, &users);
 	for (uint32_t i = 0; i < users.count; i++)
-		shares_add(&shares, &users.items[i].by, users.items[i].ns);
-	set_culprits(stall, &shares);
+		shares_add(&shares, &users.items[i].by, users.items[i].command, users.items[i].ns);
+	shares_rank(&shares, stall);
 	draw_timeline(stall, model->cpus[thread->cpu], UINT64_MAX);
+}
+
+static void blame_lock_holders(const struct model *model, const struct thread *thread,
+			       struct stall *stall)
+{
+	const struct lock_hold *last = locks_last_hold(model, thread), *hold;
+	uint64_t cell_ns = stall->duration_ns / STALL_CELLS, to_ns = model->now_ns;
+	struct actor others = actor_others();
+	struct shares shares;
+
+	shares_init(&shares);
+	for (hold = last; hold && to_ns > stall->start_ns; hold = locks_hold_before(model, hold)) {
+		uint64_t from_ns = MAX(hold->from_ns, stall->start_ns);
+
+		shares_add(&shares, &hold->holder, hold->command, to_ns - from_ns);
+		to_ns = from_ns;
+	}
+	shares.others_ns += to_ns - stall->start_ns;
+	shares_rank(&shares, stall);
+
+	hold = last;
+	for (int i = STALL_CELLS - 1; i >= 0; i--) {
+		while (hold && hold->from_ns > stall->start_ns + i * cell_ns + cell_ns / 2)
+			hold = locks_hold_before(model, hold);
+
+		int at = hold ? find_culprit(stall, &hold->holder) : -1;
+
+		for (int j = 0; at < 0 && hold && j < stall->culprit_count; j++)
+			if (stall->culprits[j].by.kind == ACTOR_COMMAND &&
+			    stall->culprits[j].command == hold->command)
+				at = j;
+		stall->timeline[i] = at < 0 ? MAX(find_culprit(stall, &others), 0) : at;
+	}
 }
 
 void stalls_offer_sleep(struct model *model, struct thread *thread, const struct actor *waker)
@@ -254,7 +269,8 @@ void stalls_offer_sleep(struct model *model, struct thread *thread, const struct
 	enum stall_kind kind = thread->state == STATE_BLOCKED ? STALL_BLOCKED : STALL_LOCK;
 
 	if ((kind == STALL_LOCK && thread->reason != REASON_LOCK) ||
-	    model->now_ns - thread->began_ns < STALL_SLEEP_NS || !stalls_admit(model, thread, kind))
+	    model->now_ns - thread->began_ns < STALL_SLEEP_NS ||
+	    !stalls_admit(model, thread, kind, !waker))
 		return;
 
 	struct stall *stall = add(model, thread, kind, !waker);
@@ -263,6 +279,10 @@ void stalls_offer_sleep(struct model *model, struct thread *thread, const struct
 	stall->culprit_count = 1;
 	stall->culprits[0] =
 		(struct share){ waker ? *waker : actor_none(), stall->duration_ns, NULL };
+	stall->command_count = 1;
+	stall->commands[0] = stall->culprits[0];
+	if (kind == STALL_LOCK && waker && waker->kind == ACTOR_THREAD)
+		blame_lock_holders(model, thread, stall);
 	if (waker)
 		copy_chain(stall, thread);
 	if (disk_tracker_device_of(thread))
@@ -307,23 +327,31 @@ static void begin(void *self)
 		reset_thread(stalls, thread);
 	g_ptr_array_set_size(stalls->list, 0);
 	memset(stalls->floor_ns, 0, sizeof(stalls->floor_ns));
+	memset(stalls->seen, 0, sizeof(stalls->seen));
 	stalls->worst_ns = 0;
 }
 
 /* Takes over the list. */
-static void report(GPtrArray *list, unsigned int scale, struct snapshot *snapshot)
+static void report(GPtrArray *list, unsigned int scale, const uint64_t seen[2],
+		   struct snapshot *snapshot)
 {
 	prune(list, scale, NULL);
 	snapshot->stall_count = list->len;
 	snapshot->stalls = (struct stall **)g_ptr_array_free(list, false);
 	snapshot->bytes += snapshot->stall_count * (sizeof(struct stall) + 8 * sizeof(void *));
+	snapshot->left_out[LEFT_OUT_STALLS] = seen[false] + seen[true];
+	for (uint32_t i = 0; i < snapshot->stall_count; i++)
+		snapshot->left_out[LEFT_OUT_STALLS] -= snapshot->stalls[i]->selected;
 }
 
 static void end_interval(void *self, struct snapshot *snapshot)
 {
 	struct stall_lists *stalls = self;
 
-	report(stalls->list, 1, snapshot);
+	report(stalls->list, 1, stalls->seen, snapshot);
+	stalls->total_seen[false] += stalls->seen[false];
+	stalls->total_seen[true] = stalls->seen[true];
+	memset(stalls->seen, 0, sizeof(stalls->seen));
 	stalls->list = list_new();
 	memset(stalls->floor_ns, 0, sizeof(stalls->floor_ns));
 	if (!stalls->tracker.model->config.keep_totals)
@@ -347,7 +375,7 @@ static void totals(void *self, struct snapshot *snapshot)
 		g_ptr_array_add(list, stall_ref(stalls->ended->pdata[i]));
 	for (guint i = 0; i < stalls->ongoing->len; i++)
 		g_ptr_array_add(list, stall_ref(stalls->ongoing->pdata[i]));
-	report(list, TOTALS_SCALE, snapshot);
+	report(list, TOTALS_SCALE, stalls->total_seen, snapshot);
 }
 
 const struct tracker_ops stall_tracker = {

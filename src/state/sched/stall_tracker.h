@@ -17,7 +17,7 @@ extern const struct tracker_ops stall_tracker;
 bool stalls_would_keep(const struct model *model, const struct thread *thread, enum stall_kind kind,
 		       uint64_t duration_ns);
 /* Notes that the thread's present state has lasted until now, and says whether to add a stall. */
-bool stalls_admit(struct model *model, struct thread *thread, enum stall_kind kind);
+bool stalls_admit(struct model *model, struct thread *thread, enum stall_kind kind, bool ongoing);
 void stalls_add_wait(struct model *model, struct thread *thread, const struct shares *shares,
 		     bool ongoing);
 /* Adds the thread's present sleep if it is a stall. With no waker, the sleep is still going on. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/snapshot/end_interval.h"
 
+#include <string.h>
+
 #include "state/model/selection.h"
 #include "state/public/idle_threads.h"
 #include "state/snapshot/snapshot_builder.h"
@@ -41,12 +43,14 @@ static void prefetch_from(const struct model *model, const struct thread *next)
 }
 
 /* Returns whether any thread has exited. */
-static bool add_threads(struct model *model, struct snapshot *snapshot)
+static bool add_threads(struct model *model, const struct exited_threads *exited,
+			struct snapshot *snapshot)
 {
 	GPtrArray *records = g_ptr_array_new();
 	struct thread *thread, *next;
 	bool exits = false;
 
+	exited_threads_list(exited, records);
 	cds_list_for_each_entry_safe(thread, next, &model->active, link) {
 		prefetch_from(model, next);
 		exits |= thread->state == STATE_EXITED;
@@ -99,7 +103,26 @@ static void describe_interval(const struct model *model, struct snapshot *snapsh
 		snapshot->capabilities &= ~CAPABILITY_OVERHEAD;
 }
 
-struct snapshot *end_interval_now(struct model *model, struct state_totals *totals)
+void end_interval_for_exited(struct model *model, struct exited_threads *exited,
+			     struct state_totals *totals)
+{
+	selection_spread(model);
+	while (model->tasks.exited_count > EXITED_THREAD_LIMIT / 2) {
+		struct thread *thread =
+			cds_list_first_entry(&model->tasks.exited, struct thread, task.exited_link);
+
+		exited_threads_add(exited, close_stats(model, thread));
+		if (totals)
+			totals_add_exited(totals, thread);
+		thread_remove(model, thread);
+	}
+	exited_threads_trim(exited, model);
+	if (totals)
+		exited_threads_trim(totals_exited_threads(totals), model);
+}
+
+struct snapshot *end_interval_now(struct model *model, const struct exited_threads *exited,
+				  struct state_totals *totals)
 {
 	struct snapshot *snapshot = snapshot_new(model);
 
@@ -108,9 +131,10 @@ struct snapshot *end_interval_now(struct model *model, struct state_totals *tota
 	model_for_each_cpu(cpu, model)
 		cpu_charge(cpu, model->now_ns);
 
-	bool exits = add_threads(model, snapshot);
+	bool exits = add_threads(model, exited, snapshot);
 
 	add_cpus(model, snapshot);
+	memcpy(snapshot->left_out, model->left_out, sizeof(model->left_out));
 	trackers_call(model, end_interval, snapshot);
 	if (exits)
 		remove_exited(model, totals);

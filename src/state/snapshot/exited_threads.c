@@ -224,6 +224,18 @@ void exited_threads_trim(struct exited_threads *exited_threads, const struct mod
 	intmap_clear(&counts, NULL);
 }
 
+void exited_threads_keep_serials(const struct exited_threads *exited_threads, struct model *model)
+{
+	for (guint i = 0; i < exited_threads->records->len; i++) {
+		const struct thread_record *record = exited_threads->records->pdata[i];
+
+		model_keep_serial(model, record->identity.self.id);
+		model_keep_serial(model, record->identity.process_id);
+	}
+	intmap_for_each(entry, &exited_threads->by_process)
+		model_keep_serial(model, (uint32_t)entry->key);
+}
+
 void exited_threads_list(const struct exited_threads *exited_threads, GPtrArray *records)
 {
 	GHashTableIter commands;

@@ -9,10 +9,10 @@
 
 struct thread_record *snapshot_record_of(struct thread *thread, const struct thread_stats *stats)
 {
-	bool placeholder = thread->task.tid == ID_UNKNOWN;
+	bool placeholder = thread->task.tid == ID_UNKNOWN && !thread->frozen;
 	const struct thread_record record = {
 		.identity = *thread_identity(thread),
-		.state = placeholder ? STATE_UNKNOWN : thread->state,
+		.state = thread_shown_state(thread),
 		.reason = thread->reason,
 		.cpu = thread->cpu,
 		.short_lived = thread->state == STATE_EXITED && thread->task.forked &&

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/snapshot/totals.h"
 
+#include <string.h>
+
 #include "state/snapshot/exited_threads.h"
 #include "state/snapshot/snapshot_builder.h"
 
@@ -8,6 +10,7 @@ struct state_totals {
 	struct exited_threads *exited_threads;
 	uint64_t events;
 	uint64_t lost_events;
+	uint64_t left_out[LEFT_OUT_KIND_COUNT];
 	bool incomplete;
 	uint32_t capabilities;
 	uint32_t shed;
@@ -30,6 +33,11 @@ void totals_free(struct state_totals *totals)
 		return;
 	exited_threads_free(totals->exited_threads);
 	g_free(totals);
+}
+
+struct exited_threads *totals_exited_threads(const struct state_totals *totals)
+{
+	return totals->exited_threads;
 }
 
 void totals_add_interval(struct thread *thread)
@@ -79,6 +87,8 @@ void totals_add_snapshot(struct state_totals *totals, const struct model *model 
 
 	totals->events += snapshot->events;
 	totals->lost_events += snapshot->lost_events;
+	for (int kind = 0; kind < LEFT_OUT_KIND_COUNT; kind++)
+		totals->left_out[kind] += snapshot->left_out[kind];
 	totals->incomplete |= snapshot->incomplete;
 	totals->capabilities &= snapshot->capabilities | CAPABILITY_OVERHEAD;
 	totals->shed |= snapshot->shed;
@@ -136,6 +146,7 @@ struct snapshot *totals_snapshot(const struct state_totals *totals, struct model
 	snapshot->end_ns = model->interval_start_ns;
 	snapshot->events = totals->events;
 	snapshot->lost_events = totals->lost_events;
+	memcpy(snapshot->left_out, totals->left_out, sizeof(totals->left_out));
 	snapshot->incomplete = totals->incomplete;
 	snapshot->capabilities = model->sequence ? totals->capabilities : model->capabilities;
 	snapshot->shed = totals->shed;

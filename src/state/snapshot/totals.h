@@ -11,6 +11,8 @@
 struct state_totals *totals_new(void);
 void totals_free(struct state_totals *totals);
 
+struct exited_threads *totals_exited_threads(const struct state_totals *totals);
+
 /* The end of an interval calls these, in this order. */
 void totals_add_interval(struct thread *thread);
 void totals_add_cpu(struct cpu *cpu);

@@ -16,3 +16,7 @@ UNIT_TESTS += tests/unit/state/io
 tests_unit_state_io_LDADD = $(SCRIPT_LDADD)
 UNIT_TESTS += tests/unit/state/properties
 tests_unit_state_properties_LDADD = $(SCRIPT_LDADD)
+UNIT_TESTS += tests/unit/state/attribution
+tests_unit_state_attribution_LDADD = $(SCRIPT_LDADD)
+UNIT_TESTS += tests/unit/state/culprits
+tests_unit_state_culprits_LDADD = $(SCRIPT_LDADD)

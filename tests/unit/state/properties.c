@@ -33,9 +33,9 @@ static void play_switch(struct chaos *chaos)
 {
 	static const uint8_t states[] = { TASK_RUNNABLE, TASK_RUNNABLE, TASK_SLEEPING,
 					  TASK_SLEEPING, TASK_BLOCKED,	TASK_DEAD,
-					  TASK_UNKNOWN };
-	struct switch_event sw =
-		script_switch_event(chaos->script, states[below(chaos, 7)], any_tid(chaos));
+					  TASK_UNKNOWN,	 TASK_STOPPED };
+	struct switch_event sw = script_switch_event(
+		chaos->script, states[below(chaos, G_N_ELEMENTS(states))], any_tid(chaos));
 
 	if (!below(chaos, chaos->disorder))
 		sw.prev_tid = any_tid(chaos);
@@ -57,8 +57,13 @@ static void play_rare(struct chaos *chaos)
 					 EVENT_EXIT,	   EVENT_THROTTLE,	EVENT_CGROUP,
 					 EVENT_STACK,	   EVENT_RECLAIM_BEGIN, EVENT_RECLAIM_END,
 					 EVENT_CAPTURE,	   EVENT_FILE,		EVENT_PERF,
-					 EVENT_DROPPED };
+					 EVENT_DROPPED,	   EVENT_USAGE,		EVENT_SIGNALLED };
 	static const uint64_t addresses[] = { 1, 2 };
+	static const char programs[2][COMM_SIZE] = { "one", "two" };
+	const struct task_usage usage = { .tid = any_tid(chaos),
+					  .known = USAGE_TIMES,
+					  .user_ns = chaos->time_us * below(chaos, 1000),
+					  .system_ns = chaos->time_us * NS_PER_US };
 	struct task_info info = script_task_info(any_tid(chaos), any_tid(chaos), "any");
 	struct event event = { .type = types[below(chaos, G_N_ELEMENTS(types))],
 			       .value = below(chaos, TIDS) };
@@ -71,7 +76,11 @@ static void play_rare(struct chaos *chaos)
 	else if (event.type == EVENT_LISTING)
 		event.value %= 2;
 	else if (event.type == EVENT_EXEC)
-		event.exec.old_tid = any_tid(chaos);
+		event.exec = (struct exec_event){ event.exec.tid,
+						  below(chaos, 2) ? event.exec.tid : any_tid(chaos),
+						  programs[below(chaos, 2)] };
+	else if (event.type == EVENT_USAGE)
+		event.usage = &usage;
 	else if (event.type == EVENT_STACK)
 		event.stack = (typeof(event.stack)){ addresses, 2, any_tid(chaos) };
 	else if (event.type == EVENT_FILE)
