@@ -54,6 +54,8 @@ static struct cell_text scaled(double number, bool bytes)
 	}
 	if (power)
 		return with_suffix(number, fabs(number) < 99.95, suffixes[bytes][power]);
+	if (bytes && number > 0 && number < 1)
+		return (struct cell_text){ "<1B" };
 	if (bytes)
 		return with_suffix(number, 0, number > 0 ? "B" : "");
 	return with_suffix(number, fabs(number) < 9.95 && number != rint(number), "");

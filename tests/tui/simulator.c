@@ -4,7 +4,7 @@
  *
  *   simulator [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N]
  * [--config=FILE]
- *         [--sort=KEY] [--blind] [--busy-disk] [--history=N]
+ *         [--sort=KEY] [--blind] [--busy-disk] [--history=N] [--trouble]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
@@ -13,7 +13,10 @@
  * --pace is how long a second really takes, and after --seconds of them the capture ends.
  * With --blind, the source says that it has no kernel events. With --busy-disk, "fio"
  * writes 5 MiB a second to the disk, in requests that no read or write syscall accounts for.
+ * With --trouble, the first second begins with simulate_trouble().
  */
+#include <errno.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -36,6 +39,11 @@ enum {
 	GZIP,
 	FIO,
 	POSTGRES = 2290,
+	VICTIM = 2500,
+	BYSTANDER,
+	PAUSED,
+	WAITER,
+	CROWD = 2600,
 	HOSTILE = 3000,
 	SLEEPERS = 10000,
 	SOLVER = 4190000
@@ -59,6 +67,7 @@ struct simulator {
 	gboolean trace;
 	gboolean blind;
 	gboolean busy_disk;
+	gboolean trouble;
 	int history;
 	struct snapshot_queue *snapshots;
 	struct script *script;
@@ -202,6 +211,45 @@ static void simulate_fio(struct script *script)
 	EMIT(EVENT_BLOCK_COMPLETE, .block = { 2, 1 << 20, DISK, 5 << 20, BLOCK_WRITE, 0 });
 }
 
+/*
+ * "paused" is stopped. "waiter" waits 50 ms for a mutex and times out. "victim" waits 10 ms behind
+ * "bystander" and 6 ms behind each of 5 processes named "crowd", and then 7 more times for 2 ms.
+ */
+static void simulate_trouble(struct script *script)
+{
+	script->cpu = 0;
+	emit_thread(script, PAUSED, PAUSED, "paused");
+	script_run(script, PAUSED);
+	script_exit(script, 0);
+	script_switch(script, TASK_STOPPED, 0);
+
+	emit_thread(script, WAITER, WAITER, "waiter");
+	script_run(script, WAITER);
+	script_exit(script, 0);
+	script_enter(script, "futex", 0x1000, FUTEX_WAIT_PRIVATE, 2);
+	script_switch(script, TASK_SLEEPING, 0);
+	script->now_ns += 50 * NS_PER_MS;
+	wake(script, WAITER);
+	script_switch(script, TASK_RUNNABLE, WAITER);
+	script_exit(script, -ETIMEDOUT);
+
+	emit_thread(script, VICTIM, VICTIM, "victim");
+	emit_thread(script, BYSTANDER, BYSTANDER, "bystander");
+	for (int round = 0; round < 8; round++) {
+		wake(script, BYSTANDER);
+		sleep_and_switch(script, BYSTANDER, 0);
+		wake(script, VICTIM);
+		script->now_ns += (round ? 2 : 10) * NS_PER_MS;
+		for (int32_t tid = CROWD; !round && tid < CROWD + 5; tid++) {
+			emit_thread(script, tid, tid, "crowd");
+			script_wake(script, tid, 0);
+			sleep_and_switch(script, tid, 6 * NS_PER_MS);
+		}
+		sleep_and_switch(script, VICTIM, NS_PER_MS);
+	}
+	sleep_and_switch(script, 0, 0);
+}
+
 static void simulate_second(const struct simulator *simulator, int second)
 {
 	struct script *script = simulator->script;
@@ -213,6 +261,8 @@ static void simulate_second(const struct simulator *simulator, int second)
 					 .provider = "shop",
 					 .name = "orders" };
 
+	if (simulator->trouble && !second)
+		simulate_trouble(script);
 	for (int tick = 0; tick < TICKS; tick++) {
 		uint64_t tick_ns = start_ns + tick * NS_PER_S / TICKS;
 
@@ -333,6 +383,9 @@ int main(int argc, char **argv)
 		{ .long_name = "busy-disk",
 		  .arg = G_OPTION_ARG_NONE,
 		  .arg_data = &simulator.busy_disk },
+		{ .long_name = "trouble",
+		  .arg = G_OPTION_ARG_NONE,
+		  .arg_data = &simulator.trouble },
 		{ .long_name = "history", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.history },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
 		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },

@@ -13,7 +13,7 @@ def simulated(*args, seconds=13, **options):
     """Once that many seconds are over. Audio is late in the last of 13, and not in the last of 15."""
     with terminal.started(SIMULATOR, "--pace=1", f"--seconds={seconds}", *args, env={"TZ": "UTC"},
                           **options) as screen:
-        screen.wait(f"12:00:{seconds} .* ENDED")
+        screen.wait(f"12:00:{seconds:02}  .* ENDED")
         yield screen
         screen.quit()
 
@@ -184,6 +184,38 @@ def test_the_io_view_ranks_by_disk_bytes_too():
         screen.keys("3")
         # postgres's 400K went through a syscall and to the disk, and count once.
         screen.wait(r"MOVED/s▼.*\n +815 +fio +5\.0M +0 +0 .*\n +2290 +postgres +400K +0 +400K ")
+
+
+def test_a_stopped_process_and_a_timeout():
+    with simulated("--trouble", seconds=1) as screen:
+        screen.wait(r"paused .* stopped")
+        screen.keys("7")
+        screen.wait(r"waiter +lock +50\.0ms .* timed out 50\.0ms")
+        screen.keys("1", "/waiter", "Enter", "Enter")
+        screen.wait(r"lock +timed out +50\.0ms")
+
+
+def test_culprits_are_summed_by_command():
+    with simulated("--trouble", seconds=1, size=(80, 40)) as screen:
+        screen.keys("2", "/victim", "Enter")
+        screen.wait(r"victim .* 40\.0ms crowd ")
+        screen.keys("Enter")
+        screen.wait(r"Waited behind.*\n.* crowd +30\.0ms.*\n.* bystander +24\.0ms")
+        screen.keys("v", "Enter")
+        screen.wait(r"BY-COMMAND.*\n( +260\d +crowd +crowd +6\.0ms .*\n){5}\n")
+        screen.keys("7")
+        screen.wait(r"victim +wait +40\.0ms .* crowd 30\.0ms, by")
+        screen.keys("Enter")
+        screen.wait(r"Summed.*\n +- +crowd +command +30\.0ms +75\.0")
+        screen.keys("Enter")
+        screen.wait("crowd +processes 5")
+
+
+def test_stalls_that_were_not_kept_are_counted():
+    with simulated("--trouble", seconds=1) as screen:
+        screen.keys("7")
+        screen.wait("There was no room for 3 more")
+        harness.equal(len(re.findall(r"victim +wait", screen.text())), 5, "the stalls kept")
 
 
 def test_a_pause_holds_while_capture_goes_on():
