@@ -188,9 +188,10 @@ const struct column group_columns[] = {
 	COLUMN("run_ns", "RUN", UNIT_NS, "Time on a CPU: user, system and interrupted",
 	       .get = get_run, .needs = SCHED, .flags = COLUMN_SUM, .drop = 4),
 	/* Not a lower bound: it includes system time while syscalls are shed. */
-	COLUMN("user_ns", "USER", UNIT_NS, "Time running outside syscalls", .get = sum,
+	COLUMN("user_ns", "USER", UNIT_NS, "Time running in user code", .get = sum,
 	       .arg = AT(user_ns), .needs = SCHED | CALLS, .drop = 4),
-	COLUMN("system_ns", "SYSTEM", UNIT_NS, "Time running in syscalls, or as a kernel thread",
+	COLUMN("system_ns", "SYSTEM", UNIT_NS,
+	       "Time running in syscalls and page faults, or as a kernel thread",
 	       COUNTER(sum, system_ns, SCHED | CALLS), .drop = 4),
 	COLUMN("interrupted_ns", "IRQ", UNIT_NS, "Time on a CPU that IRQs and softirqs took",
 	       COUNTER(sum, interrupted_ns, SCHED | CAPABILITY_IRQS), .drop = 6),
