@@ -2,7 +2,7 @@
 /* The input is TSDL text, a NUL and a stream's file. It is read and translated as a trace. */
 #include <glib/gstdio.h>
 
-#include "ingest/trace/trace_reader.h"
+#include "ingest/trace/trace_coverage.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -31,11 +31,11 @@ static void check_payload(const struct event *event)
 static void check_events(struct trace_reader *reader)
 {
 	struct event_buffer buffer = { 0 };
-	struct trace_batch batch = { &buffer, 0, EVENT_NO_CPU };
+	struct trace_batch batch = { .buffer = &buffer, .cpu = EVENT_NO_CPU };
 	uint64_t last_ns = 0;
 
 	for (bool more = true; more; event_buffer_reset(&buffer)) {
-		more = reader->fill(reader, &batch, NULL) == READER_MORE;
+		more = coverage_read(reader, &batch, NULL) == READER_MORE;
 		for (const struct event *event = buffer.events; event < buffer.end; event++) {
 			g_assert(event->time_ns >= last_ns);
 			g_assert(event->cpu < CPU_LIMIT || event->cpu == EVENT_NO_CPU);

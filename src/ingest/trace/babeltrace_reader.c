@@ -2,7 +2,7 @@
 /* Reads through libbabeltrace2: live sessions, and files that src/ctf does not support. */
 #include "ingest/trace/babeltrace_graph.h"
 #include "ingest/trace/babeltrace_mirror.h"
-#include "ingest/trace/trace_reader.h"
+#include "ingest/trace/trace_coverage.h"
 
 struct open_stream {
 	struct ctf_trace *trace;
@@ -17,7 +17,6 @@ struct babeltrace_reader {
 	struct trace_reader reader;
 	bt_graph *graph;
 	struct source_host *host;
-	struct translator *translator;
 	GHashTable *traces; /* struct ctf_trace by bt_trace, of which it holds a reference */
 	struct intmap streams; /* struct open_stream by bt_stream */
 	GByteArray *bytes;
@@ -47,7 +46,7 @@ static bool begin_stream(struct babeltrace_reader *self, const bt_stream *stream
 
 	if (is_new) {
 		trace = mirror_trace(stream);
-		translator_add(self->translator, trace);
+		translator_add(self->reader.translator, trace);
 		bt_trace_get_ref(original);
 		g_hash_table_insert(self->traces, (void *)original, trace);
 	}
@@ -73,7 +72,7 @@ static bool begin_stream(struct babeltrace_reader *self, const bt_stream *stream
 static void scan_new_classes(struct babeltrace_reader *self)
 {
 	if (G_UNLIKELY(self->has_new_classes))
-		translator_scan_classes(self->translator);
+		translator_scan_classes(self->reader.translator);
 	self->has_new_classes = false;
 }
 
@@ -134,7 +133,7 @@ static bool take_event(struct babeltrace_reader *self, const bt_message *message
 		return error_set(&self->failure, ERROR_FAILED,
 				 "an event is larger than the limit of %u MiB",
 				 CTF_EVENT_LIMIT >> 20);
-	translator_record(self->translator, &self->record, self->batch);
+	translator_record(self->reader.translator, &self->record, self->batch);
 	if (open->discarded_events)
 		only_count(self->batch, first);
 	return true;
@@ -144,7 +143,7 @@ static void add_edge(struct babeltrace_reader *self, const struct open_stream *o
 		     const bt_clock_snapshot *time, enum gap_edge edge, uint64_t lost)
 {
 	select_stream(self, open, time);
-	translator_gap(self->translator, open->trace, edge, lost, self->batch);
+	translator_gap(self->reader.translator, open->trace, edge, lost, self->batch);
 }
 
 static void begin_packet(struct babeltrace_reader *self, const bt_message *message)
@@ -164,7 +163,8 @@ static void begin_packet(struct babeltrace_reader *self, const bt_message *messa
 			 GAP_END, open->missing_packets);
 	open->missing_packets = 0;
 	if (!open->discarded_events)
-		open->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
+		open->cpu = translator_cpu(self->reader.translator, cpu);
+	coverage_add_stream(&self->reader, open->trace, open->cpu);
 }
 
 static void end_packet(struct babeltrace_reader *self, const bt_message *message)
@@ -335,7 +335,7 @@ static void free_reader(struct trace_reader *reader)
 	bt_current_thread_clear_error();
 	intmap_clear(&self->streams, g_free);
 	g_byte_array_unref(self->bytes);
-	translator_free(self->translator);
+	translator_free(self->reader.translator);
 	g_free(self);
 }
 
@@ -345,7 +345,7 @@ static struct babeltrace_reader *new_reader(struct source_host *host)
 
 	self->reader = (struct trace_reader){ .fill = fill, .free = free_reader };
 	self->host = host;
-	self->translator = translator_new(host);
+	self->reader.translator = translator_new(host);
 	self->traces = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)bt_trace_put_ref, NULL);
 	self->bytes = g_byte_array_new();
 	return self;
@@ -374,5 +374,6 @@ struct trace_reader *babeltrace_open_relay(struct source_host *host, const char 
 {
 	struct babeltrace_reader *self = new_reader(host);
 
+	self->reader.live = true;
 	return with_graph(self, graph_of_relay(url, (struct graph_sink){ consume, self }, error));
 }

@@ -31,6 +31,7 @@ struct fd_tracker {
 	struct fd_pool pool;
 	struct intmap by_tid; /* struct traced_process, as is the next */
 	struct intmap by_pid;
+	uint64_t left_out; /* opens and calls that a limit left without a file */
 	struct traced_cpu cpus[CPU_LIMIT];
 };
 
@@ -64,6 +65,17 @@ void fd_tracker_free(struct fd_tracker *tracker)
 	intmap_clear(&tracker->by_pid, NULL);
 	fd_pool_clear(&tracker->pool);
 	g_free(tracker);
+}
+
+void fd_tracker_report(const struct fd_tracker *tracker, struct source_host *host)
+{
+	if (tracker->left_out)
+		source_notice(host, "fds",
+			      "%" G_GUINT64_FORMAT
+			      " %s unnamed: only fds below %d, and %u files at once, are followed",
+			      tracker->left_out,
+			      tracker->left_out > 1 ? "uses of files are" : "use of a file is",
+			      FD_LIMIT, HANDLE_LIMIT);
 }
 
 /* The process of a thread. A positive `pid` first moves the thread, with its fds, into that one. */
@@ -202,8 +214,12 @@ void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd
 {
 	struct fd_table *table = table_to_change(tracker, cpu, change->pid);
 
-	if (!table || change->fd < 0 || change->fd >= FD_LIMIT)
+	if (!table || change->fd < 0)
 		return;
+	if (change->fd >= FD_LIMIT) {
+		tracker->left_out += change->op == FD_CHANGE_OPEN || change->op == FD_CHANGE_DUP;
+		return;
+	}
 	if (change->op == FD_CHANGE_OPEN)
 		fd_table_set(table, change->fd, open_file(table, change), change->cloexec);
 	else if (change->op == FD_CHANGE_DUP)
@@ -215,7 +231,8 @@ void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd
 		fd_table_set_cloexec(table, change->fd, change->cloexec);
 }
 
-static uint32_t handle_of(const struct fd_table *table, int32_t fd, struct trace_batch *batch)
+static uint32_t handle_of(struct fd_tracker *tracker, const struct fd_table *table, int32_t fd,
+			  struct trace_batch *batch)
 {
 	struct traced_file *file = (struct traced_file *)fd_table_get(table, fd);
 
@@ -230,6 +247,7 @@ static uint32_t handle_of(const struct fd_table *table, int32_t fd, struct trace
 			.path = event_buffer_copy_text(batch->buffer, file->path),
 		};
 	}
+	tracker->left_out += !file->base.handle;
 	return file->base.handle;
 }
 
@@ -244,7 +262,7 @@ void fd_tracker_resolve(struct fd_tracker *tracker, const struct syscall_traits 
 	process = intmap_get(&tracker->by_tid, tracker->cpus[batch->cpu].tid);
 	table = process ? process->fds : tracker->cpus[batch->cpu].placeholder_fds;
 	if (table && traits->in_arg >= 0)
-		call->in_file = handle_of(table, call->args[traits->in_arg], batch);
+		call->in_file = handle_of(tracker, table, call->args[traits->in_arg], batch);
 	if (table && traits->out_arg >= 0)
-		call->out_file = handle_of(table, call->args[traits->out_arg], batch);
+		call->out_file = handle_of(tracker, table, call->args[traits->out_arg], batch);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/syscalls.h"
+#include "ingest/source.h"
 #include "ingest/trace/trace_batch.h"
 
 /* Recordings of format 1 store these values. */
@@ -31,6 +32,8 @@ struct fd_tracker;
 
 struct fd_tracker *fd_tracker_new(void);
 void fd_tracker_free(struct fd_tracker *tracker);
+/* Gives a notice if the limits on fds and handles have left some files without a name. */
+void fd_tracker_report(const struct fd_tracker *tracker, struct source_host *host);
 
 /* Ignores events that are not about switches, threads, loss or handles of other origin. */
 void fd_tracker_follow(struct fd_tracker *tracker, const struct event *event);

@@ -5,7 +5,7 @@
 
 #include "ingest/trace/trace_finder.h"
 #include "ingest/trace/stream_cursor.h"
-#include "ingest/trace/trace_reader.h"
+#include "ingest/trace/trace_coverage.h"
 
 #define LISTED_FOLDER_LIMIT 8
 
@@ -22,11 +22,12 @@ struct file_reader {
 	struct tree_node
 		*tree; /* node i is the earlier of 2i and 2i + 1; the streams start at `leaves` */
 	size_t leaves;
-	struct translator *translator;
 	struct cursor_shared shared;
 	GPtrArray *streams;
 	GPtrArray *closed; /* streams that were the last of their CPU, and have just ended */
 	uint64_t total_bytes;
+	bool has_empty_files;
+	bool said_uneven;
 	struct ctf_record record;
 	uint32_t open_streams[CPU_LIMIT];
 };
@@ -156,9 +157,10 @@ static void add_file(struct file_reader *self, const struct ctf_trace *trace, GH
 	struct stream_cursor *stream;
 	char *key;
 
-	if (g_str_has_suffix(path, "/metadata") || stat(path, &status) ||
-	    !S_ISREG(status.st_mode) || !status.st_size ||
-	    !stream_file_probe(&self->shared, trace, &file))
+	if (g_str_has_suffix(path, "/metadata") || stat(path, &status) || !S_ISREG(status.st_mode))
+		return;
+	self->has_empty_files |= !status.st_size;
+	if (!status.st_size || !stream_file_probe(&self->shared, trace, &file))
 		return;
 	key = stream_key(trace, &file);
 	stream = g_hash_table_lookup(by_key, key);
@@ -178,7 +180,7 @@ static bool add_streams(struct file_reader *self, struct trace_group *group, GEr
 	g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct ctf_trace *trace = g_steal_pointer(&group->trace);
 
-	translator_add(self->translator, trace);
+	translator_add(self->reader.translator, trace);
 	for (guint i = 0; i < group->folders->len; i++) {
 		g_autoptr(GPtrArray) paths = find_entries(group->folders->pdata[i], error);
 
@@ -228,7 +230,52 @@ static inline struct tree_node leaf_of(const struct stream_cursor *stream, size_
 				   leaf };
 }
 
-static void start_streams(struct file_reader *self)
+static void report_uneven(struct file_reader *self, const struct stream_cursor *stream,
+			  uint16_t cpu, const char *how)
+{
+	g_autofree char *name = g_path_get_basename(stream->reader.path);
+
+	if (!self->said_uneven)
+		source_notice(
+			self->shared.host, "uneven",
+			"CPU %u's stream %s %s; where a stream is absent, its CPU is unknown, and so are waits and sleeps",
+			cpu, how, name);
+	self->said_uneven = true;
+}
+
+/*
+ * LTTng gives every channel a stream for each CPU. An old version leaves one with no events as an
+ * empty file, which does not say whose it is.
+ */
+static void lose_absent_streams(struct file_reader *self, struct trace_batch *batch)
+{
+	struct intmap channels = { 0 }, present = { 0 };
+
+	for (guint i = 0; i < self->streams->len && !self->has_empty_files; i++) {
+		struct stream_cursor *stream = self->streams->pdata[i];
+
+		if (covers_cpu_time(stream)) {
+			intmap_put(&channels, stream->stream_class->id, stream);
+			intmap_put(&present, stream->stream_class->id * CPU_LIMIT + stream->cpu,
+				   stream);
+		}
+	}
+	intmap_for_each(channel, &channels) {
+		const struct stream_cursor *other = channel->value;
+
+		for (batch->cpu = 0; batch->cpu < CPU_LIMIT; batch->cpu++) {
+			if (!self->open_streams[batch->cpu] ||
+			    intmap_get(&present, channel->key * CPU_LIMIT + batch->cpu))
+				continue;
+			report_uneven(self, other, batch->cpu, "is missing from the channel of");
+			translator_gap(self->reader.translator, other->trace, GAP_BEGIN, 0, batch);
+		}
+	}
+	intmap_clear(&channels, NULL);
+	intmap_clear(&present, NULL);
+}
+
+static void start_streams(struct file_reader *self, struct trace_batch *batch)
 {
 	uint64_t first_ns = UINT64_MAX;
 
@@ -250,11 +297,18 @@ static void start_streams(struct file_reader *self)
 		struct stream_cursor *stream = self->streams->pdata[i];
 
 		/* A flight recorder has overwritten more of one CPU's past than of another's. */
-		if (covers_cpu_time(stream) && stream->first_ns > first_ns)
+		if (covers_cpu_time(stream) && stream->first_ns > first_ns) {
+			report_uneven(self, stream, stream->cpu, "starts late, in");
 			stream_cursor_start_late(stream, first_ns);
+		}
+		coverage_add_stream(&self->reader, stream->trace, stream->cpu);
 		if (covers_cpu_time(stream))
 			self->open_streams[stream->cpu]++;
 		update_tree(self->tree, leaf_of(stream, self->leaves + i));
+	}
+	if (first_ns != UINT64_MAX) {
+		batch->time_ns = MIN(first_ns, self->tree[1].time_ns);
+		lose_absent_streams(self, batch);
 	}
 }
 
@@ -263,7 +317,8 @@ static void add_edge(struct file_reader *self, const struct stream_cursor *strea
 {
 	batch->time_ns = MAX(batch->time_ns, mark.time_ns);
 	batch->cpu = stream->cpu;
-	translator_gap(self->translator, stream->trace, (enum gap_edge)mark.kind, mark.lost, batch);
+	translator_gap(self->reader.translator, stream->trace, (enum gap_edge)mark.kind, mark.lost,
+		       batch);
 }
 
 static void take_mark(struct file_reader *self, struct stream_cursor *stream,
@@ -283,6 +338,7 @@ static void lose_closed(struct file_reader *self, struct trace_batch *batch)
 	for (guint i = 0; i < self->closed->len; i++) {
 		const struct stream_cursor *stream = self->closed->pdata[i];
 
+		report_uneven(self, stream, stream->cpu, "ends early, after");
 		add_edge(self, stream, (struct stream_mark){ stream->end_ns, 0, STREAM_GAP_BEGIN },
 			 batch);
 	}
@@ -298,7 +354,8 @@ static inline bool take_next(struct file_reader *self, struct stream_cursor *str
 		take_mark(self, stream, batch);
 		return false;
 	}
-	if (G_UNLIKELY(self->closed->len))
+	if (G_UNLIKELY(self->closed->len) &&
+	    stream->time_ns > ((const struct stream_cursor *)self->closed->pdata[0])->end_ns)
 		lose_closed(self, batch);
 	if (G_UNLIKELY(!stream_cursor_read(stream, &self->record)))
 		return false;
@@ -315,7 +372,7 @@ static enum reader_status fill(struct trace_reader *reader, struct trace_batch *
 
 	self->shared.buffer = batch->buffer;
 	if (G_UNLIKELY(!self->tree))
-		start_streams(self);
+		start_streams(self, batch);
 
 	void *const *streams = self->streams->pdata;
 	const size_t leaves = self->leaves;
@@ -329,11 +386,12 @@ static enum reader_status fill(struct trace_reader *reader, struct trace_batch *
 		/* This indirect call often mispredicts. Making it last overlaps that with the
 		 * merge. */
 		if (G_LIKELY(has_record))
-			translator_record(self->translator, &self->record, batch);
+			translator_record(self->reader.translator, &self->record, batch);
 	}
 	reader->fraction = (double)self->shared.bytes_done / (double)MAX(self->total_bytes, 1);
 	if (next.time_ns != ENDED_NS)
 		return READER_MORE;
+	stream_report_totals(&self->shared);
 	if (self->shared.missing_packets)
 		reader_report_missing_packets(self->shared.host, self->shared.missing_packets);
 	return READER_ENDED;
@@ -345,7 +403,7 @@ static void free_reader(struct trace_reader *reader)
 
 	g_ptr_array_unref(self->streams);
 	g_ptr_array_unref(self->closed);
-	translator_free(self->translator);
+	translator_free(self->reader.translator);
 	g_free(self->tree);
 	g_free(self);
 }
@@ -359,7 +417,7 @@ struct trace_reader *file_reader_open(struct source_host *host, const GPtrArray 
 
 	self->reader = (struct trace_reader){ .fill = fill, .free = free_reader };
 	self->shared.host = host;
-	self->translator = translator_new(host);
+	self->shared.translator = self->reader.translator = translator_new(host);
 	self->streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_cursor_free);
 	self->closed = g_ptr_array_new();
 	opened = gather(self, folders, groups, error) && check_one_kernel(groups, error);
@@ -369,6 +427,6 @@ struct trace_reader *file_reader_open(struct source_host *host, const GPtrArray 
 		free_reader(&self->reader);
 		return NULL;
 	}
-	translator_scan_classes(self->translator);
+	translator_scan_classes(self->reader.translator);
 	return &self->reader;
 }

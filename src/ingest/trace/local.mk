@@ -7,6 +7,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/trace/recording_rules.c src/ingest/trace/recording_rules.h \
 	src/ingest/trace/recording_stream.c src/ingest/trace/recording_stream.h \
 	src/ingest/trace/relay_source.c \
+	src/ingest/trace/replay_gaps.c src/ingest/trace/replay_internal.h \
 	src/ingest/trace/replay_source.c src/ingest/trace/replay_source.h \
 	src/ingest/trace/rules_contexts.c \
 	src/ingest/trace/rules_devices.c \
@@ -16,6 +17,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/trace/rules_syscalls.c \
 	src/ingest/trace/stream_cursor.c src/ingest/trace/stream_cursor.h \
 	src/ingest/trace/trace_batch.h \
+	src/ingest/trace/trace_coverage.c src/ingest/trace/trace_coverage.h \
 	src/ingest/trace/trace_finder.c src/ingest/trace/trace_finder.h \
 	src/ingest/trace/trace_reader.h \
 	src/ingest/trace/trace_source.c \

@@ -46,7 +46,6 @@ static void free_recording(void *data)
 	struct recording *recording = data;
 
 	g_free(recording->path);
-	g_free(recording->lost_file);
 	g_array_unref(recording->files);
 	g_free(recording);
 }
@@ -77,32 +76,34 @@ static int compare_files(const void *left, const void *right)
 	return (int)a->cpu - (int)b->cpu;
 }
 
-/* Without CPU 0's file a segment has no statedump: it was being deleted, or that file is lost. */
+static struct recording_file *file_at(const GArray *files, guint index)
+{
+	return &g_array_index(files, struct recording_file, index);
+}
+
 static void list_files(struct recording *recording)
 {
-	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct recording_file));
 	g_autoptr(GDir) dir = g_dir_open(recording->path, 0, NULL);
+	GArray *files = recording->files;
 	struct recording_file file;
-	int64_t whole = -1;
+	guint first = 0;
 
-	for (const char *name; dir && (name = g_dir_read_name(dir));)
-		if (parse_file_name(name, &file))
-			g_array_append_val(all, file);
-	g_array_sort(all, compare_files);
-	for (guint i = 0; i < all->len; i++) {
-		g_autofree char *path = NULL;
+	for (const char *name; dir && (name = g_dir_read_name(dir));) {
+		g_autofree char *path = g_build_filename(recording->path, name, NULL);
 		struct stat about;
 
-		file = g_array_index(all, struct recording_file, i);
-		path = recording_file_path(recording, &file);
+		if (!parse_file_name(name, &file))
+			continue;
 		file.bytes = stat(path, &about) ? 0 : about.st_size;
-		whole = file.cpu ? whole : file.segment;
-		if (file.segment == whole)
-			g_array_append_val(recording->files, file);
-		else if (whole >= 0 && file.bytes && !recording->lost_file)
-			recording->lost_file = recording_file_path(
-				recording, &(struct recording_file){ .segment = file.segment });
+		g_array_append_val(files, file);
 	}
+	g_array_sort(files, compare_files);
+	/* The recorder deletes the oldest segment from CPU 0's file on, and may have been stopped.
+	 */
+	while (first < files->len && file_at(files, first)->cpu)
+		first++;
+	if (first < files->len)
+		g_array_remove_range(files, 0, first);
 }
 
 static struct packet_head head_at(const struct recording *recording,
@@ -119,13 +120,15 @@ static struct packet_head head_at(const struct recording *recording,
 
 static void find_times(struct recording *recording)
 {
-	const struct recording_file *first = (struct recording_file *)recording->files->data, *last;
+	const GArray *files = recording->files;
+	const struct recording_file *last;
 
-	if (!recording->files->len)
+	if (!files->len)
 		return;
-	for (last = first + recording->files->len - 1; last->cpu;)
+	last = file_at(files, files->len - 1);
+	while (last > file_at(files, 0) && last[-1].segment == last->segment)
 		last--;
-	recording->begin_ns = head_at(recording, first, 0).begin_ns;
+	recording->begin_ns = head_at(recording, file_at(files, 0), 0).begin_ns;
 	recording->end_ns =
 		head_at(recording, last, (MAX(last->bytes, 1) - 1) & -(uint64_t)PACKET_BYTES)
 			.end_ns;

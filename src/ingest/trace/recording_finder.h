@@ -16,9 +16,7 @@ struct recording_file {
 struct recording {
 	char *path; /* of the directory with the metadata */
 	struct recording_env env;
-	GArray *files; /* struct recording_file, by segment and CPU; each segment starts with CPU 0
-			*/
-	char *lost_file; /* the first missing file that makes a segment unplayable, or NULL */
+	GArray *files; /* struct recording_file, by segment and CPU */
 	uint64_t begin_ns;
 	uint64_t end_ns;
 };

@@ -211,13 +211,16 @@ static bool find_own_fields(struct recording_rule *rule)
 
 static void skip_class(struct recording_rules *rules, struct recording_rule *rule)
 {
+	const char *name = rule->class->name;
 	char *names = rules->unknown_names;
 
 	rule->action = REPLAY_SKIP;
 	rule->has_payload = false;
-	if (names && (strlen(names) > UNKNOWN_NAMES_BYTES || strstr(names, rule->class->name)))
+	if (names && (g_str_has_suffix(names, "...") || strstr(names, name)))
 		return;
-	rules->unknown_names = g_strconcat(names ?: "", names ? ", " : "", rule->class->name, NULL);
+	if (names && strlen(names) > UNKNOWN_NAMES_BYTES)
+		name = "...";
+	rules->unknown_names = g_strconcat(names ?: "", names ? ", " : "", name, NULL);
 	g_free(names);
 }
 
@@ -312,6 +315,32 @@ void recording_rules_free(struct recording_rules *rules)
 	event_classes_free(rules->annotations);
 	ctf_trace_free(rules->trace);
 	g_free(rules);
+}
+
+uint32_t recording_rules_capabilities(const struct recording_rules *rules)
+{
+	static const uint32_t shown_by[EVENT_TYPE_COUNT] = {
+		[EVENT_SWITCH] = CAPABILITY_SCHED,	 [EVENT_WAKE] = CAPABILITY_WAKEUPS,
+		[EVENT_MIGRATE] = CAPABILITY_MIGRATIONS, [EVENT_SYSCALL_EXIT] = CAPABILITY_SYSCALLS,
+		[EVENT_IRQ_EXIT] = CAPABILITY_IRQS,	 [EVENT_BLOCK_COMPLETE] = CAPABILITY_BLOCK,
+	};
+	uint32_t capabilities = 0;
+
+	for (uint32_t id = 0; id < rules->count; id++)
+		capabilities |= shown_by[rules->by_id[id].type];
+	return capabilities;
+}
+
+const char *recording_rule_syscall(const struct recording_rule *rule)
+{
+	struct event_layout layout;
+
+	if (!event_is(rule->type, EVENT_CLASS_SYSCALL) ||
+	    rule->annotation->syscall >= SYSCALL_ID_LIMIT ||
+	    !event_layout_get(rule->annotation->layout, &layout) ||
+	    !g_str_has_prefix(rule->class->name, layout.name))
+		return NULL;
+	return rule->class->name + strlen(layout.name);
 }
 
 static bool decode_field(const struct field_binding *binding, const struct ctf_record *record,

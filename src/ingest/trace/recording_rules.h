@@ -82,6 +82,11 @@ struct recording_rules {
 struct recording_rules *recording_rules_new(const char *metadata, GError **error);
 void recording_rules_free(struct recording_rules *rules);
 
+/* For a recording that has lost its EVENT_CAPTURE and its names: what the classes still show. */
+uint32_t recording_rules_capabilities(const struct recording_rules *rules);
+/* The name of the rule's syscall, or NULL. */
+const char *recording_rule_syscall(const struct recording_rule *rule);
+
 /*
  * Decodes the record whose fields start at `at`, and sets the event's union. Returns the end of
  * what it read, or NULL if that is past `end` or a value is out of range. The event may point into

@@ -19,42 +19,56 @@ void recording_stream_clear(struct recording_stream *stream, struct event_buffer
 	g_free(stream->path);
 }
 
-static bool stop(struct recording_stream *stream, const char *damage)
+/* Leaves the rest of the open packet unread. */
+static void note_damage(struct recording_stream *stream, const char *damage)
 {
-	stream->ended = true;
 	stream->damage = stream->reader.read_errno ? "cannot be read" : stream->damage ?: damage;
 	stream->reader.cursor.at = stream->reader.cursor.end;
-	return false;
+	if (!stream->gap_to_ns)
+		stream->gap_from_ns = stream->time_ns;
+	stream->gap_to_ns = UINT64_MAX;
 }
 
-/* Brings the whole of the next packet into the window. */
+static bool is_plausible(const struct recording_stream *stream, const uint64_t *fields)
+{
+	return fields[CTF_CPU_ID] == stream->cpu &&
+	       fields[CTF_PACKET_SIZE] / 8 <= PACKET_LIMIT_BYTES &&
+	       fields[CTF_BEGIN_TIME] >= stream->time_ns &&
+	       fields[CTF_END_TIME] >= fields[CTF_BEGIN_TIME] && fields[CTF_END_TIME] <= INT64_MAX;
+}
+
+/* Brings the whole of the next good packet into the window. */
 static bool open_packet(struct recording_stream *stream, struct recording_batch *batch)
 {
 	struct packet_reader *reader = &stream->reader;
 	struct ctf_packet packet;
-	const uint64_t *fields = packet.fields;
-	enum ctf_status status;
 
-	if (stream->ended || stream->damage)
-		return stop(stream, NULL);
-	reader->packet_at = reader->packet_end;
-	if (reader->packet_at >= reader->file_size)
-		return stop(stream, reader->file_size ? NULL : CUT_SHORT);
-	status = packet_reader_open(reader, batch->rules->trace, batch->buffer, &packet,
-				    &reader->cursor);
-	if (status == CTF_SHORT)
-		return stop(stream, CUT_SHORT);
-	if (status != CTF_OK || fields[CTF_CPU_ID] != stream->cpu ||
-	    fields[CTF_PACKET_SIZE] / 8 > PACKET_LIMIT_BYTES ||
-	    fields[CTF_BEGIN_TIME] < stream->time_ns ||
-	    fields[CTF_END_TIME] < fields[CTF_BEGIN_TIME] || fields[CTF_END_TIME] > INT64_MAX)
-		return stop(stream, DAMAGED);
+	for (;;) {
+		enum ctf_status status;
+
+		reader->packet_at = reader->packet_end;
+		if (reader->packet_at >= reader->file_size) {
+			if (!stream->ended &&
+			    (!reader->file_size || reader->packet_at > reader->file_size))
+				note_damage(stream, CUT_SHORT);
+			stream->ended = true;
+			return false;
+		}
+		status = packet_reader_open(reader, batch->rules->trace, batch->buffer, &packet,
+					    &reader->cursor);
+		if (status == CTF_OK && is_plausible(stream, packet.fields))
+			break;
+		note_damage(stream, status == CTF_SHORT ? CUT_SHORT : DAMAGED);
+		reader->packet_end = (reader->packet_at | (PACKET_BYTES - 1)) + 1;
+	}
 	while (packet_reader_slide(reader, batch->buffer))
 		continue;
-	if (reader->packet_end > reader->file_size)
+	if (reader->packet_end > reader->file_size && !stream->damage)
 		stream->damage = CUT_SHORT;
-	stream->time_ns = fields[CTF_BEGIN_TIME];
-	stream->end_ns = fields[CTF_END_TIME];
+	stream->time_ns = packet.fields[CTF_BEGIN_TIME];
+	stream->end_ns = packet.fields[CTF_END_TIME];
+	if (stream->gap_to_ns == UINT64_MAX)
+		stream->gap_to_ns = MAX(stream->time_ns, 1);
 	return true;
 }
 
@@ -62,11 +76,13 @@ static inline bool reach_event(struct recording_stream *stream, struct recording
 {
 	const struct ctf_cursor *cursor = &stream->reader.cursor;
 
-	while (G_UNLIKELY(cursor->at == cursor->end))
+	while (G_UNLIKELY(cursor->end - cursor->at < sizeof(struct event_head))) {
+		if (cursor->at != cursor->end)
+			note_damage(stream, DAMAGED);
 		if (!open_packet(stream, batch))
 			return false;
-	return G_LIKELY(cursor->end - cursor->at >= sizeof(struct event_head)) ||
-	       stop(stream, DAMAGED);
+	}
+	return true;
 }
 
 bool recording_stream_peek(struct recording_stream *stream, struct recording_batch *batch,
@@ -172,11 +188,13 @@ static G_GNUC_NO_INLINE bool fill_from_packet(struct recording_stream *stream,
 	}
 	stream->reader.window_used |= at != cursor->data + cursor->at;
 	cursor->at = at - cursor->data;
-	if (at == end || (slot >= BATCH_EVENTS && slot <= INT32_MAX))
+	/* Only an event that belongs to a later batch is a good reason to stop. */
+	if (at == end || (slot >= BATCH_EVENTS && slot <= INT32_MAX)) {
 		stream->time_ns = time_ns;
-	else /* Only an event that belongs to a later batch is a good reason to stop. */
-		stop(stream, DAMAGED);
-	return at == end;
+		return at == end;
+	}
+	note_damage(stream, DAMAGED);
+	return true;
 }
 
 void recording_stream_fill(struct recording_stream *stream, struct recording_batch *batch)

@@ -23,10 +23,16 @@ struct recording_stream {
 	char *path;
 	uint16_t cpu;
 	bool ended;
-	const char *damage; /* why it ended early, or NULL */
+	const char *damage; /* what is wrong with the file, or NULL */
+	bool reported; /* the replay source has said so */
+	/* Damaged packets were skipped between these times. The replay source resets the second. */
+	uint64_t gap_from_ns;
+	uint64_t gap_to_ns;
 	uint64_t time_ns; /* of the last event read */
 	uint64_t end_ns; /* of the open packet */
 };
+
+#define STREAM_MISSING "is missing"
 
 /* Takes over the path. */
 void recording_stream_init(struct recording_stream *stream, char *path, uint64_t size,

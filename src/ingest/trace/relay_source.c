@@ -6,7 +6,7 @@
  */
 #include "base/clock.h"
 #include "base/worker.h"
-#include "ingest/trace/trace_reader.h"
+#include "ingest/trace/trace_coverage.h"
 
 #ifdef WITH_BABELTRACE
 
@@ -109,7 +109,7 @@ static void follow(struct relay_link *link, struct trace_reader *reader, GError 
 	pthread_mutex_unlock(&link->worker.lock);
 	do {
 		batch.buffer = g_new0(struct event_buffer, 1);
-		status = reader->fill(reader, &batch, error);
+		status = coverage_read(reader, &batch, error);
 	} while (pass_on(link, &batch, status) && status < READER_ENDED);
 }
 

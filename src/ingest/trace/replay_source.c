@@ -1,59 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/trace/replay_source.h"
 
-#include "ingest/trace/fd_tracker.h"
-#include "ingest/trace/recording_finder.h"
-#include "ingest/trace/recording_stream.h"
-
-#define ENDS_EARLY "ends early"
-
-enum replay_cpu {
-	CPU_ABSENT,
-	CPU_ONLINE,
-	CPU_LOSING,
-};
-
-/*
- * Until the input has ended, the thread that reads it owns all that follows `readahead`, and the
- * host's event ids.
- */
-struct replay {
-	struct source source;
-	struct readahead *readahead;
-	GPtrArray *recordings;
-	GPtrArray *rule_sets; /* struct recording_rules, of each recording that has been opened */
-	GError *failure;
-	uint64_t total_bytes;
-	uint64_t played_bytes; /* in earlier segments */
-
-	const struct recording *recording;
-	guint next_file;
-	GArray *streams; /* struct recording_stream, of the open segment */
-	uint32_t next_number; /* of the event that would follow the last without a gap */
-	uint32_t missing; /* how many numbers were skipped since the last event */
-	bool needs_statedump; /* the segment does not continue the one that was played before it */
-	bool end_seen; /* in this recording */
-	bool resuming; /* the next event ends a gap */
-
-	/* Only for recordings that hold fd changes in place of file handles. */
-	struct fd_tracker *fds;
-	struct syscall_traits syscalls[SYSCALL_ID_LIMIT];
-
-	bool begun;
-	uint64_t last_ns;
-	uint8_t cpus[CPU_LIMIT];
-	struct recording_batch batch;
-	struct event unedited[BATCH_EVENTS];
-};
-
-static struct recording_stream *stream_at(const struct replay *replay, guint index)
-{
-	return &g_array_index(replay->streams, struct recording_stream, index);
-}
+#include "ingest/trace/replay_internal.h"
 
 static void follow_fds(struct replay *replay, struct event *event)
 {
-	struct trace_batch batch = { replay->batch.buffer, event->time_ns, event->cpu };
+	struct trace_batch batch = { replay->batch.buffer, event->time_ns, event->cpu, 0 };
 	struct call *call = &event->call;
 
 	if (event->type == EVENT_NAME && event->naming.space == NAME_SYSCALL)
@@ -64,79 +16,11 @@ static void follow_fds(struct replay *replay, struct event *event)
 		fd_tracker_resolve(replay->fds, &replay->syscalls[call->id], call, &batch);
 }
 
-static void play(struct replay *replay, struct event *event)
+void replay_play(struct replay *replay, struct event *event)
 {
 	if (replay->fds)
 		follow_fds(replay, event);
 	*event_buffer_add(replay->batch.buffer, EVENT_OTHER, 0, 0, 0) = *event;
-}
-
-/* Plays an event that the recording does not hold. */
-static void add_note(struct replay *replay, enum event_type type, uint16_t cpu, uint64_t time_ns,
-		     uint64_t value)
-{
-	play(replay, &(struct event){ .time_ns = time_ns,
-				      .type = type,
-				      .flags = EVENT_UNCOUNTED,
-				      .cpu = cpu,
-				      .value = value });
-}
-
-static void begin_loss(struct replay *replay, uint16_t cpu)
-{
-	if (replay->cpus[cpu] != CPU_ONLINE)
-		return;
-	replay->cpus[cpu] = CPU_LOSING;
-	add_note(replay, EVENT_LOSS_BEGIN, cpu, replay->last_ns, 0);
-}
-
-/* Nothing is known of the time between two recordings, or after a disk was full. */
-static void bridge_gap(struct replay *replay, uint64_t time_ns)
-{
-	for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
-		begin_loss(replay, cpu);
-	for (int cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (replay->cpus[cpu] != CPU_LOSING)
-			continue;
-		replay->cpus[cpu] = CPU_ONLINE;
-		add_note(replay, EVENT_LOSS_END, cpu, time_ns, 0);
-	}
-	replay->resuming = false;
-}
-
-static void report_damage(struct replay *replay, struct recording_stream *stream)
-{
-	if (stream->damage)
-		source_notice(replay->source.host, stream->path,
-			      "%s %s; the rest of it is left out", stream->path, stream->damage);
-}
-
-/* Events before this time are missing: they were in the files that have already ended. */
-static void mark_missing(struct replay *replay, uint64_t time_ns)
-{
-	bool explained = false;
-
-	for (guint i = 0; i < replay->streams->len; i++) {
-		struct recording_stream *stream = stream_at(replay, i);
-
-		if (!stream->ended || stream->time_ns > time_ns ||
-		    (!stream->damage && stream->end_ns > time_ns))
-			continue;
-		if (!stream->damage && replay->recording->env.closed)
-			stream->damage = ENDS_EARLY;
-		explained = true;
-		begin_loss(replay, stream->cpu);
-		/* EVENT_BEGIN was in this file. */
-		if (!stream->cpu && !replay->begun) {
-			add_note(replay, EVENT_BEGIN, EVENT_NO_CPU, replay->last_ns, 0);
-			replay->begun = true;
-		}
-	}
-	if (!explained && replay->missing)
-		source_notice(replay->source.host, "replay", "%s lacks some of its events",
-			      replay->recording->path);
-	add_note(replay, EVENT_DROPPED, EVENT_NO_CPU, replay->last_ns, replay->missing);
-	replay->missing = 0;
 }
 
 /* Returns whether the event is to be played. */
@@ -146,6 +30,9 @@ static bool inspect(struct replay *replay, const struct event *event)
 	bool begun = replay->begun;
 
 	switch (event->type) {
+	case EVENT_CAPTURE:
+		replay->has_capture = true;
+		return true;
 	case EVENT_BEGIN:
 		replay->begun = true;
 		return !begun;
@@ -164,7 +51,7 @@ static bool inspect(struct replay *replay, const struct event *event)
 		replay->cpus[event->cpu] =
 			event->type == EVENT_LOSS_BEGIN ? CPU_LOSING : CPU_ONLINE;
 		if (event->type == EVENT_CPU && !event->value)
-			replay->cpus[event->cpu] = CPU_ABSENT;
+			replay->cpus[event->cpu] = CPU_OFFLINE;
 		return true;
 	default:
 		return true;
@@ -187,13 +74,15 @@ static void edit_batch(struct replay *replay)
 		replay->missing += batch->first + slot - replay->next_number;
 		replay->next_number = batch->first + slot + 1;
 		if (replay->resuming)
-			bridge_gap(replay, event->time_ns);
-		if (replay->missing)
-			mark_missing(replay, event->time_ns);
+			replay_bridge_gap(replay, event->time_ns);
+		if (replay->missing || replay->lacks_start)
+			replay_mark_missing(replay, event->time_ns);
+		if (replay->gap_end_ns && event->time_ns >= replay->gap_end_ns)
+			replay_end_gaps(replay, event->time_ns);
 		if (replay->needs_statedump)
 			action &= ~REPLAY_STATEDUMP;
 		if (action == REPLAY_PASS || (action == REPLAY_INSPECT && inspect(replay, event)))
-			play(replay, event);
+			replay_play(replay, event);
 		else if (action == REPLAY_FD_CHANGE)
 			fd_tracker_change(replay->fds, event->cpu, event->indirect);
 		replay->last_ns = event->time_ns;
@@ -217,20 +106,13 @@ static bool find_first(struct replay *replay, uint32_t from, uint32_t *first)
 	return found;
 }
 
-/* A file that is cut between packets, and had the last events, leaves no hole to notice. */
-static void check_end(struct replay *replay)
-{
-	const struct recording *recording = replay->recording;
-
-	if (replay->streams->len && replay->next_file == recording->files->len &&
-	    recording->env.closed && !replay->end_seen && !stream_at(replay, 0)->damage)
-		stream_at(replay, 0)->damage = ENDS_EARLY;
-}
-
 static void close_segment(struct replay *replay)
 {
 	for (guint i = 0; i < replay->streams->len; i++) {
-		report_damage(replay, stream_at(replay, i));
+		replay_report_damage(replay, stream_at(replay, i));
+		/* A trace says nothing of its CPUs, so its recording's first segment does not. */
+		if (replay->cpus[stream_at(replay, i)->cpu] == CPU_UNHEARD_OF)
+			replay->cpus[stream_at(replay, i)->cpu] = CPU_ONLINE;
 		replay->played_bytes += stream_at(replay, i)->reader.packet_end;
 		recording_stream_clear(stream_at(replay, i), replay->batch.buffer);
 	}
@@ -258,10 +140,6 @@ static bool open_recording(struct replay *replay)
 		source_notice(replay->source.host, "newer",
 			      "%s was made by a newer tracetop; these events are left out: %s",
 			      replay->recording->path, rules->unknown_names);
-	if (replay->recording->lost_file)
-		source_notice(replay->source.host, replay->recording->lost_file,
-			      "%s is missing, so the other files of its segment are left out",
-			      replay->recording->lost_file);
 	if (!replay->recording->env.closed)
 		source_notice(replay->source.host, "unclosed",
 			      "%s was not closed, so it may lack its last moments",
@@ -269,32 +147,48 @@ static bool open_recording(struct replay *replay)
 	return true;
 }
 
+void replay_add_stream(struct replay *replay, uint32_t cpu, uint64_t bytes, const char *damage)
+{
+	struct recording_file file = { replay->segment, cpu, bytes };
+	struct recording_stream stream;
+
+	recording_stream_init(&stream, recording_file_path(replay->recording, &file), bytes, cpu);
+	stream.damage = damage;
+	stream.ended = damage;
+	g_array_append_val(replay->streams, stream);
+}
+
 static bool open_segment(struct replay *replay)
 {
-	const GArray *files;
+	const struct recording_file *files;
+	uint32_t first, skipped;
 	bool is_first;
-	uint32_t first;
 
 	if (replay->next_file == replay->recording->files->len && !open_recording(replay))
 		return false;
-	files = replay->recording->files;
+	files = (const struct recording_file *)replay->recording->files->data;
 	is_first = !replay->next_file;
-	do {
-		const struct recording_file *file =
-			&g_array_index(files, struct recording_file, replay->next_file++);
-		struct recording_stream stream;
-
-		recording_stream_init(&stream, recording_file_path(replay->recording, file),
-				      file->bytes, file->cpu);
-		g_array_append_val(replay->streams, stream);
-	} while (replay->next_file < files->len &&
-		 g_array_index(files, struct recording_file, replay->next_file).cpu);
+	skipped = is_first ? 0 : files[replay->next_file].segment - replay->segment - 1;
+	replay->segment = files[replay->next_file].segment;
+	replay->lacks_start = files[replay->next_file].cpu || !files[replay->next_file].bytes;
+	if (files[replay->next_file].cpu)
+		replay_add_stream(replay, 0, 0, STREAM_MISSING);
+	for (; replay->next_file < replay->recording->files->len &&
+	       files[replay->next_file].segment == replay->segment;
+	     replay->next_file++)
+		replay_add_stream(replay, files[replay->next_file].cpu,
+				  files[replay->next_file].bytes, NULL);
 
 	/* The streams' first numbers are close together, but may lie on both sides of a wrap. */
 	if (!find_first(replay, 0, &first) || !find_first(replay, first - INT32_MAX, &first))
 		return true;
-	replay->needs_statedump = is_first || first != replay->next_number;
+	replay->needs_statedump = is_first || replay->lacks_stream || replay->gap_end_ns ||
+				  first != replay->next_number;
 	replay->resuming |= replay->needs_statedump;
+	if (skipped)
+		replay_lose_segments(replay, skipped, first - replay->next_number);
+	replay->lacks_stream = false;
+	replay->gap_end_ns = 0;
 	replay->next_number = first;
 	return true;
 }
@@ -309,7 +203,8 @@ static void play_batch(struct replay *replay)
 	for (guint i = 0; i < replay->streams->len; i++)
 		recording_stream_fill(stream_at(replay, i), batch);
 	if (memchr(batch->actions, REPLAY_NOTHING, BATCH_EVENTS) || batch->has_special ||
-	    replay->resuming || replay->fds || batch->first != replay->next_number) {
+	    replay->resuming || replay->gap_end_ns || replay->fds ||
+	    batch->first != replay->next_number) {
 		edit_batch(replay);
 		return;
 	}
@@ -328,10 +223,12 @@ static bool fill_buffer(void *context, struct event_buffer *buffer, double *frac
 	if (find_first(replay, replay->next_number, &replay->batch.first)) {
 		play_batch(replay);
 	} else {
-		check_end(replay);
+		replay_check_end(replay);
 		close_segment(replay);
 		more = open_segment(replay);
 	}
+	if (!more)
+		replay_report_totals(replay);
 	bytes = replay->played_bytes;
 	for (guint i = 0; i < replay->streams->len; i++)
 		bytes += stream_at(replay, i)->reader.packet_end;

@@ -135,7 +135,7 @@ static void apply_kernel(const struct trace_rule *rule, const struct ctf_record 
 	uint64_t cpu = ctf_int(record, &contexts->cpu, batch->cpu);
 	struct translator_cpu *cpu_state;
 
-	batch->cpu = cpu < CPU_LIMIT ? cpu : EVENT_NO_CPU;
+	batch->cpu = G_LIKELY(cpu < CPU_LIMIT) ? cpu : translator_cpu(rule->translator, cpu);
 	cpu_state = cpu_state_of(rule->translator, batch);
 	if (batch->cpu != EVENT_NO_CPU) {
 		follow_thread(rule, record, batch, cpu_state);
@@ -187,6 +187,7 @@ void contexts_bind_kernel(struct trace_rule *rule, const struct ctf_event_class 
 		.comm = ctf_find_context(class, "procname"),
 	};
 
+	rule->translator->has_tid_contexts |= contexts.tid.integer;
 	find_counters(rule, class, &contexts, batch);
 	if (contexts.cpu.integer || contexts.tid.integer || contexts.counter_count)
 		keep(rule, &contexts, apply_kernel);

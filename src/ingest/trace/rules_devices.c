@@ -54,6 +54,7 @@ enum rwbs_bit {
 	RWBS_DISCARD = 1 << 1,
 	RWBS_READ = 1 << 2,
 	RWBS_SYNC = 1 << 4 | 1 << 5, /* the first is a barrier, or SYNC itself before 2.1.2 */
+	RWBS_SECURE = 1 << 7,
 	RWBS_FLUSH = 1 << 8 | 1 << 10,
 };
 
@@ -67,6 +68,7 @@ static uint32_t read_rwbs(const struct ctf_record *record, const struct ctf_ref 
 	for (size_t i = 0; i < length; i++)
 		bits |= letters[i] == 'W'	  ? RWBS_WRITE
 			: letters[i] == 'D'	  ? RWBS_DISCARD
+			: letters[i] == 'E'	  ? RWBS_SECURE
 			: letters[i] == 'R'	  ? RWBS_READ
 			: letters[i] == 'S'	  ? RWBS_SYNC
 			: letters[i] == 'F' && !i ? RWBS_FLUSH
@@ -74,16 +76,17 @@ static uint32_t read_rwbs(const struct ctf_record *record, const struct ctf_ref 
 	return bits;
 }
 
+/* Sorts requests as /proc/diskstats does, where erasing and zeroing are writes. */
 static enum block_op block_op_of(uint32_t rwbs, uint32_t bytes)
 {
 	if (rwbs & RWBS_DISCARD)
-		return BLOCK_OTHER;
+		return rwbs & RWBS_SECURE ? BLOCK_WRITE : BLOCK_DISCARD;
 	if (rwbs & RWBS_FLUSH && !bytes)
 		return BLOCK_FLUSH;
-	/* A read of no sectors is a command that is passed through to the device. */
-	return rwbs & RWBS_WRITE	   ? BLOCK_WRITE
-	       : rwbs & RWBS_READ && bytes ? BLOCK_READ
-					   : BLOCK_OTHER;
+	/* A request of no sectors that is no write is a command to the device itself. */
+	if (!bytes)
+		return rwbs & RWBS_WRITE ? BLOCK_WRITE : BLOCK_OTHER;
+	return rwbs & RWBS_READ ? BLOCK_READ : BLOCK_WRITE;
 }
 
 enum {
@@ -121,7 +124,8 @@ static void apply_block(const struct trace_rule *rule, const struct ctf_record *
 	event->block.request = 0;
 	event->block.device = device;
 	event->block.bytes = (uint32_t)rule_int(rule, record, REQUEST_SECTORS, 0) * SECTOR_BYTES;
-	event->block.op = block_op_of(rwbs, event->block.bytes);
+	event->block.op = rule->fields[REQUEST_RWBS].type ? block_op_of(rwbs, event->block.bytes)
+							  : BLOCK_OTHER;
 	event->block.flags = rwbs & (RWBS_SYNC | RWBS_READ | RWBS_FLUSH) ? BLOCK_WAITED : 0;
 	event->block.sector = rule_int(rule, record, REQUEST_SECTOR, 0);
 	if (device && !event->block.bytes && rule->info->release &&

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Follows the syscalls that open, copy and close file descriptors, from entry to exit. */
+/*
+ * Follows from entry to exit the syscalls that open, copy and close file descriptors, and the few
+ * others whose exit cannot be understood without their arguments.
+ */
 #include <arpa/inet.h>
 
 #include "ingest/trace/translator_internal.h"
@@ -24,6 +27,8 @@ enum fd_action {
 	CLOSE,
 	CLOSE_RANGE,
 	CLONE,
+	RECEIVE, /* its flags may say that it only peeks */
+	MULTIPLEX, /* its exit must name the same sub-call as its entry */
 };
 
 struct fd_effect {
@@ -67,13 +72,21 @@ static const struct fd_effect effects[] = {
 /* The arguments of a thread's syscall, kept from entry to exit. The thread reuses the struct. */
 struct fd_call {
 	const struct fd_effect *effect; /* NULL between calls */
+	uint16_t id;
 	int32_t args[3];
 	uint32_t flags;
 	GString *path;
 };
 
-const struct fd_effect *fd_rules_effect_of(const char *syscall)
+const struct fd_effect *fd_rules_effect_of(const char *syscall, struct syscall_traits traits)
 {
+	static const struct fd_effect receive = { .action = RECEIVE };
+	static const struct fd_effect multiplex = { .action = MULTIPLEX, .flags_arg = NO_ARG };
+
+	if (traits.flags_arg >= 0)
+		return &receive;
+	if (traits.flags & SYSCALL_MULTIPLEXES)
+		return &multiplex;
 	for (size_t i = 0; i < G_N_ELEMENTS(effects); i++)
 		if (!strcmp(effects[i].syscall, syscall))
 			return &effects[i];
@@ -170,8 +183,12 @@ static void read_peer(const struct trace_rule *rule, const struct ctf_record *re
 }
 
 void fd_rules_enter(const struct trace_rule *rule, const struct ctf_record *record,
-		    struct trace_batch *batch, const struct fd_effect *effect, struct call entry)
+		    struct trace_batch *batch, const struct known_syscall *syscall,
+		    struct call entry)
 {
+	const struct fd_effect *effect = syscall->effect;
+	int8_t flags_arg =
+		effect->action == RECEIVE ? syscall->traits.flags_arg : effect->flags_arg;
 	struct translator *translator = rule->translator;
 	struct fd_call *call;
 	const char *path;
@@ -189,12 +206,12 @@ void fd_rules_enter(const struct trace_rule *rule, const struct ctf_record *reco
 		intmap_put(&translator->calls, current_key(translator, batch), call);
 	}
 	call->effect = effect;
+	call->id = entry.id;
 	memcpy(call->args, entry.args, sizeof(call->args));
 	call->flags = 0;
-	if (effect->flags_arg != NO_ARG)
-		call->flags = rule_int(
-			rule, record, CALL_FLAGS,
-			ctf_element(record, &rule->fields[CALL_ARGS], effect->flags_arg, 0));
+	if (flags_arg != NO_ARG)
+		call->flags = rule_int(rule, record, CALL_FLAGS,
+				       ctf_element(record, &rule->fields[CALL_ARGS], flags_arg, 0));
 	path = ctf_text(record, &rule->fields[CALL_OBJECT], &length);
 	g_string_truncate(call->path, 0);
 	if (path)
@@ -268,13 +285,19 @@ static void finish(const struct trace_rule *rule, const struct ctf_record *recor
 }
 
 void fd_rules_exit(const struct trace_rule *rule, const struct ctf_record *record,
-		   struct trace_batch *batch, int64_t result)
+		   struct trace_batch *batch, struct result_event *exit)
 {
+	int64_t result = exit->value;
 	struct translator *translator = rule->translator;
 	struct fd_call *call = intmap_get(&translator->calls, current_key(translator, batch));
 
 	if (!call || !call->effect)
 		return;
+	if (call->effect->action == MULTIPLEX)
+		exit->id = call->id;
+	if (call->effect->action == RECEIVE && call->flags & SYSCALL_PEEK_FLAGS &&
+	    (exit->id == call->id || exit->id == SYSCALL_UNKNOWN))
+		exit->message_bytes = 0;
 	if (call->effect->action == CONNECT && result == -TRACED_EINPROGRESS)
 		result = 0;
 	if (result >= 0 && result <= INT32_MAX &&

@@ -23,7 +23,7 @@ static enum task_state decode_state(const struct trace_info *info, uint64_t stat
 	if (state & BIT_UNINTERRUPTIBLE)
 		return state & BIT_NOLOAD ? TASK_SLEEPING : TASK_BLOCKED;
 	if (state & BITS_STOPPED)
-		return TASK_SLEEPING;
+		return TASK_STOPPED;
 	if (state & BITS_EXITED)
 		return TASK_DEAD;
 	switch (state) {

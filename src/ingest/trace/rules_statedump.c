@@ -38,6 +38,14 @@ static void apply_process(const struct trace_rule *rule, const struct ctf_record
 	/* The other statuses do not distinguish a running thread from a runnable one. */
 	if (status == DUMPED_WAITING)
 		info->state = TASK_SLEEPING;
+	rule->translator->has_statedump = true;
+	/* A leader comes just before its threads, and names the process even when it has exited. */
+	if (status == DUMPED_ZOMBIE && info->tid == info->pid) {
+		rule->translator->zombie_pid = info->pid;
+		memcpy(rule->translator->zombie_comm, info->comm, COMM_SIZE);
+	} else if (info->pid == rule->translator->zombie_pid && info->tid != info->pid) {
+		memcpy(info->process_comm, rule->translator->zombie_comm, COMM_SIZE);
+	}
 	if (table && info->pid > 0)
 		intmap_put(&rule->translator->fd_tables, table, GINT_TO_POINTER(info->pid));
 	rule_emit(rule, record, batch,
@@ -100,7 +108,25 @@ static void apply_name(const struct trace_rule *rule, const struct ctf_record *r
 			       text, length);
 }
 
+static void apply_topology(const struct trace_rule *rule, const struct ctf_record *record,
+			   struct trace_batch *batch)
+{
+	rule_emit(rule, record, batch, EVENT_OTHER);
+	coverage_name_cpu(&rule->translator->coverage, rule_int(rule, record, 0, -1), 0);
+}
+
+/* `perf data convert --all` puts perf's own records in CPU 0's stream, wherever they happened. */
+static void apply_perf_record(const struct trace_rule *rule, const struct ctf_record *record,
+			      struct trace_batch *batch)
+{
+	batch->cpu = EVENT_NO_CPU;
+	rule_emit(rule, record, batch, EVENT_OTHER);
+}
+
 const struct rule_template statedump_templates[] = {
+	{ "lttng_statedump_cpu_topology", apply_topology, .fields = { "?cpu_id" } },
+	{ .names = "perf_comm|perf_fork|perf_exit|perf_mmap|perf_mmap2",
+	  .apply = apply_perf_record },
 	{ "lttng_statedump_process_state", apply_process,
 	  .fields = { "!tid", "pid", "ppid", "name", "?type", "?status", "?cpu",
 		      "?file_table_address" } },

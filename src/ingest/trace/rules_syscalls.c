@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Syscalls, under the names that each version of LTTng and perf has given their events. */
+#include <seccomp.h>
+
 #include "ingest/trace/translator_internal.h"
 
 /* What the name of a class says. */
@@ -63,8 +65,9 @@ static const struct known_syscall *by_name(struct translator *translator, const 
 	if (count >= SYSCALL_ID_LIMIT - 1 && strcmp(name, "other") != 0)
 		return by_name(translator, "other", batch);
 	syscall = g_new(struct known_syscall, 1);
-	*syscall =
-		(struct known_syscall){ count, syscall_traits_of(name), fd_rules_effect_of(name) };
+	syscall->id = count;
+	syscall->traits = syscall_traits_of(name);
+	syscall->effect = fd_rules_effect_of(name, syscall->traits);
 	g_hash_table_insert(translator->syscalls, g_strdup(name), syscall);
 	batch_add_name(batch, NAME_SYSCALL, syscall->id, name, strlen(name));
 	return syscall;
@@ -88,15 +91,31 @@ static const struct known_syscall *by_number(const struct trace_rule *rule, int3
 	return syscall;
 }
 
+/* What socketcall() or ipc() was asked to do. Only 32-bit x86 and ARM's old ABI have them. */
+static const struct known_syscall *sub_call_of(struct translator *translator,
+					       const struct known_syscall *syscall, int32_t arg0,
+					       struct trace_batch *batch)
+{
+	int number = syscall_sub_call(syscall->traits, arg0);
+	g_autofree char *name = number < 0 ? NULL : syscall_name(SCMP_ARCH_X86, number);
+
+	return name ? by_name(translator, name, batch) : syscall;
+}
+
 static inline void add_entry(const struct trace_rule *rule, const struct ctf_record *record,
 			     struct trace_batch *batch, const struct known_syscall *syscall,
 			     struct call call)
 {
+	if (G_UNLIKELY(syscall->traits.flags & SYSCALL_MULTIPLEXES))
+		call = (struct call){
+			.id = sub_call_of(rule->translator, syscall, call.args[0], batch)->id
+		};
+	rule->translator->unnamed_syscalls += syscall->id == SYSCALL_ID_LIMIT - 1;
 	if (syscall->traits.in_arg >= 0 || syscall->traits.out_arg >= 0)
 		fd_tracker_resolve(rule->translator->fds, &syscall->traits, &call, batch);
 	rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call = call;
 	if (G_UNLIKELY(syscall->effect))
-		fd_rules_enter(rule, record, batch, syscall->effect, call);
+		fd_rules_enter(rule, record, batch, syscall, call);
 }
 
 static void apply_named_entry(const struct trace_rule *rule, const struct ctf_record *record,
@@ -136,7 +155,7 @@ static void apply_exit(const struct trace_rule *rule, const struct ctf_record *r
 	event->result.value = result;
 	event->result.message_bytes = -1;
 	if (G_UNLIKELY(!syscall || syscall->effect))
-		fd_rules_exit(rule, record, batch, result);
+		fd_rules_exit(rule, record, batch, &event->result);
 }
 
 static bool is_argument(const char *name)

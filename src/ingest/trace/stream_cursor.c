@@ -7,7 +7,6 @@
 #include "base/clock.h"
 
 #define PAGE_BYTES 4096 /* packets start at multiples of this, where there are several */
-#define DAMAGE_REPORT_LIMIT 20
 /* Tracers have written times a little out of their packet's range. This far out is damage. */
 #define TIME_MARGIN_NS (10 * NS_PER_S)
 
@@ -16,16 +15,19 @@ void stream_report_damage(struct cursor_shared *shared, const char *path, const 
 	g_autofree char *text = NULL;
 	va_list args;
 
-	if (shared->damage_reports++ >= DAMAGE_REPORT_LIMIT) {
-		if (shared->damage_reports == DAMAGE_REPORT_LIMIT + 1)
-			source_notice(shared->host, "damage",
-				      "there is more damage than is listed");
+	if (shared->damage_reports++ >= DAMAGE_REPORT_LIMIT)
 		return;
-	}
 	va_start(args, format);
 	text = g_strdup_vprintf(format, args);
 	va_end(args);
 	source_notice(shared->host, path, "%s %s", path, text);
+}
+
+void stream_report_totals(const struct cursor_shared *shared)
+{
+	if (shared->damage_reports > DAMAGE_REPORT_LIMIT)
+		source_notice(shared->host, "damage", "there is damage in %u more places",
+			      shared->damage_reports - DAMAGE_REPORT_LIMIT);
 }
 
 static void report_read_error(struct cursor_shared *shared, const char *path, int error)
@@ -256,8 +258,9 @@ static enum ctf_status open_packet(struct stream_cursor *stream)
 	note_losses(stream, &packet, begin_ns);
 	if (!stream->started) {
 		stream->first_ns = stream->event_ns = begin_ns;
-		if (ctf_packet_has(&packet, CTF_CPU_ID) && packet.fields[CTF_CPU_ID] < CPU_LIMIT)
-			stream->cpu = packet.fields[CTF_CPU_ID];
+		if (ctf_packet_has(&packet, CTF_CPU_ID))
+			stream->cpu = translator_cpu(stream->shared->translator,
+						     packet.fields[CTF_CPU_ID]);
 	}
 	stream->started = stream->in_packet = true;
 	/* Not from the start: of thousands of streams, most may be waiting for their turn. */

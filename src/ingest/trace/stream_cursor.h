@@ -9,9 +9,12 @@
 #include "ingest/trace/packet_reader.h"
 #include "ingest/trace/translator.h"
 
+#define DAMAGE_REPORT_LIMIT 20
+
 /* What all the cursors of a file reader have in common. */
 struct cursor_shared {
 	struct source_host *host;
+	struct translator *translator;
 	struct event_buffer *buffer; /* the one that is being filled */
 	uint64_t bytes_done;
 	uint64_t missing_packets;
@@ -66,6 +69,8 @@ struct stream_cursor {
 /* Tells the user of a damaged file. */
 void stream_report_damage(struct cursor_shared *shared, const char *path, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
+/* At the end: says how many more reports there were than DAMAGE_REPORT_LIMIT. */
+void stream_report_totals(const struct cursor_shared *shared);
 
 /* Reads a file's first packet header. Reports damage if there is none. */
 bool stream_file_probe(struct cursor_shared *shared, const struct ctf_trace *trace,

@@ -18,13 +18,16 @@ struct trace_batch {
 	struct event_buffer *buffer;
 	uint64_t time_ns; /* each added event gets this time and CPU */
 	uint16_t cpu;
+	uint16_t extra_batches; /* it takes this many more than one before it is full */
 };
 
 /* A reader adds no more records to a full batch. */
 static inline bool batch_is_full(const struct trace_batch *batch)
 {
-	return event_buffer_count(batch->buffer) >= BATCH_EVENTS ||
-	       batch->buffer->owned_bytes > READAHEAD_HEAVY_BYTES;
+	size_t size = batch->extra_batches + 1;
+
+	return event_buffer_count(batch->buffer) >= size * BATCH_EVENTS ||
+	       batch->buffer->owned_bytes > size * READAHEAD_HEAVY_BYTES;
 }
 
 /* Appends an uncounted event. The caller fills all of its union member before adding another. */

@@ -48,6 +48,7 @@ struct trace_search {
 	GPtrArray *found;
 	GHashTable *visited; /* of folders, so that links make no loop and no double */
 	size_t entry_count;
+	unsigned int too_deep; /* folders that were not searched */
 	char *hint; /* about a file in the top folder */
 };
 
@@ -125,6 +126,7 @@ static bool search_folder(struct trace_search *search, const char *folder,
 			continue;
 		if (S_ISREG(inner.st_mode) && !depth && !search->hint && i < SNIFFED_FILE_LIMIT)
 			search->hint = describe(entries->pdata[i], false);
+		search->too_deep += S_ISDIR(inner.st_mode) && depth == FIND_DEPTH_LIMIT;
 		if (S_ISDIR(inner.st_mode) && depth < FIND_DEPTH_LIMIT &&
 		    !search_folder(search, entries->pdata[i], &inner, depth + 1, error))
 			return false;
@@ -132,8 +134,8 @@ static bool search_folder(struct trace_search *search, const char *folder,
 	return true;
 }
 
-static bool take_folder(const char *path, const struct stat *status, GPtrArray *found,
-			GError **error)
+static bool take_folder(struct source_host *host, const char *path, const struct stat *status,
+			GPtrArray *found, GError **error)
 {
 	g_autoptr(GHashTable) visited =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -141,6 +143,10 @@ static bool take_folder(const char *path, const struct stat *status, GPtrArray *
 	bool searched = search_folder(&search, path, status, 0, error);
 	g_autofree char *hint = search.hint;
 
+	if (search.too_deep)
+		source_notice(host, "depth", "%u folder%s more than %d deep in %s %s not searched",
+			      search.too_deep, search.too_deep > 1 ? "s" : "", FIND_DEPTH_LIMIT,
+			      path, search.too_deep > 1 ? "were" : "was");
 	if (!searched || found->len)
 		return searched;
 	if (hint && strstr(hint, "one stream of"))
@@ -168,8 +174,9 @@ static bool take_file(const char *path, const struct stat *status, GPtrArray *fo
 			 "%s is not a trace; name a CTF trace's folder or its metadata file", path);
 }
 
-GPtrArray *find_traces(const char *path, GError **error)
+GPtrArray *find_traces(struct source_host *host, GError **error)
 {
+	const char *path = host->config->input;
 	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
 	struct stat status;
 
@@ -178,7 +185,8 @@ GPtrArray *find_traces(const char *path, GError **error)
 			    g_strerror(errno));
 		return NULL;
 	}
-	if (!(S_ISDIR(status.st_mode) ? take_folder : take_file)(path, &status, found, error))
+	if (!(S_ISDIR(status.st_mode) ? take_folder(host, path, &status, found, error)
+				      : take_file(path, &status, found, error)))
 		return NULL;
 	return g_steal_pointer(&found);
 }

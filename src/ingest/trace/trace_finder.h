@@ -5,12 +5,13 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "ingest/source.h"
 
 #define FIND_DEPTH_LIMIT 16
 #define FIND_ENTRY_LIMIT 200000
 
-/* The folders that hold a file called "metadata", in order of name. There is at least one. */
-GPtrArray *find_traces(const char *path, GError **error);
+/* The input's folders that hold a file called "metadata", in order of name. There is at least one.
+ */
+GPtrArray *find_traces(struct source_host *host, GError **error);
 /* The paths of a folder's entries that are not hidden, in order of name. */
 GPtrArray *find_entries(const char *folder, GError **error);

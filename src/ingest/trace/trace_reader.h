@@ -23,6 +23,8 @@ struct trace_reader {
 				   GError **error);
 	/* Also frees the payload decoders that its events point to. */
 	void (*free)(struct trace_reader *reader);
+	struct translator *translator;
+	bool live;
 	double fraction; /* of its input that it has read, if it knows */
 };
 

@@ -2,7 +2,7 @@
 /* The source for a trace on disk: it picks a reader, and runs it through the readahead. */
 #include "ingest/trace/readahead.h"
 #include "ingest/trace/trace_finder.h"
-#include "ingest/trace/trace_reader.h"
+#include "ingest/trace/trace_coverage.h"
 #include "ingest/trace/replay_source.h"
 
 struct trace_source {
@@ -20,7 +20,7 @@ static bool fill_buffer(void *context, struct event_buffer *buffer, double *frac
 
 	event_buffer_reserve(buffer, BATCH_EVENTS);
 	self->batch.buffer = buffer;
-	status = self->reader->fill(self->reader, &self->batch, &error);
+	status = coverage_read(self->reader, &self->batch, &error);
 	if (error)
 		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
 			      self->source.host->config->input, error->message);
@@ -99,7 +99,7 @@ static struct trace_reader *open_reader(struct source_host *host, const GPtrArra
 
 static struct source *open_traces(struct source_host *host, GError **error)
 {
-	g_autoptr(GPtrArray) folders = find_traces(host->config->input, error);
+	g_autoptr(GPtrArray) folders = find_traces(host, error);
 	struct trace_reader *reader = folders ? open_reader(host, folders, error) : NULL;
 	struct trace_source *self;
 

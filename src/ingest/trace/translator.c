@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/trace/translator.h"
 
+#include <inttypes.h>
 #include <seccomp.h>
 
 #include "base/clock.h"
@@ -62,6 +63,17 @@ bool trace_is_kernel(const struct ctf_trace *trace)
 		if (!strcmp(bare_name(trace->events->pdata[i]), "sched_switch"))
 			return true;
 	return !g_strcmp0(domain, "kernel");
+}
+
+bool trace_is_perf(const struct ctf_trace *trace)
+{
+	return !g_strcmp0(ctf_trace_env(trace, "tracer_name"), "perf");
+}
+
+uint16_t translator_cpu(struct translator *translator, uint64_t number)
+{
+	translator->has_high_cpus |= number >= CPU_LIMIT && number != EVENT_NO_CPU;
+	return number < CPU_LIMIT ? number : EVENT_NO_CPU;
 }
 
 void translator_add(struct translator *translator, struct ctf_trace *trace)
@@ -221,7 +233,7 @@ static void read_versions(struct trace_info *info)
 	if (*dot == '.')
 		info->release = KERNEL_RELEASE((uint8_t)major,
 					       (uint8_t)g_ascii_strtoull(dot + 1, NULL, 10));
-	info->perf = !g_strcmp0(ctf_trace_env(trace, "tracer_name"), "perf");
+	info->perf = trace_is_perf(trace);
 	/* lttng-modules followed Linux 4.14's change in 2.9.15, 2.10.12 and 2.11. */
 	info->raw_states = ctf_trace_env_number(trace, "tracer_major", 0) == 2 &&
 			   (minor < 9 || (minor == 9 && patch < 15) || (minor == 10 && patch < 12));
@@ -384,6 +396,58 @@ struct trace_rule *translator_bind(struct translator *translator, struct ctf_eve
 		contexts_bind_app(rule, class, batch);
 	class->user = rule;
 	return rule;
+}
+
+void translator_report_missing_classes(const struct translator *translator)
+{
+	static const char *const pairs[][2] = {
+		{ "irq_handler_entry", "irq_handler_exit" },
+		{ "irq_softirq_entry|softirq_entry", "irq_softirq_exit|softirq_exit" },
+		{ "block_rq_issue", "block_rq_complete" },
+		{ "mm_vmscan_direct_reclaim_begin", "mm_vmscan_direct_reclaim_end" },
+	};
+	const struct trace_info *info = translator->reference;
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	if (!trace_has_class(info, "sched_switch"))
+		g_string_append(list, ", sched_switch");
+	else if (!trace_has_class(info, "sched_waking|sched_wakeup"))
+		g_string_append(list, ", sched_waking");
+	if (info->has_syscall_entries != info->has_syscall_exits)
+		g_string_append(list,
+				info->has_syscall_exits ? ", syscall entries" : ", syscall exits");
+	for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+		bool has_first = trace_has_class(info, pairs[i][0]);
+		const char *other = pairs[i][has_first];
+
+		if (has_first != trace_has_class(info, pairs[i][1]))
+			g_string_append_printf(list, ", %.*s", (int)strcspn(other, "|"), other);
+	}
+	if (list->len)
+		source_notice(translator->host, "classes",
+			      "the trace has no %s; the figures that need that are unknown",
+			      list->str + strlen(", "));
+}
+
+void translator_report_left_out(const struct translator *translator)
+{
+	const struct trace_info *info = translator->reference;
+	struct source_host *host = translator->host;
+
+	if (info && !info->perf && translator->capabilities & CAPABILITY_SYSCALLS &&
+	    !translator->has_statedump && !translator->coverage.some_tasks_only)
+		source_notice(
+			host, "statedump",
+			"the trace has no statedump, so the processes and open files from before its start are unknown");
+	if (translator->has_high_cpus)
+		source_notice(host, "high cpus", "the events of CPUs from %d up are only counted",
+			      CPU_LIMIT);
+	if (translator->unnamed_syscalls)
+		source_notice(host, "syscalls",
+			      "the trace has more than %d kinds of syscall; %" PRIu64
+			      " calls count as \"other\"",
+			      SYSCALL_ID_LIMIT - 1, translator->unnamed_syscalls);
+	fd_tracker_report(translator->fds, host);
 }
 
 static void add_dropped(struct trace_batch *batch, uint64_t lost)

@@ -44,6 +44,9 @@ void translator_add(struct translator *translator, struct ctf_trace *trace);
 /* Call it after adding traces or classes, before asking for their shift or giving their records. */
 void translator_scan_classes(struct translator *translator);
 bool trace_is_kernel(const struct ctf_trace *trace);
+bool trace_is_perf(const struct ctf_trace *trace);
+/* A trace's CPU number as events have it. One that is too high is noted, and becomes no CPU. */
+uint16_t translator_cpu(struct translator *translator, uint64_t number);
 
 /* What to add to a trace's own time, modulo 2^64, for all the traces to be on one clock. */
 uint64_t translator_shift_ns(const struct ctf_trace *trace);

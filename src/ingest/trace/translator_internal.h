@@ -7,7 +7,7 @@
 
 #include "base/syscalls.h"
 #include "ingest/trace/fd_tracker.h"
-#include "ingest/trace/translator.h"
+#include "ingest/trace/trace_coverage.h"
 
 #define KERNEL_RELEASE(major, minor) ((major)*1000 + (minor))
 
@@ -56,6 +56,13 @@ struct translator {
 	struct intmap named_irqs; /* a set of name_irq_id() */
 	struct intmap fd_tables; /* during a statedump: the pid for each table's address */
 	struct fd_tracker *fds;
+	struct trace_coverage coverage;
+	bool has_tid_contexts;
+	bool has_statedump;
+	bool has_high_cpus; /* from CPU_LIMIT up */
+	uint64_t unnamed_syscalls; /* calls that count as "other", since the ids ran out */
+	int32_t zombie_pid; /* the statedump's last process whose leader has exited, and its name */
+	char zombie_comm[COMM_SIZE];
 	struct translator_cpu cpus[CPU_LIMIT + 1];
 };
 
@@ -115,6 +122,10 @@ extern const struct rule_template vector_templates[2]; /* entry and exit */
 struct ctf_ref rule_find(const struct ctf_event_class *class, const char *names);
 bool trace_has_class(const struct trace_info *info, const char *names);
 
+/* Notices: of the usual events that the trace was made without, and of what the limits left out. */
+void translator_report_missing_classes(const struct translator *translator);
+void translator_report_left_out(const struct translator *translator);
+
 /* ---- rules_sched.c ---- */
 
 /* A task_info in the batch's arena, with the tid, and the name if the field `comm` is text. */
@@ -165,12 +176,14 @@ static inline uint64_t call_key(int32_t tid, uint16_t cpu)
 	return tid == ID_UNKNOWN ? UINT64_C(1) << 32 | cpu : (uint32_t)tid;
 }
 
-const struct fd_effect *fd_rules_effect_of(const char *syscall);
+const struct fd_effect *fd_rules_effect_of(const char *syscall, struct syscall_traits traits);
 void fd_rules_bind(struct trace_rule *rule, const struct ctf_event_class *class);
 void fd_rules_enter(const struct trace_rule *rule, const struct ctf_record *record,
-		    struct trace_batch *batch, const struct fd_effect *effect, struct call entry);
+		    struct trace_batch *batch, const struct known_syscall *syscall,
+		    struct call entry);
+/* Also amends the exit with what only the entry showed. */
 void fd_rules_exit(const struct trace_rule *rule, const struct ctf_record *record,
-		   struct trace_batch *batch, int64_t result);
+		   struct trace_batch *batch, struct result_event *exit);
 /* The flags of the clone that the current thread is in, or 0. */
 uint32_t fd_rules_clone_flags(struct translator *translator, const struct trace_batch *batch);
 void fd_rules_rekey(struct translator *translator, uint64_t from, uint64_t to);
