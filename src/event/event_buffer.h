@@ -39,7 +39,7 @@ static inline uint32_t event_buffer_count(const struct event_buffer *buffer)
 	return buffer->end - buffer->events;
 }
 
-/* Appends an event to reserved room. The caller fills in all of the event's union member. */
+/* Appends an event to reserved room. Its body is zero, so a member that is not set is unknown. */
 static inline struct event *event_buffer_add_reserved(struct event_buffer *buffer,
 						      enum event_type type, uint64_t time_ns,
 						      uint16_t cpu, uint8_t flags)
@@ -51,6 +51,7 @@ static inline struct event *event_buffer_add_reserved(struct event_buffer *buffe
 	event->flags = flags;
 	event->cpu = cpu;
 	event->name = 0;
+	memset(&event->value, 0, offsetof(struct event, payload) - offsetof(struct event, value));
 	return event;
 }
 

@@ -38,7 +38,7 @@ static inline struct event *event_queue_add(struct event_queue *queue, enum even
 {
 	if (G_UNLIKELY(queue->buffer->end == queue->buffer->limit))
 		event_queue_add_block(queue);
-	memset(queue->buffer->end, 0, sizeof(struct event));
+	memset(&queue->buffer->end->payload, 0, sizeof(queue->buffer->end->payload));
 	return event_buffer_add_reserved(queue->buffer, type, time_ns, cpu, flags);
 }
 
