@@ -6,11 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/output.h"
 #include "base/text.h"
 #include "cli/check.h"
-#include "cli/command.h"
 #include "cli/options.h"
+#include "cli/out_of_memory.h"
+#include "cli/supervisor.h"
 #include "core/capture.h"
 
 #define EXIT_USAGE 2
@@ -20,7 +23,9 @@ struct run {
 	struct saved_state saved;
 	struct command command;
 	struct snapshot_queue *snapshots;
+	struct supervisor *supervisor;
 	struct report *report;
+	struct output *dump;
 	struct capture *capture;
 	uint64_t printed_serial;
 };
@@ -67,12 +72,29 @@ static void prepare_process(struct run *run)
 		sigaddset(&screen_signals, SIGCONT);
 	}
 	pthread_sigmask(SIG_BLOCK, &screen_signals, &saved->blocked);
-	capture_block_signals();
 	/* A failed write is then an error with a message. */
 	sigaction(SIGPIPE, &ignore, &saved->on_pipe);
 	sigaction(SIGXFSZ, &ignore, &saved->on_file_size);
 	getrlimit(RLIMIT_NOFILE, &saved->files);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ saved->files.rlim_max, saved->files.rlim_max });
+}
+
+/* The output is opened second, so that a capture that cannot start leaves an earlier report alone.
+ */
+static bool open_capture_and_output(struct run *run, GError **error)
+{
+	const struct options *options = &run->options;
+	/* No probe may be attached while there is nobody to read its ring. */
+	int fifo = output_await_reader(options->view.output);
+
+	run->capture = capture_open(&options->pipeline, run->snapshots, error);
+	if (run->capture && options->pipeline.dump)
+		run->dump = output_open(options->view.output, false, error);
+	else if (run->capture && !options->view.on_screen)
+		run->report = report_open(&options->view, error);
+	if (fifo >= 0)
+		close(fifo);
+	return run->capture && (run->dump || run->report || options->view.on_screen);
 }
 
 static bool start(struct run *run, GError **error)
@@ -83,36 +105,57 @@ static bool start(struct run *run, GError **error)
 		return false;
 	prepare_process(run);
 	run->snapshots = snapshot_queue_new(&options->snapshots);
-	run->capture = capture_open(&options->pipeline, run->snapshots, error);
-	if (!run->capture)
+	if (!snapshot_queue_check(run->snapshots, error))
 		return false;
-	/* Only now, so that a capture that cannot start leaves an earlier report alone. */
-	if (!options->pipeline.dump && !options->view.on_screen &&
-	    !(run->report = report_open(&options->view, error)))
+	run->supervisor = supervisor_start(run->snapshots, &run->command, error);
+	if (!run->supervisor || !open_capture_and_output(run, error))
 		return false;
-	if (options->command &&
-	    !command_start(&run->command, &run->saved, options->view.on_screen, error))
+	if (!options->command)
+		return capture_start(run->capture, 0, error);
+	if (!command_start(&run->command, &run->saved, options->view.on_screen, error))
 		return false;
-	capture_start(run->capture, options->command ? &run->command.child : NULL);
-	return true;
+
+	bool started = capture_start(run->capture, run->command.pid, error);
+
+	supervisor_watch_command(run->supervisor);
+	return started;
+}
+
+static bool write_dump(struct run *run, GError **error)
+{
+	struct pollfd readable = { snapshot_queue_fd(run->snapshots), POLLIN, 0 };
+
+	for (;;) {
+		/* Read first, so that all that was published before the end is written below. */
+		bool ended = snapshot_queue_status(run->snapshots).ended;
+		GString *text = snapshot_queue_next_text(run->snapshots);
+
+		supervisor_set_phase(run->supervisor, PHASE_DUMP_WRITE);
+		print_notices(run, NULL);
+		if (text) {
+			bool written = output_write(run->dump, text, error);
+
+			g_string_free(text, TRUE);
+			if (!written)
+				return false;
+		} else if (ended) {
+			return true;
+		} else {
+			supervisor_set_phase(run->supervisor, PHASE_PATIENT);
+			poll(&readable, 1, -1);
+		}
+	}
 }
 
 static bool show(struct run *run, GError **error)
 {
+	if (run->dump)
+		return write_dump(run, error);
+	supervisor_set_phase(run->supervisor, run->report ? PHASE_PATIENT : PHASE_SCREEN);
 	if (run->report)
 		return report_run(run->report, run->snapshots, error);
-	if (run->options.view.on_screen) {
-		print_notices(run, "kernel");
-		return screen_run(&run->options.view, run->snapshots, error);
-	}
-	/* A dump is written by the capture thread. */
-	for (bool ended = false; !ended;) {
-		poll(&(struct pollfd){ snapshot_queue_fd(run->snapshots), POLLIN, 0 }, 1, 1000);
-		capture_exit_if_signal_is_stuck();
-		ended = snapshot_queue_status(run->snapshots).ended;
-		print_notices(run, NULL);
-	}
-	return true;
+	print_notices(run, "kernel");
+	return screen_run(&run->options.view, run->snapshots, error);
 }
 
 /* The screen closes when COMMAND ends, so the figures are printed in its place. */
@@ -128,17 +171,19 @@ static bool print_summary(struct run *run, GError **error)
 static bool run_capture(struct run *run, GError **error)
 {
 	bool shown = start(run, error) && show(run, error);
+
+	if (run->supervisor)
+		supervisor_set_phase(run->supervisor, PHASE_PATIENT);
+
 	bool captured = run->capture && capture_join(run->capture, shown ? error : NULL);
-	bool command_ended = run->options.command && !run->command.child.pid;
+	bool command_ended = run->supervisor && supervisor_end_command(run->supervisor);
 
 	command_finish(&run->command);
 	if (shown && captured && command_ended && run->options.view.on_screen)
 		shown = print_summary(run, error);
-	if (run->report)
-		report_close(run->report);
-	if (run->capture)
-		capture_close(run->capture);
-	snapshot_queue_free(run->snapshots);
+	g_clear_pointer(&run->report, report_close);
+	g_clear_pointer(&run->dump, output_close);
+	g_clear_pointer(&run->capture, capture_close);
 	return shown && captured;
 }
 
@@ -149,16 +194,19 @@ int main(int argc, char **argv)
 	int status = EXIT_SUCCESS;
 
 	setlocale(LC_CTYPE, "");
+	out_of_memory_prepare();
 	if (options_parse(&run.options, argc, argv, &error)) {
 		if (run.options.mode == MODE_CHECK)
 			status = check_run();
 		else if (run.options.mode != MODE_DONE && run_capture(&run, &error))
-			status = run.command.child.exit_status;
+			status = run.command.exit_status;
 	}
 	if (error) {
 		print_message(error->message);
 		status = error_is(error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
 	}
+	supervisor_stop(run.supervisor);
+	snapshot_queue_free(run.snapshots);
 	options_clear(&run.options);
 	return status;
 }

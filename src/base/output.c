@@ -4,12 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/limits.h"
+#include "base/safe_path.h"
 #include "base/text.h"
 
 struct output {
@@ -19,14 +18,13 @@ struct output {
 	bool owns_fd;
 };
 
-static bool fail(const struct output *output, int code, GError **error)
+static bool fail(const struct output *output, GError **error)
 {
-	return error_set(error, ERROR_FAILED, "cannot write to %s: %s", output->name,
-			 code == EPIPE ? "its reader has closed the pipe" : g_strerror(code));
+	g_prefix_error(error, "cannot write to %s: ", output->name);
+	return false;
 }
 
-/* Returns an errno, or 0. */
-static int write_all(int fd, const GString *bytes)
+int output_write_all(int fd, const GString *bytes)
 {
 	for (size_t done = 0; done < bytes->len;) {
 		ssize_t written = write(fd, bytes->str + done, bytes->len - done);
@@ -41,70 +39,82 @@ static int write_all(int fd, const GString *bytes)
 	return 0;
 }
 
+static bool is_standard(const char *path)
+{
+	return !path || !strcmp(path, "-");
+}
+
+int output_await_reader(const char *path)
+{
+	SAFE_PATH_AUTO struct safe_path file = { .directory = -1 };
+
+	if (is_standard(path) || !safe_path_resolve(&file, path, 0, NULL) || !file.exists ||
+	    !S_ISFIFO(file.status.st_mode))
+		return -1;
+	return safe_path_open(&file, O_WRONLY, NULL);
+}
+
+static bool is_replaceable(const struct safe_path *file)
+{
+	return !file->exists || (S_ISREG(file->status.st_mode) && !file->proc_link);
+}
+
 /*
- * Without a report it only tries whether it could. There is no fsync, which would cost a troubled
- * disk a flush in each interval to protect figures that a crash makes stale anyway.
+ * The path is resolved again for each report, since its directory may have been made anew. There is
+ * no fsync, which would cost a troubled disk a flush in each interval to protect figures that a
+ * crash makes stale anyway.
  */
 static bool replace(const struct output *output, const GString *report, GError **error)
 {
-	/* The name must not end in .prom, or node_exporter would read it half written. */
-	g_autofree char *draft = g_strconcat(output->replaced, ".XXXXXX", NULL);
-	int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
+	SAFE_PATH_AUTO struct safe_path file;
 
-	if (fd < 0)
-		return fail(output, errno, error);
-
-	int code = report ? write_all(fd, report) : 0;
-
-	if (close(fd) && !code)
-		code = errno;
-	if (report && !code && rename(draft, output->replaced))
-		code = errno;
-	if (code || !report)
-		unlink(draft);
-	return !code || fail(output, code, error);
-}
-
-/* Where a link leads, so that the link stays. NULL unless it is a regular file or none yet. */
-static char *replaceable(const char *path)
-{
-	struct stat status;
-
-	if (lstat(path, &status))
-		return errno == ENOENT && *path ? g_strdup(path) : NULL;
-	return !stat(path, &status) && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
+	return safe_path_resolve(&file, output->replaced, 0, error) &&
+	       (is_replaceable(&file) ||
+		error_set(error, ERROR_FAILED, "it is no longer a regular file")) &&
+	       safe_path_replace(&file, report, 0666, error);
 }
 
 static bool open_file(struct output *output, const char *path, bool replaces, GError **error)
 {
-	output->replaced = replaces ? replaceable(path) : NULL;
-	if (output->replaced)
-		return replace(output, NULL, error);
-	output->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	SAFE_PATH_AUTO struct safe_path file;
+
+	if (!safe_path_resolve(&file, path, 0, error))
+		return false;
+	if (replaces && is_replaceable(&file)) {
+		output->replaced = g_strdup(path);
+		return safe_path_replace(&file, NULL, 0666, error);
+	}
+	output->fd = safe_path_open(&file, O_WRONLY | O_CREAT | O_TRUNC, error);
 	output->owns_fd = output->fd >= 0;
-	return output->owns_fd || fail(output, errno, error);
+	return output->owns_fd;
 }
 
 struct output *output_open(const char *path, bool replaces, GError **error)
 {
 	struct output *output = g_new0(struct output, 1);
-	bool standard = !path || !strcmp(path, "-");
+	bool standard = is_standard(path);
 
 	output->name = text_clean(standard ? "standard output" : path, CHARSET_UTF8);
 	output->fd = STDOUT_FILENO;
-	if (!standard && !open_file(output, path, replaces, error))
+	if (!standard && !open_file(output, path, replaces, error)) {
+		fail(output, error);
 		g_clear_pointer(&output, output_close);
+	}
 	return output;
 }
 
 bool output_write(struct output *output, const GString *report, GError **error)
 {
 	if (output->replaced)
-		return replace(output, report, error);
+		return replace(output, report, error) || fail(output, error);
 
-	int code = write_all(output->fd, report);
+	int code = output_write_all(output->fd, report);
 
-	return !code || fail(output, code, error);
+	return !code ||
+	       error_set(error, ERROR_FAILED, "%s",
+			 code == EPIPE ? "its reader has closed the pipe"
+				       : limits_strerror(code)) ||
+	       fail(output, error);
 }
 
 void output_close(struct output *output)

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum request_type {
-	REQUEST_STOP, /* end the capture */
+	REQUEST_STOP, /* end the capture. number: not 0 if the view should end too */
 	REQUEST_TOTALS, /* number: 1 to publish totals now and with each interval, 0 to cease */
 	REQUEST_WATCH, /* number: the local tid whose stacks and affinity to follow, or 0 */
 	REQUEST_RETRY, /* try shed probes again now */

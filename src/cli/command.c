@@ -8,13 +8,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define GRACE_MS 2000
+#include "base/limits.h"
+#include "base/output.h"
+
+/* This much of the start of the output is kept, and at least as much of its end. */
+#define KEPT_BYTES ((size_t)2 << 20)
+#define PIPE_BYTES (1 << 20)
 
 bool command_find(struct command *command, char **argv, GError **error)
 {
 	*command = (struct command){ .argv = argv,
 				     .path = g_find_program_in_path(argv[0]),
-				     .spool_fd = -1 };
+				     .output_fd = -1 };
 	if (command->path)
 		return true;
 	if (!strchr(argv[0], '/'))
@@ -26,12 +31,12 @@ bool command_find(struct command *command, char **argv, GError **error)
 
 /* Runs between fork and exec. It makes few syscalls, because they are counted for COMMAND. */
 static G_NORETURN void exec_child(const struct command *command, const struct saved_state *saved,
-				  int report_fd)
+				  int output_fd, int report_fd)
 {
-	for (int fd = 0; command->spool_fd >= 0 && fd <= STDERR_FILENO; fd++)
+	for (int fd = 0; output_fd >= 0 && fd <= STDERR_FILENO; fd++)
 		if (isatty(fd))
 			dup2(fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC)
-						: command->spool_fd,
+						: output_fd,
 			     fd);
 	sigaction(SIGPIPE, &saved->on_pipe, NULL);
 	sigaction(SIGXFSZ, &saved->on_file_size, NULL);
@@ -44,69 +49,92 @@ static G_NORETURN void exec_child(const struct command *command, const struct sa
 	_exit(write(report_fd, &code, sizeof(code)) > 0 ? 127 : 126);
 }
 
-static bool open_spool(struct command *command, GError **error)
-{
-	g_autofree char *path = NULL;
-
-	command->spool_fd = g_file_open_tmp("tracetop-output-XXXXXX", &path, error);
-	if (command->spool_fd < 0)
-		return false;
-	fcntl(command->spool_fd, F_SETFD, FD_CLOEXEC);
-	unlink(path);
-	return true;
-}
-
 bool command_start(struct command *command, const struct saved_state *saved, bool under_screen,
 		   GError **error)
 {
-	int report[2], code = 0;
-
-	if (under_screen && !open_spool(command, error))
-		return false;
-	if (pipe2(report, O_CLOEXEC))
-		return error_set(error, ERROR_FAILED, "cannot make a pipe: %s", g_strerror(errno));
-
-	pid_t pid = fork();
+	int output[2] = { -1, -1 }, report[2], code = 0;
+	bool has_pipes = (!under_screen || !pipe2(output, O_CLOEXEC)) && !pipe2(report, O_CLOEXEC);
+	pid_t pid = has_pipes ? fork() : -1;
 
 	if (!pid)
-		exec_child(command, saved, report[1]);
+		exec_child(command, saved, output[1], report[1]);
 	code = pid < 0 ? errno : 0;
-	close(report[1]);
-	if (pid > 0 && read(report[0], &code, sizeof(code)) > 0)
-		waitpid(pid, NULL, 0);
-	close(report[0]);
-	command->child.pid = code ? 0 : pid;
+	if (output[0] >= 0) {
+		close(output[1]);
+		fcntl(output[0], F_SETFL, O_NONBLOCK);
+		fcntl(output[0], F_SETPIPE_SZ, PIPE_BYTES);
+		command->output_fd = output[0];
+		command->output = g_string_new(NULL);
+	}
+	if (has_pipes) {
+		close(report[1]);
+		if (pid > 0 && read(report[0], &code, sizeof(code)) > 0)
+			waitpid(pid, NULL, 0);
+		close(report[0]);
+	}
+	command->pid = code ? 0 : pid;
 	return !code || error_set(error, ERROR_FAILED, "cannot run '%s': %s", command->argv[0],
-				  g_strerror(code));
+				  limits_strerror(code));
 }
 
-static void print_spool(int fd)
+bool command_reap(struct command *command)
 {
-	char bytes[4096];
-	ssize_t got;
+	int status;
 
-	for (off_t at = 0; (got = pread(fd, bytes, sizeof(bytes), at)) > 0; at += got)
-		fwrite(bytes, 1, got, stdout);
-	fflush(stdout);
+	if (command->pid && waitpid(command->pid, &status, WNOHANG) == command->pid) {
+		command->exit_status =
+			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		command->pid = 0;
+	}
+	return !command->pid;
+}
+
+void command_read_output(struct command *command)
+{
+	GString *output = command->output;
+	char bytes[65536];
+	ssize_t got = -1;
+
+	/* At most one pipe's worth, so that a fast writer cannot keep the caller here. */
+	for (size_t total = 0; command->output_fd >= 0 && total < PIPE_BYTES &&
+			       (got = read(command->output_fd, bytes, sizeof(bytes))) > 0;
+	     total += got) {
+		if (output->len + got >= 4 * KEPT_BYTES) {
+			command->output_left_out += output->len - 2 * KEPT_BYTES;
+			g_string_erase(output, KEPT_BYTES, (gssize)(output->len - 2 * KEPT_BYTES));
+		}
+		g_string_append_len(output, bytes, got);
+	}
+	if (!got) {
+		close(command->output_fd);
+		command->output_fd = -1;
+	}
+}
+
+static void print_output(struct command *command)
+{
+	command_read_output(command);
+	if (command->output_left_out) {
+		g_autofree char *note =
+			g_strdup_printf("\ntracetop: %" G_GUINT64_FORMAT
+					" bytes of the command's output are left out "
+					"here; redirect its output to a file to keep all of it\n",
+					command->output_left_out);
+
+		g_string_insert(command->output, KEPT_BYTES, note);
+	}
+	output_write_all(STDOUT_FILENO, command->output);
+	g_string_free(g_steal_pointer(&command->output), TRUE);
+	if (command->output_fd >= 0)
+		close(command->output_fd);
 }
 
 void command_finish(struct command *command)
 {
-	if (!command->argv)
-		return;
-	if (!child_reap(&command->child)) {
-		child_signal(&command->child, SIGTERM);
-		for (int ms = 0; ms < GRACE_MS && !child_reap(&command->child); ms += 10)
-			g_usleep(10000);
-		if (command->child.pid)
-			fprintf(stderr, "tracetop: the command, process %d, is still running\n",
-				command->child.pid);
-		command->child.exit_status = 0;
-	}
-	if (command->spool_fd >= 0) {
-		print_spool(command->spool_fd);
-		close(command->spool_fd);
-	}
+	if (command->output)
+		print_output(command);
+	if (command->pid)
+		fprintf(stderr, "tracetop: the command, process %d, is still running\n",
+			command->pid);
 	g_clear_pointer(&command->path, g_free);
-	command->argv = NULL;
 }

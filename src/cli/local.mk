@@ -3,4 +3,6 @@ libtracetop_a_SOURCES += \
 	src/cli/command.c src/cli/command.h \
 	src/cli/option_table.c src/cli/option_table.h \
 	src/cli/options.c src/cli/options.h \
-	src/cli/settings.c src/cli/settings.h
+	src/cli/out_of_memory.c src/cli/out_of_memory.h \
+	src/cli/settings.c src/cli/settings.h \
+	src/cli/supervisor.c src/cli/supervisor.h

@@ -53,6 +53,7 @@ const struct poptOption option_table[] = {
 	      "Time from one event to another on the same thread. Repeatable."),
 	VALUE(PERF_COUNTER, 0, "perf-counter", "NAME",
 	      "Count for each thread, by perf's names: page-faults, cycles. Repeatable."),
+	FLAG(NO_COUNTERS, 0, "no-counters", "Do not look for applications' counters."),
 	VALUE(RECORD, 0, "record", "DIR", "Also write every event to DIR, as CTF."),
 	VALUE(RECORD_SIZE, 0, "record-size", "SIZE",
 	      "With --record: keep at most this much, 1G by default; the oldest goes first."),

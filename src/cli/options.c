@@ -335,7 +335,6 @@ static void configure_pipeline(struct options *options, bool dump)
 	pipeline->on_screen = view->on_screen;
 	pipeline->summary = view->summary;
 	pipeline->dump = dump;
-	pipeline->dump_path = view->output;
 }
 
 /* Works out the configurations that no option sets directly. */
@@ -350,6 +349,7 @@ static void derive(const struct parse *parse)
 			  !view->output && !given[OPTION_DUMP] && isatty(STDOUT_FILENO);
 	view->recorded = options->sources.input;
 	view->command = options->command ? options->command[0] : NULL;
+	options->sources.no_counters = given[OPTION_NO_COUNTERS];
 	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
 	if (!options->sources.input)
 		capture_span_events(&options->sources, options->pipeline.state.spans);

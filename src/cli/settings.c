@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/safe_path.h"
 #include "base/units.h"
 
 #define MAIN_GROUP "tracetop"
@@ -42,11 +43,33 @@ bool settings_refuse(const struct settings *settings, const char *group, const c
 
 /* ---- From what people type to what GKeyFile reads ---- */
 
+/* Through another user's link to what is not theirs, root reads only what everyone may read. */
+static FILE *open_file(const char *path)
+{
+	SAFE_PATH_AUTO struct safe_path file;
+	g_autoptr(GError) error = NULL;
+	struct stat status;
+	int fd = safe_path_resolve(&file, path, 0, &error) ? safe_path_open(&file, O_RDONLY, &error)
+							   : -1;
+
+	if (error_is(error, ERROR_PRIVILEGE) && (fd = open(path, O_PATH | O_CLOEXEC)) >= 0) {
+		g_autofree char *same = g_strdup_printf("/proc/self/fd/%d", fd);
+		bool public =
+			!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_mode & S_IROTH;
+		FILE *opened = public ? fopen(same, "re") : NULL;
+
+		close(fd);
+		errno = EACCES;
+		return opened;
+	}
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
 /* Returns the file's bytes, which are none if it does not exist. */
 static GString *read_bytes(const char *path, GError **error)
 {
 	g_autoptr(GString) bytes = g_string_new(NULL);
-	FILE *file = fopen(path, "re");
+	FILE *file = open_file(path);
 	char chunk[4096];
 	size_t size;
 	int failure = file || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
@@ -339,30 +362,21 @@ static char *format_interval(uint64_t ns)
 	return g_strdup_printf("%" G_GUINT64_FORMAT "ns", ns);
 }
 
+/* A link into a folder of dotfiles stays a link. Under sudo, the user's file stays the user's. */
 static bool write_file(const char *path, const char *text, GError **error)
 {
-	/* A link into a folder of dotfiles stays a link. */
-	g_autofree char *resolved = realpath(path, NULL);
-	const char *target = resolved ? resolved : path;
-	g_autofree char *folder = g_path_get_dirname(target);
-	g_autoptr(GError) cause = NULL;
-	struct stat old;
-	bool existed = !stat(target, &old);
+	g_autoptr(GString) bytes = g_string_new(text);
+	SAFE_PATH_AUTO struct safe_path file;
+	bool saved = safe_path_resolve(
+		&file, path, SAFE_PATH_MAKE_PARENTS | SAFE_PATH_INHERIT_OWNER | SAFE_PATH_SYNC,
+		error);
 
-	if (existed && !S_ISREG(old.st_mode))
+	if (saved && file.exists && (!S_ISREG(file.status.st_mode) || file.proc_link))
 		return error_set(error, ERROR_FAILED, "cannot save: %s is no regular file", path);
-	if (g_mkdir_with_parents(folder, 0700))
-		return error_set(error, ERROR_FAILED, "cannot make %s: %s", folder,
-				 g_strerror(errno));
-	if (!g_file_set_contents_full(target, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
-				      existed ? old.st_mode & 0777 : 0644, &cause))
-		return error_set(error, ERROR_FAILED, "cannot save: %s", cause->message);
-	/* Under sudo, the user's file stays the user's. */
-	if (existed && old.st_uid != geteuid() && !geteuid() &&
-	    lchown(target, old.st_uid, old.st_gid))
-		return error_set(error, ERROR_FAILED, "saved %s, but it now belongs to root: %s",
-				 path, g_strerror(errno));
-	return true;
+	saved = saved && safe_path_replace(&file, bytes, 0644, error);
+	if (!saved)
+		g_prefix_error(error, "cannot save %s: ", path);
+	return saved;
 }
 
 /* Any program can name a tracepoint, and GKeyFile would write the rest as settings of their own. */

@@ -1,6 +1,5 @@
 libtracetop_a_SOURCES += \
 	src/core/capture.c src/core/capture.h \
-	src/core/child.h \
 	src/core/governor.c src/core/governor.h \
 	src/core/pipeline.c src/core/pipeline.h \
 	src/core/snapshot_queue.c src/core/snapshot_queue.h \

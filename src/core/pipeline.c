@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "core/pipeline.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
+#include "base/units.h"
 #include "export/dump/dump.h"
 #include "findings/findings.h"
 
-/* Bounds a step, so that signals and requests are handled and the rings are polled in time. */
+/* Bounds a step, so that requests are handled and the rings are polled in time. */
 #define EVENTS_PER_STEP 100000
+#define DUMPED_EVENTS_PER_STEP 4000
+/* Events that the merge moved by less than this change no figure that matters. */
+#define NOTABLE_LATENESS_NS NS_PER_MS
 /* The screen's first interval is short, so that it has figures at once. */
 #define FIRST_SCREEN_NS (100 * NS_PER_MS)
 /* A gap in a trace of more intervals than this is reported as one. */
@@ -32,6 +38,7 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 	*pipeline = (struct pipeline){ .config = config,
 				       .snapshots = snapshots,
 				       .is_seek = is_seek,
+				       .absent_cgroups_length = SIZE_MAX,
 				       .interval_limit = config->iterations };
 	pipeline->sources = source_set_open(&config->sources, snapshots, error);
 	if (!pipeline->sources) {
@@ -50,9 +57,8 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 			       ? !is_seek
 			       : config->on_screen && !pipeline->sources->seekable;
 
-	if ((config->dump &&
-	     !(pipeline->dump = dump_open(config->dump_path, pipeline->state, error))) ||
-	    (records && !(pipeline->recorder = recorder_new(&recorder_config, error))))
+	pipeline->dump = config->dump ? dump_new(pipeline->state) : NULL;
+	if (records && !(pipeline->recorder = recorder_new(&recorder_config, error)))
 		g_clear_pointer(&pipeline, pipeline_close);
 	return pipeline;
 }
@@ -61,8 +67,7 @@ void pipeline_close(struct pipeline *pipeline)
 {
 	if (pipeline->recorder)
 		recorder_close(pipeline->recorder, NULL);
-	if (pipeline->dump)
-		dump_close(pipeline->dump);
+	dump_free(pipeline->dump);
 	findings_free(pipeline->findings);
 	state_free(pipeline->state);
 	source_set_close(pipeline->sources);
@@ -161,6 +166,48 @@ void pipeline_publish_totals(struct pipeline *pipeline)
 	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
 }
 
+/* The notice is renewed when the count has doubled, and at the end. */
+static void report_late_events(struct pipeline *pipeline)
+{
+	struct source_host *host = &pipeline->sources->host;
+	uint64_t count = merge_late_count(host->merge);
+	uint64_t worst_ns = merge_worst_lateness_ns(host->merge);
+
+	if (worst_ns < NOTABLE_LATENESS_NS || count == pipeline->late_reported ||
+	    (count < 2 * pipeline->late_reported && !pipeline->ended))
+		return;
+	pipeline->late_reported = count;
+	source_notice(host, "late",
+		      "%" PRIu64
+		      " event%s arrived too late to be put in order, and counted as up to "
+		      "%s later than %s happened",
+		      count, count == 1 ? "" : "s", units_time(worst_ns).text,
+		      count == 1 ? "it" : "they");
+}
+
+/* A live cgroup may be yet to start, so its absence is no error. A trace's is known at its end. */
+static void report_absent_cgroups(struct pipeline *pipeline)
+{
+	char **paths = pipeline->config->state.cgroups;
+	g_autoptr(GString) absent = NULL;
+
+	if (!paths || pipeline->is_seek || (pipeline->sources->seekable && !pipeline->ended) ||
+	    !pipeline->absent_cgroups_length)
+		return;
+	absent = g_string_new(NULL);
+	for (; *paths; paths++)
+		if (!state_has_cgroup(pipeline->state, *paths))
+			g_string_append_printf(absent, "%s%s", absent->len ? ", " : "", *paths);
+	if (!absent->len)
+		snapshot_queue_notify(pipeline->snapshots, "cgroup", NULL);
+	else if (absent->len != pipeline->absent_cgroups_length)
+		source_notice(&pipeline->sources->host, "cgroup",
+			      "--cgroup: no thread has been seen in %s; give a path as "
+			      "/proc/PID/cgroup shows it",
+			      absent->str);
+	pipeline->absent_cgroups_length = absent->len;
+}
+
 static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 {
 	const struct pipeline_config *config = pipeline->config;
@@ -175,6 +222,8 @@ static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 	pipeline->interval_start_ns = end_ns;
 	pipeline->boundary_ns = end_ns + config->interval_ns;
 	pipeline->sampled = false;
+	report_late_events(pipeline);
+	report_absent_cgroups(pipeline);
 	if (pipeline->wants_totals && !pipeline->sources->seekable && !pipeline->stop_ns &&
 	    clock_now_ns() >= pipeline->next_totals_ns)
 		pipeline_publish_totals(pipeline);
@@ -204,6 +253,8 @@ static void end_capture(struct pipeline *pipeline, uint64_t end_ns)
 		source_set_stop(pipeline->sources);
 	deliver_marker(pipeline, EVENT_END, end_ns);
 	pipeline->ended = true;
+	report_late_events(pipeline);
+	report_absent_cgroups(pipeline);
 	pipeline_publish_totals(pipeline);
 }
 
@@ -238,9 +289,12 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 	if (reached && !sources->recorded && !pipeline->sampled) {
 		source_set_sample(sources, end_ns - 1);
 		pipeline->sampled = true;
+		/* A source that samples on its worker holds back `ready_ns` in the next poll. */
+		return true;
 	}
 	if (!merge_run(merge, reached ? end_ns : MIN(progress->ready_ns, end_ns - 1),
-		       EVENTS_PER_STEP, deliver, pipeline))
+		       pipeline->dump ? DUMPED_EVENTS_PER_STEP : EVENTS_PER_STEP, deliver,
+		       pipeline))
 		return !merge_is_stalled(merge);
 
 	/* A time so late that the next boundary would wrap is the end of any trace. */
@@ -278,10 +332,17 @@ bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 	struct source_set *sources = pipeline->sources;
 	uint64_t now_ns = clock_now_ns();
 	struct source_progress progress;
+	GString *text;
 	bool more;
 
 	if (!source_set_poll(sources, now_ns, &progress, error))
 		return false;
+	/* The events wait in their rings. Polling goes on, so that the governor can still shed. */
+	if (pipeline->dump && !pipeline->unread &&
+	    snapshot_queue_text_is_backed_up(pipeline->snapshots)) {
+		*rest_ns = progress.poll_in_ns;
+		return true;
+	}
 	if (!sources->recorded && pipeline->stop_ns && now_ns > pipeline->stop_ns + DRAIN_LIMIT_NS)
 		progress.ready_ns = now_ns;
 	pipeline->fraction = progress.fraction;
@@ -289,9 +350,10 @@ bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 			       : find_begin(pipeline, &progress, now_ns);
 	advance_recorder(pipeline);
 	*rest_ns = more ? 0 : rest_until_due(pipeline, &progress);
-	if (pipeline->dump && !dump_flush(pipeline->dump, error))
-		return false;
-	/* --record ends with the capture. A flight buffer stays, so that it can still be saved. */
+	if (pipeline->dump && (text = dump_take_text(pipeline->dump)))
+		snapshot_queue_publish_text(pipeline->snapshots, text);
+	/* --record ends with the capture. A flight buffer stays, so that it can still be saved.
+	 * Waiting for the writer holds up no ring, since the sources have stopped. */
 	if (pipeline->ended && pipeline->recorder && pipeline->config->recorder.directory)
 		return recorder_close(g_steal_pointer(&pipeline->recorder), error);
 	return true;

@@ -19,8 +19,7 @@ struct pipeline_config {
 	uint64_t iterations; /* the number of intervals after which to end; 0 for no limit */
 	bool on_screen; /* a live capture then has a short first interval, and a flight buffer */
 	bool summary; /* only the totals are published */
-	bool dump; /* events are printed, and no interval is published */
-	const char *dump_path; /* NULL for standard output */
+	bool dump; /* events are published as text, and no interval is */
 };
 
 struct pipeline {
@@ -37,6 +36,7 @@ struct pipeline {
 	uint64_t publish_from; /* the first interval to publish; not 0 only in a seek */
 	uint64_t interval_limit; /* the number of intervals after which to end; 0 for no limit */
 	bool is_seek;
+	bool unread; /* the main thread has stopped reading, so a dump must not wait for it */
 
 	bool begun; /* EVENT_BEGIN has been delivered */
 	bool sampled; /* the sources have been sampled for the end of the present interval */
@@ -46,6 +46,8 @@ struct pipeline {
 	uint64_t boundary_ns; /* when the present interval is due to end */
 	uint64_t last_event_ns;
 	uint64_t stop_ns; /* the time of pipeline_stop(), or 0 */
+	uint64_t late_reported; /* the count in the last notice of late events */
+	size_t absent_cgroups_length; /* of their list in the last notice; 0 once all are seen */
 	double fraction; /* of a trace that has been read */
 };
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The only file that uses RCU. The reader takes its reference inside a read-side section; the
- * writer unlinks a snapshot and drops its own reference after a grace period, through call_rcu.
+ * writer unlinks a snapshot, and a worker drops the writer's reference after a grace period. That
+ * is what call_rcu does, but call_rcu aborts if it cannot start its thread.
  */
 #include "core/snapshot_queue.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -13,6 +14,8 @@
 #include <urcu/urcu-memb.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
+#include "base/worker.h"
 
 /* ThreadSanitizer cannot see the barriers of liburcu, so these declare the order that they give. */
 #if defined(__SANITIZE_THREAD__) || defined(THREAD_SANITIZER)
@@ -26,6 +29,9 @@
 
 /* An in-order reader that is this many intervals behind makes a trace wait. */
 #define BACKLOG 8
+/* So does this much unwritten text of a dump, which also holds back a live capture's events. */
+#define TEXT_BACKLOG_BYTES (1 << 20)
+#define RECLAIM_EVERY_NS (10 * NS_PER_MS)
 
 typedef _Atomic(struct snapshot *) slot_t;
 
@@ -33,6 +39,9 @@ struct snapshot_queue {
 	struct snapshot_queue_config config;
 	int reader_fd;
 	int request_fd;
+	struct worker reclaimer;
+	GError *failure; /* of snapshot_queue_new(); the reclaimer is then not running */
+	_Atomic size_t text_bytes;
 	slot_t *slots; /* by sequence, modulo history_count */
 	slot_t totals;
 	_Atomic uint64_t next; /* the interval that snapshot_queue_next() is to give */
@@ -49,12 +58,7 @@ struct snapshot_queue {
 	uint64_t last_serial;
 	char **offered;
 	GArray *requests;
-};
-
-struct retired {
-	struct rcu_head head;
-	struct snapshot_queue *snapshots;
-	struct snapshot *snapshot;
+	GQueue texts;
 };
 
 static void notice_free(void *pointer)
@@ -91,6 +95,28 @@ static void drain(int fd)
 	eventfd_read(fd, &count);
 }
 
+static void *reclaim(void *context)
+{
+	struct snapshot_queue *snapshots = context;
+	struct worker *worker = &snapshots->reclaimer;
+
+	for (struct snapshot *first; (first = worker_take_job(worker, WORKER_UNLIMITED));) {
+		/* One grace period serves all that a fast replay retires meanwhile. */
+		if (!worker_is_stopping(worker))
+			g_usleep(RECLAIM_EVERY_NS / NS_PER_US);
+		pthread_mutex_lock(&worker->lock);
+		GQueue retired = worker->jobs;
+		g_queue_init(&worker->jobs);
+		pthread_mutex_unlock(&worker->lock);
+
+		urcu_memb_synchronize_rcu();
+		happens_after(snapshots);
+		for (struct snapshot *old = first; old; old = g_queue_pop_head(&retired))
+			snapshot_unref(old);
+	}
+	return NULL;
+}
+
 struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *config)
 {
 	struct snapshot_queue *snapshots = g_new0(struct snapshot_queue, 1);
@@ -100,6 +126,12 @@ struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *co
 	snapshots->slots = g_new0(slot_t, snapshots->config.history_count);
 	snapshots->reader_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	snapshots->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (snapshots->reader_fd < 0 || snapshots->request_fd < 0)
+		(void)error_set(&snapshots->failure, ERROR_FAILED, "cannot make an eventfd: %s",
+				limits_strerror(errno));
+	else
+		worker_start(&snapshots->reclaimer, "tracetop-rcu", reclaim, snapshots,
+			     &snapshots->failure);
 	pthread_mutex_init(&snapshots->lock, NULL);
 	snapshots->notices = g_ptr_array_new_with_free_func(notice_free);
 	snapshots->requests = new_requests();
@@ -107,12 +139,23 @@ struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *co
 	return snapshots;
 }
 
+bool snapshot_queue_check(const struct snapshot_queue *snapshots, GError **error)
+{
+	return !snapshots->failure ||
+	       error_set(error, ERROR_FAILED, "%s", snapshots->failure->message);
+}
+
 void snapshot_queue_free(struct snapshot_queue *snapshots)
 {
 	if (!snapshots)
 		return;
-	urcu_memb_barrier();
-	happens_after(&snapshots->config);
+	if (!snapshots->failure) {
+		worker_stop(&snapshots->reclaimer);
+		worker_join(&snapshots->reclaimer, WORKER_UNLIMITED);
+	}
+	g_clear_error(&snapshots->failure);
+	while (snapshots->texts.length)
+		g_string_free(g_queue_pop_head(&snapshots->texts), TRUE);
 	urcu_memb_unregister_thread();
 	for (uint64_t i = 0; i < snapshots->config.history_count; i++)
 		snapshot_unref(snapshots->slots[i]);
@@ -132,7 +175,7 @@ int snapshot_queue_fd(const struct snapshot_queue *snapshots)
 	return snapshots->reader_fd;
 }
 
-static struct snapshot_queue_status peek_status(struct snapshot_queue *snapshots)
+struct snapshot_queue_status snapshot_queue_peek_status(struct snapshot_queue *snapshots)
 {
 	pthread_mutex_lock(&snapshots->lock);
 	struct snapshot_queue_status status = snapshots->status;
@@ -143,7 +186,7 @@ static struct snapshot_queue_status peek_status(struct snapshot_queue *snapshots
 struct snapshot_queue_status snapshot_queue_status(struct snapshot_queue *snapshots)
 {
 	drain(snapshots->reader_fd);
-	return peek_status(snapshots);
+	return snapshot_queue_peek_status(snapshots);
 }
 
 static struct snapshot *acquire(struct snapshot_queue *snapshots, slot_t *slot)
@@ -176,7 +219,7 @@ struct snapshot *snapshot_queue_totals(struct snapshot_queue *snapshots)
 
 struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots)
 {
-	struct snapshot_queue_status status = peek_status(snapshots);
+	struct snapshot_queue_status status = snapshot_queue_peek_status(snapshots);
 	struct snapshot *snapshot = NULL;
 	uint64_t next = MAX(atomic_load(&snapshots->next), status.first);
 
@@ -186,6 +229,18 @@ struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots)
 	if (snapshot && status.seekable)
 		notify(snapshots->request_fd);
 	return snapshot;
+}
+
+GString *snapshot_queue_next_text(struct snapshot_queue *snapshots)
+{
+	pthread_mutex_lock(&snapshots->lock);
+	GString *text = g_queue_pop_head(&snapshots->texts);
+	pthread_mutex_unlock(&snapshots->lock);
+
+	if (text &&
+	    atomic_fetch_sub(&snapshots->text_bytes, text->allocated_len) >= TEXT_BACKLOG_BYTES)
+		notify(snapshots->request_fd);
+	return text;
 }
 
 GPtrArray *snapshot_queue_notices(struct snapshot_queue *snapshots)
@@ -234,33 +289,12 @@ void snapshot_queue_writer_end(struct snapshot_queue *snapshots)
 	urcu_memb_unregister_thread();
 }
 
-static void drop_retired(struct rcu_head *head)
-{
-	struct retired *retired = caa_container_of(head, struct retired, head);
-
-	happens_after(retired);
-
-	struct snapshot_queue *snapshots = retired->snapshots;
-
-	happens_after(snapshots);
-	snapshot_unref(retired->snapshot);
-	g_free(retired);
-	happens_before(&snapshots->config);
-}
-
 static void replace(struct snapshot_queue *snapshots, slot_t *slot, struct snapshot *snapshot)
 {
 	struct snapshot *old = atomic_exchange(slot, snapshot);
 
-	if (!old)
-		return;
-
-	struct retired *retired = g_new(struct retired, 1);
-
-	retired->snapshots = snapshots;
-	retired->snapshot = old;
-	happens_before(retired);
-	urcu_memb_call_rcu(&retired->head, drop_retired);
+	if (old)
+		worker_send(&snapshots->reclaimer, old, WORKER_UNLIMITED);
 }
 
 static void evict_oldest(struct snapshot_queue *snapshots)
@@ -310,6 +344,20 @@ void snapshot_queue_publish_totals(struct snapshot_queue *snapshots, struct snap
 {
 	replace(snapshots, &snapshots->totals, totals);
 	notify(snapshots->reader_fd);
+}
+
+void snapshot_queue_publish_text(struct snapshot_queue *snapshots, GString *text)
+{
+	atomic_fetch_add(&snapshots->text_bytes, text->allocated_len);
+	pthread_mutex_lock(&snapshots->lock);
+	g_queue_push_tail(&snapshots->texts, text);
+	pthread_mutex_unlock(&snapshots->lock);
+	notify(snapshots->reader_fd);
+}
+
+bool snapshot_queue_text_is_backed_up(struct snapshot_queue *snapshots)
+{
+	return atomic_load(&snapshots->text_bytes) >= TEXT_BACKLOG_BYTES;
 }
 
 bool snapshot_queue_is_backed_up(struct snapshot_queue *snapshots)

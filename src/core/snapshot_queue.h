@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The one link between the capture thread, which is the writer, and the main thread, which is the
- * reader. Snapshots, status and notices go to the reader, and requests to the writer. The queue
- * holds a reference to each snapshot in its history. A live capture never waits for the reader.
+ * reader. Snapshots, a dump's text, status and notices go to the reader, and requests to the
+ * writer. The queue holds a reference to each snapshot in its history. The writer never waits for
+ * the reader.
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/request.h"
 #include "state/public/snapshot.h"
 
@@ -19,6 +21,8 @@ struct snapshot_queue;
 
 /* The thread that makes it is the reader, and frees it once the writer has ended. */
 struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *config);
+/* Fails if the queue could not get its fds or its thread. It may then only be freed. */
+bool snapshot_queue_check(const struct snapshot_queue *snapshots, GError **error);
 void snapshot_queue_free(struct snapshot_queue *snapshots);
 
 /* ---- The reader. Snapshots come with a reference for it to drop. ---- */
@@ -37,6 +41,8 @@ struct snapshot_queue_status {
 /* Readable when anything has been published. snapshot_queue_status() clears it. */
 int snapshot_queue_fd(const struct snapshot_queue *snapshots);
 struct snapshot_queue_status snapshot_queue_status(struct snapshot_queue *snapshots);
+/* For any thread: it leaves the fd as it is. */
+struct snapshot_queue_status snapshot_queue_peek_status(struct snapshot_queue *snapshots);
 
 /* NULL if the history does not hold it. */
 struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence);
@@ -44,6 +50,8 @@ struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint6
 struct snapshot *snapshot_queue_totals(struct snapshot_queue *snapshots);
 /* The oldest interval not yet taken, or NULL for now. A gap in `sequence` is what was evicted. */
 struct snapshot *snapshot_queue_next(struct snapshot_queue *snapshots);
+/* The oldest lines of a dump that are not yet taken, for the caller to free, or NULL for now. */
+GString *snapshot_queue_next_text(struct snapshot_queue *snapshots);
 
 struct notice {
 	char *topic;
@@ -58,6 +66,7 @@ GPtrArray *snapshot_queue_notices(struct snapshot_queue *snapshots);
 /* The answer to REQUEST_LIST_EVENTS, or NULL before there is one. The caller frees it. */
 char **snapshot_queue_offered_events(struct snapshot_queue *snapshots);
 
+/* Any thread may make a request. */
 void snapshot_queue_request(struct snapshot_queue *snapshots, const struct request *request);
 
 /* ---- The writer ---- */
@@ -70,6 +79,9 @@ void snapshot_queue_publish(struct snapshot_queue *snapshots, struct snapshot *s
 void snapshot_queue_publish_totals(struct snapshot_queue *snapshots, struct snapshot *totals);
 /* Whether an in-order reader is far behind. The request fd turns readable as it catches up. */
 bool snapshot_queue_is_backed_up(struct snapshot_queue *snapshots);
+/* Takes over the text. While it is backed up, the writer should publish no more. */
+void snapshot_queue_publish_text(struct snapshot_queue *snapshots, GString *text);
+bool snapshot_queue_text_is_backed_up(struct snapshot_queue *snapshots);
 /* How many intervals the history holds. */
 uint64_t snapshot_queue_held(const struct snapshot_queue *snapshots);
 /* Sets all but `first`, `end` and `known`. */

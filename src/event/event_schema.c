@@ -101,7 +101,9 @@ size_t event_copy_pointees(struct event *event, void *room)
 		copy_bytes(&copier, &event->payload.data, event->payload.data, event->payload.size,
 			   event->payload.size);
 	else if (room)
-		memset(&event->payload, 0, sizeof(event->payload));
+		event->payload = (typeof(event->payload)){
+			.size = event->name && event->payload.decoder ? event->payload.size : 0
+		};
 
 	switch (event_body_id_of(event->type)) {
 #define BODY(member, ...)                                             \

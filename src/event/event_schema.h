@@ -148,7 +148,7 @@ bool event_is_valid(const struct event *event);
 /*
  * Copies all that an event points to into `room`, which is aligned to 8 bytes, and points the event
  * at the copies. Returns the bytes that this takes. With no `room` it changes nothing. The limits
- * in recording_format.h apply.
+ * in recording_format.h apply: of a payload that is too large, only the size is kept.
  */
 size_t event_copy_pointees(struct event *event, void *room);
 /* A deep copy in one block, for g_free(). */

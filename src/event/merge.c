@@ -34,6 +34,7 @@ struct merge {
 	uint64_t base_ns;
 	uint64_t released_ns;
 	uint64_t late_count;
+	uint64_t worst_lateness_ns;
 	bool stalled;
 
 	event_sink *sink;
@@ -117,6 +118,11 @@ uint64_t merge_late_count(const struct merge *merge)
 	return merge->late_count;
 }
 
+uint64_t merge_worst_lateness_ns(const struct merge *merge)
+{
+	return merge->worst_lateness_ns;
+}
+
 static inline void peek_second(struct merge_input *input)
 {
 	input->second_ns = input->next[input->next + 1 != input->end].time_ns;
@@ -133,8 +139,12 @@ static bool refill(struct merge *merge, struct merge_input *input)
 	input->end = count ? input->next + count : input->next;
 	for (struct event *event = input->next; event != input->end; event++) {
 		if (G_UNLIKELY(event->time_ns < floor_ns)) {
-			merge->late_count += event->time_ns < merge->released_ns &&
-					     !(event->flags & EVENT_UNCOUNTED);
+			if (event->time_ns < merge->released_ns &&
+			    !(event->flags & EVENT_UNCOUNTED)) {
+				merge->late_count++;
+				merge->worst_lateness_ns =
+					MAX(merge->worst_lateness_ns, floor_ns - event->time_ns);
+			}
 			event->time_ns = floor_ns;
 		} else if (stream->ordered) {
 			event = input->end - 1;

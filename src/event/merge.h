@@ -57,3 +57,5 @@ bool merge_is_stalled(const struct merge *merge);
 uint64_t merge_released_ns(const struct merge *merge);
 /* How many events came after their time had been released. */
 uint64_t merge_late_count(const struct merge *merge);
+/* The furthest that one of those was moved. */
+uint64_t merge_worst_lateness_ns(const struct merge *merge);

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define FORMAT_FOLDER "kernel"
 #define FORMAT_METADATA "metadata"
 #define FORMAT_STREAM "channel0_%u_%u" /* the CPU and the segment */

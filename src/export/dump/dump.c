@@ -6,24 +6,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/output.h"
 #include "event/event_layout.h"
 #include "export/dump/dump_line.h"
 
-#define WRITE_BYTES (256 << 10)
 #define ENTRY_LIMIT 65536
 #define START_UP_NS (10 * NS_PER_S) /* the capture starts a moment before the dump is opened */
 
-struct dump *dump_open(const char *output, struct state *state, GError **error)
+struct dump *dump_new(struct state *state)
 {
-	struct output *opened = output_open(output, false, error);
-	struct dump *dump;
+	struct dump *dump = g_new0(struct dump, 1);
 
-	if (!opened)
-		return NULL;
-	dump = g_new0(struct dump, 1);
 	dump->state = state;
-	dump->output = opened;
 	dump->charset = text_locale_charset();
 	dump->out = g_string_new(NULL);
 	dump->column = g_string_new(NULL);
@@ -33,31 +26,24 @@ struct dump *dump_open(const char *output, struct state *state, GError **error)
 	return dump;
 }
 
-void dump_close(struct dump *dump)
+void dump_free(struct dump *dump)
 {
 	if (!dump)
 		return;
-	output_close(dump->output);
 	intmap_clear(&dump->entries, g_free);
 	g_string_free(dump->out, TRUE);
 	g_string_free(dump->column, TRUE);
-	g_clear_error(&dump->failure);
 	g_free(dump);
 }
 
-static void write_out(struct dump *dump)
+GString *dump_take_text(struct dump *dump)
 {
-	if (dump->out->len && !dump->failure)
-		output_write(dump->output, dump->out, &dump->failure);
-	g_string_truncate(dump->out, 0);
-}
+	GString *text = dump->out;
 
-bool dump_flush(struct dump *dump, GError **error)
-{
-	write_out(dump);
-	if (dump->failure)
-		g_propagate_error(error, g_error_copy(dump->failure));
-	return !dump->failure;
+	if (!text->len)
+		return NULL;
+	dump->out = g_string_sized_new(text->len);
+	return text;
 }
 
 static const char *ctf_name(const struct event *event)
@@ -342,7 +328,5 @@ void dump_feed(void *context, const struct event *events, uint32_t count)
 		state_feed(dump->state, event, 1);
 		if (event->type == EVENT_FORK || event->type == EVENT_EXEC)
 			describe_fork_or_exec(&line);
-		if (dump->out->len >= WRITE_BYTES)
-			write_out(dump);
 	}
 }

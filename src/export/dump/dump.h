@@ -1,20 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * --dump: prints the merged events, one a line. The pipeline owns the dump and calls it on the
- * capture thread. The dump asks the state for the names of threads, syscalls and files.
+ * --dump: describes the merged events, one a line. The pipeline owns the dump and calls it on the
+ * capture thread, since it asks the state for the names of threads, syscalls and files as they were
+ * at each event. It does no I/O: the main thread writes the text.
  */
 #pragma once
 
-#include "base/error.h"
+#include <glib.h>
+
 #include "state/state.h"
 
 struct dump;
 
-/* `output` is a path, or NULL for standard output. The state must outlive the dump. */
-struct dump *dump_open(const char *output, struct state *state, GError **error);
+/* The state must outlive the dump. */
+struct dump *dump_new(struct state *state);
+void dump_free(struct dump *dump);
 /* An event_sink to call in place of state_feed(): it feeds the state as it describes each event. */
 void dump_feed(void *dump, const struct event *events, uint32_t count);
-/* Writes what has been described. Fails on a closed pipe or a full disk. */
-bool dump_flush(struct dump *dump, GError **error);
-/* Flush first: this only frees it. */
-void dump_close(struct dump *dump);
+/* The lines since the last call, for the caller to free, or NULL if there are none. */
+GString *dump_take_text(struct dump *dump);

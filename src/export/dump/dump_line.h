@@ -21,8 +21,6 @@ struct dump_thread {
 
 struct dump {
 	struct state *state;
-	struct output *output;
-	GError *failure;
 	enum charset charset;
 	GString *out;
 	GString *column;

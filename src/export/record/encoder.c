@@ -29,6 +29,7 @@ struct encoder {
 	struct recording_env env;
 	uint32_t classes_written;
 	GError *failure;
+	uint64_t payloads_left_out;
 
 	uint32_t sequence;
 	uint64_t segments;
@@ -99,6 +100,11 @@ const char *encoder_path(const struct encoder *encoder)
 const GError *encoder_failure(const struct encoder *encoder)
 {
 	return encoder->failure;
+}
+
+uint64_t encoder_payloads_left_out(const struct encoder *encoder)
+{
+	return encoder->payloads_left_out;
 }
 
 /* Unless the packet fits in BUFFER_BYTES, it must be the first in the buffer. */
@@ -290,6 +296,8 @@ void encoder_write(struct encoder *encoder, const struct statedump *statedump,
 		writer = add_stream(encoder, cpu);
 	size = pack_record(encoder, class, statedump, event, marks);
 	values = class->payload == PAYLOAD_FIELDS ? encoder->values->len : 0;
+	if (G_UNLIKELY(class->payload == PAYLOAD_NAME_ONLY))
+		encoder->payloads_left_out += event->payload.size != 0;
 	if (G_UNLIKELY(size + values > writer->packet_end - writer->used ||
 		       event->time_ns - writer->last_ns > UINT32_MAX))
 		next_packet(encoder, statedump, writer, event->time_ns, size + values);

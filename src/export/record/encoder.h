@@ -31,3 +31,5 @@ void encoder_finish(struct encoder *encoder, const struct statedump *statedump);
 
 /* After a failure nothing is written until the next segment. */
 const GError *encoder_failure(const struct encoder *encoder);
+/* How many events lack their fields, for their size or because there are too many schemas. */
+uint64_t encoder_payloads_left_out(const struct encoder *encoder);

@@ -38,7 +38,10 @@ struct record_job {
 	enum job_flow flow;
 	uint8_t marks; /* for the synthetic events that it writes */
 	bool ended;
+	bool starts_late; /* events after `from_ns` had been evicted before it started */
 	bool lingered; /* it is behind because it lingers, and not because of the disk */
+	uint64_t skipped; /* counted events that the flight buffer evicted while it lingered */
+	uint64_t names_left_out; /* of the last statedump that it wrote */
 	uint64_t first_ns;
 	uint64_t flush_ns; /* this and the next are on the writer's clock */
 	uint64_t retry_ns;
@@ -159,6 +162,7 @@ static void write_marker(struct record_job *job, enum event_type type, uint64_t 
 static void write_statedump(struct record_job *job, uint8_t marks)
 {
 	job->marks = marks;
+	job->names_left_out = statedump_left_out(job->statedump);
 	statedump_emit(job->statedump, job->now_ns, write_synthetic, job);
 	if (statedump_has_begun(job->statedump))
 		write_marker(job, EVENT_BEGIN, 0);
@@ -194,7 +198,9 @@ static void write_missed_count(struct record_job *job)
 
 static void end_gap(struct record_job *job)
 {
-	if (!job->lingered)
+	if (job->lingered)
+		job->skipped += job->counted - job->counted_safe;
+	else
 		report(job, true,
 		       "the disk is too slow for %s: %" PRIu64
 		       " events are missing, and marked as lost",
@@ -254,8 +260,10 @@ static void skip_to_cursor(struct record_job *job, struct statedump *statedump, 
 	job->statedump = statedump;
 	job->counted = chunk->counted_before;
 	job->now_ns = MAX(job->now_ns, chunk->base_ns);
-	if (job->flow == FLOW_UNSTARTED && job->kind != RECORD_JOB_ALL)
+	if (job->flow == FLOW_UNSTARTED && job->kind != RECORD_JOB_ALL) {
 		job->counted_safe = job->counted;
+		job->starts_late = chunk->base_ns > job->from_ns && statedump_has_begun(statedump);
+	}
 }
 
 /*
@@ -295,8 +303,37 @@ static uint64_t copy_events(struct record_job *job, uint32_t end, uint64_t until
 	return 0;
 }
 
+static void append_count(GString *text, uint64_t count, const char *what)
+{
+	if (count)
+		g_string_append_printf(text, "; %" PRIu64 " %s", count, what);
+}
+
+/* A complete --record needs no notice. */
+static void report_result(struct record_job *job)
+{
+	g_autoptr(GString) lacks = g_string_new(NULL);
+
+	if (job->starts_late)
+		g_string_append(lacks, "; earlier events no longer fitted in memory");
+	append_count(lacks, job->skipped, "events did not fit in memory, and are marked as lost");
+	append_count(lacks, encoder_payloads_left_out(job->encoder),
+		     "events lack their fields, which were over 1 MiB or of too many kinds");
+	append_count(lacks, job->names_left_out,
+		     "names of binaries or cgroups did not fit in its statedump");
+	if (lacks->len || job->kind != RECORD_JOB_ALL)
+		report(job, false, "saved %s%s to %s%s",
+		       units_time(job->now_ns - MIN(job->first_ns, job->now_ns)).text,
+		       job->kind == RECORD_JOB_STALL ? " around a stall" : "",
+		       encoder_path(job->encoder), lacks->str);
+}
+
 static void finish(struct record_job *job, uint64_t end_ns)
 {
+	/* The capture failed to start. The empty recording goes when the job is freed. */
+	if (job->flow == FLOW_UNSTARTED && job->kind == RECORD_JOB_ALL &&
+	    !statedump_has_begun(job->statedump))
+		return;
 	if (job->flow == FLOW_UNSTARTED && job->now_ns > end_ns) {
 		report(job, true, "the disk was too slow to save the seconds that were asked for");
 		return;
@@ -314,11 +351,8 @@ static void finish(struct record_job *job, uint64_t end_ns)
 	flush(job, job->now_ns);
 	encoder_finish(job->encoder, job->statedump);
 	check(job);
-	if (job->flow != FLOW_FAILED && job->kind != RECORD_JOB_ALL)
-		report(job, false, "saved %s%s to %s",
-		       units_time(job->now_ns - MIN(job->first_ns, job->now_ns)).text,
-		       job->kind == RECORD_JOB_STALL ? " around a stall" : "",
-		       encoder_path(job->encoder));
+	if (job->flow != FLOW_FAILED)
+		report_result(job);
 }
 
 static void consider_retry(struct record_job *job)

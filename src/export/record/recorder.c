@@ -10,45 +10,29 @@
 #define STALL_MARGIN_NS (2 * NS_PER_S)
 #define WRITER_POLL_NS (100 * NS_PER_MS)
 
-/* From the writer to the capture thread. */
-struct recorder_report {
-	const char *topic;
-	bool incomplete;
-	char text[];
-};
-
 struct recorder {
 	struct recorder_ctx ctx;
 	struct recorder_config config;
 	struct worker writer;
-	char *failure; /* the first report of an incomplete recording */
+	char *failure; /* the writer's, until it is joined: the first report of an incomplete
+			  recording */
 
 	struct record_job *stall; /* a reference to the job around the last stall, or NULL */
 	uint64_t stall_until_ns;
 };
-
-static void report(struct recorder_ctx *ctx, const char *topic, const char *text, bool incomplete)
-{
-	struct recorder_report *report = g_malloc(sizeof(*report) + strlen(text) + 1);
-
-	*report = (struct recorder_report){ topic, incomplete };
-	g_stpcpy(report->text, text);
-	worker_reply(&((struct recorder *)ctx)->writer, report, WORKER_UNLIMITED);
-}
 
 static void notify(const struct recorder *recorder, const char *topic, const char *text)
 {
 	recorder->config.notify(recorder->config.context, topic, text);
 }
 
-static void deliver(void *data, void *context)
+static void report(struct recorder_ctx *ctx, const char *topic, const char *text, bool incomplete)
 {
-	g_autofree struct recorder_report *report = data;
-	struct recorder *recorder = context;
+	struct recorder *recorder = (struct recorder *)ctx;
 
-	notify(recorder, report->topic, report->text);
-	if (report->incomplete && !recorder->failure)
-		recorder->failure = g_strdup(report->text);
+	notify(recorder, topic, text);
+	if (incomplete && !recorder->failure)
+		recorder->failure = g_strdup(text);
 }
 
 /* Returns whether any job has more to do at once. */
@@ -175,8 +159,6 @@ void recorder_feed(void *recorder, const struct event *events, uint32_t count)
 void recorder_advance(struct recorder *recorder, uint64_t time_ns)
 {
 	flight_buffer_publish(recorder->ctx.buffer, time_ns);
-	for (void *report; (report = worker_take_result(&recorder->writer));)
-		deliver(report, recorder);
 }
 
 void recorder_trigger(struct recorder *recorder, uint64_t start_ns, uint64_t duration_ns)
@@ -223,8 +205,6 @@ bool recorder_close(struct recorder *recorder, GError **error)
 	flight_buffer_publish(recorder->ctx.buffer, 0);
 	worker_stop(&recorder->writer);
 	worker_join(&recorder->writer, WORKER_UNLIMITED);
-	g_queue_foreach(&recorder->writer.results, deliver, recorder);
-	g_queue_clear(&recorder->writer.results);
 	if (config->directory && config->trigger_ns && !recorder->stall) {
 		g_autofree char *text =
 			g_strdup_printf("no stall was longer than %s, so nothing was saved to %s",

@@ -21,7 +21,7 @@ struct recorder_config {
 	uint64_t max_bytes; /* --record-size, or 0 for the default */
 	uint64_t interval_ns;
 	bool blocking; /* the input can wait, so wait for the disk rather than drop events */
-	/* Shows the user a notice. It is called on the capture thread. */
+	/* Shows the user a notice. It is called on the capture thread and on the writer. */
 	void (*notify)(void *context, const char *topic, const char *text);
 	void *context;
 };

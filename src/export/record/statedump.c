@@ -26,6 +26,7 @@ struct statedump {
 	bool begun;
 	uint64_t now_ns;
 	uint64_t swept_ns; /* when exited tasks were last removed */
+	uint64_t left_out; /* beside the applications' own count */
 	uint32_t cpu_count;
 	struct statedump_cpu *cpus;
 	struct task_table tasks;
@@ -100,6 +101,11 @@ void statedump_free(struct statedump *dump)
 bool statedump_has_begun(const struct statedump *dump)
 {
 	return dump->begun;
+}
+
+uint64_t statedump_left_out(const struct statedump *dump)
+{
+	return dump->left_out + dump->apps.loads_left_out;
 }
 
 int64_t statedump_wall_offset_ns(const struct statedump *dump)
@@ -292,8 +298,10 @@ static void apply_name(struct statedump *dump, const struct name_event *name)
 
 	if (name->space == NAME_EVENT)
 		statedump_apps_name(&dump->apps, name->id, name->text);
-	if (name->space == NAME_CGROUP && names->count >= CGROUP_LIMIT)
+	if (name->space == NAME_CGROUP && names->count >= CGROUP_LIMIT) {
+		dump->left_out += names->count;
 		intmap_clear(names, g_free);
+	}
 	g_free(intmap_put(names, name->space == NAME_HOST ? 0 : name->id, g_strdup(name->text)));
 }
 
@@ -505,5 +513,6 @@ struct statedump *statedump_copy(const struct statedump *dump)
 
 	statedump_emit(dump, dump->now_ns, statedump_apply, copy);
 	copy->begun = dump->begun;
+	copy->left_out = statedump_left_out(dump);
 	return copy;
 }

@@ -39,6 +39,8 @@ void statedump_emit_per_cpu(const struct statedump *dump, enum event_type type, 
 			    event_sink *sink, void *context);
 
 bool statedump_has_begun(const struct statedump *dump);
+/* How many names of cgroups and descriptions of binaries it has dropped to bound its memory. */
+uint64_t statedump_left_out(const struct statedump *dump);
 int64_t statedump_wall_offset_ns(const struct statedump *dump);
 /* These return NULL for what is unknown, and for the idle task. */
 const char *statedump_name(const struct statedump *dump, enum name_space space, uint64_t id);

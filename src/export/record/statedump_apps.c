@@ -46,9 +46,12 @@ static void apply_load(struct statedump_apps *apps, const struct event *event)
 	GPtrArray *loads = intmap_get(&apps->loads, (uint32_t)event->app.local_pid);
 	struct event *load;
 
-	if (event->app.local_pid <= 0 || event->app.foreign || !event->payload.size ||
-	    apps->load_bytes + load_size(event) > LOAD_LIMIT_BYTES)
+	if (event->app.local_pid <= 0 || event->app.foreign || !event->payload.size)
 		return;
+	if (apps->load_bytes + load_size(event) > LOAD_LIMIT_BYTES) {
+		apps->loads_left_out++;
+		return;
+	}
 	if (!loads) {
 		loads = g_ptr_array_new_with_free_func(g_free);
 		intmap_put(&apps->loads, (uint32_t)event->app.local_pid, loads);

@@ -17,6 +17,7 @@ struct statedump_apps {
 	struct intmap loader_names; /* the ids of the events that describe binaries */
 	struct intmap loads; /* by local pid: a GPtrArray of those events, in order */
 	size_t load_bytes;
+	uint64_t loads_left_out;
 };
 
 void statedump_apps_clear(struct statedump_apps *apps);

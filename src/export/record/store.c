@@ -9,6 +9,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/limits.h"
+#include "base/safe_path.h"
 #include "event/recording_format.h"
 
 #define SEGMENTS_IN_BOUND 4
@@ -38,12 +40,14 @@ struct folder {
 	uint64_t metadata_bytes;
 	uint32_t segments_made;
 	uint32_t segments_left;
+	bool written; /* any stream file has been */
 	struct segment *segment; /* NULL until something is written to it */
 };
 
 static bool fail(GError **error, const char *doing, const char *path)
 {
-	return error_set(error, ERROR_FAILED, "cannot %s %s: %s", doing, path, g_strerror(errno));
+	return error_set(error, ERROR_FAILED, "cannot %s %s: %s", doing, path,
+			 limits_strerror(errno));
 }
 
 static bool holds_recording(const char *directory)
@@ -59,6 +63,8 @@ static bool holds_recording(const char *directory)
 
 struct store *store_open(const char *directory, uint64_t max_bytes, bool exclusive, GError **error)
 {
+	g_autofree char *inside = g_strconcat(directory, "/", NULL);
+	SAFE_PATH_AUTO struct safe_path path = { .directory = -1 };
 	struct store *store;
 	int fd = -1;
 
@@ -68,9 +74,12 @@ struct store *store_open(const char *directory, uint64_t max_bytes, bool exclusi
 				directory);
 		return NULL;
 	}
-	if (!g_mkdir_with_parents(directory, 0700) &&
-	    !faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS))
-		fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (!safe_path_resolve(&path, inside, SAFE_PATH_MAKE_PARENTS, error)) {
+		g_prefix_error(error, "cannot record to %s: ", directory);
+		return NULL;
+	}
+	if (!faccessat(path.directory, ".", W_OK, AT_EACCESS))
+		fd = openat(path.directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0) {
 		fail(error, "record to", directory);
 		return NULL;
@@ -142,14 +151,15 @@ static int enter_kernel(const struct folder *folder, bool make)
 
 static void delete_folder(struct folder *folder, int fd)
 {
-	int parent = folder->name ? enter(folder->store->fd, folder->name) : -1;
+	int parent = enter(folder->store->fd, folder->name ? folder->name : ".");
 
 	if (parent < 0)
 		return;
 	unlinkat(fd, FORMAT_METADATA, 0);
 	unlinkat(parent, FORMAT_FOLDER, AT_REMOVEDIR);
 	close(parent);
-	unlinkat(folder->store->fd, folder->name, AT_REMOVEDIR);
+	if (folder->name)
+		unlinkat(folder->store->fd, folder->name, AT_REMOVEDIR);
 	folder->store->bytes -= folder->metadata_bytes;
 }
 
@@ -214,6 +224,7 @@ struct folder *folder_open(struct store *store, const char *name, GError **error
 void folder_close(struct folder *folder)
 {
 	folder_end_segment(folder);
+	/* A recording without events would only keep the next run from recording there. */
 	if (!folder->segments_left)
 		delete_folder(folder, folder->fd);
 	close(folder->fd);
@@ -303,6 +314,7 @@ bool folder_write(struct folder *folder, uint32_t cpu, uint64_t offset, const vo
 	make_room(folder->store, growth);
 	if (!write_file(folder, name, *length, offset, data, size, error))
 		return false;
+	folder->written = true;
 	*length += growth;
 	folder->store->bytes += growth;
 	return true;
@@ -310,6 +322,8 @@ bool folder_write(struct folder *folder, uint32_t cpu, uint64_t offset, const vo
 
 void folder_end_segment(struct folder *folder)
 {
+	if (folder->segment && !folder->written)
+		free_segment(g_steal_pointer(&folder->segment));
 	if (folder->segment)
 		g_queue_push_tail(&folder->store->ended, g_steal_pointer(&folder->segment));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Every event comes back from a recording as it went in, and format 1 stays as it is. */
+/* Every event comes back from a recording as it went in. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -299,10 +299,10 @@ static void test_newer_format(void)
 	g_autoptr(GError) error = NULL;
 
 	g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
-	strstr(text, "tracetop_format = 1;")[strlen("tracetop_format = ")] = '2';
+	strstr(text, "tracetop_format = ")[strlen("tracetop_format = ")] = '9';
 	g_assert_true(g_file_set_contents(path, text, -1, NULL));
 	g_assert_false(play(session->directory, NULL, NULL, NULL, &error));
-	g_assert_nonnull(strstr(error->message, "format 2"));
+	g_assert_nonnull(strstr(error->message, "format 9"));
 	g_assert_nonnull(strstr(error->message, "newer tracetop"));
 	session_free(session);
 }
