@@ -8,9 +8,9 @@ noinst_PROGRAMS += bench/counter-inc
 bench_counter_inc_LDADD = libtracetop-counter.la
 bench_counter_inc_LDFLAGS = -no-install
 
-EXTRA_DIST += bench/lttng_trace.py bench/run bench/soak bench/tools.py bench/ust-rate
+EXTRA_DIST += bench/lttng_trace.py bench/run bench/servers.py bench/soak bench/tools.py bench/ust-rate
 
 bench: all
 	$(MAKE) $(AM_MAKEFLAGS) bench/traced bench/scale bench/synthesize tests/workloads/load
-	python3 -B $(srcdir)/bench/run . $(BENCH)
+	python3 -B $(srcdir)/bench/run bench/servers.py . $(BENCH)
 .PHONY: bench
