@@ -102,7 +102,10 @@ def screen_tracer(command: Command) -> Tracer:
 def report_tracer(command: Command, report: pathlib.Path) -> Tracer:
     @contextlib.contextmanager
     def tracer(shown: list[float]) -> Iterator[Callable[[float], None]]:
-        with running([[*command, "-d", "0.5", "-f", "json", "-T", "cpus", "-o", report]], SETTLE_S):
+        report.write_text("")
+        with running([[*command, "-d", "0.5", "-f", "json", "-T", "cpus", "-o", report]], SETTLE_S) as (process,):
+            while report.read_text().count("\n") < 2 and process.poll() is None:
+                time.sleep(0.05)
             yield time.sleep
         # The last interval was cut short.
         shown.append(json.loads(report.read_text().splitlines()[-2])["overhead_percent"])

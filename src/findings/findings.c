@@ -12,6 +12,7 @@
 struct findings {
 	GPtrArray *rules;
 	GArray *worst; /* struct finding */
+	uint64_t left_out;
 };
 
 static void finding_clear(void *finding)
@@ -27,10 +28,14 @@ static GArray *new_list(void)
 	return list;
 }
 
-/* Inserts a finding into a list that is sorted by weight, and has at most `per_kind` of a kind. */
-static void keep(GArray *list, struct finding finding, unsigned int per_kind)
+/*
+ * Inserts a finding into a list that is sorted by weight, and has at most `per_kind` of a kind.
+ * Returns whether that limit pushed a finding out, or kept this one out.
+ */
+static bool keep(GArray *list, struct finding finding, unsigned int per_kind)
 {
 	guint place = 0, of_kind = 0;
+	bool dropped = false;
 
 	for (guint i = 0; i < list->len; i++) {
 		const struct finding *other = &g_array_index(list, struct finding, i);
@@ -38,14 +43,16 @@ static void keep(GArray *list, struct finding finding, unsigned int per_kind)
 
 		if (other->weight >= finding.weight) {
 			if (same_kind && (other->about == finding.about || ++of_kind == per_kind))
-				return;
+				return other->about != finding.about;
 			place++;
 		} else if (same_kind && (other->about == finding.about || ++of_kind >= per_kind)) {
+			dropped |= other->about != finding.about;
 			g_array_remove_index(list, i--);
 		}
 	}
 	label_ref(finding.text);
 	g_array_insert_val(list, place, finding);
+	return dropped;
 }
 
 void finding_add(struct finding_ctx *ctx, const struct actor *victim, uint64_t about, double weight,
@@ -61,7 +68,7 @@ void finding_add(struct finding_ctx *ctx, const struct actor *victim, uint64_t a
 	struct finding finding = { ctx->rule->kind, victim ? *victim : nobody, about, weight,
 				   label_new(text) };
 
-	keep(ctx->findings, finding, PER_KIND_IN_INTERVAL);
+	ctx->left_out += keep(ctx->findings, finding, PER_KIND_IN_INTERVAL);
 	label_unref(finding.text);
 }
 
@@ -98,7 +105,7 @@ struct findings *findings_new(void)
 {
 	struct findings *findings = g_new(struct findings, 1);
 
-	*findings = (struct findings){ finding_rules(), new_list() };
+	*findings = (struct findings){ finding_rules(), new_list(), 0 };
 	return findings;
 }
 
@@ -112,18 +119,26 @@ void findings_free(struct findings *findings)
 struct snapshot *findings_examine(struct findings *findings, struct snapshot *snapshot)
 {
 	g_autoptr(GArray) list = new_list();
+	struct finding_ctx ctx = { .snapshot = snapshot,
+				   .length_ns = snapshot->end_ns - snapshot->start_ns,
+				   .findings = list };
 
-	for (guint i = 0; i < findings->rules->len; i++)
-		run_rule(&(struct finding_ctx){ findings->rules->pdata[i], snapshot,
-						snapshot->end_ns - snapshot->start_ns, list });
+	for (guint i = 0; i < findings->rules->len; i++) {
+		ctx.rule = findings->rules->pdata[i];
+		run_rule(&ctx);
+	}
+	snapshot->left_out[LEFT_OUT_FINDINGS] = ctx.left_out;
+	findings->left_out += ctx.left_out;
 	copy_to_snapshot(snapshot, list);
 	for (uint32_t i = 0; i < snapshot->finding_count; i++)
-		keep(findings->worst, snapshot->findings[i], PER_KIND_IN_TOTALS);
+		findings->left_out +=
+			keep(findings->worst, snapshot->findings[i], PER_KIND_IN_TOTALS);
 	return snapshot;
 }
 
 struct snapshot *findings_summarize(const struct findings *findings, struct snapshot *snapshot)
 {
 	copy_to_snapshot(snapshot, findings->worst);
+	snapshot->left_out[LEFT_OUT_FINDINGS] = findings->left_out;
 	return snapshot;
 }

@@ -82,59 +82,30 @@ static void steal(struct finding_ctx *ctx, const struct cpu_record *cpu)
 			    MIN(finding_percent(ctx, cpu->steal_ns), 100), cpu->cpu);
 }
 
-struct churn {
-	const struct thread_identity *example;
-	uint32_t processes;
-	uint64_t run_ns;
-};
-
-static const char *name_of_pid(const struct snapshot *snapshot, int32_t pid)
-{
-	for (uint32_t i = 0; i < snapshot->record_count && pid != NO_ID; i++)
-		if (snapshot->records[i]->identity.pid == pid)
-			return snapshot->records[i]->identity.process_comm;
-	return NULL;
-}
-
 static void short_lived(struct finding_ctx *ctx)
 {
 	const struct snapshot *snapshot = ctx->snapshot;
-	g_autoptr(GHashTable) by_name =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-	struct churn all = { 0 }, *worst = NULL;
+	const struct short_lived_command *worst = snapshot->short_lived;
+	uint64_t run_ns = 0;
+	uint32_t processes = 0;
 
-	for (uint32_t i = 0; i < snapshot->record_count; i++) {
-		const struct thread_record *record = snapshot->records[i];
-		const struct thread_identity *identity = &record->identity;
-
-		if (!record->short_lived || !identity->leader || !identity->selected)
-			continue;
-
-		struct churn *churn = g_hash_table_lookup(by_name, identity->process_comm);
-		uint64_t run_ns = thread_counters_run_ns(&record->stats.counters);
-
-		if (!churn) {
-			churn = g_new0(struct churn, 1);
-			g_hash_table_insert(by_name, (char *)identity->process_comm, churn);
-		}
-		*churn = (struct churn){ identity, churn->processes + 1, churn->run_ns + run_ns };
-		all = (struct churn){ identity, all.processes + 1, all.run_ns + run_ns };
-		if (!worst || churn->run_ns > worst->run_ns)
-			worst = churn;
+	for (uint32_t i = 0; i < snapshot->short_lived_count; i++) {
+		processes += snapshot->short_lived[i].processes;
+		run_ns += snapshot->short_lived[i].run_ns;
 	}
-	if (!worst || ctx->length_ns < SHORTEST_INTERVAL_NS || all.processes < CHURN_PROCESSES ||
-	    all.run_ns < finding_threshold_share_ns(ctx))
+	if (processes < CHURN_PROCESSES || ctx->length_ns < SHORTEST_INTERVAL_NS ||
+	    run_ns < finding_threshold_share_ns(ctx))
 		return;
 
-	const char *parent = name_of_pid(snapshot, worst->example->ppid);
 	g_autofree char *origin =
-		parent ? g_strdup_printf(", started by %s (%d)", parent, worst->example->ppid)
-		       : NULL;
+		worst->ancestor.kind == ACTOR_NONE
+			? g_strdup("")
+			: g_strdup_printf(", %s %s", worst->parent ? "started by" : "all under",
+					  actor_text(&worst->ancestor).text);
 
-	finding_add(ctx, NULL, 0, (double)all.run_ns,
-		    "%u short-lived processes burnt %u%% of a CPU; %u of them were %s%s",
-		    all.processes, finding_percent(ctx, all.run_ns), worst->processes,
-		    worst->example->process_comm, origin ? origin : "");
+	finding_add(ctx, NULL, 0, (double)run_ns,
+		    "%u short-lived processes burnt %u%% of a CPU; %u of them were %s%s", processes,
+		    finding_percent(ctx, run_ns), worst->processes, worst->command, origin);
 }
 
 /* Its weight puts it first, because it qualifies every other figure. */

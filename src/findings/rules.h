@@ -13,12 +13,13 @@
 
 struct finding_rule;
 
-/* One run of one rule. */
+/* The examination of one interval, at one rule. */
 struct finding_ctx {
 	const struct finding_rule *rule;
 	const struct snapshot *snapshot;
 	uint64_t length_ns; /* of the interval */
 	GArray *findings;
+	uint64_t left_out;
 };
 
 struct finding_rule {

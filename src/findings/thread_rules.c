@@ -10,26 +10,54 @@
 /* Time that is lost in one piece hurts more than the same time lost in many short waits. */
 #define STALL_WEIGHT 10.0
 
+/* "backup 44.3 ms and gzip 17.2 ms": the commands that had most of the stall. */
 static char *list_culprits(const struct stall *stall)
 {
 	GString *text = g_string_new(NULL);
 	int named = 1;
 
-	while (named < MIN(stall->culprit_count, NAMED_CULPRITS) &&
-	       stall->culprits[named].ns >= stall->duration_ns / 20)
+	while (named < MIN(stall->command_count, NAMED_CULPRITS) &&
+	       stall->commands[named].ns >= stall->duration_ns / 20)
 		named++;
 	for (int i = 0; i < named; i++) {
-		const struct actor *by = &stall->culprits[i].by;
+		const struct actor *by = &stall->commands[i].by;
 
+		if (i)
+			g_string_append(text, i + 1 == named ? " and " : ", ");
 		g_string_append_printf(
-			text, "%s%s %s",
-			!i		 ? ""
-			: i + 1 == named ? " and "
-					 : ", ",
+			text, "%s %s",
 			by->kind == ACTOR_THREAD && by->name[0] ? by->name : actor_text(by).text,
-			units_time(stall->culprits[i].ns).text);
+			units_time(stall->commands[i].ns).text);
 	}
 	return g_string_free(text, false);
+}
+
+static unsigned int stall_percent(const struct stall *stall, uint64_t ns)
+{
+	return (unsigned int)(100.0 * (double)ns / (double)stall->duration_ns + 0.5);
+}
+
+/* The command that had most of the disk during a stall, unless that was the victim's own. */
+static void append_disk_culprit(GString *text, const struct stall *stall)
+{
+	const struct share *top = stall->commands;
+
+	if (stall->device && top->command && !g_str_equal(top->by.name, stall->victim.name))
+		g_string_append_printf(text, ", while %s had %u%% of %s", actor_text(&top->by).text,
+				       stall_percent(stall, top->ns), stall->device);
+}
+
+/* What ended a sleep. A signal or a timeout is no release. */
+static void append_ending(GString *text, const struct stall *stall)
+{
+	if (!stall->chain_length)
+		return;
+	if (stall->chain->kind == ACTOR_TIMEOUT)
+		g_string_append(text, ", and timed out");
+	else if (stall->chain->kind == ACTOR_SIGNAL)
+		g_string_append(text, ", until a signal interrupted it");
+	else
+		g_string_append_printf(text, ", until %s woke it", actor_text(stall->chain).text);
 }
 
 static void long_wait(struct finding_ctx *ctx, const struct stall *stall)
@@ -47,25 +75,6 @@ static void long_wait(struct finding_ctx *ctx, const struct stall *stall)
 		    units_time(stall->duration_ns).text, stall->cpu, culprits);
 }
 
-/* `what` is the sleep and its length, such as "slept 2 s on a lock". */
-static void add_sleep(struct finding_ctx *ctx, const struct stall *stall, double weight,
-		      const char *what)
-{
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	if (stall->reason == REASON_FAULT)
-		g_string_append(text, " in a page fault");
-	if (stall->file)
-		g_string_append_printf(text, " on %s", stall->file);
-	if (stall->device)
-		g_string_append_printf(text, ", waiting for %s", stall->device);
-	if (stall->chain_length)
-		g_string_append_printf(text, ", until %s woke it",
-				       actor_text(&stall->chain[0]).text);
-	finding_add(ctx, &stall->victim, stall->victim.id, weight * (double)stall->duration_ns,
-		    "%s %s%s", actor_text(&stall->victim).text, what, text->str);
-}
-
 static void stuck(struct finding_ctx *ctx, const struct stall *stall)
 {
 	/* The parent of a vfork is blocked by design. */
@@ -73,11 +82,22 @@ static void stuck(struct finding_ctx *ctx, const struct stall *stall)
 	    stall->reason == REASON_CHILD)
 		return;
 
-	g_autofree char *what = g_strdup_printf("%s stuck uninterruptible for %s",
-						stall->ongoing ? "has been" : "was",
-						units_time(stall->duration_ns).text);
+	g_autoptr(GString) text =
+		g_string_new(stall->reason == REASON_FAULT ? " in a page fault" : "");
 
-	add_sleep(ctx, stall, STALL_WEIGHT, what);
+	if (stall->file)
+		g_string_append_printf(text, " on %s", stall->file);
+	if (stall->device) {
+		g_string_append_printf(text, ", waiting for %s", stall->device);
+		append_disk_culprit(text, stall);
+	} else {
+		append_ending(text, stall);
+	}
+	finding_add(ctx, &stall->victim, stall->victim.id,
+		    STALL_WEIGHT * (double)stall->duration_ns,
+		    "%s %s stuck uninterruptible for %s%s", actor_text(&stall->victim).text,
+		    stall->ongoing ? "has been" : "was", units_time(stall->duration_ns).text,
+		    text->str);
 }
 
 static void long_lock(struct finding_ctx *ctx, const struct stall *stall)
@@ -87,10 +107,24 @@ static void long_lock(struct finding_ctx *ctx, const struct stall *stall)
 	    stall->ongoing)
 		return;
 
-	g_autofree char *what =
-		g_strdup_printf("slept %s on a lock", units_time(stall->duration_ns).text);
+	const struct share *holder = stall->culprits->by.kind == ACTOR_THREAD &&
+						     stall->culprits->ns > stall->duration_ns / 2
+					     ? stall->culprits
+					     : stall->commands;
+	bool passed_on =
+		holder->command && stall->chain_length && !actor_equal(&holder->by, stall->chain);
+	g_autoptr(GString) text = g_string_new(NULL);
 
-	add_sleep(ctx, stall, 1, what);
+	if (stall->file)
+		g_string_append_printf(text, " on %s", stall->file);
+	if (passed_on)
+		g_string_append_printf(text, " that %s held for %s", actor_text(&holder->by).text,
+				       units_time(holder->ns).text);
+	if (!passed_on || stall->chain->kind != ACTOR_THREAD)
+		append_ending(text, stall);
+	finding_add(ctx, &stall->victim, stall->victim.id, (double)stall->duration_ns,
+		    "%s slept %s on a lock%s", actor_text(&stall->victim).text,
+		    units_time(stall->duration_ns).text, text->str);
 }
 
 static bool is_wait(const struct stat_entry *entry, enum reason reason)
@@ -100,7 +134,7 @@ static bool is_wait(const struct stat_entry *entry, enum reason reason)
 
 static void throttled(struct finding_ctx *ctx, const struct thread_record *thread)
 {
-	if (thread->stats.counters.throttled_ns < ctx->rule->threshold_ns)
+	if (thread->stats.counters.wait_ns < ctx->rule->threshold_ns)
 		return;
 
 	const struct thread_identity *identity = &thread->identity;
@@ -142,18 +176,36 @@ static void rt_starvation(struct finding_ctx *ctx, const struct thread_record *t
 	}
 }
 
+static const struct stall *longest_stall_on(const struct snapshot *snapshot,
+					    const struct actor *victim, const char *path)
+{
+	for (uint32_t i = 0; i < snapshot->stall_count; i++)
+		if (actor_equal(&snapshot->stalls[i]->victim, victim) &&
+		    !g_strcmp0(snapshot->stalls[i]->file, path))
+			return snapshot->stalls[i];
+	return NULL;
+}
+
 static void slow_fsync(struct finding_ctx *ctx, const struct thread_record *thread)
 {
 	const struct actor *self = &thread->identity.self;
 
-	stat_table_for_each(entry, &thread->stats.stat_table)
-		if (stat_kind(entry) == STAT_FILE &&
-		    entry->io.sync_max_ns >= ctx->rule->threshold_ns)
-			finding_add(ctx, self, self->id,
-				    STALL_WEIGHT / 2 * (double)entry->io.sync_max_ns,
-				    "%s spent %s in one fsync of %s", actor_text(self).text,
-				    units_time(entry->io.sync_max_ns).text,
-				    entry->label ? entry->label : "a file");
+	if (!thread->stats.counters.syncs)
+		return;
+	stat_table_for_each(entry, &thread->stats.stat_table) {
+		if (stat_kind(entry) != STAT_FILE ||
+		    entry->io.sync_max_ns < ctx->rule->threshold_ns)
+			continue;
+
+		const struct stall *stall = longest_stall_on(ctx->snapshot, self, entry->label);
+		g_autoptr(GString) text = g_string_new(entry->label ?: "a file");
+
+		if (stall)
+			append_disk_culprit(text, stall);
+		finding_add(ctx, self, self->id, STALL_WEIGHT / 2 * (double)entry->io.sync_max_ns,
+			    "%s spent %s in one fsync of %s", actor_text(self).text,
+			    units_time(entry->io.sync_max_ns).text, text->str);
+	}
 }
 
 static void reclaim(struct finding_ctx *ctx, const struct thread_record *thread)

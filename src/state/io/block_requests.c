@@ -19,6 +19,7 @@ struct pending_request {
 	struct pending_request *twin; /* a later request with the same key */
 	struct disk *disk;
 	struct disk_request info;
+	const char *command; /* of the owner, or NULL */
 	int32_t owner_tid;
 	uint32_t bytes_left;
 	uint64_t queued_ns; /* 0 if not seen */
@@ -165,6 +166,7 @@ static void set_owner(struct pending_request *request, const struct cpu *cpu,
 		return;
 	request->info.owner = thread->identity.self;
 	request->owner_tid = thread->task.tid;
+	request->command = thread_process(thread)->command;
 	thread->device = event->block.device;
 	if (thread->syscall.start_ns)
 		thread->syscall.device = event->block.device;
@@ -176,8 +178,10 @@ static struct pending_request *add(struct block_requests *requests, struct cpu *
 	/* No two requests have one identity at a time, so the older one is over. */
 	if (event->block.request)
 		drop(requests, key, intmap_get(&requests->by_key, key));
-	if (requests->count >= REQUEST_LIMIT)
+	if (requests->count >= REQUEST_LIMIT) {
+		requests->model->left_out[LEFT_OUT_REQUESTS] += event->type == EVENT_BLOCK_ISSUE;
 		return NULL;
+	}
 
 	struct pending_request *request = g_new0(struct pending_request, 1);
 
@@ -253,36 +257,37 @@ static void count(struct disk_record *record, enum block_op op, uint32_t bytes)
 }
 
 void block_requests_users(const struct block_requests *requests, const struct disk *disk,
-			  uint64_t from_ns, struct disk_users *users)
+			  uint64_t from_ns, struct shares *users)
 {
-	users->count = users->total_ns = 0;
+	shares_init(users);
 	disk_usage_since(&disk->usage, from_ns, users);
 	intmap_for_each(entry, &requests->by_key)
 		for (struct pending_request *request = entry->value; request;
 		     request = request->twin)
 			if (request->disk == disk && request->info.in_flight && !request->expired)
-				disk_users_add(users, &request->info.owner,
-					       requests->model->now_ns -
-						       MAX(from_ns, request->info.issued_ns));
+				shares_add(users, &request->info.owner, request->command,
+					   requests->model->now_ns -
+						   MAX(from_ns, request->info.issued_ns));
 }
 
 /* Ranks a request among the slowest of `record`, and if it is one of them, finds its culprit. */
-static void rank(const struct block_requests *requests, const struct disk *disk,
+static void rank(const struct block_requests *requests, const struct pending_request *request,
 		 struct disk_record *record, const struct disk_request *info)
 {
 	struct disk_request *ranked = disk_rank_slowest(record, info);
-	struct disk_users users;
+	struct shares users;
 
 	if (!ranked || info->queue_ns + info->device_ns < SLOW_REQUEST_NS)
 		return;
-	block_requests_users(requests, disk, info->issued_ns - info->queue_ns, &users);
+	block_requests_users(requests, request->disk, info->issued_ns - info->queue_ns, &users);
 
-	struct share heaviest = disk_users_heaviest(&users);
+	struct share heaviest = shares_largest_command(&users);
 
-	if (heaviest.by.kind == ACTOR_THREAD && strcmp(heaviest.by.name, info->owner.name) != 0) {
+	if (heaviest.command && heaviest.command != request->command) {
 		ranked->behind = heaviest.by;
 		ranked->behind_percent =
-			(uint8_t)(100.0 * (double)heaviest.ns / (double)users.total_ns + 0.5);
+			(uint8_t)(100.0 * (double)heaviest.ns / (double)shares_total_ns(&users) +
+				  0.5);
 	}
 }
 
@@ -297,8 +302,10 @@ static void finish(struct block_requests *requests, struct pending_request *requ
 	hist_add(&record->latency, info.device_ns);
 	if (request->queued_ns)
 		hist_add(&record->queue, info.queue_ns);
-	rank(requests, request->disk, record, &info);
-	disk_usage_add(&request->disk->usage, &info.owner, info.issued_ns, requests->model->now_ns);
+	rank(requests, request, record, &info);
+	disk_usage_add(&request->disk->usage,
+		       &(struct share){ info.owner, info.device_ns, request->command },
+		       requests->model->now_ns);
 	charge_owner(requests->model, request, &info);
 }
 
@@ -463,7 +470,7 @@ void block_requests_rank(const struct block_requests *requests, struct snapshot 
 			struct disk_request info = timed(request, requests->model->now_ns);
 
 			if (info.in_flight && !request->expired)
-				rank(requests, request->disk,
+				rank(requests, request,
 				     bsearch(&request->disk->record, snapshot->disks,
 					     snapshot->disk_count, sizeof(*snapshot->disks),
 					     disk_record_compare),

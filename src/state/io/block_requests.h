@@ -27,4 +27,4 @@ void block_requests_drop_stale(struct block_requests *requests);
 void block_requests_rank(const struct block_requests *requests, struct snapshot *snapshot);
 /* Sets `users` to those of the disk from `from_ns` up to now. */
 void block_requests_users(const struct block_requests *requests, const struct disk *disk,
-			  uint64_t from_ns, struct disk_users *users);
+			  uint64_t from_ns, struct shares *users);

@@ -19,6 +19,8 @@ static void on_block(void *self, struct cpu *cpu, const struct event *event)
 
 	if (disk)
 		block_requests_take(&disks->requests, disk, cpu, event);
+	else if (event->block.device && event->type == EVENT_BLOCK_COMPLETE)
+		disks->tracker.model->left_out[LEFT_OUT_REQUESTS]++;
 }
 
 bool disk_tracker_has_requests(const struct model *model, const struct thread *thread)
@@ -37,35 +39,29 @@ uint32_t disk_tracker_device_of(const struct thread *thread)
 }
 
 void disk_tracker_blame(struct model *model, const struct thread *thread, uint32_t device,
-			struct disk_users *culprits)
+			struct shares *culprits)
 {
 	const struct disk_state *disks = model_tracker(model, &disk_tracker);
 	const struct disk *disk = intmap_get(&disks->by_device, device);
 	struct actor itself = {
 		.id = device, .tid = NO_ID, .kind = ACTOR_DISK, .policy = POLICY_UNKNOWN
 	};
-	uint64_t sleep_ns = model->now_ns - thread->began_ns, seen_ns = 0;
-	struct disk_users users = { 0 };
+	uint64_t sleep_ns = model->now_ns - thread->began_ns;
+	struct shares users = { 0 };
 
 	g_strlcpy(itself.name, name_table_disk(&model->names, device) ?: "", sizeof(itself.name));
 	if (disk)
 		block_requests_users(&disks->requests, disk, thread->began_ns, &users);
-	culprits->count = culprits->total_ns = 0;
-	for (const struct share *user = users.items; user < users.items + users.count; user++) {
-		seen_ns += user->ns;
 
-		/* Scaled as a running sum, so that the rounded shares add up to the sleep. */
-		uint64_t until_ns =
-			(unsigned __int128)sleep_ns * seen_ns / MAX(users.total_ns, sleep_ns);
+	uint64_t total_ns = MAX(shares_total_ns(&users), sleep_ns);
 
-		disk_users_add(culprits,
-			       user->by.kind == ACTOR_NONE ||
-					       actor_equal(&user->by, &thread->identity.self)
-				       ? &itself
-				       : &user->by,
-			       until_ns - culprits->total_ns);
-	}
-	disk_users_add(culprits, &itself, sleep_ns - culprits->total_ns);
+	shares_init(culprits);
+	culprits->others_ns = (unsigned __int128)sleep_ns * users.others_ns / total_ns;
+	for (const struct share *user = users.items; user < users.items + users.count; user++)
+		if (user->by.kind != ACTOR_NONE && !actor_equal(&user->by, &thread->identity.self))
+			shares_add(culprits, &user->by, user->command,
+				   (unsigned __int128)sleep_ns * user->ns / total_ns);
+	shares_add(culprits, &itself, NULL, sleep_ns - shares_total_ns(culprits));
 }
 
 static void init(void *self)

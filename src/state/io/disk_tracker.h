@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "state/io/disk_usage.h"
+#include "state/model/shares.h"
 #include "state/model/tracker.h"
 
 extern const struct tracker_ops disk_tracker;
@@ -20,4 +20,4 @@ uint32_t disk_tracker_device_of(const struct thread *thread);
  * itself gets the thread's own use, that of unknown owners, and any time that no use accounts for.
  */
 void disk_tracker_blame(struct model *model, const struct thread *thread, uint32_t device,
-			struct disk_users *culprits);
+			struct shares *culprits);

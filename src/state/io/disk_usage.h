@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include "state/public/snapshot.h"
-
-#define DISK_USER_LIMIT 32
+#include "state/model/shares.h"
 
 /* A ring of the last 512 bursts of requests. All zeroes is empty. */
 struct disk_usage {
@@ -16,19 +14,8 @@ struct disk_usage {
 	uint64_t count;
 };
 
-/* Threads and their time on a disk, in no order. The last one may be ACTOR_OTHERS. */
-struct disk_users {
-	uint32_t count;
-	uint64_t total_ns;
-	struct share items[DISK_USER_LIMIT];
-};
-
 void disk_usage_clear(struct disk_usage *usage);
-void disk_usage_add(struct disk_usage *usage, const struct actor *owner, uint64_t issued_ns,
-		    uint64_t now_ns);
+/* `use` has a request's owner, and its time in flight up to now. */
+void disk_usage_add(struct disk_usage *usage, const struct share *use, uint64_t now_ns);
 /* Adds to `users` the use since `from_ns`, as far back as the ring reaches. */
-void disk_usage_since(const struct disk_usage *usage, uint64_t from_ns, struct disk_users *users);
-
-void disk_users_add(struct disk_users *users, const struct actor *owner, uint64_t ns);
-/* The name that has most time, as its heaviest thread with the time of all that have that name. */
-struct share disk_users_heaviest(const struct disk_users *users);
+void disk_usage_since(const struct disk_usage *usage, uint64_t from_ns, struct shares *users);

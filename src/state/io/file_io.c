@@ -5,13 +5,16 @@
 
 #define HANDLE_LIMIT (1U << 22)
 
-void file_handles_define(struct file_handles *files, const struct event *event)
+bool file_handles_define(struct file_handles *files, const struct event *event)
 {
 	const char *path = event->file.path ? event->file.path : "(unknown name)";
 
-	if (files->by_handle.count < HANDLE_LIMIT)
-		open_file_unref(intmap_put(&files->by_handle, event->file.handle,
-					   open_file_new(event->file.kind, path)));
+	if (files->by_handle.count >= HANDLE_LIMIT &&
+	    !intmap_get(&files->by_handle, event->file.handle))
+		return false;
+	open_file_unref(intmap_put(&files->by_handle, event->file.handle,
+				   open_file_new(event->file.kind, path)));
+	return true;
 }
 
 void file_handles_clear(struct file_handles *files)

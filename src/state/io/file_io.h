@@ -15,7 +15,8 @@ struct file_handles {
 	struct open_file *unnamed[UNNAMED_FDS + 1]; /* by fd; the higher fds share the last */
 };
 
-void file_handles_define(struct file_handles *files, const struct event *event);
+/* False if the table is full. */
+bool file_handles_define(struct file_handles *files, const struct event *event);
 void file_handles_clear(struct file_handles *files);
 
 /* At the entry of the thread's syscall: takes references to its files. */

@@ -236,7 +236,8 @@ static void on_exit_syscall(void *self, struct cpu *cpu, const struct event *eve
 
 static void on_file(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
 {
-	file_handles_define(files_of(self), event);
+	tracker_model(self)->left_out[LEFT_OUT_FILES] +=
+		!file_handles_define(files_of(self), event);
 }
 
 static void on_async_io(void *self, struct cpu *cpu, const struct event *event)

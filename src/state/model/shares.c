@@ -37,14 +37,19 @@ static void sum_by_command(struct shares *shares, uint64_t below_ns)
 	shares->count = kept;
 }
 
-/* A thread that has a large part of the whole is worth its own name. */
-static void sum_small_shares(struct shares *shares)
+uint64_t shares_total_ns(const struct shares *shares)
 {
 	uint64_t total_ns = shares->others_ns;
 
 	for (uint32_t i = 0; i < shares->count; i++)
 		total_ns += shares->items[i].ns;
-	sum_by_command(shares, total_ns / 4);
+	return total_ns;
+}
+
+/* A thread that has a large part of the whole is worth its own name. */
+static void sum_small_shares(struct shares *shares)
+{
+	sum_by_command(shares, shares_total_ns(shares) / 4);
 	shares->summed = true;
 }
 
@@ -124,4 +129,13 @@ void shares_rank(const struct shares *shares, struct stall *stall)
 	stall->culprit_count = take_largest(&copy, stall->culprits);
 	sum_by_command(&copy, UINT64_MAX);
 	stall->command_count = take_largest(&copy, stall->commands);
+}
+
+struct share shares_largest_command(const struct shares *shares)
+{
+	struct shares copy = *shares;
+	struct share ranked[STALL_CULPRITS];
+
+	sum_by_command(&copy, UINT64_MAX);
+	return take_largest(&copy, ranked) ? ranked[0] : (struct share){ .by = actor_none() };
 }

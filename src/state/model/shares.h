@@ -25,5 +25,8 @@ static inline void shares_init(struct shares *shares)
 void shares_add(struct shares *shares, const struct actor *by, const char *command, uint64_t ns);
 void shares_merge(struct shares *into, const struct shares *from);
 
+uint64_t shares_total_ns(const struct shares *shares);
+/* The largest share once threads are summed by command. */
+struct share shares_largest_command(const struct shares *shares);
 /* Sets a stall's `culprits` and `commands`. */
 void shares_rank(const struct shares *shares, struct stall *stall);

@@ -125,7 +125,7 @@ const char *left_out_name(enum left_out_kind kind)
 		[LEFT_OUT_STALLS] = "stalls",	  [LEFT_OUT_INTERRUPTS] = "interrupts",
 		[LEFT_OUT_REQUESTS] = "requests", [LEFT_OUT_FILES] = "files",
 		[LEFT_OUT_SPANS] = "spans",	  [LEFT_OUT_BINARIES] = "binaries",
-		[LEFT_OUT_FIELDS] = "fields",
+		[LEFT_OUT_FIELDS] = "fields",	  [LEFT_OUT_FINDINGS] = "findings",
 	};
 
 	return names[kind];

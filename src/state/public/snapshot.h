@@ -37,7 +37,6 @@ struct thread_record {
 	uint8_t state; /* enum thread_state, at the end */
 	uint8_t reason; /* of the sleep that it is in */
 	uint16_t cpu; /* where it last ran, or NO_CPU */
-	bool short_lived; /* born in the capture and gone within a second */
 	/*
 	 * Past a limit, exited threads fold into one record for their process or command. It has no
 	 * tid, and stands for `threads` threads and `processes` further processes. With no threads
@@ -175,6 +174,7 @@ enum left_out_kind {
 	LEFT_OUT_SPANS,
 	LEFT_OUT_BINARIES, /* whose functions are then shown as addresses */
 	LEFT_OUT_FIELDS, /* values that are missing from a field's minimum, mean and maximum */
+	LEFT_OUT_FINDINGS, /* past the worst few of their kind */
 	LEFT_OUT_KIND_COUNT
 };
 

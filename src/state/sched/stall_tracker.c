@@ -220,13 +220,10 @@ void stalls_add_wait(struct model *model, struct thread *thread, const struct sh
 static void blame_disk(struct model *model, struct stall *stall, const struct thread *thread,
 		       uint32_t device)
 {
-	struct disk_users users;
-	struct shares shares = { 0 };
+	struct shares shares;
 
 	stall->device = label_ref(name_table_disk(&model->names, device));
-	disk_tracker_blame(model, thread, device, &users);
-	for (uint32_t i = 0; i < users.count; i++)
-		shares_add(&shares, &users.items[i].by, users.items[i].command, users.items[i].ns);
+	disk_tracker_blame(model, thread, device, &shares);
 	shares_rank(&shares, stall);
 	draw_timeline(stall, model->cpus[thread->cpu], UINT64_MAX);
 }

@@ -5,8 +5,6 @@
 #include "base/label.h"
 #include "state/public/thread_record.h"
 
-#define SHORT_LIFE_NS NS_PER_S
-
 struct thread_record *snapshot_record_of(struct thread *thread, const struct thread_stats *stats)
 {
 	bool placeholder = thread->task.tid == ID_UNKNOWN && !thread->frozen;
@@ -15,8 +13,6 @@ struct thread_record *snapshot_record_of(struct thread *thread, const struct thr
 		.state = thread_shown_state(thread),
 		.reason = thread->reason,
 		.cpu = thread->cpu,
-		.short_lived = thread->state == STATE_EXITED && thread->task.forked &&
-			       thread->began_ns - thread->task.known_since_ns < SHORT_LIFE_NS,
 		.threads = !placeholder,
 		.stats = *stats,
 	};

@@ -298,7 +298,10 @@ static void test_slow_request_is_blamed_on_heavy_users(struct script *s)
 {
 	const struct snapshot *snapshot = slow_fsync_beside(s, 99);
 
-	g_assert_cmpuint(blamed_ns(snapshot->stalls[0], "fio"), >, 0);
+	assert_us(blamed_ns(snapshot->stalls[0], "fio"), 198000);
+	g_assert_cmpstr(
+		finding_text(snapshot, "slow-fsync"), ==,
+		"writer (1) spent 200 ms in one fsync of /journal, while fio had 99% of vda");
 }
 
 static void test_slow_request_alone_is_blamed_on_the_disk(struct script *s)
