@@ -14,20 +14,25 @@
 static char *list_culprits(const struct stall *stall)
 {
 	GString *text = g_string_new(NULL);
-	int named = 1;
+	const struct share *named[NAMED_CULPRITS];
+	int count = 0;
 
-	while (named < MIN(stall->command_count, NAMED_CULPRITS) &&
-	       stall->commands[named].ns >= stall->duration_ns / 20)
-		named++;
-	for (int i = 0; i < named; i++) {
-		const struct actor *by = &stall->commands[i].by;
+	for (int i = 0; i < stall->command_count && count < NAMED_CULPRITS; i++) {
+		const struct share *share = &stall->commands[i];
+
+		/* "others" names nobody, so it is worth saying only if it had most of the stall. */
+		if (!i || (share->by.kind != ACTOR_OTHERS && share->ns >= stall->duration_ns / 20))
+			named[count++] = share;
+	}
+	for (int i = 0; i < count; i++) {
+		const struct actor *by = &named[i]->by;
 
 		if (i)
-			g_string_append(text, i + 1 == named ? " and " : ", ");
+			g_string_append(text, i + 1 == count ? " and " : ", ");
 		g_string_append_printf(
 			text, "%s %s",
 			by->kind == ACTOR_THREAD && by->name[0] ? by->name : actor_text(by).text,
-			units_time(stall->commands[i].ns).text);
+			units_time(named[i]->ns).text);
 	}
 	return g_string_free(text, false);
 }
