@@ -64,6 +64,8 @@ void model_clear(struct model *model)
 	name_table_clear(&model->names);
 	intmap_clear(&model->local_threads, NULL);
 	intmap_clear(&model->found_pids, NULL);
+	intmap_clear(&model->exited_pids[0], NULL);
+	intmap_clear(&model->exited_pids[1], NULL);
 	intmap_clear(&model->kept_serials, NULL);
 	g_array_unref(model->wanted_pids);
 	idle_threads_free(model->idle_threads);

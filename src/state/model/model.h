@@ -52,6 +52,8 @@ struct model {
 	bool selection_stale; /* a process may have a selected ancestor and not be selected */
 	GArray *wanted_pids;
 	struct intmap found_pids; /* the set of wanted ids that have been seen */
+	struct intmap exited_pids[2]; /* sets of selected processes that are gone: newer, older */
+	uint64_t exited_pids_since_ns; /* of the newer set */
 
 	uint32_t cpu_end; /* one more than the highest CPU seen */
 	size_t cpu_size; /* with the trackers' data */

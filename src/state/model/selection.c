@@ -4,7 +4,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 #define ANCESTOR_LIMIT 1024
+#define REMEMBERED_NS (5 * NS_PER_S)
 
 bool selection_takes_all(const struct state_config *config)
 {
@@ -116,6 +119,27 @@ void selection_spread(struct model *model)
 	}
 }
 
+void selection_remember(struct model *model, const struct thread *removed)
+{
+	uint32_t pid = (uint32_t)thread_process(removed)->shown_pid;
+
+	if (selection_takes_all(&model->config) ||
+	    removed->task.tid != removed->task.process->pid || pid == (uint32_t)NO_ID)
+		return;
+	if (model->now_ns - model->exited_pids_since_ns > REMEMBERED_NS) {
+		intmap_clear(&model->exited_pids[1], NULL);
+		model->exited_pids[1] = model->exited_pids[0];
+		model->exited_pids[0] = (struct intmap){ 0 };
+		model->exited_pids_since_ns = model->now_ns;
+	}
+	/* The pid may have been a selected process's before. */
+	intmap_remove(&model->exited_pids[1], pid);
+	if (removed->identity.selected)
+		intmap_put(&model->exited_pids[0], pid, model);
+	else
+		intmap_remove(&model->exited_pids[0], pid);
+}
+
 bool selection_matches(const struct model *model, int32_t local_pid, const char *comm)
 {
 	const struct state_config *config = &model->config;
@@ -129,6 +153,10 @@ bool selection_matches(const struct model *model, int32_t local_pid, const char 
 		return true;
 	for (guint i = 0; i < model->wanted_pids->len; i++)
 		if (g_array_index(model->wanted_pids, int32_t, i) == local_pid)
+			return true;
+	for (size_t i = 0; i < G_N_ELEMENTS(model->exited_pids); i++)
+		if (intmap_get(&model->exited_pids[i], (uint32_t)local_pid) &&
+		    !thread_lookup_local(model, local_pid))
 			return true;
 	return comm_matches(config->comms, comm);
 }

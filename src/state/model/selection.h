@@ -12,6 +12,8 @@ bool selection_takes_all(const struct state_config *config);
 void selection_check(struct model *model, struct thread *thread);
 /* Selects the descendants whose fork was not seen: a listing can give a child before its parent. */
 void selection_spread(struct model *model);
+/* The last reading of a counter can come after its process is gone, and must still be selected. */
+void selection_remember(struct model *model, const struct thread *removed);
 /* See state_select_pid(), state_selects() and state_has_cgroup(). */
 void selection_add_pid(struct model *model, int32_t pid);
 bool selection_matches(const struct model *model, int32_t local_pid, const char *comm);

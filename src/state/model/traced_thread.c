@@ -101,6 +101,7 @@ static void task_removed(void *owner, struct task *task)
 	struct thread *thread = (struct thread *)task;
 
 	trackers_call(model, thread_removed, thread);
+	selection_remember(model, thread);
 	open_syscall_drop(&thread->syscall);
 	unmap_local(model, thread);
 	cds_list_del(&thread->link);

@@ -277,6 +277,33 @@ static void test_counters_missed(struct script *s)
 	g_assert_cmpuint(script_totals(s)->apps->counters_left_out, ==, 14);
 }
 
+static void test_counter_read_after_its_process_is_gone(void)
+{
+	struct script *s =
+		script_new(1, &(struct state_config){ .pids = (int32_t[]){ 1 }, .pid_count = 1 });
+
+	script_thread(s, 1, 1, "parent");
+	script_thread(s, 5, 5, "unrelated");
+	script_run(s, 1);
+	run_child(s, 2, "child", 1);
+	script_run(s, 5);
+	run_child(s, 3, "child", 1);
+	script_end_interval(s, 1000);
+	script_end_interval(s, 2000);
+	for (int32_t pid = 2; pid <= 3; pid++) {
+		const struct counter_sample sample = {
+			.id = pid, .local_pid = pid, .gone = true, .comm = "child"
+		};
+
+		script_emit(s, (struct event){ .type = EVENT_COUNTER, .counter = &sample });
+	}
+
+	const struct counter_record *counters = script_end_interval(s, 3000)->apps->counters;
+
+	g_assert_true(counters[0].owner.selected && !counters[1].owner.selected);
+	script_free(s);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -285,6 +312,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/exec/comm-selects-only-its-program", test_comm_selects_only_its_program);
 	g_test_add_func("/identity/zombie-leader", test_zombie_leader);
 	g_test_add_func("/identity/serials-wrap", test_serials_wrap);
+	g_test_add_func("/identity/counter-read-after-its-process-is-gone",
+			test_counter_read_after_its_process_is_gone);
 	script_add_test("/modes/time-in-faults", test_time_in_faults);
 	script_add_test("/modes/few-samples-and-late-ones", test_few_samples_and_late_ones);
 	script_add_test("/short-lived/common-ancestor", test_common_ancestor);
