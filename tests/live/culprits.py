@@ -57,7 +57,7 @@ def test_a_stopped_process_is_stopped(source):
     with harness.started("sleep", "60") as before, harness.started("sleep", "60") as during:
         before.send_signal(signal.SIGSTOP)
         os.waitpid(before.pid, os.WUNTRACED)
-        with watching(source, tables="processes") as observer:
+        with watching(source, *EXACT, tables="processes") as observer:
             observer.until_row("processes", pid=before.pid, state="stopped")
             during.send_signal(signal.SIGSTOP)
             observer.until_row("processes", pid=during.pid, state="stopped")

@@ -93,7 +93,7 @@ struct stall {
 	bool ongoing;
 	uint8_t kind;
 	uint8_t reason; /* of a block or a lock */
-	uint16_t cpu; /* that it waited for last, or went to sleep on */
+	uint16_t cpu; /* that it waited for longest, or went to sleep on */
 	uint8_t culprit_count;
 	uint8_t command_count;
 	uint8_t chain_length; /* 0 after a preemption */

@@ -158,11 +158,23 @@ static bool walk(struct model *model, struct cpu *cpu, struct thread *thread, bo
 	bool funded = credit >= (int64_t)MIN(needed, TIMELINE_SLICES);
 	bool by_runs = is_long && !funded;
 
-	/* The last few holders are no fair sample of a long wait, so name all of them or none. */
-	if (by_runs && runs_in_wait(cpu, thread) >
-			       MAX(sched_cpu(cpu)->credit - CREDIT_RESERVE / 2, FREE_STEPS)) {
-		shares->others_ns += wait_ns;
-		return false;
+	if (by_runs) {
+		uint32_t runs = runs_in_wait(cpu, thread);
+		const struct cpu_slice *last = timeline_slice(timeline, timeline->slice_count - 1);
+
+		/* A fast path for a long queue of one command. */
+		if (runs == 1 && last->end_ns == model->now_ns && needed <= TIMELINE_SLICES &&
+		    !irq_ns) {
+			shares->items[shares->count++] =
+				(struct share){ *command_actor(cpu, last->command), wait_ns,
+						last->command };
+			return false;
+		}
+		/* The last few holders are no fair sample of a long wait, so name all or none. */
+		if (runs > MAX(sched_cpu(cpu)->credit - CREDIT_RESERVE / 2, FREE_STEPS)) {
+			shares->others_ns += wait_ns;
+			return false;
+		}
 	}
 
 	uint64_t taken = walk_slices(cpu, thread, model->now_ns, by_runs, shares, wait_ns - irq_ns);

@@ -39,6 +39,9 @@ struct sched_thread {
 
 	struct actor early_waker; /* goes with thread->early_wake_ns */
 	uint64_t arrived_ns; /* when it last migrated while waiting */
+	/* If that was in its present wait: the longest part before it, and that part's CPU. */
+	uint64_t longest_part_ns;
+	uint16_t longest_part_cpu;
 };
 
 struct sched_cpu {

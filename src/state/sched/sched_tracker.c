@@ -80,6 +80,18 @@ static void on_signalled(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct
 		sched_thread(thread)->signalled = true;
 }
 
+static void leave_queue(const struct model *model, struct thread *thread)
+{
+	struct sched_thread *sched = sched_thread(thread);
+	uint64_t part_ns = model->now_ns - MAX(thread->began_ns, sched->arrived_ns);
+
+	if (sched->arrived_ns <= thread->began_ns || part_ns > sched->longest_part_ns) {
+		sched->longest_part_ns = part_ns;
+		sched->longest_part_cpu = thread->cpu;
+	}
+	sched->arrived_ns = model->now_ns;
+}
+
 static void on_migrate(void *self, struct cpu *cpu, const struct event *event)
 {
 	struct model *model = tracker_model(self);
@@ -103,7 +115,7 @@ static void on_migrate(void *self, struct cpu *cpu, const struct event *event)
 	}
 	if (!placed) {
 		blame_settle(model, thread);
-		sched_thread(thread)->arrived_ns = model->now_ns;
+		leave_queue(model, thread);
 	}
 	sched_thread(thread)->throttle = THROTTLE_NONE;
 	blame_enqueue(model, thread, cpu_get(model, event->task.cpu));

@@ -211,6 +211,9 @@ void stalls_add_wait(struct model *model, struct thread *thread, const struct sh
 
 	shares_rank(shares, stall);
 	draw_timeline(stall, model->cpus[thread->cpu], sched->arrived_ns);
+	if (sched->arrived_ns > thread->began_ns &&
+	    sched->longest_part_ns > model->now_ns - sched->arrived_ns)
+		stall->cpu = sched->longest_part_cpu;
 	if (sched->woken)
 		copy_chain(stall, thread);
 	if (sched->irq_entry_ns && !ongoing)

@@ -76,8 +76,10 @@ static void test_migration(struct script *s)
 	script_at(s, 3040, 1);
 	script_switch(s, TASK_RUNNABLE, 1);
 
-	const struct thread_record *victim = record_named(script_end_interval(s, 5000), "victim");
+	const struct snapshot *snapshot = script_end_interval(s, 5000);
+	const struct thread_record *victim = record_named(snapshot, "victim");
 
+	g_assert_true(snapshot->stalls[0]->victim.tid == 1 && snapshot->stalls[0]->cpu == 0);
 	assert_us(record_wait_ns(victim, REASON_CPU, "here"), 3000);
 	assert_us(record_wait_ns(victim, REASON_IDLE_EXIT, NULL), 40);
 }
