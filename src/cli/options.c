@@ -134,6 +134,21 @@ static bool take_source(const struct parse *parse)
 	       refuse(parse, "one of auto, bpf, perf");
 }
 
+static bool take_syscalls(const struct parse *parse)
+{
+	static const char *const words[] = {
+		[SYSCALLS_AUTO] = "auto", [SYSCALLS_ON] = "on", [SYSCALLS_OFF] = "off"
+	};
+
+	for (size_t mode = 0; mode < G_N_ELEMENTS(words); mode++) {
+		if (!strcmp(parse->value, words[mode])) {
+			parse->options->sources.syscalls = mode;
+			return true;
+		}
+	}
+	return refuse(parse, "one of auto, on, off");
+}
+
 static bool take_value(struct parse *parse)
 {
 	struct options *options = parse->options;
@@ -168,6 +183,8 @@ static bool take_value(struct parse *parse)
 	case OPTION_BUFFER_SIZE:
 		return take_size(parse, 4096, 1 << 30, "a size from 4K to 1G, such as 64K or 8M",
 				 &options->sources.buffer_bytes);
+	case OPTION_SYSCALLS:
+		return take_syscalls(parse);
 	case OPTION_MAX_OVERHEAD:
 		return take_overhead(parse);
 	case OPTION_EVENT:
@@ -237,8 +254,10 @@ static bool check_pairs(const struct parse *parse)
 	static const enum option needs_record[] = { OPTION_TRIGGER, OPTION_RECORD_SIZE };
 	static const enum option not_dumped[] = { OPTION_SUMMARY, OPTION_FORMAT, OPTION_TABLE,
 						  OPTION_SORT, OPTION_LIMIT };
-	static const enum option live_only[] = { OPTION_SOURCE, OPTION_BUFFER_SIZE, OPTION_EVENT,
-						 OPTION_UST, OPTION_PERF_COUNTER };
+	static const enum option live_only[] = {
+		OPTION_SOURCE, OPTION_BUFFER_SIZE,  OPTION_EVENT,
+		OPTION_UST,    OPTION_PERF_COUNTER, OPTION_SYSCALLS
+	};
 	const char *input = parse->options->sources.input;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(needs_record); i++)
@@ -351,6 +370,10 @@ static void derive(const struct parse *parse)
 	view->command = options->command ? options->command[0] : NULL;
 	options->sources.no_counters = given[OPTION_NO_COUNTERS];
 	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
+	options->sources.wants_detail = options->sources.exact_args || options->command;
+	/* An explicit budget wins, also over --syscalls=on. */
+	if (given[OPTION_MAX_OVERHEAD] && options->sources.syscalls == SYSCALLS_ON)
+		options->sources.syscalls = SYSCALLS_AUTO;
 	if (!options->sources.input)
 		capture_span_events(&options->sources, options->pipeline.state.spans);
 	options->pipeline.state.pids = (const int32_t *)(void *)options->pids->data;

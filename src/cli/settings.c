@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/safe_path.h"
 #include "base/units.h"
 
@@ -83,8 +84,10 @@ static GString *read_bytes(const char *path, GError **error)
 	}
 	if (failure)
 		g_set_error(error, TRACETOP_ERROR,
-			    failure == EACCES ? ERROR_PRIVILEGE : ERROR_USAGE,
-			    "cannot read the settings in %s: %s", path, g_strerror(failure));
+			    failure == EACCES	       ? ERROR_PRIVILEGE
+			    : limits_is_cause(failure) ? ERROR_FAILED
+						       : ERROR_USAGE,
+			    "cannot read the settings in %s: %s", path, limits_strerror(failure));
 	else if (bytes->len > SETTINGS_SIZE_LIMIT)
 		g_set_error(error, TRACETOP_ERROR, ERROR_USAGE,
 			    "%s is over 1 MiB, so it is no settings file", path);

@@ -3,14 +3,10 @@
 
 #include <poll.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/worker.h"
 
-/* The rings must be read in time on a machine whose CPUs are all busy. */
-#define LIVE_NICE (-10)
 #define PROGRESS_STEP 0.01
 
 struct capture {
@@ -119,7 +115,7 @@ static void *run(void *context)
 	struct capture *capture = context;
 
 	if (!capture->pipeline->sources->recorded)
-		setpriority(PRIO_PROCESS, gettid(), MIN(LIVE_NICE, getpriority(PRIO_PROCESS, 0)));
+		source_raise_priority();
 	snapshot_queue_writer_begin(capture->snapshots);
 	for (;;) {
 		struct pipeline *pipeline = capture->pipeline;

@@ -10,11 +10,20 @@
 #include "base/request.h"
 #include "event/merge.h"
 
+/* --syscalls */
+enum syscall_mode {
+	SYSCALLS_AUTO, /* traced while the budget allows */
+	SYSCALLS_ON, /* never shed */
+	SYSCALLS_OFF, /* never attached */
+};
+
 /* What the user asked of the sources. Lists end in NULL, and are NULL if empty. */
 struct source_config {
 	const char *input; /* a trace's path or a net:// URL */
 	uint64_t buffer_bytes; /* for each CPU; 0 lets the source choose */
-	double max_overhead; /* a fraction of one CPU; 1 never sheds */
+	enum syscall_mode syscalls;
+	double max_overhead; /* a fraction of one CPU; 1 never sheds; negative if not given */
+	bool wants_detail; /* the options ask for figures that only traced syscalls give */
 	char **kernel_events; /* --event */
 	char **ust_events; /* --ust */
 	char **perf_counters; /* --perf-counter */

@@ -14,11 +14,12 @@ from kernel import each_source
 
 
 def probes(pid):
-    """How many BPF links and perf events the process holds."""
+    """How many BPF links and perf events the process holds, but for task iterators."""
     count = 0
     for fd in pathlib.Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            count += bool(re.search("bpf.link|perf_event|bpf-raw-tracepoint", os.readlink(fd)))
+            count += bool(re.search("bpf.link|perf_event|bpf-raw-tracepoint", os.readlink(fd)) and
+                          "\titer\n" not in pathlib.Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text())
     return count
 
 
@@ -63,15 +64,16 @@ def test_the_probes_go_when_the_command_has_ended(source):
     harness.need_root()
     with harness.scratch() as folder:
         os.mkfifo(folder / "end")
-        with terminal.tracetop(f"--source={source}", "-e", "sched:sched_process_exit",
-                               "--perf-counter=page-faults", "--", "cat", folder / "end") as screen:
+        # Each of perf's rings belongs to a dummy event, and has another for switches and forks.
+        ring_events = 2 * os.cpu_count() if source == "perf" else 0
+        with terminal.tracetop(f"--source={source}", "--", "cat", folder / "end") as screen:
             screen.wait("q quit")
             screen.keys("2")
             screen.wait("MAX▼")
-            assert probes(screen.pid()) > 0
+            assert probes(screen.pid()) > ring_events
             (folder / "end").write_text("")
             screen.wait("ENDED")
-            wait_for(lambda: not probes(screen.pid()), "the probes to be detached")
+            wait_for(lambda: probes(screen.pid()) <= ring_events, "the probes to be detached")
             screen.quit()
 
 
