@@ -48,7 +48,7 @@ static const struct column stall_columns[] = {
 	       STALL(get_u64, duration_ns)),
 	COLUMN("ongoing", "NOW", UNIT_FLAG, "Whether it was still going on at the end",
 	       STALL(get_flag, ongoing), .drop = 2),
-	COLUMN("cpu", "CPU", UNIT_ID, "The CPU that it waited for last, or went to sleep on",
+	COLUMN("cpu", "CPU", UNIT_ID, "The CPU that it waited for longest, or went to sleep on",
 	       .get = get_cpu, .width = 4, .drop = 4),
 	COLUMN("irq_latency_ns", "IRQLAT", UNIT_NS,
 	       "From the entry of the interrupt that woke it to running",
