@@ -45,8 +45,8 @@ def summary(source, script, *args, **more):
 
 def observing(source, *args):
     """A running tracetop that reports on this process and its descendants."""
-    return apps.observing(*options(source), "-d", "300ms", "-p", os.getpid(),
-                          "-T", "cpus,threads,syscalls,events", *args)
+    return apps.observing(*options(source), "-d", "300ms", "-p", os.getpid(), *args,
+                          tables="cpus,threads,syscalls,events")
 
 
 def wait_until_traced(observer, cpu):
@@ -81,7 +81,8 @@ def diskstats(device):
     """The kernel's counts, under the keys of the disks table."""
     fields = [int(n) for n in pathlib.Path(f"/sys/block/{device}/stat").read_text().split()]
     return {"reads": fields[0], "read_bytes": fields[2] * 512, "writes": fields[4],
-            "write_bytes": fields[6] * 512, "flushes": fields[15]}
+            "write_bytes": fields[6] * 512, "discards": fields[11],
+            "discard_bytes": fields[13] * 512, "flushes": fields[15]}
 
 
 def diskstats_since(before, device):

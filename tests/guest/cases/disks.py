@@ -109,3 +109,14 @@ def test_a_multipath_disk_has_a_name(source):
     disk, = (r for r in rows(report, "disks") if r["writes"])
     assert disk["device"] in ("nvme1n1", "nvme1c1n1"), disk["device"]
     equal({key: disk[key] for key in truth}, truth)
+
+
+@harness.each(*guest.SOURCES)
+def test_discards_and_zeroing(source):
+    """The kernel counts a request to write zeros as a write."""
+    guest.shell("load-drivers nvme")
+    report, truth = checked_summary(source, "nvme0n1", """
+        blkdiscard -f -l 8M -p 1M /dev/nvme0n1 2>/dev/null
+        blkdiscard -f -l 1M --zeroout /dev/nvme0n1 2>/dev/null""")
+    equal((truth["discards"], truth["discard_bytes"], truth["write_bytes"]), (8, 8 * MIB, MIB))
+    equal(sum(r["discards"] for r in rows(report, "disk_users", comm="blkdiscard")), 8)

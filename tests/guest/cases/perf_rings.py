@@ -1,9 +1,10 @@
 """Perf rings where the guest's kernel can do more: modules, and a CPU that is gone only briefly."""
+import json
 import os
 import signal
 
 import guest
-from harness import equal, near, rows, workload
+from harness import equal, rows, workload
 
 LOADS = workload("perf_loads")
 
@@ -38,10 +39,11 @@ def test_a_cpu_goes_and_returns_between_two_polls():
             pass
         observer.process.send_signal(signal.SIGCONT)
         guest.wait_until_traced(observer, 2)
-        printed = guest.shell(f"taskset -c 2 {LOADS} faults 1000; taskset -c 2 {LOADS} signals 50")
+        truth = json.loads(guest.shell(f"taskset -c 2 {LOADS} faults 1000"))
+        pid = int(guest.shell(f"taskset -c 2 {LOADS} signals 50"))
         guest.wait_until_traced(observer, 2)
-    faults, _, pid = map(int, printed.split())
     assert any(report["incomplete"] for report in observer.reports), "the CPU ran untraced"
-    near(sum(r["perf"]["faults"] for r in observer.rows("threads", comm="toucher")), faults, 20, "faults")
+    equal(sum(r["perf"]["faults"] for r in observer.rows("threads", comm="toucher")),
+          truth["toucher"]["faults"], "faults")
     equal(total(observer, "syscalls", "calls", pid=pid, name="kill"), 50, "kills")
     equal(total(observer, "events", "count", pid=pid), 51, "signals, with the SIGCHLD")
