@@ -26,6 +26,10 @@ ROW_KEYS = {
 PROSE = {("findings", "text")}
 # In place of a column's key: the whole row is in only one of the two reports.
 ROW = "(row)"
+ANY = "(any)"
+# Threads of the capture.
+SPINNERS = (235, 236)
+KILLED_BY_EXIT = 245
 
 
 class Correction(typing.NamedTuple):
@@ -36,7 +40,14 @@ class Correction(typing.NamedTuple):
     applies: typing.Callable[[dict], bool] = lambda row: True
 
     def covers(self, table, key, row):
-        return table in self.tables.split() and key in self.keys.split() and self.applies(row)
+        return (table in self.tables.split() and (self.keys == ANY or key in self.keys.split())
+                and self.applies(row))
+
+
+def ran_before_exec(row):
+    """In the capture, taskset and chrt did real work before they became the two spinners."""
+    return (any(row.get(key) in SPINNERS for key in ("pid", "by_tid"))
+            or "processes" in row and row.get("comm") in ("taskset", "chrt", "spinner"))
 
 
 TASK_TABLES = "threads processes commands cgroups"
@@ -51,6 +62,24 @@ CORRECTIONS = [
                lambda row: any(link["reason"] == "other" for link in row["chain"])),
     Correction("A slow request is blamed on the disk's users or the disk, not on who reported its end",
                "stalls", "behind culprits device", lambda row: row["reason"] == "disk"),
+    Correction("Work before an execve belongs to the program that did it, in a row of its own",
+               "threads processes commands syscalls waits stalls files behind sleeps", ANY,
+               ran_before_exec),
+    Correction("The same adds to the count of tasks", "cgroups", "processes threads"),
+    Correction("The same splits the wait behind one real-time thread, which was chrt's too",
+               "findings", ROW, lambda row: row["kind"] == "rt-starvation"),
+    Correction("Culprits are summed by command before the first is named", TASK_TABLES,
+               "behind behind_ns"),
+    Correction("The same, in a wait's stall", "stalls", "behind", lambda row: row["kind"] == "wait"),
+    Correction("Culprits that a stall has no room for are summed by command", "stalls", "culprits",
+               lambda row: row["kind"] == "wait" and len(row["culprits"]) >= 8),
+    Correction("A sleep that timed out or got a signal was not woken by a timer or the sender",
+               "waits sleeps", ROW, lambda row: row["reason"] in ("futex", "poll", "network")),
+    Correction("The same, in a stall", "stalls", "woken_by chain",
+               lambda row: row["tid"] == KILLED_BY_EXIT
+               or any(link["comm"] == "local_timer" for link in row["chain"])),
+    Correction("A wait that migrated has the CPU that it waited for longest", "stalls", "cpu",
+               lambda row: row["kind"] == "wait"),
 ]
 
 
@@ -111,6 +140,15 @@ def test_the_recordings_give_the_stored_figures():
     assert not unexplained, "changed, and not listed in CORRECTIONS:\n" + "\n".join(
         f"{where}, {len(texts)} times: {texts[0]}" for where, texts in unexplained.items())
     equal({c.reason for c in CORRECTIONS} - used, set(), "the corrections that change nothing")
+
+
+def test_the_rows_that_an_execve_splits_add_up_to_the_stored_one():
+    with unpacked("capture") as (recording, old):
+        new, _ = harness.summary(recording)
+    for tid in SPINNERS:
+        for key in "run_ns", "wait_ns", "blocked_ns", "switches", "syscalls", "read_bytes":
+            equal(sum(row[key] for row in harness.rows(new, "threads", tid=tid)),
+                  harness.row(old, "threads", tid=tid)[key], f"{tid}'s {key}")
 
 
 def test_every_option_is_accepted():
