@@ -29,7 +29,9 @@ static void build(const struct table *table, struct snapshot *snapshot)
 
 static void sort(const struct table *table, struct snapshot *snapshot)
 {
-	rows_free(printer_rows(&(struct printer){ .limit = THREADS }, table, snapshot, NULL));
+	uint32_t left_out;
+
+	rows_free(printer_rows(&(struct printer){ .limit = THREADS }, table, snapshot, &left_out));
 }
 
 static void print(const struct table *table, struct snapshot *snapshot)

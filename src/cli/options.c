@@ -370,7 +370,9 @@ static void derive(const struct parse *parse)
 	view->command = options->command ? options->command[0] : NULL;
 	options->sources.no_counters = given[OPTION_NO_COUNTERS];
 	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
-	options->sources.wants_detail = options->sources.exact_args || options->command;
+	options->sources.wants_detail =
+		options->sources.exact_args || options->command || views_want_detail(view);
+	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
 	/* An explicit budget wins, also over --syscalls=on. */
 	if (given[OPTION_MAX_OVERHEAD] && options->sources.syscalls == SYSCALLS_ON)
 		options->sources.syscalls = SYSCALLS_AUTO;

@@ -19,6 +19,7 @@ struct view_config {
 	int64_t limit; /* negative if not given */
 	bool summary;
 	bool on_screen;
+	bool syscalls_off;
 	uint64_t interval_ns;
 	bool recorded; /* a trace or a relay: not this machine's kernel or clock */
 	struct settings *settings; /* the screen's */
@@ -29,6 +30,8 @@ struct view_config {
 bool views_check(const struct view_config *config, GError **error);
 /* Whether any of the tables asked for has rows without kernel events. */
 bool views_want_applications(const struct view_config *config);
+/* Whether a table that was asked for needs syscalls. The screen sends REQUEST_DETAIL instead. */
+bool views_want_detail(const struct view_config *config);
 /* Whether the reports are made from totals rather than from intervals. */
 bool views_want_totals(const struct view_config *config);
 

@@ -5,6 +5,7 @@
  *   simulator [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N]
  * [--config=FILE]
  *         [--sort=KEY] [--blind] [--busy-disk] [--history=N] [--trouble]
+ *         [--show-detail]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
@@ -68,6 +69,7 @@ struct simulator {
 	gboolean blind;
 	gboolean busy_disk;
 	gboolean trouble;
+	gboolean show_detail; /* REQUEST_DETAIL shows as a notice too */
 	int history;
 	struct snapshot_queue *snapshots;
 	struct script *script;
@@ -293,8 +295,11 @@ static void handle_request(void *context, const struct request *request)
 	else if (request->type == REQUEST_LIST_EVENTS)
 		snapshot_queue_offer_events(simulator->snapshots,
 					    g_strsplit("shop:buy shop:pay web:get", " ", -1));
-	else
+	else if (request->type != REQUEST_DETAIL)
 		snapshot_queue_notify(simulator->snapshots, "request", text);
+	else if (simulator->show_detail)
+		snapshot_queue_notify(simulator->snapshots, "detail",
+				      request->number ? "detail wanted" : "detail unwanted");
 }
 
 static void *simulate(void *context)
@@ -386,6 +391,9 @@ int main(int argc, char **argv)
 		{ .long_name = "trouble",
 		  .arg = G_OPTION_ARG_NONE,
 		  .arg_data = &simulator.trouble },
+		{ .long_name = "show-detail",
+		  .arg = G_OPTION_ARG_NONE,
+		  .arg_data = &simulator.show_detail },
 		{ .long_name = "history", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.history },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
 		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },

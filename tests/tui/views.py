@@ -288,6 +288,16 @@ def test_requests_reach_the_capture():
         screen.quit()
 
 
+def test_detail_is_wanted_while_syscalls_or_files_are_listed():
+    with simulated("--show-detail", seconds=15) as screen:
+        assert "detail" not in screen.text()
+        for keys in ["4"], ["3"], ["1", "Enter"]:
+            screen.keys(*keys)
+            screen.wait("detail wanted")
+            screen.keys("2")
+            screen.wait("detail unwanted")
+
+
 def test_settings_are_saved_only_when_asked():
     with harness.scratch() as folder:
         path = folder / "new" / "config"

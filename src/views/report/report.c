@@ -39,6 +39,18 @@ bool views_want_applications(const struct view_config *config)
 	return false;
 }
 
+bool views_want_detail(const struct view_config *config)
+{
+	struct printer printer;
+
+	if (config->on_screen || !printer_init(&printer, config, NULL))
+		return false;
+	for (const struct table **table = printer.tables; *table; table++)
+		if ((*table)->needs & CAPABILITY_SYSCALLS)
+			return true;
+	return false;
+}
+
 bool views_want_totals(const struct view_config *config)
 {
 	return config->summary;

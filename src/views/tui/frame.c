@@ -177,6 +177,7 @@ void frame_draw(struct screen *screen)
 
 	erase();
 	screen->unfinished = false;
+	screen->page_needs = 0;
 	screen->body = screen->tabs = (struct area){ 0 };
 	if (COLS < MIN_WIDTH || LINES < MIN_HEIGHT) {
 		line_text(&writer, STYLE_PLAIN, "too small");

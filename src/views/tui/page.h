@@ -59,6 +59,8 @@ struct screen {
 	GPtrArray *notices;
 	char **ust_tracepoints; /* the UST tracepoints that can be chosen */
 	int32_t watched_tid;
+	uint32_t page_needs; /* the capabilities that the lists of the last draw need */
+	bool detail_requested;
 
 	struct tui_page **views; /* one for each of all_views */
 	int view;

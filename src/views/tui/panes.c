@@ -80,6 +80,7 @@ static void draw_pane(struct panes *panes, int index, struct area area)
 	struct list_pane *list = &panes->lists[index];
 
 	panes->title_y[index] = area.y;
+	panes->page.screen->page_needs |= list->grid.rows->table->needs;
 	if (panes->count > 1) {
 		draw_title(panes, index, area);
 		area.y++;

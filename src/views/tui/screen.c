@@ -126,6 +126,16 @@ static void follow_watched_thread(struct screen *screen)
 	screen->watched_tid = tid;
 }
 
+/* The capture allows syscall probes a larger budget while their figures are on the screen. */
+static void request_detail(struct screen *screen)
+{
+	bool wanted = screen->page_needs & CAPABILITY_SYSCALLS;
+
+	if (wanted != screen->detail_requested && !screen->config->recorded)
+		screen_request(screen, REQUEST_DETAIL, wanted);
+	screen->detail_requested = wanted;
+}
+
 static bool should_exit(const struct screen *screen)
 {
 	const struct snapshot_queue_status *status = &screen->time_cursor.status;
@@ -146,6 +156,7 @@ static void run(struct screen *screen, struct terminal *terminal)
 		int timeout_ms = rate_limited ? (int)((next_draw_ns - now_ns) / NS_PER_MS) + 1 : -1;
 
 		follow_watched_thread(screen);
+		request_detail(screen);
 		refresh();
 
 		/* Curses may hold input that poll cannot see. */

@@ -68,6 +68,11 @@ char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
 	uint32_t needs = spec->needs | (spec->table ? spec->table->needs : CAPABILITY_SCHED);
 	uint32_t missing = needs & ~snapshot->capabilities;
 
+	if (missing == CAPABILITY_SYSCALLS && screen->config->syscalls_off)
+		return g_strdup("Syscalls are not traced, because of --syscalls=off.");
+	if (missing == CAPABILITY_SYSCALLS && snapshot->shed & missing)
+		return g_strdup(
+			"Tracing every syscall cost too much here, so it was off. Press r to try again, or start with --syscalls=on to pay the cost.");
 	if (missing & snapshot->shed)
 		return g_strdup_printf(
 			"The probes for %s were shed to stay within --max-overhead. Press r to try them again.",

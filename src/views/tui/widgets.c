@@ -252,6 +252,7 @@ void widget_list(struct detail_page *detail, enum section_width size, const stru
 	uint32_t limit = scope.kind == SCOPE_ROW ? UINT32_MAX - 1 : widget_row_limit(detail);
 	uint32_t shown = rows->count > limit + 1 ? limit : rows->count;
 
+	screen->page_needs |= rows->table->needs;
 	if (!rows->count) {
 		g_autofree char *why = list_why_empty(screen, spec);
 

@@ -155,6 +155,24 @@ static void test_shed_and_incomplete(void)
 	assert_has(series, "\ntracetop_counters_left_out 3\n");
 }
 
+static void test_which_reports_want_detail(void)
+{
+	static const struct {
+		const char *format;
+		char *tables;
+		bool wanted;
+	} cases[] = { { "json", NULL, false },	      { "json", "threads,stalls", false },
+		      { "json", "cpus,files", true }, { "csv", "syscalls", true },
+		      { "text", "all", true },	      { "prometheus", "all", false } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct view_config config = { .format = cases[i].format,
+					      .tables = (char *[]){ cases[i].tables, NULL } };
+
+		g_assert_cmpint(views_want_detail(&config), ==, cases[i].wanted);
+	}
+}
+
 static void test_text(void)
 {
 	g_autofree char *text = print_once("text", "syscalls,findings,irqs", "p50_ns",
@@ -338,6 +356,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/json", test_json);
 	g_test_add_func("/formats/json-quotients", test_json_quotients);
 	g_test_add_func("/formats/shed-and-incomplete", test_shed_and_incomplete);
+	g_test_add_func("/formats/which-reports-want-detail", test_which_reports_want_detail);
 	g_test_add_func("/formats/text", test_text);
 	g_test_add_func("/formats/none-is-not-untraced", test_none_is_not_untraced);
 	g_test_add_func("/formats/prometheus/bound", test_prometheus_bound);
