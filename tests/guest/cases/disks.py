@@ -9,7 +9,7 @@ KIB, MIB = 1 << 10, 1 << 20
 SYNCER = """python3 -Sc '
 import os
 fd = os.open("/mnt/disk/log", os.O_WRONLY | os.O_CREAT)
-for _ in range(40):
+for _ in range({}):
     os.write(fd, bytes(8192))
     os.fsync(fd)'"""
 
@@ -45,7 +45,7 @@ def charged(report, key):
 def test_a_loop_of_write_and_fsync(case):
     source, device = case.split()
     with ext4(device):
-        report, truth = checked_summary(source, device, f"{SYNCER}; sync")
+        report, truth = checked_summary(source, device, f"{SYNCER.format(40)}; sync")
     assert truth["flushes"] >= 40, truth
     writer, = (r for r in rows(report, "processes", comm="python3") if r["disk_write_bytes"])
     equal(writer["disk_write_bytes"], 40 * 8 * KIB, "the writer's bytes")
@@ -120,3 +120,19 @@ def test_discards_and_zeroing(source):
         blkdiscard -f -l 1M --zeroout /dev/nvme0n1 2>/dev/null""")
     equal((truth["discards"], truth["discard_bytes"], truth["write_bytes"]), (8, 8 * MIB, MIB))
     equal(sum(r["discards"] for r in rows(report, "disk_users", comm="blkdiscard")), 8)
+
+
+@harness.each(*guest.SOURCES)
+def test_fio_through_libaio_ranks_first_and_is_blamed_for_a_slow_fsync(source):
+    """vdb is rate-limited, so each request waits 0.5 s behind fio's however fast the host is."""
+    with ext4("vdb"):
+        report, _ = guest.summary(source, f"""
+            fio --name=load --thread --filename=/dev/vdb --allow_mounted_write=1 --offset=128M \\
+                --ioengine=libaio --direct=1 --rw=randwrite --bs=256k --iodepth=16 \\
+                --time_based --runtime=300 >/dev/null 2>&1 &
+            until read reads writes </sys/block/vdb/inflight; [ $writes -ge 16 ]; do sleep 0.2; done
+            {SYNCER.format(2)}
+            kill $!; wait""", "--sort=io_bytes")
+    equal(report["tables"]["processes"][0]["comm"], "fio", "the first in the order of I/O")
+    stalls = rows(report, "stalls", comm="python3", device="vdb")
+    equal({stall["behind"] for stall in stalls}, {"fio"}, f"the culprits of {stalls}")
