@@ -250,6 +250,17 @@ static void test_lasting_loss(struct fixture *fixture, const void *data G_GNUC_U
 	g_assert_cmpuint(fixture->reader->load.syscall_events, ==, 8);
 }
 
+/* The governor must see a storm also while a blocked output keeps the events from being taken. */
+static void test_loss_is_load(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	put_exit(fixture, 1);
+	for (uint64_t polls = 1; polls <= 3; polls++) {
+		drop(fixture, 1000);
+		bpf_ring_reader_poll(fixture->reader, 0);
+		g_assert_cmpuint(fixture->reader->load.syscall_events, ==, polls * 1000);
+	}
+}
+
 static void test_loss_between_polls(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	fixture->rings.clock_offset_ns = 1000;
@@ -292,6 +303,7 @@ int main(int argc, char **argv)
 	ADD("stale-header", test_stale_header);
 	ADD("skipping", test_skipping);
 	ADD("lasting-loss", test_lasting_loss);
+	ADD("loss-is-load", test_loss_is_load);
 	ADD("loss-between-polls", test_loss_between_polls);
 	ADD("resume-without-loss", test_resume_without_loss);
 	ADD("every-type", test_every_type);
