@@ -60,17 +60,11 @@ void bpf_probe_detach(struct bpf_probe *probe)
 		bpf_link__destroy(g_steal_pointer(&probe->links[i]));
 }
 
-void bpf_probe_misses(const struct bpf_probe *probe, uint64_t *first, uint64_t *least)
+uint64_t bpf_probe_misses(const struct bpf_probe *probe)
 {
-	*first = 0;
-	*least = UINT64_MAX;
-	for (unsigned int i = 0; i < probe->copy_count && *least; i++) {
-		struct bpf_prog_info info = { 0 };
-		__u32 size = sizeof(info);
+	struct bpf_prog_info info = { 0 };
+	__u32 size = sizeof(info);
 
-		bpf_obj_get_info_by_fd(bpf_program__fd(probe->copies[i]), &info, &size);
-		if (!i)
-			*first = info.recursion_misses;
-		*least = MIN(*least, info.recursion_misses);
-	}
+	bpf_obj_get_info_by_fd(bpf_program__fd(probe->copies[0]), &info, &size);
+	return info.recursion_misses;
 }

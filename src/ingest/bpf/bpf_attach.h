@@ -30,5 +30,5 @@ bool bpf_probe_use_perf(struct bpf_probe *probe, const char *system_and_name);
 bool bpf_probe_attach(struct bpf_probe *probe);
 void bpf_probe_detach(struct bpf_probe *probe);
 
-/* How often the kernel has skipped the first copy, and the least skipped one. Any thread. */
-void bpf_probe_misses(const struct bpf_probe *probe, uint64_t *first, uint64_t *least);
+/* How often the kernel has skipped the first copy. Any thread. */
+uint64_t bpf_probe_misses(const struct bpf_probe *probe);

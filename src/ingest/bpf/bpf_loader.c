@@ -234,6 +234,7 @@ static void configure(struct bpf_loader *loader, const struct bpf_kernel *kernel
 	struct probe_settings *settings = &loader->object->rodata->settings;
 	struct bpf_rings *rings = &loader->rings;
 
+	loader->has_backups = kernel->preempts_probes;
 	rings->tag_cookie = g_random_int();
 	*settings = (struct probe_settings){
 		.ring_bytes = rings->ring_bytes,
@@ -297,6 +298,16 @@ static bool attach_probes(struct bpf_loader *loader, bool sheddable)
 			return false;
 	}
 	return true;
+}
+
+static void detach_probes(struct bpf_loader *loader, bool only_sheddable)
+{
+	for (guint i = 0; i < loader->probes->len; i++) {
+		struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
+
+		if (probe->sheddable || !only_sheddable)
+			bpf_probe_detach(probe);
+	}
 }
 
 static bool inspect_kernel(struct bpf_loader *loader, struct bpf_kernel *kernel, GError **error)
@@ -366,7 +377,7 @@ struct bpf_loader *bpf_loader_open(const struct source_config *config, GError **
 
 void bpf_loader_close(struct bpf_loader *loader)
 {
-	bpf_loader_detach(loader, false);
+	detach_probes(loader, false);
 	g_array_unref(loader->probes);
 	bpf_link__destroy(loader->listing_link);
 	if (loader->object) {
@@ -377,12 +388,32 @@ void bpf_loader_close(struct bpf_loader *loader)
 	g_free(loader);
 }
 
+/* The hits at which the kernel skipped the first copy of a probe, and no backup has run yet. */
+static uint64_t count_skipped(const struct bpf_loader *loader)
+{
+	uint64_t misses = 0;
+
+	for (guint i = 0; i < loader->probes->len; i++)
+		misses += bpf_probe_misses(&g_array_index(loader->probes, struct bpf_probe, i));
+	return misses - MIN(__atomic_load_n(&loader->globals->backed_up, __ATOMIC_RELAXED), misses);
+}
+
+/* While copies come or go the first lacks its backups, but syscalls do not count then. */
+static void discount_skips_since(struct bpf_loader *loader, uint64_t before)
+{
+	uint64_t after = count_skipped(loader);
+
+	__atomic_fetch_add(&loader->untraced_skips, MAX(after, before) - before, __ATOMIC_RELAXED);
+}
+
 int bpf_loader_attach_syscalls(struct bpf_loader *loader)
 {
+	uint64_t skipped = count_skipped(loader);
 	int code = attach_probes(loader, true) ? 0 : errno;
 
 	if (code)
-		bpf_loader_detach(loader, true);
+		detach_probes(loader, true);
+	discount_skips_since(loader, skipped);
 	/* No probe saw the renames while syscalls were not traced. */
 	__atomic_fetch_add(&loader->globals->path_epoch, 1, __ATOMIC_RELAXED);
 	return code;
@@ -390,12 +421,10 @@ int bpf_loader_attach_syscalls(struct bpf_loader *loader)
 
 void bpf_loader_detach(struct bpf_loader *loader, bool only_syscalls)
 {
-	for (guint i = 0; i < loader->probes->len; i++) {
-		struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
+	uint64_t skipped = count_skipped(loader);
 
-		if (probe->sheddable || !only_syscalls)
-			bpf_probe_detach(probe);
-	}
+	detach_probes(loader, only_syscalls);
+	discount_skips_since(loader, skipped);
 }
 
 void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu)
@@ -405,27 +434,11 @@ void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu)
 	bpf_prog_test_run_opts(bpf_program__fd(loader->object->progs.resume_ring_now), &options);
 }
 
-/*
- * An event is lost if the kernel skipped the first copy of its probe and no backup wrote it. That
- * difference is too high while a thread is between two copies, so it is capped: no more can have
- * been lost than the least skipped copy has missed.
- */
 uint64_t bpf_loader_dropped(const struct bpf_loader *loader)
 {
-	uint64_t skipped = 0, cap = 0;
+	uint64_t skipped = count_skipped(loader);
 
-	for (guint i = 0; i < loader->probes->len; i++) {
-		uint64_t first, least;
-
-		bpf_probe_misses(&g_array_index(loader->probes, struct bpf_probe, i), &first,
-				 &least);
-		skipped += first;
-		cap += least;
-	}
-
-	uint64_t backed_up = __atomic_load_n(&loader->globals->backed_up, __ATOMIC_RELAXED);
-
-	return MIN(skipped - MIN(backed_up, skipped), cap) +
+	return skipped - MIN(__atomic_load_n(&loader->untraced_skips, __ATOMIC_RELAXED), skipped) +
 	       __atomic_load_n(&loader->globals->dropped, __ATOMIC_RELAXED);
 }
 

@@ -11,11 +11,13 @@
 struct bpf_loader {
 	struct bpf_rings rings;
 	uint32_t capabilities; /* with the syscall probes attached */
+	bool has_backups;
 	struct probe_globals *globals; /* mapped from the kernel */
 
 	struct probes_bpf *object;
 	GArray *probes; /* of struct bpf_probe */
 	struct bpf_link *listing_link;
+	uint64_t untraced_skips; /* atomic: skips of a probe that was being attached or detached */
 };
 
 /* Attaches all but the syscall probes. The rings stay off. */
@@ -28,7 +30,10 @@ void bpf_loader_detach(struct bpf_loader *loader, bool only_syscalls);
 
 /* Capture thread. Makes an interrupted ring resume now, if it has room and its CPU is online. */
 void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu);
-/* Capture thread. The events so far that reached no ring, mostly since their probe was skipped. */
+/*
+ * Capture thread. The events so far that reached no ring, mostly since their probe was skipped.
+ * With backups it is too high for as long as a thread is on its way from one copy to the next.
+ */
 uint64_t bpf_loader_dropped(const struct bpf_loader *loader);
 
 /*

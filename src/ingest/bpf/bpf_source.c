@@ -30,7 +30,9 @@ struct bpf_source {
 	struct event_queue *setup;
 	struct event_queue *samples;
 	bool stopped;
-	uint64_t dropped; /* of bpf_loader_dropped(), those that have been reported */
+	/* Of bpf_loader_dropped(): those reported, and its least value since the last sample. */
+	uint64_t dropped;
+	uint64_t least_dropped;
 };
 
 static void *run_attacher(void *context)
@@ -121,6 +123,11 @@ static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 		in_loss |= reader->in_loss || reader->lost_since_ns;
 		busy |= reader->head - reader->position > ring_bytes / 32;
 	}
+	if (!bpf->stopped && bpf->least_dropped > bpf->dropped) {
+		uint64_t dropped = bpf_loader_dropped(bpf->loader);
+
+		bpf->least_dropped = MIN(bpf->least_dropped, dropped);
+	}
 	if (!bpf->stopped && !in_loss)
 		bpf_listing_start(&bpf->listing, now_ns);
 
@@ -136,13 +143,23 @@ static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 	return true;
 }
 
+/* With backups, a drop is sure only once it has lasted for an interval. */
+static uint64_t take_dropped(struct bpf_source *bpf)
+{
+	uint64_t now = bpf->stopped ? bpf->least_dropped : bpf_loader_dropped(bpf->loader);
+	uint64_t sure = bpf->loader->has_backups ? MIN(bpf->least_dropped, now) : now;
+	uint64_t count = MAX(sure, bpf->dropped) - bpf->dropped;
+
+	bpf->dropped += count;
+	bpf->least_dropped = now;
+	return count;
+}
+
 static void bpf_source_sample(struct source *source, uint64_t time_ns)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
-	uint64_t dropped = bpf_loader_dropped(bpf->loader);
-	uint64_t lost = MAX(dropped, bpf->dropped) - bpf->dropped;
+	uint64_t lost = take_dropped(bpf);
 
-	bpf->dropped += lost;
 	/* A ring that is off will write no RECORD_RESUME to end its last loss. */
 	for (uint32_t cpu = 0; bpf->stopped && cpu < bpf->loader->rings.cpu_count; cpu++) {
 		lost += __atomic_exchange_n(&bpf->loader->rings.controls[cpu].lost, 0,
@@ -175,6 +192,7 @@ static void bpf_source_stop(struct source *source)
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
 	bpf->stopped = true;
+	bpf->least_dropped = bpf_loader_dropped(bpf->loader);
 	set_mode(bpf, RING_OFF);
 	send_job(bpf, JOB_DETACH_ALL);
 }
@@ -206,6 +224,7 @@ static void start_capture(struct bpf_source *bpf)
 	double untraced_ns = source_time_syscall_ns();
 
 	finish_attaching(bpf, bpf_loader_attach_syscalls(bpf->loader));
+	bpf->dropped = bpf_loader_dropped(bpf->loader);
 	set_mode(bpf, RING_INTERRUPTED);
 	for (uint32_t cpu = 0; cpu < bpf->loader->rings.cpu_count; cpu++)
 		bpf_loader_resume_ring(bpf->loader, cpu);

@@ -82,11 +82,12 @@ static void put_exit(struct fixture *fixture, uint32_t tid)
 static void put_file(struct fixture *fixture, const char *name)
 {
 	size_t length = strlen(name) + 1, size = (sizeof(struct path_record) + length + 7) & ~7UL;
-	g_autofree struct path_record *record = g_malloc0(size);
+	struct path_record *record = g_malloc0(size);
 
 	*record = (struct path_record){ .length = length, .mode = S_IFREG, .whole = true };
 	memcpy(record + 1, name, length);
 	commit(fixture, claim(fixture, record, size), RECORD_FILE, size);
+	g_free(record);
 }
 
 static void drop(struct fixture *fixture, uint64_t count)
