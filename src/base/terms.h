@@ -13,7 +13,7 @@
 enum capability {
 	CAPABILITY_SCHED = 1 << 0, /* switches: run time, CPU time */
 	CAPABILITY_WAKEUPS = 1 << 1, /* waits and latency */
-	CAPABILITY_SYSCALLS = 1 << 2, /* syscalls, file I/O, and user apart from system time */
+	CAPABILITY_SYSCALLS = 1 << 2, /* syscalls and the files that they use */
 	CAPABILITY_IRQS = 1 << 3,
 	CAPABILITY_BLOCK = 1 << 4,
 	CAPABILITY_THROTTLE = 1 << 5,
@@ -23,6 +23,12 @@ enum capability {
 	CAPABILITY_MIGRATIONS = 1 << 9,
 	CAPABILITY_STACKS = 1 << 10,
 	CAPABILITY_OVERHEAD = 1 << 11,
+	/* Only snapshots have these. The first two come from syscalls or from the kernel's counts.
+	 */
+	CAPABILITY_MODES = 1 << 12, /* user apart from system time */
+	CAPABILITY_BYTES = 1 << 13, /* read and written */
+	CAPABILITY_DIRTIED = 1 << 14,
+	CAPABILITY_FAULTS = 1 << 15,
 };
 
 /* Why a thread was off its CPU. */

@@ -47,7 +47,7 @@ enter_syscall(void *self, struct model *model, struct cpu *cpu, const struct eve
 		return;
 	if (G_UNLIKELY(!thread))
 		thread = cpu_placeholder(model, cpu);
-	if (G_UNLIKELY(thread->syscall.class))
+	if (G_UNLIKELY(thread->syscall.class || thread->syscall.in_file))
 		open_syscall_drop(&thread->syscall);
 	cpu_charge(cpu, model->now_ns);
 	thread->syscall.class = syscall;
@@ -240,6 +240,18 @@ static void on_file(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct even
 		!file_handles_define(files_of(self), event);
 }
 
+static void on_sleep(void *self, struct cpu *cpu, const struct event *event)
+{
+	if (!cpu->current || !tracker_model(self)->syscalls_untraced)
+		return;
+
+	struct open_syscall *syscall = &cpu->current->syscall;
+
+	open_syscall_drop(syscall);
+	syscall->futex = event->sleep.futex;
+	syscall->in_file = open_file_ref(intmap_get(&files_of(self)->by_handle, event->sleep.file));
+}
+
 static void on_async_io(void *self, struct cpu *cpu, const struct event *event)
 {
 	struct model *model = tracker_model(self);
@@ -264,6 +276,7 @@ const struct tracker_ops syscall_tracker = {
 			{ EVENT_SYSCALL_ENTER, on_enter_syscall, CPU_REQUIRED },
 			{ EVENT_SYSCALL_EXIT, on_exit_syscall, CPU_REQUIRED },
 			{ EVENT_ASYNC_IO, on_async_io, CPU_REQUIRED },
+			{ EVENT_SLEEP, on_sleep, CPU_REQUIRED },
 			{ EVENT_FILE, on_file, CPU_OPTIONAL },
 			{ 0 },
 		},

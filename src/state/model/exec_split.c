@@ -66,7 +66,7 @@ static void split(struct model *model, struct thread *thread)
 	thread->earlier = thread_parts_charged(thread);
 	old->stats = thread->stats;
 	old->total = g_steal_pointer(&thread->total);
-	thread->stats = (struct thread_stats){ 0 };
+	thread->stats = (struct thread_stats){ .counters.untraced_runs = model->syscalls_untraced };
 	thread_mark_exited(model, old);
 
 	/* execve has killed the other threads, which ran the old program too. */

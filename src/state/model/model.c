@@ -89,6 +89,9 @@ void model_start_interval(struct model *model)
 	model->incomplete = model->lossy_cpus;
 	model->interval_capabilities = model->capabilities;
 	model->interval_shed = model->shed;
+	model_for_each_cpu(cpu, model)
+		if (cpu->current)
+			cpu->current->stats.counters.untraced_runs += model->syscalls_untraced;
 }
 
 uint32_t model_new_serial(struct model *model)

@@ -17,6 +17,7 @@ struct model {
 	uint64_t now_ns;
 	uint32_t capabilities;
 	uint32_t shed;
+	bool syscalls_untraced;
 	uint32_t lossy_cpus; /* how many CPUs are losing their events now */
 	uint32_t switches; /* wraps */
 	uint32_t cold_switches; /* to threads that had left the caches, for batch_prefetch.c */
@@ -39,6 +40,7 @@ struct model {
 	struct state_config config;
 	struct tracker **trackers; /* ends in NULL */
 	struct task_table_ops task_ops;
+	uint32_t usage_capabilities; /* those that EVENT_USAGE has given so far */
 	bool started;
 	bool namespaced;
 	uint32_t last_serial;

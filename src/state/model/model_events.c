@@ -13,26 +13,30 @@ static void activate_all(struct model *model)
 		thread_touch(model, thread);
 }
 
-static void drop_calls(struct model *model)
+/* A thread that stays off its CPU for as long as syscalls are not traced keeps its open one. */
+static void set_syscalls_untraced(struct model *model, bool untraced)
 {
-	struct thread *thread;
-
-	model_for_each_cpu(cpu, model)
+	if (model->syscalls_untraced == untraced)
+		return;
+	model->syscalls_untraced = untraced;
+	model_for_each_cpu(cpu, model) {
 		cpu_charge(cpu, model->now_ns);
-	cds_list_for_each_entry(thread, &model->active, link)
-		open_syscall_drop(&thread->syscall);
-	cds_list_for_each_entry(thread, &model->idle, link)
-		open_syscall_drop(&thread->syscall);
-	model_for_each_cpu(cpu, model)
+		if (cpu->current)
+			open_syscall_drop(&cpu->current->syscall);
+		if (cpu->current && untraced)
+			cpu->current->stats.counters.untraced_runs++;
+		if (cpu->placeholder)
+			open_syscall_drop(&cpu->placeholder->syscall);
 		cpu_retarget(cpu);
+	}
 }
 
 static void on_capture(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
 {
 	struct model *model = self;
 
-	if ((model->capabilities ^ event->capture.capabilities) & CAPABILITY_SYSCALLS)
-		drop_calls(model);
+	set_syscalls_untraced(
+		model, !(event->capture.capabilities & ~event->capture.shed & CAPABILITY_SYSCALLS));
 	if (!model->capabilities || model->now_ns == model->interval_start_ns) {
 		model->interval_capabilities = ~0U;
 		model->interval_shed = 0;
@@ -60,7 +64,6 @@ static void on_begin(void *self, struct cpu *cpu G_GNUC_UNUSED,
 		cpu_reset(each);
 	}
 	model->begin_ns = model->now_ns;
-	model_start_interval(model);
 	cds_list_for_each_entry_safe(thread, next, &model->active, link) {
 		if (thread->state == STATE_EXITED) {
 			thread_remove(model, thread);
@@ -70,6 +73,7 @@ static void on_begin(void *self, struct cpu *cpu G_GNUC_UNUSED,
 		thread_enter(thread, thread->state, model->now_ns);
 		thread->start_seen = false;
 	}
+	model_start_interval(model);
 	trackers_call(model, begin);
 }
 

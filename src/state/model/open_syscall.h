@@ -19,11 +19,12 @@ struct open_file {
 
 struct open_syscall {
 	const struct syscall_class *class; /* NULL if the thread is not known to be in a syscall */
-	uint64_t start_ns; /* 0 if the entry was not seen; the next four are then not set */
+	uint64_t start_ns; /* 0 if the entry was not seen; only EVENT_SLEEP then sets a file */
 	struct open_file *in_file;
 	struct open_file *out_file;
 	struct call call;
 	uint32_t device; /* the disk that it has sent a request to, or 0 */
+	uint32_t futex; /* from EVENT_SLEEP, or 0 */
 	uint8_t resumed_reason; /* of its last sleep that restart_syscall could go on with */
 	bool left; /* the thread was seen to leave its last syscall */
 	/* The last syscall that a signal interrupted, until the handler returns. */
@@ -47,6 +48,7 @@ static inline void open_syscall_drop(struct open_syscall *syscall)
 {
 	syscall->class = NULL;
 	syscall->start_ns = 0;
+	syscall->futex = 0;
 	syscall->left = false;
 	if (syscall->in_file || syscall->out_file)
 		open_syscall_release_files(syscall);

@@ -73,7 +73,7 @@ static inline bool actor_is_realtime(const struct actor *actor)
 struct thread_counters {
 	uint64_t syscalls;
 	uint64_t syscall_errors;
-	uint64_t user_ns; /* includes system_ns while syscalls are not traced */
+	uint64_t user_ns; /* includes system_ns without CAPABILITY_MODES */
 	uint64_t system_ns;
 	uint64_t interrupted_ns;
 	uint64_t wait_ns;
@@ -100,6 +100,12 @@ struct thread_counters {
 	uint64_t disk_reads;
 	uint64_t disk_writes;
 	uint64_t reclaim_ns;
+	uint64_t dirtied_bytes;
+	uint64_t minor_faults;
+	uint64_t major_faults;
+	/* Not 0 if it ran while syscalls were not traced. Otherwise its syscall figures are exact.
+	 */
+	uint64_t untraced_runs;
 };
 
 static inline uint64_t thread_counters_run_ns(const struct thread_counters *counters)

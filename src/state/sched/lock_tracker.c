@@ -28,6 +28,8 @@ static uint64_t key_of(const struct thread *waiter)
 {
 	const struct open_syscall *syscall = &waiter->syscall;
 
+	if (!syscall->start_ns && syscall->futex)
+		return (uint64_t)thread_process(waiter)->id << 32 | syscall->futex;
 	if (!syscall->start_ns || !syscall->call.has_args ||
 	    !(syscall->class->traits.flags & SYSCALL_FUTEX) ||
 	    !(syscall->call.args[1] & FUTEX_PRIVATE))

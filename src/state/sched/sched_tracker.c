@@ -200,6 +200,10 @@ static inline void put_on_cpu(struct model *model, struct cpu *cpu, struct threa
 		thread->early_wake_ns = 0;
 		sched_thread(thread)->has_run = true;
 		sched_thread(thread)->signalled = false;
+		if (model->syscalls_untraced) {
+			thread->stats.counters.untraced_runs++;
+			open_syscall_drop(&thread->syscall);
+		}
 		thread->device = 0;
 	}
 	cpu->current = thread;

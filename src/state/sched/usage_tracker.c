@@ -13,17 +13,39 @@ struct mode_times {
 };
 
 struct thread_usage {
-	bool has_baseline;
+	uint8_t known; /* enum usage_flag: the pairs that have had a sample */
+	bool untraced; /* it has run with its syscalls untraced */
 	struct mode_times baseline; /* the kernel's samples */
 	struct mode_times latest;
-	/* Add these to the thread's counters for its times since the baseline. They may wrap. */
+	uint64_t read_bytes; /* the kernel's latest counts */
+	uint64_t write_bytes;
+	uint64_t dirtied_bytes;
+	uint64_t minor_faults;
+	uint64_t major_faults;
+
+	/*
+	 * The thread's counters start from 0 in each interval. Add one of these, which may wrap,
+	 * for its growth since the baseline (times) or since the latest sample (the others).
+	 */
 	struct mode_times offset;
+	uint64_t read_offset;
+	uint64_t write_offset;
+	uint64_t untraced_offset;
 };
 
-static void restart(struct thread_usage *usage, uint64_t user_ns, uint64_t system_ns)
+static void restart_times(struct thread_usage *usage, const struct thread_counters *counters)
 {
 	usage->baseline = usage->latest;
-	usage->offset = (struct mode_times){ -user_ns, -system_ns };
+	usage->offset = (struct mode_times){ -counters->user_ns, -counters->system_ns };
+}
+
+/* The thread's counters are about to start again from 0. */
+static void carry_counts(struct thread_usage *usage, const struct thread_counters *counters)
+{
+	usage->read_offset += counters->read_bytes;
+	usage->write_offset += counters->write_bytes;
+	usage->untraced_offset += counters->untraced_runs;
+	usage->untraced |= counters->untraced_runs != 0;
 }
 
 /* Moves up to `ns`, and returns how much. */
@@ -42,8 +64,9 @@ static void adjust(void *self, struct thread *thread)
 	uint64_t sampled_system_ns = usage->latest.system_ns - usage->baseline.system_ns;
 	double sampled_ns = (double)sampled_system_ns +
 			    (double)(usage->latest.user_ns - usage->baseline.user_ns);
+	bool untraced = usage->untraced || thread->stats.counters.untraced_runs;
 
-	if (sampled_ns < SAMPLED_MIN_NS || thread->task.kernel)
+	if (sampled_ns < (untraced ? 1 : SAMPLED_MIN_NS) || thread->task.kernel)
 		return;
 
 	struct thread_counters *counters = &thread->stats.counters;
@@ -63,15 +86,19 @@ static void adjust(void *self, struct thread *thread)
 			  move_time(&counters->user_ns, &counters->system_ns, ns));
 }
 
-static void on_usage(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+/* `counts` is false for a sample that is only the baseline of later ones. */
+static uint64_t growth(uint64_t *latest, uint64_t sample, bool counts)
+{
+	uint64_t before = *latest;
+
+	*latest = sample;
+	return counts && sample > before ? sample - before : 0;
+}
+
+static void take_times(void *self, struct thread *thread, const struct task_usage *sample,
+		       bool counts)
 {
 	struct model *model = tracker_model(self);
-	const struct task_usage *sample = event->usage;
-	struct thread *thread = thread_lookup(model, sample->tid);
-
-	if (!thread || !(sample->known & USAGE_TIMES))
-		return;
-
 	struct thread_usage *usage = tracker_thread_data(self, thread);
 	bool went_back = sample->user_ns < usage->latest.user_ns ||
 			 sample->system_ns < usage->latest.system_ns;
@@ -79,18 +106,81 @@ static void on_usage(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct eve
 	if (thread->state == STATE_RUNNING)
 		cpu_charge(model->cpus[thread->cpu], model->now_ns);
 	usage->latest = (struct mode_times){ sample->user_ns, sample->system_ns };
-	if (went_back || (!usage->has_baseline && !thread->task.forked))
-		restart(usage, thread->stats.counters.user_ns, thread->stats.counters.system_ns);
-	usage->has_baseline = true;
+	if (went_back || !counts)
+		restart_times(usage, &thread->stats.counters);
 	adjust(self, thread);
+}
+
+/* Adds the bytes since the last sample that traced syscalls do not account for. */
+static void take_bytes(void *self, struct thread *thread, const struct task_usage *sample,
+		       bool counts)
+{
+	struct thread_usage *usage = tracker_thread_data(self, thread);
+	struct thread_counters *counters = &thread->stats.counters;
+	uint64_t read_bytes = growth(&usage->read_bytes, sample->read_bytes, counts);
+	uint64_t write_bytes = growth(&usage->write_bytes, sample->write_bytes, counts);
+
+	if (usage->untraced_offset + counters->untraced_runs) {
+		counters->read_bytes +=
+			read_bytes - MIN(read_bytes, usage->read_offset + counters->read_bytes);
+		counters->write_bytes +=
+			write_bytes - MIN(write_bytes, usage->write_offset + counters->write_bytes);
+	}
+	usage->read_offset = -counters->read_bytes;
+	usage->write_offset = -counters->write_bytes;
+	usage->untraced_offset = -counters->untraced_runs;
+	if (thread->state == STATE_RUNNING)
+		counters->untraced_runs += tracker_model(self)->syscalls_untraced;
+}
+
+static void on_usage(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+{
+	struct model *model = tracker_model(self);
+	const struct task_usage *sample = event->usage;
+	struct thread *thread = thread_lookup(model, sample->tid);
+
+	if (!thread)
+		return;
+
+	struct thread_usage *usage = tracker_thread_data(self, thread);
+	struct thread_counters *counters = &thread->stats.counters;
+	/* A new thread's counts start from 0. */
+	uint8_t counts = thread->task.forked ? UINT8_MAX : usage->known;
+
+	thread_touch(model, thread);
+	usage->known |= sample->known;
+	if (sample->known & USAGE_TIMES) {
+		model->usage_capabilities |= CAPABILITY_MODES;
+		take_times(self, thread, sample, counts & USAGE_TIMES);
+	}
+	if (sample->known & USAGE_BYTES) {
+		model->usage_capabilities |= CAPABILITY_BYTES;
+		take_bytes(self, thread, sample, counts & USAGE_BYTES);
+	}
+	if (sample->known & USAGE_DISK_BYTES) {
+		model->usage_capabilities |= CAPABILITY_DIRTIED;
+		counters->dirtied_bytes += growth(&usage->dirtied_bytes, sample->dirtied_bytes,
+						  counts & USAGE_DISK_BYTES);
+	}
+	if (sample->known & USAGE_FAULTS) {
+		model->usage_capabilities |= CAPABILITY_FAULTS;
+		counters->minor_faults +=
+			growth(&usage->minor_faults, sample->minor_faults, counts & USAGE_FAULTS);
+		counters->major_faults +=
+			growth(&usage->major_faults, sample->major_faults, counts & USAGE_FAULTS);
+	}
 }
 
 static void begin(void *self)
 {
 	struct thread *thread;
 
-	cds_list_for_each_entry(thread, &tracker_model(self)->active, link)
-		restart(tracker_thread_data(self, thread), 0, 0);
+	cds_list_for_each_entry(thread, &tracker_model(self)->active, link) {
+		struct thread_usage *usage = tracker_thread_data(self, thread);
+
+		restart_times(usage, &thread->stats.counters);
+		usage->read_offset = usage->write_offset = usage->untraced_offset = 0;
+	}
 }
 
 static void thread_end_interval(void *self, struct thread *thread)
@@ -100,13 +190,17 @@ static void thread_end_interval(void *self, struct thread *thread)
 	adjust(self, thread);
 	usage->offset.user_ns += thread->stats.counters.user_ns;
 	usage->offset.system_ns += thread->stats.counters.system_ns;
+	carry_counts(usage, &thread->stats.counters);
 }
 
 static void program_ended(void *self, struct thread *thread,
 			  const struct thread_identity *old G_GNUC_UNUSED)
 {
+	struct thread_usage *usage = tracker_thread_data(self, thread);
+
 	adjust(self, thread);
-	restart(tracker_thread_data(self, thread), 0, 0);
+	restart_times(usage, &(struct thread_counters){ 0 });
+	carry_counts(usage, &thread->stats.counters);
 }
 
 const struct tracker_ops usage_tracker = {

@@ -95,7 +95,7 @@ static void describe_interval(const struct model *model, struct snapshot *snapsh
 	snapshot->events = model->events;
 	snapshot->lost_events = model->lost_events;
 	snapshot->incomplete = model->incomplete;
-	snapshot->capabilities = model->interval_capabilities;
+	snapshot->capabilities = snapshot_capabilities(model, model->interval_capabilities);
 	snapshot->shed = model->interval_shed;
 	if (model->overhead_samples)
 		snapshot->overhead = (double)model->overhead_sum / model->overhead_samples / 1e6;

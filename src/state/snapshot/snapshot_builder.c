@@ -43,6 +43,12 @@ struct snapshot *snapshot_new(const struct model *model)
 	return snapshot;
 }
 
+uint32_t snapshot_capabilities(const struct model *model, uint32_t of_source)
+{
+	return of_source | model->usage_capabilities |
+	       (of_source & CAPABILITY_SYSCALLS ? CAPABILITY_MODES | CAPABILITY_BYTES : 0);
+}
+
 void snapshot_set_records(struct snapshot *snapshot, GPtrArray *records)
 {
 	snapshot->record_count = records->len;
@@ -60,7 +66,7 @@ void snapshot_add_cpu(struct snapshot *snapshot, const struct cpu *cpu,
 	record->online = cpu->record.online;
 	record->current = record->online ? cpu_holder(cpu) : actor_none();
 	record->busiest_irq = cpu->leading_irq ? cpu->leading_irq->actor : actor_none();
-	if (!(snapshot->capabilities & CAPABILITY_SYSCALLS)) {
+	if (!(snapshot->capabilities & CAPABILITY_MODES)) {
 		record->user_ns += record->system_ns;
 		record->system_ns = 0;
 	}

@@ -9,6 +9,8 @@
 
 /* A snapshot with the source, the host and the time, and no figures yet. */
 struct snapshot *snapshot_new(const struct model *model);
+/* The source's capabilities, with those that only snapshots have. */
+uint32_t snapshot_capabilities(const struct model *model, uint32_t of_source);
 /* Takes over the array. */
 void snapshot_set_records(struct snapshot *snapshot, GPtrArray *records);
 void snapshot_add_cpu(struct snapshot *snapshot, const struct cpu *cpu,

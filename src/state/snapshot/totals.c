@@ -148,7 +148,9 @@ struct snapshot *totals_snapshot(const struct state_totals *totals, struct model
 	snapshot->lost_events = totals->lost_events;
 	memcpy(snapshot->left_out, totals->left_out, sizeof(totals->left_out));
 	snapshot->incomplete = totals->incomplete;
-	snapshot->capabilities = model->sequence ? totals->capabilities : model->capabilities;
+	snapshot->capabilities = model->sequence
+					 ? totals->capabilities
+					 : snapshot_capabilities(model, model->capabilities);
 	snapshot->shed = totals->shed;
 	if (totals->overhead_known_ns)
 		snapshot->overhead = totals->overhead_ns / (double)totals->overhead_known_ns;

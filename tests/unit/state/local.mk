@@ -20,3 +20,5 @@ UNIT_TESTS += tests/unit/state/attribution
 tests_unit_state_attribution_LDADD = $(SCRIPT_LDADD)
 UNIT_TESTS += tests/unit/state/culprits
 tests_unit_state_culprits_LDADD = $(SCRIPT_LDADD)
+UNIT_TESTS += tests/unit/state/base_tier
+tests_unit_state_base_tier_LDADD = $(SCRIPT_LDADD)

@@ -57,7 +57,8 @@ static void play_rare(struct chaos *chaos)
 					 EVENT_EXIT,	   EVENT_THROTTLE,	EVENT_CGROUP,
 					 EVENT_STACK,	   EVENT_RECLAIM_BEGIN, EVENT_RECLAIM_END,
 					 EVENT_CAPTURE,	   EVENT_FILE,		EVENT_PERF,
-					 EVENT_DROPPED,	   EVENT_USAGE,		EVENT_SIGNALLED };
+					 EVENT_DROPPED,	   EVENT_USAGE,		EVENT_SIGNALLED,
+					 EVENT_SLEEP };
 	static const uint64_t addresses[] = { 1, 2 };
 	static const char programs[2][COMM_SIZE] = { "one", "two" };
 	const struct task_usage usage = { .tid = any_tid(chaos),
@@ -79,6 +80,8 @@ static void play_rare(struct chaos *chaos)
 		event.exec = (struct exec_event){ event.exec.tid,
 						  below(chaos, 2) ? event.exec.tid : any_tid(chaos),
 						  programs[below(chaos, 2)] };
+	else if (event.type == EVENT_SLEEP)
+		event.sleep = (struct sleep_event){ below(chaos, 3), below(chaos, 4) };
 	else if (event.type == EVENT_USAGE)
 		event.usage = &usage;
 	else if (event.type == EVENT_STACK)

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+/* What the state knows while syscalls are not traced, and whose figures that leaves exact. */
+#include "unit/lib/script.h"
+
+static void trace_syscalls(struct script *s, uint64_t at_us, bool traced)
+{
+	uint32_t shed = traced ? 0 : CAPABILITY_SYSCALLS;
+
+	script_at(s, at_us, 0);
+	script_emit(s, (struct event){ .type = EVENT_CAPTURE,
+				       .capture = { .capabilities = SCRIPT_CAPABILITIES & ~shed,
+						    .shed = shed } });
+}
+
+static void sample(struct script *s, struct task_usage usage)
+{
+	usage.known = USAGE_TIMES | USAGE_BYTES | USAGE_DISK_BYTES | USAGE_FAULTS;
+	script_emit(s, (struct event){ .type = EVENT_USAGE, .usage = &usage });
+}
+
+static void transfer(struct script *s, const char *call, int64_t bytes)
+{
+	script_enter(s, call, 3, 0, 0);
+	script_exit(s, bytes);
+}
+
+static const struct thread_counters *counters_of(const struct snapshot *snapshot, const char *comm)
+{
+	return &record_named(snapshot, comm)->stats.counters;
+}
+
+static void test_counts_without_syscalls(struct script *s)
+{
+	const uint32_t all =
+		CAPABILITY_MODES | CAPABILITY_BYTES | CAPABILITY_DIRTIED | CAPABILITY_FAULTS;
+
+	trace_syscalls(s, 0, false);
+	script_thread(s, 1, 1, "old");
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 1000, .minor_faults = 70 });
+	script_run(s, 1);
+	script_at(s, 8000, 0);
+	sample(s, (struct task_usage){ .tid = 1,
+				       .user_ns = 1,
+				       .system_ns = 3,
+				       .read_bytes = 1500,
+				       .write_bytes = 30,
+				       .dirtied_bytes = 4096,
+				       .minor_faults = 75,
+				       .major_faults = 2 });
+
+	const struct snapshot *snapshot = script_end_interval(s, 8000);
+	const struct thread_counters *old = counters_of(snapshot, "old");
+
+	g_assert_cmphex(snapshot->capabilities & (all | CAPABILITY_SYSCALLS), ==, all);
+	g_assert_true(old->read_bytes == 500 && old->write_bytes == 30 &&
+		      old->dirtied_bytes == 4096);
+	g_assert_true(old->minor_faults == 5 && old->major_faults == 2);
+	assert_us(old->system_ns, 6000);
+	assert_us(snapshot->cpus[0].system_ns, 6000);
+
+	/* It stays on its CPU through the next interval. */
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 1600 });
+	old = counters_of(script_end_interval(s, 9000), "old");
+	g_assert_true(old->read_bytes == 100 && old->untraced_runs);
+}
+
+static void test_no_counts_no_capabilities(struct script *s)
+{
+	g_assert_true(script_end_interval(s, 1000)->capabilities & CAPABILITY_BYTES);
+	trace_syscalls(s, 1500, false);
+	g_assert_false(script_end_interval(s, 2000)->capabilities &
+		       (CAPABILITY_BYTES | CAPABILITY_MODES | CAPABILITY_FAULTS));
+}
+
+/* One sample covers 100 traced bytes, 50 untraced ones, and 20 traced ones in the next interval. */
+static void test_bytes_count_once(struct script *s)
+{
+	script_thread(s, 1, 1, "reader");
+	sample(s, (struct task_usage){ .tid = 1 });
+	script_run(s, 1);
+	transfer(s, "read", 100);
+	trace_syscalls(s, 100, false);
+	trace_syscalls(s, 200, true);
+	script_end_interval(s, 1000);
+	transfer(s, "read", 20);
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 170 });
+	/* From here on the syscalls are exact, whatever else the kernel counts. */
+	transfer(s, "recvfrom", 7);
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 9999 });
+	script_end_interval(s, 2000);
+	g_assert_cmpuint(counters_of(script_totals(s), "reader")->read_bytes, ==, 177);
+}
+
+static void test_only_who_ran_is_untraced(struct script *s)
+{
+	static const char *const names[] = { "before", "asleep", "running", "during", "after" };
+
+	for (int32_t tid = 1; tid <= 5; tid++)
+		script_thread(s, tid, tid, names[tid - 1]);
+	script_run(s, 1);
+	script_switch(s, TASK_DEAD, 0);
+	script_run(s, 2);
+	script_enter(s, "read", 3, 0, 0);
+	script_switch(s, TASK_SLEEPING, 0);
+	script_run(s, 3);
+	trace_syscalls(s, 1000, false);
+	script_run(s, 4);
+	trace_syscalls(s, 2000, true);
+	script_run(s, 5);
+	script_run(s, 2);
+	script_exit(s, 42);
+	script_end_interval(s, 3000);
+
+	const struct snapshot *totals = script_totals(s);
+
+	for (int i = 0; i < 5; i++)
+		g_assert_cmpint(counters_of(totals, names[i])->untraced_runs != 0, ==,
+				i == 2 || i == 3);
+	g_assert_cmpuint(counters_of(totals, "asleep")->read_bytes, ==, 42);
+}
+
+static void sleep_in(struct script *s, int32_t tid, enum task_state state, const char *call,
+		     struct sleep_event on)
+{
+	script_run(s, tid);
+
+	struct switch_event sw = script_switch_event(s, state, 0);
+
+	sw.syscall = script_syscall_id(s, call);
+	sw.file_kind = on.file ? FILE_REGULAR : FILE_UNKNOWN;
+	sw.args[0] = 128;
+	sw.args[1] = 2;
+	script_emit(s, (struct event){ .type = EVENT_SLEEP, .sleep = on });
+	script_play_switch(s, sw);
+}
+
+static void test_file_of_a_block(struct script *s)
+{
+	trace_syscalls(s, 0, false);
+	script_thread(s, 1, 1, "reader");
+	script_open(s, 3, FILE_REGULAR, "/data");
+	sleep_in(s, 1, TASK_BLOCKED, "read", (struct sleep_event){ .file = 4 });
+
+	const struct stall *stall = script_end_interval(s, 50000)->stalls[0];
+
+	g_assert_cmpuint(stall->reason, ==, REASON_DISK);
+	g_assert_cmpstr(stall->file, ==, "/data");
+	script_run(s, 1);
+	script_switch(s, TASK_BLOCKED, 0);
+	g_assert_null(script_end_interval(s, 200000)->stalls[0]->file);
+}
+
+/* The inner lock's holder releases it to the outer lock's holder, who releases that at once. */
+static void test_address_of_a_lock(struct script *s)
+{
+	trace_syscalls(s, 0, false);
+	script_thread(s, 1, 1, "inner");
+	script_thread(s, 2, 1, "outer");
+	script_thread(s, 3, 1, "victim");
+	sleep_in(s, 3, TASK_SLEEPING, "futex", (struct sleep_event){ .futex = 0x10 });
+	script_at(s, 10, 0);
+	sleep_in(s, 2, TASK_SLEEPING, "futex", (struct sleep_event){ .futex = 0x20 });
+	script_at(s, 30000, 0);
+	script_run(s, 1);
+	script_run(s, 2);
+	script_wake(s, 3, 1);
+
+	const struct stall *stall = script_end_interval(s, 30001)->stalls[0];
+
+	g_assert_cmpstr(stall->victim.name, ==, "victim");
+	g_assert_cmpstr(stall->culprits[0].by.name, ==, "outer");
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	script_add_test("/base-tier/counts-without-syscalls", test_counts_without_syscalls);
+	script_add_test("/base-tier/no-counts-no-capabilities", test_no_counts_no_capabilities);
+	script_add_test("/base-tier/bytes-count-once", test_bytes_count_once);
+	script_add_test("/base-tier/only-who-ran-is-untraced", test_only_who_ran_is_untraced);
+	script_add_test("/base-tier/file-of-a-block", test_file_of_a_block);
+	script_add_test("/base-tier/address-of-a-lock", test_address_of_a_lock);
+	return g_test_run();
+}
