@@ -28,7 +28,7 @@ def left_out(observer):
 
 def test_every_short_lived_child_is_counted():
     harness.need_root()
-    (report,), _ = harness.reports("--summary", "-T", "counters", "--", APP, *CHILD_THAT_COUNTS_1 * 500)
+    (report,), _ = harness.reports("--summary", "-T", "counters", "-d", "20ms", "--", APP, *CHILD_THAT_COUNTS_1 * 500)
     equal((orders(report), report["counters_left_out"]), (500, 0), "orders, and those left out")
 
 
@@ -64,6 +64,7 @@ def test_a_program_whose_page_never_arrives_is_counted_as_left_out():
     equal(left_out(observer), 1, "those left out")
 
 
+@harness.slow
 def test_a_user_who_fills_the_table_gives_way_to_another():
     with apps.as_nobody("counter_app") as (nobody, _), \
             observing(command=("prlimit", "--nofile=512:512", TRACETOP)) as observer, \

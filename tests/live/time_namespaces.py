@@ -7,6 +7,7 @@ import apps
 import harness
 from apps import observing, resume, waiting
 from harness import MS, each, equal, row, rows, workload
+from kernel import EXACT
 
 # A clock cannot be shifted to below zero.
 SHIFTS = {"ahead": 86400, "behind": -int(time.monotonic() / 2)}
@@ -19,10 +20,11 @@ def shifted(direction):
 
 def summary(*args, **options):
     harness.need_root()
-    return harness.summary("--max-overhead=100", *args, **options)[0]
+    return harness.summary(*EXACT, *args, **options)[0]
 
 
-@each(*SHIFTS)
+@harness.timing_dependent
+@each(*SHIFTS, slow=("behind",))
 def test_the_perf_source_sees_a_sleep(direction):
     report = summary("--source=perf", "--", "sleep", "0.1", prefix=shifted(direction))
     sleeper = row(report, "threads", comm="sleep")
@@ -38,7 +40,8 @@ def test_tracepoints_and_perf_counters_count(direction):
 
 
 def both_ways(test):
-    return each(*((who, direction) for who in ("tracetop", "program") for direction in SHIFTS))(test)
+    cases = [(who, direction) for who in ("tracetop", "program") for direction in SHIFTS]
+    return each(*cases, slow=cases[1:3])(test)
 
 
 def prefixes(case):
@@ -66,7 +69,7 @@ def test_ust_spans_keep_their_length(case):
     assert span["count"] == 20 and span["total_ns"] >= 80 * MS, span
 
 
-@each(*SHIFTS)
+@each(*SHIFTS, slow=("ahead",))
 def test_ust_events_of_a_namespace_that_has_gone_are_still_counted(direction):
     apps.need_lttng()
     with observing("-u", "work:tick") as observer:

@@ -113,8 +113,10 @@ static uint64_t creation_time(const struct counter_reader *reader, const struct 
 
 	if (!slot->created_ns)
 		return 0;
-	if (created_ns <= now_ns && created_ns >= reader->absent_ns)
-		return created_ns;
+	/* A page that waited in the socket's queue counts in the interval in which it is first
+	 * read. */
+	if (created_ns <= now_ns && (!reader->absent_ns || created_ns >= reader->since_ns))
+		return MAX(created_ns, reader->absent_ns);
 	return reader->absent_ns ? now_ns : 0;
 }
 

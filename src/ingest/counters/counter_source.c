@@ -9,14 +9,15 @@
 #include "ingest/source.h"
 
 /*
- * Readings are awaited until this long after the interval's end, which is well within what the
- * kernel's rings hold. Later ones count in the next interval.
+ * An interval is held open for its readings until this long after its end, which is well within
+ * what the kernel's rings hold. Later readings count in the next interval.
  */
 #define SAMPLE_WAIT_NS (25 * NS_PER_MS)
 /* These two come before and after the kernel is traced. */
 #define FIRST_SEARCH_WAIT_NS (100 * NS_PER_MS)
 #define LAST_WAIT_NS NS_PER_S
 #define POLL_NS (100 * NS_PER_MS)
+#define BUSY_POLL_NS (NS_PER_MS / 2)
 #define BATCHES_PER_POLL 8
 
 struct counter_source {
@@ -24,7 +25,9 @@ struct counter_source {
 	struct counter_finder *finder;
 	struct counter_sampler *sampler;
 	struct event_queue *queue;
+	struct event_queue *later; /* for last readings that are stamped after the next sample */
 	uint64_t first_poll_ns; /* after EVENT_BEGIN; 0 until then */
+	uint64_t sample_ns; /* the time of the last sample that was requested */
 	bool sampling; /* a sample has been requested, and has not ended */
 	bool stopped;
 };
@@ -35,8 +38,8 @@ static void queue_missed(struct counter_source *counters, uint64_t count, uint64
 		event_queue_push(counters->queue, EVENT_COUNTERS_MISSED, time_ns)->value = count;
 }
 
-static void queue_reading(struct event_queue *queue, const struct counter_reading *reading,
-			  uint64_t time_ns)
+static void push_reading(struct event_queue *queue, const struct counter_reading *reading,
+			 uint64_t time_ns)
 {
 	struct counter_reading *kept = event_buffer_copy(queue->buffer, reading, sizeof(*reading));
 
@@ -44,6 +47,19 @@ static void queue_reading(struct event_queue *queue, const struct counter_readin
 	kept->sample.provider = kept->provider;
 	kept->sample.name = kept->name;
 	event_queue_push(queue, EVENT_COUNTER, time_ns)->counter = &kept->sample;
+}
+
+/*
+ * Pages are read a moment after `time_ns`. A counter that was created in that moment must not be
+ * reported before its process's fork, or nothing could tell whether that process is selected.
+ */
+static void queue_reading(struct counter_source *counters, const struct counter_reading *reading,
+			  uint64_t time_ns)
+{
+	if (reading->sample.created_ns <= time_ns || counters->stopped)
+		push_reading(counters->queue, reading, time_ns);
+	else if (reading->sample.gone)
+		push_reading(counters->later, reading, reading->sample.created_ns);
 }
 
 /* Returns false if no batch came by the deadline. */
@@ -54,8 +70,8 @@ static bool queue_batch(struct counter_source *counters, uint64_t time_ns, uint6
 	if (!batch)
 		return false;
 	for (guint i = 0; i < batch->readings->len; i++)
-		queue_reading(counters->queue,
-			      &g_array_index(batch->readings, struct counter_reading, i), time_ns);
+		queue_reading(counters, &g_array_index(batch->readings, struct counter_reading, i),
+			      time_ns);
 	queue_missed(counters, batch->missed, time_ns);
 	for (int i = 0; i < COUNTER_NOTICES; i++) {
 		char topic[24];
@@ -74,18 +90,22 @@ static bool counters_poll(struct source *source, uint64_t now_ns, struct source_
 			  GError **error G_GNUC_UNUSED)
 {
 	struct counter_source *counters = (struct counter_source *)source;
+	bool holding = counters->sampling && now_ns < counters->sample_ns + SAMPLE_WAIT_NS;
 	/* Not `now_ns`, which may be later than the next sample's time. */
-	uint64_t time_ns = merge_released_ns(source->host->merge);
+	uint64_t time_ns = holding ? counters->sample_ns : merge_released_ns(source->host->merge);
 	int count = 0;
 
 	if (!counters->first_poll_ns)
 		counters->first_poll_ns = now_ns;
 	/* A process that ended before EVENT_BEGIN is not reported, so no batch is stamped so early.
 	 */
-	if (time_ns > counters->first_poll_ns && !counters->stopped)
+	if (holding || (time_ns > counters->first_poll_ns && !counters->stopped))
 		while (count < BATCHES_PER_POLL && queue_batch(counters, time_ns, 0))
 			count++;
-	progress->poll_in_ns = count ? NS_PER_MS : POLL_NS;
+	if (holding && counters->sampling)
+		progress->ready_ns = counters->sample_ns;
+	progress->poll_in_ns =
+		count == BATCHES_PER_POLL || counters->sampling ? BUSY_POLL_NS : POLL_NS;
 	return true;
 }
 
@@ -152,12 +172,13 @@ static void counters_sample(struct source *source, uint64_t time_ns)
 
 	if (counters->stopped) {
 		sample_for_the_last_time(counters, time_ns);
-	} else if (!counters->sampling) {
-		/* The first sample's time is from before the kernel source was opened. */
-		uint64_t from_ns = counters->first_poll_ns ? time_ns : clock_now_ns();
-
+	} else if (!counters->first_poll_ns) {
+		/* The first sample is taken on the main thread, before the capture begins. */
 		request_sample(counters);
-		await_sample(counters, time_ns, from_ns + SAMPLE_WAIT_NS);
+		await_sample(counters, time_ns, clock_now_ns() + SAMPLE_WAIT_NS);
+	} else if (!counters->sampling) {
+		request_sample(counters);
+		counters->sample_ns = time_ns;
 	}
 	report_finder_losses(counters, time_ns);
 }
@@ -176,6 +197,7 @@ static void counters_close(struct source *source)
 	if (!counters->finder || counter_finder_free(counters->finder))
 		counter_sampler_free(counters->sampler);
 	event_queue_free(counters->queue);
+	event_queue_free(counters->later);
 	g_free(counters);
 }
 
@@ -200,6 +222,7 @@ struct source *counter_source_open(struct source_host *host, GError **error)
 	counters->source = (struct source){ &counter_ops, host };
 	counters->sampler = sampler;
 	counters->queue = event_queue_new(host->merge, RANK_SAMPLES);
+	counters->later = event_queue_new(host->merge, RANK_SAMPLES);
 	counters->finder = counter_finder_new(counter_sampler_add, sampler, error);
 	if (!counters->finder) {
 		counters_close(&counters->source);

@@ -66,6 +66,20 @@ static void close_fds(struct perf_decoder *decoder, struct perf_thread *thread)
 		fd_table_close(table, args[1], args[1]);
 }
 
+/* socketcall's real arguments are in the caller's memory, which no tracepoint shows. */
+static void enter_without_args(struct perf_decoder *decoder, const struct perf_record *record,
+			       const struct perf_syscall *syscall)
+{
+	struct call call = { .id = syscall->id };
+
+	if (syscall->traits.in_arg != SYSCALL_NO_FD)
+		call.in_file = perf_files_unknown_socket(&decoder->files, record->time_ns);
+	if (syscall->traits.out_arg != SYSCALL_NO_FD)
+		call.out_file = perf_files_unknown_socket(&decoder->files, record->time_ns);
+	record->thread->call = syscall;
+	record_push(decoder, record, EVENT_SYSCALL_ENTER)->call = call;
+}
+
 void perf_decode_syscall_enter(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	struct perf_thread *thread = record->thread;
@@ -83,10 +97,8 @@ void perf_decode_syscall_enter(struct perf_decoder *decoder, const struct perf_r
 
 	thread->peeks =
 		traits.flags_arg >= 0 && syscall_arg(record, traits.flags_arg) & SYSCALL_PEEK_FLAGS;
-	/* socketcall's real arguments are in the caller's memory, which no tracepoint shows. */
 	if (G_UNLIKELY(sub_call >= 0)) {
-		thread->call = lookup_syscall(decoder, record, sub_call);
-		record_push(decoder, record, EVENT_SYSCALL_ENTER)->call.id = thread->call->id;
+		enter_without_args(decoder, record, lookup_syscall(decoder, record, sub_call));
 		return;
 	}
 

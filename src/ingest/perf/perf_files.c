@@ -188,6 +188,18 @@ uint32_t perf_files_handle(const struct perf_fd_use *usage, int32_t fd, enum fil
 	return file->base.handle;
 }
 
+uint32_t perf_files_unknown_socket(struct perf_files *files, uint64_t time_ns)
+{
+	if (!files->unknown_socket.handle &&
+	    fd_file_assign_handle(&files->pool, &files->unknown_socket)) {
+		struct event *event = event_queue_push(files->output, EVENT_FILE, time_ns);
+
+		event->file.handle = files->unknown_socket.handle;
+		event->file.kind = FILE_SOCKET;
+	}
+	return files->unknown_socket.handle;
+}
+
 static void finish_lookup(struct perf_files *files, struct perf_file *file, bool confirmed)
 {
 	if (confirmed) {

@@ -22,6 +22,7 @@ struct perf_files {
 	struct worker worker;
 	uint64_t sent_ns; /* when the worker was given its batch, or 0 if it has none */
 	uint64_t overload_count; /* uses of fds that a limit left without a path */
+	struct fd_file unknown_socket;
 	GPtrArray *lookups; /* the files whose EVENT_FILE waits for a path, oldest first */
 	uint64_t due_ns; /* perf_files_confirm() has nothing to do up to this time */
 	uint32_t renames; /* successful renames so far; each one makes all known paths suspect */
@@ -51,6 +52,9 @@ struct fd_table *perf_files_copy_table(const struct fd_table *table);
 
 /* The fd's handle, or 0. Pushes at most one event. `kind` is what the syscall implies. */
 uint32_t perf_files_handle(const struct perf_fd_use *usage, int32_t fd, enum file_kind kind);
+
+/* The one handle for all sockets whose fds are not known. Pushes at most one event. */
+uint32_t perf_files_unknown_socket(struct perf_files *files, uint64_t time_ns);
 
 /* Takes the worker's batch, if it is done by the deadline. Call it before decoding further. */
 void perf_files_take_paths(struct perf_files *files, uint64_t deadline_ns);
