@@ -12,7 +12,7 @@ static enum ctf_status read_packet_scope(const struct ctf_layout *layout, struct
 static inline void read_packet_fields(struct ctf_packet *packet, const struct ctf_ref *refs,
 				      const struct ctf_view *view, int first, int end)
 {
-	for (int i = first; i < end; i++) {
+	for (int i = first; view->data && i < end; i++) {
 		if (G_LIKELY(refs[i].plain))
 			packet->fields[i] = ctf_read_top(view->data + refs[i].at, 0, false);
 		else if (refs[i].integer)

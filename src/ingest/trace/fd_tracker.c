@@ -202,7 +202,8 @@ static struct fd_file *open_file(const struct fd_table *table, const struct fd_c
 	if (!path)
 		return NULL;
 	if (path[0] != '/' && folder && folder->path[0] == '/' && strlen(folder->path) < PATH_MAX)
-		path = joined = g_canonicalize_filename(path, folder->path);
+		joined = g_canonicalize_filename(path, folder->path);
+	path = joined ?: path;
 	size = strlen(path) + 1;
 	file = g_malloc(sizeof(*file) + size);
 	*file = (struct traced_file){ .kind = change->kind };

@@ -96,12 +96,12 @@ static bool in_range(const struct event_field *field, uint64_t value)
 /* Has the byte at `from` in the record copied to `to` in the union, by a load that others share. */
 static bool plan_byte(struct copy_plan *plan, uint32_t to, uint32_t from, uint8_t mask)
 {
-	const byte_vector unused = { 0 };
 	bool high = to >= sizeof(byte_vector);
 	int32_t start = (int32_t)from - (int32_t)(to % sizeof(byte_vector));
 
 	for (int i = high ? PLAN_LOADS - 1 : 0; i < (high ? PLAN_LOADS : PLAN_LOADS - 1); i++) {
-		if (plan->from[i] == start || !memcmp(&plan->masks[i], &unused, sizeof(unused))) {
+		if (plan->from[i] == start || !(plan->loads_used >> i & 1)) {
+			plan->loads_used |= 1 << i;
 			plan->from[i] = start;
 			plan->masks[i][to % sizeof(byte_vector)] = mask;
 			return true;

@@ -39,6 +39,7 @@ struct copy_plan {
 	byte_vector constant[2];
 	byte_vector masks[PLAN_LOADS];
 	int32_t from[PLAN_LOADS]; /* offsets in the record's fields; they may be negative */
+	uint8_t loads_used; /* a bit for each */
 	bool has_extras; /* checks or comms */
 	uint8_t comm_count;
 	/* A range check on each 16 bits of the result: masked and plus `bias`, they are <= `max`.

@@ -99,18 +99,27 @@ static bool pass_on(struct relay_link *link, const struct trace_batch *batch,
 	return wanted;
 }
 
-static void follow(struct relay_link *link, struct trace_reader *reader, GError **error)
+/* Returns false if the session failed before any event of it could be read. */
+static bool follow(struct relay_link *link, struct trace_reader *reader, GError **error)
 {
 	struct trace_batch batch = { .cpu = EVENT_NO_CPU };
+	uint32_t last_event_id = link->host.last_event_id;
+	g_autoptr(GError) failure = NULL;
 	enum reader_status status;
 
-	pthread_mutex_lock(&link->worker.lock);
-	link->attached = true;
-	pthread_mutex_unlock(&link->worker.lock);
 	do {
 		batch.buffer = g_new0(struct event_buffer, 1);
-		status = coverage_read(reader, &batch, error);
+		status = coverage_read(reader, &batch, &failure);
 	} while (pass_on(link, &batch, status) && status < READER_ENDED);
+	/* The first event of each class takes an id. */
+	if (!failure || link->host.last_event_id != last_event_id) {
+		*error = g_steal_pointer(&failure);
+		return true;
+	}
+	return error_set(
+		error, ERROR_FAILED,
+		"%s failed before its first event: %s. With LTTng 2.15 or later, create the session with --trace-format=ctf-1.8",
+		link->url, failure->message);
 }
 
 static void *run(void *data)
@@ -118,11 +127,11 @@ static void *run(void *data)
 	struct relay_link *link = data;
 	GError *failure = NULL;
 	struct trace_reader *reader = babeltrace_open_relay(&link->host, link->url, &failure);
+	bool attached = reader && follow(link, reader, &failure);
 
-	if (reader)
-		follow(link, reader, &failure);
 	pthread_mutex_lock(&link->worker.lock);
 	link->failure = failure;
+	link->attached = attached;
 	link->ended = true;
 	pthread_mutex_unlock(&link->worker.lock);
 	/* Events point into the reader, so wait for worker_stop(). No job ever comes. */
