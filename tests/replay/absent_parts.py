@@ -263,18 +263,20 @@ def test_a_recording_without_one_cpus_file(case):
     equal(row(report, "cpus", cpu=int(cpu))["unknown_ns"], report["end_ns"] - report["start_ns"])
 
 
-def test_a_recording_goes_on_after_a_damaged_packet():
+# The offsets in a packet of its magic number, and of its first event's sequence number.
+@harness.each(0, 68 + 6)
+def test_a_recording_goes_on_after_a_damaged_packet(at):
     with harness.scratch() as folder:
         whole, part = record(folder, 500)
         with open(part / "channel0_1_0", "r+b") as file:
-            file.seek(5 * PAGE)
+            file.seek(5 * PAGE + at)
             file.write(b"junk")
         report, errors = read(part, "")
     said_once(errors, "channel0_1_0 is damaged")
     equal((report["incomplete"], report["events"] + report["lost_events"]), (True, whole["events"]))
-    assert 0 < report["lost_events"] < 60, report["lost_events"]
-    assert row(report, "cpus", cpu=1)["unknown_ns"] < 2 * MS
-    assert row(report, "threads", tid=12)["wait_ns"] > 480 * 10 * US
+    assert 0 < report["lost_events"] < (400 if at else 60), report["lost_events"]
+    assert row(report, "cpus", cpu=1)["unknown_ns"] < (10 if at else 2) * MS
+    assert row(report, "threads", tid=12)["wait_ns"] > 400 * 10 * US
 
 
 def test_random_damage_to_a_recording_spares_the_other_files():

@@ -97,6 +97,18 @@ bool recording_stream_peek(struct recording_stream *stream, struct recording_bat
 	return true;
 }
 
+void recording_stream_check_overdue(struct recording_stream *stream, uint64_t time_ns)
+{
+	const struct ctf_cursor *cursor = &stream->reader.cursor;
+	struct event_head head;
+
+	if (cursor->end - cursor->at < sizeof(head))
+		return;
+	memcpy(&head, cursor->data + cursor->at, sizeof(head));
+	if (stream->time_ns + (uint32_t)(head.time_ns - stream->time_ns) < time_ns)
+		note_damage(stream, DAMAGED);
+}
+
 /* The payload's size is in front of it, so its fields need not be walked. */
 static const uint8_t *read_payload(const struct event_class *class, const uint8_t *at,
 				   const uint8_t *end, struct event *event)

@@ -42,5 +42,7 @@ void recording_stream_clear(struct recording_stream *stream, struct event_buffer
 /* Gives the sequence number of the stream's next event. False if the stream has ended. */
 bool recording_stream_peek(struct recording_stream *stream, struct recording_batch *batch,
 			   uint32_t *number);
+/* An earlier event that still waits for its number has a damaged one. Skips its packet if so. */
+void recording_stream_check_overdue(struct recording_stream *stream, uint64_t time_ns);
 /* Decodes all of the stream's events whose numbers fall in the batch. */
 void recording_stream_fill(struct recording_stream *stream, struct recording_batch *batch);

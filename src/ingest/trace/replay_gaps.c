@@ -142,6 +142,8 @@ static bool lose_streams(struct replay *replay, uint64_t time_ns, uint64_t ended
 
 void replay_mark_missing(struct replay *replay, uint64_t time_ns)
 {
+	for (guint i = 0; i < replay->streams->len; i++)
+		recording_stream_check_overdue(stream_at(replay, i), time_ns);
 	if (!lose_streams(replay, time_ns, time_ns) &&
 	    !lose_streams(replay, time_ns, time_ns + 1)) {
 		add_missing_streams(replay);
