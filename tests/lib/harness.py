@@ -9,6 +9,7 @@ import json
 import os
 import pathlib
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -130,13 +131,19 @@ def has_thread(pid, name):
 
 @contextlib.contextmanager
 def started(*command, **options):
-    """A process that is killed, if need be, when the block ends."""
+    """A process that is killed, with its descendants, if it still runs when the block ends."""
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, **options}
+    if not options.get("start_new_session"):
+        options.setdefault("preexec_fn", os.setpgrp)
     with subprocess.Popen([str(word) for word in command], **options) as process:
         try:
             yield process
         finally:
-            process.kill()
+            # Until the process is reaped, its id cannot be that of anybody else's group.
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
 
 
 @contextlib.contextmanager

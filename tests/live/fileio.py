@@ -121,9 +121,8 @@ def test_fio_agrees(case):
         if source == "bpf" or engine == "sync":
             equal(sum(p["disk_write_bytes"] for p in rows(report, "processes", comm="fio")), job["write"]["io_bytes"])
     if source == "bpf":
-        through_syscalls = (job["read"]["io_bytes"], job["read"]["total_ios"],
-                            job["write"]["io_bytes"], job["write"]["total_ios"])
-        equal(moved(report, path), through_syscalls if engine == "sync" else (0, 0, 0, 0))
+        equal(moved(report, path), (job["read"]["io_bytes"], job["read"]["total_ios"],
+                                    job["write"]["io_bytes"], job["write"]["total_ios"]))
 
 
 harness.main()

@@ -92,6 +92,15 @@ def test_a_program_is_watched_until_the_relay_is_killed():
     equal(sum(report["events"] for report in observer.reports), 20003)
 
 
+def test_a_session_that_fails_before_its_first_event_is_an_error():
+    with relay("shop") as daemon, apps.waiting(harness.workload("ust_app"), "wait"), \
+            apps.observing(RELAY) as observer:
+        daemon.kill()
+        observer.process.stdout.read()
+        equal(observer.process.wait(30), 1)
+        assert "--trace-format=ctf-1.8" in observer.notices(), observer.notices()
+
+
 def test_it_ends_with_the_session():
     with relay("shop"), apps.waiting(harness.workload("ust_app"), "wait") as program, \
             apps.observing(f"{RELAY}/host/{socket.gethostname()}/shop") as observer:

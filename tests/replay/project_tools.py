@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import harness
+import terminal
 from harness import SOURCE, each, equal, scratch
 
 SOUND_TREE = {
@@ -98,6 +99,12 @@ def test_only_a_marked_test_whose_report_shows_loss_repeats(case):
         [sys.executable, "-B", "-c", FAILS_ONCE.format(mark=mark, lost=lost, error=error)], text=True)
     equal(("# REPEATED it: its report shows lost events" in printed, "not ok" in printed),
           (repeats, not repeats))
+
+
+def test_a_started_process_takes_its_children_with_it():
+    with harness.started("sh", "-c", "sleep 60 & echo $!; wait") as shell:
+        child = int(shell.stdout.readline())
+    harness.wait_for(lambda: not terminal.alive(child), "the child's end", 10)
 
 
 harness.main()
