@@ -8,6 +8,7 @@
 #include "views/tables/groups.h"
 
 #define BLOCK_SIZE 16384
+#define FROM_SYSCALLS (CAPABILITY_SYSCALLS | CAPABILITY_MODES | CAPABILITY_BYTES)
 
 /* Shared by a set of rows and those nested in it. */
 struct rows_store {
@@ -68,9 +69,22 @@ struct row *rows_add(struct rows *rows, uint64_t id, const void *data)
 	return row;
 }
 
+uint32_t capabilities_at_any_time(const struct snapshot *snapshot)
+{
+	return snapshot->capabilities | snapshot->shed |
+	       (snapshot->shed & CAPABILITY_SYSCALLS ? FROM_SYSCALLS : 0);
+}
+
+uint32_t row_capabilities(const struct rows *rows, const struct row *row)
+{
+	bool spared = row->fully_traced && rows->snapshot->shed & CAPABILITY_SYSCALLS;
+
+	return rows->snapshot->capabilities | (spared ? FROM_SYSCALLS : 0);
+}
+
 static bool has_capabilities(const struct snapshot *snapshot, uint32_t needs)
 {
-	return !(needs & ~(snapshot->capabilities | snapshot->shed));
+	return !(needs & ~capabilities_at_any_time(snapshot));
 }
 
 static void build(struct rows *rows)
@@ -104,13 +118,15 @@ static void clear_stats(void *stats)
 	thread_stats_clear(stats);
 }
 
-struct rows *rows_build(const struct table *table, struct snapshot *snapshot, struct scope scope)
+static struct rows *rows_new(const struct table *table, struct snapshot *snapshot,
+			     struct scope scope, bool active_only)
 {
 	struct rows *rows = g_new0(struct rows, 1);
 
 	rows->table = table;
 	rows->snapshot = snapshot_ref(snapshot);
 	rows->scope = scope;
+	rows->active_only = active_only;
 	rows->store = g_new0(struct rows_store, 1);
 	rows->store->blocks = g_ptr_array_new_with_free_func(g_free);
 	rows->store->strings = g_string_chunk_new(1024);
@@ -118,6 +134,17 @@ struct rows *rows_build(const struct table *table, struct snapshot *snapshot, st
 	if (scope.kind != SCOPE_NONE && has_capabilities(snapshot, table->needs))
 		build(rows);
 	return rows;
+}
+
+struct rows *rows_build(const struct table *table, struct snapshot *snapshot, struct scope scope)
+{
+	return rows_new(table, snapshot, scope, false);
+}
+
+struct rows *rows_build_active(const struct table *table, struct snapshot *snapshot,
+			       struct scope scope)
+{
+	return rows_new(table, snapshot, scope, true);
 }
 
 static void free_nested(void *rows)
@@ -199,7 +226,8 @@ struct value rows_value(struct rows *rows, const struct row *row, const struct c
 
 	if (value.type == VALUE_REAL && !isfinite(value.as_real))
 		return value_unknown();
-	if (column->needs & ~snapshot->capabilities) {
+	if (column->needs & ~snapshot->capabilities &&
+	    column->needs & ~row_capabilities(rows, row)) {
 		if (!sum || !(value_number(value) > 0))
 			return value_unknown();
 		value.certainty = PARTIAL;

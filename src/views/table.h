@@ -21,6 +21,7 @@ struct row {
 	uint32_t process_id; /* 0 unless it is about one process or a thread of it */
 	bool exited;
 	bool folded; /* it sums exited threads that have no rows of their own */
+	bool fully_traced; /* none of its threads ran while syscalls were shed */
 	union {
 		const void *data;
 		const struct thread_group *group; /* threads, processes, commands, cgroups */
@@ -84,11 +85,20 @@ struct rows {
 	struct row *row;
 	struct symbols *symbols; /* borrowed; NULL shows addresses instead of names */
 	struct rows_store *store;
+	bool active_only; /* see rows_build_active() */
 };
 
 /* Rows in the table's own order. They hold a reference to the snapshot. */
 struct rows *rows_build(const struct table *table, struct snapshot *snapshot, struct scope scope);
+/* The same, but threads that had no event may be left out. */
+struct rows *rows_build_active(const struct table *table, struct snapshot *snapshot,
+			       struct scope scope);
 void rows_free(struct rows *rows);
+
+/* The capabilities that the snapshot has, or had for a part of its time. */
+uint32_t capabilities_at_any_time(const struct snapshot *snapshot);
+/* The capabilities that held whenever the row's threads ran. */
+uint32_t row_capabilities(const struct rows *rows, const struct row *row);
 
 /*
  * Like table_column(), but a table with a "perf" column also has "perf.NAME" for each of the

@@ -53,7 +53,7 @@ static int compare_points(const void *first, const void *second)
 
 static struct trend_slot measure(const struct trend *trend, struct snapshot *interval)
 {
-	struct rows *rows = rows_build(trend->table, interval, trend->scope);
+	struct rows *rows = rows_build_active(trend->table, interval, trend->scope);
 	const struct column *column = rows_column(rows, trend->key);
 	struct trend_slot slot = {
 		.sequence = interval->sequence,

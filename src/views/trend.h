@@ -16,5 +16,5 @@ struct trend;
 struct trend *trend_new(const struct table *table, struct scope scope, const char *key);
 void trend_free(struct trend *trend);
 
-/* 0 if the interval has no such row, and NAN if the source could not tell. */
+/* 0 if the row is absent or its threads had no event, and NAN if the source could not tell. */
 double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id);

@@ -112,6 +112,18 @@ def test_keys_answer_during_a_storm_without_waiting_for_an_interval():
         screen.quit()
 
 
+def test_the_first_screen_is_whole_without_syscalls():
+    harness.need_root()
+    with named("dd", "tt-copier", "if=/dev/zero", "of=/dev/null", "bs=4k"), terminal.tracetop(
+            "-d", "0.3", "--comm=tt-*", "--syscalls=off", size=(120, 30)) as screen:
+        screen.wait("syscalls off")
+        row = screen.wait(r"USER +SYSTEM.*\n( +\d+ +tt-copier +\S+ +\S+ +\S+ +[1-9][\d.]*ms .*)")[1]
+        assert " - " not in row, row
+        screen.keys("3")
+        screen.wait(r"tt-copier +\S+[MG] +\S+[MG] +\S+[MG] (.*\n)+.*because of --syscalls=off")
+        screen.quit()
+
+
 def test_the_last_seconds_are_saved():
     harness.need_root()
     with harness.scratch() as folder, spinner(), terminal.tracetop(

@@ -217,7 +217,8 @@ static void add_row(const struct series_set *set, struct metric_series *series, 
 			add_histogram(sample, metric->hist(rows, row));
 			continue;
 		}
-		sample->known = value.type != VALUE_UNKNOWN && value.certainty != PARTIAL;
+		sample->known = (first || sample->known) && value.type != VALUE_UNKNOWN &&
+				value.certainty != PARTIAL;
 		/* A gauge counts exited rows only while no live row has the same labels. */
 		if (metric->type == METRIC_GAUGE && (first || (series->exited && !row->exited)))
 			sample->number = 0;

@@ -47,7 +47,7 @@ static void append_header(GString *out, const struct snapshot *snapshot, enum ch
 	for (uint32_t shed = snapshot->shed; shed; shed &= shed - 1)
 		g_string_append_printf(
 			out,
-			"Shed for overhead: %s. Their figures are unknown, or lower bounds marked %s.\n",
+			"Shed for overhead: %s. Figures that this touches are unknown, or lower bounds marked %s.\n",
 			capability_name(shed & -shed), mark);
 }
 

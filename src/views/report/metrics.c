@@ -54,6 +54,8 @@ static const struct metric group_metrics[] = {
 	COUNTER("disk_bytes_total", "disk_read_bytes", .label = READS,
 		.help = "Bytes to and from disks."),
 	COUNTER("disk_bytes_total", "disk_write_bytes", .label = WRITES),
+	COUNTER("dirtied_bytes_total", "dirtied_bytes", .help = "Bytes dirtied for a disk."),
+	COUNTER("major_faults_total", "major_faults", .help = "Page faults that waited for I/O."),
 	HISTOGRAM("latency_seconds", "latency_max_ns", .hist = scheduling_latency,
 		  .help = "Waits for a CPU, after a wake-up or a preemption."),
 	{ 0 },
@@ -61,7 +63,7 @@ static const struct metric group_metrics[] = {
 
 static const struct metric cpu_metrics[] = {
 	COUNTER("time_seconds_total", "user_ns", .label = "mode=\"user\"",
-		.help = "Where its time went. User takes in system while syscalls are not traced."),
+		.help = "Where its time went. User includes system while that is unknown."),
 	COUNTER("time_seconds_total", "system_ns", .label = "mode=\"system\""),
 	COUNTER("time_seconds_total", "irq_ns", .label = "mode=\"irq\""),
 	COUNTER("time_seconds_total", "softirq_ns", .label = "mode=\"softirq\""),

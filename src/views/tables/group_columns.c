@@ -80,16 +80,17 @@ static GETTER(get_io_rate)
 static GETTER(get_moved_rate)
 {
 	const struct thread_group *group = row->group;
-	const uint32_t layers = CAPABILITY_SYSCALLS | CAPABILITY_BLOCK;
+	const uint32_t layers = CAPABILITY_BYTES | CAPABILITY_BLOCK;
 	uint64_t in = MAX(group_counter(group, AT(read_bytes)),
 			  group_counter(group, AT(disk_read_bytes)));
 	uint64_t out = MAX(group_counter(group, AT(write_bytes)),
 			   group_counter(group, AT(disk_write_bytes)));
-	struct value value = value_rate(rows, (double)(in + out));
+	struct value value =
+		value_rate(rows, (double)(in + MAX(out, group_counter(group, AT(dirtied_bytes)))));
 
-	if (!((rows->snapshot->capabilities | rows->snapshot->shed) & layers))
+	if (!(capabilities_at_any_time(rows->snapshot) & layers))
 		return value_unknown();
-	if (rows->snapshot->shed & layers)
+	if (capabilities_at_any_time(rows->snapshot) & ~row_capabilities(rows, row) & layers)
 		value.certainty = PARTIAL;
 	else if (lacks_bytes(group))
 		value.certainty = AT_LEAST;
@@ -187,12 +188,12 @@ const struct column group_columns[] = {
 	       .drop = 5),
 	COLUMN("run_ns", "RUN", UNIT_NS, "Time on a CPU: user, system and interrupted",
 	       .get = get_run, .needs = SCHED, .flags = COLUMN_SUM, .drop = 4),
-	/* Not a lower bound: it includes system time while syscalls are shed. */
+	/* Not a lower bound: it includes system time where the two cannot be told apart. */
 	COLUMN("user_ns", "USER", UNIT_NS, "Time running in user code", .get = sum,
-	       .arg = AT(user_ns), .needs = SCHED | CALLS, .drop = 4),
+	       .arg = AT(user_ns), .needs = SCHED | CAPABILITY_MODES, .drop = 4),
 	COLUMN("system_ns", "SYSTEM", UNIT_NS,
 	       "Time running in syscalls and page faults, or as a kernel thread",
-	       COUNTER(sum, system_ns, SCHED | CALLS), .drop = 4),
+	       COUNTER(sum, system_ns, SCHED | CAPABILITY_MODES), .drop = 4),
 	COLUMN("interrupted_ns", "IRQ", UNIT_NS, "Time on a CPU that IRQs and softirqs took",
 	       COUNTER(sum, interrupted_ns, SCHED | CAPABILITY_IRQS), .drop = 6),
 	COLUMN("wait_ns", "WAIT", UNIT_NS, "Time runnable but off a CPU",
@@ -244,17 +245,18 @@ const struct column group_columns[] = {
 	COLUMN("behind_ns", "FOR", UNIT_NS, "How long it waited behind that one",
 	       .get = get_behind_ns, .needs = WAITS, .flags = COLUMN_SUM, .drop = 7),
 	COLUMN("read_bytes", "READ", UNIT_BYTES,
-	       "Bytes read through syscalls, from any kind of file",
-	       COUNTER(bytes, read_bytes, CALLS), .drop = 2),
-	COLUMN("write_bytes", "WRITE", UNIT_BYTES, "Bytes written through syscalls",
-	       COUNTER(bytes, write_bytes, CALLS), .drop = 2),
+	       "Bytes read through syscalls, from any kind of file; without recv and the like while syscalls are not traced",
+	       COUNTER(bytes, read_bytes, CAPABILITY_BYTES), .drop = 2),
+	COLUMN("write_bytes", "WRITE", UNIT_BYTES,
+	       "Bytes written through syscalls; without send and the like while syscalls are not traced",
+	       COUNTER(bytes, write_bytes, CAPABILITY_BYTES), .drop = 2),
 	COLUMN("read_rate", "READ/s", UNIT_BYTE_RATE, "Bytes read through syscalls, a second",
-	       COUNTER(byte_rate, read_bytes, CALLS), .drop = 1),
+	       COUNTER(byte_rate, read_bytes, CAPABILITY_BYTES), .drop = 1),
 	COLUMN("write_rate", "WRITE/s", UNIT_BYTE_RATE, "Bytes written through syscalls, a second",
-	       COUNTER(byte_rate, write_bytes, CALLS), .drop = 1),
+	       COUNTER(byte_rate, write_bytes, CAPABILITY_BYTES), .drop = 1),
 	COLUMN("io_rate", "I/O/s", UNIT_BYTE_RATE,
 	       "Bytes read and written through syscalls, a second", .get = get_io_rate,
-	       .needs = CALLS, .flags = COLUMN_SUM, .drop = 3),
+	       .needs = CAPABILITY_BYTES, .flags = COLUMN_SUM, .drop = 3),
 	COLUMN("reads", "READS", UNIT_COUNT, "Calls of the read family", COUNTER(sum, reads, CALLS),
 	       .drop = 4),
 	COLUMN("writes", "WRITES", UNIT_COUNT, "Calls of the write family",
@@ -278,11 +280,18 @@ const struct column group_columns[] = {
 	       COUNTER(sum, disk_reads, CAPABILITY_BLOCK), .drop = 7),
 	COLUMN("disk_writes", "DSK-WR", UNIT_COUNT, "Write requests to disks",
 	       COUNTER(sum, disk_writes, CAPABILITY_BLOCK), .drop = 7),
-	COLUMN("moved_rate", "MOVED/s", UNIT_BYTE_RATE,
-	       "Bytes read and written a second, each through syscalls or at the disks, whichever is more",
-	       .get = get_moved_rate, .flags = COLUMN_SUM, .drop = 3),
 	COLUMN("perf", "PERF", UNIT_TREE,
 	       "Each --perf-counter's count by its name; perf.NAME is the key of one",
 	       .get = get_perf, .flags = COLUMN_GROWS, .drop = 9),
+	COLUMN("moved_rate", "MOVED/s", UNIT_BYTE_RATE,
+	       "Bytes read and written a second, each through syscalls, in dirtied pages or at the disks, whichever is most",
+	       .get = get_moved_rate, .flags = COLUMN_SUM, .drop = 3),
+	COLUMN("dirtied_bytes", "DIRTIED", UNIT_BYTES,
+	       "Bytes that it caused to be written to a disk, now or by later writeback",
+	       COUNTER(sum, dirtied_bytes, CAPABILITY_DIRTIED), .drop = 4),
+	COLUMN("minor_faults", "MINFLT", UNIT_COUNT, "Page faults that needed no I/O",
+	       COUNTER(sum, minor_faults, CAPABILITY_FAULTS), .drop = 7),
+	COLUMN("major_faults", "MAJFLT", UNIT_COUNT, "Page faults that waited for I/O",
+	       COUNTER(sum, major_faults, CAPABILITY_FAULTS), .drop = 6),
 	{ 0 },
 };

@@ -6,6 +6,7 @@ struct group_builder {
 	unsigned int grouping;
 	struct group_member *first;
 	struct group_member **last;
+	struct group_member *last_idle; /* the newest member, if further idle threads may join it */
 	struct intmap processes;
 	struct intmap groups;
 	struct intmap pairs; /* of a process and a group other than its first */
@@ -92,13 +93,38 @@ static bool is_in_scope(struct group_builder *builder, const struct thread_recor
 	}
 }
 
+/*
+ * A pool's idle threads are alike, and mostly adjacent. Unless each is a row, one member stands for
+ * a run of them. That member must not be the one that names the process.
+ */
+static bool join_last_idle(struct group_builder *builder, const struct thread_record *record)
+{
+	struct group_member *last = builder->last_idle;
+
+	if (!last || last->identity.process_id != record->identity.process_id ||
+	    last->identity.cgroup != record->identity.cgroup ||
+	    last->identity.selected != record->identity.selected || last->state != record->state)
+		return false;
+	last->threads++;
+	last->sleep_ns += record->stats.counters.sleep_ns;
+	last->unknown_ns += record->stats.counters.unknown_ns;
+	return true;
+}
+
 static void add_member(void *context, const struct thread_record *record, bool idle)
 {
 	struct group_builder *builder = context;
+	bool plain_idle = idle && !record->identity.leader;
+
+	if (plain_idle && builder->rows->active_only)
+		return;
+
 	bool in_scope = is_in_scope(builder, record);
 
 	/* A leader from outside the scope still gives its process its name. */
 	if (!in_scope && (!record->identity.leader || builder->rows->scope.kind == SCOPE_PROCESS))
+		return;
+	if (plain_idle && join_last_idle(builder, record))
 		return;
 
 	struct group_member *member = rows_alloc(builder->rows, sizeof(*member));
@@ -133,6 +159,11 @@ static void add_member(void *context, const struct thread_record *record, bool i
 	}
 	*builder->last = member;
 	builder->last = &member->next;
+	builder->last_idle = NULL;
+	if (plain_idle && builder->grouping != BY_THREAD &&
+	    !(builder->grouping & WITH_IDLE_SLEEPS) && member->identity.process_id &&
+	    member->process->leader->identity.leader && !member->process->leader->folded)
+		builder->last_idle = member;
 }
 
 static uint64_t group_id(struct group_builder *builder, const struct group_member *member,
@@ -259,8 +290,11 @@ void groups_build(struct rows *rows, unsigned int grouping)
 		}
 		add_to_group(&builder, group, member);
 	}
-	for (uint32_t i = 0; i < rows->count; i++)
-		rows->row[i].exited = rows->row[i].group->state == STATE_EXITED;
+	for (struct row *row = rows->row; row && row < rows->row + rows->count; row++) {
+		row->exited = row->group->state == STATE_EXITED;
+		row->fully_traced =
+			!group_counter(row->group, offsetof(struct thread_counters, untraced_runs));
+	}
 	intmap_clear(&builder.processes, NULL);
 	intmap_clear(&builder.groups, NULL);
 	intmap_clear(&builder.pairs, NULL);

@@ -9,7 +9,7 @@
 #include "base/intmap.h"
 #include "views/builder.h"
 
-/* A thread, or a record that sums exited threads. */
+/* A thread, a run of idle threads of one process, or a record that sums exited threads. */
 struct group_member {
 	struct thread_identity identity;
 	const struct thread_stats *stats; /* NULL for an idle thread, which had no event */

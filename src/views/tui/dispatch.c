@@ -18,8 +18,12 @@ static void send_to_page(struct screen *screen, struct key_command command)
 
 static void switch_view(struct screen *screen, int index)
 {
+	struct tui_page *left = screen->views[screen->view];
+
 	g_ptr_array_set_size(screen->stack, 0);
 	screen->view = (index + view_count) % view_count;
+	if (screen->views[screen->view] != left)
+		left->ops->hide(left);
 }
 
 static void go_back(struct screen *screen)

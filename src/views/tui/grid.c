@@ -163,7 +163,8 @@ static void add_column(struct grid *grid, const struct column *column, bool opti
 
 static void add_key(struct grid *grid, const char *word)
 {
-	const struct snapshot *snapshot = grid->rows->snapshot;
+	uint32_t available = capabilities_at_any_time(grid->rows->snapshot) &
+			     ~(grid->screen->config->syscalls_off ? CAPABILITY_SYSCALLS : 0);
 	bool optional = g_str_has_suffix(word, "?");
 	g_autofree char *key = g_strndup(word, strlen(word) - optional);
 	g_autoptr(GPtrArray) columns = g_ptr_array_new();
@@ -175,7 +176,7 @@ static void add_key(struct grid *grid, const char *word)
 		const struct column *column = columns->pdata[i];
 
 		/* A column of dashes is not worth its room, unless the user has asked for it. */
-		if (!optional || !(column->needs & ~(snapshot->capabilities | snapshot->shed)))
+		if (!optional || !(column->needs & ~available))
 			add_column(grid, column, optional);
 	}
 }

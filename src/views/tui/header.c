@@ -66,9 +66,13 @@ static void collect_status(const struct screen *screen, const struct line_writer
 		  shown->lost_events ? STYLE_ALARM : STYLE_PLAIN, "lost ", "%s",
 		  line_number(writer, UNIT_COUNT, shown->lost_events).text);
 	if (shown->capabilities & CAPABILITY_OVERHEAD)
-		add_field(status, 2, shown->shed ? STYLE_WARNING : STYLE_PLAIN, "overhead ",
-			  "%.1f%%", shown->overhead * 100);
-	if (shown->shed)
+		add_field(status, 2,
+			  shown->shed && !screen->config->syscalls_off ? STYLE_WARNING
+								       : STYLE_PLAIN,
+			  "overhead ", "%.1f%%", shown->overhead * 100);
+	if (screen->config->syscalls_off)
+		add_field(status, 0, STYLE_PLAIN, "syscalls ", "off");
+	else if (shown->shed)
 		add_field(status, 0, STYLE_WARNING, "", "shed%s%s%s",
 			  shown->shed & CAPABILITY_SYSCALLS ? " syscalls" : "",
 			  shown->shed & CAPABILITY_IRQS ? " irqs" : "",

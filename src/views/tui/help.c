@@ -52,7 +52,8 @@ static void explain_signs(struct detail_page *detail)
 	const struct theme *theme = &detail->page.screen->theme;
 
 	detail_titled_section(detail, SECTION_WIDE, "Signs");
-	explain(detail, STYLE_STRONG, "-", "Unknown: the source cannot tell");
+	explain(detail, STYLE_STRONG, "-",
+		"Unknown: the source cannot tell, or syscalls were not traced (see --syscalls)");
 	explain(detail, STYLE_STRONG, theme->charset == CHARSET_UTF8 ? "≥" : ">",
 		"A lower bound: events were lost, probes were shed, or some I/O has no known size");
 	explain(detail, STYLE_STRONG, theme->glyphs->mark, "A marked row");

@@ -16,10 +16,11 @@ static void replace_rows(struct list_pane *list, struct rows *rows)
 	struct grid *grid = &list->grid;
 	const struct column *trended = grid_first_column(rows, list->spec->trend);
 
-	if (grid->rows && grid->rows->table != rows->table) {
+	if (list->table != rows->table) {
 		g_clear_pointer(&grid->trend, trend_free);
 		list->anchored = false;
 	}
+	list->table = rows->table;
 	if (trended && !grid->trend)
 		grid->trend = trend_new(rows->table, list->scope, trended->key);
 	rows_free(grid->rows);

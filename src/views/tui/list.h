@@ -13,7 +13,8 @@ struct list_pane {
 	const struct list_spec *spec;
 	struct scope scope;
 
-	struct grid grid; /* its rows are NULL before the first refresh */
+	const struct table *table; /* of the last refresh */
+	struct grid grid; /* its rows are NULL before a refresh, and while the view is hidden */
 	char *cache_key; /* everything that the rows depend on, other than the snapshot */
 	struct area area; /* where it was last drawn, heading included */
 	uint32_t top;

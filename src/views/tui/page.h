@@ -20,6 +20,8 @@ struct page_ops {
 	void (*draw)(struct tui_page *page, struct area area);
 	void (*act)(struct tui_page *page, struct key_command command);
 	void (*click)(struct tui_page *page, int y, int x);
+	/* Only a view has it. Frees what its next draw can rebuild. */
+	void (*hide)(struct tui_page *page);
 	/* Frees what it holds beyond `struct page`. */
 	void (*release)(struct tui_page *page);
 };

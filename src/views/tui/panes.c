@@ -75,6 +75,21 @@ static void share_lines(const struct panes *panes, int spare, int *heights)
 	}
 }
 
+/* Why a list lacks some of its rows, or NULL. The caller frees it. */
+static char *list_footnote(const struct list_pane *list)
+{
+	const struct rows *rows = list->grid.rows;
+	uint64_t left_out = table_left_out(rows->table, rows->snapshot);
+
+	if (left_out && list->scope.kind == SCOPE_SELECTED)
+		return g_strdup_printf("There was no room for %" G_GUINT64_FORMAT " more.",
+				       left_out);
+	if (rows->count && rows->table->needs & rows->snapshot->shed & CAPABILITY_SYSCALLS)
+		return g_strdup(
+			"Syscall tracing was off for part of this time. --syscalls=on keeps it on.");
+	return NULL;
+}
+
 static void draw_pane(struct panes *panes, int index, struct area area)
 {
 	struct list_pane *list = &panes->lists[index];
@@ -87,14 +102,14 @@ static void draw_pane(struct panes *panes, int index, struct area area)
 		area.height--;
 	}
 
-	uint64_t left_out = table_left_out(list->grid.rows->table, list->grid.rows->snapshot);
+	g_autofree char *note = list_footnote(list);
 
-	if (left_out && list->scope.kind == SCOPE_SELECTED && area.height > 2) {
-		struct line_writer writer = line_writer_at(
-			&panes->page.screen->theme, area.y + --area.height, area.x, area.width);
+	if (note && area.height > 2) {
+		struct line_writer writer =
+			line_writer_at(&panes->page.screen->theme, area.y + --area.height,
+				       area.x + 1, area.width - 1);
 
-		line_printf(&writer, STYLE_NOTICE,
-			    " There was no room for %" G_GUINT64_FORMAT " more.", left_out);
+		line_text(&writer, STYLE_NOTICE, note);
 	}
 	if (list_count(list)) {
 		list_draw(list, area, index == panes->focus);
@@ -195,6 +210,14 @@ static void panes_click(struct tui_page *page, int y, int x)
 	}
 }
 
+static void panes_hide(struct tui_page *page)
+{
+	struct panes *panes = (struct panes *)page;
+
+	for (int i = 0; i < panes->count; i++)
+		g_clear_pointer(&panes->lists[i].grid.rows, rows_free);
+}
+
 static void panes_release(struct tui_page *page)
 {
 	struct panes *panes = (struct panes *)page;
@@ -212,6 +235,7 @@ static struct tui_page *panes_new(struct screen *screen, const struct view *view
 		.draw = panes_draw,
 		.act = panes_act,
 		.click = panes_click,
+		.hide = panes_hide,
 		.release = panes_release,
 	};
 	struct panes *panes = g_new0(struct panes, 1);

@@ -229,7 +229,7 @@ void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64
 
 		values[count - 1 - age] =
 			interval && reached ? trend_value(trend, interval, row_id) : NAN;
-		if (reached && age % 4 == 3 && clock_now_ns() > deadline_ns)
+		if (reached && interval && clock_now_ns() > deadline_ns)
 			cursor->history_cutoff = age + 1;
 	}
 }

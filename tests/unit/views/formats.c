@@ -98,8 +98,7 @@ static struct snapshot *troubled(void)
 	snapshot->apps->counters_left_out = 3;
 	snapshot->left_out[LEFT_OUT_STALLS] = 8;
 	snapshot->left_out[LEFT_OUT_FILES] = 2;
-	snapshot->shed = CAPABILITY_SYSCALLS;
-	snapshot->capabilities &= ~CAPABILITY_SYSCALLS;
+	sample_shed_syscalls(snapshot);
 	return snapshot;
 }
 

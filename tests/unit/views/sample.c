@@ -220,3 +220,11 @@ struct snapshot *sample_of_everything(const char *name)
 	add_applications(snapshot, name);
 	return snapshot;
 }
+
+void sample_shed_syscalls(struct snapshot *snapshot)
+{
+	snapshot->shed = CAPABILITY_SYSCALLS;
+	snapshot->capabilities &= ~(CAPABILITY_SYSCALLS | CAPABILITY_MODES | CAPABILITY_BYTES);
+	for (uint32_t i = 0; i < snapshot->record_count; i++)
+		snapshot->records[i]->stats.counters.untraced_runs = 1;
+}

@@ -23,3 +23,5 @@ void sample_add_counter(struct snapshot *snapshot, int32_t pid, const char *name
 			bool exited);
 /* A row in every table, with `name`, which must outlive it, wherever users supply text. */
 struct snapshot *sample_of_everything(const char *name);
+/* Every thread so far has run without syscall probes, and the kernel's counts did not stand in. */
+void sample_shed_syscalls(struct snapshot *snapshot);

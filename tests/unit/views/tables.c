@@ -194,10 +194,10 @@ static void test_unknown_and_marked(void)
 	snapshot->incomplete = true;
 	assert_table(&table_threads, snapshot, SELECTED, keys, ">30.0ms 30.0ms 0 >7 0 60.0ms");
 	snapshot->incomplete = false;
-	snapshot->capabilities &= ~CAPABILITY_SYSCALLS;
+	snapshot->capabilities &= ~(CAPABILITY_SYSCALLS | CAPABILITY_MODES | CAPABILITY_BYTES);
 	assert_table(&table_threads, snapshot, SELECTED, keys, "30.0ms - - - - 60.0ms");
 	assert_table(&table_cpus, snapshot, SELECTED, "user_ns system_ns", "1.00s -");
-	snapshot->shed = CAPABILITY_SYSCALLS;
+	sample_shed_syscalls(snapshot);
 	assert_table(&table_threads, snapshot, SELECTED, keys, "30.0ms - - >7 - 60.0ms");
 	assert_table(&table_syscalls, snapshot, SELECTED, "name calls max_ns", "x >7 -");
 	snapshot->irqs.rows->count = 7;
@@ -224,6 +224,33 @@ static void add_fold(struct snapshot *snapshot, int32_t pid, const char *name, u
 	record.processes = processes;
 	sample_stat_entry(&record, STAT_FILE, 0, STAT_FOLDED, NULL)->io.read_bytes = 1 + threads;
 	sample_add(snapshot, &record, NULL);
+}
+
+static void add_caller(struct snapshot *snapshot, int32_t pid, const char *name, uint64_t user_ms)
+{
+	struct thread_record record = sample_thread(pid, pid, name, user_ms * NS_PER_MS);
+
+	record.stats.counters.syscalls = 7;
+	record.stats.counters.read_bytes = 100;
+	sample_stat_entry(&record, STAT_SYSCALL, 0, 1, "read")->syscall.calls = 7;
+	sample_add(snapshot, &record, NULL);
+}
+
+static void test_shedding_touches_only_who_ran(void)
+{
+	struct snapshot *snapshot = sample_new(0);
+	const char *keys = "comm user_ns syscalls read_bytes";
+
+	add_caller(snapshot, 1, "during", 20);
+	sample_shed_syscalls(snapshot);
+	add_caller(snapshot, 2, "after", 10);
+	assert_table(&table_processes, snapshot, SELECTED, keys,
+		     "during - >7 >100B; after 10.0ms 7 100B");
+	assert_table(&table_syscalls, snapshot, SELECTED, "comm calls", "during >7; after 7");
+	snapshot->capabilities |= CAPABILITY_MODES | CAPABILITY_BYTES;
+	assert_table(&table_processes, snapshot, SELECTED, keys,
+		     "during 20.0ms >7 100B; after 10.0ms 7 100B");
+	snapshot_unref(snapshot);
 }
 
 static void test_bytes_of_unknown_size(void)
@@ -435,6 +462,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/tables/unknown-and-marked", test_unknown_and_marked);
 	g_test_add_func("/tables/bytes-of-unknown-size", test_bytes_of_unknown_size);
 	g_test_add_func("/tables/culprits-by-command", test_culprits_by_command);
+	g_test_add_func("/tables/shedding-touches-only-who-ran",
+			test_shedding_touches_only_who_ran);
 	g_test_add_func("/tables/folded", test_folded);
 	g_test_add_func("/tables/sort-and-filter", test_sort_and_filter);
 	g_test_add_func("/tables/idle-threads-and-trends", test_idle_threads_and_trends);

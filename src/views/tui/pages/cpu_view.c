@@ -7,7 +7,7 @@ static const struct list_spec list_cpu = {
 	.title = "CPU",
 	.columns = "cpu_percent wait_percent user_ns? system_ns? switch_rate? state? "
 		   "syscall_rate? latency_max_ns? blocked_percent? interrupted_ns? threads? "
-		   "preemptions? migrations? unit? priority? policy? recent",
+		   "preemptions? migrations? unit? priority? policy? major_faults? recent",
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
 	.trend_floor = 100,

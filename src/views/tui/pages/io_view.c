@@ -17,11 +17,11 @@ static const struct list_spec list_io = {
 	.title = "Processes",
 	.columns =
 		"moved_rate read_bytes write_bytes reads? writes? io_ns syncs? sync_ns? "
-		"disk_read_bytes disk_write_bytes disk_reads? disk_writes? blocked_percent? recent",
+		"disk_read_bytes disk_write_bytes dirtied_bytes? disk_reads? disk_writes? blocked_percent? recent",
 	.sort = "moved_rate",
 	.trend = "moved_rate",
 	.trend_floor = 64 * KIB,
-	.active = "reads writes io_ns disk_reads disk_writes",
+	.active = "moved_rate reads writes io_ns disk_reads disk_writes",
 	.open = open_files,
 	.empty = "Nobody read or wrote.",
 };

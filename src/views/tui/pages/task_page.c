@@ -159,6 +159,7 @@ static void draw_details(struct detail_page *detail, struct row_ref task)
 		{ "in direct reclaim", "reclaim_ns" },
 		{ "preemptions", "preemptions" },
 		{ "migrations", "migrations" },
+		{ "major faults", "major_faults" },
 		{ "worst interrupt to running", "irq_latency_max_ns" },
 	};
 
