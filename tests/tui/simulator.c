@@ -281,13 +281,29 @@ static void simulate_second(const struct simulator *simulator, int second)
 	script->now_ns = start_ns + NS_PER_S;
 }
 
+static const char *request_name(enum request_type type)
+{
+	switch (type) {
+	case REQUEST_WATCH:
+		return "watch";
+	case REQUEST_RETRY:
+		return "retry";
+	case REQUEST_SAVE:
+		return "save";
+	case REQUEST_ENABLE_UST:
+		return "enable";
+	default:
+		return "other";
+	}
+}
+
 /* Every request shows as a notice, for the tests to see. */
 static void handle_request(void *context, const struct request *request)
 {
 	struct simulator *simulator = context;
 	g_autofree char *text =
-		g_strdup_printf("request %d %d %s", request->type, (int)request->number,
-				request->text ? request->text : "");
+		g_strdup_printf("request %s %d %s", request_name(request->type),
+				(int)request->number, request->text ? request->text : "");
 
 	simulator->stop |= request->type == REQUEST_STOP;
 	if (request->type == REQUEST_TOTALS)

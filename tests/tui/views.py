@@ -111,7 +111,7 @@ def test_from_a_victim_to_its_culprit_and_back():
         screen.wait(r"thread 812 .*SCHED_OTHER.*\s+affinity 0-1 +cgroup /system.slice/audio.service")
         screen.wait(r"run 94\.0ms 9\.4% .* wait 61\.5ms 6\.1%")
         screen.wait(r"<100ms \S+ +1 ")
-        screen.wait("request 2 812")
+        screen.wait("request watch 812")
         long, short = screen.wait("│(backup·+)│(gzip·+)│audio").groups()
         harness.near(len(long) / len(short), 3, 0.3, "the ratio of the timeline's parts")
         screen.keys("Enter")
@@ -119,7 +119,7 @@ def test_from_a_victim_to_its_culprit_and_back():
         screen.keys("Escape")
         screen.wait("thread 812 ")
         screen.keys("1")
-        screen.wait("request 2 0")
+        screen.wait("request watch 0")
 
 
 def test_a_stall_outlasts_its_interval():
@@ -277,11 +277,11 @@ def test_no_findings_is_no_verdict_without_scheduler_events():
 def test_requests_reach_the_capture():
     with terminal.started(SIMULATOR) as screen:
         screen.wait("postgres")
-        for keys, request in (["w"], "4 0"), (["r"], "3 0"), (["e", "/pay", "Enter"], None):
+        for keys, request in (["w"], "save 0"), (["r"], "retry 0"), (["e", "/pay", "Enter"], None):
             screen.keys(*keys)
             screen.wait(f"request {request}" if request else r"\[ \] shop:pay")
         screen.keys("Enter")
-        screen.wait(r"request 7 0 shop:pay(.*\n)+ \[x\] shop:pay")
+        screen.wait(r"request enable 0 shop:pay(.*\n)+ \[x\] shop:pay")
         screen.keys("S")
         screen.wait("Saved")
         assert "ust=shop:pay\n" in screen.read("settings/tracetop/config")
