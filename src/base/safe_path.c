@@ -105,7 +105,8 @@ static bool walk(struct safe_path *path, const char *text, bool may_make, int *l
 /* `link` is an O_PATH fd of the link that `path` has reached. */
 static bool follow(struct safe_path *path, int link, int *links, GError **error)
 {
-	g_autofree char *name = g_strdup(path->name), *target = g_malloc0(PATH_MAX + 1);
+	g_autofree char *name = g_strdup(path->name);
+	char target[PATH_MAX + 1] = "";
 	uid_t owner = path->status.st_uid;
 	struct statfs file_system;
 

@@ -373,9 +373,6 @@ static void derive(const struct parse *parse)
 	options->sources.wants_detail =
 		options->sources.exact_args || options->command || views_want_detail(view);
 	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
-	/* An explicit budget wins, also over --syscalls=on. */
-	if (given[OPTION_MAX_OVERHEAD] && options->sources.syscalls == SYSCALLS_ON)
-		options->sources.syscalls = SYSCALLS_AUTO;
 	if (!options->sources.input)
 		capture_span_events(&options->sources, options->pipeline.state.spans);
 	options->pipeline.state.pids = (const int32_t *)(void *)options->pids->data;

@@ -157,7 +157,7 @@ static void wake(struct supervisor *self)
 struct supervisor *supervisor_start(struct snapshot_queue *snapshots, struct command *command,
 				    GError **error)
 {
-	g_autofree struct supervisor *self = g_new0(struct supervisor, 1);
+	struct supervisor *self = g_new0(struct supervisor, 1);
 	sigset_t set = handled_signals();
 
 	signal(SIGCHLD, SIG_DFL);
@@ -168,14 +168,14 @@ struct supervisor *supervisor_start(struct snapshot_queue *snapshots, struct com
 	if (self->signal_fd < 0) {
 		(void)error_set(error, ERROR_FAILED, "cannot wait for signals: %s",
 				limits_strerror(errno));
-		return NULL;
-	}
-	if (!worker_start(&self->worker, "tracetop-signal", supervise, self, error)) {
+	} else if (worker_start(&self->worker, "tracetop-signal", supervise, self, error)) {
+		pthread_sigmask(SIG_BLOCK, &set, NULL);
+		return self;
+	} else {
 		close(self->signal_fd);
-		return NULL;
 	}
-	pthread_sigmask(SIG_BLOCK, &set, NULL);
-	return g_steal_pointer(&self);
+	g_free(self);
+	return NULL;
 }
 
 void supervisor_set_phase(struct supervisor *self, enum supervisor_phase phase)

@@ -113,8 +113,6 @@ def test_a_command_that_cannot_start_leaves_no_recording():
 def test_a_limit_is_named_or_does_no_harm(case):
     harness.need_root()
     letter, resource, unit, values = case
-    if harness.SANITIZED and letter != "n":
-        values = ()  # A sanitizer's shadow memory fits under no such limit.
     for value in values:
         done = subprocess.run(["prlimit", "--core=0", f"--{resource}={value * unit}", TRACETOP, "-b", "-n1",
                                "-d50ms", "-Tall"], capture_output=True, text=True, timeout=60, check=False)

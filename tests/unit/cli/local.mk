@@ -1,1 +1,2 @@
 UNIT_TESTS += tests/unit/cli/settings
+UNIT_TESTS += tests/unit/cli/options

@@ -266,6 +266,50 @@ static void test_stop_drains_a_live_source(void)
 	fixture_close(&fixture);
 }
 
+static void test_late_events_are_counted_and_said(void)
+{
+	struct fixture fixture = { 0 };
+	g_autoptr(GPtrArray) notices = NULL;
+
+	fixture_open(&fixture, true);
+	event_queue_push(fixture.fake->queue, EVENT_BEGIN, START_NS);
+	fixture.fake->progress.ready_ns = START_NS + 600 * NS_PER_MS;
+	run(&fixture);
+	PUSH_MS(&fixture, 570, 590, 700);
+	fixture.fake->progress.ready_ns = START_NS + NS_PER_S;
+	run(&fixture);
+	assert_intervals(&fixture, START_NS, "0-1000:3 ");
+	notices = snapshot_queue_notices(fixture.snapshots);
+	g_assert_cmpuint(notices->len, ==, 1);
+	g_assert_true(g_pattern_match_simple("2 events arrived too late* 30*ms later *",
+					     ((struct notice *)notices->pdata[0])->text));
+	fixture_close(&fixture);
+}
+
+/* While nobody takes the text, the events stay in their stream and the source is still polled. */
+static void test_dump_waits_for_its_reader(void)
+{
+	const uint64_t total = 200000;
+	struct fixture fixture = { .config.dump = true };
+	uint64_t lines = 0, rest_ns;
+
+	fixture_open(&fixture, false);
+	for (uint64_t i = 0; i < total; i++)
+		event_queue_push(fixture.fake->queue, EVENT_DROPPED, START_NS + i);
+	run(&fixture);
+	g_assert_cmpuint(fixture.pipeline->last_event_ns, <, START_NS + total / 4);
+	fixture.fake->fails = true;
+	g_assert_false(pipeline_step(fixture.pipeline, &rest_ns, NULL));
+	fixture.fake->fails = false;
+	for (GString *text; (text = snapshot_queue_next_text(fixture.snapshots)); run(&fixture)) {
+		for (size_t i = 0; i < text->len; i++)
+			lines += text->str[i] == '\n';
+		g_string_free(text, TRUE);
+	}
+	g_assert_cmpuint(lines, ==, total);
+	fixture_close(&fixture);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -277,5 +321,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/pipeline/failure", test_failure_of_a_source_is_passed_on);
 	g_test_add_func("/pipeline/live-interval", test_live_interval_waits_for_its_source);
 	g_test_add_func("/pipeline/live-stop", test_stop_drains_a_live_source);
+	g_test_add_func("/pipeline/late-events", test_late_events_are_counted_and_said);
+	g_test_add_func("/pipeline/dump-waits", test_dump_waits_for_its_reader);
 	return g_test_run();
 }

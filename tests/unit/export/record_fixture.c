@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The events that tests/data/recording-1 holds: 100 ms on two CPUs, with every layout of format
- * 1. That recording never changes. To make one for a later format, give this program a directory.
+ * The events that tests/data/recording-N holds: 100 ms on two CPUs, with every layout of format N.
+ * Those recordings never change. To make one for the present format, give this program a directory.
  */
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "event/recording_format.h"
 #include "session.h"
 
 #define START_NS (500 * NS_PER_S)
@@ -148,8 +149,33 @@ static void feed_shop(struct session *session)
 	AT(50000, 1, .type = EVENT_SWITCH, .sw = switch_to(SHOP, TASK_SLEEPING, 0, NULL));
 }
 
+static void feed_format_2(struct session *session)
+{
+	struct task_info worker = info_of(SHOP + 1, "worker", TASK_STOPPED, 1);
+	struct task_usage usage = { .tid = BACKUP,
+				    .known = USAGE_TIMES | USAGE_BYTES | USAGE_DISK_BYTES |
+					     USAGE_FAULTS,
+				    .user_ns = 60 * NS_PER_MS,
+				    .system_ns = 30 * NS_PER_MS,
+				    .read_bytes = 1,
+				    .write_bytes = 2,
+				    .disk_read_bytes = 3,
+				    .dirtied_bytes = 4,
+				    .minor_faults = 5,
+				    .major_faults = 6 };
+
+	worker.pid = worker.local_pid = SHOP;
+	g_strlcpy(worker.process_comm, shop, COMM_SIZE);
+	UNCOUNTED(99100, NONE, .type = EVENT_THREAD, .thread = &worker);
+	UNCOUNTED(99200, 0, .type = EVENT_USAGE, .usage = &usage);
+	UNCOUNTED(99300, 0, .type = EVENT_SIGNALLED, .task = { SHOP, NONE, NULL });
+	AT(99400, 0, .type = EVENT_ASYNC_IO, .async_io = { 0, 1, 8192, BLOCK_WRITE });
+	AT(99500, 0, .type = EVENT_BLOCK_ISSUE, .block = { 10, 80, DISK, 4096, BLOCK_DISCARD, 0 });
+	UNCOUNTED(99600, NONE, .type = EVENT_COUNTERS_MISSED, .value = 3);
+}
+
 /* The backup starts a gzip, which is throttled for 2 ms and runs for 8. Then events are lost. */
-static void feed_end(struct session *session)
+static void feed_end(struct session *session, int format)
 {
 	struct task_info child = info_of(CHILD, backup, TASK_RUNNABLE, 1);
 	struct counter_sample orders = { 1, SHOP, false, 42, 0, START_NS, shop, "shop", "orders" };
@@ -173,25 +199,27 @@ static void feed_end(struct session *session)
 	UNCOUNTED(99000, 0, .type = EVENT_STEAL, .value = 6000);
 	UNCOUNTED(99000, NONE, .type = EVENT_OVERHEAD, .value = 12000);
 	UNCOUNTED(99000, NONE, .type = EVENT_COUNTER, .counter = &orders);
+	if (format >= 2)
+		feed_format_2(session);
 	UNCOUNTED(100000, NONE, .type = EVENT_END);
 }
 
-static struct session *record_events(void)
+static struct session *record_events(int format)
 {
 	struct session *session = session_new((struct recorder_config){ .directory = "" });
 
 	feed_start(session);
 	feed_shop(session);
-	feed_end(session);
+	feed_end(session, format);
 	g_assert_true(session_close(session, NULL));
 	return session;
 }
 
-static void test_fixture(void)
+static void test_fixture(const void *format)
 {
-	struct session *session = record_events();
-	g_autoptr(GPtrArray) played =
-		play_text(g_test_get_filename(G_TEST_DIST, "tests/data/recording-1", NULL), NULL);
+	struct session *session = record_events(GPOINTER_TO_INT(format));
+	g_autofree char *name = g_strdup_printf("tests/data/recording-%d", GPOINTER_TO_INT(format));
+	g_autoptr(GPtrArray) played = play_text(g_test_get_filename(G_TEST_DIST, name, NULL), NULL);
 
 	assert_same_lines(played, session->fed);
 	session_free(session);
@@ -201,10 +229,14 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	if (argc == 2) {
-		char *from = record_events()->directory;
+		char *from = record_events(FORMAT_VERSION)->directory;
 
 		return execlp("mv", "mv", "-T", from, argv[1], NULL);
 	}
-	g_test_add_func("/fixture/format-1", test_fixture);
+	for (int format = 1; format <= FORMAT_VERSION; format++) {
+		g_autofree char *name = g_strdup_printf("/fixture/format-%d", format);
+
+		g_test_add_data_func(name, GINT_TO_POINTER(format), test_fixture);
+	}
 	return g_test_run();
 }

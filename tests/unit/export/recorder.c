@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "event/recording_format.h"
 #include "session.h"
 #include "unit/lib/script.h"
 
@@ -192,6 +193,7 @@ static void test_save(void)
 	g_assert_true(stop(run, NULL));
 	g_assert_cmpint(chdir(before), ==, 0);
 	g_assert_nonnull(strstr(run.session->notices->str, run.session->directory));
+	g_assert_null(strchr(run.session->notices->str, ';'));
 
 	snapshot = replay(run.session->directory);
 	g_assert_cmpuint(snapshot->start_ns, ==, START_NS + 20 * NS_PER_S);
@@ -213,6 +215,7 @@ static void test_binaries_are_restated(void)
 	struct run run = start((struct recorder_config){
 		.directory = "", .max_bytes = 1 << 20, .blocking = true });
 	struct canned canned = { G_N_ELEMENTS(fields), fields, NULL };
+	struct task_info second = script_task_info(READER + 1, READER, "second");
 	struct event app = { .type = EVENT_APP,
 			     .name = 1,
 			     .app = { READER, READER, .ip = 0x10020 } };
@@ -223,6 +226,15 @@ static void test_binaries_are_restated(void)
 	UNCOUNTED(NONE, .type = EVENT_NAME, .naming = { 2, "reader:done", NAME_EVENT });
 	event_give_payload(&app, &canned);
 	feed(&run, 0, app);
+	/* The leader exits and another thread goes on, so the process keeps its binaries. */
+	UNCOUNTED(NONE, .type = EVENT_THREAD, .thread = &second);
+	feed(&run, 0,
+	     (struct event){ .type = EVENT_SWITCH,
+			     .sw = { .prev_tid = READER,
+				     .prev_state = TASK_DEAD,
+				     .next_tid = second.tid,
+				     .next_pid = READER } });
+	app.app.local_tid = second.tid;
 	read_for(&run, NS_PER_S, 20 * NS_PER_US);
 	app.name = 2;
 	feed(&run, 0, app);
@@ -233,6 +245,42 @@ static void test_binaries_are_restated(void)
 	g_assert_cmpstr(snapshot->apps->events[0].place.binary, ==, "/reader");
 	g_assert_cmpuint(snapshot->apps->events[0].place.offset, ==, 0x1f); /* in the call */
 	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
+static uint32_t decode_nothing(const struct payload_decoder *decoder G_GNUC_UNUSED,
+			       const void *data G_GNUC_UNUSED, uint32_t size G_GNUC_UNUSED,
+			       struct field *fields G_GNUC_UNUSED)
+{
+	return 0;
+}
+
+static void test_says_what_it_lacks(void)
+{
+	static const struct payload_decoder decoder = { decode_nothing };
+	struct run run = start((struct recorder_config){ 0 });
+	g_autofree char *before = g_get_current_dir();
+	g_autofree char *bytes = g_malloc0(PAYLOAD_LIMIT_BYTES + 1);
+	const char *notices;
+
+	g_assert_cmpint(chdir(run.session->directory), ==, 0);
+	/* Two of these binaries fit in a statedump. */
+	UNCOUNTED(NONE, .type = EVENT_NAME, .naming = { 1, "lttng_ust_lib:load", NAME_EVENT });
+	for (int i = 0; i < 5; i++)
+		UNCOUNTED(0, .type = EVENT_APP, .name = 1, .app = { READER, READER },
+			  .payload = { &decoder, bytes, 400000 });
+	read_for(&run, NS_PER_S, 2 * NS_PER_US);
+	for (int i = 0; i < 2; i++)
+		UNCOUNTED(0, .type = EVENT_OTHER, .name = 2,
+			  .payload = { &decoder, bytes, PAYLOAD_LIMIT_BYTES + 1 });
+	read_for(&run, NS_PER_MS, NS_PER_MS);
+	recorder_save(run.session->recorder);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpint(chdir(before), ==, 0);
+	notices = run.session->notices->str;
+	g_assert_nonnull(strstr(notices, "; earlier events no longer fitted in memory;"));
+	g_assert_nonnull(strstr(notices, "; 2 events lack their fields"));
+	g_assert_nonnull(strstr(notices, "; 3 names of binaries"));
 	session_free(run.session);
 }
 
@@ -304,6 +352,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/recorder/slow-disk", test_slow_disk);
 	g_test_add_func("/recorder/save", test_save);
 	g_test_add_func("/recorder/binaries", test_binaries_are_restated);
+	g_test_add_func("/recorder/says-what-it-lacks", test_says_what_it_lacks);
 	g_test_add_func("/recorder/trigger", test_trigger);
 	g_test_add_func("/recorder/trigger-bound", test_trigger_bound);
 	return g_test_run();
