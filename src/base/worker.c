@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/worker.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include "base/limits.h"
 #include "base/thread.h"
-
-#define RAISED_NICE (-10)
 
 bool worker_start(struct worker *worker, const char *name, void *(*run)(void *), void *context,
 		  GError **error)
@@ -93,12 +88,6 @@ bool worker_is_stopping(struct worker *worker)
 
 	pthread_mutex_unlock(&worker->lock);
 	return stopping;
-}
-
-void worker_raise_priority(void)
-{
-	if (getpriority(PRIO_PROCESS, gettid()) > RAISED_NICE)
-		setpriority(PRIO_PROCESS, gettid(), RAISED_NICE);
 }
 
 void worker_stop(struct worker *worker)

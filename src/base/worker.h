@@ -49,8 +49,6 @@ void *worker_take_job(struct worker *worker, uint64_t deadline_ns);
 /* Queues a result, and then waits until fewer than `limit` are queued or `stopping` is set. */
 void worker_reply(struct worker *worker, void *result, uint64_t limit);
 bool worker_is_stopping(struct worker *worker);
-/* For a thread whose delay loses data: lowers its nice value to -10, if that is allowed. */
-void worker_raise_priority(void);
 
 /* ---- Either thread ---- */
 

@@ -25,6 +25,15 @@ def test_the_capture_thread_opens_no_file():
     equal(calls.intersection(OPENS), set(), "its calls on paths")
 
 
+def test_with_syscalls_off_what_only_they_give_is_unknown():
+    harness.need_root()
+    report, _ = harness.summary("--source=perf", "--syscalls=off", "--", "dd", "if=/dev/zero", "of=/dev/null",
+                                "bs=1", "count=1000", "status=none")
+    dd = harness.row(report, "processes", comm="dd")
+    assert dd["run_ns"] > 0, dd
+    equal((report["tables"]["syscalls"], dd["syscalls"], dd["write_bytes"]), ([], None, None))
+
+
 @harness.slow
 def test_syscalls_are_shed_while_nobody_reads_the_dump():
     harness.need_root()

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/counters/counter_sampler.h"
 
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -36,6 +37,7 @@ struct watched_page {
 /* A job is a struct found_page, or the sampler's own address to ask for a sample. */
 struct counter_sampler {
 	struct worker worker;
+	atomic_bool has_had_pages;
 
 	/* The worker's own. */
 	GHashTable *pages; /* struct watched_page, by inode */
@@ -314,12 +316,18 @@ void counter_sampler_add(void *context, struct found_page *found)
 {
 	struct counter_sampler *sampler = context;
 
+	sampler->has_had_pages = true;
 	while (!worker_is_stopping(&sampler->worker)) {
 		if (worker_send(&sampler->worker, found, JOB_LIMIT))
 			return;
 		g_usleep(200);
 	}
 	found_page_free(found);
+}
+
+bool counter_sampler_is_unused(const struct counter_sampler *sampler)
+{
+	return !sampler->has_had_pages;
 }
 
 void counter_sampler_request(struct counter_sampler *sampler)

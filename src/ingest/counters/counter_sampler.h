@@ -30,6 +30,8 @@ void counter_sampler_free(struct counter_sampler *sampler);
 /* A counter_found_fn, for the finder's thread. It waits while the sampler is behind. */
 void counter_sampler_add(void *sampler, struct found_page *found);
 
+/* Whether no page has ever been found, as on most machines. */
+bool counter_sampler_is_unused(const struct counter_sampler *sampler);
 /* Has every page read once. */
 void counter_sampler_request(struct counter_sampler *sampler);
 /* The oldest batch, or NULL if there is none by the deadline. */

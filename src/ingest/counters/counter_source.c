@@ -17,6 +17,7 @@
 #define FIRST_SEARCH_WAIT_NS (100 * NS_PER_MS)
 #define LAST_WAIT_NS NS_PER_S
 #define POLL_NS (100 * NS_PER_MS)
+#define UNUSED_POLL_NS NS_PER_S
 #define BUSY_POLL_NS (NS_PER_MS / 2)
 #define BATCHES_PER_POLL 8
 
@@ -97,6 +98,10 @@ static bool counters_poll(struct source *source, uint64_t now_ns, struct source_
 
 	if (!counters->first_poll_ns)
 		counters->first_poll_ns = now_ns;
+	if (counter_sampler_is_unused(counters->sampler) && !counters->sampling) {
+		progress->poll_in_ns = UNUSED_POLL_NS;
+		return true;
+	}
 	/* A process that ended before EVENT_BEGIN is not reported, so no batch is stamped so early.
 	 */
 	if (holding || (time_ns > counters->first_poll_ns && !counters->stopped))
@@ -176,7 +181,7 @@ static void counters_sample(struct source *source, uint64_t time_ns)
 		/* The first sample is taken on the main thread, before the capture begins. */
 		request_sample(counters);
 		await_sample(counters, time_ns, clock_now_ns() + SAMPLE_WAIT_NS);
-	} else if (!counters->sampling) {
+	} else if (!counters->sampling && !counter_sampler_is_unused(counters->sampler)) {
 		request_sample(counters);
 		counters->sample_ns = time_ns;
 	}

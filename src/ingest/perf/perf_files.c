@@ -2,6 +2,7 @@
 #include "ingest/perf/perf_files.h"
 
 #include "base/clock.h"
+#include "ingest/source.h"
 
 #define HANDLE_LIMIT 0x20000
 #define LOOKUP_LIMIT 8192
@@ -65,7 +66,7 @@ static void *run(void *context)
 {
 	struct perf_files *files = context;
 
-	worker_raise_priority();
+	source_raise_priority();
 	for (struct path_batch *batch;
 	     (batch = worker_take_job(&files->worker, WORKER_UNLIMITED));) {
 		for (uint32_t i = 0; i < batch->count; i++) {

@@ -12,6 +12,7 @@
 #include "base/limits.h"
 #include "ingest/perf/mounts.h"
 #include "ingest/perf/time_namespace.h"
+#include "ingest/source.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu/"
 #define CPU_LIST_SIZE 8192
@@ -377,7 +378,7 @@ static void *run_control(void *context)
 {
 	struct perf_rings *rings = context;
 
-	worker_raise_priority();
+	source_raise_priority();
 	while (!is_stopped(rings) && !worker_is_stopping(&rings->worker)) {
 		struct perf_job *job =
 			worker_take_job(&rings->worker, clock_now_ns() + HOTPLUG_EVERY_NS);

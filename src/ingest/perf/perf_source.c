@@ -66,7 +66,7 @@ static void queue_capabilities(struct perf_source *self, struct event_queue *que
 	uint64_t now_ns = clock_now_ns();
 	struct event *event = event_queue_push(queue, EVENT_CAPTURE, now_ns);
 
-	event->capture.shed = self->shed ? CAPABILITY_SYSCALLS : 0;
+	event->capture.shed = self->shed ? self->capabilities & CAPABILITY_SYSCALLS : 0;
 	event->capture.capabilities = self->capabilities & ~event->capture.shed;
 	event->capture.namespaced = self->decoder.procfs.namespaced;
 	event->capture.wall_offset_ns = clock_read_ns(CLOCK_REALTIME) - now_ns;
@@ -354,6 +354,8 @@ static bool start(struct perf_source *self, GError **error)
 			     CAPABILITY_OVERHEAD;
 	if (!decoder->procfs.has_cgroups)
 		self->capabilities &= ~CAPABILITY_CGROUPS;
+	if (self->source.host->config->syscalls == SYSCALLS_OFF)
+		self->capabilities &= ~CAPABILITY_SYSCALLS;
 	decoder->threads.namespaced = decoder->procfs.namespaced;
 	/*
 	 * Syscall probes come last: a syscall storm would slow the listing, and nothing sheds yet.
@@ -375,7 +377,8 @@ static bool start(struct perf_source *self, GError **error)
 	double untraced_ns = source_time_syscall_ns();
 	struct perf_job attach = { 0 };
 
-	attach_syscalls(decoder, &attach);
+	if (self->capabilities & CAPABILITY_SYSCALLS)
+		attach_syscalls(decoder, &attach);
 	if (attach.error) {
 		g_propagate_error(error, attach.error);
 		return false;
