@@ -44,7 +44,7 @@ def test_syscalls_are_shed_while_nobody_reads_the_dump():
         probes = lambda: sum("perf_event" in str(fd.resolve()) for fd in
                              pathlib.Path(f"/proc/{tracetop.pid}/fd").iterdir())
         attached = probes()
-        with harness.started("timeout", 20, "dd", "if=/dev/zero", "of=/dev/null", "bs=1",
+        with harness.started("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=30M",
                              stderr=subprocess.DEVNULL):
             wait_for(lambda: probes() < attached, "the syscall probes to go", timeout=15)
 

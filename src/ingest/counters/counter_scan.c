@@ -17,6 +17,9 @@
 #define WORK_PER_SECOND 1000
 #define PROCESS_WORK 8
 #define REVISITS_PER_SECOND 32
+/* Listing /proc costs time for every thread, so a few new ids are looked up one by one. */
+#define NEW_PID_LIMIT 64
+#define LIST_EVERY_S 30
 
 #define PAGE_LINK "/memfd:" COUNTER_PAGE_NAME " (deleted)"
 
@@ -43,6 +46,7 @@ struct counter_scan {
 	GHashTable *processes;
 	uint32_t listing;
 	long last_pid;
+	uint32_t unlisted_s; /* since /proc was last listed */
 	GQueue due;
 	GQueue unreachable;
 
@@ -124,13 +128,31 @@ static void note_process(struct counter_scan *scan, int32_t pid, ino_t inode)
 	process->listing = scan->listing;
 }
 
+/* /proc also has a hidden folder for each thread that is not a process's first. */
+static void note_if_process(struct counter_scan *scan, int32_t pid)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d", pid);
+	g_autofree char *path = g_strconcat(folder, "/status", NULL);
+	struct stat status;
+
+	if (!stat(folder, &status) && last_number(path, "\nTgid:") == pid)
+		note_process(scan, pid, status.st_ino);
+}
+
 static void list_processes(struct counter_scan *scan)
 {
 	long last_pid = last_number("/proc/loadavg", "");
 	DIR *proc;
 
-	if ((last_pid && last_pid == scan->last_pid) || !(proc = opendir("/proc")))
+	if (scan->last_pid && last_pid >= scan->last_pid &&
+	    last_pid - scan->last_pid <= NEW_PID_LIMIT && ++scan->unlisted_s < LIST_EVERY_S) {
+		while (scan->last_pid < last_pid)
+			note_if_process(scan, ++scan->last_pid);
 		return;
+	}
+	if (!(proc = opendir("/proc")))
+		return;
+	scan->unlisted_s = 0;
 	scan->last_pid = last_pid;
 	scan->listing++;
 	for (struct dirent *entry; (entry = readdir(proc));)
