@@ -1,6 +1,6 @@
 """The perf source's capture thread only reads rings: /proc and sysfs are its workers' job."""
+import os
 import pathlib
-import subprocess
 
 import harness
 from apps import observing
@@ -35,18 +35,20 @@ def test_with_syscalls_off_what_only_they_give_is_unknown():
 
 
 @harness.slow
-def test_syscalls_are_shed_while_nobody_reads_the_dump():
+def test_syscalls_are_shed_again_while_nobody_reads_the_dump():
+    """The first time may come from events that were still decoded, but the one after a retry cannot."""
+    def shed_twice():
+        fds = pathlib.Path(f"/proc/{tracetop.pid}/fd").iterdir()
+        counts.append(sum("perf_event" in os.path.realpath(fd) for fd in fds))
+        attached = [count == max(counts) for count in counts]
+        return sum(before and not after for before, after in zip(attached, attached[1:])) >= 2
+
     harness.need_root()
-    with harness.scratch() as folder, open(folder / "errors", "w", encoding="utf-8") as errors, \
-            harness.started(harness.TRACETOP, "--source=perf", "--dump", "--max-overhead=20",
-                            stderr=errors) as tracetop:
+    counts = []
+    with harness.started(harness.TRACETOP, "--source=perf", "--dump", "--max-overhead=10") as tracetop:
         tracetop.stdout.readline()
-        probes = lambda: sum("perf_event" in str(fd.resolve()) for fd in
-                             pathlib.Path(f"/proc/{tracetop.pid}/fd").iterdir())
-        attached = probes()
-        with harness.started("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=30M",
-                             stderr=subprocess.DEVNULL):
-            wait_for(lambda: probes() < attached, "the syscall probes to go", timeout=15)
+        with harness.started("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200M", "status=none"):
+            wait_for(shed_twice, "the syscall probes to go, return and go again")
 
 
 harness.main()

@@ -193,7 +193,7 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 {
 	struct perf_source *self = (struct perf_source *)source;
 	struct perf_decoder *decoder = &self->decoder;
-	bool more_to_do = true;
+	bool caught_up = false, more_to_do = false;
 
 	progress->has_begin = true;
 	if (decoder->stopped_ns != UINT64_MAX)
@@ -201,7 +201,8 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	perf_rings_poll(&self->rings);
 	perf_files_take_paths(&decoder->files, 0);
 	if (decoder->output->blocks.length < OUTPUT_BLOCK_LIMIT) {
-		more_to_do = !decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
+		caught_up = decode_until(self, now_ns - SOURCE_LAG_NS, RECORDS_PER_POLL);
+		more_to_do = !caught_up;
 	} else {
 		decoder->files.overload_count += perf_files_cancel_lookups(&decoder->files);
 		count_undecoded_syscalls(self, now_ns);
@@ -210,7 +211,7 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	perf_decoder_count_running(decoder, self->rings.cpu_count);
 
 	uint64_t held_ns = perf_files_resolve(&decoder->files, decoder->decoded_ns);
-	bool listing = proc_listing_poll(&decoder->listing, !more_to_do && !decoder->lossy_cpus);
+	bool listing = proc_listing_poll(&decoder->listing, caught_up && !decoder->lossy_cpus);
 
 	progress->ready_ns = MIN(decoder->decoded_ns, held_ns);
 	progress->poll_in_ns = more_to_do ? 1 : perf_rings_poll_in_ns(&self->rings);
