@@ -28,7 +28,7 @@ def waits_in(pid, function):
 
 
 def syscall_storm():
-    return harness.started("timeout", 60, "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "status=none")
+    return harness.started("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100M", "status=none")
 
 
 def test_a_dump_that_nobody_reads_still_sheds():
@@ -38,12 +38,9 @@ def test_a_dump_that_nobody_reads_still_sheds():
         wait_for(lambda: [os.getppid() for _ in range(100)] and waits_in(tracetop.pid, "pipe_write"),
                  "a full pipe")
         seen = set()
-        with syscall_storm() as storm:
-            try:
-                # Another load may have had the probes shed already, so any change will do.
-                wait_for(lambda: seen.add(probes(tracetop.pid)) or len(seen) > 1, "the probes to be shed", 60)
-            finally:
-                storm.terminate()
+        with syscall_storm():
+            # Another load may have had the probes shed already, so any change will do.
+            wait_for(lambda: seen.add(probes(tracetop.pid)) or len(seen) > 1, "the probes to be shed", 60)
         assert waits_in(tracetop.pid, "pipe_write")
 
 
