@@ -306,7 +306,9 @@ static enum reader_status fill(struct trace_reader *reader, struct trace_batch *
 
 	self->batch = batch;
 	/* A run takes a few messages, and not all of them make events. */
-	for (int run = 0; run < BATCH_EVENTS && !batch_is_full(batch) && !status; run++) {
+	for (int run = 0;
+	     run < BATCH_EVENTS && !batch_is_full(batch->buffer, batch_limits_of(batch)) && !status;
+	     run++) {
 		status = bt_graph_run_once(self->graph);
 		if (self->failure) {
 			g_propagate_error(error, g_steal_pointer(&self->failure));

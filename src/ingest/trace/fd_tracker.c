@@ -232,38 +232,37 @@ void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd
 		fd_table_set_cloexec(table, change->fd, change->cloexec);
 }
 
-static uint32_t handle_of(struct fd_tracker *tracker, const struct fd_table *table, int32_t fd,
-			  struct trace_batch *batch)
+static G_GNUC_NO_INLINE uint32_t give_handle(struct fd_tracker *tracker, struct traced_file *file,
+					     struct trace_batch *batch)
 {
-	struct traced_file *file = (struct traced_file *)fd_table_get(table, fd);
-
-	if (!file)
+	if (!fd_file_assign_handle(&tracker->pool, &file->base)) {
+		tracker->left_out++;
 		return 0;
-	if (G_UNLIKELY(!file->base.handle) && fd_file_assign_handle(table->pool, &file->base)) {
-		struct event *event = batch_add(batch, EVENT_FILE);
-
-		event->file = (typeof(event->file)){
-			.handle = file->base.handle,
-			.kind = file->kind,
-			.path = event_buffer_copy_text(batch->buffer, file->path),
-		};
 	}
-	tracker->left_out += !file->base.handle;
+
+	struct event *event = batch_add(batch, EVENT_FILE);
+
+	event->file = (typeof(event->file)){
+		.handle = file->base.handle,
+		.kind = file->kind,
+		.path = event_buffer_copy_text(batch->buffer, file->path),
+	};
 	return file->base.handle;
 }
 
-void fd_tracker_resolve(struct fd_tracker *tracker, const struct syscall_traits *traits,
-			struct call *call, struct trace_batch *batch)
+uint32_t fd_tracker_handle(struct fd_tracker *tracker, int32_t fd, struct trace_batch *batch)
 {
 	const struct traced_process *process;
 	const struct fd_table *table;
+	struct fd_file *file;
 
 	if (batch->cpu >= CPU_LIMIT)
-		return;
+		return 0;
 	process = intmap_get(&tracker->by_tid, tracker->cpus[batch->cpu].tid);
 	table = process ? process->fds : tracker->cpus[batch->cpu].placeholder_fds;
-	if (table && traits->in_arg >= 0)
-		call->in_file = handle_of(tracker, table, call->args[traits->in_arg], batch);
-	if (table && traits->out_arg >= 0)
-		call->out_file = handle_of(tracker, table, call->args[traits->out_arg], batch);
+	file = table ? fd_table_get(table, fd) : NULL;
+	if (!file)
+		return 0;
+	return G_LIKELY(file->handle) ? file->handle
+				      : give_handle(tracker, (struct traced_file *)file, batch);
 }

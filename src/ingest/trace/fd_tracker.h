@@ -40,8 +40,14 @@ void fd_tracker_follow(struct fd_tracker *tracker, const struct event *event);
 void fd_tracker_change(struct fd_tracker *tracker, uint16_t cpu, const struct fd_change *change);
 
 /*
- * Sets the handles of a call that is made on the batch's CPU; that of an unknown file is 0. Adds an
- * EVENT_FILE to the batch for each new handle, so the call's own event must be added afterwards.
+ * The handle of an fd of the thread on the batch's CPU, or 0 if its file is not known. A new handle
+ * adds its EVENT_FILE to the batch, so the syscall's own event must be added afterwards.
  */
-void fd_tracker_resolve(struct fd_tracker *tracker, const struct syscall_traits *traits,
-			struct call *call, struct trace_batch *batch);
+uint32_t fd_tracker_handle(struct fd_tracker *tracker, int32_t fd, struct trace_batch *batch);
+
+/* The same for the fd in argument `arg`, which may be SYSCALL_NO_FD. */
+static inline uint32_t fd_tracker_arg_handle(struct fd_tracker *tracker, const int32_t *args,
+					     int8_t arg, struct trace_batch *batch)
+{
+	return arg < 0 ? 0 : fd_tracker_handle(tracker, args[arg], batch);
+}

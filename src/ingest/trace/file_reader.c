@@ -376,9 +376,11 @@ static enum reader_status fill(struct trace_reader *reader, struct trace_batch *
 
 	void *const *streams = self->streams->pdata;
 	const size_t leaves = self->leaves;
+	const struct event_buffer *buffer = batch->buffer;
+	const struct batch_limits limits = batch_limits_of(batch);
 	struct tree_node *tree = self->tree, next = tree[1];
 
-	while (next.time_ns != ENDED_NS && !batch_is_full(batch)) {
+	while (next.time_ns != ENDED_NS && !batch_is_full(buffer, limits)) {
 		struct stream_cursor *stream = streams[next.leaf - leaves];
 		bool has_record = take_next(self, stream, batch);
 

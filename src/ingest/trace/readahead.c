@@ -21,7 +21,6 @@ struct readahead {
 	readahead_fill_fn *fill;
 	void *context;
 	pthread_t thread;
-	uint64_t last_ns; /* of the events made so far */
 
 	/* The capture thread's. */
 	bool threaded;
@@ -42,15 +41,9 @@ struct readahead {
 static struct readahead_slot *fill_slot(struct readahead *readahead, uint64_t number)
 {
 	struct readahead_slot *slot = &readahead->slots[number % READAHEAD_SLOTS];
-	uint64_t last_ns = readahead->last_ns;
 
 	event_buffer_reset(&slot->buffer);
 	slot->last = !readahead->fill(readahead->context, &slot->buffer, &slot->fraction);
-	for (struct event *event = slot->buffer.events, *end = slot->buffer.end; event < end;
-	     last_ns = event++->time_ns)
-		if (G_UNLIKELY(event->time_ns < last_ns))
-			event->time_ns = last_ns;
-	readahead->last_ns = last_ns;
 	return slot;
 }
 

@@ -17,6 +17,7 @@
 
 /*
  * Adds the next events, if any, to an empty buffer, and sets how much of the input has been read.
+ * No event may be earlier than the one before it.
  * Returns false at the end of the input, and is then not called again. Calls come one at a time, on
  * either thread. Memory that a buffer owns lasts until all earlier buffers have been delivered too.
  */

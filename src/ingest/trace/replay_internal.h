@@ -48,6 +48,7 @@ struct replay {
 	bool has_capture;
 	bool begun;
 	uint64_t last_ns;
+	uint64_t latest_ns; /* of all the events handed to the merge */
 	uint8_t cpus[CPU_LIMIT];
 	struct recording_batch batch;
 	struct event unedited[BATCH_EVENTS];

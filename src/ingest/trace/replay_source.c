@@ -8,12 +8,19 @@ static void follow_fds(struct replay *replay, struct event *event)
 	struct trace_batch batch = { replay->batch.buffer, event->time_ns, event->cpu, 0 };
 	struct call *call = &event->call;
 
-	if (event->type == EVENT_NAME && event->naming.space == NAME_SYSCALL)
+	if (event->type == EVENT_NAME && event->naming.space == NAME_SYSCALL) {
 		replay->syscalls[event->naming.id] = syscall_traits_of(event->naming.text);
-	else if (event->type != EVENT_SYSCALL_ENTER)
+	} else if (event->type != EVENT_SYSCALL_ENTER) {
 		fd_tracker_follow(replay->fds, event);
-	else if (call->has_args && call->id < SYSCALL_ID_LIMIT && !call->in_file && !call->out_file)
-		fd_tracker_resolve(replay->fds, &replay->syscalls[call->id], call, &batch);
+	} else if (call->has_args && call->id < SYSCALL_ID_LIMIT && !call->in_file &&
+		   !call->out_file) {
+		const struct syscall_traits *traits = &replay->syscalls[call->id];
+
+		call->in_file =
+			fd_tracker_arg_handle(replay->fds, call->args, traits->in_arg, &batch);
+		call->out_file =
+			fd_tracker_arg_handle(replay->fds, call->args, traits->out_arg, &batch);
+	}
 }
 
 void replay_play(struct replay *replay, struct event *event)
@@ -213,6 +220,18 @@ static void play_batch(struct replay *replay)
 	replay->last_ns = batch->buffer->end[-1].time_ns;
 }
 
+/* Each file is in order of time, but damage can put the files at odds with each other. */
+static void keep_in_order(struct replay *replay, const struct event_buffer *buffer)
+{
+	uint64_t latest_ns = replay->latest_ns;
+
+	for (struct event *event = buffer->events, *end = buffer->end; event < end;
+	     latest_ns = event++->time_ns)
+		if (G_UNLIKELY(event->time_ns < latest_ns))
+			event->time_ns = latest_ns;
+	replay->latest_ns = latest_ns;
+}
+
 static bool fill_buffer(void *context, struct event_buffer *buffer, double *fraction)
 {
 	struct replay *replay = context;
@@ -227,6 +246,7 @@ static bool fill_buffer(void *context, struct event_buffer *buffer, double *frac
 		close_segment(replay);
 		more = open_segment(replay);
 	}
+	keep_in_order(replay, buffer);
 	if (!more)
 		replay_report_totals(replay);
 	bytes = replay->played_bytes;

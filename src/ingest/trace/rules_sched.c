@@ -95,6 +95,7 @@ static void apply_switch(const struct trace_rule *rule, const struct ctf_record 
 		fd_rules_free_call(intmap_remove(&translator->calls, (uint32_t)sw->prev_tid));
 	cpu_state->tid = sw->next_tid;
 	cpu_state->described = false;
+	coverage_note_cpu(&translator->coverage, batch->cpu);
 	follow_last_event(translator, batch);
 }
 
@@ -113,6 +114,8 @@ static void apply_task(const struct trace_rule *rule, const struct ctf_record *r
 	event->task.tid = rule_int(rule, record, TASK_TID, 0);
 	event->task.cpu = cpu_of(rule_int(rule, record, TASK_CPU, -1));
 	event->task.comm = ctf_comm(record, &rule->fields[TASK_COMM]);
+	coverage_note_cpu(&rule->translator->coverage, batch->cpu);
+	coverage_note_cpu(&rule->translator->coverage, event->task.cpu);
 	/* Old kernels also trace a wake-up that had nothing to do, and a move to the same CPU. */
 	if (rule->type == EVENT_MIGRATE ? rule_int(rule, record, TASK_DONE, -1) == event->task.cpu
 					: !rule_int(rule, record, TASK_DONE, true))

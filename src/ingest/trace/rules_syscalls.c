@@ -102,31 +102,54 @@ static const struct known_syscall *sub_call_of(struct translator *translator,
 	return name ? by_name(translator, name, batch) : syscall;
 }
 
-static inline void add_entry(const struct trace_rule *rule, const struct ctf_record *record,
-			     struct trace_batch *batch, const struct known_syscall *syscall,
-			     struct call call)
+/* An entry that needs more than its own event, such as one that opens a file. */
+static G_GNUC_NO_INLINE void follow_entry(const struct trace_rule *rule,
+					  const struct ctf_record *record,
+					  struct trace_batch *batch,
+					  const struct known_syscall *syscall)
 {
-	if (G_UNLIKELY(syscall->traits.flags & SYSCALL_MULTIPLEXES))
-		call = (struct call){
-			.id = sub_call_of(rule->translator, syscall, call.args[0], batch)->id
+	struct event entry = batch->buffer->end[-1];
+
+	if (syscall->traits.flags & SYSCALL_MULTIPLEXES) {
+		/* The sub-call's EVENT_NAME must come first. */
+		batch->buffer->end--;
+		entry.call = (struct call){
+			.id = sub_call_of(rule->translator, syscall, entry.call.args[0], batch)->id
 		};
-	rule->translator->unnamed_syscalls += syscall->id == SYSCALL_ID_LIMIT - 1;
-	if (syscall->traits.in_arg >= 0 || syscall->traits.out_arg >= 0)
-		fd_tracker_resolve(rule->translator->fds, &syscall->traits, &call, batch);
-	rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call = call;
+		*batch_add(batch, EVENT_SYSCALL_ENTER) = entry;
+	}
+	fd_rules_enter(rule, record, batch, syscall, entry.call);
+}
+
+static inline __attribute__((always_inline)) void
+add_entry(const struct trace_rule *rule, const struct ctf_record *record, struct trace_batch *batch,
+	  const struct known_syscall *syscall, const int32_t args[3])
+{
+	struct fd_tracker *fds = rule->translator->fds;
+	uint32_t in_file = fd_tracker_arg_handle(fds, args, syscall->traits.in_arg, batch);
+	uint32_t out_file = fd_tracker_arg_handle(fds, args, syscall->traits.out_arg, batch);
+
+	rule_emit(rule, record, batch, EVENT_SYSCALL_ENTER)->call = (struct call){
+		.id = syscall->id,
+		.has_args = true,
+		.args = { args[0], args[1], args[2] },
+		.in_file = in_file,
+		.out_file = out_file,
+	};
+	if (G_UNLIKELY(syscall->id == SYSCALL_ID_LIMIT - 1))
+		rule->translator->unnamed_syscalls++;
 	if (G_UNLIKELY(syscall->effect))
-		fd_rules_enter(rule, record, batch, syscall, call);
+		follow_entry(rule, record, batch, syscall);
 }
 
 static void apply_named_entry(const struct trace_rule *rule, const struct ctf_record *record,
 			      struct trace_batch *batch)
 {
-	struct call call = { .id = rule->syscall->id, .has_args = true };
+	const int32_t args[] = { rule_int(rule, record, CALL_ARG0, -1),
+				 rule_int(rule, record, CALL_ARG1, -1),
+				 rule_int(rule, record, CALL_ARG2, -1) };
 
-	call.args[0] = rule_int(rule, record, CALL_ARG0, -1);
-	call.args[1] = rule_int(rule, record, CALL_ARG1, -1);
-	call.args[2] = rule_int(rule, record, CALL_ARG2, -1);
-	add_entry(rule, record, batch, rule->syscall, call);
+	add_entry(rule, record, batch, rule->syscall, args);
 }
 
 static void apply_numbered_entry(const struct trace_rule *rule, const struct ctf_record *record,
@@ -134,11 +157,11 @@ static void apply_numbered_entry(const struct trace_rule *rule, const struct ctf
 {
 	const struct known_syscall *syscall =
 		by_number(rule, rule_int(rule, record, CALL_NUMBER, -1), batch);
-	struct call call = { .id = syscall->id, .has_args = true };
+	int32_t args[3];
 
-	for (uint32_t i = 0; i < G_N_ELEMENTS(call.args); i++)
-		call.args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
-	add_entry(rule, record, batch, syscall, call);
+	for (uint32_t i = 0; i < G_N_ELEMENTS(args); i++)
+		args[i] = ctf_element(record, &rule->fields[CALL_ARGS], i, -1);
+	add_entry(rule, record, batch, syscall, args);
 }
 
 static void apply_exit(const struct trace_rule *rule, const struct ctf_record *record,

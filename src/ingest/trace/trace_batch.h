@@ -21,13 +21,24 @@ struct trace_batch {
 	uint16_t extra_batches; /* it takes this many more than one before it is full */
 };
 
-/* A reader adds no more records to a full batch. */
-static inline bool batch_is_full(const struct trace_batch *batch)
+/* A reader adds no more records to a batch that has reached either of these. */
+struct batch_limits {
+	size_t event_bytes;
+	size_t owned_bytes;
+};
+
+static inline struct batch_limits batch_limits_of(const struct trace_batch *batch)
 {
 	size_t size = batch->extra_batches + 1;
 
-	return event_buffer_count(batch->buffer) >= size * BATCH_EVENTS ||
-	       batch->buffer->owned_bytes > size * READAHEAD_HEAVY_BYTES;
+	return (struct batch_limits){ size * BATCH_EVENTS * sizeof(struct event),
+				      size * READAHEAD_HEAVY_BYTES };
+}
+
+static inline bool batch_is_full(const struct event_buffer *buffer, struct batch_limits limits)
+{
+	return (size_t)((char *)buffer->end - (char *)buffer->events) >= limits.event_bytes ||
+	       buffer->owned_bytes > limits.owned_bytes;
 }
 
 /* Appends an uncounted event. The caller fills all of its union member before adding another. */

@@ -20,6 +20,8 @@ enum cpu_coverage {
 
 struct trace_coverage {
 	bool started;
+	bool has_news; /* an event since the last look involves a CPU that is not yet known as
+			  traced */
 	bool some_tasks_only;
 	bool said_missing_cpus;
 	uint32_t named_count; /* of CPUs that are COVERAGE_NAMED */
@@ -37,6 +39,13 @@ struct trace_coverage {
 		uint64_t named_ns;
 	} cpus[CPU_LIMIT];
 };
+
+/* The rules call it for both CPUs of each scheduler event, so that most batches need no look. */
+static inline void coverage_note_cpu(struct trace_coverage *coverage, uint16_t cpu)
+{
+	if (G_UNLIKELY(cpu < CPU_LIMIT && coverage->cpus[cpu].state != COVERAGE_TRACED))
+		coverage->has_news = true;
+}
 
 /* The machine had this CPU at this time. */
 void coverage_name_cpu(struct trace_coverage *coverage, uint64_t cpu, uint64_t time_ns);

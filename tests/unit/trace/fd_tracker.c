@@ -43,14 +43,13 @@ static void change(struct fd_script *s, enum fd_change_op op, int32_t fd, int32_
 static const char *read_from(struct fd_script *s, int32_t fd)
 {
 	struct event_buffer buffer = { 0 };
-	struct syscall_traits traits = syscall_traits_of("read");
-	struct call call = { .has_args = true, .args = { fd } };
+	uint32_t handle =
+		fd_tracker_handle(s->tracker, fd, &(struct trace_batch){ .buffer = &buffer });
 
-	fd_tracker_resolve(s->tracker, &traits, &call, &(struct trace_batch){ .buffer = &buffer });
 	for (const struct event *event = buffer.events; event != buffer.end; event++)
 		g_free(intmap_put(&s->paths, event->file.handle, g_strdup(event->file.path)));
 	event_buffer_clear(&buffer);
-	return intmap_get(&s->paths, call.in_file);
+	return intmap_get(&s->paths, handle);
 }
 
 static void set_up(struct fd_script *s, const void *unused G_GNUC_UNUSED)

@@ -16,7 +16,7 @@ struct numbered_input {
 	bool was_heavy;
 };
 
-/* Some buffers are empty, some are heavy, and some events step back in time. */
+/* Some buffers are empty, and some are heavy. */
 static bool fill(void *context, struct event_buffer *buffer, double *fraction)
 {
 	struct numbered_input *input = context;
@@ -30,8 +30,7 @@ static bool fill(void *context, struct event_buffer *buffer, double *fraction)
 	if (input->was_heavy)
 		event_buffer_own(buffer, g_malloc(1), READAHEAD_HEAVY_BYTES + 1);
 	for (; count > 0; count--, input->made++)
-		event_buffer_add(buffer, EVENT_OTHER, input->made % 7 ? input->made : 0, 0, 0)
-			->payload.data =
+		event_buffer_add(buffer, EVENT_OTHER, input->made, 0, 0)->payload.data =
 			event_buffer_copy(buffer, &input->made, sizeof(input->made));
 	*fraction = 1 - (double)--input->fills_left / FILLS;
 	return input->fills_left;
@@ -45,7 +44,7 @@ static void check(void *context, const struct event *events, uint32_t count)
 		uint64_t number = input->seen;
 
 		g_assert_cmpuint(*(const uint64_t *)event->payload.data, ==, number);
-		g_assert_cmpuint(event->time_ns, ==, number % 7 || !number ? number : number - 1);
+		g_assert_cmpuint(event->time_ns, ==, number);
 		input->seen++;
 	}
 }
