@@ -101,6 +101,16 @@ static inline enum ctf_status ctf_read_body(struct ctf_event_class *class,
 	size_t start = cursor->at;
 
 	record->class = class;
+	if (G_LIKELY(class->fixed_size && start + class->fixed_size <= cursor->end)) {
+		const uint8_t *data = cursor->data + start;
+
+		cursor->at = start + class->fixed_size;
+		record->views[CTF_STREAM_CONTEXT] = class->fixed_context;
+		record->views[CTF_STREAM_CONTEXT].data = data;
+		record->views[CTF_PAYLOAD] = class->fixed_payload;
+		record->views[CTF_PAYLOAD].data = data + class->fixed_context.size;
+		return CTF_OK;
+	}
 	if (class->scopes[CTF_STREAM_CONTEXT])
 		status = ctf_read_scope(class->scopes[CTF_STREAM_CONTEXT], cursor,
 					&record->views[CTF_STREAM_CONTEXT],

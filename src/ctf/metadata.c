@@ -208,6 +208,20 @@ struct ctf_event_class *ctf_stream_add_event(struct ctf_stream_class *stream, ui
 	return class;
 }
 
+void ctf_class_prepare(struct ctf_event_class *class)
+{
+	const struct ctf_layout *context = class->scopes[CTF_STREAM_CONTEXT];
+	const struct ctf_layout *payload = class->scopes[CTF_PAYLOAD];
+
+	if (class->scopes[CTF_EVENT_CONTEXT] || !payload->offsets || payload->align_mask ||
+	    (context && (!context->offsets || context->align_mask)))
+		return;
+	if (context)
+		class->fixed_context = (struct ctf_view){ NULL, context->offsets, context->size };
+	class->fixed_payload = (struct ctf_view){ NULL, payload->offsets, payload->size };
+	class->fixed_size = class->fixed_context.size + payload->size;
+}
+
 /* The time that follows the id in LTTng's compact form, and for which ids it does. */
 static const struct ctf_type *compact_time(const struct ctf_type *variant,
 					   const struct ctf_type *id, struct ctf_short_header *form,

@@ -89,6 +89,14 @@ struct ctf_stream_class {
 
 struct ctf_event_class {
 	const struct ctf_layout *scopes[CTF_SCOPE_COUNT]; /* only the payload is never NULL */
+	/*
+	 * Set by ctf_class_prepare() if the body is only a stream context and a payload, each of
+	 * fixed size and unaligned: their sizes together, and their views but for `data`. Otherwise
+	 * 0.
+	 */
+	uint32_t fixed_size;
+	struct ctf_view fixed_context;
+	struct ctf_view fixed_payload;
 	void *user; /* for whoever reads the trace; NULL at first */
 	const char *name;
 	uint64_t id;
@@ -135,6 +143,8 @@ struct ctf_ref ctf_find_context(const struct ctf_event_class *class, const char 
 struct ctf_stream_class *ctf_trace_add_stream(struct ctf_trace *trace, uint64_t id);
 struct ctf_event_class *ctf_stream_add_event(struct ctf_stream_class *stream, uint64_t id,
 					     const char *name);
+/* Optional, once its layouts are set: lets ctf_read_body() take a shorter way where it can. */
+void ctf_class_prepare(struct ctf_event_class *class);
 /* Finds the fields of packets and the short form of event headers, once all layouts are set. */
 void ctf_stream_prepare(struct ctf_stream_class *stream);
 

@@ -395,6 +395,7 @@ struct trace_rule *translator_bind(struct translator *translator, struct ctf_eve
 	else
 		contexts_bind_app(rule, class, batch);
 	class->user = rule;
+	ctf_class_prepare(class);
 	return rule;
 }
 
