@@ -12,7 +12,7 @@ enum request_type {
 	REQUEST_TOTALS, /* number: 1 to publish totals now and with each interval, 0 to cease */
 	REQUEST_WATCH, /* number: the local tid whose stacks and affinity to follow, or 0 */
 	REQUEST_RETRY, /* try shed probes again now */
-	REQUEST_DETAIL, /* number: 1 while the screen shows what only traced syscalls give, then 0 */
+	REQUEST_DETAIL, /* number: 1 while the screen needs traced syscalls, and then 0 */
 	REQUEST_SAVE, /* write the last seconds as a recording; a notice says where */
 	REQUEST_SEEK, /* number: bring this interval of a trace into the history */
 	REQUEST_LIST_EVENTS, /* find out which UST tracepoints the applications have */
