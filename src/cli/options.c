@@ -394,7 +394,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	int own_count = 1;
 
 	options->pipeline.sources.kernel_source = "auto";
-	options->sources.max_overhead = 0.1;
+	options->sources.max_overhead = -1;
 	options->snapshots.history_bytes = 24 << 20;
 	options->view.limit = -1;
 	options->texts = g_ptr_array_new_with_free_func(g_free);

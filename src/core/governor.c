@@ -3,6 +3,9 @@
 
 #include "base/clock.h"
 
+/* Fractions of one CPU, without --max-overhead: by default, and if the user asked for detail. */
+#define DEFAULT_BUDGET 0.03
+#define DETAIL_BUDGET 0.10
 /*
  * Each CPU has a leaky bucket that drains at the budget. It holds the budget of this much time, so
  * a short burst passes, and a storm of syscalls is shed well within a second.
@@ -11,11 +14,15 @@
 /* While shed probes are on trial the bucket is smaller, so a lasting storm is soon shed again. */
 #define TRIAL_BURST_NS (50 * NS_PER_MS)
 #define TRIAL_NS NS_PER_S
+/* A trial is watched this closely at first, since a storm goes on until the next decision. */
+#define TRIAL_POLL_NS (2 * NS_PER_MS)
 #define FIRST_PAUSE_NS (2 * NS_PER_S)
 #define LONGEST_PAUSE_NS (32 * NS_PER_S)
-/* Other probes do more than a syscall's, and run with colder caches. */
-#define OTHER_EVENT_FACTOR 1.5
-/* In case noise spoiled the measurement of the probes' cost. */
+/* The pause after a trial is so long that the trial took at most this part of the budget. */
+#define TRIAL_SHARE 0.1
+
+/* An event's cost in a tight loop, where it was not measured or noise spoiled the measurement. */
+#define USUAL_EVENT_NS 120
 #define LEAST_EVENT_NS 30
 
 struct cpu_cost {
@@ -28,9 +35,12 @@ struct governor {
 	struct source_load *load;
 	double event_ns;
 	bool shed;
+	bool detail_shown;
+	uint64_t decided_cpu_ns; /* tracetop's CPU time at the last decision */
 	uint64_t decided_ns;
 	uint64_t trial_ns; /* when the next or present trial starts; 0 if there is none */
 	uint64_t pause_ns;
+	double noticed_budget; /* the one that the notice names */
 	uint64_t reported_ns;
 	uint64_t own_cpu_ns;
 	struct cpu_cost cpus[];
@@ -43,7 +53,8 @@ struct governor *governor_new(struct source_host *host, struct source_load *load
 
 	governor->host = host;
 	governor->load = load;
-	governor->event_ns = MAX(load->syscall_cost_ns / 2, LEAST_EVENT_NS);
+	governor->event_ns = load->syscall_cost_ns / 2 >= LEAST_EVENT_NS ? load->syscall_cost_ns / 2
+									 : USUAL_EVENT_NS;
 	return governor;
 }
 
@@ -52,64 +63,126 @@ void governor_free(struct governor *governor)
 	g_free(governor);
 }
 
-/* Returns a CPU whose bucket has overflowed, or -1. */
-static int fill_buckets(struct governor *governor, double elapsed_ns)
+static double budget_of(const struct governor *governor)
 {
-	double budget = governor->host->config->max_overhead;
-	double capacity_ns = budget * (double)(governor->trial_ns ? TRIAL_BURST_NS : BURST_NS);
-	int over = -1;
+	const struct source_config *config = governor->host->config;
+
+	if (config->max_overhead >= 0)
+		return config->max_overhead;
+	return config->wants_detail || governor->detail_shown ? DETAIL_BUDGET : DEFAULT_BUDGET;
+}
+
+/* The part of tracetop's own CPU time that went on syscalls, and so that shedding would save. */
+static double own_syscall_ns(const struct governor *governor, double own_ns)
+{
+	double syscalls = 0, all = 0;
+
+	for (uint32_t cpu = 0; cpu < governor->load->cpu_count; cpu++) {
+		const struct cpu_load *load = &governor->load->cpus[cpu];
+
+		syscalls += (double)load->syscall_events;
+		all += (double)(load->syscall_events + load->other_events);
+	}
+	/* Reading an event costs less than its probe. The rest went on the screen or a report. */
+	return MIN(own_ns * syscalls / MAX(all, 1), syscalls * governor->event_ns);
+}
+
+/* Returns the CPU whose bucket is fullest. */
+static uint32_t fill_buckets(struct governor *governor, double elapsed_ns, double own_ns)
+{
+	double allowed_ns = budget_of(governor) * elapsed_ns;
+	double reading_ns = own_syscall_ns(governor, own_ns);
+	uint32_t fullest = 0;
 
 	for (uint32_t cpu = 0; cpu < governor->load->cpu_count; cpu++) {
 		struct cpu_load *load = &governor->load->cpus[cpu];
 		struct cpu_cost *cost = &governor->cpus[cpu];
-		double syscall_ns = (double)load->syscall_events * governor->event_ns;
+		double syscall_ns =
+			(double)load->syscall_events * governor->event_ns * SYSCALL_EVENT_FACTOR;
 		double other_ns =
 			(double)load->other_events * governor->event_ns * OTHER_EVENT_FACTOR;
-		/* Shedding syscalls cannot save more than they cost. */
-		double excess_ns = syscall_ns + MIN(other_ns - budget * elapsed_ns, 0);
 
-		if (syscall_ns < other_ns / 10)
-			excess_ns = -budget * elapsed_ns;
 		*load = (struct cpu_load){ 0 };
 		cost->unreported_ns += syscall_ns + other_ns;
+		syscall_ns += reading_ns;
+		other_ns += own_ns - reading_ns;
+
+		/* Shedding syscalls cannot save more than they cost, and is not done for a trifle.
+		 */
+		double excess_ns = syscall_ns + MIN(other_ns - allowed_ns, 0);
+
+		if (syscall_ns < MAX(other_ns, allowed_ns) / 10)
+			excess_ns = -allowed_ns;
 		cost->bucket_ns = governor->shed ? 0 : MAX(cost->bucket_ns + excess_ns, 0);
-		if (cost->bucket_ns > capacity_ns)
-			over = (int)cpu;
+		if (cost->bucket_ns > governor->cpus[fullest].bucket_ns)
+			fullest = cpu;
 	}
-	return over;
+	return fullest;
 }
 
-static void shed(struct governor *governor, uint64_t now_ns, int cpu)
+static void shed(struct governor *governor, uint64_t now_ns, uint32_t cpu)
 {
-	if (!governor->trial_ns)
+	double budget = budget_of(governor);
+	double repaid_ns = governor->cpus[cpu].bucket_ns / MAX(budget * TRIAL_SHARE, 1e-6);
+
+	if (governor->trial_ns) {
+		governor->pause_ns =
+			MIN(MAX(2 * governor->pause_ns, (uint64_t)repaid_ns), LONGEST_PAUSE_NS);
+	} else {
+		governor->pause_ns = FIRST_PAUSE_NS;
+		governor->noticed_budget = -1;
+	}
+	if (governor->noticed_budget != budget)
 		source_notice(
 			governor->host, "overhead",
-			"syscalls are not traced for now: they cost CPU %d more than the %g%% of --max-overhead",
-			cpu, 100 * governor->host->config->max_overhead);
-	governor->pause_ns =
-		governor->trial_ns ? MIN(2 * governor->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
+			"syscalls are not traced for now: they cost CPU %u more than the %g%% of --max-overhead",
+			cpu, 100 * budget);
+	governor->noticed_budget = budget;
 	governor->trial_ns = now_ns + governor->pause_ns;
 	governor->shed = true;
 }
 
-bool governor_decide(struct governor *governor, uint64_t now_ns)
+bool governor_decide(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns)
 {
-	int over = fill_buckets(governor,
-				governor->decided_ns ? (double)(now_ns - governor->decided_ns) : 0);
+	enum syscall_mode mode = governor->host->config->syscalls;
+	uint32_t cpu = governor->decided_ns
+			       ? fill_buckets(governor, (double)(now_ns - governor->decided_ns),
+					      (double)(own_cpu_ns - governor->decided_cpu_ns))
+			       : fill_buckets(governor, 0, 0);
+	double capacity_ns =
+		budget_of(governor) * (double)(governor->trial_ns ? TRIAL_BURST_NS : BURST_NS);
 
 	governor->decided_ns = now_ns;
-	if (governor->host->config->max_overhead >= 1)
-		return true;
+	governor->decided_cpu_ns = own_cpu_ns;
+	if (mode != SYSCALLS_AUTO || budget_of(governor) >= 1)
+		return mode != SYSCALLS_OFF;
 	if (governor->shed) {
 		governor->shed = now_ns < governor->trial_ns;
 		governor->trial_ns = MAX(governor->trial_ns, now_ns);
-	} else if (over >= 0) {
-		shed(governor, now_ns, over);
+	} else if (governor->cpus[cpu].bucket_ns > capacity_ns) {
+		shed(governor, now_ns, cpu);
 	} else if (governor->trial_ns && now_ns > governor->trial_ns + TRIAL_NS) {
 		governor->trial_ns = 0;
 		governor->host->notify(governor->host, "overhead", NULL);
 	}
 	return !governor->shed;
+}
+
+uint64_t governor_poll_in_ns(const struct governor *governor)
+{
+	bool is_early =
+		!governor->shed && governor->decided_ns < governor->trial_ns + 2 * TRIAL_BURST_NS;
+
+	return governor->trial_ns && is_early ? TRIAL_POLL_NS : UINT64_MAX;
+}
+
+void governor_set_detail(struct governor *governor, bool shown)
+{
+	double before = budget_of(governor);
+
+	governor->detail_shown = shown;
+	if (budget_of(governor) > before)
+		governor_retry(governor);
 }
 
 void governor_retry(struct governor *governor)

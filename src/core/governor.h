@@ -1,12 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The governor estimates what the kernel source's probes cost each CPU. It decides when to shed
- * (detach) the syscall probes, to stay within --max-overhead, and when to try them again. It reads
- * no clock and detaches nothing itself. The source set owns it and calls it on the capture thread.
+ * The governor estimates what tracetop costs each CPU: the probes there, plus tracetop's own
+ * threads, which may run anywhere. It decides when to shed (detach) the syscall probes to stay
+ * within the budget, and when to try them again. It reads no clock and detaches nothing itself. The
+ * source set owns it and calls it on the capture thread.
  */
 #pragma once
 
 #include "ingest/source.h"
+
+/*
+ * What an event costs a real program, in units of what it costs a tight loop of getppid. Between
+ * two events a server has pushed the probe out of the caches, and most syscalls are on a file.
+ */
+#define SYSCALL_EVENT_FACTOR 2.0
+#define OTHER_EVENT_FACTOR 1.5
 
 struct governor;
 
@@ -14,13 +22,20 @@ struct governor;
 struct governor *governor_new(struct source_host *host, struct source_load *load);
 void governor_free(struct governor *governor);
 
-/* Takes and clears the load's counts. Returns whether syscalls should be traced from now on. */
-bool governor_decide(struct governor *governor, uint64_t now_ns);
+/*
+ * Takes and clears the load's counts. `own_cpu_ns` is the CPU time of the process so far. Returns
+ * whether syscalls should be traced from now on.
+ */
+bool governor_decide(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns);
+/* How soon it needs to decide again, so that a trial does not overrun; UINT64_MAX if no sooner. */
+uint64_t governor_poll_in_ns(const struct governor *governor);
+/* Whether the screen shows what only traced syscalls give, which has the larger budget. */
+void governor_set_detail(struct governor *governor, bool shown);
 /* If syscalls are shed, the next decision tries them again. */
 void governor_retry(struct governor *governor);
 /*
  * tracetop's cost since the last call, as a fraction of one CPU: the probes on the worst-hit CPU
- * plus the growth of `own_cpu_ns`, the CPU time of the process. Negative on the first call.
+ * plus the growth of `own_cpu_ns`. Negative on the first call.
  * `end_ns` is the end of an interval, not the present: after a pause, many intervals end at once.
  */
 double governor_overhead(struct governor *governor, uint64_t end_ns, uint64_t own_cpu_ns);

@@ -147,9 +147,14 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 		progress->ended |= own.ended && source->ops->recorded;
 		progress->fraction = MAX(progress->fraction, own.fraction);
 	}
-	if (set->governed)
-		set->governed->ops->trace_syscalls(set->governed,
-						   governor_decide(set->governor, now_ns));
+	if (set->governed) {
+		uint64_t own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+		set->governed->ops->trace_syscalls(
+			set->governed, governor_decide(set->governor, now_ns, own_cpu_ns));
+		progress->poll_in_ns =
+			MIN(progress->poll_in_ns, governor_poll_in_ns(set->governor));
+	}
 	return true;
 }
 
@@ -176,6 +181,8 @@ void source_set_request(struct source_set *set, const struct request *request)
 {
 	if (set->governor && request->type == REQUEST_RETRY)
 		governor_retry(set->governor);
+	if (set->governor && request->type == REQUEST_DETAIL)
+		governor_set_detail(set->governor, request->number);
 	for (guint i = 0; i < set->list->len; i++) {
 		struct source *source = set->list->pdata[i];
 

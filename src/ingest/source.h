@@ -41,7 +41,7 @@ struct cpu_load {
  * events included. The governor takes and clears them, and answers through trace_syscalls().
  */
 struct source_load {
-	double syscall_cost_ns; /* what the probes add to one syscall */
+	double syscall_cost_ns; /* what the probes add to one syscall in a tight loop */
 	uint32_t cpu_count;
 	struct cpu_load cpus[];
 };

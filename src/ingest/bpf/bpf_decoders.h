@@ -14,8 +14,8 @@
 #include "ingest/bpf/bpf_ring_reader.h"
 
 #define EVENTS_PER_RECORD 4
-/* Walking and sending a path costs a CPU about as much as this many syscall events. */
-#define PATH_COST_EVENTS 10
+/* Walking and sending a path of this many bytes costs a CPU as much as so many syscall events. */
+#define PATH_COST_EVENTS(bytes) (4 + (bytes) / 32)
 
 /* The signature of a decoder. Not each one needs both `arg` and `record`. */
 #define DECODER(name, body)                                                                 \
@@ -205,6 +205,15 @@ DECODER(decode_switch, sched_switch_record)
 	};
 }
 
+/* arg: the low half of a futex's address, or 0 */
+DECODER(decode_sleep, sleep_record)
+{
+	struct event *event = add(reader, EVENT_SLEEP, EVENT_UNCOUNTED);
+
+	event->sleep.futex = arg;
+	event->sleep.file = file_handle(reader, record->slot);
+}
+
 /* arg: the tid */
 DECODER(decode_wake, target_cpu_record)
 {
@@ -319,15 +328,23 @@ DECODER(decode_fork, task_info_record)
 	add(reader, EVENT_FORK, 0)->thread = describe_task(reader->rings, &reader->batch, record);
 }
 
-static struct task_usage *describe_usage(struct event_buffer *buffer, int32_t tid,
-					 const struct usage_record *record)
+static struct task_usage *describe_usage(const struct bpf_rings *rings, struct event_buffer *buffer,
+					 int32_t tid, const struct usage_record *record)
 {
 	struct task_usage *usage = event_buffer_alloc(buffer, sizeof(*usage));
 
-	*usage = (struct task_usage){ .tid = tid,
-				      .known = USAGE_TIMES,
-				      .user_ns = record->user_ns,
-				      .system_ns = record->system_ns };
+	*usage = (struct task_usage){
+		.tid = tid,
+		.known = rings->usage_flags,
+		.user_ns = record->user_ns,
+		.system_ns = record->system_ns,
+		.read_bytes = record->read_bytes,
+		.write_bytes = record->write_bytes,
+		.disk_read_bytes = record->disk_read_bytes,
+		.dirtied_bytes = record->dirtied_bytes,
+		.minor_faults = record->minor_faults,
+		.major_faults = record->major_faults,
+	};
 	return usage;
 }
 
@@ -335,7 +352,7 @@ static struct task_usage *describe_usage(struct event_buffer *buffer, int32_t ti
 DECODER(decode_usage, usage_record)
 {
 	add(reader, EVENT_USAGE, EVENT_UNCOUNTED)->usage =
-		describe_usage(&reader->batch, (int32_t)arg, record);
+		describe_usage(reader->rings, &reader->batch, (int32_t)arg, record);
 }
 
 /* arg: the tid */
@@ -381,7 +398,7 @@ DECODER(decode_file, path_record)
 {
 	struct event *event = add(reader, EVENT_FILE, EVENT_UNCOUNTED);
 
-	reader->load.syscall_events += PATH_COST_EVENTS;
+	reader->load.syscall_events += PATH_COST_EVENTS(record->length);
 	event->file.handle = file_handle(reader, record->slot + 1U);
 	event->file.kind = file_kind_of(record->mode);
 	event->file.path = own_text(reader, bpf_name_file(record));

@@ -3,10 +3,14 @@
 
 #include <bpf/btf.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "ingest/perf/mounts.h"
+
+#define SYSLOG_ACTION_READ_ALL 3
+#define SYSLOG_ACTION_SIZE_BUFFER 10
 
 static bool has_member(const struct btf *btf, const struct btf_type *type, const char *name)
 {
@@ -50,6 +54,21 @@ static void add_tracepoint(const struct btf *btf, const struct btf_type *type, c
 	g_hash_table_add(kernel->tracepoints, g_strdup(name));
 }
 
+static void scan_struct(const struct btf *btf, const struct btf_type *type, const char *name,
+			struct bpf_kernel *kernel)
+{
+	if (!strcmp(name, "task_struct")) {
+		kernel->throttles_tasks |= has_member(btf, type, "throttled");
+	} else if (!strcmp(name, "cfs_rq")) {
+		kernel->throttles_queues |= has_member(btf, type, "throttle_count");
+	} else if (!strcmp(name, "kernel_clone_args")) {
+		kernel->has_user_workers |= has_member(btf, type, "user_worker");
+	} else if (!strcmp(name, "task_io_accounting")) {
+		kernel->counts_bytes |= has_member(btf, type, "rchar");
+		kernel->counts_disk_bytes |= has_member(btf, type, "read_bytes");
+	}
+}
+
 static void scan_btf(const struct btf *btf, struct bpf_kernel *kernel)
 {
 	const struct btf_type *type;
@@ -64,18 +83,25 @@ static void scan_btf(const struct btf *btf, struct bpf_kernel *kernel)
 			kernel->has_rdonly_cast |= !strcmp(name, "bpf_rdonly_cast");
 		else if (btf_is_enum(type))
 			scan_enum(btf, type, kernel);
-		else if (btf_is_struct(type) && !strcmp(name, "task_struct"))
-			kernel->throttles_tasks |= has_member(btf, type, "throttled");
-		else if (btf_is_struct(type) && !strcmp(name, "kernel_clone_args"))
-			kernel->has_user_workers |= has_member(btf, type, "user_worker");
-		else if (btf_is_struct(type) && !strcmp(name, "cfs_rq"))
-			kernel->throttles_queues |= has_member(btf, type, "throttle_count");
+		else if (btf_is_struct(type))
+			scan_struct(btf, type, name, kernel);
 	}
 }
 
+/* Whether the kernel's log still says that it booted in a mode without preemption. */
+static bool booted_without_preemption(void)
+{
+	int size = klogctl(SYSLOG_ACTION_SIZE_BUFFER, NULL, 0);
+	g_autofree char *log = size > 0 ? g_try_malloc0((size_t)size + 1) : NULL;
+
+	return log && klogctl(SYSLOG_ACTION_READ_ALL, log, size) > 0 &&
+	       (strstr(log, "Dynamic Preempt: none\n") ||
+		strstr(log, "Dynamic Preempt: voluntary\n"));
+}
+
 /*
- * From Linux 7.0, if the kernel preempts itself at all. Only debugfs says for sure that a kernel
- * with PREEMPT_DYNAMIC does not: most builds ignore preempt=none on their command line.
+ * From Linux 7.0, if the kernel preempts itself at all. The command line cannot tell, since most
+ * builds ignore preempt=none. debugfs has the present mode; without debugfs, it cannot be changed.
  */
 static bool preempts_probes(const struct utsname *system)
 {
@@ -90,6 +116,8 @@ static bool preempts_probes(const struct utsname *system)
 		read_text_at(debugfs, "sched/preempt", modes, sizeof(modes));
 		close(debugfs);
 	}
+	if (!*modes)
+		return !booted_without_preemption();
 	return !strstr(modes, "(none)") && !strstr(modes, "(voluntary)");
 }
 

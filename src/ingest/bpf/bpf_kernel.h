@@ -17,6 +17,8 @@ struct bpf_kernel {
 	bool throttles_tasks; /* a cgroup's quota holds back single threads... */
 	bool throttles_queues; /* ...or whole run queues */
 	bool preempts_probes;
+	bool counts_bytes; /* of each thread's reads and writes */
+	bool counts_disk_bytes;
 	enum uring_result uring_result;
 	uint32_t signal_flags;
 	uint32_t request_waited_mask;

@@ -128,6 +128,7 @@ static void classify_syscalls(__u32 *classes, uint32_t arch)
 			(traits.flags_arg + 1) << 4 | traits.sub_call_base << 16 |
 			(traits.flags & (SYSCALL_FUTEX | SYSCALL_FCNTL | SYSCALL_MSYNC) ? CLASS_ARGS
 											: 0) |
+			(traits.flags & SYSCALL_FUTEX ? CLASS_FUTEX : 0) |
 			(traits.flags & SYSCALL_MESSAGES ? CLASS_MESSAGES : 0) |
 			(traits.flags & SYSCALL_RENAMES ? CLASS_RENAMES : 0) |
 			(traits.flags & SYSCALL_REAPS ? CLASS_REAPS : 0) |
@@ -178,6 +179,8 @@ static void add_probe(struct bpf_loader *loader, const struct bpf_kernel *kernel
 					   is_syscall || g_str_has_prefix(tracepoint, "io_uring_"),
 				   .perf_fd = -1 };
 
+	if (probe.sheddable && !(loader->capabilities & CAPABILITY_SYSCALLS))
+		return;
 	if (is_syscall && kernel->preempts_probes && bpf_probe_use_perf(&probe, perf_name))
 		add_copy(loader, &probe, "perf", tracepoint);
 	else
@@ -187,7 +190,8 @@ static void add_probe(struct bpf_loader *loader, const struct bpf_kernel *kernel
 }
 
 /* Returns the number of programs that will be attached. */
-static unsigned int choose_programs(struct bpf_loader *loader, const struct bpf_kernel *kernel)
+static unsigned int choose_programs(struct bpf_loader *loader, const struct bpf_kernel *kernel,
+				    const struct source_config *config)
 {
 	struct bpf_program *program;
 	unsigned int count = 0;
@@ -197,6 +201,8 @@ static unsigned int choose_programs(struct bpf_loader *loader, const struct bpf_
 		loader->capabilities |= (provided);
 	PROBE_CAPABILITIES(X)
 #undef X
+	if (config->syscalls == SYSCALLS_OFF)
+		loader->capabilities &= ~CAPABILITY_SYSCALLS;
 	bpf_object__for_each_program(program, loader->object->obj) {
 		const char *section = bpf_program__section_name(program);
 
@@ -235,6 +241,8 @@ static void configure(struct bpf_loader *loader, const struct bpf_kernel *kernel
 	struct bpf_rings *rings = &loader->rings;
 
 	loader->has_backups = kernel->preempts_probes;
+	rings->usage_flags = USAGE_TIMES | USAGE_FAULTS | (kernel->counts_bytes ? USAGE_BYTES : 0) |
+			     (kernel->counts_disk_bytes ? USAGE_DISK_BYTES : 0);
 	rings->tag_cookie = g_random_int();
 	*settings = (struct probe_settings){
 		.ring_bytes = rings->ring_bytes,
@@ -348,7 +356,7 @@ static bool load(struct bpf_loader *loader, const struct bpf_kernel *kernel,
 		return load_error(error, "open", errno);
 	configure(loader, kernel, config);
 	/* Each program takes one descriptor, and its link another. */
-	if (!has_free_fds(2 * choose_programs(loader, kernel) + SPARE_FDS))
+	if (!has_free_fds(2 * choose_programs(loader, kernel, config) + SPARE_FDS))
 		return load_error(error, "load", EMFILE);
 	if (probes_bpf__load(loader->object))
 		return load_error(error, "load", errno);

@@ -220,5 +220,5 @@ void bpf_queue_listed_task(const struct bpf_rings *rings, struct event_queue *qu
 	if (record->kernel)
 		return;
 	event = event_queue_push(queue, EVENT_USAGE, time_ns);
-	event->usage = describe_usage(queue->buffer, record->tid, &record->usage);
+	event->usage = describe_usage(rings, queue->buffer, record->tid, &record->usage);
 }

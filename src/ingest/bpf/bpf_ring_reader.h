@@ -21,6 +21,7 @@ struct bpf_rings {
 	struct ring_control *controls; /* by CPU */
 	struct ring_chunk *chunks;
 	bool namespaced; /* tracetop is not in the root pid namespace */
+	uint8_t usage_flags; /* enum usage_flag: the counts that this kernel keeps */
 	int64_t clock_offset_ns; /* from the kernel's clock to that of tracetop's time namespace */
 
 	/* The syscall numbers outside the table that the readers have met. The index gives the id.

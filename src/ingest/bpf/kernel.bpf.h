@@ -26,6 +26,7 @@ typedef _Bool bool;
 #define BPF_F_MMAPABLE (1U << 10)
 
 #define FMODE_WRITE 2
+#define TASK_UNINTERRUPTIBLE 0x02
 #define TASK_STOPPED_OR_TRACED 0x0c
 #define TASK_FROZEN 0x8000
 #define JOBCTL_STOP_OR_TRAP (1 << 17 | 1 << 19 | 1 << 20 | 1 << 23)
@@ -122,6 +123,11 @@ struct signal_struct {
 	struct sigpending shared_pending;
 };
 
+struct task_io_accounting {
+	__u64 rchar, wchar; /* with CONFIG_TASK_XACCT */
+	__u64 read_bytes, write_bytes; /* with CONFIG_TASK_IO_ACCOUNTING */
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -143,6 +149,8 @@ struct task_struct {
 	struct pid *thread_pid;
 	__u64 utime;
 	__u64 stime;
+	unsigned long min_flt, maj_flt;
+	struct task_io_accounting ioac;
 	unsigned long jobctl;
 	struct signal_struct *signal;
 	sigset_t blocked;

@@ -343,6 +343,19 @@ __noinline int identify_fd(__u32 fd, __u32 for_writing)
 	return address && refresh_slot(address, fingerprint, index) ? (int)index + 1 : 0;
 }
 
+/* The same for when no probe watches for renames, so that the path must be checked each time. */
+__noinline int identify_fd_afresh(__u32 fd)
+{
+	struct file *file = file_at(false, bpf_get_current_task_btf(), fd);
+
+	if (!file)
+		return 0;
+
+	__u64 fingerprint = fingerprint_of(false, file), index = slot_index(fingerprint, false);
+
+	return refresh_slot((__u64)file, fingerprint, index) ? (int)index + 1 : 0;
+}
+
 static __always_inline __u16 file_mode_at(struct task_struct *task, __u32 fd)
 {
 	struct file *file = file_at(false, task, fd);

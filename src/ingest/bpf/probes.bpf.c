@@ -8,8 +8,6 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#define USAGE_STEP_NS 10000000
-
 static __always_inline bool is_throttled(const struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->throttled))
@@ -43,11 +41,18 @@ PROBE(sched_switch)
 	struct task_struct *prev = (void *)args[1], *next = (void *)args[2];
 	bool preempted = args[0];
 	__u32 state = preempted ? 0 : prev->__state;
+	struct decoded_call call = { 0 };
+	struct sleep_info sleep;
 	struct ring_claim claim;
 
+	if (ring_drops_at_once())
+		return 0;
 	describe_if_changed(prev);
 	describe_if_changed(next);
-	report_usage(prev, 1);
+	report_usage(prev);
+	read_sleep(prev, state, true, &sleep, &call);
+	if (call.class & (CLASS_FUTEX | CLASS_FILES) && !globals.syscalls_traced)
+		report_sleep(&call, state);
 	if (globals.watched_tid && state && local_tid(prev) == globals.watched_tid)
 		emit_own_stack(args);
 
@@ -62,14 +67,14 @@ PROBE(sched_switch)
 
 	record->flags = (is_throttled(prev) ? SWITCH_RECORD_THROTTLED : 0) |
 			(iowait ? SWITCH_RECORD_IOWAIT : 0);
-	read_sleep(prev, state, true, &record->sleep);
+	record->sleep = sleep;
 	commit(&claim, RECORD_SWITCH, next->pid);
 
 	struct ring_control *control = control_of(bpf_get_smp_processor_id());
 
 	if (control) {
 		control->current = args[2];
-		control->reported_cpu_ns = next->utime + next->stime;
+		set_usage_reported(control, next);
 	}
 	return 0;
 }
@@ -150,7 +155,7 @@ PREEMPTIBLE_PROBE(sched_process_exit)
 	struct task_struct *task = (void *)args[0];
 
 	describe_if_changed(task);
-	report_usage(task, 1);
+	report_usage(task);
 	return emit(RECORD_THREAD_EXIT, task->pid);
 }
 
@@ -210,11 +215,11 @@ PROBE(irq_handler_entry)
 	}
 
 /* The tick is one of these interrupts, so a thread that never leaves its CPU is reported too. */
-#define IRQ_EXIT_PROBE(tracepoint, arg)                                  \
-	PROBE(tracepoint)                                                \
-	{                                                                \
-		report_usage(bpf_get_current_task_btf(), USAGE_STEP_NS); \
-		return emit(RECORD_IRQ_EXIT, arg);                       \
+#define IRQ_EXIT_PROBE(tracepoint, arg)            \
+	PROBE(tracepoint)                          \
+	{                                          \
+		report_usage_if_due();             \
+		return emit(RECORD_IRQ_EXIT, arg); \
 	}
 
 #define VECTOR_PROBES(name, vector)                                                       \
@@ -373,6 +378,7 @@ SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct task_info_record record;
+	struct decoded_call call;
 
 	if (!task || task->exit_state ||
 	    (globals.listing_watched_only && local_tid(task) != globals.watched_tid))
@@ -380,8 +386,8 @@ SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 	prepare_description(task);
 	fill_description(task, &record);
 	record.state = task->__state;
-	record.usage = (struct usage_record){ task->utime, task->stime };
-	read_sleep(task, record.state, false, &record.sleep);
+	read_usage(task, &record.usage);
+	read_sleep(task, record.state, false, &record.sleep, &call);
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));
 	if (globals.listing_watched_only && record.state)
 		emit_sleeper_stack(task);

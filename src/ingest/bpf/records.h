@@ -48,8 +48,10 @@ struct ring_control {
 	__u64 lost; /* records dropped since the last RECORD_RESUME */
 	__u64 lost_since_ns;
 	__u64 current; /* the address of the task that the records so far put on this CPU */
-	__u64 reported_cpu_ns; /* its utime + stime, as the reader last had them */
-	__u64 probes_padding[2];
+	/* That task's utime + stime, and the sum of all its counts, as the reader last had them. */
+	__u64 reported_cpu_ns;
+	__u64 reported_sum;
+	__u64 probes_padding;
 	/* The reader's cache line. */
 	__u64 tail;
 	__u64 reader_padding[7];
@@ -77,6 +79,7 @@ struct ring_control {
 	X(ASYNC_IO,      async_io_record,      decode_async_io,      RECORD_IS_SYSCALL) \
 	X(SWITCH,        sched_switch_record,  decode_switch,        RECORD_IS_FREQUENT) \
 	X(WAKE,          target_cpu_record,    decode_wake,          RECORD_IS_FREQUENT) \
+	X(SLEEP,         sleep_record,         decode_sleep,         0) \
 	X(MIGRATE,       target_cpu_record,    decode_migrate,       0) \
 	X(THROTTLE,      no_record,            decode_throttle,      0) \
 	X(IRQ_ENTER,     no_record,            decode_irq_enter,     0) \
@@ -153,6 +156,7 @@ struct record_header {
 #define CLASS_REAPS 0x400
 #define CLASS_EITHER_WAY 0x800
 #define CLASS_MULTIPLEXES 0x1000
+#define CLASS_FUTEX 0x2000
 
 /* Where a probe can be preempted, it is attached this many times: see PREEMPTIBLE_PROBE. */
 #define PROBE_COPIES 4
@@ -249,6 +253,10 @@ struct sched_switch_record {
 	struct sleep_info sleep;
 };
 
+struct sleep_record {
+	__u64 slot; /* of the file, from 1; 0 if there is none */
+};
+
 struct target_cpu_record {
 	__u32 cpu;
 	__u32 signalled; /* a woken thread has a signal pending */
@@ -281,10 +289,12 @@ struct resume_record {
 	__u64 lost_since_ns; /* 0 if the ring was never full */
 };
 
-/* The kernel's own count of a thread's CPU time since it started, as a rule by ticks. */
+/* The kernel's own counts of a thread since it started. CPU time is as a rule counted by ticks. */
 struct usage_record {
-	__u64 user_ns;
-	__u64 system_ns;
+	__u64 user_ns, system_ns;
+	__u64 read_bytes, write_bytes;
+	__u64 disk_read_bytes, dirtied_bytes;
+	__u64 minor_faults, major_faults;
 };
 
 #define AFFINITY_WORDS 16

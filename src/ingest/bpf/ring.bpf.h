@@ -123,6 +123,22 @@ __noinline int ring_resume(void)
 	return true;
 }
 
+/*
+ * The dead man's switch. If the reader stops or blocks, the ring fills and stays so. A probe that
+ * has work to do before reserve() asks this first, and then does nothing but count its event.
+ */
+static __always_inline bool ring_drops_at_once(void)
+{
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
+
+	if (!control || __builtin_expect(READ_ONCE(control->mode) == RING_ON, 1))
+		return false;
+	if (control->head - READ_ONCE(control->tail) <= settings.ring_bytes / 2)
+		return false;
+	ring_drop();
+	return true;
+}
+
 /* Room for a body of `size` bytes, a multiple of 8. NULL, with a counted loss, if there is none. */
 static __always_inline void *reserve(__u32 size, struct ring_claim *claim)
 {

@@ -33,6 +33,8 @@ static __always_inline int enter_with_args(const struct pt_regs *regs, long numb
 	struct decoded_call call;
 	struct ring_claim claim;
 
+	if (ring_drops_at_once())
+		return 0;
 	decode_call(regs, compat, id, true, &call);
 	for (int i = 0; i < 3; i++)
 		body.args[i] = (__s32)call.args[i];
@@ -159,7 +161,7 @@ static __always_inline long finish_call(const struct decoded_call *call, bool co
 		__sync_fetch_and_add(&globals.path_epoch, 1);
 	if (result <= 0)
 		return -1;
-	if (call->class & CLASS_REAPS)
+	if (call->class & CLASS_REAPS && !ring_drops_at_once())
 		reap_aio_events(call->args[3], result);
 	if (call->class & CLASS_PEEKS &&
 	    nth_arg(call->args, CLASS_FLAGS_ARG(call->class)) & PEEK_FLAGS)
@@ -277,6 +279,8 @@ PREEMPTIBLE_PROBE(io_uring_complete)
 {
 	__u64 values[5] = { 0 };
 
+	if (ring_drops_at_once())
+		return 0;
 	if (settings.uring_result == URING_RESULT_IN_ARGS) {
 		bpf_probe_read_kernel(values, sizeof(values), args);
 		return complete_uring_request(values[1], (int)values[3], values[4]);

@@ -4,6 +4,8 @@
 
 #include "paths.bpf.h"
 
+/* A thread that stays on its CPU has its counts reported after each so much CPU time. */
+#define USAGE_STEP_NS 10000000
 #define SYSCALL_SUB_CALLS 25 /* as in base/syscalls.h */
 
 /* A syscall as it is reported: a call through socketcall or ipc is the call that it stands for. */
@@ -87,8 +89,9 @@ static __always_inline int local_tid(const struct task_struct *task)
 	return globals.own_level ? local_id((__u64)BPF_CORE_READ(task, thread_pid)) : task->pid;
 }
 
+/* `call` is left as it is unless the thread sleeps in a known syscall. */
 static __always_inline void read_sleep(struct task_struct *task, __u32 state, bool is_current,
-				       struct sleep_info *sleep)
+				       struct sleep_info *sleep, struct decoded_call *call)
 {
 	*sleep = (struct sleep_info){ .syscall = ID_UNKNOWN_SYSCALL };
 	/* A stopped thread's registers name a syscall that it has already left. */
@@ -99,22 +102,21 @@ static __always_inline void read_sleep(struct task_struct *task, __u32 state, bo
 	bool compat = in_compat_call(task);
 	long number = call_number(regs);
 	__u32 id = syscall_id(number, compat);
-	struct decoded_call call;
 
 	if (id == ID_ODD) {
 		sleep->syscall = number < 0 ? ID_NO_SYSCALL : ID_UNKNOWN_SYSCALL;
 		return;
 	}
-	decode_call(regs, compat, id, is_current, &call);
-	sleep->syscall = call.id;
-	sleep->args[0] = (__s32)call.args[1];
-	sleep->args[1] = (__s32)call.args[2];
+	decode_call(regs, compat, id, is_current, call);
+	sleep->syscall = call->id;
+	sleep->args[0] = (__s32)call->args[1];
+	sleep->args[1] = (__s32)call->args[2];
 	/*
 	 * The syscall probes have named the file, if they saw the entry. Of a call with two files,
 	 * the first argument is the pipe or the socket as a rule.
 	 */
-	if (call.class & CLASS_FILES && !(is_current && globals.syscalls_traced))
-		sleep->file_mode = file_mode_at(task, call.args[0]);
+	if (call->class & CLASS_FILES && !(is_current && globals.syscalls_traced))
+		sleep->file_mode = file_mode_at(task, call->args[0]);
 }
 
 static __always_inline bool has_cgroups(const struct task_struct *task)
@@ -177,6 +179,8 @@ static __noinline int describe(struct task_struct *task, enum record_type type)
 {
 	struct ring_claim claim;
 
+	if (ring_drops_at_once())
+		return 0;
 	prepare_description(task);
 
 	struct task_info_record *record = reserve(sizeof(*record), &claim);
@@ -209,28 +213,99 @@ static __always_inline bool has_signal_pending(const struct task_struct *task)
 	return pending & ~task->blocked.sig[0] || task->jobctl & JOBCTL_STOP_OR_TRAP;
 }
 
+static __always_inline void read_usage(const struct task_struct *task, struct usage_record *usage)
+{
+	*usage = (struct usage_record){ .user_ns = task->utime,
+					.system_ns = task->stime,
+					.minor_faults = task->min_flt,
+					.major_faults = task->maj_flt };
+	if (bpf_core_field_exists(task->ioac.rchar)) {
+		usage->read_bytes = task->ioac.rchar;
+		usage->write_bytes = task->ioac.wchar;
+	}
+	if (bpf_core_field_exists(task->ioac.read_bytes)) {
+		usage->disk_read_bytes = task->ioac.read_bytes;
+		usage->dirtied_bytes = task->ioac.write_bytes;
+	}
+}
+
+/* Each count only grows, so the sum changes whenever one of them does. */
+static __always_inline __u64 sum_usage(const struct task_struct *task)
+{
+	struct usage_record usage;
+
+	read_usage(task, &usage);
+	return usage.user_ns + usage.system_ns + usage.read_bytes + usage.write_bytes +
+	       usage.disk_read_bytes + usage.dirtied_bytes + usage.minor_faults +
+	       usage.major_faults;
+}
+
+static __always_inline void set_usage_reported(struct ring_control *control,
+					       const struct task_struct *task)
+{
+	control->reported_cpu_ns = task->utime + task->stime;
+	control->reported_sum = sum_usage(task);
+}
+
 __noinline int emit_current_usage(void)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
 	struct ring_claim claim;
 	struct usage_record *record =
 		is_kernel_thread(task) ? NULL : reserve(sizeof(*record), &claim);
 
+	if (control)
+		set_usage_reported(control, task);
 	if (record) {
-		*record = (struct usage_record){ task->utime, task->stime };
+		read_usage(task, record);
 		commit(&claim, RECORD_USAGE, task->pid);
 	}
 	return 0;
 }
 
-/* Reports the current thread's CPU time if it has grown by at least this much. */
-static __always_inline void report_usage(const struct task_struct *task, __u64 step_ns)
+/* `task` is the current thread, which is about to leave its CPU or to exit. */
+static __always_inline void report_usage(const struct task_struct *task)
 {
-	struct ring_control *control = control_of(bpf_get_smp_processor_id());
-	__u64 cpu_ns = task->utime + task->stime;
+	const struct ring_control *control = control_of(bpf_get_smp_processor_id());
 
-	if (!control || cpu_ns - control->reported_cpu_ns < step_ns)
-		return;
-	control->reported_cpu_ns = cpu_ns;
-	emit_current_usage();
+	if (control && task->pid && sum_usage(task) != control->reported_sum)
+		emit_current_usage();
+}
+
+static __always_inline void report_usage_if_due(void)
+{
+	const struct ring_control *control = control_of(bpf_get_smp_processor_id());
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	if (control && task->utime + task->stime - control->reported_cpu_ns >= USAGE_STEP_NS)
+		emit_current_usage();
+}
+
+/* Only a wait for a private lock: glibc's value for "contended", or a priority-inheriting one. */
+static __always_inline bool waits_for_lock(__u32 operation, __u32 value)
+{
+	const __u32 private = 128, wait = 0, lock_pi = 6, wait_bitset = 9, lock_pi2 = 13;
+	__u32 command = operation % private;
+
+	if (!(operation & private))
+		return false;
+	if (command == wait || command == wait_bitset)
+		return value == 2 || value >> 31;
+	return command == lock_pi || command == lock_pi2;
+}
+
+/* While syscalls are not traced, only this names the lock or the file that a thread sleeps on. */
+static __always_inline void report_sleep(const struct decoded_call *call, __u32 state)
+{
+	bool on_lock = call->class & CLASS_FUTEX && waits_for_lock(call->args[1], call->args[2]);
+	bool on_file = call->class & CLASS_FILES && state & TASK_UNINTERRUPTIBLE;
+	__u32 slot = on_file ? identify_fd_afresh(call->args[0]) : 0;
+	struct ring_claim claim;
+	struct sleep_record *record = on_lock || slot ? reserve(sizeof(*record), &claim) : NULL;
+
+	if (record) {
+		record->slot = slot;
+		commit(&claim, RECORD_SLEEP, on_lock ? call->args[0] : 0);
+	}
 }

@@ -17,6 +17,8 @@ struct fixture {
 	struct source_load *load;
 	struct governor *governor;
 	uint64_t now_ns;
+	uint64_t own_cpu_ns;
+	double own_share; /* of a CPU, that tracetop's threads take */
 	bool traced;
 	char *notice;
 	int notices;
@@ -43,7 +45,7 @@ static void set_up(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 	fixture->load->syscall_cost_ns = SYSCALL_COST_NS;
 	fixture->governor = governor_new(&fixture->host, fixture->load);
 	fixture->now_ns = NS_PER_S;
-	fixture->traced = governor_decide(fixture->governor, fixture->now_ns);
+	fixture->traced = governor_decide(fixture->governor, fixture->now_ns, fixture->own_cpu_ns);
 }
 
 static void tear_down(struct fixture *fixture, const void *data G_GNUC_UNUSED)
@@ -56,7 +58,7 @@ static void tear_down(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 /* Polls until the decision changes, and returns after how many milliseconds that was. */
 static uint64_t run_ms(struct fixture *fixture, uint64_t limit_ms)
 {
-	const double syscall_event_ns = SYSCALL_COST_NS / 2.0;
+	const double event_ns = SYSCALL_COST_NS / 2.0;
 	bool was_traced = fixture->traced;
 
 	for (uint64_t ns = POLL_NS; ns <= limit_ms * NS_PER_MS; ns += POLL_NS) {
@@ -64,13 +66,16 @@ static uint64_t run_ms(struct fixture *fixture, uint64_t limit_ms)
 			struct cpu_load *load = &fixture->load->cpus[cpu];
 
 			if (fixture->traced)
-				load->syscall_events += (uint64_t)(fixture->syscall_share[cpu] *
-								   POLL_NS / syscall_event_ns);
+				load->syscall_events +=
+					(uint64_t)(fixture->syscall_share[cpu] * POLL_NS /
+						   (SYSCALL_EVENT_FACTOR * event_ns));
 			load->other_events += (uint64_t)(fixture->other_share[cpu] * POLL_NS /
-							 (1.5 * syscall_event_ns));
+							 (OTHER_EVENT_FACTOR * event_ns));
 		}
 		fixture->now_ns += POLL_NS;
-		fixture->traced = governor_decide(fixture->governor, fixture->now_ns);
+		fixture->own_cpu_ns += (uint64_t)(fixture->own_share * POLL_NS);
+		fixture->traced =
+			governor_decide(fixture->governor, fixture->now_ns, fixture->own_cpu_ns);
 		if (fixture->traced != was_traced)
 			return ns / NS_PER_MS;
 	}
@@ -160,6 +165,66 @@ static void test_no_limit(struct fixture *fixture, const void *data G_GNUC_UNUSE
 	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
 }
 
+static void test_default_budgets(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	fixture->config.max_overhead = -1;
+	fixture->syscall_share[0] = 0.029;
+	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
+	fixture->syscall_share[0] = 0.09;
+	g_assert_cmpuint(run_ms(fixture, 1000), <=, 360);
+	g_assert_nonnull(strstr(fixture->notice, "the 3%"));
+
+	governor_set_detail(fixture->governor, true);
+	g_assert_cmpuint(run_ms(fixture, 1000), ==, 10);
+	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
+	governor_set_detail(fixture->governor, false);
+	fixture->config.wants_detail = true;
+	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
+	fixture->config.max_overhead = 0.05;
+	g_assert_cmpuint(run_ms(fixture, 1000), <, 1000);
+}
+
+static void test_own_time(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	/* A costly report is no reason to shed a few syscalls. */
+	fixture->own_share = 0.2;
+	fixture->syscall_share[0] = 0.005;
+	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
+	/* The probes alone are within the budget on each CPU, but not with their reader. */
+	fixture->own_share = 0.06;
+	for (int cpu = 0; cpu < CPUS; cpu++)
+		fixture->syscall_share[cpu] = 0.08;
+	g_assert_cmpuint(run_ms(fixture, 2000), <, 2000);
+}
+
+static void test_trials_fit(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	fixture->config.max_overhead = 0.01;
+	fixture->syscall_share[0] = 0.9;
+	run_ms(fixture, 1000);
+	g_assert_cmpuint(governor_poll_in_ns(fixture->governor), ==, UINT64_MAX);
+	run_ms(fixture, 60000);
+	for (int trial = 0; trial < 5; trial++) {
+		g_assert_cmpuint(governor_poll_in_ns(fixture->governor), <, POLL_NS);
+
+		double cost_ms = 0.9 * (double)run_ms(fixture, 1000);
+
+		g_assert_cmpfloat(cost_ms / (double)run_ms(fixture, 60000), <, 0.0011);
+	}
+}
+
+static void test_modes(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	fixture->config.syscalls = SYSCALLS_ON;
+	fixture->syscall_share[0] = 0.9;
+	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
+	fixture->config.syscalls = SYSCALLS_OFF;
+	g_assert_cmpuint(run_ms(fixture, 1000), ==, 10);
+	governor_set_detail(fixture->governor, true);
+	g_assert_cmpuint(run_ms(fixture, 60000), ==, NEVER);
+	g_assert_null(fixture->notice);
+}
+
 static void test_overhead(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
 	g_assert_cmpfloat(governor_overhead(fixture->governor, fixture->now_ns, NS_PER_S), <, 0);
@@ -189,6 +254,10 @@ int main(int argc, char **argv)
 	ADD("recovery", test_recovery);
 	ADD("retry", test_retry);
 	ADD("no-limit", test_no_limit);
+	ADD("default-budgets", test_default_budgets);
+	ADD("own-time-counts", test_own_time);
+	ADD("trials-fit-the-budget", test_trials_fit);
+	ADD("on-and-off", test_modes);
 	ADD("overhead", test_overhead);
 	return g_test_run();
 }
