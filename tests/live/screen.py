@@ -120,7 +120,7 @@ def test_the_first_screen_is_whole_without_syscalls():
         row = screen.wait(r"USER +SYSTEM.*\n( +\d+ +tt-copier +\S+ +\S+ +\S+ +[1-9][\d.]*ms .*)")[1]
         assert " - " not in row, row
         screen.keys("3")
-        screen.wait(r"tt-copier +\S+[MG] +\S+[MG] +\S+[MG] (.*\n)+.*because of --syscalls=off")
+        screen.wait(r"Files .*\n.*because of --syscalls=off")
         screen.quit()
 
 

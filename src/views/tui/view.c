@@ -68,6 +68,9 @@ char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
 	uint32_t needs = spec->needs | (spec->table ? spec->table->needs : CAPABILITY_SCHED);
 	uint32_t missing = needs & ~snapshot->capabilities;
 
+	/* Without the kernel's counts, only syscalls could have given the bytes. */
+	if (missing & CAPABILITY_BYTES)
+		missing = (missing & ~CAPABILITY_BYTES) | CAPABILITY_SYSCALLS;
 	if (missing == CAPABILITY_SYSCALLS && screen->config->syscalls_off)
 		return g_strdup("Syscalls are not traced, because of --syscalls=off.");
 	if (missing == CAPABILITY_SYSCALLS && snapshot->shed & missing)

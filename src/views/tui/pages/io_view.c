@@ -22,6 +22,7 @@ static const struct list_spec list_io = {
 	.trend = "moved_rate",
 	.trend_floor = 64 * KIB,
 	.active = "moved_rate reads writes io_ns disk_reads disk_writes",
+	.needs = CAPABILITY_BYTES,
 	.open = open_files,
 	.empty = "Nobody read or wrote.",
 };
