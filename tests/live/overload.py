@@ -20,14 +20,16 @@ def storm():
 @each_source
 def test_a_storm_is_shed_and_its_run_time_still_matches(source):
     harness.need_root()
-    report, printed = harness.summary(f"--source={source}", "--buffer-size=64M", "--max-overhead=2",
+    report, printed = harness.summary(f"--source={source}", "--buffer-size=64M", "--max-overhead=1",
                                       "--", LOAD, "storm", 1500)
     equal(report["shed"], ["syscalls"])
     truth = json.loads(printed)["storm"]
     thread = check_schedstat(report, truth, "run_ns")
     equal(thread["switches"], truth["switches"])
-    equal((thread["syscalls"], thread["system_ns"], thread["read_bytes"]), (None, None, None))
-    assert all(cpu["system_ns"] is None for cpu in report["tables"]["cpus"])
+    equal(thread["syscalls"], None, "its syscalls")
+    # The kernel's own accounting still tells its system time.
+    assert 0 < thread["system_ns"] < thread["run_ns"], thread
+    assert sum(cpu["system_ns"] or 0 for cpu in rows(report, "cpus")) > 0, rows(report, "cpus")
     check_cpus_add_up(report)
 
 
