@@ -63,7 +63,7 @@ def test_rows_and_selection(source):
         report, _ = guest.summary(source, run, "--all")
     group = row(report, "cgroups", cgroup=f"/{inside.name}")
     members = rows(report, "processes", cgroup=f"/{inside.name}")
-    equal(sorted(r["comm"] for r in members), ["dd", "sh"])
+    equal({r["comm"] for r in members}, {"dd", "sh"})
     equal(group["run_ns"], sum(r["run_ns"] for r in members), "the group's run time")
     equal(group["write_bytes"], 501, "dd's bytes and the shell's newline")
 

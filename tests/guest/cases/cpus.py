@@ -5,7 +5,7 @@ import subprocess
 
 import guest
 import harness
-from harness import equal, near, row, rows
+from harness import equal, row, rows
 
 PARTS = ("user_ns", "system_ns", "irq_ns", "softirq_ns", "idle_ns", "unknown_ns")
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=300 status=none"
@@ -52,14 +52,11 @@ def test_sparse_ids_and_cpus_that_come_and_go(source):
 
 @harness.each(*guest.SOURCES)
 def test_a_32_bit_program(source):
-    report, _ = guest.summary(source, "exec ./compat >/tmp/compat.out")
-    process = row(report, "processes", comm="compat")
-    # The shell that it replaces calls getpid too.
-    near(row(report, "syscalls", pid=process["pid"], name="getpid")["calls"], 51, 1, "getpid calls")
-    equal(rows(report, "syscalls", pid=process["pid"], name="writev"), [])
-    equal(row(report, "syscalls", pid=process["pid"], name="write")["calls"], 3)
+    report, _ = guest.summary(source, "./compat >/tmp/compat.out; :")
+    calls = {r["name"]: r["calls"] for r in rows(report, "syscalls", comm="compat")}
+    equal([calls.get(name) for name in ("getpid", "write", "writev")], [50, 3, None], calls)
     equal(row(report, "files", path="/tmp/compat.out")["write_bytes"], 15)
-    sleeps = rows(report, "waits", tid=process["pid"], reason="timer")
+    sleeps = rows(report, "waits", comm="compat", reason="timer")
     equal(sum(r["count"] for r in sleeps), 1, "the timed sleeps")
 
 

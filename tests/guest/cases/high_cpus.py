@@ -24,4 +24,6 @@ def test_work_is_counted_on_its_cpu(source):
 
 
 def test_a_change_of_affinity_above_cpu_63():
-    equal(row(capture("bpf"), "threads", comm="sh")["affinity"], "65")
+    report = capture("bpf")
+    shell_pid, = {r["ppid"] for r in rows(report, "processes", comm="dd")}
+    equal(row(report, "threads", tid=shell_pid, comm="sh")["affinity"], "65")
