@@ -78,6 +78,7 @@ static inline void *model_tracker(const struct model *model, const struct tracke
 {
 	struct tracker **tracker = model->trackers;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the search ends before the NULL */
 	while ((*tracker)->ops != ops)
 		tracker++;
 	return *tracker;
