@@ -49,7 +49,8 @@ static bool can_hold(const struct event_field *field, const struct ctf_type *typ
 
 static void bind_fields(struct recording_rule *rule, const struct event_field *fields, size_t count)
 {
-	for (const struct event_field *field = fields; field < fields + count; field++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct event_field *field = &fields[i];
 		struct field_binding binding = { .field = *field };
 
 		if (field->kind == EVENT_FIELD_ARG)

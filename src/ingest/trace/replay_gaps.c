@@ -93,8 +93,8 @@ static void begin_without_cpu_0(struct replay *replay)
 	event.capture.wall_offset_ns = rules->trace->clock.offset_ns;
 	if (!replay->has_capture)
 		replay_play(replay, &event);
-	for (const struct recording_rule *rule = rules->by_id; rule < rules->by_id + rules->count;
-	     rule++) {
+	for (uint32_t id = 0; id < rules->count; id++) {
+		const struct recording_rule *rule = &rules->by_id[id];
 		const char *name = recording_rule_syscall(rule);
 
 		event.type = EVENT_NAME;

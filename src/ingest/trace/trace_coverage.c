@@ -205,7 +205,7 @@ enum reader_status coverage_read(struct trace_reader *reader, struct trace_batch
 		uint32_t from = event_buffer_count(buffer);
 
 		status = reader->fill(reader, batch, error);
-		if (coverage->has_news || !coverage->idle_left)
+		if (event_buffer_count(buffer) && (coverage->has_news || !coverage->idle_left))
 			gather_evidence(coverage, buffer, from);
 		coverage->has_news = false;
 		if (status != READER_MORE || !wants_more(reader, batch))
