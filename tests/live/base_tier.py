@@ -1,0 +1,32 @@
+"""With no syscall probes, figures come from the kernel's own counts and agree with /proc and getrusage."""
+import harness
+from harness import equal, near, row, rows
+from kernel import observe
+
+
+@harness.timing_dependent
+@harness.each("off", "on")
+def test_bytes_faults_and_modes_are_the_kernels(syscalls):
+    with harness.scratch("/var/tmp") as folder:
+        report, truth = observe("bpf", harness.workload("base_tier"), "counted", folder / "file",
+                                options=(f"--syscalls={syscalls}", "-d", "100ms"))
+    worker = row(report, "threads", tid=truth["pid"])
+    equal(worker["syscalls"] is None, syscalls == "off", "whether the count of syscalls is unknown")
+    equal((worker["read_bytes"], worker["write_bytes"]), (48 << 16, 32 << 16))
+    equal((worker["read_bytes"], worker["write_bytes"]), (truth["rchar"], truth["wchar"]))
+    equal(worker["dirtied_bytes"], truth["write_bytes"])
+    equal(worker["major_faults"], truth["major_faults"])
+    # The last sample is taken as it begins to exit.
+    near(worker["minor_faults"], truth["minor_faults"], 2, "minor faults")
+    near(100 * worker["system_ns"] / (worker["user_ns"] + worker["system_ns"]),
+         100 * truth["system_us"] / (truth["user_us"] + truth["system_us"]), 5, "system time in %")
+
+
+@harness.timing_dependent
+def test_a_convoy_is_blamed_on_its_holder():
+    report, truth = observe("bpf", harness.workload("culprits"), "convoy", 50, options=("--syscalls=off",))
+    equal([stall["culprits"][0]["tid"] for stall in rows(report, "stalls", comm="waiter", kind="lock")],
+          [truth["tid"]] * 8)
+
+
+harness.main()
