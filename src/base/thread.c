@@ -12,10 +12,14 @@ static struct timespec timespec_of(uint64_t ns)
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
+	static const int faults[] = { SIGBUS, SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
 	sigset_t all, before;
 	int failure;
 
 	sigfillset(&all);
+	/* A fault whose signal is blocked kills the process without running its handler. */
+	for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&all, faults[i]);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	failure = pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

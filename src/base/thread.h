@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The thread starts with every signal blocked. Returns an errno, or 0. */
+/* The thread starts with all signals but faults blocked. Returns an errno, or 0. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 /* False if the thread is still running after this long; what it uses must then never be freed. */
 bool thread_join_within(pthread_t thread, uint64_t timeout_ns);

@@ -25,7 +25,7 @@ struct worker {
 
 /* ---- The owner's thread. Only worker_await_result() and worker_join() wait. ---- */
 
-/* The thread starts with every signal blocked. `name` has at most 15 bytes. */
+/* The thread starts with all signals but faults blocked. `name` has at most 15 bytes. */
 bool worker_start(struct worker *worker, const char *name, void *(*run)(void *), void *context,
 		  GError **error);
 /* Queues a job, unless `limit` jobs are queued already. */
