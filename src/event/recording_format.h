@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the writer and the reader of a recording agree on, beside the layouts in events.def.
- * docs/dev/recording-format.md describes the format.
+ * docs/dev/recording-format.md describes the format. It is only constants and types, for any
+ * thread.
  */
 #pragma once
 

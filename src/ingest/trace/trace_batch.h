@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Where a trace reader puts its events: an event buffer, and the time and CPU of the record that is
- * being translated. The source owns the batch, and lends it to the reader for each fill().
+ * being translated. The source owns the batch, and lends it to the reader for each fill(), which
+ * runs on the readahead thread, the relay's worker or the capture thread.
  */
 #pragma once
 
