@@ -48,7 +48,7 @@ def test_a_spinner_is_on_top_and_opens(source):
         screen.resize(250, 70)
         screen.wait(r"^ Time █{200}")
         screen.keys("Escape")
-        screen.wait("POLICY +RECENT")
+        screen.wait("POLICY +MAJFLT +RECENT" if source == "bpf" else "POLICY +RECENT")
         screen.quit()
 
 
