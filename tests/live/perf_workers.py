@@ -1,6 +1,8 @@
 """The perf source's capture thread only reads rings: /proc and sysfs are its workers' job."""
+import contextlib
 import os
 import pathlib
+import subprocess
 
 import harness
 from apps import observing
@@ -34,21 +36,35 @@ def test_with_syscalls_off_what_only_they_give_is_unknown():
     equal((report["tables"]["syscalls"], dd["syscalls"], dd["write_bytes"]), ([], None, None))
 
 
+def perf_events_of(pid):
+    count = 0
+    for fd in pathlib.Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += "perf_event" in os.readlink(fd)
+    return count
+
+
 @harness.slow
-def test_syscalls_are_shed_again_while_nobody_reads_the_dump():
-    """The first time may come from events that were still decoded, but the one after a retry cannot."""
-    def shed_twice():
-        fds = pathlib.Path(f"/proc/{tracetop.pid}/fd").iterdir()
-        counts.append(sum("perf_event" in os.path.realpath(fd) for fd in fds))
-        attached = [count == max(counts) for count in counts]
-        return sum(before and not after for before, after in zip(attached, attached[1:])) >= 2
+def test_syscalls_are_shed_while_nobody_reads_the_dump():
+    """A retry during a storm lasts only milliseconds, so each state is awaited while it is stable."""
+    def has_syscall_probes():
+        counts.append(perf_events_of(tracetop.pid))
+        return counts[-1] == min(counts) + 2 * os.sysconf("SC_NPROCESSORS_ONLN")
 
     harness.need_root()
     counts = []
     with harness.started(harness.TRACETOP, "--source=perf", "--dump", "--max-overhead=10") as tracetop:
         tracetop.stdout.readline()
+        # Twice as many scheduler events as the source buffers, so that it stops decoding.
+        with harness.on_one_cpu(), harness.started("cat", stdin=subprocess.PIPE) as echo:
+            for trip in range(140000):
+                os.write(echo.stdin.fileno(), b"x")
+                os.read(echo.stdout.fileno(), 1)
+                if trip % 5000 == 0:
+                    has_syscall_probes()
+        wait_for(has_syscall_probes, "the syscall probes to return", timeout=60)
         with harness.started("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200M", "status=none"):
-            wait_for(shed_twice, "the syscall probes to go, return and go again")
+            wait_for(lambda: not has_syscall_probes(), "the syscall probes to go")
 
 
 harness.main()
