@@ -36,7 +36,7 @@ def first_row(name):
 def test_a_spinner_is_on_top_and_opens(source):
     harness.need_root()
     with spinner(), named("sleep", "tt-asleep", "60"), terminal.tracetop(
-            "-d", "0.2", "--comm=tt-*", f"--source={source}") as screen:
+            "-d", "0.2", "--comm=tt-*", f"--source={source}", *kernel.EXACT) as screen:
         screen.wait(rf" {source} .* lost \d")
         screen.wait(first_row("tt-spinner") + r"+[1-9]\d+\.\d .*\n +\d+ +tt-asleep +0\.0 ")
         screen.keys("<")
@@ -127,7 +127,7 @@ def test_the_first_screen_is_whole_without_syscalls():
 def test_the_last_seconds_are_saved():
     harness.need_root()
     with harness.scratch() as folder, spinner(), terminal.tracetop(
-            "-d", "0.2", "--comm=tt-*", prefix=("env", "-C", folder), size=(200, 24)) as screen:
+            "-d", "0.2", "--comm=tt-*", *kernel.EXACT, prefix=("env", "-C", folder), size=(200, 24)) as screen:
         screen.wait(first_row("tt-spinner"))
         screen.keys("w")
         saved = harness.wait_for(lambda: list(folder.iterdir()), "a recording")[0]
