@@ -11,7 +11,9 @@ include tests/tui/local.mk
 include tests/unit/local.mk
 include tests/workloads/local.mk
 
-EXTRA_DIST += tests/data tests/fuzz tests/guest tests/lib tests/live tests/replay
+# A folder that the build tree has too would bring its logs and objects along, so those go by file.
+EXTRA_DIST += tests/data tests/fuzz tests/guest/cases tests/lib \
+	$(wildcard $(srcdir)/tests/guest/*.py $(srcdir)/tests/live/*.py $(srcdir)/tests/replay/*.py)
 
 TESTS += $(UNIT_TESTS) $(LIVE_UNIT_TESTS)
 
