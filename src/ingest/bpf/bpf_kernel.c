@@ -92,11 +92,13 @@ static void scan_btf(const struct btf *btf, struct bpf_kernel *kernel)
 static bool booted_without_preemption(void)
 {
 	int size = klogctl(SYSLOG_ACTION_SIZE_BUFFER, NULL, 0);
-	g_autofree char *log = size > 0 ? g_try_malloc0((size_t)size + 1) : NULL;
+	char *log = size > 0 ? g_try_malloc0((size_t)size + 1) : NULL;
+	bool found = log && klogctl(SYSLOG_ACTION_READ_ALL, log, size) > 0 &&
+		     (strstr(log, "Dynamic Preempt: none\n") ||
+		      strstr(log, "Dynamic Preempt: voluntary\n"));
 
-	return log && klogctl(SYSLOG_ACTION_READ_ALL, log, size) > 0 &&
-	       (strstr(log, "Dynamic Preempt: none\n") ||
-		strstr(log, "Dynamic Preempt: voluntary\n"));
+	g_free(log);
+	return found;
 }
 
 /*
