@@ -58,14 +58,13 @@ static bool keep(GArray *list, struct finding finding, unsigned int per_kind)
 void finding_add(struct finding_ctx *ctx, const struct actor *victim, uint64_t about, double weight,
 		 const char *format, ...)
 {
-	static const struct actor nobody = { .tid = NO_ID, .policy = POLICY_UNKNOWN };
 	va_list args;
 
 	va_start(args, format);
 	g_autofree char *text = g_strdup_vprintf(format, args);
 	va_end(args);
 
-	struct finding finding = { ctx->rule->kind, victim ? *victim : nobody, about, weight,
+	struct finding finding = { ctx->rule->kind, victim ? *victim : actor_none(), about, weight,
 				   label_new(text) };
 
 	ctx->left_out += keep(ctx->findings, finding, PER_KIND_IN_INTERVAL);
@@ -84,7 +83,7 @@ static void run_rule(struct finding_ctx *ctx)
 		if (snapshot->records[i]->identity.selected)
 			rule->on_thread(ctx, snapshot->records[i]);
 	for (uint32_t i = 0; rule->on_cpu && i < snapshot->cpu_count; i++)
-		if (ctx->length_ns >= SHORTEST_INTERVAL_NS)
+		if (ctx->length_ns >= SHARE_MIN_INTERVAL_NS)
 			rule->on_cpu(ctx, &snapshot->cpus[i]);
 	for (uint32_t i = 0; rule->on_disk && i < snapshot->disk_count; i++)
 		rule->on_disk(ctx, &snapshot->disks[i]);

@@ -93,7 +93,7 @@ static void short_lived(struct finding_ctx *ctx)
 		processes += snapshot->short_lived[i].processes;
 		run_ns += snapshot->short_lived[i].run_ns;
 	}
-	if (processes < CHURN_PROCESSES || ctx->length_ns < SHORTEST_INTERVAL_NS ||
+	if (processes < CHURN_PROCESSES || ctx->length_ns < SHARE_MIN_INTERVAL_NS ||
 	    run_ns < finding_threshold_share_ns(ctx))
 		return;
 

@@ -9,7 +9,7 @@
 #include "state/public/snapshot.h"
 
 /* In an interval shorter than this, a share of the time says little. */
-#define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
+#define SHARE_MIN_INTERVAL_NS (100 * NS_PER_MS)
 
 struct finding_rule;
 
