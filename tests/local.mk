@@ -13,7 +13,8 @@ include tests/workloads/local.mk
 
 # A folder that the build tree has too would bring its logs and objects along, so those go by file.
 EXTRA_DIST += tests/data tests/fuzz tests/guest/cases tests/lib \
-	$(wildcard $(srcdir)/tests/guest/*.py $(srcdir)/tests/live/*.py $(srcdir)/tests/replay/*.py)
+	$(wildcard $(srcdir)/tests/guest/*.py $(srcdir)/tests/live/*.py $(srcdir)/tests/replay/*.py) \
+	$(wildcard $(srcdir)/tests/incidents/*)
 
 TESTS += $(UNIT_TESTS) $(LIVE_UNIT_TESTS)
 
@@ -21,6 +22,6 @@ TESTS += $(UNIT_TESTS) $(LIVE_UNIT_TESTS)
 # which would take each of their words for a file.
 override scripts_in = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/$1/*.py)))
 override OFFLINE_TESTS = $(UNIT_TESTS) $(call scripts_in,replay) $(call scripts_in,tui)
-override LIVE_TESTS = $(LIVE_UNIT_TESTS) $(call scripts_in,live)
+override LIVE_TESTS = $(LIVE_UNIT_TESTS) $(call scripts_in,live) $(call scripts_in,incidents)
 override GUEST_TESTS = $(call scripts_in,guest)
 $(eval TESTS += $(filter %.py,$(OFFLINE_TESTS) $(LIVE_TESTS) $(GUEST_TESTS)))

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "cli/option_table.h"
 #include "cli/settings.h"
 
+#define SAMPLE_RATE_LIMIT_HZ 10000
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 #define LONGEST_TIME_NS (3600 * NS_PER_S * 24 * 7)
 #define HISTORY_COUNT_LIMIT 100000
@@ -149,6 +151,37 @@ static bool take_syscalls(const struct parse *parse)
 	return refuse(parse, "one of auto, on, off");
 }
 
+static bool take_stacks(const struct parse *parse)
+{
+	parse->options->sources.no_stacks = !strcmp(parse->value, "off");
+	return parse->options->sources.no_stacks || !strcmp(parse->value, "auto") ||
+	       refuse(parse, "one of auto, off");
+}
+
+static bool take_sample_rate(const struct parse *parse)
+{
+	guint64 rate_hz;
+
+	if (!g_ascii_string_to_unsigned(parse->value, 10, 1, SAMPLE_RATE_LIMIT_HZ, &rate_hz, NULL))
+		return refuse(parse, "a number from 1 to " G_STRINGIFY(SAMPLE_RATE_LIMIT_HZ));
+	parse->options->sources.sample_rate_hz = rate_hz;
+	return true;
+}
+
+static bool take_user(const struct parse *parse)
+{
+	const struct passwd *entry = getpwnam(parse->value);
+	guint64 number = entry ? entry->pw_uid : 0;
+
+	if (!entry && !g_ascii_string_to_unsigned(parse->value, 10, 0, UINT32_MAX, &number, NULL))
+		return refuse(parse, "the name of one of this machine's users, or a number");
+
+	uint32_t uid = number;
+
+	g_array_append_val(parse->options->uids, uid);
+	return true;
+}
+
 static bool take_value(struct parse *parse)
 {
 	struct options *options = parse->options;
@@ -166,6 +199,8 @@ static bool take_value(struct parse *parse)
 		return take_count(parse, 1, &options->pipeline.iterations);
 	case OPTION_TABLE:
 		return take_word(parse, &options->view.tables);
+	case OPTION_STACK_KIND:
+		return take_text(parse, &options->view.stack_kind);
 	case OPTION_SORT:
 		return take_text(parse, &options->view.sort);
 	case OPTION_LIMIT:
@@ -176,6 +211,8 @@ static bool take_value(struct parse *parse)
 		return take_pids(parse);
 	case OPTION_COMM:
 		return take_word(parse, &options->pipeline.state.comms);
+	case OPTION_USER:
+		return take_user(parse);
 	case OPTION_CGROUP:
 		return take_cgroup(parse);
 	case OPTION_SOURCE:
@@ -187,6 +224,10 @@ static bool take_value(struct parse *parse)
 		return take_syscalls(parse);
 	case OPTION_MAX_OVERHEAD:
 		return take_overhead(parse);
+	case OPTION_STACKS:
+		return take_stacks(parse);
+	case OPTION_SAMPLE_RATE:
+		return take_sample_rate(parse);
 	case OPTION_EVENT:
 		return take_word(parse, &options->sources.kernel_events);
 	case OPTION_UST:
@@ -254,10 +295,11 @@ static bool check_pairs(const struct parse *parse)
 	static const enum option needs_record[] = { OPTION_TRIGGER, OPTION_RECORD_SIZE };
 	static const enum option not_dumped[] = { OPTION_SUMMARY, OPTION_FORMAT, OPTION_TABLE,
 						  OPTION_SORT, OPTION_LIMIT };
-	static const enum option live_only[] = {
-		OPTION_SOURCE, OPTION_BUFFER_SIZE,  OPTION_EVENT,
-		OPTION_UST,    OPTION_PERF_COUNTER, OPTION_SYSCALLS
-	};
+	static const enum option live_only[] = { OPTION_SOURCE,	      OPTION_BUFFER_SIZE,
+						 OPTION_EVENT,	      OPTION_UST,
+						 OPTION_PERF_COUNTER, OPTION_SYSCALLS,
+						 OPTION_STACKS,	      OPTION_SAMPLE_RATE,
+						 OPTION_DEBUGINFOD };
 	const char *input = parse->options->sources.input;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(needs_record); i++)
@@ -372,14 +414,19 @@ static void derive(const struct parse *parse)
 	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
 	options->sources.wants_detail =
 		options->sources.exact_args || options->command || views_want_detail(view);
+	options->sources.debuginfod = given[OPTION_DEBUGINFOD];
+	view->stacks_off = options->sources.no_stacks;
 	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
 	if (!options->sources.input)
 		capture_span_events(&options->sources, options->pipeline.state.spans);
 	options->pipeline.state.pids = (const int32_t *)(void *)options->pids->data;
 	options->pipeline.state.pid_count = options->pids->len;
-	options->pipeline.state.select_command =
-		options->command && !given[OPTION_ALL] && !options->pids->len &&
-		!options->pipeline.state.comms && !options->pipeline.state.cgroups;
+	options->pipeline.state.uids = (const uint32_t *)(void *)options->uids->data;
+	options->pipeline.state.uid_count = options->uids->len;
+	options->pipeline.state.select_command = options->command && !given[OPTION_ALL] &&
+						 !options->pids->len && !options->uids->len &&
+						 !options->pipeline.state.comms &&
+						 !options->pipeline.state.cgroups;
 	options->pipeline.state.keep_totals = view->on_screen || views_want_totals(view);
 	options->pipeline.recorder.interval_ns = view->interval_ns;
 	options->snapshots.history_count =
@@ -399,6 +446,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->view.limit = -1;
 	options->texts = g_ptr_array_new_with_free_func(g_free);
 	options->pids = g_array_new(false, false, sizeof(int32_t));
+	options->uids = g_array_new(false, false, sizeof(uint32_t));
 	while (own_count < argc && strcmp(argv[own_count], "--") != 0)
 		own_count++;
 	options->command = own_count < argc ? argv + own_count + 1 : NULL;
@@ -439,4 +487,5 @@ void options_clear(struct options *options)
 	g_clear_pointer(&options->view.settings, settings_free);
 	g_ptr_array_unref(options->texts);
 	g_array_unref(options->pids);
+	g_array_unref(options->uids);
 }

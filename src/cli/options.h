@@ -25,6 +25,7 @@ struct options {
 
 	GPtrArray *texts;
 	GArray *pids;
+	GArray *uids;
 };
 
 /* `options` starts as zeroes, and is to be cleared whatever the result. */

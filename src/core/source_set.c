@@ -40,7 +40,7 @@ static bool add_main(struct source_set *set, source_open_fn *open, GError **erro
 	set->recorded = source->ops->recorded;
 	set->seekable = source->ops->seekable;
 	if (source->ops->trace_syscalls) {
-		set->governed = source;
+		set->governed = set->host.kernel = source;
 		set->governor = governor_new(&set->host, source->ops->load(source));
 		set->overhead = event_queue_new(set->host.merge, RANK_SAMPLES);
 	}
@@ -71,12 +71,14 @@ static bool add_kernel(struct source_set *set, const char *choice, GError **erro
 			 bpf_error->message, perf_error->message);
 }
 
-/* The kernel source comes last, since its rings fill from the moment that it is open. */
+/* The kernel source comes late, since its rings fill from the moment that it is open. */
 static bool add_live(struct source_set *set, const struct source_set_config *config, GError **error)
 {
 	static source_open_fn *const others[] = { machine_source_open, counter_source_open,
 						  ust_source_open, tracepoint_source_open,
 						  pmu_source_open };
+	static source_open_fn *const beside_kernel[] = { process_source_open, lock_source_open,
+							 socket_source_open, stack_source_open };
 	g_autoptr(GError) failure = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
@@ -89,6 +91,9 @@ static bool add_live(struct source_set *set, const struct source_set_config *con
 			return error_set(error, failure->code, "%s", failure->message);
 		notify(&set->host, "kernel", failure->message);
 	}
+	for (size_t i = 0; set->host.kernel && i < G_N_ELEMENTS(beside_kernel); i++)
+		if (!add(set, beside_kernel[i], error))
+			return false;
 	source_set_sample(set, set->opened_ns);
 	return true;
 }

@@ -1,6 +1,10 @@
 libtracetop_a_SOURCES += \
+	src/findings/code_rules.c \
 	src/findings/disk_rules.c \
 	src/findings/findings.c src/findings/findings.h \
+	src/findings/lock_rules.c \
 	src/findings/machine_rules.c \
+	src/findings/net_rules.c \
 	src/findings/rules.c src/findings/rules.h \
-	src/findings/thread_rules.c
+	src/findings/thread_rules.c \
+	src/findings/wait_rules.c

@@ -3,7 +3,9 @@
 
 GPtrArray *finding_rules(void)
 {
-	static const struct finding_rule *const groups[] = { thread_rules, machine_rules,
+	static const struct finding_rule *const groups[] = { wait_rules, lock_rules,
+							     net_rules,	 thread_rules,
+							     code_rules, machine_rules,
 							     disk_rules };
 	GPtrArray *rules = g_ptr_array_new();
 

@@ -1,6 +1,10 @@
 include src/ingest/bpf/local.mk
 include src/ingest/counters/local.mk
+include src/ingest/locks/local.mk
+include src/ingest/net/local.mk
 include src/ingest/perf/local.mk
+include src/ingest/process/local.mk
+include src/ingest/stacks/local.mk
 include src/ingest/trace/local.mk
 include src/ingest/ust/local.mk
 

@@ -27,6 +27,10 @@ struct source_config {
 	char **kernel_events; /* --event */
 	char **ust_events; /* --ust */
 	char **perf_counters; /* --perf-counter */
+	bool no_stacks; /* --stacks=off */
+	bool wants_sleep_stacks; /* a report asks where the selected threads sleep */
+	bool debuginfod; /* --debuginfod */
+	uint32_t sample_rate_hz; /* --sample-rate, or 0 */
 	bool no_counters; /* --no-counters */
 	bool exact_args; /* report the arguments of every syscall, for a dump */
 };
@@ -50,6 +54,7 @@ struct source_load {
 struct source_host {
 	const struct source_config *config;
 	struct merge *merge;
+	struct source *kernel; /* the BPF or perf source, once it is open */
 	uint32_t last_event_id;
 	/* Tells the user something that is no failure. NULL text withdraws the topic's notice. */
 	void (*notify)(struct source_host *host, const char *topic, const char *text);
@@ -135,6 +140,11 @@ source_open_fn perf_source_open;
 source_open_fn machine_source_open; /* online CPUs, steal time, the host's name */
 source_open_fn tracepoint_source_open; /* --event */
 source_open_fn pmu_source_open; /* --perf-counter */
+/* These four are opened after the kernel source, and only if there is one. */
+source_open_fn lock_source_open;
+source_open_fn process_source_open;
+source_open_fn socket_source_open;
+source_open_fn stack_source_open;
 source_open_fn counter_source_open;
 source_open_fn ust_source_open;
 source_open_fn trace_source_open;

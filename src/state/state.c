@@ -5,6 +5,11 @@
 #include "state/batch_prefetch.h"
 #include "state/io/disk_tracker.h"
 #include "state/io/syscall_tracker.h"
+#include "state/process/process_tracker.h"
+#include "state/profile/profile_tracker.h"
+#include "state/locks/contention_tracker.h"
+#include "state/net/socket_tracker.h"
+#include "state/waits/wait_tracker.h"
 #include "state/model/model_events.h"
 #include "state/model/selection.h"
 #include "state/sched/irq_tracker.h"
@@ -30,7 +35,13 @@ static const struct tracker_ops *const trackers[] = {
 	&lock_tracker,
 	&usage_tracker,
 	&short_lived_tracker,
-	/* a new one goes here */ NULL,
+	&process_tracker,
+	&profile_tracker,
+	&contention_tracker,
+	&socket_tracker,
+	/* A new one goes here. */
+	&wait_tracker, /* must be last: it follows the waits that the others have found */
+	NULL,
 };
 
 /* A trace's events lie in another CPU's cache. This distance is beyond the batch prefetcher's. */

@@ -1,3 +1,6 @@
+include src/views/locks/local.mk
+include src/views/net/local.mk
+include src/views/profile/local.mk
 include src/views/report/local.mk
 include src/views/tables/local.mk
 include src/views/tui/local.mk

@@ -15,11 +15,13 @@ struct view_config {
 	const char *format;
 	const char *output;
 	char **tables;
+	const char *stack_kind;
 	const char *sort;
 	int64_t limit; /* negative if not given */
 	bool summary;
 	bool on_screen;
 	bool syscalls_off;
+	bool stacks_off;
 	uint64_t interval_ns;
 	bool recorded; /* a trace or a relay: not this machine's kernel or clock */
 	struct settings *settings; /* the screen's */

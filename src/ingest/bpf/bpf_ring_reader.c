@@ -3,6 +3,9 @@
 
 #include "base/prefetch.h"
 #include "ingest/bpf/bpf_decoders.h"
+#include "ingest/bpf/lock_decoders.h"
+#include "ingest/bpf/process_decoders.h"
+#include "ingest/bpf/socket_decoders.h"
 
 #define BATCH_EVENTS 128
 #define PREFETCH_BYTES 1024

@@ -2,14 +2,25 @@ libtracetop_a_SOURCES += \
 	src/ingest/bpf/bpf_decoders.h \
 	src/ingest/bpf/bpf_names.c src/ingest/bpf/bpf_names.h \
 	src/ingest/bpf/bpf_ring_reader.c src/ingest/bpf/bpf_ring_reader.h \
-	src/ingest/bpf/records.h
+	src/ingest/bpf/lock_decoders.h \
+	src/ingest/bpf/process_decoders.h \
+	src/ingest/bpf/socket_decoders.h \
+	$(BPF_RECORDS)
 
+BPF_RECORDS = \
+	src/ingest/bpf/lock_records.h \
+	src/ingest/bpf/process_records.h \
+	src/ingest/bpf/socket_records.h \
+	src/ingest/bpf/records.h
 BPF_SOURCE = src/ingest/bpf/probes.bpf.c
 BPF_INCLUDED = \
 	src/ingest/bpf/attach.bpf.h \
 	src/ingest/bpf/kernel.bpf.h \
+	src/ingest/bpf/lock_probes.bpf.h \
 	src/ingest/bpf/paths.bpf.h \
+	src/ingest/bpf/process_probes.bpf.h \
 	src/ingest/bpf/ring.bpf.h \
+	src/ingest/bpf/socket_probes.bpf.h \
 	src/ingest/bpf/syscalls.bpf.h \
 	src/ingest/bpf/tasks.bpf.h
 EXTRA_DIST += $(BPF_SOURCE) $(BPF_INCLUDED)
@@ -30,7 +41,7 @@ BPF_OBJECTS = src/ingest/bpf/probes.bpf.o src/ingest/bpf/probes_cast.bpf.o
 BUILT_SOURCES += src/ingest/bpf/probes.skel.h
 CLEANFILES += src/ingest/bpf/probes.skel.h $(BPF_OBJECTS) $(BPF_OBJECTS:.bpf.o=.linked.o)
 
-$(BPF_OBJECTS): $(BPF_SOURCE) $(BPF_INCLUDED) src/ingest/bpf/records.h src/base/terms.h
+$(BPF_OBJECTS): $(BPF_SOURCE) $(BPF_INCLUDED) $(BPF_RECORDS) src/base/terms.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_FLAGS) \
 		$(if $(findstring _cast,$(@F)),-DHAS_RDONLY_CAST) -c $(srcdir)/$(BPF_SOURCE) -o $@
 

@@ -6,6 +6,10 @@
  */
 #include "syscalls.bpf.h"
 
+#include "lock_probes.bpf.h"
+#include "process_probes.bpf.h"
+#include "socket_probes.bpf.h"
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline bool is_throttled(const struct task_struct *task)

@@ -12,6 +12,10 @@
 #include <linux/types.h>
 #endif
 
+#include "lock_records.h"
+#include "process_records.h"
+#include "socket_records.h"
+
 /*
  * A CPU's ring is a run of chunks in one mmap'd array. A record that starts in a chunk runs on into
  * that chunk's spare bytes, so it is always in one piece, and the verifier can see that it fits.
@@ -98,7 +102,10 @@ struct ring_control {
 	X(DISK_NAME,     disk_name_record,     decode_disk_name,     RECORD_IS_NAME) \
 	X(STACK,         stack_record,         decode_stack,         0) \
 	X(FILE,          path_record,          decode_file,          PATH_RECORD | RECORD_IS_SYSCALL) \
-	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD)
+	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD) \
+	LOCK_RECORD_TYPES(X) \
+	PROCESS_RECORD_TYPES(X) \
+	SOCKET_RECORD_TYPES(X)
 
 /*
  * The loader attaches each probe whose tracepoint the kernel has, and leaves the others out. A

@@ -1,6 +1,11 @@
 libtracetop_a_SOURCES += \
 	src/state/public/app_report.c src/state/public/app_report.h \
+	src/state/public/callstack.c src/state/public/callstack.h \
 	src/state/public/idle_threads.c src/state/public/idle_threads.h \
+	src/state/public/lock_report.c src/state/public/lock_report.h \
+	src/state/public/net_report.c src/state/public/net_report.h \
+	src/state/public/process_report.c src/state/public/process_report.h \
+	src/state/public/profile_report.c src/state/public/profile_report.h \
 	src/state/public/snapshot.c src/state/public/snapshot.h \
 	src/state/public/stat_table.c src/state/public/stat_table.h \
 	src/state/public/state_config.h \

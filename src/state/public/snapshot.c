@@ -3,6 +3,10 @@
 
 #include "base/label.h"
 #include "state/public/idle_threads.h"
+#include "state/public/lock_report.h"
+#include "state/public/net_report.h"
+#include "state/public/process_report.h"
+#include "state/public/profile_report.h"
 #include "state/public/thread_record.h"
 
 struct stall *stall_ref(struct stall *stall)
@@ -49,6 +53,10 @@ static void snapshot_clear(void *pointer)
 	for (uint32_t i = 0; i < snapshot->perf_count; i++)
 		label_unref(snapshot->perf_names[i]);
 	app_report_free(snapshot->apps);
+	process_report_free(snapshot->processes);
+	profile_report_free(snapshot->profile);
+	lock_report_free(snapshot->locks);
+	net_report_free(snapshot->net);
 	label_unref(snapshot->host);
 	stat_table_clear(&snapshot->irqs);
 	idle_threads_free(snapshot->idle_threads);

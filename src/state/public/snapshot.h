@@ -210,6 +210,11 @@ struct snapshot {
 	char *perf_names[PERF_COUNTER_LIMIT];
 	struct stat_table irqs;
 	struct app_report *apps; /* NULL if no application has been seen */
+	/* Each of these has a header of its own, and is NULL if there is nothing in it. */
+	struct process_report *processes;
+	struct profile_report *profile;
+	struct lock_report *locks;
+	struct net_report *net;
 
 	/* Threads that had events. Those that were idle throughout are only in `idle_threads`. */
 	uint32_t record_count;

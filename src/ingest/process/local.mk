@@ -1,0 +1,2 @@
+libtracetop_a_SOURCES += \
+	src/ingest/process/process_source.c

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/source.h"
+
+struct source *process_source_open(struct source_host *host G_GNUC_UNUSED,
+				   GError **error G_GNUC_UNUSED)
+{
+	return NULL;
+}

@@ -1,0 +1,2 @@
+libtracetop_a_SOURCES += \
+	src/state/profile/profile_tracker.c src/state/profile/profile_tracker.h

@@ -1,0 +1,2 @@
+/* SPDX-License-Identifier: MIT */
+#include "state/public/callstack.h"

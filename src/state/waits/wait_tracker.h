@@ -1,0 +1,6 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "state/model/tracker.h"
+
+extern const struct tracker_ops wait_tracker;
