@@ -55,7 +55,10 @@ static void step(struct chooser *chooser, struct source *source)
 int main(int argc, char **argv)
 {
 	const struct source_config config = { 0 };
-	struct chooser chooser = { .host = { &config, merge_new(), 0, notify, offer },
+	struct chooser chooser = { .host = { .config = &config,
+					     .merge = merge_new(),
+					     .notify = notify,
+					     .offer_events = offer },
 				   .names = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 	struct source *source = ust_source_open(&chooser.host, NULL);
 
