@@ -24,14 +24,18 @@ def orders(observer, pid, **keys):
 
 
 def test_four_threads_move_the_value_and_it_is_exact_after_sigkill():
-    with observing() as observer, waiting(APP, "four", 10_000_000, "wait") as app:
+    with observing() as observer, waiting(APP, "wait", "four", 10_000_000, "wait") as app:
+        # A counter that is found an interval after its start has no change in that interval.
+        orders(observer, app.pid, value=0)
+        resume(app)
+        apps.reach_wait(app)
         app.kill()
         last = orders(observer, app.pid, exited=True)
     equal((last["value"], last["comm"]), (40_000_000, "counter_app"))
     seen = observer.rows("counters", pid=app.pid, name="orders")
     values = [r["value"] for r in seen]
     assert values == sorted(values) and len(set(values)) >= 3, values
-    equal(sum(r["delta"] for r in seen), 40_000_000, "the sum of the changes")
+    equal(sum(r["delta"] for r in seen[1:]), 40_000_000, "the sum of the changes")
 
 
 def test_a_program_that_started_first_is_found():

@@ -17,12 +17,20 @@ def test_the_syscalls_of_a_crowd():
     equal(row(report, "commands", comm="crowd")["write_bytes"], 24 * 2000)
 
 
-def test_the_disk_requests_of_a_crowd():
+def test_the_disk_requests_of_two_threads():
+    """Two threads cannot hold all copies of a probe."""
     before = guest.diskstats("vda")
-    report, _ = guest.summary("bpf", f"{PREEMPTED} reads 8 400 /dev/vda", "--all")
+    report, _ = guest.summary("bpf", f"{PREEMPTED} reads 2 1000 /dev/vda", "--all")
     disk, truth = row(report, "disks", device="vda"), guest.diskstats_since(before, "vda")
     equal(({key: disk[key] for key in truth}, disk["in_flight"]), (truth, 0))
-    equal(row(report, "commands", comm="crowd")["disk_read_bytes"], 8 * 400 * 4096)
+    equal(row(report, "commands", comm="crowd")["disk_read_bytes"], 2 * 1000 * 4096)
+
+
+def test_a_crowd_loses_no_disk_request_unreported():
+    report, _ = harness.summary(*guest.options("bpf"), "--", PREEMPTED, "reads", 8, 200, "/dev/vda",
+                                timeout=guest.TIMEOUT_S)
+    missing = 8 * 200 - row(report, "commands", comm="crowd")["disk_read_bytes"] // 4096
+    assert missing == 0 or (missing > 0 and report["lost_events"]), (missing, report["lost_events"])
 
 
 def test_each_rename_comes_once():
