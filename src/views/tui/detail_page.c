@@ -287,6 +287,13 @@ static void detail_act(struct tui_page *page, struct key_command command)
 		marks_toggle(page->screen->marks, focus->row);
 }
 
+static bool detail_take_key(struct tui_page *page, int key)
+{
+	struct detail_page *detail = (struct detail_page *)page;
+
+	return detail->ops->take_key && detail->ops->take_key(detail, key);
+}
+
 static void detail_click(struct tui_page *page, int y, int x)
 {
 	struct detail_page *detail = (struct detail_page *)page;
@@ -309,20 +316,23 @@ static void detail_release(struct tui_page *page)
 {
 	struct detail_page *detail = (struct detail_page *)page;
 
+	if (detail->ops->release)
+		detail->ops->release(detail);
 	g_array_unref(detail->focus_items);
 	g_ptr_array_unref(detail->rows);
 	g_hash_table_unref(detail->trends);
 	g_clear_pointer(&detail->pinned, snapshot_unref);
-	if (page->filter)
+	if (page->filter && page->filter != page->screen->filter)
 		g_string_free(page->filter, true);
 }
 
-struct detail_page *detail_open(struct screen *screen, const struct detail_ops *ops,
-				struct scope subject, const char *title)
+struct detail_page *detail_new(struct screen *screen, const struct detail_ops *ops,
+			       struct scope subject)
 {
 	static const struct page_ops page_ops = {
 		.draw = detail_draw,
 		.act = detail_act,
+		.take_key = detail_take_key,
 		.click = detail_click,
 		.release = detail_release,
 	};
@@ -331,7 +341,6 @@ struct detail_page *detail_open(struct screen *screen, const struct detail_ops *
 	*detail = (struct detail_page){
 		.page.ops = &page_ops,
 		.page.screen = screen,
-		.page.title = g_strdup(title && *title ? title : "unnamed"),
 		.page.hints =
 			ops->hints ? ops->hints : "Esc back|Enter open|v next part|" TIME_HINTS,
 		.subject = subject,
@@ -342,6 +351,15 @@ struct detail_page *detail_open(struct screen *screen, const struct detail_ops *
 						(GDestroyNotify)trend_free),
 		.cursor = -1,
 	};
+	return detail;
+}
+
+struct detail_page *detail_open(struct screen *screen, const struct detail_ops *ops,
+				struct scope subject, const char *title)
+{
+	struct detail_page *detail = detail_new(screen, ops, subject);
+
+	detail->page.title = g_strdup(title && *title ? title : "unnamed");
 	screen_push(screen, &detail->page);
 	return detail;
 }

@@ -14,6 +14,8 @@ struct detail_ops {
 	void (*draw)(struct detail_page *detail);
 	/* May be NULL. Gets each command first, and returns true if it has handled it. */
 	bool (*act)(struct detail_page *detail, struct key_command command);
+	bool (*take_key)(struct detail_page *detail, int key); /* as in struct page_ops */
+	void (*release)(struct detail_page *detail); /* may be NULL; frees `data` */
 	const char *hints; /* NULL for those of a drill-down */
 };
 
@@ -39,6 +41,7 @@ struct detail_page {
 	struct snapshot *snapshot;
 	struct snapshot *pinned; /* a reference that `draw` may keep; freed with the page */
 	const struct list_spec *subject_list; /* the list that a help page or a chooser is about */
+	void *data; /* of its `ops` */
 	struct area area;
 
 	const struct detail_ops *ops;
@@ -64,6 +67,9 @@ enum section_width {
 
 struct detail_page *detail_open(struct screen *screen, const struct detail_ops *ops,
 				struct scope subject, const char *title);
+/* Makes a page without showing it, as a view's new_page() does. */
+struct detail_page *detail_new(struct screen *screen, const struct detail_ops *ops,
+			       struct scope subject);
 /* The focus item that has the cursor, or NULL. */
 const struct focus_item *detail_cursor(const struct detail_page *detail);
 

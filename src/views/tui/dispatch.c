@@ -16,13 +16,20 @@ static void send_to_page(struct screen *screen, struct key_command command)
 		page->ops->act(page, command);
 }
 
+static bool page_takes_key(struct screen *screen, int key)
+{
+	struct tui_page *page = screen_page(screen);
+
+	return screen->body.height && page->ops->take_key && page->ops->take_key(page, key);
+}
+
 static void switch_view(struct screen *screen, int index)
 {
 	struct tui_page *left = screen->views[screen->view];
 
 	g_ptr_array_set_size(screen->stack, 0);
 	screen->view = (index + view_count) % view_count;
-	if (screen->views[screen->view] != left)
+	if (screen->views[screen->view] != left && left->ops->hide)
 		left->ops->hide(left);
 }
 
@@ -42,7 +49,8 @@ static void regroup(struct screen *screen)
 {
 	const struct list_spec *list = screen_page(screen)->list;
 
-	if (screen->stack->len || (list->table && all_views[screen->view]->lists[0]->table)) {
+	if (screen->stack->len || !list ||
+	    (list->table && all_views[screen->view]->lists[0]->table)) {
 		screen_set_message(screen,
 				   "t groups the rows of the CPU, Latency, I/O and Perf views.");
 		return;
@@ -286,8 +294,8 @@ static void click(struct screen *screen, int y, int x)
 		return;
 	else if (screen->stack->len)
 		screen_pop(screen);
-	else if (frame_tab_at(screen, x) >= 0)
-		switch_view(screen, frame_tab_at(screen, x));
+	else if (tabs_view_at(screen, x) >= 0)
+		switch_view(screen, tabs_view_at(screen, x));
 }
 
 void dispatch_input(struct screen *screen, const struct terminal_input *input)
@@ -304,7 +312,7 @@ void dispatch_input(struct screen *screen, const struct terminal_input *input)
 			send_to_page(screen, (struct key_command){ ACTION_MOVE, input->y });
 	} else if (screen->prompt) {
 		type_key(screen, input->key);
-	} else {
+	} else if (!page_takes_key(screen, input->key)) {
 		dispatch_command(screen, keys_lookup(input->key));
 	}
 }

@@ -5,7 +5,6 @@
 
 #define MIN_WIDTH 20
 #define MIN_HEIGHT 5
-#define TAB_SIZE 24
 
 /* The lines that the header may take, by the terminal's height. */
 static const struct {
@@ -15,53 +14,6 @@ static const struct {
 } header_heights[] = {
 	{ 60, 4, 3 }, { 40, 3, 2 }, { 22, 2, 2 }, { 14, 1, 1 }, { 10, 0, 1 }, { 0, 0, 0 },
 };
-
-static bool tabs_fit(int width)
-{
-	for (int i = 0; i < view_count; i++)
-		width -= strlen(all_views[i]->title) + 4;
-	return width >= -1;
-}
-
-/* On a narrow screen, only the open view has its name. */
-static int format_tab(const struct screen *screen, int index, char text[TAB_SIZE])
-{
-	const struct view *view = all_views[index];
-
-	if (index == screen->view || tabs_fit(screen->tabs.width))
-		return g_snprintf(text, TAB_SIZE, " %c %s ", view->key, view->title);
-	return g_snprintf(text, TAB_SIZE, " %c ", view->key);
-}
-
-int frame_tab_at(const struct screen *screen, int x)
-{
-	char text[TAB_SIZE];
-
-	for (int i = 0; i < view_count; i++) {
-		x -= format_tab(screen, i, text);
-		if (x < 0)
-			return i;
-	}
-	return -1;
-}
-
-static void draw_tabs(const struct screen *screen, struct line_writer *writer)
-{
-	char text[TAB_SIZE];
-
-	for (int i = 0; i < view_count; i++) {
-		struct line_writer tab = line_split(writer, format_tab(screen, i, text));
-
-		if (i == screen->view)
-			line_highlight(&tab, STYLE_TAB_OPEN);
-		line_printf(&tab, STYLE_KEY, "%.2s", text);
-		line_text(&tab, STYLE_PLAIN, g_strchomp(text + 2));
-	}
-	line_labeled(writer, "rows are", STYLE_PLAIN,
-		     screen_page(screen)->list->table
-			     ? NULL
-			     : list_table(screen_page(screen)->list, screen->grouping)->name);
-}
 
 /* "2 Latency › audio › backup". The middle is left out if it does not fit. */
 static void draw_breadcrumbs(const struct screen *screen, struct line_writer *writer)
@@ -166,7 +118,7 @@ static void draw_header(struct screen *screen, struct area *rest)
 	if (screen->stack->len)
 		draw_breadcrumbs(screen, &writer);
 	else
-		draw_tabs(screen, &writer);
+		tabs_draw(screen, &writer);
 }
 
 void frame_draw(struct screen *screen)

@@ -9,8 +9,11 @@
 
 /* Draws the whole screen, page included, without sending it to the terminal. */
 void frame_draw(struct screen *screen);
+
+/* Also gives a tab to each view that has content for the first time. */
+void tabs_draw(struct screen *screen, struct line_writer *writer);
 /* The view whose tab is at this column, or -1. */
-int frame_tab_at(const struct screen *screen, int x);
+int tabs_view_at(const struct screen *screen, int x);
 
 /* These draw from the top of the area, and return how many lines they took. */
 int header_draw_status(const struct screen *screen, struct area area);

@@ -108,6 +108,10 @@ static void draw_help(struct detail_page *detail)
 		explain_keys(detail);
 	else
 		list_main_keys(detail);
+	if (view->about && screen->stack->len == 1) {
+		detail_titled_section(detail, SECTION_WIDE, view->long_title ?: view->title);
+		detail_paragraph(detail, STYLE_PLAIN, view->about);
+	}
 	if (detail->subject_list)
 		explain_columns(detail, detail->subject_list);
 	for (int i = 0; screen->stack->len == 1 && i < VIEW_LIST_LIMIT && view->lists[i]; i++) {

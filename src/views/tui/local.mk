@@ -17,6 +17,7 @@ libtracetop_a_SOURCES += \
 	src/views/tui/page.c src/views/tui/page.h \
 	src/views/tui/panes.c \
 	src/views/tui/screen.c \
+	src/views/tui/tabs.c \
 	src/views/tui/terminal.c src/views/tui/terminal.h \
 	src/views/tui/theme.c src/views/tui/theme.h \
 	src/views/tui/time_cursor.c src/views/tui/time_cursor.h \

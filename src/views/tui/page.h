@@ -19,8 +19,10 @@ struct page_ops {
 	/* A page is drawn before each input that it gets, so it acts on what the user has seen. */
 	void (*draw)(struct tui_page *page, struct area area);
 	void (*act)(struct tui_page *page, struct key_command command);
+	/* May be NULL. Gets each key before keys.c does, and returns true if it has handled it. */
+	bool (*take_key)(struct tui_page *page, int key);
 	void (*click)(struct tui_page *page, int y, int x);
-	/* Only a view has it. Frees what its next draw can rebuild. */
+	/* May be NULL. Another view has been opened: frees what its next draw can rebuild. */
 	void (*hide)(struct tui_page *page);
 	/* Frees what it holds beyond `struct page`. */
 	void (*release)(struct tui_page *page);
@@ -66,6 +68,7 @@ struct screen {
 
 	struct tui_page **views; /* one for each of all_views */
 	int view;
+	uint32_t views_with_tabs; /* bits by index; the open view has a tab in any case */
 	GPtrArray *stack;
 
 	enum row_level grouping;

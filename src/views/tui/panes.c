@@ -258,7 +258,9 @@ static struct tui_page *panes_new(struct screen *screen, const struct view *view
 
 struct tui_page *view_page_new(struct screen *screen, const struct view *view)
 {
-	struct tui_page *page = panes_new(screen, view, scope_of(SCOPE_SELECTED, 0));
+	struct tui_page *page = view->new_page
+					? view->new_page(screen)
+					: panes_new(screen, view, scope_of(SCOPE_SELECTED, 0));
 
 	page->filter = screen->filter;
 	page->hints = view->hints;

@@ -35,8 +35,9 @@ static void apply_options(struct screen *screen)
 	const struct view_config *config = screen->config;
 	const struct table *table =
 		config->tables && *config->tables ? table_find(*config->tables) : NULL;
-	const struct list_spec *chosen = all_views[0]->lists[0];
+	const struct list_spec *chosen = view_cpu.lists[0];
 
+	screen->view = view_index(&view_cpu);
 	for (enum row_level grouping = 0; grouping < GROUP_COUNT; grouping++) {
 		if (list_table(chosen, grouping) == table)
 			screen->grouping = grouping;

@@ -25,12 +25,26 @@ static const struct {
 	[GROUP_CGROUPS] = { &table_cgroups, "name processes?" },
 };
 
+int view_index(const struct view *view)
+{
+	int index = 0;
+
+	while (index + 1 < view_count && all_views[index] != view)
+		index++;
+	return index;
+}
+
 const struct list_spec *list_spec_at(size_t index)
 {
 	for (int view = 0; view < view_count; view++) {
 		for (size_t i = 0; i < VIEW_LIST_LIMIT && all_views[view]->lists[i]; i++) {
 			if (!index--)
 				return all_views[view]->lists[i];
+		}
+		for (const struct list_spec *const *inner = all_views[view]->inner_lists;
+		     inner && *inner; inner++) {
+			if (!index--)
+				return *inner;
 		}
 	}
 	return index < G_N_ELEMENTS(inner_lists) ? inner_lists[index] : NULL;

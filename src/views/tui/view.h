@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A view is one or more lists, and a list is a table and some of its columns. Both are constant
- * data. Each view has a file in pages/, with the drill-downs that start from it, and an entry in
- * all_views. Main thread only.
+ * A view is one or more lists, or a page that it draws itself. A list is a table and some of its
+ * columns. Both are constant data. Each view has a file, with the drill-downs that start from it,
+ * and an entry in all_views. Main thread only.
  */
 #pragma once
 
@@ -44,8 +44,17 @@ struct view {
 	int lttngtop_key; /* the number of the function key that opened it in lttngtop, or 0 */
 	const char *title; /* on its tab */
 	const char *long_title; /* in the help, if that is not the title */
+	const char *about; /* a paragraph for the help, if its columns do not explain it */
 	const char *hints;
+	uint8_t drop; /* in a narrow tab bar, the highest loses its title first */
+	/* Its tab appears once this has been true of a snapshot. NULL if it always has a tab. */
+	bool (*has_content)(const struct snapshot *snapshot);
+
 	const struct list_spec *lists[VIEW_LIST_LIMIT];
+	/* In place of `lists`: makes its page, with `ops` and `screen` set and the rest zeroes. */
+	struct tui_page *(*new_page)(struct screen *screen);
+	/* The further lists that its drill-downs show, ending in NULL. May be NULL. */
+	const struct list_spec *const *inner_lists;
 };
 
 extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
@@ -53,6 +62,8 @@ extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_ir
 /* In the order of their tabs. */
 extern const struct view *const all_views[];
 extern const int view_count;
+
+int view_index(const struct view *view);
 
 /* The lists that drill-downs share. */
 extern const struct list_spec list_threads, list_late_threads, list_members, list_behind,

@@ -166,9 +166,16 @@ static const struct list_spec list_spans = {
 	.empty = "None ended. --span=BEGIN,END times one event to another on the same thread.",
 };
 
+static bool has_apps(const struct snapshot *snapshot)
+{
+	return snapshot->apps;
+}
+
 const struct view view_apps = {
 	.key = '6',
 	.title = "Apps",
 	.hints = "v next list|e tracepoints|" LIST_HINTS,
+	.drop = 4,
+	.has_content = has_apps,
 	.lists = { &list_counters, &list_events, &list_spans },
 };

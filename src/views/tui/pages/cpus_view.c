@@ -18,6 +18,7 @@ const struct view view_cpus = {
 	.key = '8',
 	.title = "CPUs",
 	.hints = LIST_HINTS,
+	.drop = 9,
 	.lists = { &list_cpus },
 };
 

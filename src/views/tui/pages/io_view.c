@@ -56,6 +56,7 @@ const struct view view_io = {
 	.lttngtop_key = 4,
 	.title = "I/O",
 	.hints = "v next list|t group|" LIST_HINTS,
+	.drop = 1,
 	.lists = { &list_io, &list_files, &list_disks },
 };
 

@@ -14,10 +14,17 @@ static const struct list_spec list_irqs = {
 	.empty = "No interrupt came.",
 };
 
+static bool has_irqs(const struct snapshot *snapshot)
+{
+	return snapshot->irqs.count;
+}
+
 const struct view view_irqs = {
 	.key = '5',
 	.title = "IRQs",
 	.hints = LIST_HINTS,
+	.drop = 8,
+	.has_content = has_irqs,
 	.lists = { &list_irqs },
 };
 

@@ -20,5 +20,6 @@ const struct view view_latency = {
 	.key = '2',
 	.title = "Latency",
 	.hints = "t group|" LIST_HINTS,
+	.drop = 3,
 	.lists = { &list_latency },
 };

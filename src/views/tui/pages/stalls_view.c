@@ -193,6 +193,7 @@ const struct view view_stalls = {
 	.key = '7',
 	.title = "Stalls",
 	.hints = LIST_HINTS,
+	.drop = 2,
 	.lists = { &list_stalls },
 };
 

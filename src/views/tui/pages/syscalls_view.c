@@ -14,9 +14,16 @@ static const struct list_spec list_syscalls = {
 	.empty = "No syscall was made.",
 };
 
+static bool has_syscalls(const struct snapshot *snapshot)
+{
+	return (snapshot->capabilities | snapshot->shed) & CAPABILITY_SYSCALLS;
+}
+
 const struct view view_syscalls = {
 	.key = '4',
 	.title = "Syscalls",
 	.hints = LIST_HINTS,
+	.drop = 5,
+	.has_content = has_syscalls,
 	.lists = { &list_syscalls },
 };
