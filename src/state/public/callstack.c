@@ -1,2 +1,158 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/public/callstack.h"
+
+#include <string.h>
+
+#include "base/label.h"
+#include "state/public/code_origin.h"
+
+/* In a stripped program, a named caller this near says more than the offset of a static helper. */
+#define UNNAMED_FRAMES_PASSED 2
+
+#define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
+#define FNV_PRIME UINT64_C(0x100000001b3)
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	for (; text && *text; text++)
+		hash = (hash ^ (uint8_t)*text) * FNV_PRIME;
+	return hash * FNV_PRIME;
+}
+
+static uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+	hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
+}
+
+struct callframe *callframe_new(const struct callframe *like)
+{
+	struct callframe *frame = g_atomic_rc_box_new(struct callframe);
+
+	*frame = *like;
+	frame->unnamed |= !like->function || !*like->function;
+	frame->function = label_new(like->function && *like->function ? like->function : "?");
+	frame->binary = label_new(like->binary && *like->binary ? like->binary : NULL);
+	frame->file = label_new(like->file && *like->file ? like->file : NULL);
+	frame->origin = code_origin_of(frame);
+	frame->function_id = hash_text(hash_text(FNV_OFFSET, frame->function), frame->binary);
+	/* An interpreter runs many functions called `run` or `__init__`. */
+	if (frame->script)
+		frame->function_id = hash_text(frame->function_id, frame->file);
+	return frame;
+}
+
+struct callframe *callframe_ref(struct callframe *frame)
+{
+	return g_atomic_rc_box_acquire(frame);
+}
+
+static void callframe_clear(void *pointer)
+{
+	struct callframe *frame = pointer;
+
+	label_unref(frame->function);
+	label_unref(frame->binary);
+	label_unref(frame->file);
+}
+
+void callframe_unref(void *frame)
+{
+	if (frame)
+		g_atomic_rc_box_release_full(frame, callframe_clear);
+}
+
+const char *path_last_part(const char *path)
+{
+	const char *slash = path ? strrchr(path, '/') : NULL;
+
+	return slash && slash[1] ? slash + 1 : path;
+}
+
+static uint32_t find_own_frame(const struct callstack *stack)
+{
+	struct callframe *const *frames = stack->frames;
+	uint32_t own = 0;
+
+	for (uint32_t i = 1; i < stack->depth; i++)
+		if (frames[i]->origin > frames[own]->origin)
+			own = i;
+	for (uint32_t i = own; i < stack->depth && i <= own + UNNAMED_FRAMES_PASSED; i++)
+		if (!frames[i]->unnamed)
+			return frames[i]->origin == frames[own]->origin &&
+					       strcmp(frames[i]->function, "main") != 0
+				       ? i
+				       : own;
+	return own;
+}
+
+struct callstack *callstack_new(struct callframe *const *frames, uint32_t depth, bool truncated)
+{
+	if (!depth)
+		return NULL;
+
+	struct callstack *stack =
+		g_atomic_rc_box_alloc0(sizeof(*stack) + depth * sizeof(struct callframe *));
+
+	stack->id = truncated;
+	stack->depth = depth;
+	stack->truncated = truncated;
+	for (uint32_t i = 0; i < depth; i++) {
+		stack->frames[i] = callframe_ref(frames[i]);
+		stack->id = hash_number(hash_number(stack->id, frames[i]->function_id),
+					frames[i]->line);
+	}
+	stack->own = find_own_frame(stack);
+	return stack;
+}
+
+struct callstack *callstack_ref(struct callstack *stack)
+{
+	return stack ? g_atomic_rc_box_acquire(stack) : NULL;
+}
+
+static void callstack_clear(void *pointer)
+{
+	struct callstack *stack = pointer;
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		callframe_unref(stack->frames[i]);
+}
+
+void callstack_unref(void *stack)
+{
+	if (stack)
+		g_atomic_rc_box_release_full(stack, callstack_clear);
+}
+
+const struct callframe *callstack_own_caller(const struct callstack *stack)
+{
+	const struct callframe *own = callstack_own_frame(stack);
+
+	for (uint32_t i = own ? stack->own + 1 : 0; own && i < stack->depth; i++)
+		if (stack->frames[i]->origin == own->origin &&
+		    stack->frames[i]->function_id != own->function_id)
+			return stack->frames[i];
+	return NULL;
+}
+
+bool callstack_mentions(const struct callstack *stack, const char *text)
+{
+	for (uint32_t i = 0; stack && i < stack->depth; i++)
+		if (strstr(stack->frames[i]->function, text))
+			return true;
+	return false;
+}
+
+const char *callstack_syscall(const struct callstack *stack)
+{
+	static const char *const entry_points[] = { "__x64_sys_",	   "__arm64_sys_",
+						    "__ia32_sys_",	   "__ia32_compat_sys_",
+						    "__arm64_compat_sys_", "__do_sys_" };
+
+	for (uint32_t i = 0; stack && i < stack->depth && stack->frames[i]->kernel; i++)
+		for (size_t k = 0; k < G_N_ELEMENTS(entry_points); k++)
+			if (g_str_has_prefix(stack->frames[i]->function, entry_points[k]))
+				return stack->frames[i]->function + strlen(entry_points[k]);
+	return NULL;
+}
