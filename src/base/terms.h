@@ -29,6 +29,13 @@ enum capability {
 	CAPABILITY_BYTES = 1 << 13, /* read and written */
 	CAPABILITY_DIRTIED = 1 << 14,
 	CAPABILITY_FAULTS = 1 << 15,
+	/* Sources report these again. */
+	CAPABILITY_SOCKETS = 1 << 16, /* replies, unread data, queues and drops */
+	CAPABILITY_LOCK_OWNERS = 1 << 17, /* who holds a lock while a wait for it lasts */
+	CAPABILITY_KERNEL_LOCKS = 1 << 18,
+	CAPABILITY_SIGNALS = 1 << 19, /* who sent which signal */
+	CAPABILITY_SAMPLES = 1 << 20, /* the stacks of running threads */
+	CAPABILITY_PROCESSES = 1 << 21, /* command lines, users, memory and exit statuses */
 };
 
 /* Why a thread was off its CPU. */

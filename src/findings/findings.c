@@ -15,11 +15,6 @@ struct findings {
 	uint64_t left_out;
 };
 
-static void finding_clear(void *finding)
-{
-	label_unref(((struct finding *)finding)->text);
-}
-
 static GArray *new_list(void)
 {
 	GArray *list = g_array_new(false, false, sizeof(struct finding));
@@ -41,12 +36,12 @@ static bool keep(GArray *list, struct finding finding, unsigned int per_kind)
 		const struct finding *other = &g_array_index(list, struct finding, i);
 		bool same_kind = !strcmp(other->kind, finding.kind);
 
-		if (other->weight >= finding.weight) {
-			if (same_kind && (other->about == finding.about || ++of_kind == per_kind))
-				return other->about != finding.about;
+		if (other->lost_ns >= finding.lost_ns) {
+			if (same_kind && (other->id == finding.id || ++of_kind == per_kind))
+				return other->id != finding.id;
 			place++;
-		} else if (same_kind && (other->about == finding.about || ++of_kind >= per_kind)) {
-			dropped |= other->about != finding.about;
+		} else if (same_kind && (other->id == finding.id || ++of_kind >= per_kind)) {
+			dropped |= other->id != finding.id;
 			g_array_remove_index(list, i--);
 		}
 	}
@@ -64,11 +59,39 @@ void finding_add(struct finding_ctx *ctx, const struct actor *victim, uint64_t a
 	g_autofree char *text = g_strdup_vprintf(format, args);
 	va_end(args);
 
-	struct finding finding = { ctx->rule->kind, victim ? *victim : actor_none(), about, weight,
-				   label_new(text) };
+	struct finding finding = { .kind = ctx->rule->kind,
+				   .subject = victim ? *victim : actor_none(),
+				   .id = about,
+				   .lost_ns = (uint64_t)weight,
+				   .text = label_new(text) };
 
-	ctx->left_out += keep(ctx->findings, finding, PER_KIND_IN_INTERVAL);
+	((struct snapshot *)ctx->snapshot)->left_out[LEFT_OUT_FINDINGS] +=
+		keep(ctx->drafts, finding, PER_KIND_IN_INTERVAL);
 	label_unref(finding.text);
+}
+
+void finding_report(struct finding_ctx *ctx, const struct finding_facts *facts, const char *format,
+		    ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *text = g_strdup_vprintf(format, args);
+	va_end(args);
+
+	finding_add(ctx, facts->victim, facts->about, (double)facts->lost_ns, "%s", text);
+}
+
+void finding_report_cause(struct finding_ctx *ctx, const struct root_cause *cause,
+			  const char *hint G_GNUC_UNUSED, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *text = g_strdup_vprintf(format, args);
+	va_end(args);
+
+	finding_add(ctx, &cause->worst->victim, cause->key, (double)cause->lost_ns, "%s", text);
 }
 
 static void run_rule(struct finding_ctx *ctx)
@@ -120,14 +143,13 @@ struct snapshot *findings_examine(struct findings *findings, struct snapshot *sn
 	g_autoptr(GArray) list = new_list();
 	struct finding_ctx ctx = { .snapshot = snapshot,
 				   .length_ns = snapshot->end_ns - snapshot->start_ns,
-				   .findings = list };
+				   .drafts = list };
 
 	for (guint i = 0; i < findings->rules->len; i++) {
 		ctx.rule = findings->rules->pdata[i];
 		run_rule(&ctx);
 	}
-	snapshot->left_out[LEFT_OUT_FINDINGS] = ctx.left_out;
-	findings->left_out += ctx.left_out;
+	findings->left_out += snapshot->left_out[LEFT_OUT_FINDINGS];
 	copy_to_snapshot(snapshot, list);
 	for (uint32_t i = 0; i < snapshot->finding_count; i++)
 		findings->left_out +=

@@ -6,5 +6,6 @@ libtracetop_a_SOURCES += \
 	src/findings/machine_rules.c \
 	src/findings/net_rules.c \
 	src/findings/rules.c src/findings/rules.h \
+	src/findings/sentences.c src/findings/sentences.h \
 	src/findings/thread_rules.c \
 	src/findings/wait_rules.c

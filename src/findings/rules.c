@@ -20,7 +20,8 @@ char *finding_rule_help(const struct finding_rule *rule)
 	GString *help = g_string_new(rule->help);
 	bool in_seconds = rule->threshold_ns % NS_PER_S == 0;
 	g_autofree char *threshold =
-		rule->threshold_percent
+		rule->threshold_count ? g_strdup_printf("%" G_GUINT64_FORMAT, rule->threshold_count)
+		: rule->threshold_percent
 			? g_strdup_printf("%u%%", rule->threshold_percent)
 			: g_strdup_printf("%g %s",
 					  (double)rule->threshold_ns / (in_seconds ? 1e9 : 1e6),
@@ -28,29 +29,6 @@ char *finding_rule_help(const struct finding_rule *rule)
 
 	g_string_replace(help, "{}", threshold, 0);
 	return g_string_free(help, false);
-}
-
-struct actor_text actor_text(const struct actor *actor)
-{
-	struct actor_text out;
-	const char *name = actor->name[0] ? actor->name : "a thread";
-
-	if (actor->kind == ACTOR_THREAD && actor->tid != NO_ID)
-		g_snprintf(out.text, sizeof(out.text), "%s (%d)", name, actor->tid);
-	else if (actor->kind == ACTOR_IRQ && !g_str_has_prefix(name, "irq "))
-		g_snprintf(out.text, sizeof(out.text), "irq %u %s", actor->id, name);
-	else if (actor->kind == ACTOR_SOFTIRQ)
-		g_snprintf(out.text, sizeof(out.text), "the %s softirq", name);
-	else if (actor->kind == ACTOR_VECTOR)
-		g_snprintf(out.text, sizeof(out.text), "the %s interrupt", name);
-	else if (actor->kind == ACTOR_QUOTA)
-		g_snprintf(out.text, sizeof(out.text), "the %s", name);
-	else if (actor->kind == ACTOR_IDLE)
-		g_strlcpy(out.text, "the CPU waking from idle", sizeof(out.text));
-	else
-		g_strlcpy(out.text, actor->kind == ACTOR_NONE ? "something unseen" : name,
-			  sizeof(out.text));
-	return out;
 }
 
 unsigned int finding_percent(const struct finding_ctx *ctx, uint64_t ns)

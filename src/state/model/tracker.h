@@ -38,6 +38,8 @@ enum loss_kind {
 	LOSS_FEW_EVENTS, /* some kernel events have just been missed; threads' states still hold */
 };
 
+#define LONG_SLEEP_NS UINT64_C(1000000)
+
 /* Any function may be NULL. */
 struct tracker_ops {
 	size_t size; /* of the tracker's struct, which starts with a struct tracker; or 0 */
@@ -57,6 +59,11 @@ struct tracker_ops {
 	/* EVENT_BEGIN: discard what was counted so far. Every thread is in model->active. */
 	void (*begin)(void *self);
 	void (*loss)(void *self, enum loss_kind kind);
+	/*
+	 * The interval is about to end, and no thread's statistics are closed yet. Add the waits
+	 * that still go on to the wait graph (waits/wait_graph.h).
+	 */
+	void (*report_waits)(void *self);
 	/* Fill in the tracker's section, add it to the totals, and start again from zero. */
 	void (*end_interval)(void *self, struct snapshot *snapshot);
 	/* Fill in the section with everything up to the end of the last interval. */
@@ -72,6 +79,12 @@ struct tracker_ops {
 	void (*thread_added)(void *self, struct thread *thread);
 	/* Charge a waiting, sleeping or blocked thread up to now. */
 	void (*thread_charge)(void *self, struct thread *thread);
+	/*
+	 * The thread's sleep since `began_ns` has ended after LONG_SLEEP_NS or more. It is charged,
+	 * and still in its old state. `waker` may be ACTOR_NONE, ACTOR_TIMEOUT or ACTOR_SIGNAL.
+	 */
+	void (*long_sleep_ended)(void *self, struct thread *thread, uint64_t end_ns,
+				 const struct actor *waker);
 	/* What the thread has done since its `charged_ns` is not known. It is in its old state. */
 	void (*thread_unknown)(void *self, struct thread *thread);
 	/*

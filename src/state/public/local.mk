@@ -11,4 +11,5 @@ libtracetop_a_SOURCES += \
 	src/state/public/stat_table.c src/state/public/stat_table.h \
 	src/state/public/state_config.h \
 	src/state/public/thread_record.c src/state/public/thread_record.h \
-	src/state/public/thread_stats.c src/state/public/thread_stats.h
+	src/state/public/thread_stats.c src/state/public/thread_stats.h \
+	src/state/public/wait_chain.c src/state/public/wait_chain.h

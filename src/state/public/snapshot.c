@@ -8,6 +8,7 @@
 #include "state/public/process_report.h"
 #include "state/public/profile_report.h"
 #include "state/public/thread_record.h"
+#include "state/public/wait_chain.h"
 
 struct stall *stall_ref(struct stall *stall)
 {
@@ -18,12 +19,32 @@ static void stall_clear(void *stall)
 {
 	label_unref(((struct stall *)stall)->device);
 	label_unref(((struct stall *)stall)->file);
+	wait_chain_free(((struct stall *)stall)->wait_chain);
 }
 
 void stall_unref(void *stall)
 {
 	if (stall)
 		g_atomic_rc_box_release_full(stall, stall_clear);
+}
+
+void finding_hold(const struct finding *finding)
+{
+	label_ref(finding->text);
+	label_ref(finding->function);
+	label_ref(finding->hint);
+	if (finding->stall)
+		stall_ref(finding->stall);
+}
+
+void finding_clear(void *pointer)
+{
+	struct finding *finding = pointer;
+
+	label_unref(finding->text);
+	label_unref(finding->function);
+	label_unref(finding->hint);
+	stall_unref(finding->stall);
 }
 
 void disk_record_clear(struct disk_record *record)
@@ -49,7 +70,9 @@ static void snapshot_clear(void *pointer)
 	for (uint32_t i = 0; i < snapshot->disk_count; i++)
 		disk_record_clear(&snapshot->disks[i]);
 	for (uint32_t i = 0; i < snapshot->finding_count; i++)
-		label_unref(snapshot->findings[i].text);
+		finding_clear(&snapshot->findings[i]);
+	for (uint32_t i = 0; i < snapshot->cause_count; i++)
+		stall_unref(snapshot->causes[i].worst);
 	for (uint32_t i = 0; i < snapshot->perf_count; i++)
 		label_unref(snapshot->perf_names[i]);
 	app_report_free(snapshot->apps);
@@ -63,6 +86,7 @@ static void snapshot_clear(void *pointer)
 	g_free(snapshot->records);
 	g_free(snapshot->stalls);
 	g_free(snapshot->disks);
+	g_free(snapshot->causes);
 	g_free(snapshot->findings);
 	g_free(snapshot->short_lived);
 	g_free(snapshot->cpus);
@@ -124,16 +148,31 @@ const char *actor_kind_name(enum actor_kind kind)
 
 const char *stall_kind_name(enum stall_kind kind)
 {
-	return kind == STALL_WAIT ? "wait" : kind == STALL_BLOCKED ? "blocked" : "lock";
+	static const char *const names[STALL_KIND_COUNT] = {
+		[STALL_WAIT] = "wait",	     [STALL_BLOCKED] = "blocked", [STALL_LOCK] = "lock",
+		[STALL_REPLY] = "reply",     [STALL_WRITE] = "write",	  [STALL_PAUSE] = "pause",
+		[STALL_STOPPED] = "stopped",
+	};
+
+	return names[kind];
 }
 
 const char *left_out_name(enum left_out_kind kind)
 {
 	static const char *const names[LEFT_OUT_KIND_COUNT] = {
-		[LEFT_OUT_STALLS] = "stalls",	  [LEFT_OUT_INTERRUPTS] = "interrupts",
-		[LEFT_OUT_REQUESTS] = "requests", [LEFT_OUT_FILES] = "files",
-		[LEFT_OUT_SPANS] = "spans",	  [LEFT_OUT_BINARIES] = "binaries",
-		[LEFT_OUT_FIELDS] = "fields",	  [LEFT_OUT_FINDINGS] = "findings",
+		[LEFT_OUT_STALLS] = "stalls",
+		[LEFT_OUT_INTERRUPTS] = "interrupts",
+		[LEFT_OUT_REQUESTS] = "requests",
+		[LEFT_OUT_FILES] = "files",
+		[LEFT_OUT_SPANS] = "spans",
+		[LEFT_OUT_BINARIES] = "binaries",
+		[LEFT_OUT_FIELDS] = "fields",
+		[LEFT_OUT_FINDINGS] = "findings",
+		[LEFT_OUT_STACKS] = "stacks",
+		[LEFT_OUT_LOCKS] = "locks",
+		[LEFT_OUT_CONNECTIONS] = "connections",
+		[LEFT_OUT_EXITS] = "exits",
+		[LEFT_OUT_ERRORS] = "errors",
 	};
 
 	return names[kind];

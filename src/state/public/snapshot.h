@@ -73,6 +73,11 @@ enum stall_kind {
 	STALL_WAIT,
 	STALL_BLOCKED,
 	STALL_LOCK,
+	STALL_REPLY,
+	STALL_WRITE,
+	STALL_PAUSE,
+	STALL_STOPPED,
+	STALL_KIND_COUNT
 };
 
 #define STALL_CULPRITS 8
@@ -84,6 +89,8 @@ struct share {
 	uint64_t ns;
 	const char *command; /* see actor_of_command(); NULL unless `by` is a thread or a command */
 };
+
+struct wait_chain;
 
 struct stall {
 	struct actor victim;
@@ -99,6 +106,7 @@ struct stall {
 	uint8_t chain_length; /* 0 after a preemption */
 	uint64_t start_ns;
 	uint64_t duration_ns;
+	uint32_t waits; /* 1, or the number of short waits that `duration_ns` is the sum of */
 	uint64_t irq_latency_ns; /* 0 unless an interrupt woke it and it has run */
 	struct share culprits[STALL_CULPRITS]; /* largest first; they add up to the duration */
 	/* The same, summed by command. A command with only one thread here is named by that thread.
@@ -109,6 +117,7 @@ struct stall {
 	uint8_t timeline[STALL_CELLS]; /* equal slices of the stall: indexes into `culprits` */
 	char *device; /* labels, NULL unless it slept on them */
 	char *file;
+	struct wait_chain *wait_chain; /* from the victim to the root; see wait_chain.h */
 };
 
 #define DISK_SLOWEST 5
@@ -150,10 +159,24 @@ struct disk_record {
 
 struct finding {
 	const char *kind; /* such as "long-wait" */
-	struct actor subject; /* the victim, if it is a thread */
-	uint64_t about; /* with `kind`, tells this finding from others */
-	double weight;
-	char *text; /* a label */
+	uint64_t id; /* the same in every interval that has this finding, and in the totals */
+	struct actor subject; /* the worst-hit victim, if it is a thread */
+	uint32_t process_id; /* the victim's, or 0 */
+	int32_t pid; /* or NO_ID */
+	uint32_t victims;
+	struct actor cause; /* the root, or ACTOR_NONE */
+	uint32_t cause_process_id; /* or 0 */
+	int32_t cause_pid; /* or NO_ID */
+	bool ongoing;
+	bool merely_busy; /* it holds nobody up */
+	/* These three cover the earlier intervals through which it has gone on, too. */
+	uint64_t start_ns;
+	uint64_t duration_ns;
+	uint64_t lost_ns; /* by all its victims */
+	char *text; /* labels; `function` may be NULL */
+	char *function;
+	char *hint;
+	struct stall *stall; /* the worst one, or NULL. It need not be in snapshot->stalls */
 };
 
 /* The selected processes of one command that exited in an interval, within 1 s of their fork. */
@@ -175,10 +198,16 @@ enum left_out_kind {
 	LEFT_OUT_BINARIES, /* whose functions are then shown as addresses */
 	LEFT_OUT_FIELDS, /* values that are missing from a field's minimum, mean and maximum */
 	LEFT_OUT_FINDINGS, /* past the worst few of their kind */
+	LEFT_OUT_STACKS,
+	LEFT_OUT_LOCKS,
+	LEFT_OUT_CONNECTIONS,
+	LEFT_OUT_EXITS,
+	LEFT_OUT_ERRORS,
 	LEFT_OUT_KIND_COUNT
 };
 
 struct idle_threads;
+struct root_cause;
 
 struct snapshot {
 	uint64_t sequence; /* the interval's number from 0; in totals, that of the last one */
@@ -199,13 +228,16 @@ struct snapshot {
 	uint32_t cpu_count;
 	uint32_t disk_count;
 	uint32_t stall_count;
+	uint32_t cause_count;
 	uint32_t finding_count;
 	uint32_t perf_count;
 	uint32_t short_lived_count;
 	struct cpu_record *cpus; /* by number; those that were online at any time */
 	struct disk_record *disks;
 	struct stall **stalls; /* longest first, at most 5 a thread */
-	struct finding *findings; /* worst first; those with a victim only if it is selected */
+	struct root_cause *causes; /* see wait_chain.h; none in totals */
+	struct finding *findings; /* worst first; those with a thread only if one is selected */
+	uint64_t muted_rules; /* by the settings: a bit for each index into finding_rules() */
 	struct short_lived_command *short_lived; /* most CPU time first; none in totals */
 	char *perf_names[PERF_COUNTER_LIMIT];
 	struct stat_table irqs;
@@ -229,6 +261,9 @@ void snapshot_unref(struct snapshot *snapshot);
 /* An interval and the totals share their stalls. */
 struct stall *stall_ref(struct stall *stall);
 void stall_unref(void *stall);
+/* Takes a reference to all that a finding points to, and gives those up. */
+void finding_hold(const struct finding *finding);
+void finding_clear(void *finding);
 void disk_record_clear(struct disk_record *record);
 
 /*

@@ -11,6 +11,7 @@ static const uint32_t kept_rows[STAT_KIND_COUNT] = {
 	[STAT_WAIT] = 128,
 	[STAT_FILE] = 2048,
 	[STAT_STACK] = 64,
+	[STAT_HELD_UP] = 16,
 };
 
 static void index_row(struct stat_table *table, uint32_t row)

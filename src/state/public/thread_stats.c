@@ -25,6 +25,17 @@ void thread_stats_merge(struct thread_stats *into, const struct thread_stats *fr
 	stat_table_merge(&into->stat_table, &from->stat_table, kinds);
 }
 
+const char *thread_stats_waiting_on(const struct thread_stats *stats)
+{
+	const struct stat_entry *largest = NULL;
+
+	stat_table_for_each(entry, &stats->stat_table)
+		if (stat_kind(entry) == STAT_HELD_UP && entry->label &&
+		    (!largest || entry->time.total_ns > largest->time.total_ns))
+			largest = entry;
+	return largest ? largest->label : NULL;
+}
+
 void thread_stats_clear(struct thread_stats *stats)
 {
 	hist_clear(&stats->latency);

@@ -103,6 +103,7 @@ struct thread_counters {
 	uint64_t dirtied_bytes;
 	uint64_t minor_faults;
 	uint64_t major_faults;
+	uint64_t held_up_ns; /* in stalls on others; see STAT_HELD_UP */
 	/* Not 0 if it ran while syscalls were not traced. Otherwise its syscall figures are exact.
 	 */
 	uint64_t untraced_runs;
@@ -129,6 +130,7 @@ enum stat_kind {
 	STAT_STACK, /* none; a hash. The label is kernel addresses in hex, innermost first */
 	STAT_PERF, /* none; the counter's index */
 	STAT_IRQ, /* enum irq_kind; its number. Only in a snapshot's `irqs` */
+	STAT_HELD_UP, /* none; a hash of the label, which says on what: "reply postgres 2295" */
 	STAT_KIND_COUNT
 };
 
@@ -210,6 +212,8 @@ struct thread_stats {
 #define STAT_ALL (~0U)
 void thread_stats_merge(struct thread_stats *into, const struct thread_stats *from,
 			unsigned int kinds);
+/* The label of the largest STAT_HELD_UP entry, or NULL. */
+const char *thread_stats_waiting_on(const struct thread_stats *stats);
 void thread_stats_clear(struct thread_stats *stats);
 void stat_table_merge(struct stat_table *into, const struct stat_table *from, unsigned int kinds);
 void stat_table_clear(struct stat_table *table);

@@ -76,6 +76,8 @@ void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct 
 	entry->time.total_ns += time_ns - from_ns;
 	entry->time.max_ns = MAX(entry->time.max_ns, whole_ns);
 	entry->wait.earlier_ns += from_ns - thread->began_ns;
+	if (G_UNLIKELY(whole_ns >= LONG_SLEEP_NS))
+		trackers_call(model, long_sleep_ended, thread, time_ns, waker);
 }
 
 void off_cpu_abandon(struct model *model, struct thread *thread)

@@ -8,7 +8,7 @@
 #include "state/sched/lock_tracker.h"
 
 #define PER_THREAD 5
-#define KINDS 3
+#define KINDS STALL_KIND_COUNT
 /* These limits are for each kind, so that a crowd on one lock does not push out the waits. */
 #define KEPT_SELECTED 64
 #define KEPT_UNSELECTED 16

@@ -130,6 +130,7 @@ struct snapshot *end_interval_now(struct model *model, const struct exited_threa
 	describe_interval(model, snapshot);
 	model_for_each_cpu(cpu, model)
 		cpu_charge(cpu, model->now_ns);
+	trackers_call(model, report_waits);
 
 	bool exits = add_threads(model, exited, snapshot);
 

@@ -280,7 +280,7 @@ static void build_findings(struct rows *rows)
 
 	for (uint32_t i = 0; i < rows->snapshot->finding_count; i++) {
 		const struct finding *finding = &rows->snapshot->findings[i];
-		uint64_t id = id_mix(id_of_text(finding->kind), finding->about);
+		uint64_t id = id_mix(id_of_text(finding->kind), finding->id);
 
 		if (all || scope_equal(scope_of_actor(&finding->subject), rows->scope))
 			row_set_actor(rows_add(rows, id, finding), &finding->subject);

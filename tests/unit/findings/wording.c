@@ -142,10 +142,11 @@ static void test_every_rule_is_whole(void)
 		const struct finding_rule *rule = rules->pdata[i];
 
 		g_assert_cmpint(!!rule->on_stall + !!rule->on_thread + !!rule->on_cpu +
-					!!rule->on_disk + !!rule->on_interval,
-				==, 1);
+					!!rule->on_disk + !!rule->on_interval + !!rule->on_cause,
+				>=, 1);
 		g_assert_cmpint(!!strstr(rule->help, "{}"), ==,
-				!!rule->threshold_ns + !!rule->threshold_percent);
+				!!rule->threshold_ns + !!rule->threshold_percent +
+					!!rule->threshold_count);
 	}
 }
 
