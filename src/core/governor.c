@@ -100,7 +100,8 @@ static uint32_t fill_buckets(struct governor *governor, double elapsed_ns, doubl
 		double syscall_ns =
 			(double)load->syscall_events * governor->event_ns * SYSCALL_EVENT_FACTOR;
 		double other_ns =
-			(double)load->other_events * governor->event_ns * OTHER_EVENT_FACTOR;
+			(double)load->other_events * governor->event_ns * OTHER_EVENT_FACTOR +
+			(double)load->other_ns;
 
 		*load = (struct cpu_load){ 0 };
 		cost->unreported_ns += syscall_ns + other_ns;

@@ -17,6 +17,14 @@ void source_notice(struct source_host *host, const char *topic, const char *form
 	host->notify(host, topic, text);
 }
 
+void source_add_cost(struct source_host *host, uint32_t cpu, uint64_t ns)
+{
+	struct source_load *load = host->kernel ? host->kernel->ops->load(host->kernel) : NULL;
+
+	if (load && cpu < load->cpu_count)
+		load->cpus[cpu].other_ns += ns;
+}
+
 void source_raise_priority(void)
 {
 	const int live_nice = -10;

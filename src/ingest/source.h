@@ -38,6 +38,7 @@ struct source_config {
 struct cpu_load {
 	uint64_t syscall_events;
 	uint64_t other_events;
+	uint64_t other_ns; /* of work that no event stands for */
 };
 
 /*
@@ -69,6 +70,12 @@ static inline uint32_t source_new_event_id(struct source_host *host)
 
 void source_notice(struct source_host *host, const char *topic, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
+
+/*
+ * Tells the governor of work for tracetop that is neither a probe's event nor CPU time of its own
+ * process, such as a helper process's. Without a kernel source it does nothing.
+ */
+void source_add_cost(struct source_host *host, uint32_t cpu, uint64_t ns);
 
 /* Lets the calling thread keep up with the rings where everything else is runnable too. */
 void source_raise_priority(void);

@@ -10,6 +10,10 @@
 /* A probe on a tracepoint that fires with interrupts or preemption off. */
 #define PROBE(tracepoint) SEC("tp_btf/" #tracepoint) int on_##tracepoint(PROBE_ARGS)
 
+/* A further probe on such a tracepoint, which the kernel may refuse without harm to the first. */
+#define EXTRA_PROBE(tracepoint, topic) \
+	SEC("tp_btf/" #tracepoint) int on_##tracepoint##__##topic(PROBE_ARGS)
+
 /*
  * Whether no earlier copy of this probe has run for this hit of its tracepoint. The copies run in
  * order, and each leaves its number in a slot that belongs to the thread and the first argument.

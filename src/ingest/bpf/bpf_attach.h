@@ -13,6 +13,7 @@
 struct bpf_program;
 
 struct bpf_probe {
+	const char *name; /* as in bpf_programs.h; the BPF object owns it */
 	bool sheddable; /* it is attached only while syscalls are traced */
 	unsigned int copy_count;
 	struct bpf_program *copies[PROBE_COPIES];

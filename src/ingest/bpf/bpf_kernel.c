@@ -79,6 +79,8 @@ static void scan_btf(const struct btf *btf, struct bpf_kernel *kernel)
 
 		if (btf_is_typedef(type) && g_str_has_prefix(name, "btf_trace_"))
 			add_tracepoint(btf, type, name + strlen("btf_trace_"), kernel);
+		else if (btf_is_func(type) && g_str_has_prefix(name, "bpf_iter_"))
+			g_hash_table_add(kernel->iterators, g_strdup(name + strlen("bpf_iter_")));
 		else if (btf_is_func(type))
 			kernel->has_rdonly_cast |= !strcmp(name, "bpf_rdonly_cast");
 		else if (btf_is_enum(type))
@@ -127,6 +129,7 @@ bool bpf_kernel_inspect(struct bpf_kernel *kernel)
 {
 	*kernel = (struct bpf_kernel){
 		.tracepoints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.iterators = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 
 	struct utsname system;
@@ -149,4 +152,5 @@ bool bpf_kernel_inspect(struct bpf_kernel *kernel)
 void bpf_kernel_clear(struct bpf_kernel *kernel)
 {
 	g_clear_pointer(&kernel->tracepoints, g_hash_table_unref);
+	g_clear_pointer(&kernel->iterators, g_hash_table_unref);
 }

@@ -11,6 +11,7 @@
 
 struct bpf_kernel {
 	GHashTable *tracepoints; /* their names */
+	GHashTable *iterators; /* the names of their kinds, such as "task" */
 	bool has_rdonly_cast;
 	bool has_task_pt_regs;
 	bool has_user_workers; /* vhost's threads belong to their process, from Linux 6.4 */

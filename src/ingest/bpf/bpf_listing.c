@@ -27,7 +27,9 @@ typedef void chunk_sink(struct bpf_listing *listing, struct listing_chunk *chunk
 
 static void read_listing(struct bpf_listing *listing, bool watched_only, chunk_sink *sink)
 {
-	int fd = bpf_loader_open_listing(listing->loader, watched_only), open_error = errno;
+	listing->loader->globals->listing_watched_only = watched_only;
+
+	int fd = bpf_loader_open_iterator(listing->loader, "list_tasks"), open_error = errno;
 
 	for (ssize_t got = 1; got > 0;) {
 		struct listing_chunk *chunk = g_new(struct listing_chunk, 1);

@@ -14,7 +14,7 @@
 #include "base/limits.h"
 #include "base/syscalls.h"
 #include "ingest/bpf/bpf_attach.h"
-#include "ingest/bpf/bpf_kernel.h"
+#include "ingest/bpf/bpf_programs.h"
 
 /* Clang's analyzer assumes that no function of a system header frees anything. */
 #ifdef __clang_analyzer__
@@ -39,15 +39,6 @@
 #endif
 
 G_STATIC_ASSERT(SYSCALL_SUB_CALLS == 25 && SYSCALL_PEEK_FLAGS == 0x2002); /* as in the probes */
-
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
-	G_GNUC_PRINTF(2, 0);
-
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
-{
-	return level == LIBBPF_WARN && g_getenv("TRACETOP_DEBUG") ? vfprintf(stderr, format, args)
-								  : 0;
-}
 
 static uint64_t soft_limit(int resource)
 {
@@ -137,90 +128,6 @@ static void classify_syscalls(__u32 *classes, uint32_t arch)
 	}
 }
 
-static bool has_tracepoint(const struct bpf_kernel *kernel, const char *name)
-{
-	return g_hash_table_contains(kernel->tracepoints, name);
-}
-
-static bool is_needed(const struct bpf_kernel *kernel, const char *tracepoint)
-{
-	if (!has_tracepoint(kernel, tracepoint))
-		return false;
-	if (!strcmp(tracepoint, "sched_wakeup"))
-		return kernel->throttles_queues && !kernel->throttles_tasks;
-	/* block_io_start fires for every request, and earlier than these two. */
-	if (!strcmp(tracepoint, "block_rq_insert") || !strcmp(tracepoint, "block_getrq"))
-		return !has_tracepoint(kernel, "block_io_start");
-	return strcmp(tracepoint, "io_uring_complete") != 0 ||
-	       kernel->uring_result != URING_UNTRACED;
-}
-
-/* Returns whether the object has a program of this name. */
-static bool add_copy(struct bpf_loader *loader, struct bpf_probe *probe, const char *prefix,
-		     const char *tracepoint)
-{
-	g_autofree char *name = g_strconcat(prefix, "_", tracepoint, NULL);
-	struct bpf_program *program = bpf_object__find_program_by_name(loader->object->obj, name);
-
-	if (program) {
-		bpf_program__set_autoload(program, true);
-		probe->copies[probe->copy_count++] = program;
-	}
-	return program;
-}
-
-static void add_probe(struct bpf_loader *loader, const struct bpf_kernel *kernel,
-		      const char *tracepoint)
-{
-	static const char *const prefixes[PROBE_COPIES] = { "on", "backup1", "backup2", "backup3" };
-	bool is_syscall = g_str_has_prefix(tracepoint, "sys_");
-	g_autofree char *perf_name = g_strconcat("raw_syscalls:", tracepoint, NULL);
-	struct bpf_probe probe = { .sheddable =
-					   is_syscall || g_str_has_prefix(tracepoint, "io_uring_"),
-				   .perf_fd = -1 };
-
-	if (probe.sheddable && !(loader->capabilities & CAPABILITY_SYSCALLS))
-		return;
-	if (is_syscall && kernel->preempts_probes && bpf_probe_use_perf(&probe, perf_name))
-		add_copy(loader, &probe, "perf", tracepoint);
-	else
-		for (int i = 0; i < (kernel->preempts_probes ? PROBE_COPIES : 1); i++)
-			add_copy(loader, &probe, prefixes[i], tracepoint);
-	g_array_append_val(loader->probes, probe);
-}
-
-/* Returns the number of programs that will be attached. */
-static unsigned int choose_programs(struct bpf_loader *loader, const struct bpf_kernel *kernel,
-				    const struct source_config *config)
-{
-	struct bpf_program *program;
-	unsigned int count = 0;
-
-#define X(tracepoint, provided)                  \
-	if (has_tracepoint(kernel, #tracepoint)) \
-		loader->capabilities |= (provided);
-	PROBE_CAPABILITIES(X)
-#undef X
-	if (config->syscalls == SYSCALLS_OFF)
-		loader->capabilities &= ~CAPABILITY_SYSCALLS;
-	bpf_object__for_each_program(program, loader->object->obj) {
-		const char *section = bpf_program__section_name(program);
-
-		if (g_str_has_prefix(section, "tp_btf/") ||
-		    g_str_has_prefix(section, "tracepoint/"))
-			bpf_program__set_autoload(program, false);
-	}
-	bpf_object__for_each_program(program, loader->object->obj) {
-		const char *name = bpf_program__name(program);
-
-		if (g_str_has_prefix(name, "on_") && is_needed(kernel, name + strlen("on_")))
-			add_probe(loader, kernel, name + strlen("on_"));
-	}
-	bpf_object__for_each_program(program, loader->object->obj)
-		count += bpf_program__autoload(program);
-	return count;
-}
-
 /* Both builds of the probes have the same programs and maps, so one skeleton serves. */
 static bool open_object(struct bpf_loader *loader, const struct bpf_kernel *kernel)
 {
@@ -234,9 +141,10 @@ static bool open_object(struct bpf_loader *loader, const struct bpf_kernel *kern
 	return !bpf_object__open_skeleton(object->skeleton, NULL);
 }
 
-static void configure(struct bpf_loader *loader, const struct bpf_kernel *kernel,
-		      const struct source_config *config)
+static void configure(struct bpf_loader *loader, const struct bpf_programs *programs)
 {
+	const struct bpf_kernel *kernel = programs->kernel;
+	const struct source_config *config = programs->config;
 	struct probe_settings *settings = &loader->object->rodata->settings;
 	struct bpf_rings *rings = &loader->rings;
 
@@ -258,6 +166,7 @@ static void configure(struct bpf_loader *loader, const struct bpf_kernel *kernel
 		.uring_result = kernel->uring_result,
 		.all_args = config->exact_args,
 		.has_backups = kernel->preempts_probes,
+		.runs_hooks = !programs->refused_hooks,
 	};
 	classify_syscalls(settings->syscall_classes, syscall_native_arch());
 	classify_syscalls(settings->syscall_classes + SYSCALL_NUMBERS, syscall_compat_arch());
@@ -297,12 +206,27 @@ static bool read_namespaces(struct bpf_loader *loader)
 	return true;
 }
 
-static bool attach_probes(struct bpf_loader *loader, bool sheddable)
+static bool attach_base_probes(struct bpf_loader *loader, struct bpf_programs *programs)
 {
 	for (guint i = 0; i < loader->probes->len; i++) {
 		struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
 
-		if (probe->sheddable == sheddable && !bpf_probe_attach(probe))
+		if (probe->sheddable || bpf_probe_attach(probe))
+			continue;
+		if (limits_is_cause(errno) || !bpf_programs_drop(programs, probe->name))
+			return false;
+		bpf_probe_detach(probe);
+		loader->capabilities &= ~bpf_programs_capabilities_of(probe->name);
+	}
+	return true;
+}
+
+static bool attach_sheddable_probes(struct bpf_loader *loader)
+{
+	for (guint i = 0; i < loader->probes->len; i++) {
+		struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
+
+		if (probe->sheddable && !bpf_probe_attach(probe))
 			return false;
 	}
 	return true;
@@ -340,44 +264,82 @@ static bool inspect_kernel(struct bpf_loader *loader, struct bpf_kernel *kernel,
 					 error, ERROR_UNSUPPORTED,
 					 "this kernel has no BTF (%s: %s); build it with CONFIG_DEBUG_INFO_BTF=y, or use --source=perf",
 					 BPF_KERNEL_BTF, g_strerror(errno));
-	if (!kernel->has_task_pt_regs || !has_tracepoint(kernel, "sched_switch"))
+	if (!kernel->has_task_pt_regs ||
+	    !g_hash_table_contains(kernel->tracepoints, "sched_switch"))
 		return error_set(error, ERROR_UNSUPPORTED,
 				 "the probes need Linux " OLDEST_KERNEL
 				 " with CONFIG_BPF_EVENTS=y; use --source=perf");
 	return true;
 }
 
-static bool load(struct bpf_loader *loader, const struct bpf_kernel *kernel,
-		 const struct source_config *config, GError **error)
+static unsigned int count_chosen(const struct bpf_object *object)
 {
-	if (!size_rings(loader, config->buffer_bytes, error))
+	struct bpf_program *program;
+	unsigned int count = 0;
+
+	bpf_object__for_each_program(program, object)
+		count += bpf_program__autoload(program);
+	return count;
+}
+
+/* libbpf loads all of an object or nothing, so each refused program costs another attempt. */
+static bool load_programs(struct bpf_loader *loader, struct bpf_programs *programs, GError **error)
+{
+	for (;;) {
+		if (!open_object(loader, programs->kernel))
+			return load_error(error, "open", errno);
+		configure(loader, programs);
+		loader->capabilities =
+			bpf_programs_choose(programs, loader->object->obj, loader->probes);
+		/* Each program takes one descriptor, and its link another. */
+		if (!has_free_fds(2 * count_chosen(loader->object->obj) + SPARE_FDS))
+			return load_error(error, "load", EMFILE);
+		if (!probes_bpf__load(loader->object))
+			return true;
+
+		int code = errno;
+
+		if (limits_is_cause(code) ||
+		    !bpf_programs_drop_refused(programs, loader->object->obj))
+			return load_error(error, "load", code);
+		detach_probes(loader, false);
+		g_array_set_size(loader->probes, 0);
+		g_clear_pointer(&loader->object, probes_bpf__destroy);
+	}
+}
+
+static bool load(struct bpf_loader *loader, struct bpf_programs *programs, GError **error)
+{
+	if (!size_rings(loader, programs->config->buffer_bytes, error) ||
+	    !load_programs(loader, programs, error))
 		return false;
-	if (!open_object(loader, kernel))
-		return load_error(error, "open", errno);
-	configure(loader, kernel, config);
-	/* Each program takes one descriptor, and its link another. */
-	if (!has_free_fds(2 * choose_programs(loader, kernel, config) + SPARE_FDS))
-		return load_error(error, "load", EMFILE);
-	if (probes_bpf__load(loader->object))
-		return load_error(error, "load", errno);
 	loader->globals = &loader->object->bss->globals;
 	loader->rings.controls = map_memory(loader->object->maps.controls, PROT_READ | PROT_WRITE);
 	loader->rings.chunks = map_memory(loader->object->maps.chunks, PROT_READ);
 	if (!loader->rings.controls || !loader->rings.chunks)
 		return load_error(error, "map the rings of", errno);
-	if (read_namespaces(loader) && attach_probes(loader, false))
-		loader->listing_link = bpf_program__attach(loader->object->progs.list_tasks);
-	return loader->listing_link || load_error(error, "attach", errno);
+	if (!read_namespaces(loader) || !attach_base_probes(loader, programs))
+		return load_error(error, "attach", errno);
+	loader->runs_hooks = !programs->refused_hooks;
+	if (programs->refused_hooks)
+		g_ptr_array_add(programs->refused, g_strdup("the scheduler's hooks"));
+	if (programs->refused->len) {
+		g_ptr_array_add(programs->refused, NULL);
+		loader->refused = g_strjoinv(", ", (char **)programs->refused->pdata);
+	}
+	return true;
 }
 
 struct bpf_loader *bpf_loader_open(const struct source_config *config, GError **error)
 {
 	struct bpf_loader *loader = g_new0(struct bpf_loader, 1);
+	g_autoptr(GPtrArray) refused = g_ptr_array_new_with_free_func(g_free);
 	struct bpf_kernel kernel = { 0 };
+	struct bpf_programs programs = { .kernel = &kernel, .config = config, .refused = refused };
 
 	loader->probes = g_array_new(false, false, sizeof(struct bpf_probe));
-	libbpf_set_print(print_libbpf);
-	if (!inspect_kernel(loader, &kernel, error) || !load(loader, &kernel, config, error))
+	bpf_programs_watch_libbpf();
+	if (!inspect_kernel(loader, &kernel, error) || !load(loader, &programs, error))
 		g_clear_pointer(&loader, bpf_loader_close);
 	bpf_kernel_clear(&kernel);
 	return loader;
@@ -387,7 +349,7 @@ void bpf_loader_close(struct bpf_loader *loader)
 {
 	detach_probes(loader, false);
 	g_array_unref(loader->probes);
-	bpf_link__destroy(loader->listing_link);
+	g_free(loader->refused);
 	if (loader->object) {
 		unmap_memory(loader->object->maps.controls, loader->rings.controls);
 		unmap_memory(loader->object->maps.chunks, loader->rings.chunks);
@@ -417,7 +379,7 @@ static void discount_skips_since(struct bpf_loader *loader, uint64_t before)
 int bpf_loader_attach_syscalls(struct bpf_loader *loader)
 {
 	uint64_t skipped = count_skipped(loader);
-	int code = attach_probes(loader, true) ? 0 : errno;
+	int code = attach_sheddable_probes(loader) ? 0 : errno;
 
 	if (code)
 		detach_probes(loader, true);
@@ -450,8 +412,26 @@ uint64_t bpf_loader_dropped(const struct bpf_loader *loader)
 	       __atomic_load_n(&loader->globals->dropped, __ATOMIC_RELAXED);
 }
 
-int bpf_loader_open_listing(struct bpf_loader *loader, bool watched_only)
+struct bpf_program *bpf_loader_program(const struct bpf_loader *loader, const char *name)
 {
-	loader->globals->listing_watched_only = watched_only;
-	return bpf_iter_create(bpf_link__fd(loader->listing_link));
+	struct bpf_program *program = bpf_object__find_program_by_name(loader->object->obj, name);
+
+	return program && bpf_program__autoload(program) ? program : NULL;
+}
+
+struct bpf_map *bpf_loader_map(const struct bpf_loader *loader, const char *name)
+{
+	return bpf_object__find_map_by_name(loader->object->obj, name);
+}
+
+int bpf_loader_open_iterator(const struct bpf_loader *loader, const char *name)
+{
+	const struct bpf_program *program = bpf_loader_program(loader, name);
+	struct bpf_link *link = program ? bpf_program__attach(program) : NULL;
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	int code = program ? errno : ENOENT;
+
+	bpf_link__destroy(link);
+	errno = code;
+	return MAX(fd, -1);
 }

@@ -8,15 +8,19 @@
 
 #include "ingest/bpf/bpf_ring_reader.h"
 
+struct bpf_map;
+struct bpf_program;
+
 struct bpf_loader {
 	struct bpf_rings rings;
 	uint32_t capabilities; /* with the syscall probes attached */
 	bool has_backups;
+	bool runs_hooks; /* as in probe_settings */
+	char *refused; /* the programs that the kernel would not take, as a list to show; or NULL */
 	struct probe_globals *globals; /* mapped from the kernel */
 
 	struct probes_bpf *object;
 	GArray *probes; /* of struct bpf_probe */
-	struct bpf_link *listing_link;
 	uint64_t untraced_skips; /* atomic: skips of a probe that was being attached or detached */
 };
 
@@ -36,8 +40,10 @@ void bpf_loader_resume_ring(const struct bpf_loader *loader, uint32_t cpu);
  */
 uint64_t bpf_loader_dropped(const struct bpf_loader *loader);
 
-/*
- * The listing worker. An fd that gives a task_info_record for every thread, or for the watched one.
- * Negative, with errno set, on failure.
- */
-int bpf_loader_open_listing(struct bpf_loader *loader, bool watched_only);
+/* ---- Any thread. A name is that of a function or a map in the BPF code. ---- */
+
+/* NULL if the program was left out. */
+struct bpf_program *bpf_loader_program(const struct bpf_loader *loader, const char *name);
+struct bpf_map *bpf_loader_map(const struct bpf_loader *loader, const char *name);
+/* An fd that runs the iterator as it is read. -1 with errno set, to ENOENT if it was left out. */
+int bpf_loader_open_iterator(const struct bpf_loader *loader, const char *name);

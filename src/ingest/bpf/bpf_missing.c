@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Stands in for the BPF source in a build without it. configure says why in BPF_MISSING. */
-#include "ingest/source.h"
+#include "ingest/bpf/bpf_source.h"
+
+struct bpf_loader *bpf_source_loader(struct source *kernel G_GNUC_UNUSED)
+{
+	return NULL;
+}
 
 struct source *bpf_source_open(struct source_host *host G_GNUC_UNUSED, GError **error)
 {

@@ -174,10 +174,13 @@ void bpf_ring_reader_poll(struct bpf_ring_reader *reader, uint64_t now_ns)
 	/* Loaded before the head: if the loss ends in between, its RECORD_RESUME is read too. */
 	uint64_t lost_since_ns = __atomic_load_n(&control->lost_since_ns, __ATOMIC_ACQUIRE);
 	uint64_t lost = __atomic_load_n(&control->lost, __ATOMIC_RELAXED);
+	uint64_t cost_ns = __atomic_load_n(&control->cost_ns, __ATOMIC_RELAXED);
 
 	/* Counted here, so that a storm is shed even while nobody takes the stream's events. */
 	reader->load.syscall_events += lost >= reader->lost ? lost - reader->lost : lost;
 	reader->lost = lost;
+	reader->load.other_ns += cost_ns - MIN(reader->cost_ns, cost_ns);
+	reader->cost_ns = cost_ns;
 	reader->lost_since_ns = lost_since_ns ? lost_since_ns + reader->rings->clock_offset_ns : 0;
 	reader->head = __atomic_load_n(&control->head, __ATOMIC_ACQUIRE);
 	if (!reader->stream.stalled || reader->position != reader->uncommitted_position) {

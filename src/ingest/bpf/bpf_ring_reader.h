@@ -40,6 +40,7 @@ struct bpf_ring_reader {
 	uint64_t last_ns; /* of the last record read */
 	uint64_t lost_since_ns; /* as of the last poll: when a loss that is still going on began */
 	uint64_t lost; /* as of the last poll: the records that it has cost so far */
+	uint64_t cost_ns; /* as of the last poll */
 	uint64_t uncommitted_position; /* of the record that the reader waits for */
 	uint64_t uncommitted_since_ns;
 	/* The merge has gone on without this ring, so records are dropped up to a RECORD_RESUME. */

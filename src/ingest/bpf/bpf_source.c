@@ -4,6 +4,8 @@
  * and lists the threads at the start and after a loss. Attaching and detaching a probe waits for
  * the kernel, so once the capture runs, the attach worker does that.
  */
+#include "ingest/bpf/bpf_source.h"
+
 #include "base/clock.h"
 #include "ingest/bpf/bpf_listing.h"
 
@@ -117,6 +119,7 @@ static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 		bpf_ring_reader_poll(reader, now_ns);
 		bpf->load->cpus[cpu].syscall_events += reader->load.syscall_events;
 		bpf->load->cpus[cpu].other_events += reader->load.other_events;
+		bpf->load->cpus[cpu].other_ns += reader->load.other_ns;
 		reader->load = (struct cpu_load){ 0 };
 		bpf->listing.wants_all |= reader->has_resumed;
 		reader->has_resumed = false;
@@ -233,6 +236,13 @@ static void start_capture(struct bpf_source *bpf)
 	event_queue_push(bpf->setup, EVENT_BEGIN, clock_now_ns());
 }
 
+struct bpf_loader *bpf_source_loader(struct source *kernel)
+{
+	return kernel && kernel->ops->poll == bpf_source_poll
+		       ? ((struct bpf_source *)kernel)->loader
+		       : NULL;
+}
+
 struct source *bpf_source_open(struct source_host *host, GError **error)
 {
 	static const struct source_ops ops = {
@@ -266,6 +276,11 @@ struct source *bpf_source_open(struct source_host *host, GError **error)
 		bpf_source_close(&bpf->source);
 		return NULL;
 	}
+	if (loader->refused)
+		source_notice(
+			host, "refused",
+			"this kernel refuses some probes, so their figures are missing: %s; TRACETOP_DEBUG=1 shows why",
+			loader->refused);
 	start_capture(bpf);
 	return &bpf->source;
 }

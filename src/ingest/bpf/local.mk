@@ -2,6 +2,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/bpf/bpf_decoders.h \
 	src/ingest/bpf/bpf_names.c src/ingest/bpf/bpf_names.h \
 	src/ingest/bpf/bpf_ring_reader.c src/ingest/bpf/bpf_ring_reader.h \
+	src/ingest/bpf/bpf_source.h \
 	src/ingest/bpf/lock_decoders.h \
 	src/ingest/bpf/process_decoders.h \
 	src/ingest/bpf/socket_decoders.h \
@@ -31,6 +32,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/bpf/bpf_kernel.c src/ingest/bpf/bpf_kernel.h \
 	src/ingest/bpf/bpf_listing.c src/ingest/bpf/bpf_listing.h \
 	src/ingest/bpf/bpf_loader.c src/ingest/bpf/bpf_loader.h \
+	src/ingest/bpf/bpf_programs.c src/ingest/bpf/bpf_programs.h \
 	src/ingest/bpf/bpf_source.c
 
 # The probes are compiled for the BPF machine twice, without and with a kfunc that old kernels lack.

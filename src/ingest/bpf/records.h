@@ -55,7 +55,7 @@ struct ring_control {
 	/* That task's utime + stime, and the sum of all its counts, as the reader last had them. */
 	__u64 reported_cpu_ns;
 	__u64 reported_sum;
-	__u64 probes_padding;
+	__u64 cost_ns; /* the sum of add_probe_cost() */
 	/* The reader's cache line. */
 	__u64 tail;
 	__u64 reader_padding[7];
@@ -109,7 +109,7 @@ struct ring_control {
 
 /*
  * The loader attaches each probe whose tracepoint the kernel has, and leaves the others out. A
- * probe needs a row here only if figures are unknown without it: X(tracepoint, capabilities).
+ * probe needs a row here only if figures are unknown without it: X(name, capabilities).
  */
 #define PROBE_CAPABILITIES(X) \
 	X(sched_switch,                   CAPABILITY_SCHED | CAPABILITY_THROTTLE | \
@@ -193,6 +193,8 @@ struct probe_settings {
 	__u8 uring_result;
 	__u8 all_args; /* every syscall is sent with its arguments */
 	__u8 has_backups; /* the further copies of each PREEMPTIBLE_PROBE are attached */
+	/* False once the verifier has refused a required probe, which then leaves out its hooks. */
+	__u8 runs_hooks;
 	__u32 syscall_classes[SYSCALL_IDS];
 };
 

@@ -37,6 +37,16 @@ static __always_inline struct ring_control *control_of(__u32 cpu)
 	return bpf_map_lookup_elem(&controls, &cpu);
 }
 
+/* Tells the governor of work that no record stands for. An update that an interrupt undoes is lost.
+ */
+static __always_inline void add_probe_cost(__u32 ns)
+{
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
+
+	if (control)
+		control->cost_ns += ns;
+}
+
 /*
  * The clock is read after the head is loaded and before it is exchanged. A probe that nests in
  * between makes the exchange fail, so the records of a ring are in time order.
