@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the main thread can ask of the capture thread. Requests travel through the snapshot queue,
- * which copies their text.
+ * What the main thread can ask of the capture thread, and the state machine of the sources. The
+ * main thread's requests travel through the snapshot queue, which copies their text. Those of the
+ * state machine (state/model/source_requests.h) have no text.
  */
 #pragma once
 
 #include <stdint.h>
+
+#define REQUEST_ALL_PROCESSES (-1)
 
 enum request_type {
 	REQUEST_STOP, /* end the capture. number: not 0 if the view should end too */
@@ -17,6 +20,15 @@ enum request_type {
 	REQUEST_SEEK, /* number: bring this interval of a trace into the history */
 	REQUEST_LIST_EVENTS, /* find out which UST tracepoints the applications have */
 	REQUEST_ENABLE_UST, /* text: capture this PROVIDER:NAME too */
+	REQUEST_LIST_THREADS, /* describe every thread again */
+	/* number: the local pid whose sleeps all get stacks, REQUEST_ALL_PROCESSES, or 0 */
+	REQUEST_SLEEP_STACKS,
+	REQUEST_LAST_SAMPLE, /* from the pipeline: the capture ends with this interval */
+
+	/* From the state machine. */
+	REQUEST_SELECT, /* number: a local pid that is selected now, or REQUEST_ALL_PROCESSES */
+	REQUEST_UNSELECT, /* number: the local pid of a selected process that is gone */
+	REQUEST_FOLLOW, /* number: the local tid of a thread whose stacks a wait chain needs */
 };
 
 struct request {

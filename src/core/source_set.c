@@ -111,6 +111,7 @@ struct source_set *source_set_open(const struct source_set_config *config,
 	};
 	set->snapshots = snapshots;
 	set->list = g_ptr_array_new();
+	set->requests = g_array_new(false, false, sizeof(struct request));
 	set->name = "none";
 	if (!(config->open_only ? add_main(set, config->open_only, error)
 				: add_live(set, config, error)))
@@ -126,10 +127,18 @@ void source_set_close(struct source_set *set)
 		source->ops->close(source);
 	}
 	g_ptr_array_unref(set->list);
+	g_array_unref(set->requests);
 	g_clear_pointer(&set->overhead, event_queue_free);
 	governor_free(set->governor);
 	merge_free(set->host.merge);
 	g_free(set);
+}
+
+static void pass_on_requests(struct source_set *set)
+{
+	for (guint i = 0; i < set->requests->len; i++)
+		source_set_request(set, &g_array_index(set->requests, struct request, i));
+	g_array_set_size(set->requests, 0);
 }
 
 bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_progress *progress,
@@ -139,6 +148,7 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 		.ready_ns = set->recorded ? UINT64_MAX : now_ns - SOURCE_LAG_NS,
 		.poll_in_ns = UINT64_MAX,
 	};
+	pass_on_requests(set);
 	for (guint i = 0; i < set->list->len; i++) {
 		struct source *source = set->list->pdata[i];
 		struct source_progress own = { .ready_ns = UINT64_MAX };

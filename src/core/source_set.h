@@ -23,6 +23,7 @@ struct source_set {
 	struct source_host host;
 	struct snapshot_queue *snapshots; /* takes the sources' notices */
 	GPtrArray *list;
+	GArray *requests; /* of struct request: the state machine's, until the next poll */
 	const char *name; /* of the main source, for reports; "none" without kernel events */
 	uint64_t opened_ns; /* the time of a live capture's first sample */
 	bool recorded; /* as in the main source's ops */

@@ -58,7 +58,7 @@ struct __attribute__((packed)) payload_head {
 
 /* A longer text or stack is truncated, and a longer payload is left out. */
 #define TEXT_LIMIT 16384
-#define STACK_LIMIT 128
+#define STACK_LIMIT 256
 #define PAYLOAD_LIMIT_BYTES (1 << 20)
 
 #define EVENT_ID_LIMIT (1 << 20)
