@@ -2,6 +2,7 @@
 /*
  * A source for what no tracepoint reports: the host's name, the online CPUs and steal time. Reading
  * /proc/stat is slow on a big machine, so a worker reads, and the capture thread parses its text.
+ * The list of online CPUs takes no lock, and is read whenever the capture thread is awake anyway.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -21,7 +22,7 @@
 #define STEAL_COLUMN 8
 #define STAT_LINE_BYTES 256
 
-/* The text of one of the two files. It is both a job and a result of the worker. */
+/* The text of one of the two files. That of /proc/stat is a job and a result of the worker. */
 struct machine_reading {
 	int fd;
 	uint64_t time_ns; /* for its events */
@@ -41,6 +42,7 @@ struct machine_source {
 	bool has_sampled;
 	uint64_t awaited_ns; /* the time of the sample that the worker is reading, or 0 */
 	uint64_t give_up_ns;
+	uint64_t next_check_ns;
 	char *last_online;
 	bool has_changed; /* at the last check */
 };
@@ -67,21 +69,10 @@ static struct machine_reading *fill(const struct machine_source *machine,
 static void *run_worker(void *context)
 {
 	struct machine_source *machine = context;
-	uint64_t next_check_ns = clock_now_ns() + HOTPLUG_CHECK_NS;
 
 	source_raise_priority();
-	while (!worker_is_stopping(&machine->worker)) {
-		struct machine_reading *job = worker_take_job(&machine->worker, next_check_ns);
-		uint64_t now_ns = clock_now_ns();
-
-		if (job)
-			worker_reply(&machine->worker, fill(machine, job), WAITING_LIMIT);
-		if (now_ns < next_check_ns)
-			continue;
-		job = new_reading(machine, machine->online_fd, now_ns);
+	for (void *job; (job = worker_take_job(&machine->worker, WORKER_UNLIMITED));)
 		worker_reply(&machine->worker, fill(machine, job), WAITING_LIMIT);
-		next_check_ns = now_ns + HOTPLUG_CHECK_NS;
-	}
 	return NULL;
 }
 
@@ -136,6 +127,12 @@ static void take_reading(struct machine_source *machine, struct machine_reading 
 	g_free(reading);
 }
 
+static void check_online(struct machine_source *machine, uint64_t time_ns)
+{
+	take_reading(machine, fill(machine, new_reading(machine, machine->online_fd, time_ns)));
+	machine->next_check_ns = time_ns + HOTPLUG_CHECK_NS;
+}
+
 static bool machine_poll(struct source *source, uint64_t now_ns, struct source_progress *progress,
 			 GError **error G_GNUC_UNUSED)
 {
@@ -143,6 +140,8 @@ static bool machine_poll(struct source *source, uint64_t now_ns, struct source_p
 
 	for (void *reading; (reading = worker_take_result(&machine->worker));)
 		take_reading(machine, reading);
+	if (now_ns >= machine->next_check_ns)
+		check_online(machine, now_ns);
 	if (machine->awaited_ns && now_ns < machine->give_up_ns) {
 		progress->ready_ns = machine->awaited_ns;
 		progress->poll_in_ns = STEAL_POLL_NS;
@@ -157,8 +156,7 @@ static void machine_sample(struct source *source, uint64_t time_ns)
 
 	/* The first sample is taken on the main thread, before the capture starts. */
 	if (!machine->has_sampled) {
-		take_reading(machine,
-			     fill(machine, new_reading(machine, machine->online_fd, time_ns)));
+		check_online(machine, time_ns);
 		take_reading(machine, fill(machine, steal));
 		machine->has_sampled = true;
 	} else if (worker_send(&machine->worker, steal, WAITING_LIMIT)) {
