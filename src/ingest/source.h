@@ -32,7 +32,8 @@ struct source_config {
 	bool debuginfod; /* --debuginfod */
 	uint32_t sample_rate_hz; /* --sample-rate, or 0 */
 	bool no_counters; /* --no-counters */
-	bool exact_args; /* report the arguments of every syscall, for a dump */
+	/* For --dump and --record: report every syscall's arguments, and each softirq by itself. */
+	bool exact_args;
 };
 
 struct cpu_load {

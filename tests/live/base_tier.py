@@ -1,7 +1,9 @@
 """With no syscall probes, figures come from the kernel's own counts and agree with /proc and getrusage."""
+import pathlib
+
 import harness
 from harness import equal, near, row, rows
-from kernel import observe
+from kernel import check_cpus_add_up, observe
 
 
 @harness.timing_dependent
@@ -20,6 +22,27 @@ def test_bytes_faults_and_modes_are_the_kernels(syscalls):
     near(worker["minor_faults"], truth["minor_faults"], 2, "minor faults")
     near(100 * worker["system_ns"] / (worker["user_ns"] + worker["system_ns"]),
          100 * truth["system_us"] / (truth["user_us"] + truth["system_us"]), 5, "system time in %")
+
+
+def test_bytes_are_exact_across_many_switches():
+    report, truth = observe("bpf", harness.workload("base_tier"), "round-trips", 30000,
+                            options=("--syscalls=off", "-d", "20ms"))
+    child = row(report, "threads", tid=truth["pid"])
+    equal((child["read_bytes"], child["write_bytes"]), (3 * 30000, 2 * 30000))
+
+
+def test_softirqs_in_series_all_count():
+    def count_in_proc():
+        lines = pathlib.Path("/proc/softirqs").read_text(encoding="ascii").splitlines()
+        return sum(int(word) for line in lines if "NET_RX:" in line for word in line.split()[1:])
+
+    before = count_in_proc()
+    report, _ = observe("bpf", harness.workload("base_tier"), "datagrams", 30000,
+                        options=("--syscalls=off", "-d", "20ms"))
+    assert 30000 <= row(report, "irqs", name="NET_RX")["count"] <= count_in_proc() - before
+    equal(sum(irq["total_ns"] for irq in rows(report, "irqs", kind="soft")),
+          sum(cpu["softirq_ns"] for cpu in rows(report, "cpus")), "the time in softirqs")
+    check_cpus_add_up(report)
 
 
 @harness.timing_dependent

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* A child does I/O and takes faults. Its parent prints what the kernel counted for it. */
+/* Loads whose figures the kernel counts by itself, or that are known. */
+#include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -30,6 +31,7 @@ static void work(const char *path)
 	}
 }
 
+/* A child does I/O and takes faults. Its parent prints what the kernel counted for it. */
 static void counted(char **args)
 {
 	pid_t child = must(fork());
@@ -59,9 +61,54 @@ static void counted(char **args)
 	       (long)(usage.ru_stime.tv_sec * 1000000 + usage.ru_stime.tv_usec));
 }
 
+/* Each round trip moves 3 bytes to a child on the same CPU, and 2 bytes back. */
+static void round_trips(char **args)
+{
+	int down[2], up[2];
+	char bytes[3] = "";
+
+	pin(last_cpu());
+	must(pipe(down));
+	must(pipe(up));
+
+	pid_t child = must(fork());
+
+	for (long left = number(args[0]); left > 0; left--) {
+		must(child ? write(down[1], bytes, 3) : read(down[0], bytes, 3));
+		must(child ? read(up[0], bytes, 2) : write(up[1], bytes, 2));
+	}
+	if (!child)
+		_exit(0);
+	must(waitpid(child, NULL, 0));
+	printf("{\"pid\": %d}\n", child);
+}
+
+/* Each datagram to its own socket takes one NET_RX softirq, which wakes nobody. */
+static void datagrams(char **args)
+{
+	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
+	socklen_t size = sizeof(address);
+	int fd = must(socket(AF_INET, SOCK_DGRAM, 0));
+	char byte = 0;
+
+	must(bind(fd, (struct sockaddr *)&address, size));
+	must(getsockname(fd, (struct sockaddr *)&address, &size));
+	must(connect(fd, (struct sockaddr *)&address, size));
+	for (long left = number(args[0]); left > 0; left--) {
+		must(send(fd, &byte, 1, 0));
+		must(recv(fd, &byte, 1, 0));
+	}
+	printf("{\"pid\": %d}\n", getpid());
+}
+
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = { { "counted", counted, 1, "FILE" }, { 0 } };
+	static const struct scenario scenarios[] = {
+		{ "counted", counted, 1, "FILE" },
+		{ "round-trips", round_trips, 1, "COUNT" },
+		{ "datagrams", datagrams, 1, "COUNT" },
+		{ 0 },
+	};
 
 	return run_scenario(scenarios, argc, argv);
 }

@@ -10,12 +10,16 @@
 
 #include <sys/stat.h>
 
+#include "event/softirq_series.h"
 #include "ingest/bpf/bpf_names.h"
 #include "ingest/bpf/bpf_ring_reader.h"
 
 #define EVENTS_PER_RECORD 4
 /* Walking and sending a path of this many bytes costs a CPU as much as so many syscall events. */
 #define PATH_COST_EVENTS(bytes) (4 + (bytes) / 32)
+/* The state learns of a series at its end, so other CPUs' events must not get far ahead. */
+#define SERIES_SPAN_NS 500000
+#define SERIES_LENGTH 32
 
 /* The signature of a decoder. Not each one needs both `arg` and `record`. */
 #define DECODER(name, body)                                                                 \
@@ -252,13 +256,13 @@ DECODER(decode_stack, stack_record)
 
 /* ---- Interrupts ---- */
 
-static void add_irq(struct bpf_ring_reader *reader, enum event_type type, uint32_t arg)
+static inline void add_irq(struct bpf_ring_reader *reader, enum event_type type, uint32_t arg)
 {
 	enum irq_kind kind = IRQ_ARG_KIND(arg);
 	uint32_t number = IRQ_ARG_NUMBER(arg);
 	enum irq_vector vector = IRQ_ARG_VECTOR(arg) % VECTOR_COUNT;
 
-	if (kind == IRQ_VECTOR && !reader->named_vectors[vector]) {
+	if (G_UNLIKELY(kind == IRQ_VECTOR && !reader->named_vectors[vector])) {
 		add_name(reader, NAME_IRQ, name_irq_id(kind, number),
 			 g_strdup(bpf_name_vector(vector)));
 		reader->named_vectors[vector] = true;
@@ -277,10 +281,64 @@ DECODER(decode_irq_enter, no_record)
 	add_irq(reader, EVENT_IRQ_ENTER, arg);
 }
 
+static inline bool is_softirq(const struct event *event, enum event_type type, uint32_t number)
+{
+	return event->type == type && event->irq.kind == IRQ_SOFT && event->irq.number == number;
+}
+
+/* Turns a softirq's entry and exit, which are followed by another entry, into a series of one. */
+static bool begin_series(struct bpf_ring_reader *reader, uint32_t number)
+{
+	struct event *first = reader->batch.end - 3;
+
+	if (!is_softirq(&first[0], EVENT_IRQ_ENTER, number) ||
+	    !is_softirq(&first[1], EVENT_IRQ_EXIT, number) ||
+	    reader->last_ns - first->time_ns > SERIES_SPAN_NS)
+		return false;
+	reader->series_times = event_buffer_alloc(&reader->batch, SERIES_LENGTH * sizeof(uint64_t));
+	reader->series_start_ns = first->time_ns;
+	reader->series_times[0] = softirq_series_time(0, first[1].time_ns - first->time_ns);
+	first->type = EVENT_SOFTIRQ_SERIES;
+	first->time_ns = first[1].time_ns;
+	first->softirqs = (struct softirq_series){ reader->series_times, 1, number };
+	first[1] = first[2];
+	reader->batch.end--;
+	return true;
+}
+
+/*
+ * A server on loopback runs a softirq for each packet, and most of them wake nobody. Where such
+ * softirqs follow each other, one event takes them all through the merge and the state.
+ */
+static inline bool end_in_series(struct bpf_ring_reader *reader, uint32_t number)
+{
+	uint32_t count = event_buffer_count(&reader->batch);
+
+	if (count < 2 || !is_softirq(reader->batch.end - 1, EVENT_IRQ_ENTER, number))
+		return false;
+	if (reader->batch.end[-2].type != EVENT_SOFTIRQ_SERIES &&
+	    (count < 3 || !begin_series(reader, number)))
+		return false;
+
+	struct event *series = reader->batch.end - 2;
+	uint64_t entry_ns = series[1].time_ns;
+
+	if (series->softirqs.number != number || series->softirqs.count == SERIES_LENGTH ||
+	    reader->last_ns - reader->series_start_ns > SERIES_SPAN_NS)
+		return false;
+	reader->series_times[series->softirqs.count++] =
+		softirq_series_time(entry_ns - reader->series_start_ns, reader->last_ns - entry_ns);
+	series->time_ns = reader->last_ns;
+	reader->batch.end--;
+	return true;
+}
+
 /* arg: IRQ_ARG() */
 DECODER(decode_irq_exit, no_record)
 {
-	add_irq(reader, EVENT_IRQ_EXIT, arg);
+	if (IRQ_ARG_KIND(arg) != IRQ_SOFT || reader->rings->keeps_each_softirq ||
+	    !end_in_series(reader, IRQ_ARG_NUMBER(arg)))
+		add_irq(reader, EVENT_IRQ_EXIT, arg);
 }
 
 /* arg: the IRQ's number */
@@ -353,6 +411,14 @@ DECODER(decode_usage, usage_record)
 {
 	add(reader, EVENT_USAGE, EVENT_UNCOUNTED)->usage =
 		describe_usage(reader->rings, &reader->batch, (int32_t)arg, record);
+}
+
+/* arg: the tid of the next thread */
+DECODER(decode_switch_usage, switch_usage_record)
+{
+	if (!bpf_ring_reader_has_later_usage(reader, record))
+		decode_usage(reader, record->sw.prev_tid, &record->usage);
+	decode_switch(reader, arg, &record->sw);
 }
 
 /* arg: the tid */

@@ -152,6 +152,7 @@ static void configure(struct bpf_loader *loader, const struct bpf_programs *prog
 	rings->usage_flags = USAGE_TIMES | USAGE_FAULTS | (kernel->counts_bytes ? USAGE_BYTES : 0) |
 			     (kernel->counts_disk_bytes ? USAGE_DISK_BYTES : 0);
 	rings->tag_cookie = g_random_int();
+	rings->keeps_each_softirq = config->exact_args;
 	*settings = (struct probe_settings){
 		.ring_bytes = rings->ring_bytes,
 		.chunks_per_ring = rings->chunks_per_ring,

@@ -9,6 +9,10 @@
 
 #define BATCH_EVENTS 128
 #define PREFETCH_BYTES 1024
+/* A thread's counts are put off for at most this long. */
+#define USAGE_WINDOW_NS 4000000
+/* Looking ahead for later counts does not pay where so many other records lie between them. */
+#define USAGE_GAP_RECORDS 64
 
 #define BODY_BYTES(body, flags, arg) ((flags)&RECORD_SIZE_IN_ARG ? (arg) : sizeof(struct body))
 
@@ -60,22 +64,27 @@ static inline uint32_t decode_record(struct bpf_ring_reader *reader, enum record
 	return decode_infrequent(reader, type, arg, data);
 }
 
+static const struct {
+	uint16_t bytes;
+	uint16_t flags;
+} record_types[] = {
+#define X(name, body, decoder, flags) { sizeof(struct body), flags },
+	RECORD_TYPES(X)
+#undef X
+};
+
+static inline uint32_t body_bytes(enum record_type type, uint32_t arg)
+{
+	return record_types[type].flags & RECORD_SIZE_IN_ARG ? arg : record_types[type].bytes;
+}
+
 static G_GNUC_NO_INLINE uint32_t skip_record(struct bpf_ring_reader *reader, enum record_type type,
 					     uint32_t arg, const void *data)
 {
-	static const struct {
-		uint16_t bytes;
-		uint16_t flags;
-	} types[] = {
-#define X(name, body, decoder, flags) { sizeof(struct body), flags },
-		RECORD_TYPES(X)
-#undef X
-	};
-
-	if (type == RECORD_RESUME || types[type].flags & RECORD_IS_NAME)
+	if (type == RECORD_RESUME || record_types[type].flags & RECORD_IS_NAME)
 		return decode_infrequent(reader, type, arg, data);
 	reader->skipped++;
-	return types[type].flags & RECORD_SIZE_IN_ARG ? arg : types[type].bytes;
+	return body_bytes(type, arg);
 }
 
 static inline const struct record_header *header_at(const struct bpf_ring_reader *reader,
@@ -110,6 +119,47 @@ static bool is_committed(const struct bpf_ring_reader *reader, uint64_t position
 
 	return load_type(header_at(reader, position), tag_at(reader, position), &arg) <
 	       RECORD_TYPE_COUNT;
+}
+
+static inline struct last_usage *last_usage_of(struct bpf_ring_reader *reader, int32_t tid)
+{
+	return &reader->last_usages[(uint32_t)tid % G_N_ELEMENTS(reader->last_usages)];
+}
+
+/* It stops at an exec, since what a thread did before that belongs to the old program. */
+static void scan_usages(struct bpf_ring_reader *reader, uint64_t position)
+{
+	uint64_t end_ns = header_at(reader, position)->time_ns + USAGE_WINDOW_NS;
+
+	for (uint32_t gap = 0; position < reader->head && gap < USAGE_GAP_RECORDS; gap++) {
+		const struct record_header *header = header_at(reader, position);
+		uint32_t arg, type = load_type(header, tag_at(reader, position), &arg);
+
+		if (type >= RECORD_TYPE_COUNT || type == RECORD_EXEC || header->time_ns > end_ns)
+			break;
+		if (type == RECORD_SWITCH_USAGE) {
+			int32_t tid = ((const struct sched_switch_record *)(header + 1))->prev_tid;
+
+			*last_usage_of(reader, tid) = (struct last_usage){ position, tid };
+			gap = 0;
+		}
+		prefetch((const char *)header + PREFETCH_BYTES, 1);
+		position += sizeof(*header) + body_bytes(type, arg);
+	}
+	reader->scanned_position = position;
+}
+
+bool bpf_ring_reader_has_later_usage(struct bpf_ring_reader *reader,
+				     const struct switch_usage_record *record)
+{
+	/* read_page() has not yet moved the position on from its first record. */
+	const char *first_body = (const char *)(header_at(reader, reader->position) + 1);
+	uint64_t position = reader->position + ((const char *)record - first_body);
+	const struct last_usage *last = last_usage_of(reader, record->sw.prev_tid);
+
+	if (position >= reader->scanned_position)
+		scan_usages(reader, position);
+	return last->tid == record->sw.prev_tid && last->position > position;
 }
 
 /*

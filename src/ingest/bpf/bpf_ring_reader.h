@@ -21,6 +21,7 @@ struct bpf_rings {
 	struct ring_control *controls; /* by CPU */
 	struct ring_chunk *chunks;
 	bool namespaced; /* tracetop is not in the root pid namespace */
+	bool keeps_each_softirq; /* none goes into an EVENT_SOFTIRQ_SERIES */
 	uint8_t usage_flags; /* enum usage_flag: the counts that this kernel keeps */
 	int64_t clock_offset_ns; /* from the kernel's clock to that of tracetop's time namespace */
 
@@ -48,6 +49,10 @@ struct bpf_ring_reader {
 	uint64_t skipped;
 	bool in_loss; /* between an EVENT_LOSS_BEGIN and its EVENT_LOSS_END */
 
+	/* Of the batch's last EVENT_SOFTIRQ_SERIES. */
+	uint64_t *series_times;
+	uint64_t series_start_ns;
+
 	/* The source takes and clears these. */
 	bool has_resumed; /* a loss has ended */
 	struct cpu_load load;
@@ -55,6 +60,13 @@ struct bpf_ring_reader {
 	/* Streams are read ahead of each other, so each must name every id before it uses it. */
 	bool named_syscalls[SYSCALL_IDS];
 	bool named_vectors[VECTOR_COUNT];
+
+	/* By tid: where each thread's last switch_usage_record before `scanned_position` is. */
+	uint64_t scanned_position;
+	struct last_usage {
+		uint64_t position;
+		int32_t tid;
+	} last_usages[256];
 };
 
 struct bpf_ring_reader *bpf_ring_reader_new(struct bpf_rings *rings, uint16_t cpu);
@@ -62,6 +74,13 @@ void bpf_ring_reader_free(struct bpf_ring_reader *reader);
 
 /* Loads the ring's head. The stream gives only the records that were claimed before this call. */
 void bpf_ring_reader_poll(struct bpf_ring_reader *reader, uint64_t now_ns);
+
+/*
+ * For the decoder of `record`: whether its thread's counts come again in this ring within a few
+ * milliseconds. They only grow, so the later ones are then enough.
+ */
+bool bpf_ring_reader_has_later_usage(struct bpf_ring_reader *reader,
+				     const struct switch_usage_record *record);
 
 /* Queues the events of a record from the task iterator, which does not use the rings. */
 void bpf_queue_listed_task(const struct bpf_rings *rings, struct event_queue *queue,

@@ -45,41 +45,40 @@ PROBE(sched_switch)
 	struct task_struct *prev = (void *)args[1], *next = (void *)args[2];
 	bool preempted = args[0];
 	__u32 state = preempted ? 0 : prev->__state;
+	struct ring_control *control = control_of(bpf_get_smp_processor_id());
 	struct decoded_call call = { 0 };
 	struct sleep_info sleep;
 	struct ring_claim claim;
 
-	if (ring_drops_at_once())
+	if (!control || ring_drops_at_once())
 		return 0;
 	describe_if_changed(prev);
 	describe_if_changed(next);
-	report_usage(prev);
 	read_sleep(prev, state, true, &sleep, &call);
 	if (call.class & (CLASS_FUTEX | CLASS_FILES) && !globals.syscalls_traced)
 		report_sleep(&call, state);
 	if (globals.watched_tid && state && local_tid(prev) == globals.watched_tid)
 		emit_own_stack(args);
 
-	struct sched_switch_record *record = reserve(sizeof(*record), &claim);
+	bool has_usage = has_new_usage(control, prev);
+	struct switch_usage_record *record =
+		reserve(has_usage ? sizeof(*record) : sizeof(record->sw), &claim);
 
 	if (!record)
 		return 0;
-	record->prev_tid = prev->pid;
-	record->prev_state = state;
+	record->sw.prev_tid = prev->pid;
+	record->sw.prev_state = state;
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
 	bool iowait = BPF_CORE_READ_BITFIELD(prev, in_iowait);
 
-	record->flags = (is_throttled(prev) ? SWITCH_RECORD_THROTTLED : 0) |
-			(iowait ? SWITCH_RECORD_IOWAIT : 0);
-	record->sleep = sleep;
-	commit(&claim, RECORD_SWITCH, next->pid);
-
-	struct ring_control *control = control_of(bpf_get_smp_processor_id());
-
-	if (control) {
-		control->current = args[2];
-		set_usage_reported(control, next);
-	}
+	record->sw.flags = (is_throttled(prev) ? SWITCH_RECORD_THROTTLED : 0) |
+			   (iowait ? SWITCH_RECORD_IOWAIT : 0);
+	record->sw.sleep = sleep;
+	if (has_usage)
+		read_usage(prev, &record->usage);
+	commit(&claim, has_usage ? RECORD_SWITCH_USAGE : RECORD_SWITCH, next->pid);
+	control->current = args[2];
+	set_usage_reported(control, next);
 	return 0;
 }
 
@@ -159,7 +158,7 @@ PREEMPTIBLE_PROBE(sched_process_exit)
 	struct task_struct *task = (void *)args[0];
 
 	describe_if_changed(task);
-	report_usage(task);
+	emit_current_usage();
 	return emit(RECORD_THREAD_EXIT, task->pid);
 }
 

@@ -82,12 +82,13 @@ struct ring_control {
 	X(EXIT_LONG,     syscall_exit_record,  decode_exit_long,     SYSCALL_RECORD) \
 	X(ASYNC_IO,      async_io_record,      decode_async_io,      RECORD_IS_SYSCALL) \
 	X(SWITCH,        sched_switch_record,  decode_switch,        RECORD_IS_FREQUENT) \
+	X(SWITCH_USAGE,  switch_usage_record,  decode_switch_usage,  RECORD_IS_FREQUENT) \
 	X(WAKE,          target_cpu_record,    decode_wake,          RECORD_IS_FREQUENT) \
+	X(IRQ_ENTER,     no_record,            decode_irq_enter,     RECORD_IS_FREQUENT) \
+	X(IRQ_EXIT,      no_record,            decode_irq_exit,      RECORD_IS_FREQUENT) \
 	X(SLEEP,         sleep_record,         decode_sleep,         0) \
 	X(MIGRATE,       target_cpu_record,    decode_migrate,       0) \
 	X(THROTTLE,      no_record,            decode_throttle,      0) \
-	X(IRQ_ENTER,     no_record,            decode_irq_enter,     0) \
-	X(IRQ_EXIT,      no_record,            decode_irq_exit,      0) \
 	X(IRQ_NAME,      irq_name_record,      decode_irq_name,      RECORD_IS_NAME) \
 	X(RECLAIM,       no_record,            decode_reclaim,       0) \
 	X(RESUME,        resume_record,        decode_resume,        0) \
@@ -304,6 +305,12 @@ struct usage_record {
 	__u64 read_bytes, write_bytes;
 	__u64 disk_read_bytes, dirtied_bytes;
 	__u64 minor_faults, major_faults;
+};
+
+/* A switch whose outgoing thread's counts have changed since it got its CPU. */
+struct switch_usage_record {
+	struct sched_switch_record sw;
+	struct usage_record usage;
 };
 
 #define AFFINITY_WORDS 16

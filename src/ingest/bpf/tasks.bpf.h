@@ -264,13 +264,11 @@ __noinline int emit_current_usage(void)
 	return 0;
 }
 
-/* `task` is the current thread, which is about to leave its CPU or to exit. */
-static __always_inline void report_usage(const struct task_struct *task)
+/* `task` is the current thread. */
+static __always_inline bool has_new_usage(const struct ring_control *control,
+					  const struct task_struct *task)
 {
-	const struct ring_control *control = control_of(bpf_get_smp_processor_id());
-
-	if (control && task->pid && sum_usage(task) != control->reported_sum)
-		emit_current_usage();
+	return !is_kernel_thread(task) && sum_usage(task) != control->reported_sum;
 }
 
 static __always_inline void report_usage_if_due(void)

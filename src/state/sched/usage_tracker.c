@@ -6,6 +6,8 @@
 
 /* With fewer samples than this, the traced syscalls are the better estimate. */
 #define SAMPLED_MIN_NS (20 * NS_PER_MS)
+/* A listing's sample was read at most this long before its event. */
+#define LISTING_AGE_NS (100 * NS_PER_MS)
 
 struct mode_times {
 	uint64_t user_ns;
@@ -15,6 +17,7 @@ struct mode_times {
 struct thread_usage {
 	uint8_t known; /* enum usage_flag: the pairs that have had a sample */
 	bool untraced; /* it has run with its syscalls untraced */
+	uint64_t sampled_ns; /* the time of the latest sample */
 	struct mode_times baseline; /* the kernel's samples */
 	struct mode_times latest;
 	uint64_t read_bytes; /* the kernel's latest counts */
@@ -133,13 +136,29 @@ static void take_bytes(void *self, struct thread *thread, const struct task_usag
 		counters->untraced_runs += tracker_model(self)->syscalls_untraced;
 }
 
+/* Whether a probe has overtaken this sample, which was read a moment before its event's time. */
+static bool is_overtaken(const struct thread_usage *usage, const struct event *event)
+{
+	const struct task_usage *sample = event->usage;
+
+	if (event->cpu != EVENT_NO_CPU || event->time_ns - usage->sampled_ns > LISTING_AGE_NS)
+		return false;
+	return (sample->known & USAGE_TIMES && (sample->user_ns < usage->latest.user_ns ||
+						sample->system_ns < usage->latest.system_ns)) ||
+	       (sample->known & USAGE_BYTES && (sample->read_bytes < usage->read_bytes ||
+						sample->write_bytes < usage->write_bytes)) ||
+	       (sample->known & USAGE_DISK_BYTES && sample->dirtied_bytes < usage->dirtied_bytes) ||
+	       (sample->known & USAGE_FAULTS && (sample->minor_faults < usage->minor_faults ||
+						 sample->major_faults < usage->major_faults));
+}
+
 static void on_usage(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
 {
 	struct model *model = tracker_model(self);
 	const struct task_usage *sample = event->usage;
 	struct thread *thread = thread_lookup(model, sample->tid);
 
-	if (!thread)
+	if (!thread || is_overtaken(tracker_thread_data(self, thread), event))
 		return;
 
 	struct thread_usage *usage = tracker_thread_data(self, thread);
@@ -149,6 +168,7 @@ static void on_usage(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct eve
 
 	thread_touch(model, thread);
 	usage->known |= sample->known;
+	usage->sampled_ns = event->time_ns;
 	if (sample->known & USAGE_TIMES) {
 		model->usage_capabilities |= CAPABILITY_MODES;
 		take_times(self, thread, sample, counts & USAGE_TIMES);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "event/softirq_series.h"
 #include "ingest/bpf/bpf_ring_reader.h"
 
 #define CPU 1
@@ -108,6 +109,16 @@ static void put_resume(struct fixture *fixture, uint32_t tid)
 	commit(fixture, claim(fixture, &record, sizeof(record)), RECORD_RESUME, tid);
 }
 
+static void print_series(GString *text, const struct softirq_series *series)
+{
+	g_string_append_printf(text, "series%u", series->number);
+	for (uint32_t i = 0; i < series->count; i++)
+		g_string_append_printf(text, ",%u+%u",
+				       (unsigned int)softirq_series_offset_ns(series->times[i]),
+				       (unsigned int)softirq_series_duration_ns(series->times[i]));
+	g_string_append_c(text, ' ');
+}
+
 static void print_event(GString *text, const struct event *event)
 {
 	g_assert_cmpuint(event->cpu, ==, CPU);
@@ -122,6 +133,15 @@ static void print_event(GString *text, const struct event *event)
 		g_string_append(text, "loss ");
 	else if (event->type == EVENT_LOSS_END)
 		g_string_append_printf(text, "lost=%" G_GUINT64_FORMAT " ", event->value);
+	else if (event->type == EVENT_USAGE)
+		g_string_append_printf(text, "read%d=%u ", event->usage->tid,
+				       (unsigned int)event->usage->read_bytes);
+	else if (event->type == EVENT_SWITCH)
+		g_string_append(text, "switch ");
+	else if (event->type == EVENT_IRQ_ENTER || event->type == EVENT_IRQ_EXIT)
+		g_string_append(text, event->type == EVENT_IRQ_ENTER ? "in " : "out ");
+	else if (event->type == EVENT_SOFTIRQ_SERIES)
+		print_series(text, &event->softirqs);
 	else
 		g_string_append(text, "other ");
 }
@@ -280,6 +300,96 @@ static void test_resume_without_loss(struct fixture *fixture, const void *data G
 	g_assert_false(fixture->reader->has_resumed);
 }
 
+static void put_switch(struct fixture *fixture, int32_t tid, uint64_t read_bytes)
+{
+	struct switch_usage_record record = { .sw = { tid, .sleep.syscall = ID_UNKNOWN_SYSCALL },
+					      .usage.read_bytes = read_bytes };
+
+	commit(fixture, claim(fixture, &record, sizeof(record)), RECORD_SWITCH_USAGE, 0);
+}
+
+static void test_only_the_last_usage(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	const int32_t colliding = 1 + G_N_ELEMENTS(fixture->reader->last_usages);
+	struct comm_record exec = { 0 };
+
+	put_switch(fixture, 1, 5);
+	put_switch(fixture, 2, 6);
+	put_switch(fixture, 1, 7);
+	g_assert_cmpstr(drain(fixture, 0), ==,
+			"10:switch 20:read2=6 20:switch 30:read1=7 30:switch ");
+	put_switch(fixture, 1, 8);
+	commit(fixture, claim(fixture, &exec, sizeof(exec)), RECORD_EXEC, 1);
+	put_switch(fixture, 1, 9);
+	put_switch(fixture, colliding, 1);
+	g_assert_cmpstr(
+		drain(fixture, 0), ==,
+		"40:read1=8 40:switch 50:other 60:read1=9 60:switch 70:read257=1 70:switch ");
+	put_switch(fixture, 1, 10);
+	fixture->time_ns += 5 * NS_PER_MS;
+	put_switch(fixture, 1, 11);
+	g_assert_cmpstr(drain(fixture, 0), ==,
+			"80:read1=10 80:switch 5000090:read1=11 5000090:switch ");
+}
+
+/* Through many batches and pages, 20 threads' last counts come, and few of the others. */
+static void test_usage_is_rare(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	for (uint32_t lap = 1; lap <= 10; lap++) {
+		for (uint32_t turn = 1; turn <= 1000; turn++)
+			put_switch(fixture, 1 + (int32_t)turn % 20, lap * 1000 + turn);
+
+		g_auto(GStrv) parts = g_strsplit(drain(fixture, 0), "read", 0);
+
+		g_assert_cmpuint(g_strv_length(parts), ==, 1 + 20);
+		for (uint32_t i = 1; i <= 20; i++)
+			g_assert_cmpuint(atoi(strchr(parts[i], '=') + 1), ==, lap * 1000 + 980 + i);
+	}
+}
+
+/* '(' and ')' are NET_RX, '[' and ']' another softirq, 'x' some other record, '.' 1 ms of nothing.
+ */
+static const char *play_softirqs(struct fixture *fixture, const char *steps)
+{
+	fixture->time_ns = 0;
+	for (; *steps; steps++) {
+		if (*steps == '.')
+			fixture->time_ns += NS_PER_MS;
+		else if (*steps == 'x')
+			put_exit(fixture, 1);
+		else
+			commit(fixture, claim(fixture, NULL, 0),
+			       strchr("([", *steps) ? RECORD_IRQ_ENTER : RECORD_IRQ_EXIT,
+			       IRQ_ARG(IRQ_SOFT, 0, strchr("()", *steps) ? 3 : 1));
+	}
+	return drain(fixture, 0);
+}
+
+static void test_softirq_series(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "()", "10:in 20:out " },
+		{ "()()()", "60:series3,0+10,20+10,40+10 " },
+		{ "()()(x)", "40:series3,0+10,20+10 50:in 60:exit=1 70:out " },
+		{ "()x()", "10:in 20:out 30:exit=1 40:in 50:out " },
+		{ "()()[][]", "40:series3,0+10,20+10 80:series1,0+10,20+10 " },
+		{ "()[]", "10:in 20:out 30:in 40:out " },
+		{ "()(.)", "10:in 20:out 30:in 1000040:out " },
+		{ "()().()", "40:series3,0+10,20+10 1000050:in 1000060:out " },
+		{ ")()", "10:out 20:in 30:out " },
+	};
+	g_autoptr(GString) many = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		g_assert_cmpstr(play_softirqs(fixture, cases[i][0]), ==, cases[i][1]);
+	for (int i = 0; i < 34; i++)
+		g_string_append(many, "()");
+	g_assert_true(g_pattern_match_simple("640:series3,0+10,*,620+10 680:series3,0+10,20+10 ",
+					     play_softirqs(fixture, many->str)));
+	fixture->rings.keeps_each_softirq = true;
+	g_assert_cmpstr(play_softirqs(fixture, "()()"), ==, "10:in 20:out 30:in 40:out ");
+}
+
 /* Each row of the table gives an event, and its size leads to the next record. */
 static void test_every_type(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
@@ -307,6 +417,9 @@ int main(int argc, char **argv)
 	ADD("loss-is-load", test_loss_is_load);
 	ADD("loss-between-polls", test_loss_between_polls);
 	ADD("resume-without-loss", test_resume_without_loss);
+	ADD("only-the-last-usage", test_only_the_last_usage);
+	ADD("usage-is-rare", test_usage_is_rare);
+	ADD("softirq-series", test_softirq_series);
 	ADD("every-type", test_every_type);
 	return g_test_run();
 }

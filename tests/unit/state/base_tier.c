@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What the state knows while syscalls are not traced, and whose figures that leaves exact. */
+#include "event/softirq_series.h"
 #include "unit/lib/script.h"
 
 static void trace_syscalls(struct script *s, uint64_t at_us, bool traced)
@@ -91,6 +92,55 @@ static void test_bytes_count_once(struct script *s)
 	g_assert_cmpuint(counters_of(script_totals(s), "reader")->read_bytes, ==, 177);
 }
 
+static void test_listing_is_overtaken(struct script *s)
+{
+	trace_syscalls(s, 0, false);
+	script_thread(s, 1, 1, "reader");
+	sample(s, (struct task_usage){ .tid = 1 });
+	script_run(s, 1);
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 200 });
+	script_at(s, 100, EVENT_NO_CPU);
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 150 });
+	script_at(s, 200, 0);
+	sample(s, (struct task_usage){ .tid = 1, .read_bytes = 300 });
+	g_assert_cmpuint(counters_of(script_end_interval(s, 1000), "reader")->read_bytes, ==, 300);
+}
+
+/* Softirqs from 100 to 120, 200 to 230 and 300 to 340. CPU 1 queues a thread behind them at 210. */
+static void test_softirq_series(struct script *s)
+{
+	const uint64_t times[] = { softirq_series_time(0, 20000),
+				   softirq_series_time(100000, 30000),
+				   softirq_series_time(200000, 40000) };
+
+	script_thread(s, 1, 1, "sender");
+	script_thread(s, 2, 2, "early");
+	script_thread(s, 3, 3, "late");
+	script_run(s, 1);
+	script_at(s, 50, 1);
+	script_wake(s, 2, 0);
+	script_end_interval(s, 60);
+	script_at(s, 210, 1);
+	script_wake(s, 3, 0);
+	script_at(s, 340, 0);
+	script_emit(s, (struct event){ .type = EVENT_SOFTIRQ_SERIES,
+				       .softirqs = { times, 3, SOFTIRQ_NET_RX } });
+
+	const struct snapshot *snapshot = script_end_interval(s, 400);
+	const struct stat_entry *row = stat_table_labelled(&snapshot->irqs, "NET_RX");
+
+	g_assert_cmpuint(snapshot->events, ==, 1 + 6);
+	g_assert_true(row->count == 3 && snapshot->cpus[0].interrupts == 3);
+	assert_us(row->time.total_ns, 90);
+	assert_us(row->time.max_ns, 40);
+	assert_us(snapshot->cpus[0].softirq_ns, 90);
+	assert_us(counters_of(snapshot, "sender")->interrupted_ns, 90);
+	assert_us(counters_of(snapshot, "sender")->user_ns, 250);
+	assert_us(record_wait_ns(record_named(snapshot, "early"), REASON_IRQ, NULL), 90);
+	assert_us(record_wait_ns(record_named(snapshot, "late"), REASON_IRQ, NULL), 60);
+	assert_us(record_wait_ns(record_named(snapshot, "late"), REASON_CPU, "sender"), 130);
+}
+
 static void test_only_who_ran_is_untraced(struct script *s)
 {
 	static const char *const names[] = { "before", "asleep", "running", "during", "after" };
@@ -174,6 +224,8 @@ static void test_address_of_a_lock(struct script *s)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
+	script_add_test("/base-tier/listing-is-overtaken", test_listing_is_overtaken);
+	script_add_test("/base-tier/softirq-series", test_softirq_series);
 	script_add_test("/base-tier/counts-without-syscalls", test_counts_without_syscalls);
 	script_add_test("/base-tier/no-counts-no-capabilities", test_no_counts_no_capabilities);
 	script_add_test("/base-tier/bytes-count-once", test_bytes_count_once);
