@@ -31,6 +31,10 @@ struct callstack *profile_sleep_stack(const struct model *model, const struct th
 struct callstack *profile_cpu_stack(const struct model *model, const struct thread *thread,
 				    uint64_t from_ns, uint64_t to_ns);
 
+/* Where the thread waited for a CPU: where it was preempted, or where it slept just before. */
+struct callstack *profile_wait_stack(const struct model *model, const struct thread *thread,
+				     uint64_t from_ns, uint64_t to_ns);
+
 /* Where the thread was when it last woke `woken`, or any thread if that is NULL. */
 struct callstack *profile_waker_stack(const struct model *model, const struct thread *thread,
 				      const struct thread *woken, uint64_t from_ns, uint64_t to_ns);

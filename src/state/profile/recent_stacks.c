@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/profile/recent_stacks.h"
 
-#include <glib.h>
-
 #include "base/clock.h"
-#include "base/intmap.h"
+#include "state/public/profile_report.h"
 
 #define FIRST_CAPACITY 256
 #define CAPACITY_LIMIT 65536
@@ -87,26 +85,18 @@ static const struct recent_stack *range_next(struct recent_range *range, enum re
 	return NULL;
 }
 
-/* Adds to a sum that a map holds, and returns that sum. */
-static size_t add_to_sum(struct intmap *sums, uint64_t key, size_t amount)
-{
-	size_t sum = GPOINTER_TO_SIZE(intmap_get(sums, key)) + amount;
-
-	intmap_put(sums, key, GSIZE_TO_POINTER(sum));
-	return sum;
-}
-
-struct callstack *recent_sleep_stack(struct recent_range range, const struct recent_stack *open)
+struct callstack *recent_longest_stack(struct recent_range range, enum recent_kind kind,
+				       const struct recent_stack *open)
 {
 	const struct recent_stack *entry =
-		open && is_in_range(open, &range) ? open : range_next(&range, RECENT_ASLEEP);
+		open && is_in_range(open, &range) ? open : range_next(&range, kind);
 	struct intmap by_stack = { 0 };
 	struct callstack *best = NULL;
-	size_t best_ns = 0;
+	uint64_t best_ns = 0;
 
-	for (; entry; entry = range_next(&range, RECENT_ASLEEP)) {
+	for (; entry; entry = range_next(&range, kind)) {
 		uint64_t ns = MIN(entry->to_ns, range.to_ns) - MAX(entry->from_ns, range.from_ns);
-		size_t sum_ns = add_to_sum(&by_stack, entry->stack->id, ns + 1);
+		uint64_t sum_ns = add_to_sum(&by_stack, entry->stack->id, ns + 1);
 
 		if (sum_ns > best_ns) {
 			best = entry->stack;
@@ -123,11 +113,11 @@ static const struct callframe *hottest_function(struct recent_range range)
 {
 	struct intmap by_function = { 0 };
 	const struct callframe *best = NULL;
-	size_t best_count = 0, samples = 0;
+	uint64_t best_count = 0, samples = 0;
 
 	for (const struct recent_stack *entry; (entry = range_next(&range, RECENT_RUNNING));) {
 		const struct callframe *own = callstack_own_frame(entry->stack);
-		size_t count = own ? add_to_sum(&by_function, own->function_id, 1) : 0;
+		uint64_t count = own ? add_to_sum(&by_function, own->function_id, 1) : 0;
 
 		samples++;
 		if (count > best_count) {
@@ -145,7 +135,7 @@ struct callstack *recent_cpu_stack(struct recent_range range)
 	const struct recent_stack *entry;
 	struct intmap by_stack = { 0 };
 	struct callstack *best = NULL;
-	size_t best_count = 0;
+	uint64_t best_count = 0;
 
 	while (hottest && (entry = range_next(&range, RECENT_RUNNING))) {
 		const struct callframe *own = callstack_own_frame(entry->stack);

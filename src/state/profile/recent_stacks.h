@@ -11,12 +11,13 @@
 enum recent_kind {
 	RECENT_RUNNING,
 	RECENT_ASLEEP,
+	RECENT_WAITING, /* for a CPU */
 	RECENT_WAKING,
 };
 
 struct recent_stack {
 	uint64_t from_ns;
-	uint64_t to_ns; /* equal to from_ns, unless it is of a sleep */
+	uint64_t to_ns; /* equal to from_ns, unless it is of a sleep or a wait */
 	struct callstack *stack; /* NULL for a CPU sample that has none */
 	uint64_t previous; /* the position of its thread's previous entry, or 0 */
 	uint32_t woken; /* the serial of the thread that it woke */
@@ -43,8 +44,9 @@ struct recent_range {
 	uint64_t to_ns;
 };
 
-/* The stack with most time asleep in the range. `open` is a sleep that is going on, or NULL. */
-struct callstack *recent_sleep_stack(struct recent_range range, const struct recent_stack *open);
+/* The stack of that kind with most time in the range. `open` is one more entry, or NULL. */
+struct callstack *recent_longest_stack(struct recent_range range, enum recent_kind kind,
+				       const struct recent_stack *open);
 /* These two are as profile_tracker.h describes. `woken` is a serial, or 0 for any thread. */
 struct callstack *recent_cpu_stack(struct recent_range range);
 struct callstack *recent_waker_stack(struct recent_range range, uint32_t woken);

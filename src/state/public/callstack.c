@@ -117,6 +117,7 @@ static void callstack_clear(void *pointer)
 
 	for (uint32_t i = 0; i < stack->depth; i++)
 		callframe_unref(stack->frames[i]);
+	label_unref(stack->hint);
 }
 
 void callstack_unref(void *stack)

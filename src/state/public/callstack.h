@@ -40,6 +40,7 @@ struct callstack {
 	uint32_t depth; /* at least 1 */
 	uint32_t own; /* the index of callstack_own_frame() */
 	bool truncated; /* its outermost frames are missing */
+	char *hint; /* a sentence on how to get the names that it lacks, or NULL */
 	struct callframe *frames[]; /* innermost first */
 };
 
@@ -50,7 +51,7 @@ void callframe_unref(void *frame);
 /* The last part of a frame's path, such as "libc.so.6" or "orders.py". NULL for NULL. */
 const char *path_last_part(const char *path);
 
-/* Takes its own references to the frames. NULL if `depth` is 0. */
+/* Takes its own references to the frames. NULL if `depth` is 0. Its maker may add a `hint`. */
 struct callstack *callstack_new(struct callframe *const *frames, uint32_t depth, bool truncated);
 struct callstack *callstack_ref(struct callstack *stack);
 void callstack_unref(void *stack);

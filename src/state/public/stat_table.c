@@ -5,12 +5,13 @@
 #include <string.h>
 
 #include "base/label.h"
+#include "state/public/callstack.h"
 
 /* How many entries of a kind a fold keeps; 0 for the kinds that are bounded anyway. */
 static const uint32_t kept_rows[STAT_KIND_COUNT] = {
 	[STAT_WAIT] = 128,
 	[STAT_FILE] = 2048,
-	[STAT_STACK] = 64,
+	[STAT_STACK] = 4096,
 	[STAT_HELD_UP] = 16,
 };
 
@@ -49,6 +50,8 @@ static void grow(struct stat_table *table, uint32_t capacity)
 static void stat_entry_clear(struct stat_entry *entry)
 {
 	label_unref(entry->label);
+	if (stat_kind(entry) == STAT_STACK)
+		callstack_unref(entry->stack);
 	hist_clear(&entry->time);
 }
 
@@ -71,6 +74,8 @@ static void stat_entry_add(struct stat_entry *into, const struct stat_entry *fro
 		into->io.writes += from->io.writes;
 		into->io.syncs += from->io.syncs;
 		into->io.sync_max_ns = MAX(into->io.sync_max_ns, from->io.sync_max_ns);
+		break;
+	case STAT_STACK:
 		break;
 	default:
 		into->count += from->count;
@@ -100,6 +105,9 @@ static int by_kind_and_activity(const void *a, const void *b)
 static struct stat_entry *fold_target(struct stat_table *folds, const struct stat_entry *entry,
 				      bool to_commands)
 {
+	if (stat_kind(entry) == STAT_STACK)
+		return stat_table_get(folds,
+				      stat_key(STAT_STACK, stat_variant(entry), STAT_FOLDED));
 	if (stat_kind(entry) != STAT_WAIT)
 		return stat_table_get(folds, stat_key(stat_kind(entry), 0, STAT_FOLDED));
 
@@ -196,6 +204,8 @@ void stat_table_merge(struct stat_table *into, const struct stat_table *from, un
 		if (stat_kind(entry) == STAT_WAIT) {
 			sum->wait.by = entry->wait.by;
 			sum->wait.command = entry->wait.command;
+		} else if (stat_kind(entry) == STAT_STACK && !sum->stack) {
+			sum->stack = callstack_ref(entry->stack);
 		}
 		stat_entry_add(sum, entry);
 	}

@@ -2,6 +2,7 @@
 #include "state/public/thread_stats.h"
 
 #include "base/label.h"
+#include "state/public/callstack.h"
 #include "state/public/stat_table.h"
 
 struct actor actor_of_command(const char *command)
@@ -74,12 +75,17 @@ void thread_stats_pack(struct thread_stats *copy, const struct thread_stats *fro
 	for (uint32_t i = 0; i < count; i++) {
 		rows[i] = from->stat_table.rows[i];
 		label_ref(rows[i].label);
+		if (stat_kind(&rows[i]) == STAT_STACK)
+			callstack_ref(rows[i].stack);
 		cells = hist_pack(&rows[i].time, &from->stat_table.rows[i].time, cells);
 	}
 }
 
 void thread_stats_release_packed(struct thread_stats *stats)
 {
-	stat_table_for_each(entry, &stats->stat_table)
+	stat_table_for_each(entry, &stats->stat_table) {
 		label_unref(entry->label);
+		if (stat_kind(entry) == STAT_STACK)
+			callstack_unref(entry->stack);
+	}
 }

@@ -127,7 +127,7 @@ enum stat_kind {
 	STAT_WAIT, /* enum reason; the kind and id of the culprit or waker */
 	STAT_FILE, /* enum file_kind; a hash of the path */
 	STAT_DISK, /* 1 for writeback; the device number */
-	STAT_STACK, /* none; a hash. The label is kernel addresses in hex, innermost first */
+	STAT_STACK, /* enum profile_kind; a hash of the stack. Read these by profile_report.h */
 	STAT_PERF, /* none; the counter's index */
 	STAT_IRQ, /* enum irq_kind; its number. Only in a snapshot's `irqs` */
 	STAT_HELD_UP, /* none; a hash of the label, which says on what: "reply postgres 2295" */
@@ -139,7 +139,7 @@ enum stat_kind {
 
 struct stat_entry {
 	uint64_t key;
-	char *label; /* the name or path, as base/label.h has it; NULL for waits */
+	char *label; /* the name or path, as base/label.h has it; NULL for waits and stacks */
 	struct hist time; /* waits, files and stacks keep no buckets */
 	union {
 		struct {
@@ -163,6 +163,7 @@ struct stat_entry {
 			uint64_t sync_max_ns;
 		} io; /* files and disks */
 		uint64_t count; /* perf counters and IRQs */
+		struct callstack *stack; /* a reference, or NULL */
 	};
 };
 

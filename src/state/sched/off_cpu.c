@@ -1,22 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/sched/off_cpu.h"
 
-#include <inttypes.h>
-
-#include "base/label.h"
 #include "state/sched/blame.h"
 #include "state/sched/stall_tracker.h"
-
-static struct stat_entry *stack_entry(struct thread *thread)
-{
-	char *stack = sched_thread(thread)->stack;
-	struct stat_entry *entry = stat_table_get(&thread->stats.stat_table,
-						  stat_key(STAT_STACK, 0, g_str_hash(stack)));
-
-	if (!entry->label)
-		entry->label = label_ref(stack);
-	return entry;
-}
 
 static inline void charge_sleep(struct thread *thread, uint64_t time_ns)
 {
@@ -25,8 +11,6 @@ static inline void charge_sleep(struct thread *thread, uint64_t time_ns)
 
 	*(thread->state == STATE_BLOCKED ? &counters->blocked_ns : &counters->sleep_ns) += ns;
 	thread->charged_ns = time_ns;
-	if (G_UNLIKELY(sched_thread(thread)->stack))
-		stack_entry(thread)->time.total_ns += ns;
 }
 
 void off_cpu_charge(struct model *model, struct thread *thread)
@@ -61,13 +45,6 @@ void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct 
 	uint64_t whole_ns = time_ns - thread->began_ns;
 
 	charge_sleep(thread, time_ns);
-	if (G_UNLIKELY(sched->stack)) {
-		struct hist *time = &stack_entry(thread)->time;
-
-		time->count++;
-		time->max_ns = MAX(time->max_ns, whole_ns);
-		label_take(&sched->stack, NULL);
-	}
 
 	struct stat_entry *entry = stat_table_get_wait_hinted(
 		&thread->stats.stat_table, thread->reason, waker, &sched->sleep_row);
@@ -89,7 +66,6 @@ void off_cpu_abandon(struct model *model, struct thread *thread)
 	else if (thread_is_asleep(thread) && thread->charged_ns > thread->began_ns)
 		off_cpu_end_sleep(model, thread, &nobody, thread->charged_ns);
 	sched_thread(thread)->chain_length = 0;
-	label_take(&sched_thread(thread)->stack, NULL);
 }
 
 void off_cpu_end_interval(struct model *model, struct thread *thread)
@@ -101,8 +77,8 @@ void off_cpu_end_interval(struct model *model, struct thread *thread)
 	if (!thread_is_asleep(thread))
 		return;
 	stalls_offer_sleep(model, thread, NULL);
-	/* A sleep on a lock can grow into a stall, and a stack's entry grows with the sleep. */
-	thread->touched |= thread->reason == REASON_LOCK || sched_thread(thread)->stack;
+	/* A sleep on a lock can grow into a stall. */
+	thread->touched |= thread->reason == REASON_LOCK;
 }
 
 static void begin_listed_sleep(struct model *model, struct thread *thread,
@@ -137,22 +113,4 @@ void off_cpu_apply_listing(struct model *model, const struct task_info *info)
 		sched_thread(thread)->throttle = cpu->current ? THROTTLE_NONE : THROTTLE_INFERRED;
 	}
 	thread->start_seen = false;
-}
-
-void off_cpu_set_stack(struct model *model, struct cpu *cpu, const struct event *event)
-{
-	struct thread *thread = event->stack.tid ? thread_find(model, event->stack.tid)
-				: cpu		 ? cpu->current
-						 : NULL;
-
-	if (!thread || !event->stack.depth || (event->stack.tid && !thread_is_asleep(thread)))
-		return;
-
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	for (uint32_t i = 0; i < event->stack.depth; i++)
-		g_string_append_printf(text, "%s%" PRIx64, i ? " " : "", event->stack.addresses[i]);
-	thread_touch(model, thread);
-	thread_charge(model, thread);
-	label_take(&sched_thread(thread)->stack, label_new(text->str));
 }

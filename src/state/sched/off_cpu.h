@@ -32,5 +32,3 @@ void off_cpu_end_interval(struct model *model, struct thread *thread);
 
 /* EVENT_THREAD: gives a thread of unknown state the state that a listing found it in. */
 void off_cpu_apply_listing(struct model *model, const struct task_info *info);
-/* EVENT_STACK. */
-void off_cpu_set_stack(struct model *model, struct cpu *cpu, const struct event *event);

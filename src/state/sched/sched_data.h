@@ -24,7 +24,6 @@ struct sched_thread {
 	uint16_t wait_row; /* hints at the stat entries of its last culprit and its last waker */
 	uint16_t sleep_row;
 	uint64_t irq_entry_ns; /* of the interrupt that woke it, or 0 */
-	char *stack; /* the label of the kernel stack that it sleeps in, or NULL */
 
 	/* While it waits. The marks say how far its CPU's timeline had come at `charged_ns`. */
 	struct cds_list_head queue_link;

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/label.h"
 #include "state/sched/blame.h"
 #include "state/sched/off_cpu.h"
 #include "state/sched/stall_tracker.h"
@@ -286,10 +285,7 @@ static void switch_out(struct model *model, struct cpu *cpu, struct thread *thre
 		off_cpu_begin_sleep(model, thread, sw);
 		if (model->now_ns - thread->early_wake_ns > EARLY_WAKE_LIMIT_NS)
 			thread->early_wake_ns = 0;
-		return;
 	}
-	if (G_UNLIKELY(sched_thread(thread)->stack))
-		label_take(&sched_thread(thread)->stack, NULL);
 }
 
 /* The thread went to sleep and is switched in again, with no wake-up in between. */
@@ -420,11 +416,6 @@ static void on_thread(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct ev
 	off_cpu_apply_listing(tracker_model(self), event->thread);
 }
 
-static void on_stack(void *self, struct cpu *cpu, const struct event *event)
-{
-	off_cpu_set_stack(tracker_model(self), cpu, event);
-}
-
 static void init(void *self)
 {
 	g_assert(((struct tracker *)self)->thread_offset == sizeof(struct thread));
@@ -478,7 +469,6 @@ static void thread_end_interval(void *self, struct thread *thread)
 static void thread_removed(void *self G_GNUC_UNUSED, struct thread *thread)
 {
 	blame_dequeue(thread);
-	label_unref(sched_thread(thread)->stack);
 }
 
 const struct tracker_ops sched_tracker = {
@@ -494,7 +484,6 @@ const struct tracker_ops sched_tracker = {
 			{ EVENT_THREAD, on_thread, CPU_OPTIONAL },
 			{ EVENT_SIGNALLED, on_signalled, CPU_OPTIONAL },
 			{ EVENT_THROTTLE, on_throttle, CPU_OPTIONAL },
-			{ EVENT_STACK, on_stack, CPU_OPTIONAL },
 			{ 0 },
 		},
 	.init = init,

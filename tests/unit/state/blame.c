@@ -273,23 +273,16 @@ static void test_who_wakes_from_a_softirq(struct script *s)
 	assert_us(record_wait_ns(record_named(snapshot, "steered"), REASON_NETWORK, "NET_RX"), 400);
 }
 
-static void test_stuck_with_its_stack(struct script *s)
+static void test_stuck(struct script *s)
 {
-	static const uint64_t addresses[] = { 0xffff1, 0xffff2 };
-
 	script_thread(s, 9, 9, "nfs-user");
 	script_run(s, 9);
 	script_open(s, 3, FILE_REGULAR, "/mnt/far");
 	script_enter(s, "read", 3, 0, 0);
-	script_emit(s, (struct event){ .type = EVENT_STACK, .stack = { addresses, 2, 0 } });
 	script_switch(s, TASK_BLOCKED, 0);
 	g_assert_null(finding_text(script_end_interval(s, 500000), "stuck"));
 	g_assert_cmpstr(finding_text(script_end_interval(s, 3000000), "stuck"), ==,
 			"nfs-user (9) has been stuck uninterruptible for 3 s on /mnt/far");
-	assert_us(stat_table_labelled(&record_named(script_totals(s), "nfs-user")->stats.stat_table,
-				      "ffff1 ffff2")
-			  ->time.total_ns,
-		  3000000);
 }
 
 static void test_starvation_beside_an_idle_cpu(struct script *s)
@@ -356,7 +349,7 @@ int main(int argc, char **argv)
 	script_add_test("/blame/woken-into-a-quota", test_woken_into_a_quota);
 	script_add_test("/wakers/chain", test_chain);
 	script_add_test("/wakers/softirq", test_who_wakes_from_a_softirq);
-	script_add_test("/findings/stuck", test_stuck_with_its_stack);
+	script_add_test("/findings/stuck", test_stuck);
 	script_add_test("/findings/starvation", test_starvation_beside_an_idle_cpu);
 	script_add_test("/findings/storm-reclaim-steal", test_storm_reclaim_and_steal);
 	return g_test_run();
