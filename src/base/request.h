@@ -23,7 +23,9 @@ enum request_type {
 	REQUEST_LIST_THREADS, /* describe every thread again */
 	/* number: the local pid whose sleeps all get stacks, REQUEST_ALL_PROCESSES, or 0 */
 	REQUEST_SLEEP_STACKS,
-	REQUEST_LAST_SAMPLE, /* from the pipeline: the capture ends with this interval */
+
+	/* From the pipeline. */
+	REQUEST_LAST_SAMPLE, /* the capture ends with this interval */
 
 	/* From the state machine. */
 	REQUEST_SELECT, /* number: a local pid that is selected now, or REQUEST_ALL_PROCESSES */

@@ -46,6 +46,7 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 		return NULL;
 	}
 	state_config.source = pipeline->sources->name;
+	state_config.requests = pipeline->sources->requests;
 	state_config.keep_totals &= !is_seek;
 	pipeline->state = state_new(&state_config);
 	pipeline->findings = findings_new();
@@ -287,6 +288,9 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 	bool reached = progress->ready_ns >= end_ns;
 
 	if (reached && !sources->recorded && !pipeline->sampled) {
+		if (pipeline->intervals + 1 == pipeline->interval_limit)
+			source_set_request(sources,
+					   &(struct request){ .type = REQUEST_LAST_SAMPLE });
 		source_set_sample(sources, end_ns - 1);
 		pipeline->sampled = true;
 		/* A source that samples on its worker holds back `ready_ns` in the next poll. */

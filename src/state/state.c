@@ -12,6 +12,7 @@
 #include "state/waits/wait_tracker.h"
 #include "state/model/model_events.h"
 #include "state/model/selection.h"
+#include "state/model/source_requests.h"
 #include "state/sched/irq_tracker.h"
 #include "state/sched/lock_tracker.h"
 #include "state/sched/pmu_tracker.h"
@@ -36,6 +37,7 @@ static const struct tracker_ops *const trackers[] = {
 	&usage_tracker,
 	&short_lived_tracker,
 	&process_tracker,
+	&source_request_tracker, /* after all that change the selection */
 	&profile_tracker,
 	&contention_tracker,
 	&socket_tracker,

@@ -8,5 +8,6 @@ libtracetop_a_SOURCES += \
 	src/state/model/open_syscall.c src/state/model/open_syscall.h \
 	src/state/model/selection.c src/state/model/selection.h \
 	src/state/model/shares.c src/state/model/shares.h \
+	src/state/model/source_requests.c src/state/model/source_requests.h \
 	src/state/model/traced_thread.c src/state/model/traced_thread.h \
 	src/state/model/tracker.h

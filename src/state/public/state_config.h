@@ -2,6 +2,7 @@
 /* What the command line asks of the state machine. Its maker owns it, and nobody changes it. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,4 +18,5 @@ struct state_config {
 	bool select_command; /* a selection is to come from state_select_pid() */
 	char **spans; /* "BEGIN,END" */
 	bool keep_totals;
+	GArray *requests; /* of struct request: takes what the sources should look at; or NULL */
 };
