@@ -8,6 +8,8 @@
 
 /* kallsyms has no sizes. An address this far past a symbol is taken to be in unlisted code. */
 #define FUNCTION_SIZE_LIMIT (UINT64_C(128) << 10)
+/* Frames of the tracer itself are looked for only this far into a stack. */
+#define TRACING_DEPTH 10
 
 struct kernel_symbol {
 	uint64_t address;
@@ -86,4 +88,15 @@ const char *kernel_symbols_find(const struct kernel_symbols *table, uint64_t add
 	if (!low || address - symbols[low - 1].address > FUNCTION_SIZE_LIMIT)
 		return NULL;
 	return symbols[low - 1].name;
+}
+
+bool kernel_symbols_is_tracing(const char *function, size_t depth)
+{
+	static const char *const prefixes[] = { "bpf_get_stack", "bpf_prog_",	"bpf_trace_run",
+						"__bpf_trace_",	 "perf_trace_", "__traceiter_" };
+
+	for (size_t i = 0; depth < TRACING_DEPTH && i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(function, prefixes[i]))
+			return true;
+	return false;
 }

@@ -10,15 +10,20 @@
 #include "base/clock.h"
 #include "base/label.h"
 #include "base/worker.h"
-#include "symbols/binary.h"
 #include "symbols/kallsyms.h"
+#include "symbols/parser_process.h"
 
 /* The cache has two generations of this size. An entry that is used moves to the newer one. */
 #define GENERATION_SIZE 65536
 #define QUEUE_LIMIT 4096
 #define JOIN_TIMEOUT_NS (200 * NS_PER_MS)
-/* Frames of the tracer itself are looked for only this far into a stack. */
-#define TRACING_DEPTH 10
+
+/* Each string is NULL if there is none. */
+struct code_names {
+	char *function;
+	char *source_line;
+	char *failure; /* a sentence for the user, if the parser failed on this look-up */
+};
 
 /* The cache holds a reference, and so does the worker's job or result. */
 struct symbol_entry {
@@ -37,7 +42,7 @@ struct symbols {
 	GQueue failures;
 
 	/* With SYMBOLS_BACKGROUND, only the worker uses these. */
-	struct binaries *binaries;
+	struct parser_process *parser; /* NULL until the first look-up */
 	struct kernel_symbols *kernel;
 };
 
@@ -77,10 +82,49 @@ static GHashTable *generation_new(void)
 	return g_hash_table_new_full(hash_place, same_place, entry_unref, NULL);
 }
 
+/*
+ * A tracepoint expands to an inline function whose lines are those of the event's definition. The
+ * line that the user wants is the one that calls it.
+ */
+static char *source_line_of(const struct parser_answer *answer)
+{
+	const struct parser_frame *frame = &answer->frames[0];
+
+	for (uint32_t i = 0; i + 1 < answer->summary.frame_count; i++)
+		if (strstr(parser_answer_text(answer, answer->frames[i].function) ?: "",
+			   "_tracepoint_cb_"))
+			frame = &answer->frames[i + 1];
+	if (!frame->file || !frame->line)
+		return NULL;
+	return g_strdup_printf("%s:%" PRIu32, parser_answer_text(answer, frame->file), frame->line);
+}
+
+static struct code_names describe(struct symbols *symbols, const struct code_place *place)
+{
+	/* Distributions set DEBUGINFOD_URLS for everyone, so that alone is not the user's wish. */
+	bool may_download = !g_strcmp0(g_getenv("TRACETOP_DEBUGINFOD"), "1");
+
+	if (!symbols->parser)
+		symbols->parser =
+			parser_process_new(may_download ? DOWNLOAD_AND_WAIT : DOWNLOAD_NEVER);
+
+	const struct parser_answer *answer = parser_process_describe(
+		symbols->parser, place->binary, place->build_id, place->offset);
+	struct code_names names = { .failure = parser_process_next_notice(symbols->parser) };
+	uint32_t count = answer ? answer->summary.frame_count : 0;
+
+	if (count) {
+		names.function =
+			g_strdup(parser_answer_text(answer, answer->frames[count - 1].function));
+		names.source_line = source_line_of(answer);
+	}
+	return names;
+}
+
 static void resolve(struct symbols *symbols, struct symbol_entry *entry)
 {
 	if (entry->place.binary) {
-		entry->names = binaries_describe(symbols->binaries, &entry->place);
+		entry->names = describe(symbols, &entry->place);
 		return;
 	}
 	if (!symbols->kernel)
@@ -182,17 +226,6 @@ char *symbols_source_line(struct symbols *symbols, const struct code_place *plac
 	return place->binary ? look_up(symbols, place, true) : NULL;
 }
 
-static bool is_tracing(const char *function)
-{
-	static const char *const prefixes[] = { "bpf_get_stack", "bpf_prog_",	"bpf_trace_run",
-						"__bpf_trace_",	 "perf_trace_", "__traceiter_" };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(function, prefixes[i]))
-			return true;
-	return false;
-}
-
 char **symbols_kernel_stack(struct symbols *symbols, const char *label)
 {
 	GPtrArray *frames = g_ptr_array_new_with_free_func(g_free);
@@ -206,7 +239,7 @@ char **symbols_kernel_stack(struct symbols *symbols, const char *label)
 			look_up(symbols, &(struct code_place){ .offset = address - 1 }, false);
 
 		g_ptr_array_add(frames, function ?: address_text(address));
-		if (function && depth < TRACING_DEPTH && is_tracing(function))
+		if (function && kernel_symbols_is_tracing(function, depth))
 			g_ptr_array_set_size(frames, 0);
 		next = end;
 	}
@@ -220,7 +253,6 @@ struct symbols *symbols_new(enum symbols_mode mode)
 
 	symbols->mode = mode;
 	symbols->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	symbols->binaries = binaries_new();
 	symbols->newer = generation_new();
 	symbols->older = generation_new();
 	return symbols;
@@ -242,7 +274,7 @@ void symbols_free(struct symbols *symbols)
 	g_hash_table_unref(symbols->newer);
 	g_hash_table_unref(symbols->older);
 	g_queue_clear_full(&symbols->failures, g_free);
-	binaries_free(symbols->binaries);
+	g_clear_pointer(&symbols->parser, parser_process_free);
 	kernel_symbols_free(symbols->kernel);
 	close(symbols->ready_fd);
 	g_free(symbols);

@@ -14,9 +14,8 @@
 #include <unistd.h>
 
 #include "own_code.h"
-#include "symbols/binary.h"
 #include "symbols/kallsyms.h"
-#include "symbols/sandbox.h"
+#include "symbols/parser/sandbox.h"
 
 static __attribute__((noinline)) uintptr_t caller(void)
 {
@@ -151,12 +150,9 @@ static void test_separate_debug_files(void)
 	run_in(folder, "rm -r \"$PWD\"");
 }
 
-static void assert_survives(int signal_number, const char *cause)
+static void assert_survives(int signal_number, const char *expected)
 {
 	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
-	struct code_place later = own_place((uintptr_t)method);
-	g_autofree char *address = g_strdup_printf("exe+0x%" PRIx64, later.offset);
-	g_autofree char *own_path = g_file_read_link("/proc/self/exe", NULL);
 
 	assert_function(symbols, own_place((uintptr_t)find_base), "find_base");
 
@@ -165,29 +161,25 @@ static void assert_survives(int signal_number, const char *cause)
 	g_assert_cmpint(kill(parser, signal_number), ==, 0);
 	g_assert_cmpint(waitid(P_PID, parser, &(siginfo_t){ 0 }, WEXITED | WSTOPPED | WNOWAIT), ==,
 			0);
-	assert_function(symbols, later, address);
+	/* No file is to blame, so another parser answers. The failure is told once. */
+	assert_function(symbols, own_place((uintptr_t)method), "shop::Cart::add");
+	g_assert_cmpint(only_child(), !=, parser);
 
 	g_autofree char *failure = symbols_next_failure(symbols);
 
-	g_assert_true(g_str_has_prefix(failure, "showing addresses for /proc/self/exe: "));
-	g_assert_true(g_str_has_suffix(failure, cause));
-	/* Known names stay, the failure is told once, and another binary has its own parser. */
-	assert_function(symbols, own_place((uintptr_t)find_base), "find_base");
-	g_assert_null(symbols_source_line(symbols, &(struct code_place){ later.binary, NULL, 1 }));
+	g_assert_cmpstr(failure, ==, expected);
 	g_assert_null(symbols_next_failure(symbols));
-	later.binary = own_path;
-	assert_function(symbols, later, "shop::Cart::add");
 	symbols_free(symbols);
 }
 
 static void test_parser_dies(void)
 {
-	assert_survives(SIGKILL, "has ended");
+	assert_survives(SIGKILL, "the process that reads symbols has ended; starting another");
 }
 
 static void test_parser_hangs(void)
 {
-	assert_survives(SIGSTOP, "took over " G_STRINGIFY(PARSER_TIMEOUT_SECONDS) " s");
+	assert_survives(SIGSTOP, "the process that reads symbols took over 10 s; starting another");
 }
 
 static void test_parser_is_confined(void)
@@ -217,10 +209,12 @@ static int try_sandbox(int inherited)
 	if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
 	    MAP_FAILED)
 		return 5;
-	if (mmap(NULL, SANDBOX_MEMORY_BYTES + (64 << 20), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+	if (mmap(NULL, SANDBOX_MEMORY_BYTES + (64 << 20), PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 		 -1, 0) != MAP_FAILED)
 		return 6;
-	return write(STDERR_FILENO, "", 0) >= 0 ? 7 : 0;
+	if (mmap(NULL, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+		return 7;
+	return write(STDERR_FILENO, "", 0) >= 0 ? 8 : 0;
 }
 
 static void test_sandbox(void)

@@ -8,8 +8,10 @@
 #include <stdbool.h>
 
 #define SANDBOX_NOBODY 65534
-#define SANDBOX_MEMORY_BYTES (2ULL << 30) /* of address space, beyond what it has at first */
-#define SANDBOX_CPU_SECONDS 120
+/* Both are beyond what it has at first. Address space also holds the files that it maps. */
+#define SANDBOX_MEMORY_BYTES (1ULL << 30)
+#define SANDBOX_ADDRESS_SPACE_BYTES (64ULL << 30)
+#define SANDBOX_CPU_SECONDS 1200
 
 /*
  * Closes every descriptor above 2, becomes nobody if it may change its user, gives up all

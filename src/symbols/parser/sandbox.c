@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "symbols/sandbox.h"
+#include "symbols/parser/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,14 +43,26 @@ static bool lower_limit(int resource, rlim_t most)
 
 static bool limit_resources(void)
 {
+	enum {
+		SIZE,
+		DATA = 5,
+		FIELD_COUNT
+	};
 	g_autofree char *statm = NULL;
+	uint64_t bytes[FIELD_COUNT];
 
 	/* If memory runs short, the kernel should end this process before any other. */
 	g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE,
 				 0, NULL);
-	return g_file_get_contents("/proc/self/statm", &statm, NULL, NULL) &&
-	       lower_limit(RLIMIT_AS,
-			   strtoull(statm, NULL, 10) * getpagesize() + SANDBOX_MEMORY_BYTES) &&
+	if (!g_file_get_contents("/proc/self/statm", &statm, NULL, NULL))
+		return false;
+
+	char *rest = statm;
+
+	for (int i = 0; i < FIELD_COUNT; i++)
+		bytes[i] = strtoull(rest, &rest, 10) * getpagesize();
+	return lower_limit(RLIMIT_AS, bytes[SIZE] + SANDBOX_ADDRESS_SPACE_BYTES) &&
+	       lower_limit(RLIMIT_DATA, bytes[DATA] + SANDBOX_MEMORY_BYTES) &&
 	       lower_limit(RLIMIT_CPU, SANDBOX_CPU_SECONDS) && lower_limit(RLIMIT_CORE, 0);
 }
 
@@ -94,14 +106,17 @@ static bool filter_syscalls(void)
 		{ .syscall = SCMP_SYS(sysinfo) }, /* qsort() asks for the size of memory */
 		{ .syscall = SCMP_SYS(sigaltstack) }, /* AddressSanitizer, before any exit */
 		{ .syscall = SCMP_SYS(exit_group) },
-		{ SCMP_SYS(mmap), 2, PROT_EXEC, 0 },
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFD },
 		{ SCMP_SYS(newfstatat), 3, UINT32_MAX, AT_EMPTY_PATH }, /* glibc's fstat() */
 		{ SCMP_SYS(recvmsg), 0, UINT32_MAX, STDIN_FILENO },
 		{ SCMP_SYS(sendmsg), 0, UINT32_MAX, STDIN_FILENO },
 	};
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	bool ok = filter;
+	/* RLIMIT_DATA does not count memory that is shared or grows down. */
+	bool ok = filter &&
+		  !seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 2,
+				    SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0),
+				    SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_GROWSDOWN, 0));
 
 	for (size_t i = 0; ok && i < G_N_ELEMENTS(allowed); i++) {
 		struct scmp_arg_cmp test = { allowed[i].argument, SCMP_CMP_MASKED_EQ,
