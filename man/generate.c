@@ -95,7 +95,7 @@ static void manual_columns(const struct table *table)
 {
 	const size_t most_repeated = 12;
 	const struct table *listed_under = NULL;
-	const char *from = NULL;
+	const char *from = NULL, *to = NULL;
 
 	puts(".Bl -tag -width Ds -compact");
 	for (const struct column *const *set = table->columns; *set; set++) {
@@ -104,17 +104,21 @@ static void manual_columns(const struct table *table)
 
 		while ((*set)[count].key)
 			count++;
-		if (first && first != table && count > most_repeated && !set[1]) {
+		if (!listed_under && first && first != table && count > most_repeated) {
 			listed_under = first;
 			from = (*set)->key;
-			break;
+		}
+		if (listed_under && first == listed_under) {
+			to = (*set)[count - 1].key;
+			continue;
 		}
 		for (size_t i = 0; i < count; i++)
 			manual_column(&(*set)[i]);
 	}
 	puts(".El");
 	if (listed_under)
-		printf(".Pp\nThen those of\n.Cm %s\nfrom\n.Cm %s\non.\n", listed_under->name, from);
+		printf(".Pp\nAlso those of\n.Cm %s\nfrom\n.Cm %s\nto\n.Cm %s .\n",
+		       listed_under->name, from, to);
 }
 
 static void manual_tables(void)

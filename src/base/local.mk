@@ -12,6 +12,7 @@ libtracetop_a_SOURCES += \
 	src/base/output.c src/base/output.h \
 	src/base/patterns.h \
 	src/base/prefetch.h \
+	src/base/process_details.c src/base/process_details.h \
 	src/base/request.h \
 	src/base/syscall_table.def src/base/syscalls.c src/base/syscalls.h \
 	src/base/terms.h \

@@ -168,20 +168,6 @@ static bool take_sample_rate(const struct parse *parse)
 	return true;
 }
 
-static bool take_user(const struct parse *parse)
-{
-	const struct passwd *entry = getpwnam(parse->value);
-	guint64 number = entry ? entry->pw_uid : 0;
-
-	if (!entry && !g_ascii_string_to_unsigned(parse->value, 10, 0, UINT32_MAX, &number, NULL))
-		return refuse(parse, "the name of one of this machine's users, or a number");
-
-	uint32_t uid = number;
-
-	g_array_append_val(parse->options->uids, uid);
-	return true;
-}
-
 static bool take_value(struct parse *parse)
 {
 	struct options *options = parse->options;
@@ -212,7 +198,7 @@ static bool take_value(struct parse *parse)
 	case OPTION_COMM:
 		return take_word(parse, &options->pipeline.state.comms);
 	case OPTION_USER:
-		return take_user(parse);
+		return take_word(parse, &options->pipeline.state.users);
 	case OPTION_CGROUP:
 		return take_cgroup(parse);
 	case OPTION_SOURCE:
@@ -398,6 +384,24 @@ static void configure_pipeline(struct options *options, bool dump)
 	pipeline->dump = dump;
 }
 
+/* Turns the names of --user into numbers. A recording has the names of its own machine. */
+static bool resolve_users(const struct parse *parse)
+{
+	char **users = parse->options->pipeline.state.users;
+
+	for (; users && *users && !parse->options->sources.input; users++) {
+		const struct passwd *entry = getpwnam(*users);
+		guint64 uid = entry ? entry->pw_uid : 0;
+
+		if (!entry && !g_ascii_string_to_unsigned(*users, 10, 0, UINT32_MAX, &uid, NULL))
+			return error_set(parse->error, ERROR_USAGE,
+					 "--user: this machine has no user '%s'", *users);
+		g_free(*users);
+		*users = g_strdup_printf("%u", (unsigned int)uid);
+	}
+	return true;
+}
+
 /* Works out the configurations that no option sets directly. */
 static void derive(const struct parse *parse)
 {
@@ -421,12 +425,10 @@ static void derive(const struct parse *parse)
 		capture_span_events(&options->sources, options->pipeline.state.spans);
 	options->pipeline.state.pids = (const int32_t *)(void *)options->pids->data;
 	options->pipeline.state.pid_count = options->pids->len;
-	options->pipeline.state.uids = (const uint32_t *)(void *)options->uids->data;
-	options->pipeline.state.uid_count = options->uids->len;
-	options->pipeline.state.select_command = options->command && !given[OPTION_ALL] &&
-						 !options->pids->len && !options->uids->len &&
-						 !options->pipeline.state.comms &&
-						 !options->pipeline.state.cgroups;
+	options->pipeline.state.select_command =
+		options->command && !given[OPTION_ALL] && !options->pids->len &&
+		!options->pipeline.state.users && !options->pipeline.state.comms &&
+		!options->pipeline.state.cgroups;
 	options->pipeline.state.keep_totals = view->on_screen || views_want_totals(view);
 	options->pipeline.recorder.interval_ns = view->interval_ns;
 	options->snapshots.history_count =
@@ -446,7 +448,6 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->view.limit = -1;
 	options->texts = g_ptr_array_new_with_free_func(g_free);
 	options->pids = g_array_new(false, false, sizeof(int32_t));
-	options->uids = g_array_new(false, false, sizeof(uint32_t));
 	while (own_count < argc && strcmp(argv[own_count], "--") != 0)
 		own_count++;
 	options->command = own_count < argc ? argv + own_count + 1 : NULL;
@@ -468,7 +469,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 					: MODE_CHECK;
 		return true;
 	}
-	if (!check_pairs(&parse) || !apply_settings(&parse))
+	if (!check_pairs(&parse) || !resolve_users(&parse) || !apply_settings(&parse))
 		return false;
 	derive(&parse);
 	return views_check(&options->view, error) &&
@@ -481,11 +482,11 @@ void options_clear(struct options *options)
 	g_strfreev(options->sources.ust_events);
 	g_strfreev(options->sources.perf_counters);
 	g_strfreev(options->pipeline.state.comms);
+	g_strfreev(options->pipeline.state.users);
 	g_strfreev(options->pipeline.state.cgroups);
 	g_strfreev(options->pipeline.state.spans);
 	g_strfreev(options->view.tables);
 	g_clear_pointer(&options->view.settings, settings_free);
 	g_ptr_array_unref(options->texts);
 	g_array_unref(options->pids);
-	g_array_unref(options->uids);
 }

@@ -25,7 +25,6 @@ struct options {
 
 	GPtrArray *texts;
 	GArray *pids;
-	GArray *uids;
 };
 
 /* `options` starts as zeroes, and is to be cleared whatever the result. */

@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "base/fields.h"
+#include "base/process_details.h"
 #include "base/terms.h"
 
 /* The order of the types means nothing: test for a class with event_is(). */
@@ -61,9 +62,10 @@ enum name_space {
 	NAME_EVENT, /* ids come from source_new_event_id() */
 	NAME_PERF, /* ids are below PERF_COUNTER_LIMIT */
 	NAME_HOST,
+	NAME_USER, /* the id is a uid */
 };
 
-#define NAME_SPACE_COUNT (NAME_HOST + 1)
+#define NAME_SPACE_COUNT (NAME_USER + 1)
 
 static inline uint64_t name_irq_id(enum irq_kind kind, uint32_t number)
 {

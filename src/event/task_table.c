@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/label.h"
 
 /* /proc gives start times in ticks, and a fork is seen a little after the child's start. */
 #define START_SLACK_NS (50 * NS_PER_MS)
@@ -41,11 +42,13 @@ static void unmap(struct intmap *map, int32_t id, const void *value)
 		intmap_remove(map, (uint32_t)id);
 }
 
-static struct task_process *process_new(const struct task_table *table)
+static struct task_process *process_new(const struct task_table *table, uint64_t now_ns)
 {
 	struct task_process *process = g_malloc0(MAX(table->ops->process_size, sizeof(*process)));
 
 	process->pid = process->ppid = process->local_pid = process->local_ppid = ID_UNKNOWN;
+	process->program_ns = now_ns;
+	process->old_max_rss_bytes = UINT64_MAX;
 	CDS_INIT_LIST_HEAD(&process->tasks);
 	return process;
 }
@@ -69,6 +72,7 @@ static void leave_process(struct task_table *table, struct task *task)
 		return;
 	notify(table, process_removed, process);
 	unmap(&table->processes, process->pid, process);
+	process_details_unref(process->details);
 	g_free(process);
 }
 
@@ -81,7 +85,7 @@ struct task *task_table_add(struct task_table *table, int32_t tid, uint64_t now_
 	task->local_tid = ID_UNKNOWN;
 	task->known_since_ns = now_ns;
 	CDS_INIT_LIST_HEAD(&task->exited_link);
-	join_process(task, process_new(table));
+	join_process(task, process_new(table, now_ns));
 	if (tid != ID_UNKNOWN)
 		intmap_put(&table->tasks, (uint32_t)tid, task);
 	notify(table, task_added, task, start_ns);
@@ -143,7 +147,9 @@ void task_table_set_pid(struct task_table *table, struct task *task, int32_t pid
 
 	/* A leader never joins a process whose tasks have all exited: the pid has been reused. */
 	if (!process || (!process->live_tasks && task->tid == pid)) {
-		process = task->process->pid == ID_UNKNOWN ? task->process : process_new(table);
+		process = task->process->pid == ID_UNKNOWN
+				  ? task->process
+				  : process_new(table, task->known_since_ns);
 		process->pid = pid;
 		intmap_put(&table->processes, (uint32_t)pid, process);
 	}
@@ -214,6 +220,20 @@ struct task *task_table_describe(struct task_table *table, const struct task_inf
 	return task;
 }
 
+/* Takes over the user of `from`, and its command line if the program is the same. */
+static void inherit_details(struct task_process *process, const struct process_details *from,
+			    bool same_program)
+{
+	if (!from)
+		return;
+
+	const struct process_details values = { .known = from->known & PROCESS_UID,
+						.uid = from->uid,
+						.cmdline = same_program ? from->cmdline : NULL };
+
+	process_details_take(&process->details, process_details_new(process->details, &values));
+}
+
 struct task *task_table_fork(struct task_table *table, const struct task *parent,
 			     const struct task_info *info, uint64_t now_ns)
 {
@@ -229,7 +249,12 @@ struct task *task_table_fork(struct task_table *table, const struct task *parent
 	if (!child)
 		child = task_table_add(table, info->tid, now_ns, now_ns);
 	child->forked = true;
+	child->start_ns = now_ns;
 	apply_info(table, child, info);
+	if (child->tid == child->process->pid) {
+		child->process->old_max_rss_bytes = 0;
+		inherit_details(child->process, parent ? parent->process->details : NULL, true);
+	}
 	if (parent && !child->comm[0])
 		task_table_rename(table, child, parent->comm);
 	if (parent && !child->cgroup && parent->cgroup)
@@ -293,8 +318,90 @@ struct task *task_table_exec(struct task_table *table, const struct event *event
 	task_table_set_pid(table, task, tid);
 	task_table_rename(table, task, event->exec.comm);
 	memcpy(task->process->comm, task->comm, COMM_SIZE);
+	task->process->program_ns = now_ns;
+	task->process->old_max_rss_bytes = UINT64_MAX;
+	inherit_details(task->process, task->process->details, false);
 	notify(table, task_changed, task);
 	return task;
+}
+
+static int32_t pid_of_local(const struct task_table *table, int32_t local_pid)
+{
+	const struct task_process *process = intmap_get(&table->processes, (uint32_t)local_pid);
+
+	if (process && process->local_pid == local_pid)
+		return local_pid;
+	intmap_for_each(entry, &table->processes) {
+		process = entry->value;
+		if (process->local_pid == local_pid && process->live_tasks)
+			return process->pid;
+	}
+	return ID_UNKNOWN;
+}
+
+static void set_parent(struct task_table *table, struct task *task, int32_t local_ppid)
+{
+	if (local_ppid <= 0 || local_ppid == task->process->local_ppid)
+		return;
+	task->process->local_ppid = local_ppid;
+	set_id(&task->process->ppid, pid_of_local(table, local_ppid));
+	notify(table, task_changed, task);
+}
+
+static struct process_details with_sample(const struct task_process *process,
+					  const struct process_sample *sample)
+{
+	struct process_details values =
+		process->details ? *process->details : (struct process_details){ 0 };
+
+	values.known |= sample->known;
+	if (sample->known & PROCESS_UID)
+		values.uid = sample->uid;
+	if (sample->known & PROCESS_MEMORY) {
+		values.rss_bytes = sample->rss_bytes;
+		values.shared_bytes = sample->shared_bytes;
+		values.swap_bytes = sample->swap_bytes;
+		values.virtual_bytes = sample->virtual_bytes;
+	}
+	if (sample->known & PROCESS_CPU_TIME)
+		values.cpu_time_ns = sample->cpu_time_ns;
+	values.peak_rss_bytes = MAX(values.peak_rss_bytes, sample->peak_rss_bytes);
+	if (sample->max_rss_bytes > process->old_max_rss_bytes)
+		values.peak_rss_bytes = MAX(values.peak_rss_bytes, sample->max_rss_bytes);
+	return values;
+}
+
+static bool same_figures(const struct process_details *a, const struct process_details *b)
+{
+	return a->known == b->known && a->uid == b->uid && a->rss_bytes == b->rss_bytes &&
+	       a->shared_bytes == b->shared_bytes && a->swap_bytes == b->swap_bytes &&
+	       a->virtual_bytes == b->virtual_bytes && a->peak_rss_bytes == b->peak_rss_bytes &&
+	       a->cpu_time_ns == b->cpu_time_ns;
+}
+
+struct task_process *task_table_sample(struct task_table *table,
+				       const struct process_sample *sample)
+{
+	struct task *task = task_table_find(table, sample->tid);
+
+	if (!task || (sample->asked_ns && sample->asked_ns < task->process->program_ns))
+		return NULL;
+
+	struct task_process *process = task->process;
+
+	if (sample->at_exec)
+		process->old_max_rss_bytes = sample->max_rss_bytes;
+
+	struct process_details values = with_sample(process, sample);
+	char *cmdline = label_new(sample->cmdline);
+
+	values.cmdline = cmdline ? cmdline : values.cmdline;
+	if (cmdline || !process->details || !same_figures(process->details, &values))
+		process_details_take(&process->details,
+				     process_details_new(process->details, &values));
+	label_unref(cmdline);
+	set_parent(table, task, sample->local_ppid);
+	return process;
 }
 
 void task_table_move_cgroup(struct task_table *table, const struct event *event)
@@ -330,4 +437,37 @@ struct task_info task_table_info(const struct task *task)
 	memcpy(info.comm, task->comm, COMM_SIZE);
 	memcpy(info.process_comm, task->process->comm, COMM_SIZE);
 	return info;
+}
+
+struct process_sample task_table_restate(const struct task *task)
+{
+	const struct process_details *details = task->process->details;
+
+	return (struct process_sample){
+		.tid = task->tid,
+		.known = details->known,
+		.uid = details->uid,
+		.rss_bytes = details->rss_bytes,
+		.shared_bytes = details->shared_bytes,
+		.swap_bytes = details->swap_bytes,
+		.virtual_bytes = details->virtual_bytes,
+		.peak_rss_bytes = details->peak_rss_bytes,
+		.cpu_time_ns = details->cpu_time_ns,
+		.cmdline = details->cmdline,
+		.max_rss_bytes = task->process->old_max_rss_bytes,
+		.at_exec = true,
+	};
+}
+
+struct task *task_table_main_task(const struct task_table *table,
+				  const struct task_process *process)
+{
+	struct task *task = task_table_find(table, process->pid);
+
+	if (task && task->process == process)
+		return task;
+	cds_list_for_each_entry(task, &process->tasks, process_link)
+		if (!task->exited)
+			return task;
+	return NULL;
 }

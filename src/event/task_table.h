@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The task table says which thread has which id, name, process and cgroup, as listings, forks,
- * execs and exits change them. The state machine and the recorder's statedump each have one, so a
- * recording restates the same tasks that the live figures were about.
+ * The task table says which thread has which id, name, process and cgroup, and what each process
+ * runs, as listings, forks, execs and exits change them. The state machine and the recorder's
+ * statedump each have one, so a recording restates the same tasks that the live figures were about.
  *
  * The table allocates and frees its tasks and processes. Its owner keeps data of its own in them,
  * by making `struct task` and `struct task_process` the first members of larger structs. A table
@@ -23,6 +23,9 @@ struct task_process {
 	int32_t local_ppid;
 	char comm[COMM_SIZE]; /* the leader's, or the first task's until that is known */
 	uint32_t live_tasks;
+	struct process_details *details; /* of the program that it runs now; may be NULL */
+	uint64_t program_ns; /* when the process was added or last called execve */
+	uint64_t old_max_rss_bytes; /* its ru_maxrss when its program started, or UINT64_MAX */
 	struct cds_list_head tasks; /* includes those that have exited and are not yet removed */
 };
 
@@ -113,6 +116,9 @@ struct task *task_table_fork(struct task_table *table, const struct task *parent
 			     const struct task_info *info, uint64_t now_ns);
 /* EVENT_EXEC. Returns the task that called execve, or NULL if the event is invalid. */
 struct task *task_table_exec(struct task_table *table, const struct event *event, uint64_t now_ns);
+/* EVENT_PROCESS. Returns the process, or NULL if the sample is void. */
+struct task_process *task_table_sample(struct task_table *table,
+				       const struct process_sample *sample);
 /* EVENT_CGROUP. */
 void task_table_move_cgroup(struct task_table *table, const struct event *event);
 
@@ -150,3 +156,9 @@ static inline bool task_table_is_unlisted(const struct task_table *table, const 
 
 /* What the table knows of a task. The scheduling members are unknown. */
 struct task_info task_table_info(const struct task *task);
+/* A sample that restates the details of the task's process, which must have some. */
+struct process_sample task_table_restate(const struct task *task);
+
+/* The live task that stands for a process: its leader, unless that has exited. May be NULL. */
+struct task *task_table_main_task(const struct task_table *table,
+				  const struct task_process *process);

@@ -32,7 +32,7 @@ struct irq {
 };
 
 struct name_table {
-	struct intmap labels[NAME_HOST + 1]; /* by id; not used for syscalls and interrupts */
+	struct intmap labels[NAME_SPACE_COUNT]; /* by id; not used for syscalls and interrupts */
 	struct intmap irqs; /* by name_irq_id() */
 	uint32_t command_count;
 	GHashTable *syscalls_by_name;

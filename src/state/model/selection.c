@@ -11,7 +11,8 @@
 
 bool selection_takes_all(const struct state_config *config)
 {
-	return !config->pid_count && !config->comms && !config->cgroups && !config->select_command;
+	return !config->pid_count && !config->comms && !config->users && !config->cgroups &&
+	       !config->select_command;
 }
 
 static bool comm_matches(char **globs, const char *comm)
@@ -58,8 +59,8 @@ static void update(struct model *model, struct thread *thread)
 		return;
 	thread->chosen |= thread_process(thread)->selected;
 
-	bool selected =
-		thread->chosen || cgroup_matches(model->config.cgroups, thread->identity.cgroup);
+	bool selected = thread->chosen || thread_process(thread)->user_selected ||
+			cgroup_matches(model->config.cgroups, thread->identity.cgroup);
 
 	if (selected != thread->identity.selected)
 		thread_touch(model, thread);
@@ -94,6 +95,30 @@ void selection_check(struct model *model, struct thread *thread)
 			select_process(model, process);
 	}
 	update(model, thread);
+}
+
+static bool user_matches(const struct model *model, const struct process_details *details)
+{
+	if (!model->config.users || !details || !(details->known & PROCESS_UID))
+		return false;
+
+	const char *const *users = (const char *const *)model->config.users;
+	const char *name = name_table_find(&model->names, NAME_USER, details->uid);
+	char number[sizeof("4294967295")];
+
+	g_snprintf(number, sizeof(number), "%u", details->uid);
+	return g_strv_contains(users, number) || (name && g_strv_contains(users, name));
+}
+
+void selection_check_user(struct model *model, struct process *process)
+{
+	struct thread *thread;
+
+	if (process->user_selected == user_matches(model, process->group.details))
+		return;
+	process->user_selected = !process->user_selected;
+	process_for_each_thread(thread, process)
+		update(model, thread);
 }
 
 static bool has_selected_ancestor(const struct model *model, const struct process *process)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Decides which threads the user asked about: those named by --pid, --comm, --cgroup or COMMAND,
- * and their descendants. The result is kept in the model's threads, on the capture thread.
+ * Decides which threads the user asked about: those named by --pid, --comm or COMMAND and their
+ * descendants, and those of --user and --cgroup. The result is kept in the model's threads, on the
+ * capture thread.
  */
 #pragma once
 
@@ -10,6 +11,8 @@
 bool selection_takes_all(const struct state_config *config);
 /* Call it after a change to the thread's ids, name, process or cgroup. */
 void selection_check(struct model *model, struct thread *thread);
+/* Call it after a change to the process's user, or to that user's name. */
+void selection_check_user(struct model *model, struct process *process);
 /* Selects the descendants whose fork was not seen: a listing can give a child before its parent. */
 void selection_spread(struct model *model);
 /* The last reading of a counter can come after its process is gone, and must still be selected. */

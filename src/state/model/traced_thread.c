@@ -217,6 +217,7 @@ const struct thread_identity *thread_identity(struct thread *thread)
 	identity->leader =
 		thread->task.tid == process->group.pid || process->group.pid == ID_UNKNOWN;
 	identity->kernel = thread->task.kernel;
+	identity->start_ns = thread->task.start_ns;
 	memcpy(identity->process_comm, process->group.comm, COMM_SIZE);
 	return identity;
 }

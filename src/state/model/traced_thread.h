@@ -17,6 +17,14 @@ struct process {
 	int32_t shown_pid; /* as the user's ps shows them, or NO_ID */
 	int32_t shown_ppid;
 	bool selected;
+	bool user_selected; /* it runs as a user of --user now; its children do not inherit that */
+
+	/* For the process tracker, which has it read from /proc. */
+	bool holds_up; /* it has held up a selected thread */
+	bool asked_cmdline; /* these three are as of the last reading */
+	bool had_parent;
+	uint64_t asked_ns;
+	uint64_t ran_ns;
 
 	/* The kernel renames a process before EVENT_EXEC. These are from before its last rename. */
 	bool was_selected;
@@ -45,6 +53,8 @@ struct thread {
 
 	uint64_t began_ns; /* when it entered its state */
 	uint64_t charged_ns; /* off a CPU: the time up to which `stats` cover it */
+	uint64_t awake_ns; /* when its last sleep ended, or 0 if that was not seen */
+	uint64_t awake_wait_ns; /* stats.counters.wait_ns as of then; it wraps over intervals */
 	uint32_t device; /* the disk that it has sent a request to since its last switch in */
 	uint32_t last_switch; /* model->switches when it last ran */
 	struct thread_identity identity; /* only thread_identity() makes all of it current */

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/process_details.h"
 #include "state/public/thread_stats.h"
 #include "state/public/app_report.h"
 
@@ -27,7 +28,10 @@ struct thread_identity {
 	char process_comm[COMM_SIZE]; /* the leader's own name is newer, where it has a record */
 	bool leader;
 	bool kernel;
-	bool selected; /* by --pid, --comm, --cgroup or COMMAND; true for all without those */
+	bool selected; /* by --pid, --comm, --user, --cgroup or COMMAND; all are without those */
+	uint64_t start_ns; /* 0 if unknown */
+	/* Its process's. As a rule only the leader has them; the highest version is the newest. */
+	struct process_details *details;
 	char *cgroup; /* labels, NULL if unknown */
 	char *affinity;
 };

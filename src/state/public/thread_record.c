@@ -7,12 +7,14 @@
 void thread_identity_copy(struct thread_identity *copy, const struct thread_identity *from)
 {
 	*copy = *from;
+	process_details_ref(copy->details);
 	label_ref(copy->cgroup);
 	label_ref(copy->affinity);
 }
 
 void thread_identity_clear(struct thread_identity *identity)
 {
+	process_details_unref(identity->details);
 	label_unref(identity->cgroup);
 	label_unref(identity->affinity);
 }

@@ -144,6 +144,14 @@ static GETTER(get_behind_ns)
 	return worst ? value_unsigned(worst->time.total_ns) : value_unknown();
 }
 
+static GETTER(get_waiting_on)
+{
+	const struct thread_stats stats = { .stat_table = *group_stat_table(rows, row->group,
+									    STAT_HELD_UP) };
+
+	return value_text(thread_stats_waiting_on(&stats));
+}
+
 GETTER(group_get_perf_count)
 {
 	uint64_t key = stat_key(STAT_PERF, 0, arg), count = 0;
@@ -189,9 +197,9 @@ const struct column group_columns[] = {
 	COLUMN("run_ns", "RUN", UNIT_NS, "Time on a CPU: user, system and interrupted",
 	       .get = get_run, .needs = SCHED, .flags = COLUMN_SUM, .drop = 4),
 	/* Not a lower bound: it includes system time where the two cannot be told apart. */
-	COLUMN("user_ns", "USER", UNIT_NS, "Time running in user code", .get = sum,
+	COLUMN("user_ns", "UTIME", UNIT_NS, "Time running in user code", .get = sum,
 	       .arg = AT(user_ns), .needs = SCHED | CAPABILITY_MODES, .drop = 4),
-	COLUMN("system_ns", "SYSTEM", UNIT_NS,
+	COLUMN("system_ns", "STIME", UNIT_NS,
 	       "Time running in syscalls and page faults, or as a kernel thread",
 	       COUNTER(sum, system_ns, SCHED | CAPABILITY_MODES), .drop = 4),
 	COLUMN("interrupted_ns", "IRQ", UNIT_NS, "Time on a CPU that IRQs and softirqs took",
@@ -293,5 +301,11 @@ const struct column group_columns[] = {
 	       COUNTER(sum, minor_faults, CAPABILITY_FAULTS), .drop = 7),
 	COLUMN("major_faults", "MAJFLT", UNIT_COUNT, "Page faults that waited for I/O",
 	       COUNTER(sum, major_faults, CAPABILITY_FAULTS), .drop = 6),
+	COLUMN("held_up_ns", "HELD", UNIT_NS,
+	       "Time in stalls on others: locks, replies, full pipes, pauses and stopped processes",
+	       COUNTER(sum, held_up_ns, WAITS), .drop = 2),
+	COLUMN("waiting_on", "HELD-BY", UNIT_TEXT, "What held it up for most of that time",
+	       .get = get_waiting_on, .needs = WAITS, .width = 20, .flags = COLUMN_GROWS,
+	       .drop = 2),
 	{ 0 },
 };

@@ -28,6 +28,11 @@ const char *process_name(const struct group_process *process)
 							  : leader->identity.process_comm;
 }
 
+const struct process_details *row_details(const struct row *row)
+{
+	return row->process_id ? row->group->representative->process->details : NULL;
+}
+
 /* The highest names the process. There are two leaders after another thread's execve. */
 static uint64_t leader_rank(const struct group_member *member)
 {
@@ -111,10 +116,19 @@ static bool join_last_idle(struct group_builder *builder, const struct thread_re
 	return true;
 }
 
+static void take_newer_details(struct group_process *process,
+			       const struct thread_identity *identity)
+{
+	if (identity->details && identity->process_id &&
+	    (!process->details || identity->details->version > process->details->version))
+		process->details = identity->details;
+}
+
 static void add_member(void *context, const struct thread_record *record, bool idle)
 {
 	struct group_builder *builder = context;
-	bool plain_idle = idle && !record->identity.leader;
+	bool names_process = record->identity.leader || record->identity.details;
+	bool plain_idle = idle && !names_process;
 
 	if (plain_idle && builder->rows->active_only)
 		return;
@@ -122,7 +136,7 @@ static void add_member(void *context, const struct thread_record *record, bool i
 	bool in_scope = is_in_scope(builder, record);
 
 	/* A leader from outside the scope still gives its process its name. */
-	if (!in_scope && (!record->identity.leader || builder->rows->scope.kind == SCOPE_PROCESS))
+	if (!in_scope && (!names_process || builder->rows->scope.kind == SCOPE_PROCESS))
 		return;
 	if (plain_idle && join_last_idle(builder, record))
 		return;
@@ -157,6 +171,7 @@ static void add_member(void *context, const struct thread_record *record, bool i
 	} else if (leader_rank(member) > leader_rank(member->process->leader)) {
 		member->process->leader = member;
 	}
+	take_newer_details(member->process, &record->identity);
 	*builder->last = member;
 	builder->last = &member->next;
 	builder->last_idle = NULL;
@@ -225,6 +240,19 @@ static bool is_new_process(struct group_builder *builder, const struct thread_gr
 	       !intmap_put(&builder->pairs, id_mix((uintptr_t)group, (uintptr_t)process), process);
 }
 
+/* `alone` says that the group is of one process. */
+static void add_memory(struct group_memory *memory, const struct group_process *process, bool alone)
+{
+	const struct process_details *details = process->details;
+
+	if (!details || !(details->known & PROCESS_MEMORY) ||
+	    (!alone && process->leader->state == STATE_EXITED))
+		return;
+	memory->known = true;
+	memory->rss_bytes += details->rss_bytes;
+	memory->swap_bytes += details->swap_bytes;
+}
+
 static void add_to_group(struct group_builder *builder, struct thread_group *group,
 			 struct group_member *member)
 {
@@ -236,9 +264,11 @@ static void add_to_group(struct group_builder *builder, struct thread_group *gro
 
 	group->threads += member->threads;
 	group->processes += member->processes;
-	if (member->identity.process_id && member->threads)
-		group->processes +=
-			by == BY_THREAD || is_new_process(builder, group, member->process);
+	if (member->identity.process_id && member->threads &&
+	    (by == BY_THREAD || is_new_process(builder, group, member->process))) {
+		group->processes++;
+		add_memory(&group->memory, member->process, by == BY_THREAD || by == BY_PROCESS);
+	}
 	group->folded |= member->folded && member->threads;
 	group->sleep_ns += member->sleep_ns;
 	group->unknown_ns += member->unknown_ns;

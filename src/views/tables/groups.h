@@ -28,7 +28,15 @@ struct group_member {
 
 struct group_process {
 	const struct group_member *leader; /* or the best substitute; see leader_rank() */
+	const struct process_details *details; /* the newest among its threads', or NULL */
 	const struct thread_group *counted_in;
+};
+
+/* The memory of a group's live processes, or of its one process as it was last seen. */
+struct group_memory {
+	bool known;
+	uint64_t rss_bytes;
+	uint64_t swap_bytes;
 };
 
 struct thread_group {
@@ -36,6 +44,7 @@ struct thread_group {
 	struct group_member *members; /* those with `stats` or `idle_sleep` */
 	uint64_t sleep_ns; /* these two sum the idle threads */
 	uint64_t unknown_ns;
+	struct group_memory memory;
 	uint32_t threads;
 	uint32_t processes;
 	uint8_t state; /* of its most active thread */
@@ -73,6 +82,8 @@ static inline bool stat_entry_is_wait(const struct stat_entry *entry)
 	       stat_variant(entry) <= REASON_IDLE_EXIT;
 }
 
+/* Of the row's thread or process. NULL if unknown, and for a row of several processes. */
+const struct process_details *row_details(const struct row *row);
 const char *process_name(const struct group_process *process);
 
 /* The member of struct thread_counters at this offset. */
@@ -93,7 +104,9 @@ struct culprit {
 GArray *group_culprits(struct rows *rows, const struct thread_group *group);
 
 /* The columns that threads, processes, commands and cgroups share. */
-extern const struct column group_columns[];
+extern const struct column group_columns[], resident_columns[];
+/* The columns of a process that its threads' rows have too. */
+extern const struct column process_detail_columns[];
 getter group_get_perf_count;
 /* Of a file or a disk. */
 getter stat_entry_get_io_bytes;

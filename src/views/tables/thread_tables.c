@@ -176,7 +176,8 @@ static void build_cgroups(struct rows *rows)
 const struct table table_threads = {
 	.name = "threads",
 	.help = "thread",
-	.columns = COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns),
+	.columns = COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns,
+			       resident_columns, process_detail_columns),
 	.sort = "cpu_percent",
 	.brief = "tid pid comm " BRIEF_COUNTERS,
 	.build = build_threads,
@@ -185,7 +186,8 @@ const struct table table_threads = {
 const struct table table_processes = {
 	.name = "processes",
 	.help = "process",
-	.columns = COLUMN_SETS(process_columns, task_columns, size_columns, group_columns),
+	.columns = COLUMN_SETS(process_columns, task_columns, size_columns, group_columns,
+			       resident_columns, process_detail_columns),
 	.sort = "cpu_percent",
 	.brief = "pid comm threads " BRIEF_COUNTERS,
 	.build = build_processes,
@@ -194,7 +196,8 @@ const struct table table_processes = {
 const struct table table_commands = {
 	.name = "commands",
 	.help = "name of a process",
-	.columns = COLUMN_SETS(command_columns, process_count_columns, size_columns, group_columns),
+	.columns = COLUMN_SETS(command_columns, process_count_columns, size_columns, group_columns,
+			       resident_columns),
 	.sort = "cpu_percent",
 	.brief = "comm processes " BRIEF_COUNTERS,
 	.build = build_commands,
@@ -203,7 +206,8 @@ const struct table table_commands = {
 const struct table table_cgroups = {
 	.name = "cgroups",
 	.help = "cgroup",
-	.columns = COLUMN_SETS(cgroup_columns, process_count_columns, size_columns, group_columns),
+	.columns = COLUMN_SETS(cgroup_columns, process_count_columns, size_columns, group_columns,
+			       resident_columns),
 	.sort = "cpu_percent",
 	.brief =
 		"name processes cpu_percent wait_percent throttled_ns latency_p99_ns latency_max_ns disk_read_bytes disk_write_bytes behind",
