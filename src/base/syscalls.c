@@ -104,6 +104,11 @@ static const char *sub_call_name(int number)
 	return NULL;
 }
 
+bool syscall_is_sub_call(int number)
+{
+	return sub_call_name(number);
+}
+
 static const char *table_name(uint32_t arch, int number)
 {
 	if (arch == SCMP_ARCH_X86_64 && number & X32_BIT)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum syscall_flag {
@@ -52,6 +53,9 @@ static inline int syscall_sub_call(struct syscall_traits traits, uint32_t arg0)
 		       ? (int)(traits.sub_call_base + call)
 		       : -1;
 }
+
+/* Whether this is such a number. */
+bool syscall_is_sub_call(int number);
 
 /* "read", "getpid" or "syscall_999", for a libseccomp SCMP_ARCH_* token. The caller frees it. */
 char *syscall_name(uint32_t arch, int number);

@@ -38,6 +38,13 @@ enum capability {
 	CAPABILITY_PROCESSES = 1 << 21, /* command lines, users, memory and exit statuses */
 };
 
+/* Of EVENT_ARGUMENTS. */
+enum arguments_flag {
+	ARGUMENTS_SAMPLED = 1 << 0, /* seen while syscalls are shed, so there is no entry or exit */
+	ARGUMENTS_OF_CONNECT = 1 << 1, /* the error is a connect's, which this getsockopt fetched */
+	ARGUMENTS_FOUR = 1 << 2, /* only the first four are known */
+};
+
 /* Why a thread was off its CPU. */
 enum reason {
 	REASON_NONE, /* it has not been seen to sleep */

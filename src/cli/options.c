@@ -415,6 +415,7 @@ static void derive(const struct parse *parse)
 	view->recorded = options->sources.input;
 	view->command = options->command ? options->command[0] : NULL;
 	options->sources.no_counters = given[OPTION_NO_COUNTERS];
+	options->sources.whole_args = given[OPTION_DUMP];
 	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
 	options->sources.wants_detail =
 		options->sources.exact_args || options->command || views_want_detail(view);

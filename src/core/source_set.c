@@ -78,7 +78,8 @@ static bool add_live(struct source_set *set, const struct source_set_config *con
 						  ust_source_open, tracepoint_source_open,
 						  pmu_source_open };
 	static source_open_fn *const beside_kernel[] = { process_source_open, lock_source_open,
-							 socket_source_open, stack_source_open };
+							 socket_source_open, stack_source_open,
+							 failure_source_open };
 	g_autoptr(GError) failure = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)

@@ -1,6 +1,7 @@
 libtracetop_a_SOURCES += \
 	src/findings/code_rules.c \
 	src/findings/disk_rules.c \
+	src/findings/failure_rules.c \
 	src/findings/findings.c src/findings/findings.h \
 	src/findings/lock_rules.c \
 	src/findings/machine_rules.c \

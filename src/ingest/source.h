@@ -33,6 +33,7 @@ struct source_config {
 	uint32_t sample_rate_hz; /* --sample-rate, or 0 */
 	bool no_counters; /* --no-counters */
 	/* For --dump and --record: report every syscall's arguments, and each softirq by itself. */
+	bool whole_args; /* --dump: report all six arguments, even of the busiest syscalls */
 	bool exact_args;
 };
 
@@ -148,7 +149,8 @@ source_open_fn perf_source_open;
 source_open_fn machine_source_open; /* online CPUs, steal time, the host's name */
 source_open_fn tracepoint_source_open; /* --event */
 source_open_fn pmu_source_open; /* --perf-counter */
-/* These four are opened after the kernel source, and only if there is one. */
+/* These five are opened after the kernel source, and only if there is one. */
+source_open_fn failure_source_open;
 source_open_fn lock_source_open;
 source_open_fn process_source_open;
 source_open_fn socket_source_open;

@@ -1,4 +1,5 @@
 include src/state/apps/local.mk
+include src/state/exits/local.mk
 include src/state/io/local.mk
 include src/state/locks/local.mk
 include src/state/model/local.mk

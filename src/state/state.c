@@ -3,7 +3,9 @@
 
 #include "state/apps/app_tracker.h"
 #include "state/batch_prefetch.h"
+#include "state/exits/exit_tracker.h"
 #include "state/io/disk_tracker.h"
+#include "state/io/error_tracker.h"
 #include "state/io/syscall_tracker.h"
 #include "state/process/process_tracker.h"
 #include "state/profile/profile_tracker.h"
@@ -36,6 +38,8 @@ static const struct tracker_ops *const trackers[] = {
 	&lock_tracker,
 	&usage_tracker,
 	&short_lived_tracker,
+	&error_tracker,
+	&exit_tracker,
 	&process_tracker,
 	&source_request_tracker, /* after all that change the selection */
 	&profile_tracker,

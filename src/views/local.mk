@@ -1,3 +1,4 @@
+include src/views/failures/local.mk
 include src/views/locks/local.mk
 include src/views/net/local.mk
 include src/views/profile/local.mk

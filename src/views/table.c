@@ -25,6 +25,8 @@ const struct table *const *table_list(void)
 		&table_behind_commands,
 		&table_sleeps,
 		&table_disk_users,
+		&table_errors,
+		&table_exits,
 		NULL,
 	};
 

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/syscall_signatures.h"
 #include "event/event_layout.h"
-#include "export/dump/dump_line.h"
+#include "export/dump/dump_arguments.h"
 
 #define ENTRY_LIMIT 65536
 #define START_UP_NS (10 * NS_PER_S) /* the capture starts a moment before the dump is opened */
@@ -54,6 +55,16 @@ static const char *ctf_name(const struct event *event)
 	return layout.name;
 }
 
+/* Takes over `arguments`. */
+static void keep_for_exit(const struct dump_line *line, GString *arguments)
+{
+	struct intmap *entries = &line->dump->entries;
+
+	if (entries->count >= ENTRY_LIMIT)
+		intmap_clear(entries, g_free);
+	g_free(intmap_put(entries, line->current.serial, g_string_free(arguments, FALSE)));
+}
+
 /* A syscall is printed when it returns, so exit and exit_group are printed at their entry. */
 static void describe_entry(const struct dump_line *line)
 {
@@ -70,13 +81,26 @@ static void describe_entry(const struct dump_line *line)
 		dump_append_payload(line, line->out);
 		g_string_append(line->out, ") = ?\n");
 	} else if (line->event->name && line->current.serial) {
-		if (dump->entries.count >= ENTRY_LIMIT)
-			intmap_clear(&dump->entries, g_free);
 		arguments = g_string_new(NULL);
 		dump_append_payload(line, arguments);
-		g_free(intmap_put(&dump->entries, line->current.serial,
-				  g_string_free(arguments, FALSE)));
+		keep_for_exit(line, arguments);
+	} else {
+		g_free(intmap_remove(&dump->entries, line->current.serial));
 	}
+}
+
+static void describe_arguments(const struct dump_line *line)
+{
+	struct dump_line apart = *line;
+	struct open_call open;
+
+	if (!dump_shows(&line->current) || line->event->arguments->flags & ARGUMENTS_SAMPLED ||
+	    !state_open_call(line->dump->state, line->event->cpu, &open) ||
+	    !dump_knows_arguments(open.name))
+		return;
+	apart.out = g_string_new(NULL);
+	dump_append_known_arguments(&apart, &open, line->event->arguments);
+	keep_for_exit(line, apart.out);
 }
 
 static void describe_exit(const struct dump_line *line)
@@ -94,10 +118,13 @@ static void describe_exit(const struct dump_line *line)
 		g_string_append(line->out, "...");
 	} else if (arguments) {
 		g_string_append(line->out, arguments);
-		if (open.path) {
+		/* Arguments that are known by their meaning have the path already. */
+		if (open.path && !strchr(arguments, '<')) {
 			dump_append_text(line, " <", open.path);
 			g_string_append_c(line->out, '>');
 		}
+	} else if (open.call->has_args && dump_knows_arguments(open.name)) {
+		dump_append_known_arguments(line, &open, NULL);
 	} else {
 		dump_append_arguments(line, &open);
 	}
@@ -171,6 +198,16 @@ static void describe_fork_or_exec(const struct dump_line *line)
 	if (!forks && event->name)
 		dump_append_payload(line, g_string_append_c(line->out, ' '));
 	g_string_append_c(line->out, '\n');
+}
+
+static void describe_signal(const struct dump_line *line)
+{
+	const struct signal_event *signal = &line->event->signal;
+	struct dump_thread target = dump_thread_by_tid(line, signal->tid, NULL);
+
+	if (begin_about(line, "signal_generate", &target))
+		g_string_append_printf(line->out, " %s%s\n", signal_name(signal->signal).text,
+				       signal->from_kernel ? " from the kernel" : "");
 }
 
 static void describe_irq(const struct dump_line *line)
@@ -279,6 +316,10 @@ static void describe_other(const struct dump_line *line)
 
 	if (event->name) {
 		describe_named(line);
+	} else if (event->type == EVENT_ARGUMENTS) {
+		describe_arguments(line);
+	} else if (event->type == EVENT_SIGNAL) {
+		describe_signal(line);
 	} else if (event->type == EVENT_COUNTER) {
 		describe_counter(line);
 	} else if (event->type == EVENT_LOSS_END || event->type == EVENT_DROPPED) {

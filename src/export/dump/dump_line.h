@@ -25,7 +25,7 @@ struct dump {
 	GString *out;
 	GString *column;
 	struct dump_thread column_of;
-	/* By thread: the arguments of its syscall as a trace's entry gave them, for its exit. */
+	/* By thread: the arguments of its syscall as text, for the line of its exit. */
 	struct intmap entries;
 	struct field fields[FIELD_LIMIT];
 

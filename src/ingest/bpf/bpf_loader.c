@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/syscalls.h"
+#include "ingest/bpf/bpf_arguments.h"
 #include "ingest/bpf/bpf_attach.h"
 #include "ingest/bpf/bpf_programs.h"
 
@@ -104,7 +105,8 @@ static bool size_rings(struct bpf_loader *loader, uint64_t wanted, GError **erro
 	return true;
 }
 
-static void classify_syscalls(__u32 *classes, uint32_t arch)
+static void classify_syscalls(struct probe_settings *settings, uint32_t first_id, uint32_t arch,
+			      const struct source_config *config)
 {
 	for (int number = 0; arch && number < SYSCALL_NUMBERS; number++) {
 		g_autofree char *name = syscall_name(arch, number);
@@ -114,7 +116,7 @@ static void classify_syscalls(__u32 *classes, uint32_t arch)
 
 		struct syscall_traits traits = syscall_traits_of(name);
 
-		classes[number] =
+		settings->syscall_classes[first_id + number] =
 			(traits.in_arg + 1) | (traits.out_arg + 1) << 2 |
 			(traits.flags_arg + 1) << 4 | traits.sub_call_base << 16 |
 			(traits.flags & (SYSCALL_FUTEX | SYSCALL_FCNTL | SYSCALL_MSYNC) ? CLASS_ARGS
@@ -125,6 +127,7 @@ static void classify_syscalls(__u32 *classes, uint32_t arch)
 			(traits.flags & SYSCALL_REAPS ? CLASS_REAPS : 0) |
 			(traits.flags & SYSCALL_EITHER_WAY ? CLASS_EITHER_WAY : 0) |
 			(traits.flags & SYSCALL_MULTIPLEXES ? CLASS_MULTIPLEXES : 0);
+		bpf_arguments_classify(settings, first_id + number, name, config);
 	}
 }
 
@@ -169,8 +172,8 @@ static void configure(struct bpf_loader *loader, const struct bpf_programs *prog
 		.has_backups = kernel->preempts_probes,
 		.runs_hooks = !programs->refused_hooks,
 	};
-	classify_syscalls(settings->syscall_classes, syscall_native_arch());
-	classify_syscalls(settings->syscall_classes + SYSCALL_NUMBERS, syscall_compat_arch());
+	classify_syscalls(settings, 0, syscall_native_arch(), config);
+	classify_syscalls(settings, SYSCALL_NUMBERS, syscall_compat_arch(), config);
 	bpf_map__set_max_entries(loader->object->maps.controls, rings->cpu_count);
 	bpf_map__set_max_entries(loader->object->maps.chunks,
 				 rings->cpu_count * rings->chunks_per_ring);

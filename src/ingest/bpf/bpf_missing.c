@@ -15,3 +15,9 @@ struct source *bpf_source_open(struct source_host *host G_GNUC_UNUSED, GError **
 		BPF_MISSING);
 	return NULL;
 }
+
+struct source *failure_source_open(struct source_host *host G_GNUC_UNUSED,
+				   GError **error G_GNUC_UNUSED)
+{
+	return NULL;
+}

@@ -3,6 +3,7 @@
 
 #include "base/prefetch.h"
 #include "ingest/bpf/bpf_decoders.h"
+#include "ingest/bpf/failure_decoders.h"
 #include "ingest/bpf/lock_decoders.h"
 #include "ingest/bpf/process_decoders.h"
 #include "ingest/bpf/socket_decoders.h"

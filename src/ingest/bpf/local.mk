@@ -1,14 +1,17 @@
 libtracetop_a_SOURCES += \
+	src/ingest/bpf/bpf_arguments.c src/ingest/bpf/bpf_arguments.h \
 	src/ingest/bpf/bpf_decoders.h \
 	src/ingest/bpf/bpf_names.c src/ingest/bpf/bpf_names.h \
 	src/ingest/bpf/bpf_ring_reader.c src/ingest/bpf/bpf_ring_reader.h \
 	src/ingest/bpf/bpf_source.h \
+	src/ingest/bpf/failure_decoders.h \
 	src/ingest/bpf/lock_decoders.h \
 	src/ingest/bpf/process_decoders.h \
 	src/ingest/bpf/socket_decoders.h \
 	$(BPF_RECORDS)
 
 BPF_RECORDS = \
+	src/ingest/bpf/failure_records.h \
 	src/ingest/bpf/lock_records.h \
 	src/ingest/bpf/process_records.h \
 	src/ingest/bpf/socket_records.h \
@@ -16,6 +19,7 @@ BPF_RECORDS = \
 BPF_SOURCE = src/ingest/bpf/probes.bpf.c
 BPF_INCLUDED = \
 	src/ingest/bpf/attach.bpf.h \
+	src/ingest/bpf/failure_probes.bpf.h \
 	src/ingest/bpf/kernel.bpf.h \
 	src/ingest/bpf/lock_probes.bpf.h \
 	src/ingest/bpf/paths.bpf.h \
@@ -29,6 +33,7 @@ EXTRA_DIST += $(BPF_SOURCE) $(BPF_INCLUDED)
 if WITH_BPF
 libtracetop_a_SOURCES += \
 	src/ingest/bpf/bpf_attach.c src/ingest/bpf/bpf_attach.h \
+	src/ingest/bpf/failure_source.c \
 	src/ingest/bpf/bpf_kernel.c src/ingest/bpf/bpf_kernel.h \
 	src/ingest/bpf/bpf_listing.c src/ingest/bpf/bpf_listing.h \
 	src/ingest/bpf/bpf_loader.c src/ingest/bpf/bpf_loader.h \

@@ -159,6 +159,8 @@ PREEMPTIBLE_PROBE(sched_process_exit)
 
 	describe_if_changed(task);
 	emit_current_usage();
+	if (settings.runs_hooks)
+		report_exit_status(task);
 	return emit(RECORD_THREAD_EXIT, task->pid);
 }
 

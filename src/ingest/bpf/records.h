@@ -12,6 +12,7 @@
 #include <linux/types.h>
 #endif
 
+#include "failure_records.h"
 #include "lock_records.h"
 #include "process_records.h"
 #include "socket_records.h"
@@ -104,6 +105,7 @@ struct ring_control {
 	X(STACK,         stack_record,         decode_stack,         0) \
 	X(FILE,          path_record,          decode_file,          PATH_RECORD | RECORD_IS_SYSCALL) \
 	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD) \
+	FAILURE_RECORD_TYPES(X) \
 	LOCK_RECORD_TYPES(X) \
 	PROCESS_RECORD_TYPES(X) \
 	SOCKET_RECORD_TYPES(X)
@@ -116,6 +118,7 @@ struct ring_control {
 	X(sched_switch,                   CAPABILITY_SCHED | CAPABILITY_THROTTLE | \
 					  CAPABILITY_STACKS | CAPABILITY_STEAL | CAPABILITY_OVERHEAD) \
 	X(sched_waking,                   CAPABILITY_WAKEUPS) \
+	X(signal_generate,                CAPABILITY_SIGNALS) \
 	X(sched_migrate_task,             CAPABILITY_MIGRATIONS) \
 	X(sys_enter,                      CAPABILITY_SYSCALLS) \
 	X(irq_handler_entry,              CAPABILITY_IRQS) \
@@ -197,6 +200,7 @@ struct probe_settings {
 	/* False once the verifier has refused a required probe, which then leaves out its hooks. */
 	__u8 runs_hooks;
 	__u32 syscall_classes[SYSCALL_IDS];
+	struct argument_class argument_classes[SYSCALL_IDS];
 };
 
 struct probe_globals {

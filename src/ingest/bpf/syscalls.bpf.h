@@ -4,6 +4,7 @@
 
 #include "../../base/terms.h"
 #include "attach.bpf.h"
+#include "failure_probes.bpf.h"
 #include "tasks.bpf.h"
 
 /* The most messages or I/O events of one syscall that are looked at. */
@@ -58,6 +59,8 @@ static __always_inline int enter_with_args(const struct pt_regs *regs, long numb
 		*record = body;
 		commit(&claim, RECORD_ENTER_ARGS, call.id);
 	}
+	if (call.class & CLASS_ARGUMENTS_AT_ENTRY && settings.runs_hooks)
+		send_arguments(id, 0, 0);
 	return 0;
 }
 
@@ -178,6 +181,8 @@ static __always_inline int trace_exit(const struct pt_regs *regs, long result)
 
 	if (compat)
 		result = (int)result;
+	if (settings.runs_hooks)
+		report_arguments(id, class_of(id), result);
 	if (class_of(id) &
 	    (CLASS_RENAMES | CLASS_REAPS | CLASS_PEEKS | CLASS_MESSAGES | CLASS_MULTIPLEXES)) {
 		struct decoded_call call;

@@ -2,6 +2,7 @@
 #include "state/io/syscall_tracker.h"
 
 #include "base/label.h"
+#include "state/io/error_tracker.h"
 #include "state/io/file_io.h"
 #include "state/model/cpu_state.h"
 
@@ -79,9 +80,14 @@ static bool is_error(int64_t value)
 	return value < 0 && value >= -ERRNO_LIMIT;
 }
 
-static void count_error(struct thread *thread, const struct syscall_class *syscall)
+static void count_error(struct model *model, struct thread *thread,
+			const struct syscall_class *syscall, int64_t value)
 {
-	syscall_stat_entry(thread, syscall)->syscall.errors++;
+	bool failure = errors_count(model, thread, syscall, (int)-value) != ERROR_ORDINARY;
+	struct stat_entry *entry = syscall_stat_entry(thread, syscall);
+
+	entry->syscall.errors++;
+	entry->syscall.failures += failure;
 	thread->stats.counters.syscall_errors++;
 }
 
@@ -89,7 +95,7 @@ static void count_error(struct thread *thread, const struct syscall_class *sysca
  * A call that a signal interrupts ends with a restart code. The kernel then either makes the call
  * again, or has it fail with EINTR, which shows as the result of the handler's sigreturn.
  */
-static G_GNUC_NO_INLINE void count_rare_result(struct thread *thread,
+static G_GNUC_NO_INLINE void count_rare_result(struct model *model, struct thread *thread,
 					       const struct syscall_class *syscall,
 					       const struct call *call, int64_t value, uint64_t ns)
 {
@@ -101,11 +107,11 @@ static G_GNUC_NO_INLINE void count_rare_result(struct thread *thread,
 			g_steal_pointer(&thread->syscall.interrupted);
 
 		if (interrupted && value == -LINUX_EINTR)
-			count_error(thread, interrupted);
+			count_error(model, thread, interrupted, value);
 	} else if (value <= -FIRST_RESTART_CODE && value >= -LAST_RESTART_CODE) {
 		thread->syscall.interrupted = syscall;
 	} else if (is_error(value)) {
-		count_error(thread, syscall);
+		count_error(model, thread, syscall, value);
 	} else if (flags & SYSCALL_SUBMITS) {
 		counters->async_submits += value;
 	} else if (flags & SYSCALL_SYNCS && !syscall->has_file &&
@@ -117,17 +123,17 @@ static G_GNUC_NO_INLINE void count_rare_result(struct thread *thread,
 }
 
 /* `entry` is the syscall's stat entry, and may move. */
-static inline void count_result(struct thread *thread, const struct syscall_class *syscall,
-				const struct call *call, struct stat_entry *entry, int64_t value,
-				uint64_t ns)
+static inline void count_result(struct model *model, struct thread *thread,
+				const struct syscall_class *syscall, const struct call *call,
+				struct stat_entry *entry, int64_t value, uint64_t ns)
 {
 	hist_add(&entry->time, ns);
 	if (G_UNLIKELY(value < 0 || syscall->traits.flags & RARE_TRAITS))
-		count_rare_result(thread, syscall, call, value, ns);
+		count_rare_result(model, thread, syscall, call, value, ns);
 }
 
 /* seccomp and ptrace refuse a call before the tracepoint of its entry, so only its exit is seen. */
-static G_GNUC_NO_INLINE void count_refused(const struct model *model, struct thread *thread,
+static G_GNUC_NO_INLINE void count_refused(struct model *model, struct thread *thread,
 					   const struct event *exit)
 {
 	const struct syscall_class *syscall = name_table_syscall(&model->names, exit->result.id);
@@ -136,7 +142,7 @@ static G_GNUC_NO_INLINE void count_refused(const struct model *model, struct thr
 		return;
 	thread->stats.counters.syscalls++;
 	syscall_stat_entry(thread, syscall)->syscall.calls++;
-	count_error(thread, syscall);
+	count_error(model, thread, syscall, exit->result.value);
 }
 
 static inline void leave_call(struct cpu *cpu, struct thread *thread)
@@ -168,7 +174,7 @@ static inline __attribute__((always_inline)) void exit_syscall(struct model *mod
 	} else {
 		uint64_t ns = model->now_ns - thread->syscall.start_ns;
 
-		count_result(thread, syscall, &thread->syscall.call,
+		count_result(model, thread, syscall, &thread->syscall.call,
 			     syscall_stat_entry(thread, syscall), event->result.value, ns);
 		if (syscall->has_file)
 			file_io_count(thread, event, ns);
@@ -187,7 +193,7 @@ static inline bool take_pair(void *self, struct model *model, struct cpu *cpu,
 
 	if (G_UNLIKELY(!syscall || !thread || thread->syscall.class || cpu->irq_depth ||
 		       model->shed & CAPABILITY_SYSCALLS || exit->result.id != enter->call.id ||
-		       !model->now_ns || exit->time_ns < model->now_ns))
+		       exit->result.value < 0 || !model->now_ns || exit->time_ns < model->now_ns))
 		return false;
 
 	uint64_t ns = exit->time_ns - model->now_ns;
@@ -203,7 +209,7 @@ static inline bool take_pair(void *self, struct model *model, struct cpu *cpu,
 	struct stat_entry *entry = syscall_stat_entry(thread, syscall);
 
 	entry->syscall.calls++;
-	count_result(thread, syscall, &enter->call, entry, exit->result.value, ns);
+	count_result(model, thread, syscall, &enter->call, entry, exit->result.value, ns);
 	if (syscall->has_file)
 		file_io_count_pair(files_of(self), thread, syscall, enter, ns);
 	return true;

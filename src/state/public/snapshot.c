@@ -2,6 +2,7 @@
 #include "state/public/snapshot.h"
 
 #include "base/label.h"
+#include "state/public/exit_report.h"
 #include "state/public/idle_threads.h"
 #include "state/public/lock_report.h"
 #include "state/public/net_report.h"
@@ -76,6 +77,7 @@ static void snapshot_clear(void *pointer)
 	for (uint32_t i = 0; i < snapshot->perf_count; i++)
 		label_unref(snapshot->perf_names[i]);
 	app_report_free(snapshot->apps);
+	exit_report_free(snapshot->exits);
 	process_report_free(snapshot->processes);
 	profile_report_free(snapshot->profile);
 	lock_report_free(snapshot->locks);

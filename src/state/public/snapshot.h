@@ -251,6 +251,7 @@ struct snapshot {
 	struct profile_report *profile;
 	struct lock_report *locks;
 	struct net_report *net;
+	struct exit_report *exits;
 
 	/* Threads that had events. Those that were idle throughout are only in `idle_threads`. */
 	uint32_t record_count;

@@ -62,7 +62,15 @@ static void stat_entry_add(struct stat_entry *into, const struct stat_entry *fro
 	case STAT_SYSCALL:
 		into->syscall.calls += from->syscall.calls;
 		into->syscall.errors += from->syscall.errors;
+		into->syscall.failures += from->syscall.failures;
 		break;
+	case STAT_ERROR: {
+		uint64_t count = into->error.count;
+
+		into->error = from->error;
+		into->error.count += count;
+		break;
+	}
 	case STAT_WAIT:
 		into->wait.earlier_ns += from->wait.earlier_ns;
 		break;

@@ -131,6 +131,7 @@ enum stat_kind {
 	STAT_PERF, /* none; the counter's index */
 	STAT_IRQ, /* enum irq_kind; its number. Only in a snapshot's `irqs` */
 	STAT_HELD_UP, /* none; a hash of the label, which says on what: "reply postgres 2295" */
+	STAT_ERROR, /* none; the syscall's serial and the errno. The label is the newest path */
 	STAT_KIND_COUNT
 };
 
@@ -145,7 +146,16 @@ struct stat_entry {
 		struct {
 			uint64_t calls; /* entries; `time` has the calls that were seen to end */
 			uint64_t errors;
+			uint64_t failures; /* the errors that are no ordinary control flow */
 		} syscall;
+		struct {
+			uint64_t count;
+			const char *syscall; /* interned */
+			uint32_t open_file_limit; /* with EMFILE, else 0 */
+			uint16_t number;
+			uint8_t class; /* enum error_class */
+			bool sampled; /* while syscalls were shed */
+		} error;
 		struct {
 			struct actor by;
 			const char *command; /* of a thread that held the CPU, else NULL */

@@ -59,6 +59,7 @@ struct view {
 
 extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
 	view_stalls, view_cpus, view_perf;
+extern const struct view view_exits;
 /* In the order of their tabs. */
 extern const struct view *const all_views[];
 extern const int view_count;
@@ -70,6 +71,8 @@ extern const struct list_spec list_threads, list_late_threads, list_members, lis
 	list_sleeps, list_stacks, list_calls, list_own_files, list_files, list_stalls, list_waits;
 extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
 	list_fields, list_slowest, list_behind_threads, list_culprit_commands;
+
+extern const struct list_spec list_errors, list_own_errors, list_exits;
 
 /* Every list by its index, then NULL. */
 const struct list_spec *list_spec_at(size_t index);

@@ -6,8 +6,9 @@ static const struct list_spec list_syscalls = {
 	.name = "syscalls",
 	.title = "Syscalls",
 	.table = &table_syscalls,
-	.columns = "pid comm name calls errors total_ns p99_ns max_ns rate? mean_ns? p50_ns? "
-		   "recent?",
+	.columns =
+		"pid comm name calls failures total_ns p99_ns max_ns errors? rate? mean_ns? p50_ns? "
+		"recent?",
 	.sort = "calls",
 	.trend = "rate",
 	.trend_floor = 10,

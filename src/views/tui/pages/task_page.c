@@ -93,7 +93,7 @@ const struct list_spec list_calls = {
 	.name = "calls",
 	.title = "Syscalls",
 	.table = &table_syscalls,
-	.columns = "name calls errors total_ns p99_ns? max_ns? comm?",
+	.columns = "name calls failures total_ns p99_ns? max_ns? comm?",
 	.sort = "calls",
 	.opens_whole_list = true,
 };
@@ -243,6 +243,7 @@ static void draw_task(struct detail_page *detail)
 	widget_list(detail, SECTION_NARROW, &list_sleeps, subject);
 	if (members)
 		widget_stalls(detail, subject);
+	widget_list(detail, SECTION_WIDE, &list_own_errors, subject);
 	widget_list(detail, SECTION_WIDE, &list_own_files, subject);
 	if (!members)
 		draw_stacks(detail);
