@@ -6,8 +6,9 @@
 struct process_details *process_details_new(const struct process_details *old,
 					    const struct process_details *values)
 {
-	struct process_details *details = g_atomic_rc_box_dup(sizeof(*values), values);
+	struct process_details *details = g_atomic_rc_box_new(struct process_details);
 
+	*details = *values;
 	details->version = old ? old->version + 1 : 0;
 	label_ref(details->cmdline);
 	return details;

@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+struct process_wants;
+
 #define REQUEST_ALL_PROCESSES (-1)
 
 enum request_type {
@@ -26,6 +28,7 @@ enum request_type {
 
 	/* From the pipeline. */
 	REQUEST_LAST_SAMPLE, /* the capture ends with this interval */
+	REQUEST_READ_PROCESSES, /* wants: what to read from /proc */
 
 	/* From the state machine. */
 	REQUEST_SELECT, /* number: a local pid that is selected now, or REQUEST_ALL_PROCESSES */
@@ -37,4 +40,5 @@ struct request {
 	enum request_type type;
 	int64_t number;
 	const char *text;
+	const struct process_wants *wants;
 };

@@ -117,8 +117,9 @@ static void act(struct supervisor *self)
 		command_read_output(self->command);
 	if (self->stop_at_ns && now_ns >= self->stop_at_ns) {
 		self->stop_at_ns = 0;
-		snapshot_queue_request(self->snapshots,
-				       &(struct request){ REQUEST_STOP, self->signal, NULL });
+		snapshot_queue_request(
+			self->snapshots,
+			&(struct request){ .type = REQUEST_STOP, .number = self->signal });
 	}
 	if (self->signal && is_out_of_patience(self, now_ns))
 		give_up(self);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "event/process_wants.h"
 #include "export/dump/dump.h"
 #include "findings/findings.h"
 
@@ -278,6 +279,18 @@ static uint64_t interval_end_ns(struct pipeline *pipeline)
 	return pipeline->boundary_ns;
 }
 
+static void request_processes(struct pipeline *pipeline, uint64_t time_ns)
+{
+	struct process_wants wants = { .time_ns = time_ns };
+
+	if (!state_want_processes(pipeline->state, &wants))
+		return;
+	source_set_request(pipeline->sources,
+			   &(struct request){ .type = REQUEST_READ_PROCESSES, .wants = &wants });
+	g_array_unref(wants.processes);
+	g_array_unref(wants.uids);
+}
+
 /* Delivers the interval's events, and ends it if all are in. Returns whether there is more to do.
  */
 static bool advance(struct pipeline *pipeline, const struct source_progress *progress)
@@ -291,6 +304,7 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 		if (pipeline->intervals + 1 == pipeline->interval_limit)
 			source_set_request(sources,
 					   &(struct request){ .type = REQUEST_LAST_SAMPLE });
+		request_processes(pipeline, end_ns - 1);
 		source_set_sample(sources, end_ns - 1);
 		pipeline->sampled = true;
 		/* A source that samples on its worker holds back `ready_ns` in the next poll. */

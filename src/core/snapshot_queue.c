@@ -269,7 +269,9 @@ char **snapshot_queue_offered_events(struct snapshot_queue *snapshots)
 
 void snapshot_queue_request(struct snapshot_queue *snapshots, const struct request *request)
 {
-	struct request copy = { request->type, request->number, g_strdup(request->text) };
+	struct request copy = { .type = request->type,
+				.number = request->number,
+				.text = g_strdup(request->text) };
 
 	pthread_mutex_lock(&snapshots->lock);
 	g_array_append_val(snapshots->requests, copy);

@@ -10,4 +10,6 @@ libtracetop_a_SOURCES += \
 	src/event/event_layout.c src/event/event_layout.h \
 	src/event/merge.c src/event/merge.h \
 	src/event/payload_schema.c src/event/payload_schema.h \
-	src/event/recording_format.h
+	src/event/process_wants.h \
+	src/event/recording_format.h \
+	src/event/softirq_series.h

@@ -271,8 +271,14 @@ struct snapshot *state_end_interval(struct state *state, uint64_t end_ns)
 
 	struct snapshot *snapshot = end_interval_now(&state->model, state->exited, state->totals);
 
+	process_tracker_note_holders(&state->model, snapshot);
 	forget_exited(state);
 	return snapshot;
+}
+
+bool state_want_processes(struct state *state, struct process_wants *wants)
+{
+	return process_tracker_wants(&state->model, wants);
 }
 
 struct snapshot *state_totals(struct state *state)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "event/process_wants.h"
 #include "state/public/snapshot.h"
 #include "state/public/state_config.h"
 
@@ -34,6 +35,12 @@ bool state_has_cgroup(const struct state *state, const char *path);
  * or at the first event if there has been none.
  */
 struct snapshot *state_end_interval(struct state *state, uint64_t end_ns);
+
+/*
+ * Says whose details are to be read at `wants->time_ns`, or returns false if it is too soon to read
+ * any. The caller unrefs the arrays.
+ */
+bool state_want_processes(struct state *state, struct process_wants *wants);
 
 /* Everything from the start to the end of the last interval. Needs `keep_totals`. */
 struct snapshot *state_totals(struct state *state);

@@ -12,8 +12,7 @@ struct state_config {
 	const int32_t *pids; /* local ids */
 	uint32_t pid_count;
 	char **comms; /* globs */
-	const uint32_t *uids;
-	uint32_t uid_count;
+	char **users; /* names or numbers */
 	char **cgroups; /* paths */
 	bool select_command; /* a selection is to come from state_select_pid() */
 	char **spans; /* "BEGIN,END" */
