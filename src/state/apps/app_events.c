@@ -12,7 +12,7 @@ struct event_row {
 	uint64_t last_ns;
 	struct kept_payload last;
 	const struct payload_decoder *numberless; /* its payloads need no decoding for `stats` */
-	struct code_site site;
+	struct ust_code_site site;
 	struct payload_stats stats[PERIOD_COUNT];
 	const struct app_event_name *name;
 	struct cds_list_head link;
@@ -45,7 +45,7 @@ static void row_free(struct apps *apps, struct event_row *row)
 	payload_clear(&row->last, &apps->payload_bytes);
 	for (int period = 0; period < PERIOD_COUNT; period++)
 		payload_stats_clear(&row->stats[period], &apps->payload_bytes);
-	site_set(&row->site, (struct code_site){ 0 });
+	site_set(&row->site, (struct ust_code_site){ 0 });
 	apps->event_rows--;
 	g_free(row);
 }
@@ -62,7 +62,7 @@ static void take_details(struct apps *apps, struct event_row *row, struct app_pr
 			row->numberless = event->payload.decoder;
 	}
 	if (event->type == EVENT_APP && event->app.ip) {
-		struct code_site site = mappings_find(process->mappings, event->app.ip);
+		struct ust_code_site site = mappings_find(process->mappings, event->app.ip);
 
 		/* It is a return address, which may belong to the next line. */
 		site.offset -= site.binary && site.offset;

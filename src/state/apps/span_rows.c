@@ -16,7 +16,7 @@ struct span_stats {
 struct span_subject {
 	uint32_t index;
 	uint32_t execs; /* of its process, for an address that is in no known binary */
-	struct code_site function;
+	struct ust_code_site function;
 };
 
 struct span_row {
@@ -60,7 +60,7 @@ static void row_free(struct apps *apps, struct span_row *row)
 	cds_list_del(&row->link);
 	for (int period = 0; period < PERIOD_COUNT; period++)
 		hist_clear(&row->stats[period].time);
-	site_set(&row->subject.function, (struct code_site){ 0 });
+	site_set(&row->subject.function, (struct ust_code_site){ 0 });
 	apps->span_rows--;
 	g_free(row);
 }

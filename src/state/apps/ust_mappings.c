@@ -195,22 +195,22 @@ static bool holds(const struct ust_mappings *mappings, uint32_t index, uint64_t 
 	       address - mapping_at(mappings, index)->base < mapping_at(mappings, index)->size;
 }
 
-struct code_site mappings_find(struct ust_mappings *mappings, uint64_t address)
+struct ust_code_site mappings_find(struct ust_mappings *mappings, uint64_t address)
 {
 	if (!mappings)
-		return (struct code_site){ NULL, address };
+		return (struct ust_code_site){ NULL, address };
 	if (!holds(mappings, mappings->last_found, address)) {
 		mappings->last_found = first_past(mappings, address);
 		if (!holds(mappings, mappings->last_found, address))
-			return (struct code_site){ NULL, address };
+			return (struct ust_code_site){ NULL, address };
 	}
 
 	const struct ust_mapping *mapping = mapping_at(mappings, mappings->last_found);
 
-	return (struct code_site){ mapping->binary, address - mapping->base };
+	return (struct ust_code_site){ mapping->binary, address - mapping->base };
 }
 
-void site_set(struct code_site *site, struct code_site value)
+void site_set(struct ust_code_site *site, struct ust_code_site value)
 {
 	if (value.binary)
 		value.binary->references++;
@@ -218,12 +218,12 @@ void site_set(struct code_site *site, struct code_site value)
 	*site = value;
 }
 
-uint64_t site_hash(struct code_site site)
+uint64_t site_hash(struct ust_code_site site)
 {
 	return (site.binary ? site.binary->hash : 0) + site.offset;
 }
 
-struct code_place site_place(struct code_site site)
+struct code_place site_place(struct ust_code_site site)
 {
 	return (struct code_place){
 		.binary = site.binary ? label_ref(site.binary->path) : NULL,

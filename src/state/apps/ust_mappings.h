@@ -12,7 +12,7 @@ struct ust_mappings;
 struct ust_binary;
 
 /* An address that keeps its meaning after its binary is unloaded. All zeroes is no place. */
-struct code_site {
+struct ust_code_site {
 	struct ust_binary *binary; /* a reference, or NULL */
 	uint64_t offset; /* without a binary, the address */
 };
@@ -27,10 +27,10 @@ void mappings_remove(struct ust_mappings **mappings, const struct payload_fields
 void mappings_set_build_id(struct ust_mappings *mappings, const struct payload_fields *fields);
 
 /* The result borrows its binary from the mappings. */
-struct code_site mappings_find(struct ust_mappings *mappings, uint64_t address);
+struct ust_code_site mappings_find(struct ust_mappings *mappings, uint64_t address);
 
-void site_set(struct code_site *site, struct code_site value);
+void site_set(struct ust_code_site *site, struct ust_code_site value);
 /* The same for one place in one binary, in any process. */
-uint64_t site_hash(struct code_site site);
+uint64_t site_hash(struct ust_code_site site);
 /* With new references to its labels. */
-struct code_place site_place(struct code_site site);
+struct code_place site_place(struct ust_code_site site);
