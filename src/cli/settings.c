@@ -13,8 +13,10 @@
 #include "base/limits.h"
 #include "base/safe_path.h"
 #include "base/units.h"
+#include "findings/rule_set.h"
 
 #define MAIN_GROUP "tracetop"
+#define FINDINGS_GROUP "findings"
 #define INTERVAL_MIN_NS NS_PER_MS
 
 static bool refuse_line(const struct settings *settings, unsigned int line, const char *cause,
@@ -302,6 +304,37 @@ static bool read_spans(struct settings *settings, GError **error)
 	return true;
 }
 
+static bool read_findings_key(struct settings *settings, const char *key, GError **error)
+{
+	/* The screen's list of findings has the same group. */
+	static const char *const list_keys[] = { "columns", "sort", "reverse", NULL };
+	g_autofree char *value = get_value(settings, FINDINGS_GROUP, key);
+
+	if (!value || g_strv_contains(list_keys, key))
+		return true;
+	if (strcmp(key, "mute") != 0)
+		return rule_set_threshold(settings->rules, key, value, error);
+
+	g_auto(GStrv) kinds = settings_get_words(settings, FINDINGS_GROUP, key);
+
+	for (char **kind = kinds; kind && *kind; kind++)
+		if (!rule_set_mute(settings->rules, *kind, error))
+			return false;
+	return true;
+}
+
+static bool read_findings(struct settings *settings, GError **error)
+{
+	g_auto(GStrv) keys = g_key_file_get_keys(settings->file, FINDINGS_GROUP, NULL, NULL);
+	g_autoptr(GError) cause = NULL;
+
+	for (char **key = keys; key && *key; key++)
+		if (!read_findings_key(settings, *key, &cause))
+			return settings_refuse(settings, FINDINGS_GROUP, *key, error, "%s",
+					       cause->message);
+	return true;
+}
+
 static bool read_file(struct settings *settings, const GString *bytes, GError **error)
 {
 	g_autofree char *text = decode(bytes);
@@ -314,7 +347,7 @@ static bool read_file(struct settings *settings, const GString *bytes, GError **
 	settings->kernel_events = settings_get_words(settings, MAIN_GROUP, "events");
 	settings->ust_events = settings_get_words(settings, MAIN_GROUP, "ust");
 	return read_version(settings, error) && read_interval(settings, error) &&
-	       read_spans(settings, error);
+	       read_spans(settings, error) && read_findings(settings, error);
 }
 
 struct settings *settings_load(const char *path, GError **error)
@@ -325,6 +358,7 @@ struct settings *settings_load(const char *path, GError **error)
 	settings->path =
 		path ? g_strdup(path)
 		     : g_build_filename(g_get_user_config_dir(), "tracetop", "config", NULL);
+	settings->rules = rule_set_new();
 	settings->file = g_key_file_new();
 	settings->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -348,6 +382,7 @@ void settings_free(struct settings *settings)
 	g_strfreev(settings->kernel_events);
 	g_strfreev(settings->ust_events);
 	g_strfreev(settings->spans);
+	rule_set_free(settings->rules);
 	g_key_file_unref(settings->file);
 	g_hash_table_unref(settings->lines);
 	g_free(settings);

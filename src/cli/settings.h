@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 
+struct rule_set;
+
 #define SETTINGS_VERSION 1
 #define SETTINGS_SIZE_LIMIT (1 << 20)
 
@@ -22,6 +24,7 @@ struct settings {
 	char **kernel_events;
 	char **ust_events;
 	char **spans;
+	struct rule_set *rules; /* of findings; a save leaves their lines as they are */
 
 	GKeyFile *file;
 	GHashTable *lines; /* "group\nkey" to its line's number */

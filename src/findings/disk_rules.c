@@ -28,9 +28,17 @@ static char *describe_culprit(const struct disk_request *request)
 			       request->behind_percent);
 }
 
-static const struct actor *owning_thread(const struct disk_request *request)
+static struct finding_facts facts_of_request(const struct disk_record *disk,
+					     const struct disk_request *request)
 {
-	return request->owner.kind == ACTOR_THREAD ? &request->owner : NULL;
+	return (struct finding_facts){
+		.about = disk->device,
+		.victim = request->owner.kind == ACTOR_THREAD ? &request->owner : NULL,
+		.cause = &request->behind,
+		.start_ns = request->issued_ns,
+		.duration_ns = request->device_ns,
+		.ongoing = request->in_flight,
+	};
 }
 
 static const struct disk_request *slowest_request(const struct disk_record *disk, bool in_flight)
@@ -51,11 +59,11 @@ static void slow_disk(struct finding_ctx *ctx, const struct disk_record *disk)
 
 	g_autofree char *what = describe_request(request);
 	g_autofree char *culprit = describe_culprit(request);
+	struct finding_facts facts = facts_of_request(disk, request);
 
-	finding_add(ctx, owning_thread(request), disk->device, 8 * (double)p99_ns,
-		    "%s is slow: median %s, and %s took %s%s", disk->name,
-		    units_time(hist_percentile(&disk->latency, 0.5)).text, what,
-		    units_time(request->device_ns).text, culprit);
+	finding_report(ctx, &facts, "%s is slow: median %s, and %s took %s%s", disk->name,
+		       units_time(hist_percentile(&disk->latency, 0.5)).text, what,
+		       units_time(request->device_ns).text, culprit);
 }
 
 static void stuck_request(struct finding_ctx *ctx, const struct disk_record *disk)
@@ -67,16 +75,18 @@ static void stuck_request(struct finding_ctx *ctx, const struct disk_record *dis
 
 	g_autofree char *what = describe_request(request);
 	g_autofree char *culprit = describe_culprit(request);
+	struct finding_facts facts = facts_of_request(disk, request);
 
-	finding_add(ctx, owning_thread(request), disk->device, 15 * (double)request->device_ns,
-		    "%s has been in flight on %s for %s%s", what, disk->name,
-		    units_time(request->device_ns).text, culprit);
+	finding_report(ctx, &facts, "%s has been in flight on %s for %s%s", what, disk->name,
+		       units_time(request->device_ns).text, culprit);
 }
 
 const struct finding_rule disk_rules[] = {
 	{ "slow-disk", "The 99th percentile of a disk's requests was {}.",
-	  .threshold_ns = 100 * NS_PER_MS, .on_disk = slow_disk },
+	  .threshold_ns = 100 * NS_PER_MS, .on_disk = slow_disk, .needs = CAPABILITY_BLOCK,
+	  .hint = "See who uses the disk in the disk_users table; limit them with ionice or io.max." },
 	{ "stuck-request", "A block request has been in flight for {}.", .threshold_ns = NS_PER_S,
-	  .on_disk = stuck_request },
+	  .on_disk = stuck_request, .needs = CAPABILITY_BLOCK,
+	  .hint = "Look for resets and time-outs of the device in the kernel's log." },
 	{ 0 },
 };

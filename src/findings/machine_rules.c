@@ -50,14 +50,19 @@ static void imbalance(struct finding_ctx *ctx, const struct cpu_record *cpu)
 		return;
 
 	const char *affinity = victim->identity.affinity;
+	const struct finding_facts facts = { .about = cpu->cpu,
+					     .lost_ns = MIN(cpu->wait_ns, idlest->idle_ns),
+					     .victim = &victim->identity.self,
+					     .process_id = victim->identity.process_id,
+					     .pid = victim->identity.pid };
 
-	finding_add(ctx, &victim->identity.self, cpu->cpu,
-		    (double)MIN(cpu->wait_ns, idlest->idle_ns),
-		    "CPU %u is saturated while CPU %u is %u%% idle: %s waited %u%% of the time%s%s",
-		    cpu->cpu, idlest->cpu, finding_percent(ctx, idlest->idle_ns),
-		    actor_text(&victim->identity.self).text,
-		    finding_percent(ctx, victim->stats.counters.wait_ns),
-		    affinity ? ", with affinity " : "", affinity ? affinity : "");
+	finding_report(
+		ctx, &facts,
+		"CPU %u is saturated while CPU %u is %u%% idle: %s waited %u%% of the time%s%s",
+		cpu->cpu, idlest->cpu, finding_percent(ctx, idlest->idle_ns),
+		actor_text(&victim->identity.self).text,
+		finding_percent(ctx, victim->stats.counters.wait_ns),
+		affinity ? ", with affinity " : "", affinity ? affinity : "");
 }
 
 static void irq_storm(struct finding_ctx *ctx, const struct cpu_record *cpu)
@@ -69,17 +74,21 @@ static void irq_storm(struct finding_ctx *ctx, const struct cpu_record *cpu)
 	     (rate < STORM_PER_S || ns < ctx->length_ns / 10)) ||
 	    cpu->busiest_irq.kind == ACTOR_NONE)
 		return;
-	finding_add(ctx, NULL, cpu->cpu, 2 * (double)ns,
-		    "CPU %u spent %u%% of its time in %.0f interrupts a second, mostly %s",
-		    cpu->cpu, finding_percent(ctx, ns), rate, actor_text(&cpu->busiest_irq).text);
+	finding_report(ctx,
+		       &(struct finding_facts){
+			       .about = cpu->cpu, .lost_ns = ns, .cause = &cpu->busiest_irq },
+		       "CPU %u spent %u%% of its time in %.0f interrupts a second, mostly %s",
+		       cpu->cpu, finding_percent(ctx, ns), rate,
+		       actor_text(&cpu->busiest_irq).text);
 }
 
 static void steal(struct finding_ctx *ctx, const struct cpu_record *cpu)
 {
 	if (cpu->steal_ns >= MAX(ctx->length_ns / 10, ctx->rule->threshold_ns))
-		finding_add(ctx, NULL, cpu->cpu, 2 * (double)cpu->steal_ns,
-			    "the hypervisor took %u%% of CPU %u's time for others",
-			    MIN(finding_percent(ctx, cpu->steal_ns), 100), cpu->cpu);
+		finding_report(
+			ctx, &(struct finding_facts){ .about = cpu->cpu, .lost_ns = cpu->steal_ns },
+			"the hypervisor took %u%% of CPU %u's time for others",
+			MIN(finding_percent(ctx, cpu->steal_ns), 100), cpu->cpu);
 }
 
 static void short_lived(struct finding_ctx *ctx)
@@ -103,40 +112,47 @@ static void short_lived(struct finding_ctx *ctx)
 			: g_strdup_printf(", %s %s", worst->parent ? "started by" : "all under",
 					  actor_text(&worst->ancestor).text);
 
-	finding_add(ctx, NULL, 0, (double)run_ns,
-		    "%u short-lived processes burnt %u%% of a CPU; %u of them were %s%s", processes,
-		    finding_percent(ctx, run_ns), worst->processes, worst->command, origin);
+	finding_report(ctx, &(struct finding_facts){ .lost_ns = run_ns, .cause = &worst->ancestor },
+		       "%u short-lived processes burnt %u%% of a CPU; %u of them were %s%s",
+		       processes, finding_percent(ctx, run_ns), worst->processes, worst->command,
+		       origin);
 }
 
-/* Its weight puts it first, because it qualifies every other figure. */
 static void lost_events(struct finding_ctx *ctx)
 {
 	const struct snapshot *snapshot = ctx->snapshot;
 
 	if (snapshot->lost_events)
-		finding_add(
-			ctx, NULL, 0, 1e15 + (double)snapshot->lost_events,
+		finding_report(
+			ctx, &(struct finding_facts){ .size = snapshot->lost_events },
 			"%" PRIu64
 			" events were lost in %s, so counts are too low; a larger buffer may help",
 			snapshot->lost_events, units_time(ctx->length_ns).text);
 	else if (snapshot->incomplete)
-		finding_add(
-			ctx, NULL, 0, 1e15,
+		finding_report(
+			ctx, &(struct finding_facts){ 0 },
 			"events are being lost, so counts are too low; a larger buffer may help");
 }
 
 const struct finding_rule machine_rules[] = {
 	{ "imbalance",
 	  "A CPU was 95% busy, with threads waiting for half the time, while another was {} idle.",
-	  .threshold_percent = 70, .on_cpu = imbalance },
+	  .threshold_percent = 70, .on_cpu = imbalance,
+	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
+	  .hint = "Widen the threads' affinity with taskset, or their cpuset." },
 	{ "irq-storm", "Interrupts took {} of a CPU, or 10% at 100,000 a second.",
-	  .threshold_percent = 25, .on_cpu = irq_storm },
+	  .threshold_percent = 25, .on_cpu = irq_storm, .needs = CAPABILITY_IRQS,
+	  .hint = "Find the device in the irqs table; spread or coalesce its interrupts." },
 	{ "steal", "The hypervisor took {} and 10% of a CPU.", .threshold_ns = 50 * NS_PER_MS,
-	  .on_cpu = steal },
+	  .on_cpu = steal, .needs = CAPABILITY_STEAL,
+	  .hint = "The host is overcommitted: move this machine, or give it dedicated CPUs." },
 	{ "short-lived",
 	  "Ten or more processes that each lived for under a second used {} of a CPU.",
-	  .threshold_percent = 10, .on_interval = short_lived },
+	  .threshold_percent = 10, .on_interval = short_lived, .needs = CAPABILITY_SCHED,
+	  .merely_busy = true,
+	  .hint = "Look for a loop that starts a program for each item; the commands table sums them." },
 	{ "lost-events", "Events were lost, so counts are lower bounds.",
-	  .on_interval = lost_events },
+	  .on_interval = lost_events, .comes_first = true,
+	  .hint = "Raise --buffer-size, or trace less with --syscalls=off." },
 	{ 0 },
 };

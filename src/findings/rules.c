@@ -15,19 +15,27 @@ GPtrArray *finding_rules(void)
 	return rules;
 }
 
+struct units_text finding_rule_threshold(const struct finding_rule *rule)
+{
+	bool in_seconds = rule->threshold_ns % NS_PER_S == 0;
+	struct units_text out = { "" };
+
+	if (rule->threshold_count)
+		g_snprintf(out.text, sizeof(out.text), "%" G_GUINT64_FORMAT, rule->threshold_count);
+	else if (rule->threshold_percent)
+		g_snprintf(out.text, sizeof(out.text), "%u%%", rule->threshold_percent);
+	else if (rule->threshold_ns)
+		g_snprintf(out.text, sizeof(out.text), "%g %s",
+			   (double)rule->threshold_ns / (in_seconds ? 1e9 : 1e6),
+			   in_seconds ? "s" : "ms");
+	return out;
+}
+
 char *finding_rule_help(const struct finding_rule *rule)
 {
 	GString *help = g_string_new(rule->help);
-	bool in_seconds = rule->threshold_ns % NS_PER_S == 0;
-	g_autofree char *threshold =
-		rule->threshold_count ? g_strdup_printf("%" G_GUINT64_FORMAT, rule->threshold_count)
-		: rule->threshold_percent
-			? g_strdup_printf("%u%%", rule->threshold_percent)
-			: g_strdup_printf("%g %s",
-					  (double)rule->threshold_ns / (in_seconds ? 1e9 : 1e6),
-					  in_seconds ? "s" : "ms");
 
-	g_string_replace(help, "{}", threshold, 0);
+	g_string_replace(help, "{}", finding_rule_threshold(rule).text, 0);
 	return g_string_free(help, false);
 }
 

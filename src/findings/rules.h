@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "findings/sentences.h"
 
 /* In an interval shorter than this, a share of the time says little. */
@@ -28,6 +29,9 @@ struct finding_rule {
 	uint32_t needs; /* the capabilities without which the rule cannot be checked */
 	/* Its findings hold nobody up. They come last, and not at all for the root of another. */
 	bool merely_busy;
+	bool yields; /* its findings are dropped where one of another kind has the same cause */
+	bool comes_first; /* its findings qualify all the others */
+	uint64_t sustained_ns; /* a finding is shown only once it has gone on for this long */
 	/* At most one of these is set. The settings file can change it. */
 	uint64_t threshold_ns;
 	unsigned int threshold_percent;
@@ -50,6 +54,8 @@ extern const struct finding_rule failure_rules[];
 
 /* Every rule. The caller unrefs the array. */
 GPtrArray *finding_rules(void);
+/* "50 ms", "25%" or "100"; "" if the rule has no threshold. */
+struct units_text finding_rule_threshold(const struct finding_rule *rule);
 /* The rule's help, with the threshold filled in. The caller frees it. */
 char *finding_rule_help(const struct finding_rule *rule);
 
@@ -57,7 +63,9 @@ char *finding_rule_help(const struct finding_rule *rule);
 struct finding_facts {
 	/* Drafts of one kind with the same `about` are one finding, with the worst one's text. */
 	uint64_t about;
-	uint64_t lost_ns; /* by its victims in this interval; findings are ranked by it */
+	/* By its victims in this interval; findings are ranked by it. 0 takes its duration. */
+	uint64_t lost_ns;
+	uint64_t size; /* ranks the findings of one kind that lose no known time, such as a count */
 	uint32_t victims; /* 0 counts as 1 if there is a `victim` */
 	const struct actor *victim;
 	uint32_t process_id; /* the victim's; `pid` counts only if this is not 0 */
@@ -95,7 +103,3 @@ static inline uint64_t finding_threshold_share_ns(const struct finding_ctx *ctx)
 {
 	return (unsigned __int128)ctx->length_ns * ctx->rule->threshold_percent / 100;
 }
-
-/* Only for the rules that have yet to give their facts. */
-void finding_add(struct finding_ctx *ctx, const struct actor *victim, uint64_t about, double weight,
-		 const char *format, ...) G_GNUC_PRINTF(5, 6);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/units.h"
 #include "state/public/callstack.h"
 
 #define FUNCTION_TEXT_LIMIT 120
@@ -59,30 +58,137 @@ struct phrase victims_text(const struct root_cause *cause)
 	return out;
 }
 
-static const char *function_of(const struct callstack *stack G_GNUC_UNUSED)
-{
-	return NULL;
-}
-
 struct phrase in_function_text(const struct callstack *stack)
 {
-	const char *function = function_of(stack);
 	struct phrase out = { "" };
 
-	if (function)
-		append(&out, " in %.*s", FUNCTION_TEXT_LIMIT, function);
+	if (stack)
+		append(&out, " in %.*s", FUNCTION_TEXT_LIMIT, callstack_function(stack));
 	return out;
 }
 
-struct phrase root_text(const struct stall *stall G_GNUC_UNUSED)
+/* What a thread that has no stack sleeps on. */
+static const char *sleep_words(enum reason reason)
 {
-	return (struct phrase){ "" };
+	static const char *const words[REASON_COUNT] = {
+		[REASON_LOCK] = " on a lock",
+		[REASON_FUTEX] = " on a futex",
+		[REASON_PIPE] = " on a pipe",
+		[REASON_NETWORK] = " on a socket",
+		[REASON_TIMER] = " on a timer",
+		[REASON_CHILD] = " until a child ends",
+		[REASON_POLL] = " until input comes",
+		[REASON_FAULT] = " in a page fault",
+		[REASON_SIGNAL] = " until a signal comes",
+		[REASON_IPC] = " on a semaphore or queue",
+	};
+
+	return words[reason] ?: "";
+}
+
+static void append_stop(struct phrase *out, const struct wait_root *root)
+{
+	static const char *const signals[] = { "SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU" };
+	unsigned int index = root->signal - (unsigned int)LINUX_SIGSTOP;
+
+	append(out, "stopped");
+	if (index < G_N_ELEMENTS(signals))
+		append(out, " by %s", signals[index]);
+	else
+		append(out, " by a signal or a debugger");
+	if (root->behind.kind == ACTOR_THREAD)
+		append(out, " from %s", actor_text(&root->behind).text);
+}
+
+static void append_cpu_wait(struct phrase *out, const struct wait_root *root)
+{
+	if (root->behind.kind == ACTOR_QUOTA)
+		append(out, "throttled by %s", actor_text(&root->behind).text);
+	else if (root->behind.kind == ACTOR_NONE)
+		append(out, "waiting for a CPU");
+	else
+		append(out, "waiting for a CPU behind %s", actor_text(&root->behind).text);
+}
+
+static void append_block(struct phrase *out, const struct wait_root *root)
+{
+	append(out, "blocked%s", in_function_text(root->stack).text);
+	if (root->name)
+		append(out, " on %.256s", root->name);
+	else if (root->reason == REASON_DISK)
+		append(out, " on a disk");
+	else if (root->reason == REASON_FAULT)
+		append(out, " in a page fault");
+	if (root->behind.kind != ACTOR_NONE)
+		append(out, " behind %s", actor_text(&root->behind).text);
+}
+
+struct phrase root_words(const struct wait_root *root)
+{
+	struct phrase out = { "" };
+
+	if (root->kind == ROOT_DEADLOCK)
+		append(&out, "in a deadlock");
+	else if (root->state == STATE_RUNNING)
+		append(&out, "running%s%.*s", root->stack ? " " : "", FUNCTION_TEXT_LIMIT,
+		       callstack_function(root->stack) ?: "");
+	else if (root->state == STATE_SLEEPING)
+		append(&out, "asleep%s",
+		       root->stack ? in_function_text(root->stack).text
+				   : sleep_words(root->reason));
+	else if (root->state == STATE_WAITING)
+		append_cpu_wait(&out, root);
+	else if (root->state == STATE_BLOCKED)
+		append_block(&out, root);
+	else if (root->state == STATE_STOPPED)
+		append_stop(&out, root);
+	return out;
+}
+
+struct phrase root_text(const struct stall *stall)
+{
+	const struct wait_root *root = &stall->wait_chain->root;
+	struct phrase words = root_words(root), out = { "" };
+
+	if (*words.text && (root->state == STATE_SLEEPING || root->state == STATE_STOPPED ||
+			    root->kind == ROOT_DEADLOCK))
+		append(&out, ", %s", words.text);
+	else if (*words.text)
+		append(&out, ", which %s %s", stall->ongoing ? "is" : "was", words.text);
+	return out;
+}
+
+/* What a link waits for, so that the next link's name can follow. */
+static struct phrase awaited_text(const struct wait_link *link)
+{
+	struct phrase out = { "" };
+
+	if (link->evidence == WAIT_LOCK || link->evidence == WAIT_KERNEL_LOCK)
+		append(&out, "%.256s, held by ", link->on ?: "a lock");
+	else if (link->evidence == WAIT_REPLY || link->evidence == WAIT_UNREAD)
+		append(&out, "a reply from ");
+	else if (link->evidence == WAIT_ACCEPT || link->evidence == WAIT_CONNECT)
+		append(&out, "a connection to ");
+	else if (link->evidence == WAIT_WRITE)
+		append(&out, "room in %.256s, read by ", link->on ?: "a pipe or socket");
+	return out;
 }
 
 struct phrase holders_text(const struct stall *stall)
 {
+	const struct wait_chain *chain = stall->wait_chain;
 	struct phrase out = { "" };
 
-	append(&out, "%s", actor_text(wait_chain_holder(stall->wait_chain, 0)).text);
+	for (const struct wait_link *link = chain->links + 1; link < chain->links + chain->length;
+	     link++)
+		append(&out, "%s, which %s%s for %s", actor_text(&link->thread).text,
+		       stall->ongoing ? "waits" : "waited", in_function_text(link->stack).text,
+		       awaited_text(link).text);
+	if (chain->root.kind == ROOT_ADDRESS)
+		append(&out, "%s", chain->root.name);
+	else if (chain->root.kind == ROOT_UNKNOWN)
+		append(&out, "something unknown");
+	else
+		append(&out, "%s%s", actor_text(&chain->root.actor).text, root_text(stall).text);
 	return out;
 }

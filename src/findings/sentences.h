@@ -39,3 +39,5 @@ struct phrase holders_text(const struct stall *stall);
 
 /* What the root was doing, as that ends: ", which was running compact_table". It may be "". */
 struct phrase root_text(const struct stall *stall);
+/* The same by itself: "running compact_table". */
+struct phrase root_words(const struct wait_root *root);

@@ -7,10 +7,7 @@
 
 #define NAMED_CULPRITS 3
 
-/* Time that is lost in one piece hurts more than the same time lost in many short waits. */
-#define STALL_WEIGHT 10.0
-
-/* "backup 44.3 ms and gzip 17.2 ms": the commands that had most of the stall. */
+/* "backup (90) 44.3 ms and gzip (91) 17.2 ms": the commands that had most of the stall. */
 static char *list_culprits(const struct stall *stall)
 {
 	GString *text = g_string_new(NULL);
@@ -29,10 +26,8 @@ static char *list_culprits(const struct stall *stall)
 
 		if (i)
 			g_string_append(text, i + 1 == count ? " and " : ", ");
-		g_string_append_printf(
-			text, "%s %s",
-			by->kind == ACTOR_THREAD && by->name[0] ? by->name : actor_text(by).text,
-			units_time(named[i]->ns).text);
+		g_string_append_printf(text, "%s %s", actor_text(by).text,
+				       units_time(named[i]->ns).text);
 	}
 	return g_string_free(text, false);
 }
@@ -73,18 +68,32 @@ static void long_wait(struct finding_ctx *ctx, const struct stall *stall)
 		return;
 
 	g_autofree char *culprits = list_culprits(stall);
+	const struct share *top = stall->commands;
+	const char *command = stall->wait_chain ? stall->wait_chain->links->command : NULL;
+	/* A program's threads that wait behind one command are one finding. */
+	uint64_t about = (uint64_t)(command ? g_str_hash(command) : stall->victim.id) << 32 |
+			 (top->command ? g_str_hash(top->command) : top->by.id);
 
-	finding_add(ctx, &stall->victim, stall->victim.id,
-		    STALL_WEIGHT * (double)stall->duration_ns, "%s %s %s for CPU %u, behind %s",
-		    actor_text(&stall->victim).text, stall->ongoing ? "has waited" : "waited",
-		    units_time(stall->duration_ns).text, stall->cpu, culprits);
+	finding_report(ctx, &(struct finding_facts){ .about = about, .stall = stall },
+		       "%s %s %s for CPU %u, behind %s", actor_text(&stall->victim).text,
+		       stall->ongoing ? "has waited" : "waited",
+		       units_time(stall->duration_ns).text, stall->cpu, culprits);
+}
+
+/* The stall's root, or its victim if that is unknown. */
+static uint64_t about_root(const struct stall *stall)
+{
+	const struct actor *root = stall->wait_chain ? &stall->wait_chain->root.actor : NULL;
+	const struct actor *about = root && root->kind != ACTOR_NONE ? root : &stall->victim;
+
+	return (uint64_t)about->kind << 32 | about->id;
 }
 
 static void stuck(struct finding_ctx *ctx, const struct stall *stall)
 {
 	/* The parent of a vfork is blocked by design. */
 	if (stall->kind != STALL_BLOCKED || stall->duration_ns < ctx->rule->threshold_ns ||
-	    stall->reason == REASON_CHILD)
+	    stall->waits > 1 || stall->reason == REASON_CHILD)
 		return;
 
 	g_autoptr(GString) text =
@@ -98,43 +107,88 @@ static void stuck(struct finding_ctx *ctx, const struct stall *stall)
 	} else {
 		append_ending(text, stall);
 	}
-	finding_add(ctx, &stall->victim, stall->victim.id,
-		    STALL_WEIGHT * (double)stall->duration_ns,
-		    "%s %s stuck uninterruptible for %s%s", actor_text(&stall->victim).text,
-		    stall->ongoing ? "has been" : "was", units_time(stall->duration_ns).text,
-		    text->str);
+	finding_report(ctx, &(struct finding_facts){ .about = about_root(stall), .stall = stall },
+		       "%s %s stuck uninterruptible for %s%s", actor_text(&stall->victim).text,
+		       stall->ongoing ? "has been" : "was", units_time(stall->duration_ns).text,
+		       text->str);
 }
 
-static void long_lock(struct finding_ctx *ctx, const struct stall *stall)
+static char *long_lock_text(const struct stall *stall)
 {
-	/* Some daemons idle on a lock for good, so only a sleep that has ended is evidence. */
-	if (stall->kind != STALL_LOCK || stall->duration_ns < ctx->rule->threshold_ns ||
-	    stall->ongoing)
-		return;
-
 	const struct share *holder = stall->culprits->by.kind == ACTOR_THREAD &&
 						     stall->culprits->ns > stall->duration_ns / 2
 					     ? stall->culprits
 					     : stall->commands;
+	const struct wait_chain *chain = stall->wait_chain;
 	bool passed_on =
 		holder->command && stall->chain_length && !actor_equal(&holder->by, stall->chain);
-	g_autoptr(GString) text = g_string_new(NULL);
+	GString *text = g_string_new(NULL);
 
+	g_string_printf(text, "%s slept %s on a lock%s", actor_text(&stall->victim).text,
+			units_time(stall->duration_ns).text,
+			in_function_text(chain ? chain->links->stack : NULL).text);
 	if (stall->file)
 		g_string_append_printf(text, " on %s", stall->file);
+	if (chain && chain->root.kind != ROOT_UNKNOWN) {
+		g_string_append_printf(text, ", held by %s", holders_text(stall).text);
+		if (stall->chain_length && stall->chain->kind != ACTOR_THREAD)
+			append_ending(text, stall);
+		return g_string_free(text, false);
+	}
 	if (passed_on)
 		g_string_append_printf(text, " that %s held for %s", actor_text(&holder->by).text,
 				       units_time(holder->ns).text);
 	if (!passed_on || stall->chain->kind != ACTOR_THREAD)
 		append_ending(text, stall);
-	finding_add(ctx, &stall->victim, stall->victim.id, (double)stall->duration_ns,
-		    "%s slept %s on a lock%s", actor_text(&stall->victim).text,
-		    units_time(stall->duration_ns).text, text->str);
+	return g_string_free(text, false);
+}
+
+/* Some daemons idle on a lock for good, so only a sleep that has ended is evidence. */
+static bool is_long_lock(const struct finding_ctx *ctx, const struct stall *stall)
+{
+	return stall->kind == STALL_LOCK && stall->duration_ns >= ctx->rule->threshold_ns &&
+	       !stall->ongoing;
+}
+
+/* For a sleep that has no edge in the wait graph. */
+static void long_lock(struct finding_ctx *ctx, const struct stall *stall)
+{
+	if (!is_long_lock(ctx, stall) ||
+	    (stall->wait_chain && stall->wait_chain->links->evidence != WAIT_NONE))
+		return;
+
+	g_autofree char *text = long_lock_text(stall);
+
+	finding_report(ctx, &(struct finding_facts){ .about = about_root(stall), .stall = stall },
+		       "%s", text);
+}
+
+/* More than one wait for a lock is the business of contended-lock. */
+static void lone_long_lock(struct finding_ctx *ctx, const struct root_cause *cause)
+{
+	if (cause->waits > 1 || cause->worst->reason != REASON_LOCK ||
+	    !is_long_lock(ctx, cause->worst))
+		return;
+
+	g_autofree char *text = long_lock_text(cause->worst);
+
+	finding_report_cause(ctx, cause, NULL, "%s", text);
 }
 
 static bool is_wait(const struct stat_entry *entry, enum reason reason)
 {
 	return stat_kind(entry) == STAT_WAIT && stat_variant(entry) == reason;
+}
+
+static struct finding_facts facts_of_victim(const struct thread_record *victim, uint64_t about,
+					    uint64_t lost_ns, const struct actor *cause)
+{
+	return (struct finding_facts){ .about = about,
+				       .lost_ns = lost_ns,
+				       .victim = &victim->identity.self,
+				       .process_id = victim->identity.process_id,
+				       .pid = victim->identity.pid,
+				       .cause = cause };
 }
 
 static void throttled(struct finding_ctx *ctx, const struct thread_record *thread)
@@ -146,19 +200,21 @@ static void throttled(struct finding_ctx *ctx, const struct thread_record *threa
 	bool of_cgroup = identity->cgroup && !g_str_equal(identity->cgroup, "/") &&
 			 !actor_is_realtime(&identity->self);
 
-	stat_table_for_each(entry, &thread->stats.stat_table)
-		if (is_wait(entry, REASON_THROTTLED) &&
-		    entry->time.total_ns >= ctx->rule->threshold_ns)
-			finding_add(ctx, &identity->self,
-				    of_cgroup ? g_str_hash(identity->cgroup) : identity->self.id,
-				    STALL_WEIGHT * (double)entry->time.total_ns,
-				    "%s was throttled for %s of %s by %s%s%s",
-				    actor_text(&identity->self).text,
-				    units_time(entry->time.total_ns).text,
-				    units_time(ctx->length_ns).text,
-				    actor_text(&entry->wait.by).text,
-				    of_cgroup ? " on or above " : "",
-				    of_cgroup ? identity->cgroup : "");
+	stat_table_for_each(entry, &thread->stats.stat_table) {
+		if (!is_wait(entry, REASON_THROTTLED) ||
+		    entry->time.total_ns < ctx->rule->threshold_ns)
+			continue;
+
+		struct finding_facts facts = facts_of_victim(
+			thread, of_cgroup ? g_str_hash(identity->cgroup) : identity->self.id,
+			entry->time.total_ns, &entry->wait.by);
+
+		finding_report(ctx, &facts, "%s was throttled for %s of %s by %s%s%s",
+			       actor_text(&identity->self).text,
+			       units_time(entry->time.total_ns).text,
+			       units_time(ctx->length_ns).text, actor_text(&entry->wait.by).text,
+			       of_cgroup ? " on or above " : "", of_cgroup ? identity->cgroup : "");
+	}
 }
 
 static void rt_starvation(struct finding_ctx *ctx, const struct thread_record *thread)
@@ -171,13 +227,15 @@ static void rt_starvation(struct finding_ctx *ctx, const struct thread_record *t
 	stat_table_for_each(entry, &thread->stats.stat_table) {
 		const struct actor *by = &entry->wait.by;
 		uint64_t ns = entry->time.total_ns;
+		struct finding_facts facts = facts_of_victim(thread, by->id, ns, by);
 
 		if (is_wait(entry, REASON_CPU) && actor_is_realtime(by) && ns >= least_ns)
-			finding_add(ctx, victim, by->id, 1.5 * STALL_WEIGHT * (double)ns,
-				    "real-time thread %s, %s %d, kept %s off the CPU for %s of %s",
-				    actor_text(by).text, policy_name(by->policy), by->priority,
-				    actor_text(victim).text, units_time(ns).text,
-				    units_time(ctx->length_ns).text);
+			finding_report(
+				ctx, &facts,
+				"real-time thread %s, %s %d, kept %s off the CPU for %s of %s",
+				actor_text(by).text, policy_name(by->policy), by->priority,
+				actor_text(victim).text, units_time(ns).text,
+				units_time(ctx->length_ns).text);
 	}
 }
 
@@ -204,12 +262,14 @@ static void slow_fsync(struct finding_ctx *ctx, const struct thread_record *thre
 
 		const struct stall *stall = longest_stall_on(ctx->snapshot, self, entry->label);
 		g_autoptr(GString) text = g_string_new(entry->label ?: "a file");
+		struct finding_facts facts =
+			facts_of_victim(thread, self->id, entry->io.sync_max_ns, NULL);
 
+		facts.stall = stall;
 		if (stall)
 			append_disk_culprit(text, stall);
-		finding_add(ctx, self, self->id, STALL_WEIGHT / 2 * (double)entry->io.sync_max_ns,
-			    "%s spent %s in one fsync of %s", actor_text(self).text,
-			    units_time(entry->io.sync_max_ns).text, text->str);
+		finding_report(ctx, &facts, "%s spent %s in one fsync of %s", actor_text(self).text,
+			       units_time(entry->io.sync_max_ns).text, text->str);
 	}
 }
 
@@ -217,29 +277,41 @@ static void reclaim(struct finding_ctx *ctx, const struct thread_record *thread)
 {
 	const struct actor *self = &thread->identity.self;
 	uint64_t reclaim_ns = thread->stats.counters.reclaim_ns;
+	struct finding_facts facts =
+		facts_of_victim(thread, thread->identity.process_id, reclaim_ns, NULL);
 
 	if (reclaim_ns >= MAX(ctx->rule->threshold_ns, ctx->length_ns / 100))
-		finding_add(ctx, self, self->id, STALL_WEIGHT / 2 * (double)reclaim_ns,
-			    "%s was held up for %s of %s in direct reclaim: memory is short",
-			    actor_text(self).text, units_time(reclaim_ns).text,
-			    units_time(ctx->length_ns).text);
+		finding_report(ctx, &facts,
+			       "%s was held up for %s of %s in direct reclaim: memory is short",
+			       actor_text(self).text, units_time(reclaim_ns).text,
+			       units_time(ctx->length_ns).text);
 }
 
 const struct finding_rule thread_rules[] = {
 	{ "long-wait", "A thread that is not SCHED_IDLE waited {} for a CPU.",
-	  .threshold_ns = 20 * NS_PER_MS, .on_stall = long_wait },
+	  .threshold_ns = 20 * NS_PER_MS, .on_stall = long_wait,
+	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS, .yields = true,
+	  .hint = "Move the culprits to other CPUs or lower their priority, or raise the victim's." },
 	{ "stuck", "A thread that is not the parent of a vfork was uninterruptible for {}.",
-	  .threshold_ns = NS_PER_S, .on_stall = stuck },
+	  .threshold_ns = NS_PER_S, .on_stall = stuck, .needs = CAPABILITY_SCHED, .yields = true,
+	  .hint = "Look at the stall's frames, and at the disk or file server that it waits for." },
 	{ "long-lock", "A sleep on a lock has ended after {}.", .threshold_ns = 100 * NS_PER_MS,
-	  .on_stall = long_lock },
+	  .on_stall = long_lock, .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
+	  .on_cause = lone_long_lock, .evidence = WAIT_LOCK,
+	  .hint = "Have the holder release the lock before it sleeps or does long work." },
 	{ "rt-starvation",
 	  "A thread waited behind one real-time thread for {} and a quarter of the interval.",
-	  .threshold_ns = 100 * NS_PER_MS, .on_thread = rt_starvation },
+	  .threshold_ns = 100 * NS_PER_MS, .on_thread = rt_starvation,
+	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
+	  .hint = "Give the real-time thread a CPU of its own, or a normal policy with chrt." },
 	{ "throttled", "A CPU quota held a thread back for {}.", .threshold_ns = 20 * NS_PER_MS,
-	  .on_thread = throttled },
+	  .on_thread = throttled, .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
+	  .hint = "Raise the cgroup's cpu.max, or run fewer threads in it." },
 	{ "slow-fsync", "One sync of a file took {}.", .threshold_ns = 100 * NS_PER_MS,
-	  .on_thread = slow_fsync },
+	  .on_thread = slow_fsync, .needs = CAPABILITY_SYSCALLS,
+	  .hint = "See who else uses the disk in the disk_users table, or sync less often." },
 	{ "reclaim", "A thread spent {} and 1% of the interval in direct reclaim.",
-	  .threshold_ns = 10 * NS_PER_MS, .on_thread = reclaim },
+	  .threshold_ns = 10 * NS_PER_MS, .on_thread = reclaim, .needs = CAPABILITY_RECLAIM,
+	  .hint = "Free some memory, or raise the cgroup's memory.max." },
 	{ 0 },
 };

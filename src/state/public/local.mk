@@ -3,6 +3,7 @@ libtracetop_a_SOURCES += \
 	src/state/public/callstack.c src/state/public/callstack.h \
 	src/state/public/code_origin.c src/state/public/code_origin.h \
 	src/state/public/exit_report.c src/state/public/exit_report.h \
+	src/state/public/finding_log.c src/state/public/finding_log.h \
 	src/state/public/idle_threads.c src/state/public/idle_threads.h \
 	src/state/public/lock_report.c src/state/public/lock_report.h \
 	src/state/public/net_report.c src/state/public/net_report.h \

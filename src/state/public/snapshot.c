@@ -3,6 +3,7 @@
 
 #include "base/label.h"
 #include "state/public/exit_report.h"
+#include "state/public/finding_log.h"
 #include "state/public/idle_threads.h"
 #include "state/public/lock_report.h"
 #include "state/public/net_report.h"
@@ -76,6 +77,7 @@ static void snapshot_clear(void *pointer)
 		stall_unref(snapshot->causes[i].worst);
 	for (uint32_t i = 0; i < snapshot->perf_count; i++)
 		label_unref(snapshot->perf_names[i]);
+	finding_log_unref(snapshot->finding_log);
 	app_report_free(snapshot->apps);
 	exit_report_free(snapshot->exits);
 	process_report_free(snapshot->processes);

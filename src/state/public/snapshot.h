@@ -241,6 +241,7 @@ struct snapshot {
 	struct stall **stalls; /* longest first, at most 5 a thread */
 	struct root_cause *causes; /* see wait_chain.h; none in totals */
 	struct finding *findings; /* worst first; those with a thread only if one is selected */
+	struct finding_log *finding_log; /* all findings so far; NULL if there have been none */
 	uint64_t muted_rules; /* by the settings: a bit for each index into finding_rules() */
 	struct short_lived_command *short_lived; /* most CPU time first; none in totals */
 	char *perf_names[PERF_COUNTER_LIMIT];

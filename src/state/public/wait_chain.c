@@ -14,9 +14,12 @@ struct wait_chain *wait_chain_new(const struct wait_link *links, uint8_t length,
 	chain->root = *root;
 	chain->length = length;
 	label_ref(root->name);
+	callstack_ref(root->stack);
 	memcpy(chain->links, links, length * sizeof(*links));
-	for (uint8_t i = 0; i < length; i++)
+	for (uint8_t i = 0; i < length; i++) {
 		label_ref(links[i].on);
+		callstack_ref(links[i].stack);
+	}
 	return chain;
 }
 
@@ -25,8 +28,11 @@ void wait_chain_free(struct wait_chain *chain)
 	if (!chain)
 		return;
 	label_unref(chain->root.name);
-	for (uint8_t i = 0; i < chain->length; i++)
+	callstack_unref(chain->root.stack);
+	for (uint8_t i = 0; i < chain->length; i++) {
 		label_unref(chain->links[i].on);
+		callstack_unref(chain->links[i].stack);
+	}
 	g_free(chain);
 }
 

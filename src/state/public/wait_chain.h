@@ -54,6 +54,11 @@ enum root_kind {
 	ROOT_OTHER, /* an interrupt, a quota, a disk or a whole command, as `actor` says */
 };
 
+/* Linux's numbers of the first and the last signal that stops. All but the first are a terminal's.
+ */
+#define LINUX_SIGSTOP 19
+#define LINUX_SIGTTOU 22
+
 /* Where a chain ends, and what was going on there for most of the stall. */
 struct wait_root {
 	uint8_t kind;

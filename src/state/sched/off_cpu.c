@@ -3,6 +3,7 @@
 
 #include "state/sched/blame.h"
 #include "state/sched/stall_tracker.h"
+#include "state/waits/wait_tracker.h"
 
 static inline void charge_sleep(struct thread *thread, uint64_t time_ns)
 {
@@ -55,6 +56,7 @@ void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct 
 	entry->wait.earlier_ns += from_ns - thread->began_ns;
 	if (G_UNLIKELY(whole_ns >= LONG_SLEEP_NS))
 		trackers_call(model, long_sleep_ended, thread, time_ns, waker);
+	off_cpu_note_awake(thread, time_ns);
 }
 
 void off_cpu_abandon(struct model *model, struct thread *thread)
@@ -66,19 +68,31 @@ void off_cpu_abandon(struct model *model, struct thread *thread)
 	else if (thread_is_asleep(thread) && thread->charged_ns > thread->began_ns)
 		off_cpu_end_sleep(model, thread, &nobody, thread->charged_ns);
 	sched_thread(thread)->chain_length = 0;
+	thread->awake_ns = 0;
+}
+
+void off_cpu_report_stall(struct model *model, struct thread *thread)
+{
+	if (thread->state == STATE_WAITING && model->now_ns - thread->began_ns >= STALL_WAIT_NS) {
+		thread_charge(model, thread);
+		if (stalls_admit(model, thread, STALL_WAIT, true))
+			stalls_add_wait(model, thread, sched_thread(thread)->earlier_shares, true);
+	} else if (thread_shown_state(thread) == STATE_STOPPED) {
+		waits_report_stopped(model, thread);
+	} else if (thread_is_asleep(thread)) {
+		stalls_offer_sleep(model, thread, NULL);
+	}
 }
 
 void off_cpu_end_interval(struct model *model, struct thread *thread)
 {
 	thread_charge(model, thread);
-	if (thread->state == STATE_WAITING && model->now_ns - thread->began_ns >= STALL_WAIT_NS &&
-	    stalls_admit(model, thread, STALL_WAIT, true))
-		stalls_add_wait(model, thread, sched_thread(thread)->earlier_shares, true);
-	if (!thread_is_asleep(thread))
-		return;
-	stalls_offer_sleep(model, thread, NULL);
-	/* A sleep on a lock can grow into a stall. */
-	thread->touched |= thread->reason == REASON_LOCK;
+	thread->awake_wait_ns -= thread->stats.counters.wait_ns;
+	/* A sleep on a lock, or a stop, can grow into a stall. */
+	thread->touched |=
+		thread_is_asleep(thread) && (thread->reason == REASON_LOCK ||
+					     (thread->reason == REASON_STOPPED &&
+					      model->now_ns - thread->began_ns < STALL_SLEEP_NS));
 }
 
 static void begin_listed_sleep(struct model *model, struct thread *thread,

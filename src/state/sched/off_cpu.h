@@ -7,10 +7,24 @@
 
 #include "state/io/sleep_reason.h"
 #include "state/sched/sched_data.h"
+#include "state/waits/spells.h"
 
 /* Charges a waiting, sleeping or blocked thread up to now. */
 void off_cpu_charge(struct model *model, struct thread *thread);
 void off_cpu_begin_wait(struct model *model, struct thread *thread, uint16_t cpu, uint64_t time_ns);
+
+static inline void off_cpu_note_awake(struct thread *thread, uint64_t time_ns)
+{
+	thread->awake_ns = time_ns;
+	thread->awake_wait_ns = thread->stats.counters.wait_ns;
+}
+
+/* Call it when a thread that was running goes to sleep or exits. */
+static inline void off_cpu_end_time_awake(struct model *model, struct thread *thread)
+{
+	if (G_UNLIKELY(model->now_ns - (thread->awake_ns ?: thread->began_ns) >= SPELL_MIN_NS))
+		spells_add_time_awake(model, thread);
+}
 
 static inline void off_cpu_begin_sleep(struct model *model, struct thread *thread,
 				       const struct switch_event *sw)
@@ -27,7 +41,8 @@ void off_cpu_end_sleep(struct model *model, struct thread *thread, const struct 
 		       uint64_t time_ns);
 /* Ends the wait or sleep where it was last charged, because the rest of it is unknown. */
 void off_cpu_abandon(struct model *model, struct thread *thread);
-/* Charges the wait or sleep, and reports it as an ongoing stall if it is one. */
+/* Reports the wait or sleep as an ongoing stall if it is one. */
+void off_cpu_report_stall(struct model *model, struct thread *thread);
 void off_cpu_end_interval(struct model *model, struct thread *thread);
 
 /* EVENT_THREAD: gives a thread of unknown state the state that a listing found it in. */

@@ -278,10 +278,13 @@ static void switch_out(struct model *model, struct cpu *cpu, struct thread *thre
 		thread->stats.counters.preemptions++;
 		off_cpu_begin_wait(model, thread, cpu->record.cpu, model->now_ns);
 	} else if (sw->prev_state == TASK_DEAD) {
+		off_cpu_end_time_awake(model, thread);
 		thread_mark_exited(model, thread);
 	} else if (G_UNLIKELY(sw->prev_state == TASK_UNKNOWN || model->lossy_cpus)) {
 		thread_enter(thread, STATE_UNKNOWN, model->now_ns);
+		thread->awake_ns = 0;
 	} else {
+		off_cpu_end_time_awake(model, thread);
 		off_cpu_begin_sleep(model, thread, sw);
 		if (model->now_ns - thread->early_wake_ns > EARLY_WAKE_LIMIT_NS)
 			thread->early_wake_ns = 0;
@@ -407,6 +410,7 @@ static void on_fork(void *self, struct cpu *cpu, const struct event *event)
 	thread_charge(model, child);
 	off_cpu_begin_wait(model, child, info->cpu < CPU_LIMIT ? info->cpu : cpu->record.cpu,
 			   model->now_ns);
+	off_cpu_note_awake(child, model->now_ns);
 	sched_thread(child)->woken = true;
 	sched_cpu(cpu)->last_woken = child->identity.self.id;
 }
@@ -429,6 +433,7 @@ static void begin(void *self)
 
 	cds_list_for_each_entry(thread, &model->active, link) {
 		sched_thread(thread)->irq_entry_ns = 0;
+		thread->awake_ns = 0;
 		if (thread->state != STATE_WAITING)
 			continue;
 		blame_dequeue(thread);
@@ -459,6 +464,21 @@ static void charge(void *self, struct thread *thread)
 static void thread_unknown(void *self, struct thread *thread)
 {
 	off_cpu_abandon(tracker_model(self), thread);
+}
+
+static void report_waits(void *self)
+{
+	struct model *model = tracker_model(self);
+	struct thread *thread;
+
+	cds_list_for_each_entry(thread, &model->active, link)
+		off_cpu_report_stall(model, thread);
+}
+
+static void program_ended(void *self G_GNUC_UNUSED, struct thread *thread,
+			  const struct thread_identity *old G_GNUC_UNUSED)
+{
+	thread->awake_wait_ns -= thread->stats.counters.wait_ns;
 }
 
 static void thread_end_interval(void *self, struct thread *thread)
@@ -493,6 +513,8 @@ const struct tracker_ops sched_tracker = {
 	.thread_added = thread_added,
 	.thread_charge = charge,
 	.thread_unknown = thread_unknown,
+	.report_waits = report_waits,
+	.program_ended = program_ended,
 	.thread_end_interval = thread_end_interval,
 	.thread_removed = thread_removed,
 };

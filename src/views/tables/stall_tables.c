@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The tables of stalls, with their culprits and wakers, and of findings. */
+/* The tables of stalls, with their culprits and wakers. */
+#include "views/tables/chain_tables.h"
 #include "views/tables/groups.h"
 
 #define STALL(getter, member) READ(getter, struct stall, member)
@@ -38,10 +39,10 @@ static const struct column stall_columns[] = {
 	       .drop = 7),
 	COMM_COLUMN("The thread's name"),
 	COLUMN("kind", "KIND", UNIT_TEXT,
-	       "wait (1 ms or more for a CPU), blocked or lock (10 ms or more)", .get = get_kind,
-	       .width = 7, .flags = COLUMN_NAMES, .drop = 1),
-	COLUMN("reason", "REASON", UNIT_TEXT, "What a block or a lock slept in", .get = get_reason,
-	       .width = 7, .drop = 5),
+	       "wait (1 ms or more for a CPU); or, from 10 ms, blocked, lock, reply, write, pause or stopped",
+	       .get = get_kind, .width = 7, .flags = COLUMN_NAMES, .drop = 1),
+	COLUMN("reason", "REASON", UNIT_TEXT, "What it slept in", .get = get_reason, .width = 7,
+	       .drop = 5),
 	COLUMN("start_ns", "START", UNIT_MOMENT, "When it began", STALL(get_u64, start_ns),
 	       .drop = 3),
 	COLUMN("duration_ns", "LENGTH", UNIT_NS, "How long it lasted, or has so far",
@@ -69,6 +70,8 @@ static const struct column stall_columns[] = {
 	COLUMN("commands", "CULPRITS", UNIT_TREE,
 	       "The culprits, with the threads of a command as one",
 	       .nested = &table_culprit_commands, .flags = COLUMN_GROWS, .drop = 1),
+	COLUMN("waits", "WAITS", UNIT_COUNT, "1, or how many short waits the stall is the sum of",
+	       STALL(get_u32, waits), .drop = 7),
 	{ 0 },
 };
 
@@ -132,9 +135,9 @@ static uint64_t stalls_left_out(const struct snapshot *snapshot)
 const struct table table_stalls = {
 	.name = "stalls",
 	.help = "stall, longest first, at most 5 a thread",
-	.columns = COLUMN_SETS(stall_columns),
+	.columns = COLUMN_SETS(stall_columns, stall_chain_columns),
 	.sort = "duration_ns",
-	.brief = "tid comm kind start_ns duration_ns ongoing cpu commands",
+	.brief = "tid comm kind start_ns duration_ns ongoing cpu commands root",
 	.build = build_stalls,
 	.left_out = stalls_left_out,
 };
@@ -261,36 +264,4 @@ const struct table table_chain = {
 	.parent = &table_stalls,
 	.expand = expand_chain,
 	.summary = "comm reason",
-};
-
-static const struct column finding_columns[] = {
-	COLUMN("kind", "KIND", UNIT_TEXT, "What sort of trouble it is, such as long-wait",
-	       READ(get_text, struct finding, kind), .flags = COLUMN_NAMES, .drop = 1),
-	COLUMN("tid", "TID", UNIT_ID, "The victim, if it is a thread", .get = get_tid,
-	       .flags = COLUMN_NAMES, .drop = 2),
-	COLUMN("text", "FINDING", UNIT_TEXT, "A sentence that names the victim and the culprits",
-	       READ(get_text, struct finding, text), .width = 40,
-	       .flags = COLUMN_NAMES | COLUMN_GROWS),
-	{ 0 },
-};
-
-static void build_findings(struct rows *rows)
-{
-	bool all = rows->scope.kind == SCOPE_ALL || rows->scope.kind == SCOPE_SELECTED;
-
-	for (uint32_t i = 0; i < rows->snapshot->finding_count; i++) {
-		const struct finding *finding = &rows->snapshot->findings[i];
-		uint64_t id = id_mix(id_of_text(finding->kind), finding->id);
-
-		if (all || scope_equal(scope_of_actor(&finding->subject), rows->scope))
-			row_set_actor(rows_add(rows, id, finding), &finding->subject);
-	}
-}
-
-const struct table table_findings = {
-	.name = "findings",
-	.help = "thing that looks wrong, worst first",
-	.columns = COLUMN_SETS(finding_columns),
-	.brief = "text",
-	.build = build_findings,
 };

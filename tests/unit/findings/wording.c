@@ -59,7 +59,7 @@ static void test_many_threads_outrank_a_bystander(struct script *s)
 	blame(&shares, 50, "cron", 12 * MS);
 	add_stall(snapshot, STALL_WAIT, &shares);
 	assert_finding(s, snapshot, "long-wait",
-		       "web (1) waited 132 ms for CPU 0, behind stress 120 ms and cron 12 ms");
+		       "web (1) waited 132 ms for CPU 0, behind stress 120 ms and cron (50) 12 ms");
 }
 
 static void check_lock(struct script *s, const struct shares *holders, struct actor waker,
