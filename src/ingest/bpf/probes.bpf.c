@@ -142,6 +142,7 @@ PREEMPTIBLE_PROBE(sched_process_exec)
 	struct task_struct *task = (void *)args[0];
 
 	emit_name(RECORD_EXEC, task->pid, task->comm, (int)args[1]);
+	report_program_start();
 	return 0;
 }
 
@@ -161,6 +162,7 @@ PREEMPTIBLE_PROBE(sched_process_exit)
 	emit_current_usage();
 	if (settings.runs_hooks)
 		report_exit_status(task);
+	report_program_end();
 	return emit(RECORD_THREAD_EXIT, task->pid);
 }
 

@@ -118,6 +118,7 @@ struct ring_control {
 	X(sched_switch,                   CAPABILITY_SCHED | CAPABILITY_THROTTLE | \
 					  CAPABILITY_STACKS | CAPABILITY_STEAL | CAPABILITY_OVERHEAD) \
 	X(sched_waking,                   CAPABILITY_WAKEUPS) \
+	X(sched_process_exec,             CAPABILITY_PROCESSES) \
 	X(signal_generate,                CAPABILITY_SIGNALS) \
 	X(sched_migrate_task,             CAPABILITY_MIGRATIONS) \
 	X(sys_enter,                      CAPABILITY_SYSCALLS) \
