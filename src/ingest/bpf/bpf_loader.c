@@ -144,6 +144,25 @@ static bool open_object(struct bpf_loader *loader, const struct bpf_kernel *kern
 	return !bpf_object__open_skeleton(object->skeleton, NULL);
 }
 
+/* The ring has room for about half a second of the samples of every CPU. */
+static void size_stack_maps(struct bpf_loader *loader, const struct source_config *config)
+{
+	struct bpf_map *ring = bpf_loader_map(loader, "stack_ring");
+	struct bpf_map *scratch = bpf_loader_map(loader, "stack_scratch");
+	uint64_t wanted = (uint64_t)loader->rings.cpu_count * MAX(config->sample_rate_hz, 64) << 12;
+	uint32_t bytes = 2 << 20;
+
+	if (!ring || !scratch)
+		return;
+	while (bytes < MIN(wanted, 32 << 20))
+		bytes *= 2;
+	bpf_map__set_max_entries(ring, config->no_stacks ? sysconf(_SC_PAGESIZE) : bytes);
+	/* It is declared with the entries of one CPU. */
+	if (!config->no_stacks)
+		bpf_map__set_max_entries(scratch,
+					 bpf_map__max_entries(scratch) * loader->rings.cpu_count);
+}
+
 static void configure(struct bpf_loader *loader, const struct bpf_programs *programs)
 {
 	const struct bpf_kernel *kernel = programs->kernel;
@@ -177,6 +196,7 @@ static void configure(struct bpf_loader *loader, const struct bpf_programs *prog
 	bpf_map__set_max_entries(loader->object->maps.controls, rings->cpu_count);
 	bpf_map__set_max_entries(loader->object->maps.chunks,
 				 rings->cpu_count * rings->chunks_per_ring);
+	size_stack_maps(loader, config);
 }
 
 static void *map_memory(const struct bpf_map *map, int protection)

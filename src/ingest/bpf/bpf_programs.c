@@ -53,6 +53,10 @@ static bool is_needed(const struct bpf_programs *programs, const char *name)
 		return !has_tracepoint(kernel, "block_io_start");
 	if (!strcmp(name, "io_uring_complete"))
 		return kernel->uring_result != URING_UNTRACED;
+	if (g_str_has_suffix(name, "_stack") && programs->config->no_stacks)
+		return false;
+	if (!strcmp(name, "kprobe_resumed_stack"))
+		return !has_tracepoint(kernel, "sched_exit_tp");
 	return true;
 }
 
