@@ -51,6 +51,7 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 	state_config.keep_totals &= !is_seek;
 	pipeline->state = state_new(&state_config);
 	pipeline->findings = findings_new();
+	findings_use_rules(pipeline->findings, config->rules);
 	recorder_config.blocking = pipeline->sources->seekable;
 	recorder_config.notify = notify;
 	recorder_config.context = snapshots;

@@ -15,6 +15,7 @@ struct pipeline_config {
 	struct source_set_config sources;
 	struct state_config state;
 	struct recorder_config recorder;
+	const struct rule_set *rules; /* of findings; NULL for the defaults */
 	uint64_t interval_ns;
 	uint64_t iterations; /* the number of intervals after which to end; 0 for no limit */
 	bool on_screen; /* a live capture then has a short first interval, and a flight buffer */
