@@ -1,8 +1,373 @@
 /* SPDX-License-Identifier: MIT */
-#include "ingest/source.h"
+/*
+ * The source of socket events, which works beside the BPF source. Its worker reads the probes'
+ * records and sweeps all sockets. The capture thread decides when, and queues each report. Sweeps
+ * come more often while a delay is new, and never take more than a small share of one CPU.
+ */
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/worker.h"
+#include "event/event_queue.h"
+#include "ingest/bpf/bpf_loader.h"
+#include "ingest/bpf/bpf_source.h"
+#include "ingest/net/connection_table.h"
+#include "ingest/net/socket_probes.h"
 
-struct source *socket_source_open(struct source_host *host G_GNUC_UNUSED,
-				  GError **error G_GNUC_UNUSED)
+#define FOLLOW_UP_PERIOD_NS (80 * NS_PER_MS)
+#define ACTIVE_PERIOD_NS (200 * NS_PER_MS)
+#define IDLE_PERIOD_NS (1100 * NS_PER_MS)
+/* Sweeps take at most one part in so many of a CPU; and with no traffic, the second. */
+#define SWEEP_SHARE 100
+#define IDLE_SWEEP_SHARE 2000
+/* The end of an interval waits no longer than this for its sweep. */
+#define SAMPLE_WAIT_NS (250 * NS_PER_MS)
+#define DELAYS_PER_SWEEP 4000
+#define DRAIN_RECORDS 1000
+
+/* What a probe costs a real server each time that it runs, and for each record. */
+#define HIT_COST_NS 40
+#define RECORD_COST_NS 700
+/* The packet probes are detached for a while when all probes run this often on some CPU. */
+#define PACKET_HITS_PER_S 100000
+#define PACKET_PAUSE_NS (5 * NS_PER_S)
+
+enum socket_job {
+	JOB_SWEEP = 1, /* the only one with a result */
+	JOB_DRAIN,
+	JOB_WATCH_PACKETS,
+	JOB_IGNORE_PACKETS,
+	JOB_DETACH,
+};
+
+struct sweep_result {
+	struct sweep_report *report;
+	uint64_t cost_ns;
+	int error; /* an errno, or 0 */
+};
+
+struct socket_source {
+	struct source source;
+	struct socket_probes probes;
+	int load_error; /* an errno, or 0 */
+	struct connection_table *table; /* the worker's, like the next */
+	uint64_t left_out;
+	struct worker worker;
+	struct event_queue *queue;
+	const struct bpf_loader *loader;
+	bool sampled;
+	bool started;
+	bool stopped;
+
+	bool sweeping;
+	bool holds_interval; /* an interval's end waits for this sweep */
+	bool follows_up;
+	bool has_traffic; /* since the last sweep began */
+	uint64_t sweep_start_ns;
+	uint64_t event_ns; /* the time that its events get */
+	uint64_t cost_ns; /* of the last sweep */
+	uint64_t paid_ns; /* the time by which SWEEP_SHARE has made up for the sweeps so far */
+	uint64_t drained; /* of shared->written */
+
+	bool watches_packets;
+	uint64_t crowded_ns; /* when the probes last ran too often */
+	uint64_t counted_ns; /* when these were read */
+	uint64_t written;
+	uint64_t hits[SOCKET_CPU_SLOTS];
+};
+
+/* ---- The worker ---- */
+
+static void take_record(void *context, const struct named_socket_record *record)
 {
+	connection_table_take(((struct socket_source *)context)->table, record);
+}
+
+static struct sweep_result *sweep(struct socket_source *sockets)
+{
+	struct socket_globals *shared = sockets->probes.shared;
+	struct sweep_result *result = g_new(struct sweep_result, 1);
+	uint64_t left_out = __atomic_load_n(&shared->left_out, __ATOMIC_RELAXED);
+
+	socket_probes_drain(&sockets->probes);
+	__atomic_store_n(&shared->delay_budget, DELAYS_PER_SWEEP, __ATOMIC_RELAXED);
+
+	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	result->error = socket_probes_sweep(&sockets->probes);
+	result->report = connection_table_report(sockets->table, shared->swept_ns);
+	result->report->left_out += left_out - sockets->left_out;
+	result->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	sockets->left_out = left_out;
+	return result;
+}
+
+static void *run_worker(void *context)
+{
+	struct socket_source *sockets = context;
+	struct worker *worker = &sockets->worker;
+
+	source_raise_priority();
+	for (int job; (job = GPOINTER_TO_INT(worker_take_job(worker, WORKER_UNLIMITED)));) {
+		if (job == JOB_SWEEP)
+			worker_reply(worker, sweep(sockets), WORKER_UNLIMITED);
+		else if (job == JOB_DRAIN)
+			socket_probes_drain(&sockets->probes);
+		else if (job == JOB_DETACH)
+			socket_probes_detach(&sockets->probes);
+		else
+			socket_probes_watch_packets(&sockets->probes, job == JOB_WATCH_PACKETS);
+	}
+	return NULL;
+}
+
+/* ---- The capture thread ---- */
+
+static void send_job(struct socket_source *sockets, enum socket_job job)
+{
+	worker_send(&sockets->worker, GINT_TO_POINTER(job), WORKER_UNLIMITED);
+}
+
+static void sweep_result_free(void *data)
+{
+	sweep_report_free(((struct sweep_result *)data)->report);
+	g_free(data);
+}
+
+static void report_failure(struct socket_source *sockets, int code)
+{
+	source_notice(sockets->source.host, "sockets",
+		      "sockets cannot be watched: %s; TRACETOP_DEBUG=1 shows why",
+		      limits_strerror(code));
+}
+
+static void queue_report(struct socket_source *sockets, const struct sweep_report *report)
+{
+	struct event_queue *queue = sockets->queue;
+	uint64_t time_ns = MAX(sockets->event_ns, merge_released_ns(sockets->source.host->merge));
+	int64_t offset_ns = sockets->loader->rings.clock_offset_ns;
+
+	for (guint i = 0; i < report->peers->len; i++) {
+		struct event *event = event_queue_push(queue, EVENT_PEER, time_ns);
+		struct peer_event *peer =
+			event_buffer_copy(queue->buffer, report->peers->pdata[i], sizeof(*peer));
+
+		peer->address = event_buffer_copy_text(queue->buffer, peer->address);
+		event->peer = peer;
+	}
+	intmap_for_each(entry, &report->delays) {
+		struct event *event = event_queue_push(queue, EVENT_SOCKET_DELAY, time_ns);
+		struct socket_delay *delay =
+			event_buffer_copy(queue->buffer, entry->value, sizeof(*delay));
+
+		if (delay->address)
+			delay->address = event_buffer_copy_text(queue->buffer, delay->address);
+		delay->start_ns = MAX((int64_t)delay->start_ns + offset_ns, 1);
+		delay->earliest_ns = MAX((int64_t)delay->earliest_ns + offset_ns, 1);
+		delay->end_ns += offset_ns;
+		event->delay = delay;
+	}
+	event_queue_push(queue, EVENT_SOCKET_SWEEP, time_ns)->value = report->left_out;
+}
+
+static void take_result(struct socket_source *sockets, struct sweep_result *result)
+{
+	if (result->error)
+		report_failure(sockets, result->error);
+	queue_report(sockets, result->report);
+	sockets->sweeping = sockets->holds_interval = false;
+	sockets->follows_up = result->report->has_new_delays;
+	sockets->cost_ns = result->cost_ns;
+	/* Time in which no sweep ran pays for at most two later ones. */
+	sockets->paid_ns =
+		MAX(sockets->paid_ns + 2 * SWEEP_SHARE * result->cost_ns, sockets->sweep_start_ns) -
+		SWEEP_SHARE * result->cost_ns;
+	sweep_result_free(result);
+}
+
+static void start_sweep(struct socket_source *sockets, uint64_t now_ns)
+{
+	sockets->sweeping = true;
+	sockets->has_traffic = false;
+	sockets->sweep_start_ns = now_ns;
+	sockets->drained = sockets->written;
+	send_job(sockets, JOB_SWEEP);
+}
+
+/* A sweep between the ends of intervals leaves enough of the share for the next of those. */
+static uint64_t next_sweep_ns(const struct socket_source *sockets)
+{
+	uint64_t period_ns = sockets->follows_up    ? FOLLOW_UP_PERIOD_NS
+			     : sockets->has_traffic ? ACTIVE_PERIOD_NS
+						    : CLAMP(IDLE_SWEEP_SHARE * sockets->cost_ns,
+							    ACTIVE_PERIOD_NS, IDLE_PERIOD_NS);
+
+	return MAX(sockets->sweep_start_ns + period_ns,
+		   sockets->paid_ns + SWEEP_SHARE * sockets->cost_ns);
+}
+
+/* Tells the governor what the probes have cost, and detaches those for packets if that is much. */
+static void count_hits(struct socket_source *sockets, uint64_t now_ns)
+{
+	const struct socket_globals *shared = sockets->probes.shared;
+	uint32_t cpus = MIN(sockets->loader->rings.cpu_count, SOCKET_CPU_SLOTS), busiest = 0;
+	uint64_t written = __atomic_load_n(&shared->written, __ATOMIC_RELAXED), most = 0;
+
+	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
+		uint64_t count = __atomic_load_n(&shared->hits[cpu].count, __ATOMIC_RELAXED);
+		/* A probe that an interrupt has delayed can write an older count. */
+		uint64_t hits = MAX(count, sockets->hits[cpu]) - sockets->hits[cpu];
+
+		sockets->hits[cpu] += hits;
+		source_add_cost(sockets->source.host, cpu, hits * HIT_COST_NS);
+		busiest = hits > most ? cpu : busiest;
+		most = MAX(most, hits);
+	}
+	source_add_cost(sockets->source.host, busiest,
+			(written - sockets->written) * RECORD_COST_NS);
+	sockets->written = written;
+	sockets->has_traffic |= most > 0;
+
+	/* The packet probes make more than half of the hits. */
+	uint64_t limit = (now_ns - sockets->counted_ns) * PACKET_HITS_PER_S / NS_PER_S /
+			 (sockets->watches_packets ? 1 : 3);
+
+	if (most > limit)
+		sockets->crowded_ns = now_ns;
+	sockets->counted_ns = now_ns;
+
+	bool affordable = !sockets->crowded_ns || now_ns > sockets->crowded_ns + PACKET_PAUSE_NS;
+
+	if (affordable != sockets->watches_packets)
+		send_job(sockets, affordable ? JOB_WATCH_PACKETS : JOB_IGNORE_PACKETS);
+	sockets->watches_packets = affordable;
+}
+
+static void schedule(struct socket_source *sockets, uint64_t now_ns)
+{
+	uint64_t written = __atomic_load_n(&sockets->probes.shared->written, __ATOMIC_RELAXED);
+
+	if (now_ns >= sockets->counted_ns + FOLLOW_UP_PERIOD_NS)
+		count_hits(sockets, now_ns);
+	if (!sockets->sweeping && now_ns >= next_sweep_ns(sockets)) {
+		sockets->event_ns = now_ns - SOURCE_LAG_NS;
+		start_sweep(sockets, now_ns);
+	} else if (written >= sockets->drained + DRAIN_RECORDS) {
+		sockets->drained = written;
+		send_job(sockets, JOB_DRAIN);
+	}
+}
+
+static bool socket_source_poll(struct source *source, uint64_t now_ns,
+			       struct source_progress *progress, GError **error G_GNUC_UNUSED)
+{
+	struct socket_source *sockets = (struct socket_source *)source;
+	struct sweep_result *result =
+		sockets->sweeping ? worker_take_result(&sockets->worker) : NULL;
+
+	if (result)
+		take_result(sockets, result);
+	else if (sockets->started && !sockets->stopped)
+		schedule(sockets, now_ns);
+	if (sockets->holds_interval && now_ns < sockets->sweep_start_ns + SAMPLE_WAIT_NS) {
+		progress->ready_ns = sockets->event_ns;
+		progress->poll_in_ns = NS_PER_MS;
+	}
+	return true;
+}
+
+/* Only now is it known whether the kernel source is the BPF source. */
+static void start(struct socket_source *sockets)
+{
+	struct source *kernel = sockets->source.host->kernel;
+
+	sockets->loader = kernel ? bpf_source_loader(kernel) : NULL;
+	if (!sockets->loader)
+		return;
+
+	int code = sockets->load_error ?: socket_probes_attach(&sockets->probes);
+
+	if (code) {
+		report_failure(sockets, code);
+		if (!sockets->load_error)
+			socket_probes_detach(&sockets->probes);
+		return;
+	}
+	/* The first sweep is the baseline of all counts, so it comes before COMMAND starts. */
+	sockets->sweep_start_ns = sockets->counted_ns = sockets->event_ns = clock_now_ns();
+	take_result(sockets, sweep(sockets));
+	sockets->started = sockets->watches_packets = true;
+}
+
+static void socket_source_sample(struct source *source, uint64_t time_ns)
+{
+	struct socket_source *sockets = (struct socket_source *)source;
+	uint64_t now_ns = clock_now_ns();
+
+	if (!sockets->sampled) {
+		sockets->sampled = true;
+		start(sockets);
+		return;
+	}
+	if (!sockets->started || time_ns < sockets->event_ns)
+		return;
+	/* At the end, what is in progress may have begun too early to see the last of COMMAND. */
+	if (sockets->stopped && sockets->sweeping) {
+		struct sweep_result *result =
+			worker_await_result(&sockets->worker, now_ns + SAMPLE_WAIT_NS);
+
+		if (result)
+			take_result(sockets, result);
+	}
+	if (!sockets->sweeping && (sockets->stopped || now_ns >= sockets->paid_ns))
+		start_sweep(sockets, now_ns);
+	sockets->holds_interval = sockets->sweeping;
+	sockets->event_ns = time_ns;
+}
+
+static void socket_source_stop(struct source *source)
+{
+	struct socket_source *sockets = (struct socket_source *)source;
+
+	sockets->stopped = true;
+	if (sockets->started)
+		send_job(sockets, JOB_DETACH);
+}
+
+static void socket_source_free(struct socket_source *sockets)
+{
+	socket_probes_close(&sockets->probes);
+	connection_table_free(sockets->table);
+	event_queue_free(sockets->queue);
+	g_free(sockets);
+}
+
+static void socket_source_close(struct source *source)
+{
+	struct socket_source *sockets = (struct socket_source *)source;
+
+	worker_stop(&sockets->worker);
+	worker_join(&sockets->worker, WORKER_UNLIMITED);
+	g_queue_clear_full(&sockets->worker.results, sweep_result_free);
+	socket_source_free(sockets);
+}
+
+struct source *socket_source_open(struct source_host *host, GError **error)
+{
+	static const struct source_ops ops = {
+		.name = "sockets",
+		.poll = socket_source_poll,
+		.sample = socket_source_sample,
+		.stop = socket_source_stop,
+		.close = socket_source_close,
+	};
+	struct socket_source *sockets = g_new0(struct socket_source, 1);
+
+	sockets->source = (struct source){ &ops, host };
+	sockets->table = connection_table_new(CONNECTION_LIMIT);
+	sockets->queue = event_queue_new(host->merge, RANK_SAMPLES);
+	sockets->load_error = socket_probes_open(&sockets->probes, take_record, sockets);
+	if (worker_start(&sockets->worker, "sockets", run_worker, sockets, error))
+		return &sockets->source;
+	socket_source_free(sockets);
 	return NULL;
 }

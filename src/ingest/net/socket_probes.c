@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+#include "ingest/net/socket_probes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <glib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "ingest/bpf/bpf_programs.h"
+
+/* Clang's analyzer assumes that no function of a system header frees anything. */
+#ifdef __clang_analyzer__
+#define bpf_object__destroy_skeleton(skeleton) free(skeleton)
+#endif
+#include "ingest/net/sockets.skel.h"
+
+#define RECORDS_PER_READ 64
+
+static int take_from_ring(void *context, void *record, size_t size G_GNUC_UNUSED)
+{
+	struct socket_probes *probes = context;
+
+	probes->sink(probes->context, record);
+	return 0;
+}
+
+int socket_probes_open(struct socket_probes *probes, socket_record_sink *sink, void *context)
+{
+	struct timespec jiffy;
+
+	bpf_programs_watch_libbpf();
+	probes->sink = sink;
+	probes->context = context;
+	probes->object = sockets_bpf__open();
+	if (!probes->object || sockets_bpf__load(probes->object) ||
+	    clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy))
+		return errno;
+	probes->shared = &probes->object->bss->shared;
+	probes->shared->jiffy_ns = jiffy.tv_nsec;
+	probes->shared->shortest_jiffies = (SHORTEST_DELAY_NS + jiffy.tv_nsec - 1) / jiffy.tv_nsec;
+	probes->ring = ring_buffer__new(bpf_map__fd(probes->object->maps.ring), take_from_ring,
+					probes, NULL);
+	return probes->ring ? 0 : errno;
+}
+
+void socket_probes_close(struct socket_probes *probes)
+{
+	ring_buffer__free(probes->ring);
+	sockets_bpf__destroy(probes->object);
+}
+
+#define ATTACH(probes, name) \
+	((probes)->object->links.name = bpf_program__attach((probes)->object->progs.name))
+#define DETACH(probes, name) bpf_link__destroy(g_steal_pointer(&(probes)->object->links.name))
+
+void socket_probes_watch_packets(struct socket_probes *probes, bool wanted)
+{
+	if (wanted && ATTACH(probes, on_packet_received) && ATTACH(probes, on_packet_sent)) {
+		/* Before Linux 6.3 this one fails, and Unix requests count from their read. */
+		ATTACH(probes, on_data_ready);
+		probes->shared->packets_since_ns = probes->shared->swept_ns ?: 1;
+		return;
+	}
+	probes->shared->packets_since_ns = 0;
+	DETACH(probes, on_data_ready);
+	DETACH(probes, on_packet_sent);
+	DETACH(probes, on_packet_received);
+}
+
+int socket_probes_attach(struct socket_probes *probes)
+{
+	if (!ATTACH(probes, sweep) || !ATTACH(probes, on_tcp_state) ||
+	    !ATTACH(probes, on_tcp_read) || !ATTACH(probes, on_tcp_packet) ||
+	    !ATTACH(probes, on_buffer_consumed))
+		return errno;
+	socket_probes_watch_packets(probes, true);
+	return 0;
+}
+
+void socket_probes_detach(struct socket_probes *probes)
+{
+	socket_probes_watch_packets(probes, false);
+	DETACH(probes, on_buffer_consumed);
+	DETACH(probes, on_tcp_packet);
+	DETACH(probes, on_tcp_read);
+	DETACH(probes, on_tcp_state);
+}
+
+void socket_probes_drain(struct socket_probes *probes)
+{
+	ring_buffer__consume(probes->ring);
+}
+
+int socket_probes_sweep(struct socket_probes *probes)
+{
+	struct named_socket_record records[RECORDS_PER_READ];
+	int fd = bpf_iter_create(bpf_link__fd(probes->object->links.sweep));
+	ssize_t got;
+
+	if (fd < 0)
+		return errno;
+	/*
+	 * The kernel buffers whole records, so a read of whole records splits none. It says EAGAIN
+	 * after a million descriptors of which none gave a record.
+	 */
+	while ((got = read(fd, records, sizeof(records))) > 0 || (got && errno == EAGAIN))
+		for (ssize_t i = 0; i < got / (ssize_t)sizeof(*records); i++)
+			probes->sink(probes->context, &records[i]);
+
+	int code = got ? errno : 0;
+
+	close(fd);
+	return code;
+}

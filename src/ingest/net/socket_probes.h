@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Loads the socket probes (sockets.bpf.c) into the kernel, and reads their records. The socket
+ * source owns them. It opens and attaches them on the main thread, and then leaves every call to
+ * its worker. Any thread may read `shared`.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "ingest/net/socket_record.h"
+
+/* The record has a name only if its `name_length` is not 0. */
+typedef void socket_record_sink(void *context, const struct named_socket_record *record);
+
+struct socket_probes {
+	struct sockets_bpf *object;
+	struct socket_globals *shared; /* mapped from the kernel */
+	struct ring_buffer *ring;
+	socket_record_sink *sink;
+	void *context;
+};
+
+/* Those that return an int give an errno, or 0. `probes` starts as zeroes, and must be closed. */
+int socket_probes_open(struct socket_probes *probes, socket_record_sink *sink, void *context);
+void socket_probes_close(struct socket_probes *probes);
+
+/* Attaches all of them. */
+int socket_probes_attach(struct socket_probes *probes);
+/* Detaches all but the sweep. */
+void socket_probes_detach(struct socket_probes *probes);
+/* The packet probes time UDP and Unix requests, but they also run for every packet of TCP. */
+void socket_probes_watch_packets(struct socket_probes *probes, bool wanted);
+
+/* These give the sink what the probes have written, and a record for every open socket. */
+void socket_probes_drain(struct socket_probes *probes);
+int socket_probes_sweep(struct socket_probes *probes);

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: MIT */
+/* The `peers` table. */
+#include "state/public/net_report.h"
+#include "views/tables/groups.h"
+
+#define PEER(getter, member) READ(getter, struct peer_record, member)
+
+static const struct peer_record *record_of(const struct row *row)
+{
+	return row->data;
+}
+
+static bool is_tcp(const struct row *row)
+{
+	return record_of(row)->transport == TRANSPORT_TCP;
+}
+
+static bool is_client(const struct row *row)
+{
+	return record_of(row)->role == ROLE_CLIENT;
+}
+
+/* A socket that takes datagrams from anyone has no queue of connections. */
+static bool has_queue(const struct row *row)
+{
+	return record_of(row)->listens && record_of(row)->transport != TRANSPORT_UDP;
+}
+
+static GETTER(get_role)
+{
+	return value_text(socket_role_name(record_of(row)->role));
+}
+
+static GETTER(get_transport)
+{
+	return value_text(transport_name(record_of(row)->transport));
+}
+
+static GETTER(get_connections)
+{
+	return value_unsigned(record_of(row)->open + record_of(row)->counts.closed);
+}
+
+static GETTER(get_of_tcp)
+{
+	return is_tcp(row) ? get_u64(rows, row, arg) : value_unknown();
+}
+
+static GETTER(get_rate_of_tcp)
+{
+	return is_tcp(row) ? get_rate(rows, row, arg) : value_unknown();
+}
+
+static GETTER(get_of_client)
+{
+	return is_client(row) ? get_u64(rows, row, arg) : value_unknown();
+}
+
+/* Quick replies are only sampled. */
+static GETTER(get_longest_reply)
+{
+	struct value value = get_nonzero(rows, row, arg);
+
+	if (value.type != VALUE_UNKNOWN && value.as_unsigned < SHORTEST_DELAY_NS)
+		value.certainty = AT_LEAST;
+	return value;
+}
+
+static GETTER(get_of_queue)
+{
+	return has_queue(row) ? get_u32(rows, row, arg) : value_unknown();
+}
+
+static GETTER(get_drops)
+{
+	const struct peer_record *record = record_of(row);
+
+	return record->transport == TRANSPORT_UNIX
+		       ? value_unknown()
+		       : value_unsigned(record->counts.drops + record->counts.overflows);
+}
+
+static GETTER(get_overflows)
+{
+	return record_of(row)->transport == TRANSPORT_UNIX ? value_unknown()
+							   : get_u64(rows, row, arg);
+}
+
+static GETTER(get_longest_delay)
+{
+	const struct peer_counts *counts = &record_of(row)->counts;
+	uint64_t ns =
+		MAX(MAX(counts->reply_max_ns, counts->unread_max_ns),
+		    MAX(counts->connect_max_ns, MAX(counts->accept_max_ns, counts->write_max_ns)));
+
+	return value_unsigned(ns >= SHORTEST_DELAY_NS ? ns : 0);
+}
+
+static const struct column columns[] = {
+	PID_COLUMN,
+	COMM_COLUMN("The process's name"),
+	COLUMN("role", "ROLE", UNIT_TEXT, "client if it opened the connections, else server",
+	       .get = get_role, .flags = COLUMN_NAMES, .width = 6),
+	COLUMN("transport", "VIA", UNIT_TEXT, "tcp, udp or unix", .get = get_transport,
+	       .flags = COLUMN_NAMES, .width = 4, .drop = 6),
+	COLUMN("address", "SERVICE", UNIT_PATH, "The server's address, whichever the role",
+	       PEER(get_text, address), .flags = COLUMN_NAMES | COLUMN_GROWS, .width = 16),
+	COLUMN("peer_pid", "PEER PID", UNIT_ID,
+	       "The process at the other end, if that is local and only one",
+	       PEER(get_actor_tid, peer), .flags = COLUMN_NAMES, .drop = 7),
+	COLUMN("peer_comm", "PEER", UNIT_TEXT, "That process's name", PEER(get_actor_name, peer),
+	       .flags = COLUMN_NAMES, .drop = 2),
+	COLUMN("connections", "CONNS", UNIT_COUNT, "Connections that were open at any time",
+	       .get = get_connections, .drop = 1),
+	COLUMN("open_connections", "OPEN", UNIT_COUNT, "Those still open at the end",
+	       PEER(get_u32, open), .drop = 9),
+	COLUMN("read_bytes", "IN", UNIT_BYTES, "Bytes received over TCP",
+	       PEER(get_of_tcp, counts.read_bytes), .drop = 5),
+	COLUMN("write_bytes", "OUT", UNIT_BYTES, "Bytes sent over TCP",
+	       PEER(get_of_tcp, counts.write_bytes), .drop = 5),
+	COLUMN("read_rate", "IN/s", UNIT_BYTE_RATE, "Bytes received a second",
+	       PEER(get_rate_of_tcp, counts.read_bytes), .drop = 4),
+	COLUMN("write_rate", "OUT/s", UNIT_BYTE_RATE, "Bytes sent a second",
+	       PEER(get_rate_of_tcp, counts.write_bytes), .drop = 4),
+	COLUMN("delay_max_ns", "DELAY", UNIT_NS,
+	       "The longest reply, time unread, connect, wait to be accepted or blocked write; 0 under 30 ms",
+	       .get = get_longest_delay),
+	COLUMN("slow_replies", "SLOW", UNIT_COUNT,
+	       "Requests that were answered or given up after 100 ms or more, long polls among them",
+	       PEER(get_of_client, counts.slow_replies), .drop = 3),
+	COLUMN("reply_max_ns", "REPLY", UNIT_NS,
+	       "A client's longest wait for a reply; under 30 ms, that of a sample",
+	       PEER(get_longest_reply, counts.reply_max_ns), .drop = 1),
+	COLUMN("reply_usual_ns", "USUAL", UNIT_NS, "The time that its replies usually take",
+	       PEER(get_nonzero, usual_reply_ns), .drop = 5),
+	COLUMN("unread_max_ns", "UNREAD", UNIT_NS,
+	       "The longest that received data lay unread; 0 under 30 ms",
+	       PEER(get_u64, counts.unread_max_ns), .drop = 1),
+	COLUMN("connect_max_ns", "CONNECT", UNIT_NS, "The longest that opening a connection took",
+	       PEER(get_nonzero, counts.connect_max_ns), .drop = 7),
+	COLUMN("accept_max_ns", "ACCEPT", UNIT_NS,
+	       "The longest that a connection was seen to lie in the accept queue",
+	       PEER(get_nonzero, counts.accept_max_ns), .drop = 8),
+	COLUMN("write_max_ns", "BLOCKED", UNIT_NS,
+	       "The longest that a write was seen to find no room",
+	       PEER(get_nonzero, counts.write_max_ns), .drop = 8),
+	COLUMN("queue_length", "QUEUE", UNIT_COUNT, "Connections in its accept queue at the end",
+	       PEER(get_of_queue, queue_length), .drop = 8),
+	COLUMN("queue_limit", "BACKLOG", UNIT_COUNT, "The limit of that queue",
+	       PEER(get_of_queue, queue_limit), .drop = 9),
+	COLUMN("retransmits", "RETRANS", UNIT_COUNT, "TCP segments that it sent again",
+	       PEER(get_of_tcp, counts.retransmits), .drop = 3),
+	COLUMN("resets", "RESETS", UNIT_COUNT, "TCP connections that were refused or reset",
+	       PEER(get_of_tcp, counts.resets), .drop = 6),
+	COLUMN("drops", "DROPS", UNIT_COUNT,
+	       "Packets that its sockets discarded: overflows, and TCP's duplicates and probes",
+	       .get = get_drops, .drop = 3),
+	COLUMN("overflows", "OVERFLOWS", UNIT_COUNT,
+	       "Of those, the ones at a full accept queue or a full datagram buffer",
+	       PEER(get_overflows, counts.overflows), .drop = 9),
+	COLUMN("delayed_acks", "NAGLE", UNIT_COUNT,
+	       "Sends that Nagle's algorithm held back until a delayed ACK came",
+	       PEER(get_of_tcp, counts.delayed_acks), .drop = 9),
+	{ 0 },
+};
+
+/* Of rows with equal delays, the busiest come first. */
+static int busiest_first(const void *a, const void *b)
+{
+	const struct peer_record *x = ((const struct row *)a)->data;
+	const struct peer_record *y = ((const struct row *)b)->data;
+	uint64_t x_bytes = x->counts.read_bytes + x->counts.write_bytes;
+	uint64_t y_bytes = y->counts.read_bytes + y->counts.write_bytes;
+
+	return (x_bytes < y_bytes) - (x_bytes > y_bytes) ?: (x->id > y->id) - (x->id < y->id);
+}
+
+static void build(struct rows *rows)
+{
+	const struct net_report *net = rows->snapshot->net;
+	struct process_filter filter;
+
+	if (!net)
+		return;
+	process_filter_init(&filter, rows);
+	for (const struct peer_record *peer = net->peers; peer < net->peers + net->count; peer++) {
+		if (!process_filter_has(&filter, peer->process.id, peer->selected))
+			continue;
+
+		struct row *row = rows_add(rows, peer->id, peer);
+
+		row_set_process(row, peer->process.id, peer->process.tid, peer->process.name);
+		row->exited = peer->exited;
+	}
+	process_filter_clear(&filter);
+	if (rows->count)
+		qsort(rows->row, rows->count, sizeof(struct row), busiest_first);
+}
+
+static uint64_t connections_left_out(const struct snapshot *snapshot)
+{
+	return snapshot->left_out[LEFT_OUT_CONNECTIONS];
+}
+
+const struct table table_peers = {
+	.name = "peers",
+	.help = "process, role and service that it has sockets for",
+	.columns = COLUMN_SETS(columns),
+	.sort = "delay_max_ns",
+	.brief =
+		"pid comm role address peer_comm connections read_bytes write_bytes slow_replies reply_max_ns unread_max_ns retransmits drops",
+	.needs = CAPABILITY_SOCKETS,
+	.build = build,
+	.left_out = connections_left_out,
+};
