@@ -168,6 +168,19 @@ static bool take_sample_rate(const struct parse *parse)
 	return true;
 }
 
+/* In top and htop, -u chooses a user. The name of every UST event has a colon in it. */
+static bool take_ust_events(const struct parse *parse)
+{
+	const char *value = parse->value;
+
+	if (!strpbrk(value, ":*?[") && (getpwnam(value) || !value[strspn(value, "0123456789")]))
+		return error_set(
+			parse->error, ERROR_USAGE,
+			"-u takes LTTng-UST events, as PROVIDER:NAME; for a user's processes, give --user=%s",
+			value);
+	return take_word(parse, &parse->options->sources.ust_events);
+}
+
 static bool take_value(struct parse *parse)
 {
 	struct options *options = parse->options;
@@ -217,7 +230,7 @@ static bool take_value(struct parse *parse)
 	case OPTION_EVENT:
 		return take_word(parse, &options->sources.kernel_events);
 	case OPTION_UST:
-		return take_word(parse, &options->sources.ust_events);
+		return take_ust_events(parse);
 	case OPTION_SPAN:
 		return take_span(parse);
 	case OPTION_PERF_COUNTER:

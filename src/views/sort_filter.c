@@ -117,3 +117,19 @@ void rows_filter(struct rows *rows, const char *text)
 	}
 	rows->count = kept;
 }
+
+void rows_raise_id(struct rows *rows, const char *text)
+{
+	gint64 id;
+
+	if (!text || !rows->count || !g_ascii_string_to_signed(text, 10, 0, INT32_MAX, &id, NULL))
+		return;
+
+	g_autofree struct row *all = g_memdup2(rows->row, rows->count * sizeof(*all));
+	uint32_t placed = 0;
+
+	for (int rank = 0; rank < 3; rank++)
+		for (uint32_t i = 0; i < rows->count; i++)
+			if (rank == (all[i].tid == id ? 0 : all[i].pid == id ? 1 : 2))
+				rows->row[placed++] = all[i];
+}

@@ -116,5 +116,7 @@ struct value rows_get(struct rows *rows, const struct row *row, const char *key)
 void rows_sort(struct rows *rows, const struct column *column, bool reverse);
 /* Keeps the rows that have `text` in a name or an id, in any letter case. */
 void rows_filter(struct rows *rows, const char *text);
+/* If `text` is a number, puts the rows whose tid or pid it is first. It may be NULL. */
+void rows_raise_id(struct rows *rows, const char *text);
 /* The index of the row, or -1. */
 int rows_find(const struct rows *rows, uint64_t id);

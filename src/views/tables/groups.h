@@ -52,6 +52,7 @@ struct thread_group {
 	struct group_cache *cache; /* these three are made on demand */
 	struct field *perf;
 	struct stat_entry *main_culprit;
+	struct process_node *node; /* in a tree of processes, else NULL */
 };
 
 enum grouping {
@@ -94,6 +95,16 @@ const struct hist *group_irq_latency(struct rows *rows, const struct thread_grou
 const struct stat_table *group_stat_table(struct rows *rows, const struct thread_group *group,
 					  enum stat_kind kind);
 
+/* A group with the identity and state of `like`, and no threads yet. */
+struct thread_group *group_new_like(struct rows *rows, const struct thread_group *like);
+/* Adds the threads of another process, and its memory if it lives. */
+void group_add(struct rows *rows, struct thread_group *sum, const struct thread_group *part);
+/*
+ * The group less its idle threads: those that slept for 99% of their time, and were not held up
+ * meanwhile. If all are idle, it is the group itself.
+ */
+const struct thread_group *group_without_idle(struct rows *rows, const struct thread_group *group);
+
 /* What a group waited behind: an interrupt, a thread, or several threads of one command. */
 struct culprit {
 	struct stat_entry entry; /* its time has no percentiles */
@@ -104,9 +115,11 @@ struct culprit {
 GArray *group_culprits(struct rows *rows, const struct thread_group *group);
 
 /* The columns that threads, processes, commands and cgroups share. */
-extern const struct column group_columns[], resident_columns[];
+extern const struct column group_columns[], delay_columns[], resident_columns[];
 /* The columns of a process that its threads' rows have too. */
 extern const struct column process_detail_columns[];
+/* For drill-downs: table_sleeps by group_without_idle(). */
+extern const struct table table_active_sleeps;
 getter group_get_perf_count;
 /* Of a file or a disk. */
 getter stat_entry_get_io_bytes;

@@ -141,6 +141,30 @@ static void build_sleeps(struct rows *rows)
 	groups_for_each_stat_entry(rows, ALL_IN_ONE | WITH_IDLE_SLEEPS, STAT_WAIT, add_sleep);
 }
 
+static void build_active_sleeps(struct rows *rows)
+{
+	struct rows whole = *rows;
+
+	groups_build(&whole, ALL_IN_ONE | WITH_IDLE_SLEEPS);
+	if (whole.count) {
+		const struct stat_table *waits = group_stat_table(
+			rows, group_without_idle(rows, whole.row->group), STAT_WAIT);
+
+		stat_table_for_each(entry, waits)
+			if (stat_kind(entry) == STAT_WAIT)
+				add_sleep(rows, whole.row, entry);
+	}
+	g_free(whole.row);
+}
+
+const struct table table_active_sleeps = {
+	.name = "sleeps",
+	.help = "reason and waker of the sleeps of the threads that are not idle",
+	.columns = COLUMN_SETS(cause_columns, amount_columns, share_columns),
+	.sort = "total_ns",
+	.build = build_active_sleeps,
+};
+
 const struct table table_behind = {
 	.name = "behind",
 	.help = "holder of a CPU that the selected threads waited for",

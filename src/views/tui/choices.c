@@ -24,15 +24,8 @@ void choice_reset(struct choice *choice, const struct list_spec *spec)
 	g_strfreev(choice->columns);
 	choice->columns = g_strsplit(spec->columns, " ", -1);
 	choice_sort_by(choice, spec->sort);
-}
-
-char **choice_words(const struct screen *screen, const struct list_spec *spec)
-{
-	g_autofree char *chosen = g_strjoinv(" ", choice_of(screen, spec)->columns);
-	g_autofree char *all =
-		g_strjoin(" ", spec->table ? "" : grouping_keys(screen->grouping), chosen, NULL);
-
-	return g_strsplit(g_strchug(all), " ", -1);
+	choice->cmdlines = spec->cmdlines;
+	choice->tree = false;
 }
 
 static bool is_key(const char *word, const char *key)
@@ -40,6 +33,39 @@ static bool is_key(const char *word, const char *key)
 	size_t length = strlen(key);
 
 	return !strncmp(word, key, length) && (!word[length] || !strcmp(word + length, "?"));
+}
+
+bool choice_is_tree(const struct screen *screen, const struct list_spec *spec)
+{
+	return choice_of(screen, spec)->tree &&
+	       list_table(spec, screen->grouping) == &table_processes;
+}
+
+const char *choice_command_key(const struct screen *screen, const struct list_spec *spec)
+{
+	const struct table *table = list_table(spec, screen->grouping);
+
+	if (!choice_of(screen, spec)->cmdlines && !choice_is_tree(screen, spec))
+		return NULL;
+	return table == &table_processes ? "comm" : table == &table_threads ? "process" : NULL;
+}
+
+char **choice_words(const struct screen *screen, const struct list_spec *spec)
+{
+	g_autofree char *chosen = g_strjoinv(" ", choice_of(screen, spec)->columns);
+	g_autofree char *all =
+		g_strjoin(" ", spec->table ? "" : grouping_keys(screen->grouping), chosen, NULL);
+	g_auto(GStrv) words = g_strsplit(g_strchug(all), " ", -1);
+	const char *last = choice_command_key(screen, spec);
+	GPtrArray *ordered = g_ptr_array_new();
+
+	for (char **word = words; *word; word++)
+		if (!last || !is_key(*word, last))
+			g_ptr_array_add(ordered, g_strdup(*word));
+	if (last)
+		g_ptr_array_add(ordered, g_strdup(last));
+	g_ptr_array_add(ordered, NULL);
+	return (char **)g_ptr_array_free(ordered, false);
 }
 
 int choice_find(const struct choice *choice, const char *key)
@@ -108,18 +134,23 @@ static bool check_keys(const struct settings *settings, const struct list_spec *
 	return true;
 }
 
-static bool load_reverse(struct choice *choice, const struct list_spec *spec,
-			 const struct settings *settings, GError **error)
+/* Leaves the flag as it is if the file lacks the key. */
+static bool load_flag(bool *flag, const char *key, const struct list_spec *spec,
+		      const struct settings *settings, GError **error)
 {
 	static const char *const yes[] = { "true", "yes", "on", "1", NULL };
 	static const char *const no[] = { "false", "no", "off", "0", NULL };
-	g_auto(GStrv) words = settings_get_words(settings, spec->name, "reverse");
-	g_autofree char *word = g_ascii_strdown(words ? words[0] : "false", -1);
+	g_auto(GStrv) words = settings_get_words(settings, spec->name, key);
 
-	choice->reverse = g_strv_contains(yes, word);
-	if ((!choice->reverse && !g_strv_contains(no, word)) || (words && words[1]))
-		return settings_refuse(settings, spec->name, "reverse", error,
-				       "reverse is true or false");
+	if (!words)
+		return true;
+
+	g_autofree char *word = g_ascii_strdown(words[0], -1);
+
+	*flag = g_strv_contains(yes, word);
+	if ((!*flag && !g_strv_contains(no, word)) || words[1])
+		return settings_refuse(settings, spec->name, key, error, "%s is true or false",
+				       key);
 	return true;
 }
 
@@ -141,7 +172,9 @@ static bool load(struct choice *choice, const struct list_spec *spec,
 	}
 	if (sort)
 		choice_sort_by(choice, sort[0]);
-	return load_reverse(choice, spec, settings, error);
+	return load_flag(&choice->reverse, "reverse", spec, settings, error) &&
+	       load_flag(&choice->cmdlines, "cmdlines", spec, settings, error) &&
+	       load_flag(&choice->tree, "tree", spec, settings, error);
 }
 
 GHashTable *choices_load(const struct settings *settings, GError **error)
@@ -160,6 +193,14 @@ GHashTable *choices_load(const struct settings *settings, GError **error)
 	return g_steal_pointer(&choices);
 }
 
+static void store_flag(struct settings *settings, const struct list_spec *spec, const char *key,
+		       bool flag, bool by_default)
+{
+	char *words[] = { flag ? "true" : "false", NULL };
+
+	settings_set_words(settings, spec->name, key, flag == by_default ? NULL : words);
+}
+
 void choices_store(GHashTable *choices, struct settings *settings)
 {
 	const struct list_spec *spec;
@@ -168,11 +209,12 @@ void choices_store(GHashTable *choices, struct settings *settings)
 		const struct choice *choice = g_hash_table_lookup(choices, spec);
 		g_autofree char *columns = g_strjoinv(" ", choice->columns);
 		char *sort[] = { g_strcmp0(choice->sort, spec->sort) ? choice->sort : NULL, NULL };
-		char *reverse[] = { choice->reverse ? "true" : NULL, NULL };
 
 		settings_set_words(settings, spec->name, "columns",
 				   strcmp(columns, spec->columns) ? choice->columns : NULL);
 		settings_set_words(settings, spec->name, "sort", sort);
-		settings_set_words(settings, spec->name, "reverse", reverse);
+		store_flag(settings, spec, "reverse", choice->reverse, false);
+		store_flag(settings, spec, "cmdlines", choice->cmdlines, spec->cmdlines);
+		store_flag(settings, spec, "tree", choice->tree, false);
 	}
 }

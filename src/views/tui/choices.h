@@ -12,6 +12,8 @@ struct choice {
 	char **columns; /* as in list_spec, with its question marks */
 	char *sort; /* NULL for the table's own order */
 	bool reverse;
+	bool cmdlines; /* these two are for lists of processes */
+	bool tree;
 };
 
 /* A choice for every list. `settings` may be NULL; a wrong key in them is refused. */
@@ -24,6 +26,10 @@ static inline struct choice *choice_of(const struct screen *screen, const struct
 	return g_hash_table_lookup(screen->choices, spec);
 }
 
+/* Whether the list's rows are processes in a tree. */
+bool choice_is_tree(const struct screen *screen, const struct list_spec *spec);
+/* The key of the column that command_cell_draw() draws, which comes last; or NULL. */
+const char *choice_command_key(const struct screen *screen, const struct list_spec *spec);
 /* The id and name columns, then the chosen ones. The caller frees them. */
 char **choice_words(const struct screen *screen, const struct list_spec *spec);
 void choice_reset(struct choice *choice, const struct list_spec *spec);

@@ -174,6 +174,7 @@ static void lay_out(struct detail_page *detail)
 	detail->snapshot = detail->page.screen->time_cursor.shown;
 	detail->section = detail->section_row_top = detail->section_row_used = detail->length = 0;
 	detail->cursor = -1;
+	detail->first_focus = 0;
 	for (int line = 0; line < detail->area.height; line++)
 		mvhline(detail->area.y + line, detail->area.x, ' ', detail->area.width);
 	detail->ops->draw(detail);
@@ -182,7 +183,7 @@ static void lay_out(struct detail_page *detail)
 static void detail_draw(struct tui_page *page, struct area area)
 {
 	struct detail_page *detail = (struct detail_page *)page;
-	int index = MAX(detail->cursor, 0), scroll = detail->scroll;
+	int index = detail->cursor, scroll = detail->scroll;
 
 	detail->area = area;
 	lay_out(detail);
@@ -191,7 +192,8 @@ static void detail_draw(struct tui_page *page, struct area area)
 	bool lost = detail->cursor < 0 && detail->focus_items->len;
 
 	if (lost)
-		put_cursor(detail, MIN(index, (int)detail->focus_items->len - 1));
+		put_cursor(detail, MIN(index < 0 ? detail->first_focus : index,
+				       (int)detail->focus_items->len - 1));
 	scroll_to(detail, scroll);
 	if (lost || detail->scroll != scroll)
 		lay_out(detail);
@@ -264,6 +266,19 @@ static void follow(struct detail_page *detail, const struct focus_item *focus)
 		open_subject(screen, focus->scope, focus->name);
 }
 
+/* On the page of a task, the rows of its lists are only wakers, culprits and the like. */
+static struct scope task_to_act_on(const struct detail_page *detail)
+{
+	const struct focus_item *focus = detail_cursor(detail);
+	enum scope_kind kind = detail->subject.kind;
+
+	if (focus && !focus->list && focus->scope.kind != SCOPE_NONE)
+		return focus->scope;
+	if (focus && focus->row && kind != SCOPE_THREAD && kind != SCOPE_PROCESS)
+		return row_task(focus->row);
+	return detail->subject;
+}
+
 static void detail_act(struct tui_page *page, struct key_command command)
 {
 	struct detail_page *detail = (struct detail_page *)page;
@@ -279,6 +294,10 @@ static void detail_act(struct tui_page *page, struct key_command command)
 		move_by_lines(detail, command.argument * (detail->length + 1));
 	else if (command.action == ACTION_FILTER)
 		move_by_lines(detail, -detail->length - 1);
+	else if (command.action == ACTION_SIGNAL)
+		open_signal(page->screen, task_to_act_on(detail));
+	else if (command.action == ACTION_RENICE)
+		open_renice(page->screen, task_to_act_on(detail), command.argument);
 	else if (focus && command.action == ACTION_LIST_STEP)
 		next_section(detail);
 	else if (focus && command.action == ACTION_OPEN)

@@ -43,6 +43,7 @@ struct detail_page {
 	const struct list_spec *subject_list; /* the list that a help page or a chooser is about */
 	void *data; /* of its `ops` */
 	struct area area;
+	int first_focus; /* `draw` may set the index of the focus item that the cursor starts on */
 
 	const struct detail_ops *ops;
 	GArray *focus_items;

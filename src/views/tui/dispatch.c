@@ -3,6 +3,7 @@
 
 #include "views/tui/choices.h"
 #include "views/tui/frame.h"
+#include "views/tui/screen_text.h"
 
 #define TYPED_LIMIT 200
 #define WHEEL_LINES 3
@@ -58,6 +59,52 @@ static void regroup(struct screen *screen)
 	screen->grouping = (screen->grouping + 1) % GROUP_COUNT;
 	screen_set_message(screen, "Rows are %s.",
 			   list_table(all_views[screen->view]->lists[0], screen->grouping)->name);
+}
+
+/* The list of processes or threads that has the cursor, or else that of the CPU view. */
+static struct choice *go_to_task_list(struct screen *screen)
+{
+	const struct list_spec *list = screen_page(screen)->list;
+
+	if (screen->stack->len || !list || list->table) {
+		switch_view(screen, view_index(&view_cpu));
+		list = view_cpu.lists[0];
+	}
+	return choice_of(screen, list);
+}
+
+static void toggle_tree(struct screen *screen)
+{
+	const struct tui_page *before = screen_page(screen);
+	struct choice *choice = go_to_task_list(screen);
+
+	choice->tree = !choice->tree || screen->grouping != GROUP_PROCESSES ||
+		       screen_page(screen) != before;
+	screen->grouping = GROUP_PROCESSES;
+	if (choice->tree)
+		screen_set_message(
+			screen,
+			"TREE%% includes the descendants. - folds a branch, and + unfolds it.");
+}
+
+static void toggle_cmdlines(struct screen *screen)
+{
+	const struct list_spec *list = screen_page(screen)->list;
+	const struct table *table = list ? list_table(list, screen->grouping) : NULL;
+
+	if (table == &table_processes || table == &table_threads)
+		choice_of(screen, list)->cmdlines = !choice_of(screen, list)->cmdlines;
+	else
+		screen_set_message(screen,
+				   "a shows the command lines in a list of processes or threads.");
+}
+
+static void save_text(struct screen *screen)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *name = screen_text_save(screen, &error);
+
+	screen_set_message(screen, "%s%s", name ? "Saved to " : "", name ? name : error->message);
 }
 
 static void save_settings(struct screen *screen)
@@ -190,6 +237,20 @@ void dispatch_command(struct screen *screen, struct key_command command)
 		break;
 	case ACTION_GROUP:
 		regroup(screen);
+		break;
+	case ACTION_TREE:
+		toggle_tree(screen);
+		break;
+	case ACTION_CMDLINES:
+		toggle_cmdlines(screen);
+		break;
+	case ACTION_KERNEL_THREADS:
+		screen->hides_kernel_threads = !screen->hides_kernel_threads;
+		screen_set_message(screen, "Kernel threads are %s.",
+				   screen->hides_kernel_threads ? "hidden" : "shown");
+		break;
+	case ACTION_SAVE_TEXT:
+		save_text(screen);
 		break;
 	case ACTION_FILTER:
 		if (screen_page(screen)->filter) {

@@ -10,9 +10,11 @@
 static const struct {
 	int height;
 	int cpus;
+	int machine;
 	int messages;
 } header_heights[] = {
-	{ 60, 4, 3 }, { 40, 3, 2 }, { 22, 2, 2 }, { 14, 1, 1 }, { 10, 0, 1 }, { 0, 0, 0 },
+	{ 60, 4, 1, 3 }, { 40, 3, 1, 2 }, { 22, 2, 1, 2 }, { 16, 1, 1, 1 },
+	{ 14, 1, 0, 1 }, { 10, 0, 0, 1 }, { 0, 0, 0, 0 },
 };
 
 /* "2 Latency › audio › backup". The middle is left out if it does not fit. */
@@ -83,6 +85,8 @@ static void draw_footer(const struct screen *screen, struct line_writer *writer)
 			line_printf(&left, STYLE_BADGE, " /%s ", page->filter->str);
 		if (screen->marked_only)
 			line_text(&left, STYLE_BADGE, " marked only ");
+		if (screen->hides_kernel_threads && page->list && !page->list->table)
+			line_text(&left, STYLE_BADGE, " no kernel threads ");
 		draw_hints(&left, page->hints);
 		draw_hints(writer, always);
 	}
@@ -108,6 +112,8 @@ static void draw_header(struct screen *screen, struct area *rest)
 		size++;
 	consume_lines(rest, header_draw_status(screen, top_of(*rest, 1)));
 	consume_lines(rest, header_draw_cpus(screen, top_of(*rest, header_heights[size].cpus)));
+	consume_lines(rest,
+		      header_draw_machine(screen, top_of(*rest, header_heights[size].machine)));
 	consume_lines(rest,
 		      header_draw_messages(screen, top_of(*rest, header_heights[size].messages)));
 	screen->tabs = top_of(*rest, 1);

@@ -18,4 +18,5 @@ int tabs_view_at(const struct screen *screen, int x);
 /* These draw from the top of the area, and return how many lines they took. */
 int header_draw_status(const struct screen *screen, struct area area);
 int header_draw_cpus(const struct screen *screen, struct area area);
+int header_draw_machine(const struct screen *screen, struct area area);
 int header_draw_messages(const struct screen *screen, struct area area);

@@ -3,13 +3,16 @@
 
 #include "base/clock.h"
 #include "base/intmap.h"
+#include "views/tui/command_cell.h"
 #include "views/tui/marks.h"
+#include "views/tui/process_tree.h"
 
 #define GUTTER 1
 #define SPARKLINE_MIN 6
 #define SPARKLINE_PREFERRED 8
 #define TEXT_MIN 10
 #define PATH_PREFERRED 32
+#define TREE_MIN 26
 
 /* Values from which a cell is highlighted. */
 static const struct {
@@ -20,6 +23,7 @@ static const struct {
 	{ "latency_max_ns", 10 * NS_PER_MS, 50 * NS_PER_MS },
 	{ "latency_p99_ns", 10 * NS_PER_MS, 50 * NS_PER_MS },
 	{ "duration_ns", 10 * NS_PER_MS, 50 * NS_PER_MS },
+	{ "held_for_ns", 1, NS_PER_S },
 	{ "wait_percent", 10, 50 },
 	{ "blocked_percent", 10, 50 },
 	{ "steal_percent", 5, 20 },
@@ -90,6 +94,17 @@ static void keep_marked(struct rows *rows, const GArray *marks)
 	rows->count = kept;
 }
 
+static void drop_kernel_threads(struct rows *rows)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < rows->count; i++) {
+		if (!rows->row[i].group->representative->identity.kernel)
+			rows->row[kept++] = rows->row[i];
+	}
+	rows->count = kept;
+}
+
 /* A process, whose row's id is its process_id, also passes by one of its threads. */
 static void filter_processes(struct rows *rows, const char *filter)
 {
@@ -121,13 +136,23 @@ struct rows *grid_rows(const struct screen *screen, const struct list_spec *spec
 
 	if (spec->active)
 		keep_active(rows, spec->active);
+	if (screen->hides_kernel_threads && !spec->table && screen->grouping != GROUP_CGROUPS)
+		drop_kernel_threads(rows);
 	if (screen->marked_only && scope.kind == SCOPE_SELECTED)
 		keep_marked(rows, screen->marks);
 	if (filter && *filter && rows->table == &table_processes)
 		filter_processes(rows, filter);
 	else
 		rows_filter(rows, filter);
-	rows_sort(rows, sort_column(screen, spec, rows), choice_of(screen, spec)->reverse);
+
+	const struct column *sort = sort_column(screen, spec, rows);
+
+	if (choice_is_tree(screen, spec)) {
+		process_tree_arrange(screen, rows, sort, choice_of(screen, spec)->reverse);
+	} else {
+		rows_sort(rows, sort, choice_of(screen, spec)->reverse);
+		rows_raise_id(rows, filter);
+	}
 	return rows;
 }
 
@@ -161,6 +186,33 @@ static void add_column(struct grid *grid, const struct column *column, bool opti
 		};
 }
 
+static void add_subtotal(struct grid *grid, const char *key, bool optional)
+{
+	const struct column *column = process_tree_subtotal_column(key);
+
+	if (!column || !choice_is_tree(grid->screen, grid->spec))
+		return;
+	add_column(grid, column, optional || column->drop);
+	grid->columns[grid->count - 1].subtotal |= grid->columns[grid->count - 1].column == column;
+}
+
+/* The command lines are last, and get about a third of the line. */
+static void size_command_column(struct grid *grid, int width)
+{
+	const char *key = choice_command_key(grid->screen, grid->spec);
+
+	for (struct grid_column *slot = grid->columns; key && slot < grid->columns + grid->count;
+	     slot++) {
+		if (slot->column != rows_column(grid->rows, key))
+			continue;
+		slot->command_width = MAX((width - 16) * 3 / 10, TEXT_MIN);
+		if (choice_is_tree(grid->screen, grid->spec)) {
+			slot->width = MAX(MIN(TREE_MIN, width / 3), TEXT_MIN);
+			slot->command_width = MAX(slot->command_width, slot->width);
+		}
+	}
+}
+
 static void add_key(struct grid *grid, const char *word)
 {
 	uint32_t available = capabilities_at_any_time(grid->rows->snapshot) &
@@ -179,6 +231,7 @@ static void add_key(struct grid *grid, const char *word)
 		if (!optional || !(column->needs & ~available))
 			add_column(grid, column, optional);
 	}
+	add_subtotal(grid, key, optional);
 }
 
 static void collect_columns(struct grid *grid)
@@ -187,8 +240,11 @@ static void collect_columns(struct grid *grid)
 	g_auto(GStrv) words = choice_words(grid->screen, grid->spec);
 
 	grid->count = 0;
-	for (char **word = words; *word; word++)
+	for (char **word = words; *word; word++) {
+		if (sort && !word[1] && choice_command_key(grid->screen, grid->spec))
+			add_column(grid, sort, false);
 		add_key(grid, *word);
+	}
 	if (sort)
 		add_column(grid, sort, false);
 	for (int i = 0; sort && i < grid->count; i++)
@@ -200,7 +256,10 @@ static void measure(struct grid *grid, struct grid_column *slot, uint32_t first,
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	slot->wanted = slot->column ? slot->width : SPARKLINE_LIMIT;
-	if (!slot->column || !(is_text(slot->column) || slot->column->unit == UNIT_NUMBER))
+	if (slot->command_width)
+		slot->wanted = INT_MAX;
+	if (!slot->column || slot->command_width ||
+	    !(is_text(slot->column) || slot->column->unit == UNIT_NUMBER))
 		return;
 	for (uint32_t i = first; i < grid->rows->count && i - first < count; i++) {
 		g_string_truncate(text, 0);
@@ -215,6 +274,8 @@ static int preferred_width(const struct grid_column *slot)
 {
 	if (!slot->column)
 		return SPARKLINE_PREFERRED;
+	if (slot->command_width)
+		return slot->command_width;
 	if (slot->column->unit == UNIT_PATH || slot->column->unit == UNIT_TREE)
 		return PATH_PREFERRED;
 	return column_width(slot->column);
@@ -301,6 +362,7 @@ static int grow(struct grid *grid, int spare, enum growth growth)
 void grid_fit(struct grid *grid, int width, uint32_t first, uint32_t count)
 {
 	collect_columns(grid);
+	size_command_column(grid, width);
 	while (total_width(grid, true) > width && drop_one(grid, true))
 		;
 	while (total_width(grid, false) > width && drop_one(grid, false))
@@ -409,6 +471,13 @@ void grid_draw_row(const struct grid *grid, struct line_writer *writer, const st
 			time_cursor_history(&grid->screen->time_cursor, grid->trend, row->id,
 					    values, slot->width);
 			line_sparkline(writer, values, slot->width, grid->spec->trend_floor);
+			continue;
+		}
+		if (slot->command_width) {
+			struct line_writer cell = line_split(writer, slot->width);
+
+			command_cell_draw(&cell, grid->rows, row, slot->column,
+					  choice_of(grid->screen, grid->spec)->cmdlines);
 			continue;
 		}
 		g_string_truncate(text, 0);

@@ -17,6 +17,8 @@ struct grid_column {
 	int wanted; /* by its longest value */
 	bool optional;
 	bool sorted;
+	bool subtotal; /* of the column before it, in a tree */
+	int command_width; /* not 0 for the column of command lines: its preferred width */
 };
 
 /* Valid as long as its rows. */

@@ -238,7 +238,9 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	add_notices(screen, messages, false);
 	if (!used && !messages->len && area.height && shown &&
 	    shown->capabilities & CAPABILITY_SCHED)
-		line_text(&writer, STYLE_FAINT, " No findings.");
+		line_text(&writer, STYLE_FAINT,
+			  shown->finding_log ? " No findings now; 0 has the earlier ones."
+					     : " No findings.");
 
 	/* The first message is worth reading in full; the others get a line each. */
 	for (guint i = 0; i < messages->len && used < area.height; i++) {

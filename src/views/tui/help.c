@@ -151,10 +151,11 @@ static void draw_findings(struct detail_page *detail)
 
 	detail_titled_section(detail, SECTION_FULL, "Findings, worst first");
 	if (!snapshot->finding_count)
-		detail_paragraph(detail, STYLE_FAINT,
-				 snapshot->capabilities & CAPABILITY_SCHED
-					 ? "Nothing looks wrong."
-					 : "Unknown: there are no scheduler events to judge by.");
+		detail_paragraph(
+			detail, STYLE_FAINT,
+			snapshot->capabilities & CAPABILITY_SCHED
+				? "Nothing looks wrong. The Findings view, 0, has any earlier ones."
+				: "Unknown: there are no scheduler events to judge by.");
 	for (uint32_t i = 0; i < snapshot->finding_count; i++) {
 		const struct finding *finding = &snapshot->findings[i];
 		struct focus_item focus = { .id = i,
@@ -176,11 +177,22 @@ static void draw_findings(struct detail_page *detail)
 	}
 }
 
+static bool act_on_findings(struct detail_page *detail, struct key_command command)
+{
+	const struct focus_item *focus = detail_cursor(detail);
+
+	if (command.action != ACTION_OPEN || !focus)
+		return false;
+	open_finding(detail->page.screen, &detail->snapshot->findings[focus->id]);
+	return true;
+}
+
 void open_findings(struct screen *screen)
 {
 	static const struct detail_ops ops = {
 		.draw = draw_findings,
-		.hints = "Esc back|Enter open the victim|" TIME_HINTS,
+		.act = act_on_findings,
+		.hints = "Esc back|Enter open|" TIME_HINTS,
 	};
 
 	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Findings");

@@ -2,6 +2,7 @@
 #include "views/tui/list.h"
 
 #include "views/tui/marks.h"
+#include "views/tui/process_tree.h"
 
 void list_clear(struct list_pane *list)
 {
@@ -36,8 +37,9 @@ void list_refresh(struct list_pane *list, const char *filter)
 	struct snapshot *snapshot = screen->time_cursor.shown;
 	const struct choice *choice = choice_of(screen, list->spec);
 	g_autofree char *cache_key = g_strdup_printf(
-		"%d %s %d %u %s", screen->grouping, choice->sort ? choice->sort : "",
-		choice->reverse, screen->marked_only ? screen->marks->len + 1 : 0, filter);
+		"%d %s %d %d %d %u %u %s", screen->grouping, choice->sort ? choice->sort : "",
+		choice->reverse, choice->tree, screen->hides_kernel_threads, screen->fold_count,
+		screen->marked_only ? screen->marks->len + 1 : 0, filter);
 
 	if (list->grid.rows && list->grid.rows->snapshot == snapshot &&
 	    !strcmp(cache_key, list->cache_key))
@@ -92,7 +94,7 @@ static void step_sort(struct list_pane *list, int step)
 		at = grid->columns[i].sorted ? i : at;
 	for (int tries = 0; tries < grid->count; tries++) {
 		at = (at + step + grid->count) % grid->count;
-		if (grid->columns[at].column) {
+		if (grid->columns[at].column && !grid->columns[at].subtotal) {
 			choice_sort_by(choice_of(list->screen, list->spec),
 				       grid->columns[at].column->key);
 			return;
@@ -112,6 +114,26 @@ static void act_on_row(struct list_pane *list, enum key_action action)
 		marks_toggle(list->screen->marks, row);
 	else
 		list_open_row(list->screen, list->spec, list->grid.rows, row);
+}
+
+static void fold(struct list_pane *list, bool collapse)
+{
+	if (!choice_is_tree(list->screen, list->spec)) {
+		screen_set_message(list->screen,
+				   "- and + fold the tree of processes, which T shows.");
+	} else if (list_count(list)) {
+		list->cursor_id = process_tree_fold(list->screen,
+						    &list->grid.rows->row[list->cursor], collapse);
+		list->anchored = true;
+	}
+}
+
+static struct scope cursor_task(struct list_pane *list)
+{
+	if (!list_count(list))
+		return scope_of(SCOPE_NONE, 0);
+	list_move_to(list, list->cursor);
+	return row_task(&list->grid.rows->row[list->cursor]);
 }
 
 void list_act(struct list_pane *list, struct key_command command)
@@ -139,6 +161,19 @@ void list_act(struct list_pane *list, struct key_command command)
 		break;
 	case ACTION_REVERSE:
 		choice->reverse = !choice->reverse;
+		break;
+	case ACTION_SORT_CPU:
+		if (choice_can_sort_by(list->spec, "cpu_percent"))
+			choice_sort_by(choice, "cpu_percent");
+		break;
+	case ACTION_FOLD:
+		fold(list, command.argument < 0);
+		break;
+	case ACTION_SIGNAL:
+		open_signal(list->screen, cursor_task(list));
+		break;
+	case ACTION_RENICE:
+		open_renice(list->screen, cursor_task(list), command.argument);
 		break;
 	case ACTION_MARK:
 	case ACTION_OPEN:

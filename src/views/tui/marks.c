@@ -11,13 +11,23 @@ GArray *marks_new(void)
 	return g_array_new(false, false, sizeof(struct row_mark));
 }
 
+struct scope marks_subject(const GArray *marks, guint index)
+{
+	return g_array_index(marks, struct row_mark, index).subject;
+}
+
+struct scope row_task(const struct row *row)
+{
+	if (row->process_id && row->subject.kind != SCOPE_THREAD)
+		return scope_of(SCOPE_PROCESS, row->process_id);
+	return row->subject;
+}
+
 static struct row_mark mark_of(const struct row *row)
 {
-	struct row_mark mark = { row->subject, row->process_id };
+	struct row_mark mark = { row_task(row), row->process_id };
 
-	if (row->process_id && mark.subject.kind != SCOPE_THREAD)
-		mark.subject = scope_of(SCOPE_PROCESS, row->process_id);
-	else if (mark.subject.kind == SCOPE_NONE)
+	if (mark.subject.kind == SCOPE_NONE)
 		mark.subject = scope_of(SCOPE_ROW, row->id);
 	return mark;
 }

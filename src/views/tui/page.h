@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/intmap.h"
 #include "views/tui/keys.h"
 #include "views/tui/line_writer.h"
 #include "views/tui/time_cursor.h"
@@ -75,6 +76,9 @@ struct screen {
 	GHashTable *choices; /* see choices.h */
 	GArray *marks; /* see marks.h */
 	bool marked_only;
+	bool hides_kernel_threads;
+	struct intmap collapsed; /* a set: the rows of the tree whose descendants are hidden */
+	unsigned int fold_count; /* how often that set has changed */
 	GString *filter; /* the views share one */
 
 	enum prompt prompt;

@@ -50,6 +50,8 @@ static void apply_options(struct screen *screen)
 			}
 		}
 	}
+	if (table == &table_findings)
+		screen->view = view_index(&view_findings);
 	if (config->sort && choice_can_sort_by(chosen, config->sort))
 		choice_sort_by(choice_of(screen, chosen), config->sort);
 	else if (config->sort)
@@ -82,6 +84,7 @@ static void screen_clear(struct screen *screen)
 	symbols_free(screen->symbols);
 	g_ptr_array_unref(screen->notices);
 	g_array_unref(screen->marks);
+	intmap_clear(&screen->collapsed, NULL);
 	g_string_free(screen->filter, true);
 	g_string_free(screen->typed_time, true);
 	g_strfreev(screen->ust_tracepoints);

@@ -49,6 +49,8 @@ struct glyphs {
 	const char *meter;
 	const char *rule;
 	const char *edge;
+	const char *branch;
+	const char *last_branch;
 	const char *dot;
 	const char *ascending;
 	const char *descending;

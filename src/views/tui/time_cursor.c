@@ -214,6 +214,30 @@ bool time_cursor_go_to(struct time_cursor *cursor, const char *text, uint64_t in
 	return true;
 }
 
+struct snapshot *time_cursor_newest(const struct time_cursor *cursor)
+{
+	if (cursor->final_totals)
+		return snapshot_ref(cursor->final_totals);
+
+	struct snapshot *interval = snapshot_queue_interval(cursor->snapshots, newest(cursor));
+
+	return interval || !cursor->shown ? interval : snapshot_ref(cursor->shown);
+}
+
+bool time_cursor_go_to_moment(struct time_cursor *cursor, uint64_t end_ns, uint64_t interval_ns)
+{
+	struct snapshot *last = time_cursor_newest(cursor);
+	/* Rounded up, because the last interval of a capture can be short. */
+	uint64_t age = (last->end_ns - MIN(end_ns, last->end_ns) + interval_ns - 1) / interval_ns;
+	uint64_t sequence = last->sequence - MIN(age, last->sequence);
+
+	snapshot_unref(last);
+	if (sequence < oldest(cursor))
+		return false;
+	move_to(cursor, (int64_t)sequence);
+	return true;
+}
+
 void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64_t row_id,
 			 double *values, int count)
 {

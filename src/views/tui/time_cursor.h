@@ -43,6 +43,15 @@ void time_cursor_go_to_end(struct time_cursor *cursor, int direction);
 bool time_cursor_go_to(struct time_cursor *cursor, const char *text, uint64_t interval_ns);
 
 /*
+ * Pauses at the interval that ended at this time. False, and without effect, if the history has
+ * dropped it.
+ */
+bool time_cursor_go_to_moment(struct time_cursor *cursor, uint64_t end_ns, uint64_t interval_ns);
+/* The snapshot that reaches furthest, whichever is shown; NULL before the first. The caller unrefs
+ * it. */
+struct snapshot *time_cursor_newest(const struct time_cursor *cursor);
+
+/*
  * A row's values in the `count` intervals that end with the one shown, HISTORY_LIMIT at most; NAN
  * where there is none.
  */

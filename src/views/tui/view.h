@@ -29,6 +29,8 @@ struct list_spec {
 	uint32_t needs; /* capabilities, beyond those of the table */
 	const char *empty; /* what to say when it has no rows */
 	const char *active; /* if set, keys of which one must be above 0 for a row to be listed */
+	bool cmdlines; /* of processes: it shows their command lines at first, and not their names
+			*/
 	bool opens_whole_list; /* in a drill-down, Enter on any row opens the whole list */
 	row_opener *open; /* NULL goes to the row's subject */
 };
@@ -59,7 +61,7 @@ struct view {
 
 extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
 	view_stalls, view_cpus, view_perf;
-extern const struct view view_exits;
+extern const struct view view_findings, view_exits;
 /* In the order of their tabs. */
 extern const struct view *const all_views[];
 extern const int view_count;
@@ -96,7 +98,14 @@ void open_cpu(struct screen *screen, struct scope subject);
 void open_disk(struct screen *screen, struct scope subject, const char *name);
 void open_irq(struct screen *screen, struct scope subject, const char *name);
 
+/* These ask what to do to the marked processes, or else to `subject`. */
+void open_signal(struct screen *screen, struct scope subject);
+void open_renice(struct screen *screen, struct scope subject, int step);
+
 void open_help(struct screen *screen);
+/* The findings of the interval that is shown, and the notices. */
 void open_findings(struct screen *screen);
+/* One finding, with its chain. The page takes its own references. */
+void open_finding(struct screen *screen, const struct finding *finding);
 void open_columns(struct screen *screen);
 void open_tracepoints(struct screen *screen);

@@ -89,6 +89,11 @@ void widget_values(struct detail_page *detail, struct row_ref item,
 	}
 }
 
+void widget_note(struct detail_page *detail, const char *note)
+{
+	line_text(make_room(detail, (int)strlen(note)), STYLE_FAINT, note);
+}
+
 /* Shades keep the parts apart where there are no colours. */
 static const char *shade(const struct theme *theme, enum style style)
 {

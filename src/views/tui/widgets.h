@@ -35,6 +35,9 @@ struct labeled_key {
 void widget_values(struct detail_page *detail, struct row_ref item,
 		   const struct labeled_key *values);
 
+/* The same for a few faint words. */
+void widget_note(struct detail_page *detail, const char *note);
+
 struct time_part {
 	const char *label;
 	const char *key;
@@ -64,5 +67,11 @@ void widget_list(struct detail_page *detail, enum section_width size, const stru
 /* A line that opens the whole list, if `shown` rows are not all. */
 void widget_more(struct detail_page *detail, const struct list_spec *spec, const struct rows *rows,
 		 uint32_t shown);
+/* Lines that follow a stall from its victim to the root. Enter on one goes to that thread. */
+void widget_chain(struct detail_page *detail, const struct stall *stall);
+/* One line: a stall's culprits in order of time. */
+void widget_timeline(struct detail_page *detail, const struct stall *stall);
+/* A section with the chain of the scope's longest stall and its findings; empty if it has none. */
+void widget_trouble(struct detail_page *detail, struct scope scope);
 /* A section with the worst stalls, each with its timeline. */
 void widget_stalls(struct detail_page *detail, struct scope scope);

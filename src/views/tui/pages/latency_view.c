@@ -13,7 +13,7 @@ static const struct list_spec list_latency = {
 	.trend = "latency_max_ns",
 	.trend_floor = NS_PER_MS,
 	.empty =
-		"No thread is selected. Check --pid, --comm and --cgroup, or press c for those that have exited.",
+		"No thread is selected. Check --pid, --comm, --user and --cgroup, or press c for those that have exited.",
 };
 
 const struct view view_latency = {

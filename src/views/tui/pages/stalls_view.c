@@ -50,6 +50,11 @@ static void draw_timeline(struct line_writer *writer, const struct stall *stall)
 	line_text(writer, stall->ongoing ? STYLE_ALARM : STYLE_USER, last);
 }
 
+void widget_timeline(struct detail_page *detail, const struct stall *stall)
+{
+	draw_timeline(detail_line(detail), stall);
+}
+
 /* "59.8ms waiting for CPU 0 at 14:02:10.412" */
 static void draw_summary(struct line_writer *writer, const struct snapshot *snapshot,
 			 const struct stall *stall)
@@ -61,6 +66,14 @@ static void draw_summary(struct line_writer *writer, const struct snapshot *snap
 		line_text(writer, STYLE_PLAIN, " waiting for a CPU");
 	else if (stall->kind == STALL_LOCK)
 		line_text(writer, STYLE_PLAIN, " on a lock");
+	else if (stall->kind == STALL_REPLY)
+		line_text(writer, STYLE_PLAIN, " waiting for a reply");
+	else if (stall->kind == STALL_WRITE)
+		line_text(writer, STYLE_PLAIN, " waiting to write");
+	else if (stall->kind == STALL_PAUSE)
+		line_text(writer, STYLE_PLAIN, " paused");
+	else if (stall->kind == STALL_STOPPED)
+		line_text(writer, STYLE_PLAIN, " stopped");
 	else
 		line_printf(writer, STYLE_PLAIN, " blocked (%s)",
 			    stall->device ? stall->device : reason_name(stall->reason));
@@ -149,7 +162,9 @@ static void draw_stall(struct detail_page *detail)
 	draw_summary(writer, detail->snapshot, stall);
 	if (detail->snapshot != detail->page.screen->time_cursor.shown)
 		line_labeled(writer, "", STYLE_FAINT, "as last seen");
-	draw_timeline(detail_line(detail), stall);
+	widget_timeline(detail, stall);
+	if (stall->kind != STALL_WAIT)
+		widget_chain(detail, stall);
 	if (stall->irq_latency_ns || stall->device || stall->file) {
 		detail_line(detail);
 		widget_values(detail, item, values);
@@ -180,13 +195,13 @@ const struct list_spec list_stalls = {
 	.name = "stalls",
 	.title = "Stalls",
 	.table = &table_stalls,
-	.columns = "tid comm kind duration_ns ongoing start_ns commands cpu? reason? chain? "
+	.columns = "tid comm kind duration_ns ongoing start_ns commands root? cpu? reason? chain? "
 		   "irq_latency_ns? device? file?",
 	.sort = "duration_ns",
 	.needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	.open = open_stall,
 	.empty =
-		"No stall: no wait for a CPU took 1 ms, and no lock or uninterruptible sleep took 10 ms. Press c for the worst since the start.",
+		"No stall: no wait for a CPU took 1 ms, and nothing else held a thread up for 10 ms. Press c for the worst since the start.",
 };
 
 const struct view view_stalls = {

@@ -17,8 +17,8 @@ const struct list_spec list_threads = {
 	.name = "threads",
 	.title = "Threads",
 	.table = &table_threads,
-	.columns = "tid comm cpu_percent wait_percent latency_max_ns behind state? wakeups? "
-		   "latency_p99_ns? blocked_percent? recent?",
+	.columns = "tid comm cpu_percent wait_percent latency_max_ns held_for_ns delayed_by "
+		   "state? behind? wakeups? latency_p99_ns? blocked_percent? recent?",
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
 	.trend_floor = 100,
@@ -40,8 +40,9 @@ const struct list_spec list_members = {
 	.name = "members",
 	.title = "Processes",
 	.table = &table_processes,
-	.columns = "pid comm cpu_percent wait_percent latency_max_ns behind threads? wakeups? "
-		   "latency_p99_ns? blocked_percent? recent?",
+	.columns = "pid comm cpu_percent wait_percent rss_bytes? latency_max_ns? threads? wakeups? "
+		   "latency_p99_ns? blocked_percent? recent? held_for_ns delayed_by",
+	.cmdlines = true,
 	.sort = "cpu_percent",
 	.trend = "cpu_percent",
 	.trend_floor = 100,
@@ -82,8 +83,8 @@ const struct list_spec list_behind = {
 const struct list_spec list_sleeps = {
 	.name = "sleeps",
 	.title = "Slept in",
-	.table = &table_sleeps,
-	.columns = "reason by total_ns count? by_tid? max_ns? share_percent?",
+	.table = &table_active_sleeps,
+	.columns = "reason by_tid by total_ns count? max_ns? share_percent?",
 	.sort = "total_ns",
 	.needs = CAPABILITY_SCHED,
 	.empty = "It did not sleep.",
@@ -126,6 +127,7 @@ static const struct {
 			   NULL,
 			   { { "thread", "tid" },
 			     { "process", "pid" },
+			     { "user", "user" },
 			     { "", "state" },
 			     { "", "policy" },
 			     { "priority", "priority" },
@@ -135,8 +137,11 @@ static const struct {
 			    &list_threads,
 			    { { "process", "pid" },
 			      { "parent", "ppid" },
+			      { "user", "user" },
 			      { "threads", "threads" },
 			      { "", "state" },
+			      { "RSS", "rss_bytes" },
+			      { "started", "start_ns" },
 			      { "cgroup", "unit" } } },
 	[SCOPE_COMMAND] = { &table_commands,
 			    &list_members,
@@ -152,8 +157,9 @@ static const struct {
 static void draw_details(struct detail_page *detail, struct row_ref task)
 {
 	static const struct labeled_key details[] = {
-		{ "user", "user_ns" },
-		{ "system", "system_ns" },
+		{ "user time", "user_ns" },
+		{ "system time", "system_ns" },
+		{ "held up", "held_up_ns" },
 		{ "interrupted", "interrupted_ns" },
 		{ "throttled", "throttled_ns" },
 		{ "in direct reclaim", "reclaim_ns" },
@@ -168,6 +174,36 @@ static void draw_details(struct detail_page *detail, struct row_ref task)
 			widget_values(detail, task,
 				      (const struct labeled_key[]){ details[i], { 0 } });
 	}
+}
+
+/* With its idle helper threads, a server whose one worker is saturated would seem asleep. */
+static void draw_time(struct detail_page *detail, struct row_ref task)
+{
+	struct row active = *task.row;
+
+	active.group = group_without_idle(task.rows, task.row->group);
+	detail_section(detail, SECTION_FULL);
+	widget_time_breakdown(detail, (struct row_ref){ task.rows, &active }, thread_time_parts);
+
+	uint32_t idle = task.row->group->threads - active.group->threads;
+
+	if (idle) {
+		g_autofree char *note =
+			g_strdup_printf("without %u idle thread%s", idle, idle == 1 ? "" : "s");
+
+		widget_note(detail, note);
+	}
+}
+
+/* The command line in full, where the top of the page has cut it. */
+static void draw_whole_command_line(struct detail_page *detail, struct row_ref task)
+{
+	const struct process_details *details = row_details(task.row);
+
+	if (!details || line_measure(&detail->writer, details->cmdline) < detail->area.width - 1)
+		return;
+	detail_titled_section(detail, SECTION_FULL, "Command line");
+	detail_paragraph(detail, STYLE_PLAIN, details->cmdline);
 }
 
 static void draw_latency(struct detail_page *detail, struct row_ref task)
@@ -225,29 +261,40 @@ static void draw_task(struct detail_page *detail)
 		task.row && !members && !task.row->exited ? MAX(task.row->tid, 0) : 0;
 	if (!widget_heading(detail, task, task.row ? task.row->name : NULL) || !task.row)
 		return;
+
+	const struct process_details *details = row_details(task.row);
+
 	widget_values(detail, task, kinds[subject.kind].values);
-	widget_time_breakdown(detail, task, thread_time_parts);
+	if (details && details->cmdline)
+		line_text(detail_line(detail), STYLE_PLAIN, details->cmdline);
+	widget_trouble(detail, subject);
+
+	bool has_chain = detail->focus_items->len;
+
+	draw_time(detail, task);
 	if (!members || detail_is_tall(detail)) {
 		detail_line(detail);
 		draw_details(detail, task);
 	}
 	if (members == &list_threads && all_views[detail->page.screen->view] == &view_latency)
 		members = &list_late_threads;
+	widget_list(detail, SECTION_NARROW, &list_sleeps, subject);
+	if (!has_chain)
+		detail->first_focus = (int)detail->focus_items->len;
+	widget_list(detail, SECTION_NARROW, &list_behind, subject);
+	if (!has_chain && members)
+		detail->first_focus = (int)detail->focus_items->len;
 	if (members)
 		widget_list(detail, SECTION_WIDE, members, subject);
-	draw_latency(detail, task);
-	widget_list(detail, SECTION_NARROW, &list_behind, subject);
-	if (!members)
-		widget_stalls(detail, subject);
+	widget_stalls(detail, subject);
 	widget_list(detail, SECTION_NARROW, &list_calls, subject);
-	widget_list(detail, SECTION_NARROW, &list_sleeps, subject);
-	if (members)
-		widget_stalls(detail, subject);
+	draw_latency(detail, task);
 	widget_list(detail, SECTION_WIDE, &list_own_errors, subject);
 	widget_list(detail, SECTION_WIDE, &list_own_files, subject);
 	if (!members)
 		draw_stacks(detail);
 	widget_histories(detail, SECTION_WIDE, task, histories);
+	draw_whole_command_line(detail, task);
 }
 
 void open_task(struct screen *screen, struct scope subject, const char *name)

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: MIT */
+/* The Findings view, which keeps those of the past, and the page of one finding. */
+#include "findings/findings.h"
+#include "findings/sentences.h"
+#include "state/public/finding_log.h"
+#include "views/tui/widgets.h"
+
+#define KIND_WIDTH 16
+#define TEXT_INDENT 2
+
+/* "14:02:02.712  slow-reply  for 8.4s, going on  6 victims  lost 48.2s" */
+static void draw_facts(struct line_writer *writer, const struct snapshot *snapshot,
+		       const struct finding *finding, uint32_t times)
+{
+	line_printf(writer, STYLE_PLAIN, "%s  ", cell_moment(snapshot, finding->start_ns).text);
+	line_cell(writer, finding->ongoing ? STYLE_WARNING : STYLE_STRONG, finding->kind,
+		  KIND_WIDTH, FIT_LEFT);
+	line_text(writer, STYLE_PLAIN,
+		  line_number(writer, UNIT_NS, (double)finding->duration_ns).text);
+	if (finding->ongoing)
+		line_text(writer, STYLE_WARNING, ", going on");
+	if (times > 1)
+		line_labeled(writer, "times", STYLE_PLAIN,
+			     line_number(writer, UNIT_COUNT, times).text);
+	if (finding->victims > 1)
+		line_labeled(writer, "victims", STYLE_PLAIN,
+			     line_number(writer, UNIT_COUNT, finding->victims).text);
+	if (finding->lost_ns && !finding->merely_busy)
+		line_labeled(writer, "time lost", STYLE_PLAIN,
+			     line_number(writer, UNIT_NS, (double)finding->lost_ns).text);
+}
+
+/* ---- One finding ---- */
+
+static void draw_actor(struct detail_page *detail, const char *role, const struct actor *actor)
+{
+	if (scope_of_actor(actor).kind == SCOPE_NONE)
+		return;
+
+	struct line_writer *writer =
+		detail_focus_line(detail, (struct focus_item){ .id = g_str_hash(role),
+							       .scope = scope_of_actor(actor),
+							       .name = actor->name });
+
+	line_printf(writer, STYLE_FAINT, "%s ", role);
+	line_text(writer, STYLE_STRONG, actor_text(actor).text);
+}
+
+/* While the finding goes on, the page follows it. Afterwards it keeps what it saw last. */
+static const struct finding *follow(struct detail_page *detail)
+{
+	struct finding *kept = detail->data;
+
+	for (uint32_t i = 0; i < detail->snapshot->finding_count; i++) {
+		const struct finding *shown = &detail->snapshot->findings[i];
+
+		if (shown->id != kept->id)
+			continue;
+		finding_hold(shown);
+		finding_clear(kept);
+		*kept = *shown;
+		return kept;
+	}
+	kept->ongoing = false;
+	return kept;
+}
+
+static void draw_finding(struct detail_page *detail)
+{
+	const struct finding *finding = follow(detail);
+	const struct stall *stall = finding->stall;
+
+	detail_section(detail, SECTION_FULL);
+	draw_facts(detail_line(detail), detail->snapshot, finding, 1);
+	detail_paragraph(detail, STYLE_PLAIN, finding->text);
+	if (stall && stall->wait_chain) {
+		detail_titled_section(detail, SECTION_FULL, "From the victim to the root");
+		widget_chain(detail, stall);
+	} else {
+		detail_section(detail, SECTION_FULL);
+		draw_actor(detail, "Victim", &finding->subject);
+		if (!actor_equal(&finding->cause, &finding->subject))
+			draw_actor(detail, "Cause ", &finding->cause);
+	}
+	if (stall && stall->kind == STALL_WAIT)
+		widget_timeline(detail, stall);
+	if (finding->hint) {
+		detail_titled_section(detail, SECTION_FULL, "What to try");
+		detail_paragraph(detail, STYLE_PLAIN, finding->hint);
+	}
+}
+
+static void release_finding(struct detail_page *detail)
+{
+	finding_clear(detail->data);
+	g_free(detail->data);
+}
+
+void open_finding(struct screen *screen, const struct finding *finding)
+{
+	static const struct detail_ops ops = {
+		.draw = draw_finding,
+		.release = release_finding,
+		.hints = "Esc back|Enter open|F9 signal|y save text|" TIME_HINTS,
+	};
+
+	finding_hold(finding);
+	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), finding->kind)->data =
+		g_memdup2(finding, sizeof(*finding));
+}
+
+/* ---- The view ---- */
+
+static bool passes_filter(const struct detail_page *detail, const struct finding *finding)
+{
+	const char *filter = detail->page.filter->str;
+
+	return strcasestr(finding->text, filter) || strcasestr(finding->kind, filter);
+}
+
+/* A title and no new section, so that the cursor stays on a finding when that ends. */
+static void draw_rule(struct detail_page *detail, const char *title)
+{
+	struct line_writer *writer = detail_line(detail);
+
+	line_printf(writer, STYLE_TITLE, "%s ", title);
+	line_repeat(writer, STYLE_FAINT, writer->theme->glyphs->rule, line_room(writer));
+}
+
+static void draw_entry(struct detail_page *detail, const struct logged_finding *entry)
+{
+	const struct finding *finding = &entry->finding;
+	struct focus_item focus = { .id = entry->serial,
+				    .scope = scope_of_actor(&finding->subject),
+				    .name = finding->subject.name };
+
+	draw_facts(detail_focus_line(detail, focus), detail->pinned, finding, entry->times);
+	line_split(detail_line(detail), TEXT_INDENT);
+	detail_wrap(detail, STYLE_PLAIN, finding->text);
+	if (!finding->hint || detail->cursor_item.id != entry->serial)
+		return;
+	line_split(detail_line(detail), TEXT_INDENT);
+	detail_wrap(detail, STYLE_FAINT, finding->hint);
+}
+
+/* Returns how many it drew. */
+static uint32_t draw_entries(struct detail_page *detail, const char *title, bool current)
+{
+	const struct finding_log *log = detail->pinned->finding_log;
+	uint32_t drawn = 0;
+
+	for (uint32_t i = 0; log && i < log->count; i++) {
+		const struct logged_finding *entry = log->entries[i];
+
+		if (current != (entry->last_ns == detail->pinned->end_ns) ||
+		    !passes_filter(detail, &entry->finding))
+			continue;
+		if (!drawn++)
+			draw_rule(detail, title);
+		draw_entry(detail, entry);
+	}
+	return drawn;
+}
+
+static void draw_no_findings(struct detail_page *detail, const struct snapshot *snapshot)
+{
+	g_autofree char *coverage = findings_coverage_text(snapshot);
+
+	detail_paragraph(detail, STYLE_STRONG,
+			 snapshot->capabilities & CAPABILITY_SCHED
+				 ? "No findings."
+				 : "Unknown: there are no scheduler events to judge by.");
+	detail_paragraph(detail, STYLE_FAINT, coverage);
+}
+
+/* It lists the newest findings even while a past interval is shown, so that Enter leads to any. */
+static void draw_log(struct detail_page *detail)
+{
+	const struct time_cursor *cursor = &detail->page.screen->time_cursor;
+
+	snapshot_unref(detail->pinned);
+	detail->pinned = time_cursor_newest(cursor);
+	detail_section(detail, SECTION_FULL);
+
+	uint32_t drawn = draw_entries(
+		detail, cursor->status.ended ? "At the end, worst first" : "Now, worst first",
+		true);
+
+	drawn += draw_entries(detail, "Earlier, newest first", false);
+	if (!drawn && detail->pinned->finding_log) {
+		detail_paragraph(detail, STYLE_FAINT, "No finding matches. Esc clears the filter.");
+		return;
+	}
+	if (drawn && detail->pinned->finding_log->count == FINDING_LOG_LIMIT)
+		line_printf(detail_line(detail), STYLE_NOTICE, "Only the newest %d are kept.",
+			    FINDING_LOG_LIMIT);
+	if (!drawn)
+		draw_no_findings(detail, detail->pinned);
+}
+
+/* One that goes on is shown in the present, and any other in the interval that had it at its worst.
+ */
+static void go_to_finding(struct screen *screen, const struct logged_finding *entry)
+{
+	struct time_cursor *cursor = &screen->time_cursor;
+
+	open_finding(screen, &entry->finding);
+	if (entry->finding.ongoing && !cursor->status.ended && !cursor->status.seekable)
+		time_cursor_go_to_end(cursor, 1);
+	else if (!time_cursor_go_to_moment(cursor, entry->worst_ns, screen->config->interval_ns))
+		screen_set_message(screen, "That moment has left the history; see --history.");
+}
+
+static bool act_on_log(struct detail_page *detail, struct key_command command)
+{
+	const struct focus_item *focus = detail_cursor(detail);
+
+	if (command.action != ACTION_OPEN || !focus)
+		return false;
+	for (uint32_t i = 0; i < detail->pinned->finding_log->count; i++)
+		if (detail->pinned->finding_log->entries[i]->serial == focus->id)
+			go_to_finding(detail->page.screen, detail->pinned->finding_log->entries[i]);
+	return true;
+}
+
+static struct tui_page *new_page(struct screen *screen)
+{
+	static const struct detail_ops ops = { .draw = draw_log, .act = act_on_log };
+
+	return &detail_new(screen, &ops, scope_of(SCOPE_NONE, 0))->page;
+}
+
+const struct view view_findings = {
+	.key = '0',
+	.title = "Findings",
+	.about =
+		"What has looked wrong since the start, once for each root cause. Each has its start, its kind, its length at its worst, and the time that its victims lost. Enter goes to that moment and follows the chain of waits to its root; p returns to the present.",
+	.hints = "Enter go to that moment|/ filter|y save text|p pause",
+	.drop = 1,
+	.new_page = new_page,
+};
