@@ -55,6 +55,7 @@ struct table {
 	const struct table *parent;
 	void (*expand)(struct rows *rows, const struct row *parent);
 	const char *summary; /* the keys that the parent's cell shows of each nested row */
+	bool single; /* it has at most one row, so JSON gives an object or null */
 };
 
 extern const struct table table_threads, table_processes, table_commands, table_cgroups;
