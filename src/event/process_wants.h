@@ -19,6 +19,7 @@ struct process_want {
 	char comm[COMM_SIZE]; /* the thread's */
 	bool wants_cmdline;
 	char *cmdline; /* a reference to the label that the state has, or NULL */
+	char *cgroup; /* likewise */
 };
 
 struct process_wants {

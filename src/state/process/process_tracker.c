@@ -291,6 +291,7 @@ static void want(struct model *model, struct thread *thread, struct process_want
 		.local_tid = thread->identity.self.tid,
 		.local_pid = process->shown_pid,
 		.wants_cmdline = wants_cmdline(thread),
+		.cgroup = label_ref(thread_identity(thread)->cgroup),
 		.cmdline =
 			process->group.details ? label_ref(process->group.details->cmdline) : NULL,
 	};
@@ -305,6 +306,7 @@ static void want(struct model *model, struct thread *thread, struct process_want
 static void want_clear(void *wanted)
 {
 	label_unref(((struct process_want *)wanted)->cmdline);
+	label_unref(((struct process_want *)wanted)->cgroup);
 }
 
 static uint64_t allowance(uint64_t rate, uint64_t elapsed_ns)
