@@ -292,8 +292,10 @@ static bool read_arguments(struct parse *parse, poptContext context)
 static bool check_pairs(const struct parse *parse)
 {
 	static const enum option needs_record[] = { OPTION_TRIGGER, OPTION_RECORD_SIZE };
-	static const enum option not_dumped[] = { OPTION_SUMMARY, OPTION_FORMAT, OPTION_TABLE,
-						  OPTION_SORT, OPTION_LIMIT };
+	static const enum option not_dumped[] = {
+		OPTION_SUMMARY, OPTION_FORMAT, OPTION_TABLE,
+		OPTION_SORT,	OPTION_LIMIT,  OPTION_STACK_KIND
+	};
 	static const enum option live_only[] = { OPTION_SOURCE,	      OPTION_BUFFER_SIZE,
 						 OPTION_EVENT,	      OPTION_UST,
 						 OPTION_PERF_COUNTER, OPTION_SYSCALLS,
@@ -415,6 +417,14 @@ static bool resolve_users(const struct parse *parse)
 	return true;
 }
 
+static bool has_selection(const struct parse *parse)
+{
+	const bool *given = parse->given;
+
+	return given[OPTION_PID] || given[OPTION_COMM] || given[OPTION_USER] ||
+	       given[OPTION_CGROUP] || (parse->options->command && !given[OPTION_ALL]);
+}
+
 /* Works out the configurations that no option sets directly. */
 static void derive(const struct parse *parse)
 {
@@ -433,6 +443,9 @@ static void derive(const struct parse *parse)
 	options->sources.wants_detail =
 		options->sources.exact_args || options->command || views_want_detail(view);
 	options->sources.debuginfod = given[OPTION_DEBUGINFOD];
+	view->summary = views_want_totals(view);
+	options->sources.wants_sleep_stacks =
+		views_want_sleep_stacks(view) || (given[OPTION_RECORD] && has_selection(parse));
 	view->stacks_off = options->sources.no_stacks;
 	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
 	if (!options->sources.input)

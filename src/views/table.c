@@ -28,6 +28,8 @@ const struct table *const *table_list(void)
 		&table_errors,
 		&table_exits,
 		&table_peers,
+		&table_stacks,
+		&table_functions,
 		NULL,
 	};
 

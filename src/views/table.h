@@ -60,8 +60,8 @@ struct table {
 
 extern const struct table table_threads, table_processes, table_commands, table_cgroups;
 extern const struct table table_cpus, table_irqs, table_syscalls, table_findings;
-extern const struct table table_waits, table_behind, table_behind_commands, table_sleeps,
-	table_stacks;
+extern const struct table table_waits, table_behind, table_behind_commands, table_sleeps;
+extern const struct table table_stacks, table_functions;
 extern const struct table table_stalls, table_culprits, table_culprit_commands, table_chain;
 extern const struct table table_errors, table_exits, table_peers;
 extern const struct table table_files, table_disks, table_requests, table_disk_users;

@@ -34,6 +34,8 @@ bool views_check(const struct view_config *config, GError **error);
 bool views_want_applications(const struct view_config *config);
 /* Whether a table that was asked for needs syscalls. The screen sends REQUEST_DETAIL instead. */
 bool views_want_detail(const struct view_config *config);
+/* Whether a report shows where threads sleep. The screen sends REQUEST_SLEEP_STACKS instead. */
+bool views_want_sleep_stacks(const struct view_config *config);
 /* Whether the reports are made from totals rather than from intervals. */
 bool views_want_totals(const struct view_config *config);
 

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "symbols/symbols.h"
+#include "views/profile/stack_tables.h"
 #include "views/views.h"
 
-static const struct report_format *const formats[] = { &format_text, &format_csv, &format_json,
-						       &format_prometheus };
+static const struct report_format *const formats[] = { &format_text,   &format_csv,
+						       &format_json,   &format_prometheus,
+						       &format_folded, &format_pprof };
 
 static void list_add(GString *list, const char *word)
 {
@@ -37,6 +39,8 @@ static bool choose_format(struct printer *printer, const char *name, GError **er
 
 static bool is_supported(const struct printer *printer, const struct table *table)
 {
+	if (printer->format->stacks_only)
+		return table == &table_stacks;
 	return !printer->format->supports || printer->format->supports(table);
 }
 
@@ -52,7 +56,8 @@ static void add_table(struct printer *printer, const struct table *table)
 static bool choose_table(struct printer *printer, const char *name, GError **error)
 {
 	g_autoptr(GString) valid = g_string_new(NULL);
-	bool all = !strcmp(name, "all"), found = all;
+	bool has_all = !printer->format->stacks_only;
+	bool all = has_all && !strcmp(name, "all"), found = all;
 
 	for (const struct table *const *table = table_list(); *table; table++) {
 		if (!is_supported(printer, *table))
@@ -65,18 +70,25 @@ static bool choose_table(struct printer *printer, const char *name, GError **err
 	}
 	if (found)
 		return true;
-	list_add(valid, "all");
+	if (has_all)
+		list_add(valid, "all");
 
 	g_autofree char *unfit = g_strdup_printf("--format=%s has no table", printer->format->name);
 
 	return refuse(error, table_find(name) ? unfit : "unknown table", name, valid);
 }
 
+static const char *default_table(const struct report_format *format)
+{
+	if (format->stacks_only)
+		return table_stacks.name;
+	return format->supports ? "all" : "processes";
+}
+
 static bool choose_tables(struct printer *printer, char **words, GError **error)
 {
 	if (!words || !*words)
-		return choose_table(printer, printer->format->supports ? "all" : "processes",
-				    error);
+		return choose_table(printer, default_table(printer->format), error);
 
 	g_autofree char *joined = g_strjoinv(",", words);
 	g_auto(GStrv) names = g_strsplit(joined, ",", -1);
@@ -111,11 +123,44 @@ static bool check_sort(const struct table *const *tables, const char *key, GErro
 	return refuse(error, "unknown sort key", key, valid);
 }
 
+bool printer_has_table(const struct printer *printer, const struct table *table)
+{
+	const struct table *const *place = printer->tables;
+
+	while (*place && *place != table)
+		place++;
+	return *place != NULL;
+}
+
+static bool choose_stack_kinds(struct printer *printer, const struct view_config *config,
+			       GError **error)
+{
+	g_autoptr(GString) valid = g_string_new("cpu, sleep, all");
+
+	if (printer->format->stacks_only && config->stacks_off)
+		return error_set(error, ERROR_USAGE, "--format=%s needs stacks; drop --stacks=off",
+				 printer->format->name);
+	if (!config->stack_kind) {
+		printer->stack_kinds =
+			printer->format->stacks_only ? PROFILE_KINDS_CPU : PROFILE_KINDS_ALL;
+		return true;
+	}
+	printer->stack_kinds = profile_kinds_named(config->stack_kind);
+	if (!printer->stack_kinds)
+		return refuse(error, "unknown --stack-kind", config->stack_kind, valid);
+	if (!config->on_screen && !printer_has_table(printer, &table_stacks))
+		return error_set(
+			error, ERROR_USAGE,
+			"--stack-kind needs --table=stacks, --format=folded or --format=pprof");
+	return true;
+}
+
 bool printer_init(struct printer *printer, const struct view_config *config, GError **error)
 {
 	*printer = (struct printer){ .sort = config->sort, .charset = text_locale_charset() };
 	if (!choose_format(printer, config->format, error) ||
-	    !choose_tables(printer, config->tables, error))
+	    !choose_tables(printer, config->tables, error) ||
+	    !choose_stack_kinds(printer, config, error))
 		return false;
 	printer->limit = config->limit < 0 ? printer->format->limit : (uint64_t)config->limit;
 	if (!printer->limit)
@@ -146,6 +191,10 @@ struct rows *printer_rows(const struct printer *printer, const struct table *tab
 {
 	struct rows *rows = rows_build(table, snapshot, scope_of(SCOPE_SELECTED, 0));
 	const struct column *column = printer->sort ? rows_column(rows, printer->sort) : NULL;
+
+	if (table == &table_stacks)
+		stack_rows_keep(rows, printer->stack_kinds);
+
 	uint32_t kept = MIN(rows->count, printer->limit);
 
 	rows->symbols = printer->symbols;

@@ -16,6 +16,7 @@ struct printer {
 	const struct table *tables[TABLE_LIMIT + 1]; /* then NULL */
 	const char *sort;
 	uint64_t limit; /* of rows in a table */
+	unsigned int stack_kinds; /* the rows of the stacks table, as PROFILE_KINDS_* */
 	enum charset charset;
 	struct symbols *symbols;
 	uint64_t printed; /* reports so far */
@@ -27,6 +28,8 @@ struct report_format {
 	const char *name;
 	uint64_t limit; /* without --limit */
 	bool one_table;
+	bool stacks_only; /* it is one profile of the whole run, made from the stacks table */
+	bool binary; /* not for a terminal */
 	bool replaces; /* each report takes the place of the last in a file */
 	/* Whether it can show a table. If set, all such tables are the default. NULL allows any. */
 	bool (*supports)(const struct table *table);
@@ -35,11 +38,13 @@ struct report_format {
 };
 
 extern const struct report_format format_text, format_csv, format_json, format_prometheus;
+extern const struct report_format format_folded, format_pprof;
 
 struct view_config;
 
 /* Refuses a wrong call with ERROR_USAGE. The printer points into the config. */
 bool printer_init(struct printer *printer, const struct view_config *config, GError **error);
+bool printer_has_table(const struct printer *printer, const struct table *table);
 void printer_print(struct printer *printer, struct snapshot *snapshot, GString *out);
 void printer_clear(struct printer *printer);
 

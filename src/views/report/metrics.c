@@ -110,6 +110,13 @@ static const struct metric span_metrics[] = {
 	{ 0 },
 };
 
+static const struct metric function_metrics[] = {
+	COUNTER("self_seconds_total", "self_ns", .help = "CPU time in the function itself."),
+	COUNTER("inclusive_seconds_total", "total_ns",
+		.help = "CPU time in the function and in all that it called."),
+	{ 0 },
+};
+
 const struct metric_subject *metric_subject_of(const struct table *table)
 {
 	static const struct metric_subject subjects[] = {
@@ -148,6 +155,11 @@ const struct metric_subject *metric_subject_of(const struct table *table)
 		  .labels = { { "command", "comm" }, { "name", "name" } },
 		  .activity = "total_ns",
 		  .metrics = span_metrics },
+		{ .table = &table_functions,
+		  .prefix = "function",
+		  .labels = { { "command", "comm" }, { "function", "function" } },
+		  .activity = "self_ns",
+		  .metrics = function_metrics },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)

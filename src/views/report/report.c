@@ -5,9 +5,11 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/output.h"
 #include "symbols/symbols.h"
+#include "views/profile/group_stacks.h"
 #include "views/report/format.h"
 #include "views/views.h"
 
@@ -53,7 +55,32 @@ bool views_want_detail(const struct view_config *config)
 
 bool views_want_totals(const struct view_config *config)
 {
-	return config->summary;
+	struct printer printer;
+
+	return config->summary ||
+	       (printer_init(&printer, config, NULL) && printer.format->stacks_only);
+}
+
+bool views_want_sleep_stacks(const struct view_config *config)
+{
+	struct printer printer;
+
+	if (config->on_screen || !printer_init(&printer, config, NULL))
+		return false;
+	if (printer_has_table(&printer, &table_stacks) && printer.stack_kinds & PROFILE_KINDS_SLEEP)
+		return true;
+	/* Prometheus has no series of sleeps. */
+	return printer_has_table(&printer, &table_functions) &&
+	       printer.format != &format_prometheus;
+}
+
+static bool can_write(const struct report_format *format, const char *path, GError **error)
+{
+	if (format->binary && (!path || !strcmp(path, "-")) && isatty(STDOUT_FILENO))
+		return error_set(error, ERROR_USAGE,
+				 "--format=%s is not text; give it a file with --output=FILE",
+				 format->name);
+	return true;
 }
 
 struct report *report_open(const struct view_config *config, GError **error)
@@ -62,7 +89,8 @@ struct report *report_open(const struct view_config *config, GError **error)
 
 	report->summary = config->summary;
 	report->bytes = g_string_new(NULL);
-	if (printer_init(&report->printer, config, error))
+	if (printer_init(&report->printer, config, error) &&
+	    can_write(report->printer.format, config->output, error))
 		report->output =
 			output_open(config->output, report->printer.format->replaces, error);
 	if (!report->output)
@@ -173,6 +201,12 @@ bool report_run(struct report *report, struct snapshot_queue *snapshots, GError 
 
 	struct snapshot *totals = report->summary ? snapshot_queue_totals(snapshots) : NULL;
 
+	if (totals && report->printer.format->stacks_only && !snapshot_has_stacks(totals)) {
+		snapshot_unref(totals);
+		return error_set(error, ERROR_FAILED,
+				 "--format=%s needs stacks, and this source has none",
+				 report->printer.format->name);
+	}
 	if (totals && !write_report(report, totals, error))
 		return false;
 	if (report->printer.unreported_rows)

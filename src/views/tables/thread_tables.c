@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Threads, and the three ways to group them: processes, commands and cgroups. */
+#include "views/profile/stack_tables.h"
 #include "views/tables/cgroup_name.h"
 #include "views/tables/groups.h"
 
@@ -176,8 +177,9 @@ static void build_cgroups(struct rows *rows)
 const struct table table_threads = {
 	.name = "threads",
 	.help = "thread",
-	.columns = COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns,
-			       delay_columns, resident_columns, process_detail_columns),
+	.columns =
+		COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns,
+			    delay_columns, resident_columns, process_detail_columns, code_columns),
 	.sort = "cpu_percent",
 	.brief = "tid pid comm " BRIEF_COUNTERS,
 	.build = build_threads,
@@ -186,8 +188,9 @@ const struct table table_threads = {
 const struct table table_processes = {
 	.name = "processes",
 	.help = "process",
-	.columns = COLUMN_SETS(process_columns, task_columns, size_columns, group_columns,
-			       delay_columns, resident_columns, process_detail_columns),
+	.columns =
+		COLUMN_SETS(process_columns, task_columns, size_columns, group_columns,
+			    delay_columns, resident_columns, process_detail_columns, code_columns),
 	.sort = "cpu_percent",
 	.brief = "pid comm threads " BRIEF_COUNTERS,
 	.build = build_processes,

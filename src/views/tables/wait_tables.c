@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Why threads were off their CPUs: by thread, summed by cause, and by kernel stack. */
-#include <string.h>
-
-#include "symbols/symbols.h"
+/* Why threads were off their CPUs: by thread, and summed by cause. */
 #include "views/tables/groups.h"
 
 #define WAIT(getter, member) READ(getter, struct stat_entry, member)
@@ -213,55 +210,4 @@ const struct table table_sleeps = {
 	.brief = "reason by_tid by count total_ns max_ns share_percent",
 	.detail = true,
 	.build = build_sleeps,
-};
-
-/* A trace's addresses are those of another kernel, or of another boot. */
-static char **frames_of(const struct rows *rows, const struct stat_entry *entry)
-{
-	if (!entry->label || stat_id(entry) == STAT_FOLDED)
-		return g_strsplit("(other stacks, folded)", "\n", -1);
-	if (!rows->symbols || !g_strcmp0(rows->snapshot->source, "ctf"))
-		return g_strsplit(entry->label, " ", -1);
-	return symbols_kernel_stack(rows->symbols, entry->label);
-}
-
-static GETTER(get_stack)
-{
-	g_auto(GStrv) frames = frames_of(rows, row->entry);
-
-	return value_text(rows_keep_and_free(rows, g_strjoinv(" < ", frames)));
-}
-
-static GETTER(get_where)
-{
-	g_auto(GStrv) frames = frames_of(rows, row->entry);
-	char **frame = frames;
-
-	/* Every sleep ends in the scheduler, which says nothing of why. */
-	while (*frame && frame[1] && strstr(*frame, "schedule"))
-		frame++;
-	return value_text(rows_keep(rows, *frame));
-}
-
-static const struct column stack_columns[] = {
-	COLUMN("where", "WHERE", UNIT_TEXT, "The kernel function that went to sleep",
-	       .get = get_where, .width = 24),
-	COLUMN("stack", "STACK", UNIT_TEXT, "The kernel stack, innermost first", .get = get_stack,
-	       .width = 24, .flags = COLUMN_NAMES | COLUMN_GROWS, .drop = 1),
-	{ 0 },
-};
-
-static void build_stacks(struct rows *rows)
-{
-	groups_for_each_stat_entry(rows, ALL_IN_ONE, STAT_STACK, groups_add_stat_entry);
-}
-
-const struct table table_stacks = {
-	.name = "stacks",
-	.help = "kernel stack in which a watched thread slept",
-	.columns = COLUMN_SETS(stack_columns, amount_columns),
-	.sort = "total_ns",
-	.brief = "count total_ns max_ns stack",
-	.detail = true,
-	.build = build_stacks,
 };

@@ -36,7 +36,8 @@ struct tui_page {
 	const char *hints; /* for the footer: "Enter open|Esc back" */
 	GString *filter; /* NULL if it has none */
 	const struct list_spec *list; /* the list that has the cursor, or NULL */
-	int32_t watched_tid; /* the thread whose kernel stacks it shows, or 0 */
+	int32_t watched_tid; /* the thread whose affinity it shows, or 0 */
+	int32_t sleep_stacks_pid; /* what it wants of REQUEST_SLEEP_STACKS */
 	enum key_action opened_by; /* if one key opens it from anywhere */
 };
 
@@ -64,6 +65,7 @@ struct screen {
 	GPtrArray *notices;
 	char **ust_tracepoints; /* the UST tracepoints that can be chosen */
 	int32_t watched_tid;
+	int32_t sleep_stacks_pid;
 	uint32_t page_needs; /* the capabilities that the lists of the last draw need */
 	bool detail_requested;
 

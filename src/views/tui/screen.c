@@ -37,7 +37,8 @@ static void apply_options(struct screen *screen)
 		config->tables && *config->tables ? table_find(*config->tables) : NULL;
 	const struct list_spec *chosen = view_cpu.lists[0];
 
-	screen->view = view_index(&view_cpu);
+	screen->view = view_index(table == &table_stacks || table == &table_functions ? &view_flame
+										      : &view_cpu);
 	for (enum row_level grouping = 0; grouping < GROUP_COUNT; grouping++) {
 		if (list_table(chosen, grouping) == table)
 			screen->grouping = grouping;
@@ -130,6 +131,15 @@ static void follow_watched_thread(struct screen *screen)
 	screen->watched_tid = tid;
 }
 
+static void request_sleep_stacks(struct screen *screen)
+{
+	int32_t pid = screen_page(screen)->sleep_stacks_pid;
+
+	if (pid != screen->sleep_stacks_pid && !screen->config->recorded)
+		screen_request(screen, REQUEST_SLEEP_STACKS, pid);
+	screen->sleep_stacks_pid = pid;
+}
+
 /* The capture allows syscall probes a larger budget while their figures are on the screen. */
 static void request_detail(struct screen *screen)
 {
@@ -160,6 +170,7 @@ static void run(struct screen *screen, struct terminal *terminal)
 		int timeout_ms = rate_limited ? (int)((next_draw_ns - now_ns) / NS_PER_MS) + 1 : -1;
 
 		follow_watched_thread(screen);
+		request_sleep_stacks(screen);
 		request_detail(screen);
 		refresh();
 

@@ -46,6 +46,17 @@ static const struct {
 	[STYLE_SLEEP] = { { 244, OWN, 0 }, { OWN, OWN, A_DIM }, 0 },
 	[STYLE_BLOCKED] = { { 160, OWN, 0 }, { COLOR_RED, OWN, 0 }, 0 },
 	[STYLE_UNKNOWN] = { { 244, OWN, 0 }, { OWN, OWN, 0 }, 0 },
+	[STYLE_FLAME_PROGRAM] = { { 16, 209, 0 }, { COLOR_WHITE, COLOR_RED, 0 }, 0 },
+	[STYLE_FLAME_LIBRARY] = { { 16, 222, 0 }, { COLOR_BLACK, COLOR_YELLOW, 0 }, 0 },
+	[STYLE_FLAME_KERNEL] = { { 16, 150, 0 }, { COLOR_BLACK, COLOR_GREEN, 0 }, A_DIM },
+	[STYLE_FLAME_ASLEEP] = { { 16, 153, 0 }, { COLOR_BLACK, COLOR_CYAN, 0 }, 0 },
+	[STYLE_FLAME_OTHER] = { { 16, 250, 0 }, { COLOR_BLACK, COLOR_WHITE, 0 }, 0 },
+	[STYLE_FLAME_MATCH] = { { 231, 127, A_BOLD },
+				{ COLOR_WHITE, COLOR_MAGENTA, A_BOLD },
+				A_BOLD },
+	[STYLE_FLAME_CURSOR] = { { 231, 19, A_BOLD },
+				 { COLOR_WHITE, COLOR_BLUE, A_BOLD },
+				 A_REVERSE },
 };
 
 static const struct glyphs unicode_glyphs = {

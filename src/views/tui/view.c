@@ -2,8 +2,9 @@
 #include "views/tui/view.h"
 
 const struct view *const all_views[] = {
-	&view_findings, &view_cpu,    &view_latency, &view_io,	 &view_syscalls, &view_irqs,
-	&view_apps,	&view_stalls, &view_cpus,    &view_perf, &view_network,	 &view_exits,
+	&view_findings, &view_cpu,   &view_latency, &view_io,	&view_syscalls,
+	&view_irqs,	&view_apps,  &view_stalls,  &view_cpus, &view_perf,
+	&view_network,	&view_flame, &view_exits,
 };
 const int view_count = G_N_ELEMENTS(all_views);
 
@@ -12,7 +13,7 @@ static const struct list_spec *const inner_lists[] = {
 	&list_sleeps,		&list_stacks,	    &list_calls,      &list_waits,
 	&list_culprits,		&list_chain,	    &list_disk_users, &list_requests,
 	&list_fields,		&list_slowest,	    &list_own_files,  &list_behind_threads,
-	&list_culprit_commands,
+	&list_culprit_commands, &list_functions,
 };
 
 static const struct {
@@ -72,7 +73,7 @@ static const char *events_of(uint32_t capabilities)
 		return "interrupts";
 	if (capabilities & CAPABILITY_BLOCK)
 		return "block requests";
-	return capabilities & CAPABILITY_STACKS ? "kernel stacks" : "such events";
+	return capabilities & CAPABILITY_STACKS ? "stacks" : "such events";
 }
 
 char *list_why_empty(const struct screen *screen, const struct list_spec *spec)

@@ -74,7 +74,7 @@ extern const struct list_spec list_threads, list_late_threads, list_members, lis
 extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
 	list_fields, list_slowest, list_behind_threads, list_culprit_commands;
 
-extern const struct list_spec list_errors, list_own_errors, list_exits, list_peers;
+extern const struct list_spec list_errors, list_own_errors, list_exits, list_peers, list_functions;
 
 /* Every list by its index, then NULL. */
 const struct list_spec *list_spec_at(size_t index);

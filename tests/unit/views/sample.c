@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/label.h"
+#include "state/public/profile_report.h"
 #include "state/public/stat_table.h"
 #include "state/public/thread_record.h"
 
@@ -81,6 +82,20 @@ void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, cons
 
 #define DEVICE (8 << 20)
 
+static void add_stack(struct thread_record *record, const char *name)
+{
+	struct callframe *frame = callframe_new(&(struct callframe){ .function = (char *)name,
+								     .binary = (char *)name,
+								     .file = (char *)name,
+								     .line = 7 });
+	struct stat_entry *entry = sample_stat_entry(record, STAT_STACK, PROFILE_CPU, 1, NULL);
+
+	entry->stack = callstack_new(&frame, 1, false);
+	entry->time.count = 10;
+	entry->time.total_ns = 100 * NS_PER_MS;
+	callframe_unref(frame);
+}
+
 static void add_victim(struct snapshot *snapshot, const char *name)
 {
 	struct thread_record record = sample_thread(812, 812, name, 30 * NS_PER_MS);
@@ -90,7 +105,7 @@ static void add_victim(struct snapshot *snapshot, const char *name)
 	hist_add(&entry->time, 5000);
 	sample_stat_entry(&record, STAT_FILE, FILE_REGULAR, 1, name)->io.read_bytes = 4096;
 	sample_stat_entry(&record, STAT_DISK, 0, DEVICE, NULL)->io.write_bytes = 512;
-	sample_stat_entry(&record, STAT_STACK, 0, 1, "ffffffff81000010");
+	add_stack(&record, name);
 	sample_stat_entry(&record, STAT_PERF, 0, 0, NULL)->count = 99;
 	sample_wait(&record, REASON_CPU, sample_actor(900, name), 45 * NS_PER_MS);
 	sample_wait(&record, REASON_CPU, sample_actor(901, "gzip"), 15 * NS_PER_MS);

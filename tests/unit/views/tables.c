@@ -90,7 +90,6 @@ static void test_definitions(void)
 
 	for (const struct table *const *table = table_list(); *table; table++)
 		check_definition(*table, snapshot);
-	check_definition(&table_stacks, snapshot);
 	snapshot_unref(snapshot);
 }
 

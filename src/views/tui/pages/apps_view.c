@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The Apps view, and one counter, event or span. */
+#include "views/profile/stack_widgets.h"
 #include "views/tui/widgets.h"
 
 static void open_row(struct screen *screen, const struct detail_ops *ops, struct row_ref item)
@@ -122,6 +123,7 @@ static void draw_span(struct detail_page *detail)
 	widget_histogram(detail, "Duration", &span.row->span->time);
 	widget_histories(detail, SECTION_NARROW, span, histories);
 	widget_list(detail, SECTION_WIDE, &list_slowest, detail->subject);
+	widget_span_stacks(detail, span.row->span);
 }
 
 static void open_span(struct screen *screen, struct rows *rows, const struct row *row)

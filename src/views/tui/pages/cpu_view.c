@@ -5,10 +5,11 @@
 static const struct list_spec list_cpu = {
 	.name = "cpu",
 	.title = "CPU",
-	.columns = "user cpu_percent wait_percent? recent? rss_bytes memory_percent? state? "
-		   "priority? threads? cpu_time_ns? user_ns? system_ns? switch_rate? syscall_rate? "
-		   "latency_max_ns? blocked_percent? unit? preemptions? migrations? policy? "
-		   "major_faults? held_for_ns delayed_by",
+	.columns =
+		"user cpu_percent wait_percent? recent? rss_bytes memory_percent? state? "
+		"priority? threads? cpu_time_ns? hot_function? user_ns? system_ns? switch_rate? syscall_rate? "
+		"latency_max_ns? blocked_percent? unit? preemptions? migrations? policy? "
+		"major_faults? held_for_ns delayed_by",
 	.sort = "held_for_ns",
 	.cmdlines = true,
 	.trend = "cpu_percent",

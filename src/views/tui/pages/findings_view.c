@@ -3,6 +3,7 @@
 #include "findings/findings.h"
 #include "findings/sentences.h"
 #include "state/public/finding_log.h"
+#include "views/profile/stack_widgets.h"
 #include "views/tui/widgets.h"
 
 #define KIND_WIDTH 16
@@ -88,6 +89,8 @@ static void draw_finding(struct detail_page *detail)
 		detail_titled_section(detail, SECTION_FULL, "What to try");
 		detail_paragraph(detail, STYLE_PLAIN, finding->hint);
 	}
+	if (stall)
+		widget_stall_stacks(detail, stall);
 }
 
 static void release_finding(struct detail_page *detail)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The Stalls view, one stall, and the worst stalls of a drill-down. */
+#include "views/profile/stack_widgets.h"
 #include "views/tui/grid.h"
 #include "views/tui/widgets.h"
 
@@ -180,6 +181,7 @@ static void draw_stall(struct detail_page *detail)
 	widget_values(detail, item,
 		      (const struct labeled_key[]){
 			      { "", "comm" }, { "tid", "tid" }, { "pid", "pid" }, { 0 } });
+	widget_stall_stacks(detail, stall);
 }
 
 static void open_stall(struct screen *screen, struct rows *rows, const struct row *row)

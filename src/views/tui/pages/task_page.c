@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Where the time of one thread, process, command or cgroup went. */
 #include "base/clock.h"
+#include "views/profile/flame_view.h"
+#include "views/profile/stack_widgets.h"
 #include "views/tables/groups.h"
 #include "views/tui/widgets.h"
 
@@ -108,16 +110,6 @@ const struct list_spec list_own_files = {
 	.opens_whole_list = true,
 };
 
-const struct list_spec list_stacks = {
-	.name = "stacks",
-	.title = "Kernel stacks",
-	.table = &table_stacks,
-	.columns = "count total_ns max_ns where stack",
-	.needs = CAPABILITY_STACKS,
-	.sort = "total_ns",
-	.empty = "None yet. They are taken where it sleeps, for as long as this screen is open.",
-};
-
 static const struct {
 	const struct table *table;
 	const struct list_spec *members;
@@ -212,36 +204,6 @@ static void draw_latency(struct detail_page *detail, struct row_ref task)
 	widget_history(detail, task, (struct labeled_key){ "worst", "latency_max_ns" });
 }
 
-static void draw_stacks(struct detail_page *detail)
-{
-	struct rows *rows = detail_rows(detail, &table_stacks, detail->subject);
-	uint32_t shown = MIN(rows->count, widget_row_limit(detail));
-	enum charset charset = detail->writer.theme->charset;
-
-	/* No stack will come for a thread that has exited, or from a trace that has none. */
-	if (!rows->count && (!detail->page.watched_tid || detail->page.screen->config->recorded))
-		return;
-	if (!rows->count) {
-		widget_list(detail, SECTION_WIDE, &list_stacks, detail->subject);
-		return;
-	}
-	rows_sort(rows, rows_column(rows, "total_ns"), false);
-	detail_titled_section(detail, SECTION_WIDE, list_stacks.title);
-	for (uint32_t i = 0; i < shown; i++) {
-		struct row_ref item = { rows, &rows->row[i] };
-		g_autofree char *total = row_ref_text(item, "total_ns", charset);
-		g_autofree char *count = row_ref_text(item, "count", charset);
-		g_autofree char *stack = row_ref_text(item, "stack", charset);
-		struct line_writer *writer = detail_line(detail);
-
-		line_printf(writer, STYLE_STRONG, "%s ", total ? total : "-");
-		line_printf(writer, STYLE_FAINT, "x%s", count ? count : "-");
-		line_split(writer, detail->box.x + 15 - writer->x);
-		detail_wrap(detail, STYLE_PLAIN, stack);
-	}
-	widget_more(detail, &list_stacks, rows, shown);
-}
-
 static void draw_task(struct detail_page *detail)
 {
 	static const struct labeled_key histories[] = {
@@ -286,20 +248,24 @@ static void draw_task(struct detail_page *detail)
 		detail->first_focus = (int)detail->focus_items->len;
 	if (members)
 		widget_list(detail, SECTION_WIDE, members, subject);
+	widget_functions(detail, task);
+	widget_sleep_stacks(detail, task);
 	widget_stalls(detail, subject);
 	widget_list(detail, SECTION_NARROW, &list_calls, subject);
 	draw_latency(detail, task);
 	widget_list(detail, SECTION_WIDE, &list_own_errors, subject);
 	widget_list(detail, SECTION_WIDE, &list_own_files, subject);
-	if (!members)
-		draw_stacks(detail);
 	widget_histories(detail, SECTION_WIDE, task, histories);
 	draw_whole_command_line(detail, task);
 }
 
 void open_task(struct screen *screen, struct scope subject, const char *name)
 {
-	static const struct detail_ops ops = { .draw = draw_task };
+	static const struct detail_ops ops = {
+		.draw = draw_task,
+		.take_key = take_flame_key,
+		.hints = "Esc back|Enter open|F flame graph|v next part|F9 signal|" TIME_HINTS
+	};
 
 	detail_open(screen, &ops, subject, name);
 }
