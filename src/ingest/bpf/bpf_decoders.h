@@ -244,16 +244,6 @@ DECODER(decode_reclaim, no_record)
 	add(reader, arg ? EVENT_RECLAIM_BEGIN : EVENT_RECLAIM_END, 0);
 }
 
-/* arg: the number of addresses */
-DECODER(decode_stack, stack_record)
-{
-	struct event *event = add(reader, EVENT_STACK, EVENT_UNCOUNTED);
-
-	event->stack.addresses = (const uint64_t *)record->addresses;
-	event->stack.depth = arg;
-	event->stack.tid = (int32_t)record->tid;
-}
-
 /* ---- Interrupts ---- */
 
 static inline void add_irq(struct bpf_ring_reader *reader, enum event_type type, uint32_t arg)

@@ -6,9 +6,9 @@
  */
 #include "syscalls.bpf.h"
 
+#include "../stacks/stack_probes.bpf.h"
 #include "lock_probes.bpf.h"
 #include "process_probes.bpf.h"
-#include "socket_probes.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -21,23 +21,6 @@ static __always_inline bool is_throttled(const struct task_struct *task)
 	    bpf_core_field_exists(task->se.cfs_rq->throttle_count))
 		return task->prio >= MAX_RT_PRIO && task->se.cfs_rq->throttle_count > 0;
 	return false;
-}
-
-static __always_inline void finish_stack(const struct ring_claim *claim, long bytes)
-{
-	commit(claim, RECORD_STACK, bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0);
-}
-
-static __always_inline void emit_own_stack(const void *context)
-{
-	struct ring_claim claim;
-	struct stack_record *record = reserve(sizeof(*record), &claim);
-
-	if (!record)
-		return;
-	record->tid = 0;
-	finish_stack(&claim, bpf_get_stack((void *)context, record->addresses,
-					   sizeof(record->addresses), 0));
 }
 
 PROBE(sched_switch)
@@ -57,8 +40,6 @@ PROBE(sched_switch)
 	read_sleep(prev, state, true, &sleep, &call);
 	if (call.class & (CLASS_FUTEX | CLASS_FILES) && !globals.syscalls_traced)
 		report_sleep(&call, state);
-	if (globals.watched_tid && state && local_tid(prev) == globals.watched_tid)
-		emit_own_stack(args);
 
 	bool has_usage = has_new_usage(control, prev);
 	struct switch_usage_record *record =
@@ -79,27 +60,34 @@ PROBE(sched_switch)
 	commit(&claim, has_usage ? RECORD_SWITCH_USAGE : RECORD_SWITCH, next->pid);
 	control->current = args[2];
 	set_usage_reported(control, next);
+	if (settings.runs_hooks)
+		stamp_switch_out(prev, state, &call, claim.header->time_ns);
 	return 0;
 }
 
-static __always_inline int emit_with_cpu(enum record_type type, __u32 tid, __u32 cpu,
-					 bool signalled)
+/* Returns the record's time, or 0 if it was lost. */
+static __always_inline __u64 emit_with_cpu(enum record_type type, __u32 tid, __u32 cpu,
+					   bool signalled)
 {
 	struct ring_claim claim;
 	struct target_cpu_record *record = reserve(sizeof(*record), &claim);
 
-	if (record) {
-		*record = (struct target_cpu_record){ cpu, signalled };
-		commit(&claim, type, tid);
-	}
-	return 0;
+	if (!record)
+		return 0;
+	*record = (struct target_cpu_record){ cpu, signalled };
+	commit(&claim, type, tid);
+	return claim.header->time_ns;
 }
 
 PROBE(sched_waking)
 {
 	const struct task_struct *task = (void *)args[0];
+	__u64 now_ns =
+		emit_with_cpu(RECORD_WAKE, task->pid, cpu_of(task), has_signal_pending(task));
 
-	return emit_with_cpu(RECORD_WAKE, task->pid, cpu_of(task), has_signal_pending(task));
+	if (settings.runs_hooks && now_ns)
+		copy_if_sleep_was_long(args, task, now_ns);
+	return 0;
 }
 
 /* Loaded only on kernels that throttle whole run queues: a thread can be woken into one. */
@@ -115,7 +103,9 @@ PROBE(sched_migrate_task)
 	const struct task_struct *task = (void *)args[0];
 	__u32 cpu = args[1];
 
-	return cpu != cpu_of(task) ? emit_with_cpu(RECORD_MIGRATE, task->pid, cpu, false) : 0;
+	if (cpu != cpu_of(task))
+		emit_with_cpu(RECORD_MIGRATE, task->pid, cpu, false);
+	return 0;
 }
 
 /* Runs in the parent. Unlike sched_process_fork, it fires for io_uring's threads too. */
@@ -369,18 +359,6 @@ SEC("raw_tp") int resume_ring_now(void)
 	return 0;
 }
 
-static __always_inline void emit_sleeper_stack(struct task_struct *task)
-{
-	struct ring_claim claim;
-	struct stack_record *record = reserve(sizeof(*record), &claim);
-
-	if (!record)
-		return;
-	record->tid = task->pid;
-	finish_stack(&claim,
-		     bpf_get_task_stack(task, record->addresses, sizeof(record->addresses), 0));
-}
-
 SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
@@ -396,7 +374,5 @@ SEC("iter/task") int list_tasks(struct bpf_iter__task *context)
 	read_usage(task, &record.usage);
 	read_sleep(task, record.state, false, &record.sleep, &call);
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));
-	if (globals.listing_watched_only && record.state)
-		emit_sleeper_stack(task);
 	return 0;
 }

@@ -15,7 +15,6 @@
 #include "failure_records.h"
 #include "lock_records.h"
 #include "process_records.h"
-#include "socket_records.h"
 
 /*
  * A CPU's ring is a run of chunks in one mmap'd array. A record that starts in a chunk runs on into
@@ -102,13 +101,11 @@ struct ring_control {
 	X(CGROUP_MOVE,   cgroup_move_record,   decode_cgroup_move,   0) \
 	X(BLOCK,         block_record,         decode_block,         0) \
 	X(DISK_NAME,     disk_name_record,     decode_disk_name,     RECORD_IS_NAME) \
-	X(STACK,         stack_record,         decode_stack,         0) \
 	X(FILE,          path_record,          decode_file,          PATH_RECORD | RECORD_IS_SYSCALL) \
 	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD) \
 	FAILURE_RECORD_TYPES(X) \
 	LOCK_RECORD_TYPES(X) \
-	PROCESS_RECORD_TYPES(X) \
-	SOCKET_RECORD_TYPES(X)
+	PROCESS_RECORD_TYPES(X)
 
 /*
  * The loader attaches each probe whose tracepoint the kernel has, and leaves the others out. A
@@ -116,7 +113,8 @@ struct ring_control {
  */
 #define PROBE_CAPABILITIES(X) \
 	X(sched_switch,                   CAPABILITY_SCHED | CAPABILITY_THROTTLE | \
-					  CAPABILITY_STACKS | CAPABILITY_STEAL | CAPABILITY_OVERHEAD) \
+					  CAPABILITY_STEAL | CAPABILITY_OVERHEAD) \
+	X(sample_stack,                   CAPABILITY_STACKS | CAPABILITY_SAMPLES) \
 	X(sched_waking,                   CAPABILITY_WAKEUPS) \
 	X(sched_process_exec,             CAPABILITY_PROCESSES) \
 	X(signal_generate,                CAPABILITY_SIGNALS) \
@@ -206,7 +204,7 @@ struct probe_settings {
 
 struct probe_globals {
 	/* Written by the BPF source. */
-	__s32 watched_tid; /* in tracetop's pid namespace: the thread whose stacks are taken */
+	__s32 watched_tid; /* in tracetop's pid namespace: the thread that is listed by itself */
 	__u8 syscalls_traced;
 	__u8 listing_watched_only;
 	/* Written once, by read_namespaces(). */
@@ -367,13 +365,6 @@ struct block_record {
 
 struct disk_name_record {
 	char name[32];
-};
-
-#define STACK_DEPTH 32
-
-struct stack_record {
-	__s64 tid; /* 0 for the current thread */
-	__u64 addresses[STACK_DEPTH];
 };
 
 struct socket_info {

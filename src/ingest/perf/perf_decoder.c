@@ -9,7 +9,6 @@
 #define USAGE_MIN_STEP_NS (10 * NS_PER_MS) /* of run time; this is /proc's unit */
 #define USAGE_MAX_STEP_NS (50 * NS_PER_MS)
 #define KTHREADD 2
-#define STACK_DEPTH 128
 
 static const char *copy_comm(struct perf_decoder *decoder, const struct perf_record *record,
 			     unsigned int field)
@@ -344,26 +343,6 @@ static void find_current(struct perf_decoder *decoder, struct perf_record *recor
 	thread->ids_unreported = false;
 }
 
-static void decode_stack(struct perf_decoder *decoder, const struct perf_sample *sample,
-			 uint16_t cpu, uint64_t time_ns)
-{
-	/* The control worker closes the last thread's stack probe only after a delay. */
-	if (sample->id.local_tid != decoder->watched_tid)
-		return;
-
-	uint64_t words = (sample->header.size - sizeof(*sample)) / sizeof(uint64_t) - 1;
-	struct event *event = event_queue_add(decoder->output, EVENT_STACK, time_ns, cpu, 0);
-	uint64_t *addresses =
-		event_buffer_alloc(decoder->output->buffer, STACK_DEPTH * sizeof(uint64_t));
-
-	event->flags = EVENT_UNCOUNTED;
-	event->stack.addresses = addresses;
-	for (uint64_t i = 0; i < MIN(sample->rest[0], words) && event->stack.depth < STACK_DEPTH;
-	     i++)
-		if (sample->rest[1 + i] < (uint64_t)PERF_CONTEXT_MAX)
-			addresses[event->stack.depth++] = sample->rest[1 + i];
-}
-
 static void dispatch(struct perf_decoder *decoder, const struct perf_record *record)
 {
 	switch ((enum perf_probe_kind)record->probe->kind) {
@@ -428,8 +407,6 @@ static void decode_sample(struct perf_decoder *decoder, const struct event *even
 	const struct perf_sample *sample = event->payload.data;
 	struct perf_record record = { .time_ns = event->time_ns, .cpu = event->cpu };
 
-	if (G_UNLIKELY(sample_is_stack(sample)))
-		return decode_stack(decoder, sample, event->cpu, event->time_ns);
 	record.raw = perf_sample_raw(sample, 0);
 	record.probe = perf_probes_identify(&decoder->probes, record.raw);
 	if (G_UNLIKELY(!record.probe || event->time_ns < decoder->enabled_ns))
@@ -539,8 +516,7 @@ static void scan_sample(struct perf_decoder *decoder, struct perf_decoder_cpu *c
 {
 	struct perf_record record = { .raw = perf_sample_raw(sample, 0) };
 
-	record.probe =
-		sample_is_stack(sample) ? NULL : perf_probes_identify(&decoder->probes, record.raw);
+	record.probe = perf_probes_identify(&decoder->probes, record.raw);
 	if (!record.probe)
 		return;
 	perf_threads_link_ids(&decoder->threads,

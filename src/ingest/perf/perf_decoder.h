@@ -35,7 +35,6 @@ struct perf_decoder {
 	uint64_t stopped_ns;
 	uint64_t decoded_ns;
 	uint32_t lossy_cpus;
-	int32_t watched_tid; /* the local tid of the thread whose stacks are wanted, or 0 */
 	bool syscalls; /* whether syscalls are traced at `decoded_ns` */
 	struct perf_decoder_cpu cpus[CPU_LIMIT];
 };

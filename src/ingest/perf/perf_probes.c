@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
 #include "ingest/perf/procfs.h"
 
@@ -178,22 +177,6 @@ bool perf_probes_open(const struct perf_probes *probes, struct perf_cpu *cpu,
 			return perf_fail(error, probe->name);
 	}
 	return true;
-}
-
-/* The kernel serves the newest event of a tracepoint first, so the stack precedes its switch. */
-bool perf_probes_open_stacks(const struct perf_probes *probes, struct perf_cpu *cpu,
-			     int32_t global_tid)
-{
-	struct perf_event_attr attr =
-		perf_sampling_attr(PERF_TYPE_TRACEPOINT, probes->list[0].id, PERF_SAMPLE_CALLCHAIN);
-	char filter[64];
-
-	attr.exclude_callchain_user = 1;
-	snprintf(filter, sizeof(filter), "prev_pid == %d && prev_state & 131", global_tid);
-
-	int fd = perf_cpu_open_event(cpu, GROUP_STACKS, &attr, -1);
-
-	return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter);
 }
 
 bool perf_probes_is_compat(const struct perf_probes *probes G_GNUC_UNUSED, struct raw_record raw,

@@ -40,7 +40,6 @@ enum perf_probe_kind {
 enum perf_probe_group {
 	GROUP_BASE,
 	GROUP_SYSCALLS,
-	GROUP_STACKS,
 };
 
 #define PROBE_FIELD_LIMIT 6
@@ -70,15 +69,6 @@ struct perf_probes {
 bool perf_probes_find(struct perf_probes *probes, GError **error);
 bool perf_probes_open(const struct perf_probes *probes, struct perf_cpu *cpu,
 		      enum perf_probe_group group, GError **error);
-/* Samples the kernel stack whenever this thread goes to sleep. */
-bool perf_probes_open_stacks(const struct perf_probes *probes, struct perf_cpu *cpu,
-			     int32_t global_tid);
-
-/* A raw sample's first word holds its size and type, and a callchain's only its depth. */
-static inline bool sample_is_stack(const struct perf_sample *sample)
-{
-	return sample->header.size > sizeof(*sample) && sample->rest[0] <= UINT32_MAX;
-}
 
 /* NULL if the tracepoint is unknown or the record is too short. */
 static inline const struct perf_probe *perf_probes_identify(const struct perf_probes *probes,

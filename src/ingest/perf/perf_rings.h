@@ -15,7 +15,7 @@
 #include "ingest/perf/perf_open.h"
 
 /* Events are opened, enabled and closed by group. These are not perf's event groups. */
-#define RING_GROUP_COUNT 3
+#define RING_GROUP_COUNT 2
 
 /* A CPU goes through these in a circle. The thread that is named makes the next step. */
 enum perf_cpu_state {

@@ -24,7 +24,7 @@ struct perf_source {
 	uint32_t capabilities; /* with nothing shed */
 	bool shed;
 	bool restoring; /* the control worker is attaching the syscall probes */
-	int32_t watched_global_tid;
+	int32_t watched_tid; /* the local tid of the thread whose affinity is followed, or 0 */
 	uint64_t reported_unnamed_count;
 	struct perf_decoder decoder;
 
@@ -40,7 +40,6 @@ struct perf_source {
 
 	/* The control worker's own: which groups it has open. */
 	bool has_syscall_probes;
-	int32_t stacks_global_tid;
 };
 
 static struct perf_source *source_of(void *decoder)
@@ -53,12 +52,8 @@ static bool open_events(struct perf_cpu *cpu, GError **error)
 	struct perf_source *self = source_of(cpu->ring.owner);
 	const struct perf_probes *probes = &self->decoder.probes;
 
-	if (!perf_probes_open(probes, cpu, GROUP_BASE, error) ||
-	    (self->has_syscall_probes && !perf_probes_open(probes, cpu, GROUP_SYSCALLS, error)))
-		return false;
-	if (self->stacks_global_tid)
-		perf_probes_open_stacks(probes, cpu, self->stacks_global_tid);
-	return true;
+	return perf_probes_open(probes, cpu, GROUP_BASE, error) &&
+	       (!self->has_syscall_probes || perf_probes_open(probes, cpu, GROUP_SYSCALLS, error));
 }
 
 static void queue_capabilities(struct perf_source *self, struct event_queue *queue)
@@ -220,33 +215,6 @@ static bool poll_source(struct source *source, uint64_t now_ns, struct source_pr
 	return true;
 }
 
-static void open_stacks(void *decoder, struct perf_job *job)
-{
-	struct perf_source *self = source_of(decoder);
-
-	perf_rings_close_group(&self->rings, GROUP_STACKS);
-	self->stacks_global_tid = job->argument;
-	if (!job->argument)
-		return;
-	perf_rings_for_each(cpu, &self->rings, PERF_CPU_OPENED, PERF_CPU_ACTIVE)
-		perf_probes_open_stacks(&self->decoder.probes, cpu, job->argument);
-	perf_rings_enable(&self->rings, GROUP_STACKS);
-}
-
-/* In a pid namespace, a thread's global tid is not known until it has run. */
-static void follow_watched(struct perf_source *self)
-{
-	int32_t local_tid = self->decoder.watched_tid;
-	int32_t global_tid =
-		local_tid ? perf_threads_global_of_local(&self->decoder.threads, local_tid) : 0;
-
-	proc_listing_request(&self->decoder.listing, local_tid);
-	if (global_tid != self->watched_global_tid)
-		perf_rings_submit(&self->rings,
-				  (struct perf_job){ .run = open_stacks, .argument = global_tid });
-	self->watched_global_tid = global_tid;
-}
-
 /* Their bytes still count, under their fds. */
 static void report_unnamed_files(struct perf_source *self)
 {
@@ -267,7 +235,7 @@ static void sample_source(struct source *source, uint64_t time_ns G_GNUC_UNUSED)
 
 	report_unnamed_files(self);
 	if (self->decoder.stopped_ns == UINT64_MAX)
-		follow_watched(self);
+		proc_listing_request(&self->decoder.listing, self->watched_tid);
 }
 
 static void handle_request(struct source *source, const struct request *request)
@@ -275,8 +243,8 @@ static void handle_request(struct source *source, const struct request *request)
 	struct perf_source *self = (struct perf_source *)source;
 
 	if (request->type == REQUEST_WATCH) {
-		self->decoder.watched_tid = request->number;
-		follow_watched(self);
+		self->watched_tid = request->number;
+		proc_listing_request(&self->decoder.listing, self->watched_tid);
 	}
 }
 
@@ -351,8 +319,9 @@ static bool start(struct perf_source *self, GError **error)
 					    .want_comms = !decoder->probes.has_rename,
 					    .open_events = open_events };
 
-	self->capabilities = decoder->probes.capabilities | CAPABILITY_STACKS | CAPABILITY_STEAL |
-			     CAPABILITY_OVERHEAD;
+	self->capabilities = decoder->probes.capabilities | CAPABILITY_STEAL | CAPABILITY_OVERHEAD;
+	if (!self->source.host->config->no_stacks)
+		self->capabilities |= CAPABILITY_STACKS | CAPABILITY_SAMPLES;
 	if (!decoder->procfs.has_cgroups)
 		self->capabilities &= ~CAPABILITY_CGROUPS;
 	if (self->source.host->config->syscalls == SYSCALLS_OFF)

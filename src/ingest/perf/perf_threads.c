@@ -57,16 +57,6 @@ void perf_threads_link_ids(struct perf_threads *threads, int32_t global_tid, int
 	thread->local_pid = local_pid;
 }
 
-int32_t perf_threads_global_of_local(const struct perf_threads *threads, int32_t local_tid)
-{
-	if (!threads->namespaced)
-		return local_tid;
-	intmap_for_each(entry, &threads->by_global_tid)
-		if (((const struct perf_thread *)entry->value)->local_tid == local_tid)
-			return entry->key;
-	return 0;
-}
-
 struct task_info perf_thread_info(const struct perf_threads *threads,
 				  const struct perf_thread *thread)
 {

@@ -74,8 +74,6 @@ static inline struct perf_thread *perf_threads_get(struct perf_threads *threads,
 /* Pairs a global tid with the local ids that the kernel reported with it. */
 void perf_threads_link_ids(struct perf_threads *threads, int32_t global_tid, int32_t local_pid,
 			   int32_t local_tid);
-/* 0 if the thread has not been seen. */
-int32_t perf_threads_global_of_local(const struct perf_threads *threads, int32_t local_tid);
 struct task_info perf_thread_info(const struct perf_threads *threads,
 				  const struct perf_thread *thread);
 void perf_threads_remove(struct perf_threads *threads, struct perf_thread *thread);
