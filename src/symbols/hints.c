@@ -7,6 +7,8 @@
 
 #define JVM_LIBRARY "libjvm.so"
 #define JVM_FLAG "-XX:+PreserveFramePointer"
+/* The frame of every JavaScript function that has not been compiled. */
+#define V8_INTERPRETER "Builtins_InterpreterEntryTrampoline"
 #define NODE_ADVICE "start node with --perf-basic-prof --interpreted-frames-native-stack"
 
 /* The runtimes that write a perf map only if they are started that way. */
@@ -64,20 +66,38 @@ static char *hint_for_jvm(struct address_space *space, bool lacks_names)
 		       : NULL;
 }
 
+/* musl is built without .eh_frame, but its debug file has .debug_frame. */
+static bool ends_in_musl(const struct address_space *space, const struct parser_answer *answer)
+{
+	const struct parser_frame *last = &answer->frames[MAX(answer->summary.frame_count, 1) - 1];
+	const struct mapping *mapping = address_space_mapping(space, last->mapping);
+
+	return answer->summary.frame_count && answer->summary.flags & ANSWER_CUT_SHORT &&
+	       !last->file && mapping && mapping->path &&
+	       (strstr(mapping->path, "/ld-musl-") || strstr(mapping->path, "-musl/libc.so"));
+}
+
 char *hints_for_answer(struct address_space *space, const struct parser_answer *answer)
 {
 	bool has_jit = false, lacks_names = false;
 
 	if (answer->summary.flags & ANSWER_OTHER_PYTHON)
 		return g_strdup(
-			"Python's functions are named only for CPython 3.9 to 3.13 with the "
+			"Python's functions are named only for CPython 3.9 to 3.14 with the "
 			"GIL; from 3.12 on, python -X perf names them too");
 	for (uint32_t i = 0; i < answer->summary.frame_count; i++) {
-		has_jit |= answer->frames[i].kind == CODE_JIT;
-		lacks_names |= answer->frames[i].kind == CODE_JIT && !answer->frames[i].function;
+		const struct parser_frame *frame = &answer->frames[i];
+		const char *function = parser_answer_text(answer, frame->function);
+
+		has_jit |= frame->kind == CODE_JIT;
+		lacks_names |=
+			frame->kind == CODE_JIT ? !function : !g_strcmp0(function, V8_INTERPRETER);
 	}
 	if (has_jit && maps_file(space, JVM_LIBRARY))
 		return hint_for_jvm(space, lacks_names);
+	if (ends_in_musl(space, answer))
+		return g_strdup("For the callers of musl's functions, install its debug file: "
+				"apk add musl-dbg");
 	if (!lacks_names || answer->summary.flags & ANSWER_HAS_PERF_MAP)
 		return NULL;
 	for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
@@ -85,5 +105,5 @@ char *hints_for_answer(struct address_space *space, const struct parser_answer *
 			return g_strdup_printf("To name its %s functions, %s", runtimes[i].language,
 					       runtimes[i].advice);
 	return g_strdup_printf("To name its generated code, have it write /tmp/perf-%d.map",
-			       space->pid);
+			       process_files_inner_pid(space->pid));
 }

@@ -44,9 +44,3 @@ void parser_process_expire(struct parser_process *parser);
 char *parser_process_next_notice(struct parser_process *parser);
 uint64_t parser_process_cpu_ns(struct parser_process *parser);
 pid_t parser_process_pid(const struct parser_process *parser);
-
-/* NULL for index 0. */
-static inline const char *parser_answer_text(const struct parser_answer *answer, uint32_t index)
-{
-	return index ? answer->text + index : NULL;
-}

@@ -154,6 +154,12 @@ struct parser_answer {
 	char text[PARSER_TEXT_BYTES];
 };
 
+/* NULL for index 0. */
+static inline const char *parser_answer_text(const struct parser_answer *answer, uint32_t index)
+{
+	return index ? answer->text + index : NULL;
+}
+
 /* What the parser is working on, which takes the blame if it crashes or hangs. */
 struct parser_progress {
 	volatile uint32_t mapping;

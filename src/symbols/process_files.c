@@ -259,6 +259,20 @@ static uint64_t start_time_ns(pid_t pid)
 	       g_ascii_strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
+static pid_t inner_pid(pid_t pid, const char *status)
+{
+	long inner = status ? last_number(status, "\nNSpid:") : -1;
+
+	return inner > 0 ? (pid_t)inner : pid;
+}
+
+pid_t process_files_inner_pid(pid_t pid)
+{
+	g_autofree char *status = process_files_read(pid, "status", NULL);
+
+	return inner_pid(pid, status);
+}
+
 int process_files_open_perf_map(const struct address_space *space)
 {
 	g_autofree char *text =
@@ -269,9 +283,8 @@ int process_files_open_perf_map(const struct address_space *space)
 		return -1;
 
 	/* In a container, the map is in its own /tmp and under its own pid. */
-	long inner_pid = last_number(text, "\nNSpid:");
-	g_autofree char *path = g_strdup_printf("/proc/%d/root/tmp/perf-%ld.map", space->pid,
-						inner_pid > 0 ? inner_pid : space->pid);
+	g_autofree char *path = g_strdup_printf("/proc/%d/root/tmp/perf-%d.map", space->pid,
+						inner_pid(space->pid, text));
 	int fd = open_ordinary_file(path, O_NOFOLLOW, &status);
 
 	if (fd < 0)

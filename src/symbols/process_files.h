@@ -22,5 +22,7 @@ int process_files_open_memory(const struct address_space *space, pid_t tid);
 
 /* Whether the thread of a CPU sample is running now, or a sleeping one sleeps in the same call. */
 bool process_files_thread_unmoved(const struct raw_stack *raw);
+/* The pid that a process has in its own namespace. */
+pid_t process_files_inner_pid(pid_t pid);
 /* /proc/TASK/NAME for g_free(), or NULL. `size` may be NULL. */
 char *process_files_read(pid_t task, const char *name, size_t *size);

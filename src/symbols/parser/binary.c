@@ -11,6 +11,7 @@
 #include "symbols/parser/symbol_table.h"
 
 #define SITE_LIMIT 65536
+#define V8_SYMBOL "_ZN2v87Isolate10GetCurrentEv"
 
 struct binary {
 	struct elf_image image;
@@ -26,6 +27,7 @@ struct binary {
 	struct symbol_table *symbols;
 	struct debug_info *dwarf;
 	bool skip_dwarf;
+	bool has_v8;
 
 	struct intmap sites; /* by twice the address, plus 1 for a return address */
 	GStringChunk *names;
@@ -140,6 +142,7 @@ static void load_names(struct binary *binary, const struct binary_host *host)
 	    !open_debug_file(&binary->debug_file, host, binary->image.build_id, link, crc))
 		symbol_open_mini_debug_info(&binary->image, &binary->mini_debug_info);
 	binary->symbols = symbol_table_new(images, G_N_ELEMENTS(images));
+	binary->has_v8 = symbol_address(&binary->image, V8_SYMBOL);
 	host->progress->in_dwarf = true;
 	if (!binary->skip_dwarf)
 		load_dwarf(binary, host);
@@ -183,8 +186,12 @@ static void describe_native(struct binary *binary, const struct binary_host *hos
 	for (size_t i = 0; i < found->count; i++)
 		found->frames[i].function = keep_name(binary, found->frames[i].function);
 	site->offset = (start ?: address) - image->base;
-	/* V8's built-in functions lie in its binary, but have the frames of its compiled code. */
-	if (symbol && g_str_has_prefix(symbol, "Builtins_"))
+	/*
+	 * V8's built-in functions lie in its binary, but have the frames of its compiled code. In a
+	 * stripped libnode they are the only code that has neither a symbol nor a rule.
+	 */
+	site->is_generated = !symbol && !site->rule && binary->has_v8;
+	if (site->is_generated || (symbol && g_str_has_prefix(symbol, "Builtins_")))
 		site->method = STEP_BY_FRAME_POINTER;
 	else
 		site->method = site->rule ? STEP_BY_CFI : STEP_BY_GUESS;

@@ -22,6 +22,7 @@ enum step_method {
 
 struct code_site {
 	enum step_method method;
+	bool is_generated; /* it counts as JIT code, although it is in the file */
 	struct cfi_rule *rule;
 	struct go_frame go;
 	uint64_t offset; /* from the base address to the function's start, or else to the site */

@@ -48,19 +48,30 @@ static bool demangle(const char *symbol, struct demangled *name)
 }
 
 /* Compilers give these to the pieces and the specialised copies of a function. */
-static void cut_suffixes(char *symbol)
+static bool is_copy_suffix(const char *text)
 {
-	static const char *const suffixes[] = {
-		"@",	       ".cold",	     ".part.", ".isra.",
-		".constprop.", ".lto_priv.", ".llvm.", ".localalias"
-	};
+	static const char *const suffixes[] = { ".cold",     ".part", ".isra",	    ".constprop",
+						".lto_priv", ".llvm", ".localalias" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-		char *suffix = strstr(symbol, suffixes[i]);
+		if (!g_str_has_prefix(text, suffixes[i]))
+			continue;
 
-		if (suffix && suffix != symbol)
-			*suffix = '\0';
+		const char *rest = text + strlen(suffixes[i]);
+
+		/* In Rust's older symbols, "shop..part..Cart" is the path shop::part::Cart. */
+		return !rest[0] || (rest[0] == '.' && rest[1] != '.');
 	}
+	return false;
+}
+
+static void cut_suffixes(char *symbol)
+{
+	for (char *next = symbol + 1; *symbol && *next; next++)
+		if (*next == '@' || (*next == '.' && is_copy_suffix(next))) {
+			*next = '\0';
+			return;
+		}
 }
 
 char *function_name_from_symbol(const char *symbol)

@@ -79,8 +79,7 @@ struct python_build python_build_of(const struct elf_image *image)
 	if (!build.runtime)
 		return build;
 
-	/* Py_Version came with 3.11. The two versions before are known by functions that they
-	 * added. */
+	/* Py_Version came with 3.11. The two before are known by functions that they added. */
 	uint64_t version = symbol_address(image, "Py_Version");
 
 	build.code_type = symbol_address(image, "PyCode_Type");
@@ -250,6 +249,12 @@ static const struct python_code *find_code(struct python_runtime *python, uint64
 
 /* ---- Frames ---- */
 
+/* From 3.14 on, the lowest bit says whether the frame has counted its reference. */
+static uint64_t code_address(const struct python_frame *frame)
+{
+	return frame->code & ~UINT64_C(1);
+}
+
 /* In bytes from the start of the bytecode. Negative before the first instruction. */
 static int64_t bytecode_offset(const struct python_layout *layout, const struct python_frame *frame)
 {
@@ -257,7 +262,8 @@ static int64_t bytecode_offset(const struct python_layout *layout, const struct 
 		return (int32_t)frame->instruction;
 	if (layout->minor == 10)
 		return 2 * (int64_t)(int32_t)frame->instruction;
-	return (int32_t)(frame->instruction - (uint32_t)(frame->code + layout->code_instructions));
+	return (int32_t)(frame->instruction -
+			 (uint32_t)(code_address(frame) + layout->code_instructions));
 }
 
 size_t python_runtime_name(struct python_runtime *python, const struct python_stack *stack,
@@ -281,7 +287,7 @@ size_t python_runtime_name(struct python_runtime *python, const struct python_st
 			continue;
 		}
 
-		const struct python_code *code = find_code(python, frame->code, now_ns);
+		const struct python_code *code = find_code(python, code_address(frame), now_ns);
 
 		if (!code)
 			return count;

@@ -17,7 +17,7 @@ void walked_stack_add_site(struct walked_stack *stack, const struct code_site *s
 						.source = site->frames[i],
 						.offset = site->offset,
 						.mapping = mapping,
-						.kind = CODE_NATIVE,
+						.kind = site->is_generated ? CODE_JIT : CODE_NATIVE,
 						.inlined = i + 1 < site->frame_count,
 					});
 }

@@ -26,12 +26,16 @@ struct symbol_cursor {
 	Elf_Scn *section;
 	Elf_Data *data;
 	GElf_Shdr header;
+	int tables;
 	int next;
 	GElf_Sym symbol;
 };
 
 static bool next_table(struct symbol_cursor *cursor)
 {
+	/* ELF allows one of each. A file with thousands would take minutes to search. */
+	if (cursor->tables++ == 2)
+		return false;
 	while ((cursor->section = elf_nextscn(cursor->elf, cursor->section)))
 		if (gelf_getshdr(cursor->section, &cursor->header) &&
 		    (cursor->header.sh_type == SHT_SYMTAB ||
@@ -80,8 +84,7 @@ static void add_functions(GArray *symbols, const struct elf_image *image)
 	while (symbols->len < SYMBOL_COUNT_LIMIT && next_symbol(&cursor)) {
 		int type = GELF_ST_TYPE(cursor.symbol.st_info);
 
-		/* Assembly often leaves the type out. On arm64, "$x" only marks where code begins.
-		 */
+		/* Assembly often has no type. On arm64, "$x" only marks where code begins. */
 		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
 			continue;
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * usage: print_stacks [--debuginfod] [--kill] [--bytes=N] [--repeat=N] PID
+ * usage: print_stacks [--debuginfod] [--kill] [--bytes=N] [--repeat=N] [--until=FUNCTION] PID
  *
  * Takes the stack of each thread of a process through ptrace, and prints what the unwinder makes of
  * it. A test stops the process first, so that a debugger can be asked about the very same stacks.
  * With --kill, the process is dead before anything is unwound, and its mappings come as the
- * side-band records would.
+ * side-band records would. --until unwinds again and again, until a download has named that
+ * function.
  *
  * The lines are "thread TID whole|cut", "frame KIND FUNCTION BINARY FILE LINE FLAGS", "hint TEXT"
  * and "notice TEXT", with tabs between the fields.
@@ -17,6 +18,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -117,6 +119,24 @@ static void print(pid_t tid, const struct named_stack *stack)
 		printf("hint\t%s\n", stack->hint);
 }
 
+static bool has_function(const struct named_stack *stack, const char *function)
+{
+	for (size_t i = 0; i < stack->count; i++)
+		if (!strcmp(stack->frames[i].function, function))
+			return true;
+	return false;
+}
+
+static void await_function(struct unwinder *unwinder, const struct raw_stack *raw,
+			   const char *function)
+{
+	uint64_t deadline_ns = clock_now_ns() + 60 * NS_PER_S;
+
+	while (!has_function(unwinder_unwind(unwinder, raw), function) &&
+	       clock_now_ns() < deadline_ns)
+		g_usleep(20000);
+}
+
 static void print_cost(struct unwinder *unwinder, const struct raw_stack *raw, int repeat)
 {
 	uint64_t parser_ns = unwinder_parser_cpu_ns(unwinder);
@@ -135,11 +155,13 @@ int main(int argc, char **argv)
 {
 	gboolean debuginfod = false, kill_first = false;
 	int limit = UNWIND_STACK_BYTES_LIMIT, repeat = 0;
+	g_autofree char *until = NULL;
 	const GOptionEntry options[] = {
 		{ "debuginfod", .arg = G_OPTION_ARG_NONE, .arg_data = &debuginfod },
 		{ "kill", .arg = G_OPTION_ARG_NONE, .arg_data = &kill_first },
 		{ "bytes", .arg = G_OPTION_ARG_INT, .arg_data = &limit },
 		{ "repeat", .arg = G_OPTION_ARG_INT, .arg_data = &repeat },
+		{ "until", .arg = G_OPTION_ARG_STRING, .arg_data = &until },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new("PID");
@@ -168,6 +190,8 @@ int main(int argc, char **argv)
 	for (guint i = 0; i < stacks->len; i++) {
 		const struct taken_stack *taken = stacks->pdata[i];
 
+		if (until)
+			await_function(unwinder, &taken->raw, until);
 		print(taken->raw.tid, unwinder_unwind(unwinder, &taken->raw));
 		if (repeat && !i)
 			print_cost(unwinder, &taken->raw, repeat);
