@@ -67,14 +67,17 @@ static void check_switch(struct trace_coverage *coverage, const struct event *ev
 static void gather_evidence(struct trace_coverage *coverage, struct event_buffer *buffer,
 			    uint32_t from)
 {
-	const uint64_t types = UINT64_C(1) << EVENT_SWITCH | UINT64_C(1) << EVENT_WAKE |
-			       UINT64_C(1) << EVENT_MIGRATE | UINT64_C(1) << EVENT_LOSS_END;
+	static const bool is_evidence[EVENT_TYPE_COUNT] = {
+		[EVENT_SWITCH] = true,
+		[EVENT_WAKE] = true,
+		[EVENT_MIGRATE] = true,
+		[EVENT_LOSS_END] = true,
+	};
 
-	G_STATIC_ASSERT(EVENT_TYPE_COUNT <= 64);
 	for (struct event *event = buffer->events + from; event < buffer->end; event++) {
 		uint16_t cpu = event->cpu;
 
-		if (!(types >> event->type & 1) || cpu >= CPU_LIMIT)
+		if (!is_evidence[event->type] || cpu >= CPU_LIMIT)
 			continue;
 		if (G_UNLIKELY(coverage->cpus[cpu].state != COVERAGE_TRACED)) {
 			uint32_t index = event - buffer->events;
