@@ -6,6 +6,7 @@ libtracetop_a_SOURCES += \
 	src/state/public/finding_log.c src/state/public/finding_log.h \
 	src/state/public/idle_threads.c src/state/public/idle_threads.h \
 	src/state/public/lock_report.c src/state/public/lock_report.h \
+	src/state/public/memory_report.c src/state/public/memory_report.h \
 	src/state/public/net_report.c src/state/public/net_report.h \
 	src/state/public/process_report.c src/state/public/process_report.h \
 	src/state/public/profile_report.c src/state/public/profile_report.h \

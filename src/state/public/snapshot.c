@@ -6,6 +6,7 @@
 #include "state/public/finding_log.h"
 #include "state/public/idle_threads.h"
 #include "state/public/lock_report.h"
+#include "state/public/memory_report.h"
 #include "state/public/net_report.h"
 #include "state/public/process_report.h"
 #include "state/public/profile_report.h"
@@ -80,6 +81,7 @@ static void snapshot_clear(void *pointer)
 	finding_log_unref(snapshot->finding_log);
 	app_report_free(snapshot->apps);
 	exit_report_free(snapshot->exits);
+	memory_report_free(snapshot->memory);
 	process_report_free(snapshot->processes);
 	profile_report_free(snapshot->profile);
 	lock_report_free(snapshot->locks);

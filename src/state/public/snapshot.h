@@ -253,6 +253,7 @@ struct snapshot {
 	struct lock_report *locks;
 	struct net_report *net;
 	struct exit_report *exits;
+	struct memory_report *memory;
 
 	/* Threads that had events. Those that were idle throughout are only in `idle_threads`. */
 	uint32_t record_count;

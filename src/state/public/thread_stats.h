@@ -132,6 +132,7 @@ enum stat_kind {
 	STAT_IRQ, /* enum irq_kind; its number. Only in a snapshot's `irqs` */
 	STAT_HELD_UP, /* none; a hash of the label, which says on what: "reply postgres 2295" */
 	STAT_ERROR, /* none; the syscall's serial and the errno. The label is the newest path */
+	STAT_MEMORY, /* enum memory_figure; none. Read these by memory_report.h */
 	STAT_KIND_COUNT
 };
 
