@@ -48,8 +48,12 @@ static void take_from_stall(struct finding *finding, const struct stall *stall)
 				 : root->actor;
 	finding->cause_process_id = root->process_id;
 	finding->cause_pid = root->pid;
+	/* Behind a disk, an address or an unknown root, the last waiter is the place to look. */
 	if (!finding->function)
-		finding->function = label_ref(callstack_function(root->stack));
+		finding->function = label_ref(callstack_function(
+			root->actor.kind == ACTOR_DISK || root->actor.kind == ACTOR_NONE
+				? stall->wait_chain->links[stall->wait_chain->length - 1].stack
+				: root->stack));
 }
 
 static struct draft draft_of(const struct finding_ctx *ctx, const struct finding_facts *facts,
@@ -276,7 +280,7 @@ static int worst_first(const void *a, const void *b)
 	return COMPARE(y->rule->comes_first, x->rule->comes_first)
 		       ?: COMPARE(x->rule->merely_busy, y->rule->merely_busy)
 		       ?: COMPARE(y->finding.lost_ns, x->finding.lost_ns)
-		       ?: COMPARE(y->severity, x->severity);
+		       ?: COMPARE(y->severity, x->severity) ?: COMPARE(x->rule, y->rule);
 }
 
 unsigned int drafts_rank(GArray *drafts, unsigned int per_kind)

@@ -6,6 +6,8 @@
 #include "state/public/callstack.h"
 
 #define FUNCTION_TEXT_LIMIT 120
+/* Past this many, a sentence only counts the links; the stall has them all. */
+#define NAMED_LINKS 5
 
 struct actor_text actor_text(const struct actor *actor)
 {
@@ -180,10 +182,18 @@ struct phrase holders_text(const struct stall *stall)
 	struct phrase out = { "" };
 
 	for (const struct wait_link *link = chain->links + 1; link < chain->links + chain->length;
-	     link++)
-		append(&out, "%s, which %s%s for %s", actor_text(&link->thread).text,
-		       stall->ongoing ? "waits" : "waited", in_function_text(link->stack).text,
-		       awaited_text(link).text);
+	     link++) {
+		const char *verb = stall->ongoing ? "waits" : "waited";
+		unsigned int later = chain->links + chain->length - link - 1;
+
+		if (link == chain->links + NAMED_LINKS && later > 1) {
+			append(&out, "%s, which %s through %u more threads for ",
+			       actor_text(&link->thread).text, verb, later);
+			break;
+		}
+		append(&out, "%s, which %s%s for %s", actor_text(&link->thread).text, verb,
+		       in_function_text(link->stack).text, awaited_text(link).text);
+	}
 	if (chain->root.kind == ROOT_ADDRESS)
 		append(&out, "%s", chain->root.name);
 	else if (chain->root.kind == ROOT_UNKNOWN)

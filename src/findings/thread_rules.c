@@ -28,8 +28,17 @@ static char *list_culprits(const struct stall *stall)
 			g_string_append(text, i + 1 == count ? " and " : ", ");
 		g_string_append_printf(text, "%s %s", actor_text(by).text,
 				       units_time(named[i]->ns).text);
+		if (stall->wait_chain && actor_equal(by, &stall->wait_chain->root.actor))
+			g_string_append(text, in_function_text(stall->wait_chain->root.stack).text);
 	}
 	return g_string_free(text, false);
+}
+
+/* " in commit_log": where the victim was. `stall` may be NULL. */
+static struct phrase victim_function_text(const struct stall *stall)
+{
+	return in_function_text(stall && stall->wait_chain ? stall->wait_chain->links->stack
+							   : NULL);
 }
 
 static unsigned int stall_percent(const struct stall *stall, uint64_t ns)
@@ -99,6 +108,7 @@ static void stuck(struct finding_ctx *ctx, const struct stall *stall)
 	g_autoptr(GString) text =
 		g_string_new(stall->reason == REASON_FAULT ? " in a page fault" : "");
 
+	g_string_append(text, victim_function_text(stall).text);
 	if (stall->file)
 		g_string_append_printf(text, " on %s", stall->file);
 	if (stall->device) {
@@ -125,8 +135,7 @@ static char *long_lock_text(const struct stall *stall)
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "%s slept %s on a lock%s", actor_text(&stall->victim).text,
-			units_time(stall->duration_ns).text,
-			in_function_text(chain ? chain->links->stack : NULL).text);
+			units_time(stall->duration_ns).text, victim_function_text(stall).text);
 	if (stall->file)
 		g_string_append_printf(text, " on %s", stall->file);
 	if (chain && chain->root.kind != ROOT_UNKNOWN) {
@@ -266,6 +275,7 @@ static void slow_fsync(struct finding_ctx *ctx, const struct thread_record *thre
 			facts_of_victim(thread, self->id, entry->io.sync_max_ns, NULL);
 
 		facts.stall = stall;
+		g_string_append(text, victim_function_text(stall).text);
 		if (stall)
 			append_disk_culprit(text, stall);
 		finding_report(ctx, &facts, "%s spent %s in one fsync of %s", actor_text(self).text,

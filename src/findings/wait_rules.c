@@ -3,6 +3,10 @@
  * turn. */
 #include "base/intmap.h"
 #include "findings/rules.h"
+#include "state/public/profile_report.h"
+
+/* A process that is younger than this may be one job of many. */
+#define JOB_AGE_NS (10 * NS_PER_S)
 
 static void stopped(struct finding_ctx *ctx, const struct root_cause *cause)
 {
@@ -45,6 +49,7 @@ struct cpu_users {
 
 struct command_threads {
 	uint32_t busy; /* how many had a hundredth of a CPU */
+	bool come_and_go; /* one of its processes started or ended in the interval */
 	const struct thread_record *busiest;
 };
 
@@ -66,6 +71,9 @@ static void list_cpu_users(const struct finding_ctx *ctx, struct cpu_users *user
 			g_hash_table_insert(users->by_command, command,
 					    threads = g_new0(struct command_threads, 1));
 		threads->busy += run_ns(record) >= ctx->length_ns / 100 ? record->threads : 0;
+		threads->come_and_go |= record->identity.leader &&
+					(record->state == STATE_EXITED ||
+					 record->identity.start_ns >= ctx->snapshot->start_ns);
 		if (!threads->busiest || run_ns(record) > run_ns(threads->busiest))
 			threads->busiest = record;
 	}
@@ -131,6 +139,14 @@ static bool may_be_starved(const struct finding_ctx *ctx, const struct thread_re
 		       ctx->length_ns;
 }
 
+static const struct callstack *hottest_stack(const struct thread_record *thread)
+{
+	g_autoptr(GArray) times = g_array_new(false, false, sizeof(struct stack_time));
+
+	profile_add_cpu_times(times, &thread->stats);
+	return profile_hot_function(times).stack;
+}
+
 static void check_starved(struct finding_ctx *ctx, const struct cpu_users *users,
 			  const struct thread_record *victim)
 {
@@ -146,6 +162,10 @@ static void check_starved(struct finding_ctx *ctx, const struct cpu_users *users
 	    works_with(users, victim, command))
 		return;
 
+	/* The jobs of a parallel build queue behind each other by design. */
+	if (threads->come_and_go && victim->identity.start_ns + JOB_AGE_NS > ctx->snapshot->end_ns)
+		return;
+
 	const struct thread_identity *busiest = &threads->busiest->identity;
 
 	/* A real-time culprit has the rule rt-starvation. */
@@ -157,7 +177,9 @@ static void check_starved(struct finding_ctx *ctx, const struct cpu_users *users
 		threads->busy > 1 ? g_strdup_printf("%u threads of %s, such as %s", threads->busy,
 						    command, actor_text(&busiest->self).text)
 				  : g_strdup(actor_text(&busiest->self).text);
+	const struct callstack *stack = hottest_stack(threads->busiest);
 	const struct finding_facts facts = { .about = g_str_hash(command),
+					     .function = callstack_function(stack),
 					     .lost_ns = wait_ns,
 					     .victim = self,
 					     .process_id = victim->identity.process_id,
@@ -166,9 +188,11 @@ static void check_starved(struct finding_ctx *ctx, const struct cpu_users *users
 					     .cause_process_id = busiest->process_id,
 					     .cause_pid = busiest->pid };
 
-	finding_report(ctx, &facts, "%s waited for a CPU %u%% of the time, %u%% of that behind %s",
+	finding_report(ctx, &facts,
+		       "%s waited for a CPU %u%% of the time, %u%% of that behind %s%s",
 		       actor_text(self).text, finding_percent(ctx, wait_ns),
-		       (unsigned int)(100.0 * (double)behind_ns / (double)wait_ns + 0.5), culprits);
+		       (unsigned int)(100.0 * (double)behind_ns / (double)wait_ns + 0.5), culprits,
+		       in_function_text(stack).text);
 }
 
 static void cpu_starved(struct finding_ctx *ctx)
@@ -192,8 +216,8 @@ const struct finding_rule wait_rules[] = {
 	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	  .hint = "Resume it with kill -CONT, or detach its debugger." },
 	{ "cpu-starved",
-	  "For a second or more, a thread waited for a CPU {} of the time, mostly behind another program that had far more of the CPU.",
-	  .threshold_percent = 25, .sustained_ns = NS_PER_S, .on_interval = cpu_starved,
+	  "For over a second, a thread waited for a CPU {} of the time, mostly behind another program that had far more of the CPU.",
+	  .threshold_percent = 25, .sustained_ns = 1200 * NS_PER_MS, .on_interval = cpu_starved,
 	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	  .hint = "Lower the culprit's priority with renice or cpu.weight, or move it to other CPUs." },
 	{ "unusual-sleep",

@@ -76,7 +76,8 @@ struct wait_root {
 	struct callstack *stack; /* or NULL */
 };
 
-#define CHAIN_LINKS 8
+/* A chain that would be longer ends at ROOT_UNKNOWN. */
+#define CHAIN_LINKS 32
 
 /* Its stall owns it. */
 struct wait_chain {

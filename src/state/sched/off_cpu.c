@@ -89,10 +89,10 @@ void off_cpu_end_interval(struct model *model, struct thread *thread)
 	thread_charge(model, thread);
 	thread->awake_wait_ns -= thread->stats.counters.wait_ns;
 	/* A sleep on a lock, or a stop, can grow into a stall. */
-	thread->touched |=
-		thread_is_asleep(thread) && (thread->reason == REASON_LOCK ||
-					     (thread->reason == REASON_STOPPED &&
-					      model->now_ns - thread->began_ns < STALL_SLEEP_NS));
+	thread->touched |= thread_is_asleep(thread) &&
+			   (thread->reason == REASON_LOCK ||
+			    (thread->reason == REASON_STOPPED && thread->start_seen &&
+			     model->now_ns - thread->began_ns < STALL_SLEEP_NS));
 }
 
 static void begin_listed_sleep(struct model *model, struct thread *thread,

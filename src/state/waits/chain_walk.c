@@ -222,7 +222,7 @@ static bool is_deadlock(const struct model *model, const struct chain_walk *walk
 		const struct thread *thread = thread_ref_get(model, &step->waiter);
 
 		if (!step->edge || !step->edge->ongoing || step->edge->count > 1 || !thread ||
-		    !thread_is_asleep(thread))
+		    !thread_is_asleep(thread) || thread->reason == REASON_STOPPED)
 			return false;
 		if (is_on_socket(step->edge) &&
 		    (thread->reason == REASON_POLL || is_served_by_many(model, step->edge)))
@@ -271,19 +271,18 @@ static void walk_on(struct wait_state *waits, struct chain_walk *walk, struct th
 
 		struct spell spell = walk->root_spell = spells_main(waits, thread, period);
 		const struct graph_edge *edge = own_edge(waits, thread, &spell, period);
-		struct thread *waker;
+		struct thread *waker = edge ? NULL : awaited_thread(waits, thread, &spell, period);
 
-		if (spell.state == STATE_STOPPED || walk->length == CHAIN_LINKS ||
-		    steps == WALK_LIMIT)
+		if (spell.state == STATE_STOPPED || (!edge && !waker))
 			return;
-		if (edge)
-			thread = take_edge(waits, walk, edge, spell.reason,
-					   period_overlap(edge->period, period));
-		else if ((waker = awaited_thread(waits, thread, &spell, period)))
-			thread = take_wake_up(walk, thread, &spell, waker,
-					      period_overlap(spell.period, period));
-		else
+		if (walk->length == CHAIN_LINKS || steps == WALK_LIMIT) {
+			set_root_thread(walk, NULL, period);
 			return;
+		}
+		thread = edge ? take_edge(waits, walk, edge, spell.reason,
+					  period_overlap(edge->period, period))
+			      : take_wake_up(walk, thread, &spell, waker,
+					     period_overlap(spell.period, period));
 	}
 }
 

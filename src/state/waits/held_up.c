@@ -5,7 +5,8 @@
 
 struct held_wait {
 	struct thread *victim;
-	const struct graph_edge *edge;
+	struct period period;
+	uint64_t sum_ns; /* of many short waits in the period; 0 for a single wait */
 	char *label;
 };
 
@@ -37,7 +38,9 @@ static char *label_of(const struct chain_walk *walk)
 
 void held_up_note(GArray *list, struct thread *victim, const struct chain_walk *walk)
 {
-	struct held_wait wait = { victim, walk->steps->edge, label_of(walk) };
+	const struct graph_edge *edge = walk->steps->edge;
+	struct held_wait wait = { victim, edge->period, edge->count > 1 ? edge->held_ns : 0,
+				  label_of(walk) };
 
 	g_array_append_val(list, wait);
 }
@@ -49,11 +52,9 @@ static int by_victim_and_start(const void *a, const void *b)
 
 	if (x->victim != y->victim)
 		return x->victim->identity.self.id < y->victim->identity.self.id ? -1 : 1;
-	if ((x->edge->count > 1) != (y->edge->count > 1))
-		return x->edge->count > 1 ? 1 : -1;
-	return x->edge->period.from_ns < y->edge->period.from_ns
-		       ? -1
-		       : x->edge->period.from_ns > y->edge->period.from_ns;
+	if (!x->sum_ns != !y->sum_ns)
+		return x->sum_ns ? 1 : -1;
+	return x->period.from_ns < y->period.from_ns ? -1 : x->period.from_ns > y->period.from_ns;
 }
 
 static void add(struct thread_stats *stats, char *label, uint64_t ns)
@@ -73,21 +74,20 @@ static void add(struct thread_stats *stats, char *label, uint64_t ns)
 static void charge(struct wait_state *waits, const struct held_wait *wait)
 {
 	struct model *model = tracker_model(waits);
-	const struct graph_edge *edge = wait->edge;
 	struct thread *victim = wait->victim;
 	struct wait_thread *own = wait_thread(waits, victim);
 	struct period interval = { model->interval_start_ns, model->now_ns };
-	struct period fresh = { MAX(edge->period.from_ns, MAX(own->held_until_ns, model->begin_ns)),
-				edge->period.to_ns };
+	struct period fresh = { MAX(wait->period.from_ns, MAX(own->held_until_ns, model->begin_ns)),
+				wait->period.to_ns };
 	uint64_t now_ns = period_ns(period_overlap(fresh, interval));
 	uint64_t earlier_ns = period_ns(fresh) - now_ns;
 
 	thread_touch(model, victim);
-	if (edge->count > 1) {
-		now_ns = edge->held_ns;
+	if (wait->sum_ns) {
+		now_ns = wait->sum_ns;
 		earlier_ns = 0;
 	} else {
-		own->held_until_ns = MAX(own->held_until_ns, edge->period.to_ns);
+		own->held_until_ns = MAX(own->held_until_ns, wait->period.to_ns);
 	}
 	add(&victim->stats, wait->label,
 	    MIN(now_ns, period_ns(interval) - victim->stats.counters.held_up_ns));

@@ -224,15 +224,28 @@ static void add_to_cause(struct cause_finder *finder, const struct chain_walk *w
 	cause->lost_ns += new_part_ns(finder->waits, edge, victim);
 }
 
-static void take_edge(struct cause_finder *finder, const struct graph_edge *edge)
+/* A wait that may be idleness is a stall in a deadlock, and from the moment that its root stopped.
+ */
+static bool promote(struct graph_edge *edge, const struct chain_walk *walk)
 {
+	if (evidence_of(walk) == edge->evidence)
+		return false;
+	if (evidence_of(walk) == WAIT_STOPPED) {
+		edge->period = period_overlap(edge->period, walk->root_spell.period);
+		edge->held_ns = MIN(edge->held_ns, period_ns(edge->period));
+	}
+	return edge->held_ns >= PROMOTED_MIN_NS;
+}
+
+static void take_edge(struct cause_finder *finder, const struct graph_edge *original)
+{
+	struct graph_edge copy = *original, *edge = &copy;
 	struct wait_state *waits = finder->waits;
 	struct thread *victim = thread_ref_get(tracker_model(waits), &edge->waiter);
 	struct chain_walk walk;
 
 	chain_walk_edge(waits, edge, &walk);
-	if (edge->tentative &&
-	    (evidence_of(&walk) == edge->evidence || edge->held_ns < PROMOTED_MIN_NS))
+	if (edge->tentative && !promote(edge, &walk))
 		return;
 
 	struct stall *stall = victim ? list_stall(waits, &walk, victim) : NULL;

@@ -88,8 +88,8 @@ void spells_note_signal(struct wait_state *waits, const struct thread *thread,
 	if (!last || spell_is_awake(last) || last->state == STATE_STOPPED ||
 	    tracker_model(waits)->now_ns - last->period.to_ns > SIGNAL_DELAY_LIMIT_NS)
 		return;
-	last->waker = sender->identity.self;
-	last->signalled = true;
+	last->waker = sender ? sender->identity.self : actor_none();
+	last->signalled = sender;
 }
 
 /* For a thread that changed its state often. */
@@ -124,6 +124,10 @@ struct spell spells_main(const struct wait_state *waits, const struct thread *th
 		present = sleep_until(thread, model->now_ns);
 	else if (thread->state == STATE_RUNNING || thread->state == STATE_WAITING)
 		present = awake_until_now(model, thread);
+	/* Whatever it did before, nobody who waits for it can go on now. */
+	if (present.state == STATE_STOPPED && period.to_ns == model->now_ns &&
+	    period_ns(present.period) >= SPELL_MIN_NS)
+		return present;
 	if (own->spells && resumes(&own->spells[own->last_spell], &present)) {
 		resumed = &own->spells[own->last_spell];
 		present.period.from_ns = resumed->period.from_ns;

@@ -14,7 +14,10 @@ void spells_add_sleep(struct wait_state *waits, struct thread *thread, uint64_t 
 		      const struct actor *waker);
 /* The thread is about to sleep, after SPELL_MIN_NS or more awake. */
 void spells_add_time_awake(struct model *model, struct thread *thread);
-/* The kernel reports a signal just after the wake-up that it causes. */
+/*
+ * The kernel reports a signal just after the wake-up that it causes. `sender` is NULL if the thread
+ * cannot have been waiting for this signal.
+ */
 void spells_note_signal(struct wait_state *waits, const struct thread *thread,
 			const struct thread *sender);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/waits/wait_tracker.h"
 
+#include <signal.h>
+
 #include "state/model/cpu_state.h"
 #include "state/model/source_requests.h"
 #include "state/waits/rhythm.h"
@@ -43,6 +45,18 @@ static void long_sleep_ended(void *self, struct thread *thread, uint64_t end_ns,
 		request_stacks_of(model, thread_of_actor(model, waker));
 }
 
+static bool is_stop(uint8_t signal)
+{
+	return signal >= LINUX_SIGSTOP && signal <= LINUX_SIGTTOU;
+}
+
+/* Whoever cancels or kills a thread that hangs is not what it was waiting for. */
+static bool interrupts_work(uint8_t signal)
+{
+	return is_stop(signal) || signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
+	       signal == SIGABRT || signal == SIGKILL || signal == SIGTERM;
+}
+
 static void on_signal(void *self, struct cpu *cpu, const struct event *event)
 {
 	const struct signal_event *sent = &event->signal;
@@ -54,13 +68,13 @@ static void on_signal(void *self, struct cpu *cpu, const struct event *event)
 
 	struct wait_thread *leader = leader_data(self, target);
 
-	if (sent->signal >= LINUX_SIGSTOP && sent->signal <= LINUX_SIGTTOU) {
+	if (is_stop(sent->signal)) {
 		leader->stop_signal = sent->signal;
 		leader->stop_sender = sender ? sender->identity.self : actor_none();
 		leader->stop_ns = tracker_model(self)->now_ns;
-	} else if (sender && sender != target) {
-		spells_note_signal(self, target, sender);
 	}
+	if (sender != target)
+		spells_note_signal(self, target, interrupts_work(sent->signal) ? NULL : sender);
 }
 
 void waits_report_stopped(struct model *model, struct thread *thread)

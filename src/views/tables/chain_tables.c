@@ -1,39 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tables/chain_tables.h"
 
-#include "state/public/callstack.h"
 #include "state/public/wait_chain.h"
-#include "views/builder.h"
-
-/* ---- Stacks ---- */
-
-#define FRAME(getter, member) READ(getter, struct callframe, member)
-
-static GETTER(get_line)
-{
-	const struct callframe *frame = row->data;
-
-	return frame->line ? value_unsigned(frame->line) : value_unknown();
-}
-
-static const struct column frame_columns[] = {
-	COLUMN("function", "FUNCTION", UNIT_TEXT, "The function, or its offset in the binary",
-	       FRAME(get_text, function), .flags = COLUMN_NAMES | COLUMN_GROWS),
-	COLUMN("binary", "BINARY", UNIT_PATH, "The program or library", FRAME(get_text, binary),
-	       .drop = 1),
-	COLUMN("kernel", "KERNEL", UNIT_FLAG, "Whether it is the kernel's", FRAME(get_flag, kernel),
-	       .drop = 3),
-	COLUMN("file", "FILE", UNIT_PATH, "The source file, where known", FRAME(get_text, file),
-	       .drop = 2),
-	COLUMN("line", "LINE", UNIT_ID, "The line in it", .get = get_line, .drop = 2),
-	{ 0 },
-};
-
-static void frames_expand(struct rows *rows, uint64_t parent_id, const struct callstack *stack)
-{
-	for (uint32_t i = 0; stack && i < stack->depth; i++)
-		rows_add(rows, id_mix(parent_id, i), stack->frames[i]);
-}
+#include "views/profile/frame_columns.h"
 
 /* ---- The links ---- */
 
@@ -163,6 +132,7 @@ static const struct table table_root = {
 	.parent = &table_stalls,
 	.expand = expand_root,
 	.summary = "name tid state function",
+	.single = true,
 };
 
 static const struct table table_root_frames = {

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "views/tables/finding_table.h"
-
-#include "state/public/finding_log.h"
+/* The table of findings. */
 #include "views/builder.h"
 
 #define FINDING(getter, member) READ(getter, struct finding, member)
@@ -60,22 +58,20 @@ static bool is_in_scope(const struct finding *finding, struct scope scope)
 	       scope_equal(scope_of_actor(&finding->cause), scope);
 }
 
-static void add_finding(struct rows *rows, uint64_t id, const struct finding *finding)
-{
-	if (!is_in_scope(finding, rows->scope))
-		return;
-
-	struct row *row = rows_add(rows, id, finding);
-
-	if (finding->process_id)
-		row_set_process(row, finding->process_id, finding->pid, NULL);
-	row_set_actor(row, &finding->subject);
-}
-
 static void build_findings(struct rows *rows)
 {
-	for (uint32_t i = 0; i < rows->snapshot->finding_count; i++)
-		add_finding(rows, rows->snapshot->findings[i].id, &rows->snapshot->findings[i]);
+	for (uint32_t i = 0; i < rows->snapshot->finding_count; i++) {
+		const struct finding *finding = &rows->snapshot->findings[i];
+
+		if (!is_in_scope(finding, rows->scope))
+			continue;
+
+		struct row *row = rows_add(rows, finding->id, finding);
+
+		if (finding->process_id)
+			row_set_process(row, finding->process_id, finding->pid, NULL);
+		row_set_actor(row, &finding->subject);
+	}
 }
 
 const struct table table_findings = {
@@ -84,29 +80,4 @@ const struct table table_findings = {
 	.columns = COLUMN_SETS(finding_columns),
 	.brief = "text",
 	.build = build_findings,
-};
-
-static const struct column log_columns[] = {
-	COLUMN("times", "TIMES", UNIT_COUNT,
-	       "How often it began, each time within a minute of the last",
-	       READ(get_u32, struct logged_finding, times), .drop = 5),
-	COLUMN("last_ns", "LAST", UNIT_MOMENT, "When it was last seen",
-	       READ(get_u64, struct logged_finding, last_ns), .drop = 5),
-	{ 0 },
-};
-
-static void build_log(struct rows *rows)
-{
-	const struct finding_log *log = rows->snapshot->finding_log;
-
-	for (uint32_t i = 0; log && i < log->count; i++)
-		add_finding(rows, log->entries[i]->serial, &log->entries[i]->finding);
-}
-
-const struct table table_finding_log = {
-	.name = "finding_log",
-	.help = "finding so far, the most recent first",
-	.columns = COLUMN_SETS(finding_columns, log_columns),
-	.brief = "start_ns duration_ns text",
-	.build = build_log,
 };

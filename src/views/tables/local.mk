@@ -6,7 +6,7 @@ libtracetop_a_SOURCES += \
 	src/views/tables/delay_columns.c \
 	src/views/tables/disk_tables.c \
 	src/views/tables/file_table.c \
-	src/views/tables/finding_table.c src/views/tables/finding_table.h \
+	src/views/tables/finding_table.c \
 	src/views/tables/group_columns.c \
 	src/views/tables/group_parts.c \
 	src/views/tables/groups.c src/views/tables/groups.h \

@@ -62,7 +62,7 @@ static void test_two_culprits(struct script *s)
 	assert_us(record_wait_ns(record_named(totals, "audio"), REASON_IRQ, "local_timer"), 298);
 	g_assert_cmpstr(
 		finding_text(totals, "long-wait"), ==,
-		"audio (812) waited 60 ms for CPU 0, behind backup 44.8 ms and gzip 14.9 ms");
+		"audio (812) waited 60 ms for CPU 0, behind backup (2) 44.8 ms and gzip (3) 14.9 ms");
 }
 
 static void test_migration(struct script *s)

@@ -185,7 +185,8 @@ static void test_bystander_in_user_mode(struct script *s)
 
 static void note_stopped(void *context, const struct thread_record *record, bool idle)
 {
-	g_assert_true(idle);
+	/* A stop that was seen to begin is followed, since it grows into a stall. */
+	g_assert_true(idle == (record->identity.self.tid == 2));
 	g_assert_cmpuint(record->state, ==, STATE_STOPPED);
 	assert_us(record_wait_ns(record, REASON_STOPPED, NULL), 1000);
 	assert_us(record->stats.counters.sleep_ns, 1000);
