@@ -58,6 +58,8 @@ void script_emit(struct script *script, struct event event)
 	event.time_ns = script->now_ns;
 	event.cpu = script->cpu;
 	state_feed(script->state, &event, 1);
+	if (script->tap)
+		script->tap(script->tap_context, &event, 1);
 }
 
 void script_name(struct script *script, enum name_space space, uint64_t id, const char *text)

@@ -20,6 +20,8 @@ struct script {
 	int32_t current[CPU_LIMIT];
 	GPtrArray *syscalls;
 	GPtrArray *snapshots;
+	event_sink *tap; /* if set, it gets every further event too */
+	void *tap_context;
 };
 
 /* `config` may be NULL. Totals are always kept. */
