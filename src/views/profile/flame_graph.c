@@ -35,7 +35,9 @@ static void add_subtree(struct flame_graph *graph, struct flame_box box)
 
 	add_box(graph, box);
 	for (const struct flame_node *child = box.node->children; child; child = child->next) {
-		int end = MIN(cells_of(graph, passed_ns += child->ns), box.width);
+		passed_ns += child->ns;
+
+		int end = MIN(cells_of(graph, passed_ns), box.width);
 		bool has_cursor = flame_is_within(graph->cursor, child);
 
 		if (end <= used && has_cursor) {
@@ -130,6 +132,23 @@ static enum text_fit fit_of(const struct flame_node *node)
 	return strpbrk(node->name, ".:+") ? FIT_PATH : FIT_LEFT;
 }
 
+/* Frees the text. */
+static void write_if_room(struct line_writer *writer, enum style style, char *text)
+{
+	if (line_measure(writer, text) <= line_room(writer))
+		line_text(writer, style, text);
+	g_free(text);
+}
+
+static double percent_of_all(const struct flame_node *node)
+{
+	const struct flame_node *root = node;
+
+	while (root->parent)
+		root = root->parent;
+	return 100.0 * (double)node->ns / (double)root->ns;
+}
+
 static void draw_box(const struct flame_graph *graph, const struct theme *theme,
 		     const struct flame_box *box, int y)
 {
@@ -141,12 +160,10 @@ static void draw_box(const struct flame_graph *graph, const struct theme *theme,
 	if (line_room(&writer) > 1)
 		line_cell(&writer, style, node->name,
 			  MIN(line_measure(&writer, node->name), line_room(&writer)), fit_of(node));
-	if (node->id != NO_ID) {
-		g_autofree char *id = g_strdup_printf(" (%d)", node->id);
-
-		if (line_measure(&writer, id) <= line_room(&writer))
-			line_text(&writer, style, id);
-	}
+	if (node->id != NO_ID)
+		write_if_room(&writer, style, g_strdup_printf(" (%d)", node->id));
+	if (node->parent && node->ns < node->parent->ns)
+		write_if_room(&writer, style, g_strdup_printf(" %.0f%%", percent_of_all(node)));
 	if (line_room(&writer) > 2)
 		line_text(&writer, style, " ");
 	line_repeat(&writer, style, filler_of(graph, theme, node), line_room(&writer));

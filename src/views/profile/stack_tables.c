@@ -5,6 +5,8 @@
 
 #include "views/profile/frame_columns.h"
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* ---- Frames ---- */
 
 static void expand_frames(struct rows *rows, const struct row *parent)
@@ -109,11 +111,7 @@ static int by_kind_and_time(const void *a, const void *b)
 	const struct stack_time *x = stack_time_of(a), *y = stack_time_of(b);
 	const struct row *first = a, *second = b;
 
-	if (x->kind != y->kind)
-		return x->kind - y->kind;
-	if (x->ns != y->ns)
-		return x->ns > y->ns ? -1 : 1;
-	return (first->id > second->id) - (first->id < second->id);
+	return COMPARE(x->kind, y->kind) ?: COMPARE(y->ns, x->ns) ?: COMPARE(first->id, second->id);
 }
 
 static void build_stacks(struct rows *rows)
@@ -252,6 +250,15 @@ static void add_function_rows(struct rows *rows, const struct row *group)
 	intmap_clear(&functions, NULL);
 }
 
+static int by_self_then_total(const void *a, const void *b)
+{
+	const struct row *first = a, *second = b;
+	const struct function_row *x = first->data, *y = second->data;
+
+	return COMPARE(y->self_ns, x->self_ns) ?: COMPARE(y->total_ns, x->total_ns) ?:
+	       COMPARE(y->sleep_ns, x->sleep_ns) ?: COMPARE(first->id, second->id);
+}
+
 static void build_functions(struct rows *rows)
 {
 	struct rows groups = *rows;
@@ -260,13 +267,14 @@ static void build_functions(struct rows *rows)
 	for (uint32_t i = 0; i < groups.count; i++)
 		add_function_rows(rows, &groups.row[i]);
 	g_free(groups.row);
+	if (rows->count)
+		qsort(rows->row, rows->count, sizeof(*rows->row), by_self_then_total);
 }
 
 const struct table table_functions = {
 	.name = "functions",
-	.help = "process and function",
+	.help = "process and function; most CPU time first",
 	.columns = COLUMN_SETS(function_columns),
-	.sort = "self_ns",
 	.brief = "pid comm self_ns self_percent total_ns sleep_ns binary function",
 	.needs = CAPABILITY_STACKS,
 	.detail = true,
