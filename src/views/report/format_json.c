@@ -130,6 +130,13 @@ static void append_row(GString *out, struct rows *rows, const struct row *row)
 
 static void append_rows(GString *out, struct rows *rows)
 {
+	if (rows->table->single) {
+		if (rows->count)
+			append_row(out, rows, rows->row);
+		else
+			append(out, "null", 4);
+		return;
+	}
 	g_string_append_c(out, '[');
 	for (uint32_t i = 0; i < rows->count; i++) {
 		begin_item(out);

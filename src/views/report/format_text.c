@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "findings/findings.h"
 #include "views/cell.h"
 #include "views/report/format.h"
 
@@ -154,7 +155,29 @@ static void append_sentences(GString *out, const struct printer *printer, const 
 		g_string_append(out, "! ");
 		text_append(out, rows->row[i].finding->text, -1, printer->charset);
 		g_string_append_c(out, '\n');
+		if (!rows->row[i].finding->hint)
+			continue;
+		g_string_append(out, "  ");
+		text_append(out, rows->row[i].finding->hint, -1, printer->charset);
+		g_string_append_c(out, '\n');
 	}
+}
+
+static void append_coverage(GString *out, const struct snapshot *snapshot)
+{
+	g_autofree char *coverage = findings_coverage_text(snapshot);
+	g_auto(GStrv) words = g_strsplit(coverage, " ", -1);
+	size_t line_start = out->len;
+
+	for (char **word = words; *word; word++) {
+		if (out->len - line_start + 1 + strlen(*word) > LINE_WIDTH) {
+			g_string_append_c(out, '\n');
+			line_start = out->len;
+		}
+		g_string_append(out, out->len == line_start ? "  " : " ");
+		g_string_append(out, *word);
+	}
+	g_string_append_c(out, '\n');
 }
 
 /* Without scheduler events, "no stalls" and "no findings" would be a guess. */
@@ -182,6 +205,10 @@ static void append_table(GString *out, const struct printer *printer, const stru
 		append_sentences(out, printer, rows);
 	else if (rows->count)
 		append_grid(out, printer, rows);
+	/* Once is enough for a report that goes on. */
+	if (table == &table_findings && !rows->count && !printer->printed &&
+	    is_traced(table, snapshot))
+		append_coverage(out, snapshot);
 	if (table_left_out(table, snapshot))
 		g_string_append_printf(out, "There was no room for %" PRIu64 " more.\n",
 				       table_left_out(table, snapshot));

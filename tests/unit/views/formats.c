@@ -198,7 +198,8 @@ static void test_none_is_not_untraced(void)
 	g_autofree char *quiet = print_once("text", "stalls,findings,spans", NULL, sample_new(0));
 	g_autofree char *unseen = print_once("text", "stalls,findings,spans", NULL, blind);
 
-	assert_has(quiet, "\nstalls: none\n\nfindings: none\n\nspans: none\n");
+	assert_has(quiet, "\nstalls: none\n\nfindings: none\n  Checked: ");
+	assert_has(quiet, ".\n\nspans: none\n");
 	assert_has(unseen, "\nstalls: not traced\n\nfindings: not traced\n\nspans: none\n");
 }
 
