@@ -3,9 +3,11 @@ import csv
 import gzip
 import io
 
+import ctf_writer
 import harness
 import profiles
 import terminal
+from ctf_scenario import Dialect, Scenario
 from harness import MS, S, equal
 
 
@@ -92,8 +94,9 @@ def test_wrong_calls_are_refused():
 
 def test_a_trace_without_stacks_is_no_empty_profile():
     with harness.scratch() as folder:
-        profiles.write_trace_without_stacks(folder)
-        assert "has none" in harness.run("-f", "folded", folder, status=1).stderr
+        scenario = Scenario(Dialect(ctf_writer.lttng()))
+        trace = ctf_writer.write(folder, scenario.dialect.style, scenario.events)
+        assert "has none" in harness.run("-f", "folded", trace, status=1).stderr
 
 
 def test_pprof_is_not_written_to_a_terminal():
