@@ -36,6 +36,7 @@ enum capability {
 	CAPABILITY_SIGNALS = 1 << 19, /* who sent which signal */
 	CAPABILITY_SAMPLES = 1 << 20, /* the stacks of running threads */
 	CAPABILITY_PROCESSES = 1 << 21, /* command lines, users, memory and exit statuses */
+	CAPABILITY_MEMORY = 1 << 22, /* waits for memory, compaction and the OOM killer */
 };
 
 /* Of EVENT_ARGUMENTS. */
@@ -43,6 +44,15 @@ enum arguments_flag {
 	ARGUMENTS_SAMPLED = 1 << 0, /* seen while syscalls are shed, so there is no entry or exit */
 	ARGUMENTS_OF_CONNECT = 1 << 1, /* the error is a connect's, which this getsockopt fetched */
 	ARGUMENTS_FOUR = 1 << 2, /* only the first four are known */
+};
+
+/* Of EVENT_MEMORY_WAIT. */
+enum memory_wait {
+	MEMORY_WAIT_FAULT = 1 << 0, /* for I/O, in a page fault of user code */
+	MEMORY_WAIT_SWAP = 1 << 1, /* that I/O is from swap */
+	MEMORY_WAIT_REFAULT = 1 << 2, /* for a page that was in use until it was evicted */
+	MEMORY_WAIT_HIGH = 1 << 3, /* its cgroup is over memory.high */
+	MEMORY_WAIT_DIRTY = 1 << 4, /* too many pages are dirty */
 };
 
 /* Why a thread was off its CPU. */

@@ -1,7 +1,7 @@
 libtracetop_a_SOURCES += \
 	src/event/event.h src/event/events.def \
 	src/event/failure_events.def src/event/lock_events.def src/event/process_events.def \
-	src/event/socket_events.def src/event/stack_events.def \
+	src/event/memory_events.def src/event/socket_events.def src/event/stack_events.def \
 	src/event/event_schema.c src/event/event_schema.h \
 	src/event/task_table.c src/event/task_table.h \
 	src/event/event_buffer.c src/event/event_buffer.h \

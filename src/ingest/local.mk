@@ -1,6 +1,7 @@
 include src/ingest/bpf/local.mk
 include src/ingest/counters/local.mk
 include src/ingest/locks/local.mk
+include src/ingest/memory/local.mk
 include src/ingest/net/local.mk
 include src/ingest/perf/local.mk
 include src/ingest/process/local.mk

@@ -2,6 +2,7 @@ include src/state/apps/local.mk
 include src/state/exits/local.mk
 include src/state/io/local.mk
 include src/state/locks/local.mk
+include src/state/memory/local.mk
 include src/state/model/local.mk
 include src/state/net/local.mk
 include src/state/process/local.mk

@@ -1,5 +1,6 @@
 include src/views/failures/local.mk
 include src/views/locks/local.mk
+include src/views/memory/local.mk
 include src/views/net/local.mk
 include src/views/profile/local.mk
 include src/views/report/local.mk

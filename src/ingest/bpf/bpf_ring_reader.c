@@ -5,6 +5,7 @@
 #include "ingest/bpf/bpf_decoders.h"
 #include "ingest/bpf/failure_decoders.h"
 #include "ingest/bpf/lock_decoders.h"
+#include "ingest/bpf/memory_decoders.h"
 #include "ingest/bpf/process_decoders.h"
 #include "ingest/bpf/socket_decoders.h"
 

@@ -6,6 +6,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/bpf/bpf_source.h \
 	src/ingest/bpf/failure_decoders.h \
 	src/ingest/bpf/lock_decoders.h \
+	src/ingest/bpf/memory_decoders.h \
 	src/ingest/bpf/process_decoders.h \
 	src/ingest/bpf/socket_decoders.h \
 	$(BPF_RECORDS)
@@ -13,6 +14,7 @@ libtracetop_a_SOURCES += \
 BPF_RECORDS = \
 	src/ingest/bpf/failure_records.h \
 	src/ingest/bpf/lock_records.h \
+	src/ingest/bpf/memory_records.h \
 	src/ingest/bpf/process_records.h \
 	src/ingest/bpf/socket_records.h \
 	src/ingest/bpf/records.h
@@ -22,6 +24,7 @@ BPF_INCLUDED = \
 	src/ingest/bpf/failure_probes.bpf.h \
 	src/ingest/bpf/kernel.bpf.h \
 	src/ingest/bpf/lock_probes.bpf.h \
+	src/ingest/bpf/memory_probes.bpf.h \
 	src/ingest/bpf/paths.bpf.h \
 	src/ingest/bpf/process_probes.bpf.h \
 	src/ingest/bpf/ring.bpf.h \
