@@ -21,3 +21,7 @@ libtracetop_a_SOURCES += \
 	src/base/thread.c src/base/thread.h \
 	src/base/units.c src/base/units.h \
 	src/base/worker.c src/base/worker.h
+
+# The socket probes are rebuilt when this changes.
+SOCKET_TERMS = src/base/socket_terms.h
+libtracetop_a_SOURCES += $(SOCKET_TERMS)
