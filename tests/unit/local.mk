@@ -9,6 +9,7 @@ include tests/unit/core/local.mk
 include tests/unit/ctf/local.mk
 include tests/unit/event/local.mk
 include tests/unit/export/local.mk
+include tests/unit/failures/local.mk
 include tests/unit/findings/local.mk
 include tests/unit/lib/local.mk
 include tests/unit/locks/local.mk
