@@ -70,6 +70,14 @@ static bool read_extended_header(const struct ctf_stream_class *stream, struct c
 	return true;
 }
 
+static bool takes_room(const struct ctf_layout *layout)
+{
+	for (uint32_t i = 0; i < layout->root.member_count; i++)
+		if (layout->root.members[i].size_bits || layout->root.members[i].kind == CTF_STRING)
+			return true;
+	return false;
+}
+
 enum ctf_status ctf_read_long_header(const struct ctf_stream_class *stream,
 				     struct ctf_cursor *cursor, struct ctf_event_class **class)
 {
@@ -90,7 +98,7 @@ enum ctf_status ctf_read_long_header(const struct ctf_stream_class *stream,
 	if (!*class)
 		return CTF_UNKNOWN;
 	/* An event that takes no room would be read for ever. */
-	if (place.at == cursor->at)
+	if (place.at == cursor->at && !takes_room((*class)->scopes[CTF_PAYLOAD]))
 		return CTF_DAMAGED;
 	*cursor = place;
 	return CTF_OK;

@@ -90,6 +90,26 @@ static struct ctf_type *follow(struct ctf_type *type, uint32_t count, const char
 	return NULL;
 }
 
+/* Follows a path from the top of the scope. It may lead into the structs that are still open. */
+static struct ctf_type *follow_from_top(const struct frame *frame, const char *path)
+{
+	const struct frame *open[CTF_DEPTH_LIMIT];
+	size_t count = 0;
+
+	for (; frame; frame = frame->outer)
+		open[count++] = frame;
+	while (count-- > 0) {
+		size_t length = strcspn(path, ".");
+
+		frame = open[count];
+		if (!count || !path[length] ||
+		    !name_is(frame->type->members[frame->done].name, path, length))
+			return follow(frame->type, frame->done, path);
+		path += length + 1;
+	}
+	return NULL;
+}
+
 static const struct ctf_type *resolve(struct compiler *compiler, struct ctf_type *type,
 				      const struct frame *frame)
 {
@@ -97,13 +117,11 @@ static const struct ctf_type *resolve(struct compiler *compiler, struct ctf_type
 	const char *path = type->source;
 	struct ctf_type *found = NULL;
 
-	if (!strncmp(path, compiler->scope, prefix) && path[prefix] == '.') {
-		path += prefix + 1;
-		while (frame && frame->outer)
-			frame = frame->outer;
-	}
-	for (; frame && !found; frame = frame->outer)
-		found = follow(frame->type, frame->done, path);
+	if (!strncmp(path, compiler->scope, prefix) && path[prefix] == '.')
+		found = follow_from_top(frame, path + prefix + 1);
+	else
+		for (; frame && !found; frame = frame->outer)
+			found = follow(frame->type, frame->done, path);
 	if (!found) {
 		g_set_error(compiler->error, TRACETOP_ERROR, ERROR_UNSUPPORTED,
 			    "'%s' is no earlier integer of %s", type->source, compiler->scope);
@@ -187,6 +205,8 @@ static bool compile_variant(struct compiler *compiler, struct ctf_type *type,
 	if (!type->source)
 		return true;
 	tag = resolve(compiler, type, outer);
+	if (tag && type->choices)
+		return true;
 	if (!tag || !ctf_pool_charge(compiler->pool, tag->label_count, compiler->error))
 		return false;
 	choices = ctf_pool_alloc(compiler->pool, tag->label_count * sizeof(*choices));
@@ -213,11 +233,11 @@ static void compile_number(const struct compiler *compiler, struct ctf_type *typ
 		type->order = compiler->order;
 	if (!compiler->is_header || type->kind != CTF_INTEGER || !type->name)
 		return;
-	if (type->clock || !strcmp(type->name, "timestamp"))
+	if (type->role == CTF_ROLE_BY_NAME && (type->clock || !strcmp(type->name, "timestamp")))
 		type->role = CTF_ROLE_CLOCK;
-	else if (!strcmp(type->name, "id"))
+	else if (type->role == CTF_ROLE_BY_NAME && !strcmp(type->name, "id"))
 		type->role = CTF_ROLE_ID;
-	type->visit = type->role;
+	type->visit = type->role == CTF_ROLE_CLOCK || type->role == CTF_ROLE_ID;
 }
 
 /* `type` is a shallow copy. Compiling gives it its own copy of its members. */

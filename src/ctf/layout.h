@@ -15,6 +15,7 @@
 #define CTF_SLACK 16
 
 #define CTF_METADATA_LIMIT (64U << 20) /* bytes */
+#define CTF_STREAM_CLASS_LIMIT 1024
 #define CTF_DEPTH_LIMIT 32 /* types within types */
 #define CTF_TYPE_LIMIT 1000000 /* types and members in one trace */
 #define CTF_SCOPE_LIMIT 8192 /* the same, in one scope */
@@ -43,10 +44,20 @@ enum ctf_order {
 
 #define CTF_HOST_ORDER (G_BYTE_ORDER == G_BIG_ENDIAN ? CTF_BIG : CTF_LITTLE)
 
+/* What an integer in a header or a packet's context means. */
 enum ctf_role {
+	CTF_ROLE_BY_NAME, /* CTF 1.8 does not say */
 	CTF_ROLE_NONE,
 	CTF_ROLE_ID,
-	CTF_ROLE_CLOCK
+	CTF_ROLE_CLOCK,
+	CTF_ROLE_MAGIC,
+	CTF_ROLE_STREAM_ID,
+	CTF_ROLE_INSTANCE_ID,
+	CTF_ROLE_END_TIME,
+	CTF_ROLE_CONTENT_SIZE,
+	CTF_ROLE_PACKET_SIZE,
+	CTF_ROLE_SEQUENCE_NUMBER,
+	CTF_ROLE_DISCARDED,
 };
 
 struct ctf_label {
@@ -62,7 +73,9 @@ struct ctf_type {
 	const char *source;
 	const char *clock; /* the clock that an integer is mapped to, or NULL */
 	struct ctf_type *members; /* or a variant's options, or the one element */
-	const struct ctf_label *labels; /* in a compiled variant, those of its tag */
+	/* A variant has those of its tag once it is compiled, unless it comes with `choices`. */
+	const struct ctf_label *labels;
+	const uint32_t *choices; /* of a variant: the option for each label */
 	uint32_t member_count;
 	uint32_t label_count;
 	uint32_t length; /* of an array */
@@ -70,6 +83,7 @@ struct ctf_type {
 	uint32_t size_bits; /* of a number; once compiled, of any type of fixed size */
 	uint8_t kind;
 	uint8_t order;
+	uint8_t role;
 	bool is_signed;
 	bool hex;
 	bool text; /* a character, and once compiled an array or a sequence of them */
@@ -77,10 +91,8 @@ struct ctf_type {
 	/* Set by compiling */
 	bool fixed;
 	bool visit; /* a walk must enter it, since a field in it has a slot or a role */
-	uint8_t role;
 	uint16_t slot; /* if not 0, where its value is kept for a later field */
 	uint16_t source_slot;
-	const uint32_t *choices; /* of a variant: the option for each label */
 };
 
 /* Owns the types, layouts and strings of one trace, and limits their number to CTF_TYPE_LIMIT. */

@@ -2,6 +2,7 @@
 #include "ctf/metadata.h"
 
 #include "base/clock.h"
+#include "ctf/ctf2.h"
 #include "ctf/tsdl.h"
 
 #define LOW_ID_LIMIT 4096
@@ -11,10 +12,9 @@
 #define CONTENT_SIZE_AT 24
 #define PACKET_SIZE_AT 28
 #define SCHEMES_AT 32
+#define MAJOR_VERSION_AT 35
 #define HEADER_SIZE 37
-
-/* CTF 2's metadata is JSON texts, each after this. */
-#define RECORD_SEPARATOR 0x1e
+#define CTF2_HEADER_SIZE 44
 
 struct ctf_trace *ctf_trace_new(void)
 {
@@ -39,7 +39,8 @@ void ctf_trace_free(struct ctf_trace *trace)
 {
 	if (!trace)
 		return;
-	tsdl_free(trace->parser);
+	tsdl_free(trace->tsdl);
+	ctf2_free(trace->ctf2);
 	intmap_clear(&trace->streams, clear_stream);
 	g_ptr_array_unref(trace->events);
 	g_hash_table_unref(trace->env);
@@ -62,19 +63,17 @@ static bool unpack(const uint8_t *data, size_t size, bool big, GString *text, GE
 		const uint8_t *packet = data + at;
 		size_t content = read_word(packet + CONTENT_SIZE_AT, big) / 8;
 		size_t whole = read_word(packet + PACKET_SIZE_AT, big) / 8;
+		size_t header = packet[MAJOR_VERSION_AT] == 2 ? CTF2_HEADER_SIZE : HEADER_SIZE;
 
-		if (!read_word(packet, big))
+		if (!read_word(packet, big) || at + header > size)
 			break;
-		if (read_word(packet, big) != METADATA_MAGIC || content < HEADER_SIZE ||
-		    whole < content)
+		if (read_word(packet, big) != METADATA_MAGIC || content < header || whole < content)
 			return error_set(error, ERROR_FAILED, "the packet at byte %zu is damaged",
 					 at);
 		if (packet[SCHEMES_AT] || packet[SCHEMES_AT + 1])
 			return error_set(error, ERROR_UNSUPPORTED, "it is compressed or encrypted");
-		if (packet[HEADER_SIZE - 2] == 2)
-			return error_set(error, ERROR_UNSUPPORTED, "it is CTF 2");
-		g_string_append_len(text, (const char *)packet + HEADER_SIZE,
-				    (gssize)(MIN(content, size - at) - HEADER_SIZE));
+		g_string_append_len(text, (const char *)packet + header,
+				    (gssize)(MIN(content, size - at) - header));
 		at += whole;
 	}
 	return true;
@@ -97,11 +96,13 @@ bool ctf_trace_parse(struct ctf_trace *trace, const void *metadata, size_t size,
 		size = unpacked->len;
 		break;
 	}
-	if (size && text[0] == RECORD_SEPARATOR)
-		return error_set(error, ERROR_UNSUPPORTED, "it is CTF 2");
-	if (!trace->parser)
-		trace->parser = tsdl_new(trace);
-	return tsdl_parse(trace->parser, text, strnlen(text, size), error);
+	size = strnlen(text, size);
+	if (size && text[0] == CTF2_RECORD_SEPARATOR) {
+		trace->ctf2 = trace->ctf2 ?: ctf2_new(trace);
+		return ctf2_parse(trace->ctf2, text, size, error);
+	}
+	trace->tsdl = trace->tsdl ?: tsdl_new(trace);
+	return tsdl_parse(trace->tsdl, text, size, error);
 }
 
 const char *ctf_trace_env(const struct ctf_trace *trace, const char *key)
@@ -301,26 +302,45 @@ static struct ctf_extended_header extended_header_of(const struct ctf_layout *he
 					     .size = option->size_bits / 8 };
 }
 
+static struct ctf_ref find_packet_field(const struct ctf_layout *layout,
+					enum ctf_packet_field field)
+{
+	static const struct {
+		const char *name;
+		enum ctf_role role;
+	} fields[CTF_PACKET_FIELD_COUNT] = {
+		[CTF_MAGIC] = { "magic", CTF_ROLE_MAGIC },
+		[CTF_STREAM_ID] = { "stream_id", CTF_ROLE_STREAM_ID },
+		[CTF_INSTANCE_ID] = { "stream_instance_id", CTF_ROLE_INSTANCE_ID },
+		[CTF_BEGIN_TIME] = { "timestamp_begin", CTF_ROLE_CLOCK },
+		[CTF_END_TIME] = { "timestamp_end", CTF_ROLE_END_TIME },
+		[CTF_CONTENT_SIZE] = { "content_size", CTF_ROLE_CONTENT_SIZE },
+		[CTF_PACKET_SIZE] = { "packet_size", CTF_ROLE_PACKET_SIZE },
+		[CTF_SEQUENCE_NUMBER] = { "packet_seq_num", CTF_ROLE_SEQUENCE_NUMBER },
+		[CTF_DISCARDED] = { "events_discarded", CTF_ROLE_DISCARDED },
+		[CTF_CPU_ID] = { "cpu_id", CTF_ROLE_BY_NAME },
+	};
+
+	for (uint32_t i = 0; layout && i < layout->root.member_count; i++) {
+		const struct ctf_type *member = &layout->root.members[i];
+		bool by_name =
+			member->role == CTF_ROLE_BY_NAME || fields[field].role == CTF_ROLE_BY_NAME;
+
+		if (by_name ? !strcmp(member->name, fields[field].name)
+			    : member->role == fields[field].role)
+			return ctf_layout_member(layout, 0, i);
+	}
+	return (struct ctf_ref){ 0 };
+}
+
 void ctf_stream_prepare(struct ctf_stream_class *stream)
 {
-	static const char *const names[CTF_PACKET_FIELD_COUNT] = {
-		[CTF_MAGIC] = "magic",
-		[CTF_STREAM_ID] = "stream_id",
-		[CTF_INSTANCE_ID] = "stream_instance_id",
-		[CTF_BEGIN_TIME] = "timestamp_begin",
-		[CTF_END_TIME] = "timestamp_end",
-		[CTF_CONTENT_SIZE] = "content_size",
-		[CTF_PACKET_SIZE] = "packet_size",
-		[CTF_SEQUENCE_NUMBER] = "packet_seq_num",
-		[CTF_DISCARDED] = "events_discarded",
-		[CTF_CPU_ID] = "cpu_id",
-	};
 	struct ctf_trace *trace = stream->trace;
 
 	for (int i = 0; i < CTF_BEGIN_TIME; i++)
-		trace->packet_fields[i] = ctf_layout_find(trace->packet_header, 0, names[i]);
+		trace->packet_fields[i] = find_packet_field(trace->packet_header, i);
 	for (int i = CTF_BEGIN_TIME; i < CTF_PACKET_FIELD_COUNT; i++)
-		stream->packet_fields[i] = ctf_layout_find(stream->packet_context, 0, names[i]);
+		stream->packet_fields[i] = find_packet_field(stream->packet_context, i);
 	stream->short_header = short_header_of(stream->event_header);
 	if (stream->short_header.id_limit)
 		stream->extended_header = extended_header_of(stream->event_header);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A CTF 1.8 trace's metadata: its environment, its clock and its classes of streams and events.
+ * A CTF trace's metadata: its environment, its clock and its classes of streams and events.
  * The caller owns the trace, and one thread at a time may use it. The trace owns its classes, which
  * never move.
  */
@@ -115,7 +115,8 @@ struct ctf_trace {
 	bool has_uuid;
 	uint8_t order;
 	bool incomplete; /* the metadata stops in the middle of a declaration */
-	struct tsdl *parser;
+	struct tsdl *tsdl; /* the parser of CTF 1.8, or NULL */
+	struct ctf2 *ctf2; /* likewise */
 	void *user; /* for whoever reads the trace; NULL at first */
 };
 
@@ -123,9 +124,10 @@ struct ctf_trace *ctf_trace_new(void);
 void ctf_trace_free(struct ctf_trace *trace);
 
 /*
- * Reads metadata: TSDL text up to the first NUL, or packets of it. To follow metadata that grows,
- * call it again with all of it; only what is new is parsed. ERROR_UNSUPPORTED means that it may be
- * valid CTF of another kind. After a failure the earlier classes still work, but none is added.
+ * Reads metadata: TSDL or CTF 2's JSON up to the first NUL, or packets of it. To follow metadata
+ * that grows, call it again with all of it; only what is new is parsed. ERROR_UNSUPPORTED means
+ * that it may be valid CTF of another kind. After a failure the earlier classes still work, but
+ * none is added.
  */
 bool ctf_trace_parse(struct ctf_trace *trace, const void *metadata, size_t size, GError **error);
 

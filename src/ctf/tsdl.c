@@ -6,8 +6,6 @@
 
 #include "base/clock.h"
 
-#define STREAM_CLASS_LIMIT 1024
-
 enum block_kind {
 	TRACE_BLOCK,
 	ENV_BLOCK,
@@ -230,13 +228,12 @@ static bool make_stream(struct tsdl *tsdl, const struct block *block)
 
 	if (intmap_get(&tsdl->trace->streams, block->id.number))
 		return tsdl_fail(tsdl, "two streams have the id %" PRIu64, block->id.number);
-	if (tsdl->trace->streams.count == STREAM_CLASS_LIMIT)
-		return tsdl_fail(tsdl, "more than the limit of %d channels", STREAM_CLASS_LIMIT);
+	if (tsdl->trace->streams.count == CTF_STREAM_CLASS_LIMIT)
+		return tsdl_fail(tsdl, "more than the limit of %d channels",
+				 CTF_STREAM_CLASS_LIMIT);
 	for (int scope = PACKET_CONTEXT; scope <= EVENT_CONTEXT; scope++)
 		if (!compile_scope(tsdl, block->scopes[scope], scope, &layouts[scope]))
 			return false;
-	if (!layouts[EVENT_HEADER])
-		return tsdl_decline(tsdl, "its events have no header");
 	stream = ctf_trace_add_stream(tsdl->trace, block->id.number);
 	stream->packet_context = layouts[PACKET_CONTEXT];
 	stream->event_header = layouts[EVENT_HEADER];

@@ -216,9 +216,9 @@ class Writer:
         return out.ljust(size, b"\0")
 
 
-def write(folder, style, events, lost=None):
+def write(folder, style, events, lost=None, writer_class=Writer):
     """`lost` gives, by (cpu, packet), how many events were discarded at the end of that packet."""
-    writer, streams = Writer(style), collections.defaultdict(list)
+    writer, streams = writer_class(style), collections.defaultdict(list)
     for event in events:
         writer.classes.setdefault(event[2], (len(writer.classes), event[3]))
         writer.contexts = writer.contexts or (event[4] if len(event) > 4 else {})

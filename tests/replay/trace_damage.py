@@ -205,8 +205,6 @@ def test_bad_metadata_is_refused_with_its_place():
         assert f"{path}: line 4: no type is called 'nothing'" in refusal(folder)
         path.write_text("")
         assert "not a CTF trace's metadata" in refusal(folder)
-        path.write_text('\x1e{"type": "preamble", "version": 2}')
-        assert "CTF 2" in refusal(folder)
         os.truncate(path, 1 << 33)
         assert "limit of 64 MiB" in refusal(folder)
 
