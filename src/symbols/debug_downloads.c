@@ -60,6 +60,12 @@ static void download_free(void *data)
 	g_free(download);
 }
 
+/* Distributions set DEBUGINFOD_URLS for everyone, so that alone is not the user's wish. */
+bool debug_downloads_wanted(bool option)
+{
+	return option || !g_strcmp0(g_getenv("TRACETOP_DEBUGINFOD"), "1");
+}
+
 struct debug_downloads *debug_downloads_new(uint64_t patience_ns)
 {
 	/* libdebuginfod is optional, so it is loaded on demand, as libdw itself does. */

@@ -11,8 +11,10 @@
 
 struct debug_downloads;
 
-/* NULL if libdebuginfod is not installed. `patience_ns` is how long an open waits for a download.
- */
+/* Whether the user has asked for downloads: by --debuginfod, or by TRACETOP_DEBUGINFOD=1. */
+bool debug_downloads_wanted(bool option);
+
+/* NULL without libdebuginfod. `patience_ns` is how long an open waits for a download. */
 struct debug_downloads *debug_downloads_new(uint64_t patience_ns);
 void debug_downloads_free(struct debug_downloads *downloads);
 

@@ -2,7 +2,6 @@
 #include "symbols/symbols.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -10,7 +9,7 @@
 #include "base/clock.h"
 #include "base/label.h"
 #include "base/worker.h"
-#include "symbols/kallsyms.h"
+#include "symbols/debug_downloads.h"
 #include "symbols/parser_process.h"
 
 /* The cache has two generations of this size. An entry that is used moves to the newer one. */
@@ -27,13 +26,14 @@ struct code_names {
 
 /* The cache holds a reference, and so does the worker's job or result. */
 struct symbol_entry {
-	struct code_place place; /* a kernel address if it has no binary */
+	struct code_place place;
 	bool resolved; /* until the owner sets this, `names` is the worker's */
 	struct code_names names;
 };
 
 struct symbols {
 	enum symbols_mode mode;
+	bool may_download;
 	int ready_fd;
 	bool has_worker;
 	struct worker worker;
@@ -41,16 +41,15 @@ struct symbols {
 	GHashTable *older;
 	GQueue failures;
 
-	/* With SYMBOLS_BACKGROUND, only the worker uses these. */
+	/* With SYMBOLS_BACKGROUND, only the worker uses this. */
 	struct parser_process *parser; /* NULL until the first look-up */
-	struct kernel_symbols *kernel;
 };
 
 static unsigned int hash_place(const void *key)
 {
 	const struct code_place *place = key;
 
-	return g_int64_hash(&place->offset) ^ g_str_hash(place->binary ?: "");
+	return g_int64_hash(&place->offset) ^ g_str_hash(place->binary);
 }
 
 static gboolean same_place(const void *left, const void *right)
@@ -101,8 +100,7 @@ static char *source_line_of(const struct parser_answer *answer)
 
 static struct code_names describe(struct symbols *symbols, const struct code_place *place)
 {
-	/* Distributions set DEBUGINFOD_URLS for everyone, so that alone is not the user's wish. */
-	bool may_download = !g_strcmp0(g_getenv("TRACETOP_DEBUGINFOD"), "1");
+	bool may_download = debug_downloads_wanted(symbols->may_download);
 
 	if (!symbols->parser)
 		symbols->parser =
@@ -121,17 +119,6 @@ static struct code_names describe(struct symbols *symbols, const struct code_pla
 	return names;
 }
 
-static void resolve(struct symbols *symbols, struct symbol_entry *entry)
-{
-	if (entry->place.binary) {
-		entry->names = describe(symbols, &entry->place);
-		return;
-	}
-	if (!symbols->kernel)
-		symbols->kernel = kernel_symbols_read("/proc/kallsyms");
-	entry->names.function = g_strdup(kernel_symbols_find(symbols->kernel, entry->place.offset));
-}
-
 static void mark_resolved(struct symbols *symbols, struct symbol_entry *entry)
 {
 	entry->resolved = true;
@@ -146,7 +133,7 @@ static void *run_worker(void *context)
 
 	while (!worker_is_stopping(&symbols->worker) &&
 	       (entry = worker_take_job(&symbols->worker, WORKER_UNLIMITED))) {
-		resolve(symbols, entry);
+		entry->names = describe(symbols, &entry->place);
 		worker_reply(&symbols->worker, entry, WORKER_UNLIMITED);
 		eventfd_write(symbols->ready_fd, 1);
 	}
@@ -162,7 +149,7 @@ static struct symbol_entry *entry_new(struct symbols *symbols, const struct code
 	entry->place.build_id = label_new(place->build_id);
 	entry->place.offset = place->offset;
 	if (symbols->mode == SYMBOLS_BLOCKING) {
-		resolve(symbols, entry);
+		entry->names = describe(symbols, &entry->place);
 		mark_resolved(symbols, entry);
 		return entry;
 	}
@@ -203,15 +190,10 @@ static char *look_up(struct symbols *symbols, const struct code_place *place, bo
 	return g_strdup(want_line ? entry->names.source_line : entry->names.function);
 }
 
-static char *address_text(uint64_t address)
-{
-	return g_strdup_printf("0x%" PRIx64, address);
-}
-
 char *symbols_function(struct symbols *symbols, const struct code_place *place)
 {
 	if (!place->binary)
-		return place->offset ? address_text(place->offset) : NULL;
+		return place->offset ? g_strdup_printf("0x%" PRIx64, place->offset) : NULL;
 
 	char *function = look_up(symbols, place, false);
 	const char *slash = strrchr(place->binary, '/');
@@ -224,27 +206,6 @@ char *symbols_function(struct symbols *symbols, const struct code_place *place)
 char *symbols_source_line(struct symbols *symbols, const struct code_place *place)
 {
 	return place->binary ? look_up(symbols, place, true) : NULL;
-}
-
-char **symbols_kernel_stack(struct symbols *symbols, const char *label)
-{
-	GPtrArray *frames = g_ptr_array_new_with_free_func(g_free);
-	const char *next = label ?: "";
-
-	for (unsigned int depth = 0; *(next += strcspn(next, "0123456789abcdef")); depth++) {
-		char *end;
-		uint64_t address = strtoull(next, &end, 16);
-		/* A return address may be the first byte of the next function. */
-		char *function =
-			look_up(symbols, &(struct code_place){ .offset = address - 1 }, false);
-
-		g_ptr_array_add(frames, function ?: address_text(address));
-		if (function && kernel_symbols_is_tracing(function, depth))
-			g_ptr_array_set_size(frames, 0);
-		next = end;
-	}
-	g_ptr_array_add(frames, NULL);
-	return (char **)g_ptr_array_free(frames, FALSE);
 }
 
 struct symbols *symbols_new(enum symbols_mode mode)
@@ -264,8 +225,7 @@ void symbols_free(struct symbols *symbols)
 		return;
 	if (symbols->has_worker) {
 		worker_stop(&symbols->worker);
-		/* A worker that is stuck on a dead file system must not keep the user from
-		 * quitting. */
+		/* A worker on a dead file system must not keep the user from quitting. */
 		if (!worker_join(&symbols->worker, JOIN_TIMEOUT_NS))
 			return;
 		g_queue_clear_full(&symbols->worker.jobs, entry_unref);
@@ -275,9 +235,13 @@ void symbols_free(struct symbols *symbols)
 	g_hash_table_unref(symbols->older);
 	g_queue_clear_full(&symbols->failures, g_free);
 	g_clear_pointer(&symbols->parser, parser_process_free);
-	kernel_symbols_free(symbols->kernel);
 	close(symbols->ready_fd);
 	g_free(symbols);
+}
+
+void symbols_allow_downloads(struct symbols *symbols, bool allowed)
+{
+	symbols->may_download = allowed;
 }
 
 int symbols_fd(const struct symbols *symbols)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "symbols/debug_downloads.h"
 #include "symbols/hints.h"
 #include "symbols/kallsyms.h"
 #include "symbols/parser_process.h"
@@ -151,7 +152,8 @@ struct unwinder *unwinder_new(bool debuginfod)
 {
 	struct unwinder *unwinder = g_new0(struct unwinder, 1);
 
-	unwinder->parser = parser_process_new(debuginfod ? DOWNLOAD_IN_BACKGROUND : DOWNLOAD_NEVER);
+	unwinder->parser = parser_process_new(
+		debug_downloads_wanted(debuginfod) ? DOWNLOAD_IN_BACKGROUND : DOWNLOAD_NEVER);
 	unwinder->strings = g_ptr_array_new_with_free_func(g_free);
 	return unwinder;
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* What takes root: the kernel's addresses, and a parser that has privileges to give up. */
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "own_code.h"
+#include "symbols/unwinder.h"
 
 static uint64_t inside(const char *kallsyms, const char *function)
 {
@@ -31,15 +31,18 @@ static void test_kernel_stack(void)
 		return;
 	}
 
-	struct symbols *symbols = symbols_new(SYMBOLS_BLOCKING);
-	g_autofree char *label =
-		g_strdup_printf("10 %" PRIx64 " %" PRIx64 " 20", inside(kallsyms, "bpf_trace_run4"),
-				inside(kallsyms, "schedule"));
-	g_auto(GStrv) frames = symbols_kernel_stack(symbols, label);
-	g_autofree char *joined = g_strjoinv(" ", frames);
+	struct unwinder *unwinder = unwinder_new(false);
+	const uint64_t addresses[] = { 0x10, inside(kallsyms, "bpf_trace_run4"),
+				       inside(kallsyms, "schedule"), 0x20 };
+	const struct named_stack *stack = unwinder_unwind(
+		unwinder, &(struct raw_stack){ .moment = STACK_PAST,
+					       .kernel = addresses,
+					       .kernel_count = G_N_ELEMENTS(addresses) });
 
-	g_assert_cmpstr(joined, ==, "schedule 0x20");
-	symbols_free(symbols);
+	g_assert_cmpuint(stack->count, ==, 2);
+	g_assert_cmpstr(stack->frames[0].function, ==, "schedule");
+	g_assert_cmpstr(stack->frames[1].function, ==, "[kernel]+0x20");
+	unwinder_free(unwinder);
 }
 
 static void test_parser_is_nobody(void)
