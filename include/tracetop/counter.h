@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Counters that tracetop shows live, for C and C++. See tracetop-counter(3), and build with
+ * Counters that tracetop shows live, for any language. See tracetop-counter(3), and build with
  * `pkg-config --cflags --libs tracetop-counter`.
  *
  *	TRACEPOINT_COUNTER(shop, orders, 0);
  *
  *	tracepoint_counter_inc(shop, orders, 1);
  *
- * Any thread or signal handler may use a counter at any time. Only the macros whose names begin
- * with "tracepoint", in either case, are for programs to use; the rest is what they expand to.
+ * Any thread or signal handler may use a counter at any time. The macros whose names begin with
+ * "tracepoint", in either case, are for programs to use, and so are tracetop_counter_create() and
+ * the three functions after it. The rest is what the macros expand to.
  */
 #ifndef TRACETOP_COUNTER_H
 #define TRACETOP_COUNTER_H
@@ -90,6 +91,16 @@ extern __thread tracetop_counter_cell *tracetop_counter_row
 void tracetop_counter_load(struct tracetop_counter *counter);
 void tracetop_counter_unload(struct tracetop_counter *counter);
 void tracetop_counter_add_slowly(struct tracetop_counter *counter, int64_t amount);
+
+/*
+ * For other languages, and for names that are known only at run time. Calls with the same names
+ * give the same counter, which lasts until the process ends. NULL, with errno set, on failure.
+ * It allocates, so it is not for signal handlers.
+ */
+struct tracetop_counter *tracetop_counter_create(const char *provider, const char *name,
+						 int64_t initial);
+/* These do nothing if `counter` is NULL. */
+void tracetop_counter_increment(struct tracetop_counter *counter, int64_t amount);
 void tracetop_counter_set(struct tracetop_counter *counter, int64_t value);
 void tracetop_counter_flush(struct tracetop_counter *counter);
 

@@ -301,7 +301,7 @@ void tracetop_counter_add_slowly(struct tracetop_counter *counter, int64_t amoun
 
 void tracetop_counter_set(struct tracetop_counter *counter, int64_t value)
 {
-	uint32_t slot = prepare(counter);
+	uint32_t slot = counter ? prepare(counter) : 0;
 
 	if (!slot)
 		return;
@@ -311,7 +311,7 @@ void tracetop_counter_set(struct tracetop_counter *counter, int64_t value)
 
 void tracetop_counter_flush(struct tracetop_counter *counter)
 {
-	uint32_t slot = prepare(counter);
+	uint32_t slot = counter ? prepare(counter) : 0;
 
 	if (slot)
 		EMIT(report, slot, load_value(slot));

@@ -3,13 +3,13 @@ tracetopincludedir = $(includedir)/tracetop
 tracetopinclude_HEADERS = include/tracetop/counter.h
 
 libtracetop_counter_la_SOURCES = lib/counter/counter.c lib/counter/page.h \
-	lib/counter/memfd.c lib/counter/memfd.h
+	lib/counter/by_name.c lib/counter/memfd.c lib/counter/memfd.h
 libtracetop_counter_la_CPPFLAGS = -include config.h -I$(srcdir)/lib -I$(srcdir)/include \
 	$(LTTNG_UST_CFLAGS)
 libtracetop_counter_la_LIBADD = $(LTTNG_UST_LIBS)
 # nodelete: the page and the threads' rows outlive the plug-in that brought the library in.
 # now: no symbol is looked up on a signal handler's small stack.
-libtracetop_counter_la_LDFLAGS = -version-info 1:0:0 -Wl,-z,nodelete -Wl,-z,now \
+libtracetop_counter_la_LDFLAGS = -version-info 2:0:1 -Wl,-z,nodelete -Wl,-z,now \
 	-Wl,--version-script=$(srcdir)/lib/counter/counter.map
 EXTRA_libtracetop_counter_la_DEPENDENCIES = lib/counter/counter.map
 if WITH_LTTNG
