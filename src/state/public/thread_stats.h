@@ -156,6 +156,9 @@ struct stat_entry {
 			uint16_t number;
 			uint8_t class; /* enum error_class */
 			bool sampled; /* while syscalls were shed */
+			/* If it makes a finding: how often the process has failed so in a row. */
+			uint64_t repeats;
+			bool repeats_partial;
 		} error;
 		struct {
 			struct actor by;
