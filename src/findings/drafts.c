@@ -115,14 +115,11 @@ void finding_report(struct finding_ctx *ctx, const struct finding_facts *facts, 
 void finding_report_cause(struct finding_ctx *ctx, const struct root_cause *cause, const char *hint,
 			  const char *format, ...)
 {
-	uint64_t span_ns = cause->end_ns - cause->start_ns;
-	/* An event loop's waits overlap, but its thread can lose no more than all of its time. */
-	const struct finding_facts facts = { .lost_ns =
-						     MIN(cause->held_ns, cause->victims * span_ns),
-					     .victims = cause->victims,
+	const struct finding_facts facts = { .lost_ns = cause->of_root.held_ns,
+					     .victims = cause->of_root.victims,
 					     .hint = hint,
 					     .start_ns = cause->start_ns,
-					     .duration_ns = span_ns,
+					     .duration_ns = cause->end_ns - cause->start_ns,
 					     .ongoing = cause->ongoing,
 					     .stall = cause->worst };
 	va_list args;
@@ -132,10 +129,12 @@ void finding_report_cause(struct finding_ctx *ctx, const struct root_cause *caus
 	va_end(args);
 
 	draft.key = cause->key;
-	draft.new_lost_ns = MIN(cause->lost_ns, facts.lost_ns);
+	draft.new_lost_ns = cause->of_root.lost_ns;
+	draft.each_ns = cause->held_ns / MAX(cause->victims, 1);
 	draft.severity = cause->worst->duration_ns;
 	draft.distance = cause->distance;
-	draft.counts_victims = g_str_has_prefix(draft.finding.text, victims_text(cause).text);
+	draft.counts_victims = cause->victims == facts.victims &&
+			       g_str_has_prefix(draft.finding.text, victims_text(cause).text);
 	g_array_append_val(ctx->drafts, draft);
 }
 
@@ -150,8 +149,8 @@ static bool explains_better(const struct draft *draft, const struct draft *other
 	if (!draft->distance || !other->distance)
 		return draft->severity > other->severity;
 
-	uint64_t ns = MAX(draft->severity, draft->finding.lost_ns / draft->finding.victims);
-	uint64_t other_ns = MAX(other->severity, other->finding.lost_ns / other->finding.victims);
+	uint64_t ns = MAX(draft->severity, draft->each_ns);
+	uint64_t other_ns = MAX(other->severity, other->each_ns);
 	bool late_reply = draft->rule->evidence == WAIT_REPLY;
 
 	if (ns < other_ns / 2 || other_ns < ns / 2)
@@ -160,7 +159,6 @@ static bool explains_better(const struct draft *draft, const struct draft *other
 		return draft->distance < other->distance;
 	if (late_reply != (other->rule->evidence == WAIT_REPLY))
 		return !late_reply;
-	/* Where two rules word the same waits, the more general is listed last, and keeps them. */
 	return ns >= other_ns;
 }
 
@@ -168,13 +166,12 @@ static bool explains_better(const struct draft *draft, const struct draft *other
 static void combine(struct draft *into, struct draft *from, bool new_victims)
 {
 	struct finding *sum = &into->finding;
-	bool same_waits = into->distance && sum->stall->victim.id == from->finding.stall->victim.id;
-	uint32_t victims = same_waits || !new_victims ? MAX(sum->victims, from->finding.victims)
-						      : sum->victims + from->finding.victims;
-	uint64_t lost_ns = same_waits ? MAX(sum->lost_ns, from->finding.lost_ns)
-				      : sum->lost_ns + from->finding.lost_ns;
-	uint64_t new_lost_ns = same_waits ? MAX(into->new_lost_ns, from->new_lost_ns)
-					  : into->new_lost_ns + from->new_lost_ns;
+	/* Each draft of a root cause has the sums of its whole root already. */
+	bool adds = !into->distance;
+	uint32_t victims = adds && new_victims ? sum->victims + from->finding.victims
+					       : MAX(sum->victims, from->finding.victims);
+	uint64_t lost_ns = sum->lost_ns + (adds ? from->finding.lost_ns : 0);
+	uint64_t new_lost_ns = into->new_lost_ns + (adds ? from->new_lost_ns : 0);
 	uint64_t start_ns = MIN(sum->start_ns, from->finding.start_ns);
 	uint64_t end_ns = MAX(finding_end_ns(sum), finding_end_ns(&from->finding));
 	bool ongoing = sum->ongoing || from->finding.ongoing;
@@ -201,12 +198,6 @@ static int by_key_and_victim(const void *a, const void *b)
 	return COMPARE(x->key, y->key) ?: COMPARE(x->finding.subject.id, y->finding.subject.id);
 }
 
-static bool has_same_root(const struct draft *a, const struct draft *b)
-{
-	return a->distance && b->distance && a->finding.cause.kind == ACTOR_THREAD &&
-	       actor_equal(&a->finding.cause, &b->finding.cause);
-}
-
 void drafts_merge(GArray *drafts)
 {
 	g_autoptr(GArray) sorted = drafts_new();
@@ -225,15 +216,6 @@ void drafts_merge(GArray *drafts)
 		else
 			drafts_append(drafts, draft);
 		last_victim = victim;
-	}
-	/* One thread can be the root behind several locks and services. */
-	for (guint i = 0; i < drafts->len; i++) {
-		for (guint j = drafts->len - 1; drafts_at(drafts, i)->distance && j > i; j--) {
-			if (has_same_root(drafts_at(drafts, i), drafts_at(drafts, j))) {
-				combine(drafts_at(drafts, i), drafts_at(drafts, j), true);
-				g_array_remove_index(drafts, j);
-			}
-		}
 	}
 }
 

@@ -15,6 +15,7 @@ struct draft {
 		key; /* what it is about; `finding.id` can be that of a finding that it continues */
 	uint64_t new_lost_ns; /* the part of `lost_ns` that no earlier interval has counted */
 	uint64_t severity; /* of the drafts that are one finding, the severest gives the text */
+	uint64_t each_ns; /* of a root cause: the mean time for which it held a victim up */
 	uint8_t distance; /* of a root cause, as in that struct; else 0 */
 	bool counts_victims; /* its text says how many there are */
 	bool continues; /* it goes on from the last interval, whose start and lost time it includes

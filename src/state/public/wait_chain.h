@@ -86,18 +86,28 @@ struct wait_chain {
 	struct wait_link links[]; /* the victim's first */
 };
 
+/* As the members of struct root_cause with these names. */
+struct cause_sums {
+	uint32_t victims;
+	uint64_t held_ns;
+	uint64_t lost_ns;
+};
+
 /* The stalls of one interval that have the same evidence and the same root. */
 struct root_cause {
 	uint8_t evidence;
 	uint8_t distance; /* the fewest links between a victim and the root */
 	bool ongoing;
-	uint64_t key; /* the same in every interval, and for every evidence, that has this root */
+	uint64_t key; /* the same for every evidence with this root, and as a rule in every interval
+		       */
 	uint32_t victims; /* threads, or senders on other machines */
 	uint32_t waits; /* a stall can sum many */
 	uint64_t start_ns; /* of the earliest stall, which may have begun before the interval */
 	uint64_t end_ns;
-	uint64_t held_ns; /* the sum of the stalls' whole lengths */
+	uint64_t
+		held_ns; /* the stalls' whole lengths; one thread's count once where they overlap */
 	uint64_t lost_ns; /* the part of that which no earlier interval has counted */
+	struct cause_sums of_root; /* of all the causes that have this key */
 	struct stall *worst; /* the longest; it has a chain, and need not be in snapshot->stalls */
 };
 

@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/state/waits/cause_sums.c src/state/waits/cause_sums.h \
 	src/state/waits/chain_builder.c src/state/waits/chain_builder.h \
 	src/state/waits/chain_walk.c src/state/waits/chain_walk.h \
 	src/state/waits/held_up.c src/state/waits/held_up.h \

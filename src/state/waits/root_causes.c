@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/waits/root_causes.h"
 
+#include "state/waits/cause_sums.h"
 #include "state/waits/chain_builder.h"
 #include "state/waits/held_up.h"
 #include "state/waits/stall_list.h"
@@ -157,7 +158,7 @@ static struct stall *list_stall(struct wait_state *waits, const struct chain_wal
 struct cause_finder {
 	struct wait_state *waits;
 	struct intmap causes; /* by key and evidence: one more than the index in waits->causes */
-	struct intmap victims; /* by cause and thread: when the waits counted so far ended */
+	GArray *counted; /* struct cause_wait */
 	GArray *held; /* struct held_wait */
 };
 
@@ -187,21 +188,6 @@ static struct root_cause *cause_of(struct cause_finder *finder, const struct cha
 	return &g_array_index(causes, struct root_cause, causes->len - 1);
 }
 
-/* The part of the wait that no earlier interval has counted. */
-static uint64_t new_part_ns(const struct wait_state *waits, const struct graph_edge *edge,
-			    const struct thread *victim)
-{
-	const struct model *model = tracker_model(waits);
-	uint64_t counted_ns = victim ? wait_thread(waits, victim)->held_until_ns
-			      : edge->period.to_ns > model->interval_start_ns
-				      ? model->interval_start_ns
-				      : 0;
-
-	return MIN(
-		edge->held_ns,
-		period_ns(period_overlap(edge->period, (struct period){ counted_ns, UINT64_MAX })));
-}
-
 static void add_to_cause(struct cause_finder *finder, const struct chain_walk *walk,
 			 const struct thread *victim, struct stall *stall)
 {
@@ -211,21 +197,24 @@ static void add_to_cause(struct cause_finder *finder, const struct chain_walk *w
 	if (!cause)
 		return;
 
-	uint64_t slot = mix(mix(cause->key, cause->evidence), edge->waiter.actor.id);
+	const struct cause_wait wait = {
+		.cause = cause - (struct root_cause *)finder->waits->causes->data,
+		.victim = edge->waiter.actor.id,
+		.period = edge->period,
+		.sum_ns = edge->held_ns < period_ns(edge->period) ? edge->held_ns : 0,
+		.counted_ns = victim ? wait_thread(finder->waits, victim)->held_until_ns
+				     : tracker_model(finder->waits)->interval_start_ns,
+	};
 
-	if (edge->waiter.actor.kind == ACTOR_NONE || !intmap_put(&finder->victims, slot, finder))
-		cause->victims++;
+	g_array_append_val(finder->counted, wait);
 	cause->distance = MIN(cause->distance, walk->length);
 	cause->ongoing |= edge->ongoing;
 	cause->waits += edge->count;
 	cause->start_ns = MIN(cause->start_ns, edge->period.from_ns);
 	cause->end_ns = MAX(cause->end_ns, edge->period.to_ns);
-	cause->held_ns += edge->held_ns;
-	cause->lost_ns += new_part_ns(finder->waits, edge, victim);
 }
 
-/* A wait that may be idleness is a stall in a deadlock, and from the moment that its root stopped.
- */
+/* A wait that may be idleness is a stall in a deadlock, and from when its root stopped. */
 static bool promote(struct graph_edge *edge, const struct chain_walk *walk)
 {
 	if (evidence_of(walk) == edge->evidence)
@@ -261,7 +250,8 @@ static void take_edge(struct cause_finder *finder, const struct graph_edge *orig
 void root_causes_find(struct wait_state *waits)
 {
 	struct model *model = tracker_model(waits);
-	struct cause_finder finder = { .waits = waits, .held = held_up_new() };
+	g_autoptr(GArray) counted = g_array_new(false, false, sizeof(struct cause_wait));
+	struct cause_finder finder = { .waits = waits, .counted = counted, .held = held_up_new() };
 	GPtrArray *stalls = stalls_of_interval(model);
 
 	waits->search_budget = SEARCH_BUDGET;
@@ -272,6 +262,7 @@ void root_causes_find(struct wait_state *waits)
 	for (guint i = 0; i < waits->edges->len; i++)
 		if (!((struct graph_edge *)waits->edges->pdata[i])->earlier)
 			take_edge(&finder, waits->edges->pdata[i]);
+	cause_sums_fill(waits->causes, counted);
 	held_up_charge(waits, finder.held);
 
 	stalls = stalls_of_interval(model);
@@ -282,6 +273,5 @@ void root_causes_find(struct wait_state *waits)
 			stall->wait_chain = chain_from_culprits(waits, stall);
 	}
 	intmap_clear(&finder.causes, NULL);
-	intmap_clear(&finder.victims, NULL);
 	intmap_clear(&waits->sleeps_by_victim, free_stall_items);
 }

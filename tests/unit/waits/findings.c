@@ -72,6 +72,22 @@ static void test_ongoing_finding_stays_one(struct script *s)
 	assert_ms(totals->findings->lost_ns, 3000);
 }
 
+static void test_two_kinds_of_evidence_count_once(struct script *s)
+{
+	const struct snapshot *snapshot = NULL;
+
+	stop_services(s);
+	for (uint64_t ms = 1000; ms <= 3000; ms += 1000) {
+		struct wait_edge unread = reply_edge(s, WEB, CACHE, 10);
+
+		unread.evidence = WAIT_UNREAD;
+		add_edge(s, ms, unread);
+		snapshot = web_waits_until(s, 0, ms);
+	}
+	g_assert_cmpuint(snapshot->findings->victims, ==, 1);
+	assert_ms(snapshot->findings->lost_ns, 3000);
+}
+
 static void test_log_keeps_the_past(struct script *s)
 {
 	stop_services(s);
@@ -228,5 +244,7 @@ int main(int argc, char **argv)
 	script_add_test("/waits/findings/broken-rhythm", test_broken_rhythm);
 	script_add_test("/waits/findings/idle-feeder-breaks-no-rhythm",
 			test_idle_feeder_breaks_no_rhythm);
+	script_add_test("/waits/findings/two-kinds-of-evidence-count-once",
+			test_two_kinds_of_evidence_count_once);
 	return g_test_run();
 }
