@@ -35,6 +35,7 @@ struct record_job {
 
 	struct store *own_store;
 	struct encoder *encoder;
+	struct defined_ids defined; /* since the last statedump that it wrote */
 	enum job_flow flow;
 	uint8_t marks; /* for the synthetic events that it writes */
 	bool ended;
@@ -140,12 +141,24 @@ static void check(struct record_job *job)
 		fail(job, encoder_failure(job->encoder));
 }
 
-static void write_synthetic(void *context, const struct event *events, uint32_t count)
+static void encode(void *context, const struct event *events, uint32_t count)
 {
 	struct record_job *job = context;
 
 	for (uint32_t i = 0; i < count; i++)
 		encoder_write(job->encoder, job->statedump, &events[i], job->marks);
+}
+
+static void write_events(void *context, const struct event *events, uint32_t count)
+{
+	struct record_job *job = context;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (G_UNLIKELY(event_uses_stack_ids(event)))
+			statedump_stacks_define(statedump_stacks(job->statedump), event,
+						&job->defined, encode, job);
+		encode(job, event, 1);
+	}
 }
 
 static void write_marker(struct record_job *job, enum event_type type, uint64_t value)
@@ -156,14 +169,15 @@ static void write_marker(struct record_job *job, enum event_type type, uint64_t 
 			       .cpu = EVENT_NO_CPU,
 			       .value = value };
 
-	write_synthetic(job, &event, 1);
+	write_events(job, &event, 1);
 }
 
 static void write_statedump(struct record_job *job, uint8_t marks)
 {
 	job->marks = marks;
+	memset(&job->defined, 0, sizeof(job->defined));
 	job->names_left_out = statedump_left_out(job->statedump);
-	statedump_emit(job->statedump, job->now_ns, write_synthetic, job);
+	statedump_emit(job->statedump, job->now_ns, write_events, job);
 	if (statedump_has_begun(job->statedump))
 		write_marker(job, EVENT_BEGIN, 0);
 	job->marks = 0;
@@ -205,7 +219,7 @@ static void end_gap(struct record_job *job)
 		       "the disk is too slow for %s: %" PRIu64
 		       " events are missing, and marked as lost",
 		       encoder_path(job->encoder), job->counted - job->counted_safe);
-	statedump_emit_per_cpu(job->statedump, EVENT_LOSS_END, job->now_ns, write_synthetic, job);
+	statedump_emit_per_cpu(job->statedump, EVENT_LOSS_END, job->now_ns, write_events, job);
 	write_missed_count(job);
 }
 
@@ -242,7 +256,7 @@ static void write_event(struct record_job *job, const struct event *event)
 			start_segment(job);
 	}
 	if (job->flow == FLOW_WRITING)
-		encoder_write(job->encoder, job->statedump, event, 0);
+		write_events(job, event, 1);
 	job->ended |= event->type == EVENT_END;
 }
 
@@ -251,8 +265,8 @@ static void skip_to_cursor(struct record_job *job, struct statedump *statedump, 
 	const struct flight_chunk *chunk = job->cursor.chunk;
 
 	if (job->flow == FLOW_WRITING && job->now_ns < until_ns) {
-		statedump_emit_per_cpu(job->statedump, EVENT_LOSS_BEGIN, job->now_ns,
-				       write_synthetic, job);
+		statedump_emit_per_cpu(job->statedump, EVENT_LOSS_BEGIN, job->now_ns, write_events,
+				       job);
 		job->counted_safe = job->counted;
 		job->flow = FLOW_GAP;
 	}

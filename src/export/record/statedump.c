@@ -33,7 +33,13 @@ struct statedump {
 	struct intmap names[NAME_SPACE_COUNT];
 	struct intmap files; /* by handle: a copy of its EVENT_FILE */
 	struct statedump_apps apps;
+	struct statedump_stacks stacks;
 };
+
+static int32_t local_tid_of(const struct task *task)
+{
+	return task->local_tid == ID_UNKNOWN ? task->tid : task->local_tid;
+}
 
 static void unload_process(struct statedump *dump, const struct task *task)
 {
@@ -69,6 +75,7 @@ static void task_removed(void *owner, struct task *task)
 	for (uint32_t cpu = 0; cpu < dump->cpu_count; cpu++)
 		if (dump->cpus[cpu].current == task)
 			dump->cpus[cpu].current = NULL;
+	statedump_stacks_forget_thread(&dump->stacks, local_tid_of(task));
 	g_free(((struct statedump_task *)task)->affinity);
 }
 
@@ -95,6 +102,7 @@ void statedump_free(struct statedump *dump)
 		intmap_clear(&dump->names[space], g_free);
 	intmap_clear(&dump->files, g_free);
 	statedump_apps_clear(&dump->apps);
+	statedump_stacks_clear(&dump->stacks);
 	g_free(dump);
 }
 
@@ -111,6 +119,11 @@ uint64_t statedump_left_out(const struct statedump *dump)
 int64_t statedump_wall_offset_ns(const struct statedump *dump)
 {
 	return dump->capture.capture.wall_offset_ns;
+}
+
+const struct statedump_stacks *statedump_stacks(const struct statedump *dump)
+{
+	return &dump->stacks;
 }
 
 const char *statedump_name(const struct statedump *dump, enum name_space space, uint64_t id)
@@ -209,6 +222,7 @@ static inline void switch_out(struct statedump *dump, struct task *current,
 	struct statedump_task *task = see(dump, current, sw->prev_comm);
 
 	task->state = sw->prev_state;
+	task->switched_out_ns = dump->now_ns;
 	task->file_kind = sw->file_kind;
 	task->call = (struct call){ .id = sw->syscall,
 				    .has_args = sw->syscall < SYSCALL_ID_LIMIT,
@@ -385,6 +399,12 @@ static G_GNUC_NO_INLINE void apply_rare(struct statedump *dump, const struct eve
 	case EVENT_COUNTER:
 		statedump_apps_apply(&dump->apps, event);
 		break;
+	case EVENT_FRAME:
+	case EVENT_CALLSTACK:
+	case EVENT_STACKS_RESET:
+	case EVENT_ASLEEP_STACK:
+		statedump_stacks_apply(&dump->stacks, event);
+		break;
 	default:
 		break;
 	}
@@ -474,6 +494,19 @@ static void emit_listing(const struct statedump_emitter *emitter, const struct s
 	EMIT(EVENT_NO_CPU, .type = EVENT_LISTING, .value = 1);
 }
 
+static void emit_sleep_stacks(const struct statedump_emitter *emitter, const struct statedump *dump)
+{
+	intmap_for_each(entry, &dump->tasks.tasks) {
+		const struct statedump_task *task = entry->value;
+		int32_t tid = local_tid_of(&task->task);
+		uint32_t id = statedump_stacks_sleep(&dump->stacks, tid, task->switched_out_ns);
+
+		if (id && !task->task.exited && task->state != TASK_RUNNABLE)
+			EMIT(EVENT_NO_CPU, .type = EVENT_ASLEEP_STACK,
+			     .seen = { tid, id, emitter->time_ns, emitter->time_ns, .count = 1 });
+	}
+}
+
 void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *sink, void *context)
 {
 	struct statedump_emitter *emitter = &(struct statedump_emitter){ time_ns, sink, context };
@@ -493,6 +526,7 @@ void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *
 			emit_cpu(emitter, dump, cpu);
 	if (dump->tasks.tasks.count)
 		emit_listing(emitter, dump);
+	emit_sleep_stacks(emitter, dump);
 	statedump_apps_for_each(&dump->apps, emit_stored, emitter);
 }
 
@@ -512,6 +546,7 @@ struct statedump *statedump_copy(const struct statedump *dump)
 	struct statedump *copy = statedump_new();
 
 	statedump_emit(dump, dump->now_ns, statedump_apply, copy);
+	statedump_stacks_copy_definitions(&copy->stacks, &dump->stacks);
 	copy->begun = dump->begun;
 	copy->left_out = statedump_left_out(dump);
 	return copy;
