@@ -6,6 +6,7 @@
 
 #include "event/recording_format.h"
 #include "session.h"
+#include "state/public/profile_report.h"
 #include "unit/lib/script.h"
 
 #define START_NS (100 * NS_PER_S)
@@ -204,6 +205,56 @@ static void test_save(void)
 	session_free(run.session);
 }
 
+static void define_stack(struct run run, uint32_t id, const char *function)
+{
+	const uint64_t frames[] = { id };
+
+	UNCOUNTED(NONE, .type = EVENT_FRAME, .frame = { .id = id, .function = function });
+	UNCOUNTED(NONE, .type = EVENT_CALLSTACK,
+		  .callstack = { .id = id, .frames = frames, .depth = 1 });
+}
+
+/* The definitions come first, and are more than the bound of the whole recording. */
+static void test_stacks_are_restated(const void *saved)
+{
+	struct run run = start((struct recorder_config){
+		.directory = saved ? NULL : "", .max_bytes = 1 << 20, .blocking = !saved });
+	g_autoptr(GArray) times = g_array_new(false, false, sizeof(struct stack_time));
+	g_autofree char *long_name = g_strnfill(1000, 'x'), *before = g_get_current_dir();
+	struct snapshot *snapshot;
+
+	g_assert_cmpint(chdir(run.session->directory), ==, 0);
+	define_stack(run, 1, "forgotten");
+	UNCOUNTED(NONE, .type = EVENT_STACKS_RESET);
+	define_stack(run, 1, "spin");
+	define_stack(run, 2, "doze");
+	for (uint32_t id = 3; id < 2000; id++)
+		define_stack(run, id, long_name);
+	UNCOUNTED(NONE, .type = EVENT_ASLEEP_STACK, .seen = { SLEEPER, 2, run.now_ns, run.now_ns });
+	for (int i = 0; i < 300; i++) {
+		read_for(&run, NS_PER_S, NS_PER_S / 200);
+		UNCOUNTED(NONE, .type = EVENT_CPU_STACK,
+			  .seen = { SPINNER, 1, run.now_ns, run.now_ns, NS_PER_S, 1 });
+	}
+	if (saved)
+		recorder_save(run.session->recorder);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpint(chdir(before), ==, 0);
+	g_assert_cmpuint(session_bytes(run.session), <=, 1 << 20);
+
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->start_ns, >, START_NS + 100 * NS_PER_S);
+	profile_add_cpu_times(times, &record_named(snapshot, "spinner")->stats);
+	g_assert_cmpuint(times->len, ==, 1);
+	g_assert_cmpstr(callstack_function(g_array_index(times, struct stack_time, 0).stack), ==,
+			"spin");
+	g_assert_nonnull(snapshot->profile);
+	g_assert_cmpuint(snapshot->profile->sleep_count, ==, 1);
+	g_assert_cmpstr(callstack_function(snapshot->profile->sleeps[0].stack), ==, "doze");
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
 static void test_binaries_are_restated(void)
 {
 	static const struct field fields[] = {
@@ -351,6 +402,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/recorder/bound", test_bound);
 	g_test_add_func("/recorder/slow-disk", test_slow_disk);
 	g_test_add_func("/recorder/save", test_save);
+	g_test_add_data_func("/recorder/stacks/later-segments", NULL, test_stacks_are_restated);
+	g_test_add_data_func("/recorder/stacks/saved", "", test_stacks_are_restated);
 	g_test_add_func("/recorder/binaries", test_binaries_are_restated);
 	g_test_add_func("/recorder/says-what-it-lacks", test_says_what_it_lacks);
 	g_test_add_func("/recorder/trigger", test_trigger);

@@ -1,0 +1,2 @@
+UNIT_TESTS += tests/unit/stacks/interner
+LIVE_UNIT_TESTS += tests/unit/stacks/choice_of_stacks
