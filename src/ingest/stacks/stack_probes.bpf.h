@@ -17,13 +17,21 @@
 #define UNUSUAL_FACTOR 3
 #define THINNING_LIMIT 8
 
-/* Each CPU has a token bucket for the copies that are not CPU samples. */
-#define TOKEN_NS (1000000000ULL / 60)
+/* Each CPU has two token buckets for the copies that are not CPU samples. */
+enum copy_bucket {
+	BUCKET_WANTED, /* for the threads that were asked for */
+	BUCKET_TELLING, /* for sleeps and waits that look like trouble */
+	BUCKET_COUNT
+};
+
+#define TOKEN_NS (1000000000ULL / 35)
 #define BUCKET_TOKENS 256
-/* What must be left in the bucket, so that the less telling stacks cannot crowd out the others. */
+/* What must be left of BUCKET_TELLING, so that the less telling stacks cannot crowd out others. */
 #define RESERVE_BLOCKED 0
-#define RESERVE_UNUSUAL (BUCKET_TOKENS / 8)
-#define RESERVE_WANTED (BUCKET_TOKENS / 4)
+#define RESERVE_UNUSUAL 32
+#define RESERVE_FIRST 96 /* a new thread's, for which nothing is usual yet */
+#define RESERVE_ORDINARY 160
+#define RESERVE_UNSELECTED 80 /* on top of those */
 
 #define STATE_DEAD 0x80
 #define STATE_NOLOAD 0x400
@@ -33,14 +41,13 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u64));
-	__uint(max_entries, 1);
+	__uint(max_entries, BUCKET_COUNT);
 } stack_buckets SEC(".maps");
 
 /* The tokens that are left after this one, or -1 if the bucket is down to `reserve`. */
-__noinline int take_token(__u64 now_ns, __u32 reserve)
+__noinline int take_token(__u32 bucket, __u64 now_ns, __u32 reserve)
 {
-	__u32 zero = 0;
-	__s64 *empty_ns = bpf_map_lookup_elem(&stack_buckets, &zero);
+	__s64 *empty_ns = bpf_map_lookup_elem(&stack_buckets, &bucket);
 	__s64 full_ns = BUCKET_TOKENS * TOKEN_NS;
 
 	if (!empty_ns)
@@ -150,15 +157,27 @@ static __always_inline bool is_unusual(__u32 *usual_us, __u64 length_ns)
 	return us > UNUSUAL_FACTOR * usual;
 }
 
-/* Takes a token for a wanted sleep, and keeps the thread's rate to what the bucket can bear. */
-static __always_inline bool take_wanted_token(struct off_cpu_slot *slot, __u64 now_ns)
+static __always_inline bool take_telling_token(const struct stack_control *control,
+					       const struct off_cpu_slot *slot, __u64 now_ns,
+					       __u32 reserve)
 {
-	int left = take_token(now_ns, RESERVE_WANTED);
+	if (!slot->wanted && !interest_selects(&control->interest, slot->pid))
+		reserve += RESERVE_UNSELECTED;
+	return take_token(BUCKET_TELLING, now_ns, reserve) >= 0;
+}
 
-	if (left < BUCKET_TOKENS / 2 && slot->thinning < THINNING_LIMIT)
+/* It also keeps the thread's rate to what the bucket can bear. */
+static __always_inline bool take_wanted_token(struct stack_control *control,
+					      struct off_cpu_slot *slot)
+{
+	int left = take_token(BUCKET_WANTED, slot->woken_ns, 0);
+
+	if (left < BUCKET_TOKENS / 4 && slot->thinning < THINNING_LIMIT)
 		slot->thinning++;
-	else if (left > BUCKET_TOKENS * 3 / 4 && slot->thinning)
+	else if (left > BUCKET_TOKENS / 2 && slot->thinning)
 		slot->thinning--;
+	if (left < 0)
+		__sync_fetch_and_add(&control->missed, 1);
 	return left >= 0;
 }
 
@@ -170,33 +189,43 @@ static __always_inline bool sample_short_sleep(struct stack_control *control,
 	slot->short_sleeps++;
 	if (slot->credit_ns < 0)
 		return false;
-
-	bool is_wanted = slot->wanted || (slot->blocked && !slot->kernel);
-	bool is_taken = is_wanted && take_wanted_token(slot, slot->woken_ns);
-
 	slot->weight_ns = next_sample_gap_ns(slot);
 	slot->credit_ns -= (__s64)slot->weight_ns;
-	if (!is_taken)
-		slot->short_sleeps = 0;
-	if (is_wanted && !is_taken)
-		__sync_fetch_and_add(&control->missed, 1);
-	return is_taken;
+	if (slot->wanted
+		    ? take_wanted_token(control, slot)
+		    : slot->blocked && !slot->kernel &&
+			      take_telling_token(control, slot, slot->woken_ns, RESERVE_ORDINARY))
+		return true;
+	slot->short_sleeps = 0;
+	return false;
+}
+
+/* The reserve that a long sleep must leave. It is more than there is, for an ordinary one. */
+static __always_inline __u32 rank_long_sleep(struct off_cpu_slot *slot, __u64 length_ns)
+{
+	bool is_first = !slot->usual_sleep_us && !slot->short_sleeps;
+	bool unusual =
+		slot->since_ns && !slot->kernel && is_unusual(&slot->usual_sleep_us, length_ns);
+
+	if (slot->blocked)
+		return RESERVE_BLOCKED;
+	if (unusual)
+		return is_first ? RESERVE_FIRST : RESERVE_UNUSUAL;
+	/* The scan has seen it, so a chain or the user has asked about this thread. */
+	return slot->copied ? RESERVE_UNUSUAL : BUCKET_TOKENS;
 }
 
 static __always_inline bool choose_sleep(struct stack_control *control, struct off_cpu_slot *slot,
-					 __u64 length_ns, bool unusual)
+					 __u64 length_ns, __u32 reserve)
 {
 	slot->weight_ns = 0;
-	if (slot->blocked && length_ns >= LONG_OFF_CPU_NS &&
-	    take_token(slot->woken_ns, RESERVE_BLOCKED) >= 0)
-		return true;
-	if (unusual && take_token(slot->woken_ns, RESERVE_UNUSUAL) >= 0)
+	if (take_telling_token(control, slot, slot->woken_ns, reserve))
 		return true;
 	if (length_ns < short_limit_ns(slot))
 		return sample_short_sleep(control, slot, length_ns);
-	if (slot->wanted && take_wanted_token(slot, slot->woken_ns))
-		return true;
-	if (slot->wanted || slot->blocked)
+	if (slot->wanted)
+		return take_wanted_token(control, slot);
+	if (slot->blocked && interest_selects(&control->interest, slot->pid))
 		__sync_fetch_and_add(&control->missed, 1);
 	return false;
 }
@@ -212,26 +241,28 @@ __noinline int judge_sleep(__u32 global_tid, __u64 now_ns)
 	struct off_cpu_slot *slot = slot_of(control, global_tid);
 	__u64 length_ns = now_ns - slot->since_ns;
 	bool is_long = length_ns >= LONG_OFF_CPU_NS;
-	bool unusual = is_long && slot->since_ns && !slot->kernel &&
-		       is_unusual(&slot->usual_sleep_us, length_ns);
+	__u32 reserve = is_long ? rank_long_sleep(slot, length_ns) : BUCKET_TOKENS;
 
 	if (!slot->tid || slot->pid == control->parser_pid) {
 		slot->credit_ns = -(__s64)next_sample_gap_ns(slot);
 		return false;
 	}
 	slot->wanted = wants_sleeps(control, slot->pid, slot->tid);
+	if (!slot->wanted)
+		slot->thinning = 0;
 	slot->woken_ns = now_ns;
 	if (!slot->copied) {
-		if (!choose_sleep(control, slot, length_ns, unusual))
+		if (!choose_sleep(control, slot, length_ns, reserve))
 			return false;
 		slot->phase = PHASE_WOKEN;
 	}
 
 	const struct task_struct *waker = bpf_get_current_task_btf();
-	__u32 reserve = slot->blocked && is_long ? RESERVE_BLOCKED : RESERVE_UNUSUAL;
 
-	return (is_long || slot->blocked) && waker->pid && local_tid(waker) &&
-	       take_token(now_ns, reserve) >= 0;
+	if (!(is_long || slot->blocked) || !waker->pid || !local_tid(waker))
+		return false;
+	return take_telling_token(control, slot, now_ns, is_long ? reserve : RESERVE_ORDINARY) ||
+	       (slot->wanted && take_token(BUCKET_WANTED, now_ns, 0) >= 0);
 }
 
 /* For sched_waking. */
@@ -291,10 +322,14 @@ static __always_inline struct stack_copy *begin_waited_copy(struct stack_control
 		return NULL;
 
 	/* On a crowded CPU every turn is a long wait, so these get only what is to spare. */
-	__u32 reserve = is_unusual(&slot->usual_wait_us, length_ns) ? RESERVE_UNUSUAL
-								    : BUCKET_TOKENS * 7 / 8;
-	struct stack_copy *copy =
-		take_token(now_ns, reserve) >= 0 ? begin_copy(CONTEXT_RESUME, COPY_WAITED) : NULL;
+	__u32 reserve = slot->usual_wait_us ? RESERVE_UNUSUAL : RESERVE_FIRST;
+
+	if (!is_unusual(&slot->usual_wait_us, length_ns))
+		reserve = RESERVE_ORDINARY;
+
+	struct stack_copy *copy = take_telling_token(control, slot, now_ns, reserve)
+					  ? begin_copy(CONTEXT_RESUME, COPY_WAITED)
+					  : NULL;
 
 	if (copy) {
 		copy->from_ns = slot->since_ns;

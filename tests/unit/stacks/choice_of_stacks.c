@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "ingest/source.h"
 
-#define DEADLINE_NS (40 * NS_PER_S)
+#define DEADLINE_NS (20 * NS_PER_S)
 #define OWN_FRAME __attribute__((noinline))
 
 struct seen_stack {
