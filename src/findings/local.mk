@@ -7,6 +7,7 @@ libtracetop_a_SOURCES += \
 	src/findings/findings.c src/findings/findings.h \
 	src/findings/lock_rules.c \
 	src/findings/machine_rules.c \
+	src/findings/memory_rules.c \
 	src/findings/net_rules.c \
 	src/findings/rule_set.c src/findings/rule_set.h \
 	src/findings/rules.c src/findings/rules.h \

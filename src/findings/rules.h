@@ -50,7 +50,7 @@ struct finding_rule {
 
 extern const struct finding_rule thread_rules[], machine_rules[], disk_rules[];
 extern const struct finding_rule wait_rules[], lock_rules[], net_rules[], code_rules[];
-extern const struct finding_rule failure_rules[];
+extern const struct finding_rule failure_rules[], memory_rules[];
 
 /* Every rule. The caller unrefs the array. */
 GPtrArray *finding_rules(void);
