@@ -8,6 +8,7 @@
 
 #include "../stacks/stack_probes.bpf.h"
 #include "lock_probes.bpf.h"
+#include "memory_probes.bpf.h"
 #include "process_probes.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -40,6 +41,8 @@ PROBE(sched_switch)
 	read_sleep(prev, state, true, &sleep, &call);
 	if (call.class & (CLASS_FUTEX | CLASS_FILES) && !globals.syscalls_traced)
 		report_sleep(&call, state);
+	if (settings.runs_hooks && state & TASK_UNINTERRUPTIBLE)
+		report_memory_wait();
 
 	bool has_usage = has_new_usage(control, prev);
 	struct switch_usage_record *record =

@@ -14,6 +14,7 @@
 
 #include "failure_records.h"
 #include "lock_records.h"
+#include "memory_records.h"
 #include "process_records.h"
 
 /*
@@ -105,6 +106,7 @@ struct ring_control {
 	X(CGROUP_NAME,   path_record,          decode_cgroup_name,   PATH_RECORD) \
 	FAILURE_RECORD_TYPES(X) \
 	LOCK_RECORD_TYPES(X) \
+	MEMORY_RECORD_TYPES(X) \
 	PROCESS_RECORD_TYPES(X)
 
 /*
@@ -123,6 +125,7 @@ struct ring_control {
 	X(irq_handler_entry,              CAPABILITY_IRQS) \
 	X(block_rq_complete,              CAPABILITY_BLOCK) \
 	X(mm_vmscan_direct_reclaim_begin, CAPABILITY_RECLAIM) \
+	X(balance_dirty_pages,            CAPABILITY_MEMORY) \
 	X(cgroup_attach_task,             CAPABILITY_CGROUPS)
 
 enum record_type {
