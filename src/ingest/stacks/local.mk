@@ -5,7 +5,8 @@ libtracetop_a_SOURCES += \
 	src/ingest/stacks/stack_maps.h \
 	src/ingest/stacks/stack_namer.c src/ingest/stacks/stack_namer.h \
 	src/ingest/stacks/stack_record.h \
-	src/ingest/stacks/stack_source.c
+	src/ingest/stacks/stack_source.c \
+	src/ingest/stacks/unsafe_kernels.h
 
 STACK_PROBES = src/ingest/stacks/stack_copy.bpf.h src/ingest/stacks/stack_probes.bpf.h
 EXTRA_DIST += $(STACK_PROBES)

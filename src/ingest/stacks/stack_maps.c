@@ -6,10 +6,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "ingest/bpf/bpf_loader.h"
 #include "ingest/bpf/bpf_source.h"
+#include "ingest/stacks/unsafe_kernels.h"
 
 /* The `task` member of union bpf_iter_link_info. Kernels before 6.1 ignore it, and visit all. */
 struct iterated_tasks {
@@ -53,11 +55,24 @@ static void attach_kprobe(struct stack_maps *maps, const struct bpf_program *pro
 		maps->kprobe = bpf_program__attach_kprobe(program, false, functions[i]);
 }
 
+static bool is_safe(struct source_host *host)
+{
+	struct utsname system;
+
+	if (uname(&system) || !user_copies_can_deadlock(system.release, system.version))
+		return true;
+	source_notice(
+		host, "stacks",
+		"only running threads have stacks, since a probe that copies one can hang Linux %s; 6.1.38 and 6.4 have the fix",
+		system.release);
+	return false;
+}
+
 struct stack_maps *stack_maps_open(struct source *kernel, uint32_t sample_period_ns)
 {
 	const struct bpf_loader *loader = bpf_source_loader(kernel);
 
-	if (!loader || !loader->runs_hooks)
+	if (!loader || !loader->runs_hooks || !is_safe(kernel->host))
 		return NULL;
 
 	struct stack_maps *maps = g_new0(struct stack_maps, 1);

@@ -25,7 +25,7 @@ struct stack_maps {
 	GQueue *destination; /* during stack_maps_read() */
 };
 
-/* Switches the probes on. NULL if the kernel source is not BPF, or lacks the probes. */
+/* Switches the probes on. NULL if the kernel source is not BPF, or cannot run them. */
 struct stack_maps *stack_maps_open(struct source *kernel, uint32_t sample_period_ns);
 /* Switches them off. Any thread. */
 void stack_maps_stop(struct stack_maps *maps);
