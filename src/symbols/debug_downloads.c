@@ -74,18 +74,20 @@ struct debug_downloads *debug_downloads_new(uint64_t patience_ns)
 	if (!library)
 		return NULL;
 
-	g_autofree struct debug_downloads *downloads = g_new0(struct debug_downloads, 1);
+	struct debug_downloads *downloads = g_new0(struct debug_downloads, 1);
 
 	downloads->begin = dlsym(library, "debuginfod_begin");
 	downloads->find = dlsym(library, "debuginfod_find_debuginfo");
 	downloads->end = dlsym(library, "debuginfod_end");
 	downloads->patience_ns = patience_ns;
 	if (!downloads->begin || !downloads->find || !downloads->end ||
-	    !worker_start(&downloads->worker, "debuginfod", run_worker, downloads, NULL))
+	    !worker_start(&downloads->worker, "debuginfod", run_worker, downloads, NULL)) {
+		g_free(downloads);
 		return NULL;
+	}
 	downloads->by_build_id =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, download_free);
-	return g_steal_pointer(&downloads);
+	return downloads;
 }
 
 void debug_downloads_free(struct debug_downloads *downloads)

@@ -148,11 +148,12 @@ void perf_map_update(struct perf_map *map, int fd)
 	if (was_rewritten(map, fd, &status))
 		forget_all(map);
 
-	g_autofree char *chunk = g_malloc(CHUNK_BYTES);
+	char *chunk = g_malloc(CHUNK_BYTES);
 	off_t stop = MIN(map->offset + UPDATE_BYTES_LIMIT, status.st_size);
 
 	while (map->offset < stop && read_chunk(map, fd, chunk))
 		continue;
+	g_free(chunk);
 	if (map->offset != status.st_size)
 		fstat(fd, &status);
 	map->modified = status.st_mtim;

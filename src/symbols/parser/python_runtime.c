@@ -266,18 +266,27 @@ static int64_t bytecode_offset(const struct python_layout *layout, const struct 
 			 (uint32_t)(code_address(frame) + layout->code_instructions));
 }
 
+static struct source_frame source_of(const struct python_layout *layout,
+				     const struct python_code *code,
+				     const struct python_frame *frame)
+{
+	return (struct source_frame){ code->name, code->file,
+				      python_line_at(layout->minor, code->lines,
+						     code->members.first_line,
+						     bytecode_offset(layout, frame)) };
+}
+
 size_t python_runtime_name(struct python_runtime *python, const struct python_stack *stack,
 			   uint64_t now_ns, struct python_call calls[PYTHON_FRAME_LIMIT],
 			   bool *whole)
 {
 	const struct python_layout *layout = python->layout;
-	size_t count = 0;
+	size_t count = 0, named_count = 0;
 
 	if (python->cache_bytes > CACHE_BYTES_LIMIT) {
 		intmap_clear(&python->codes, code_free);
 		python->cache_bytes = 0;
 	}
-	*whole = false;
 	for (uint32_t i = 0; i < stack->count; i++) {
 		const struct python_frame *frame = &stack->frames[i];
 
@@ -288,17 +297,15 @@ size_t python_runtime_name(struct python_runtime *python, const struct python_st
 		}
 
 		const struct python_code *code = find_code(python, code_address(frame), now_ns);
+		struct python_call *call = &calls[count++];
 
-		if (!code)
-			return count;
-		calls[count++] = (struct python_call){
-			.source = { code->name, code->file,
-				    python_line_at(layout->minor, code->lines,
-						   code->members.first_line,
-						   bytecode_offset(layout, frame)) },
-			.from_c = layout->minor < 11 || (layout->minor == 11 && frame->entry),
-		};
+		/* The code of a module or an exec() is freed as soon as it has run. */
+		call->source = code ? source_of(layout, code, frame)
+				    : (struct source_frame){ .function = "<unknown>" };
+		call->from_c = layout->minor < 11 || (layout->minor == 11 && frame->entry);
+		named_count = code ? count : named_count;
 	}
-	*whole = stack->count < PYTHON_FRAME_LIMIT;
-	return count;
+	/* What lies beyond the last frame that could be read may be no frame at all. */
+	*whole = named_count == count && stack->count < PYTHON_FRAME_LIMIT;
+	return named_count;
 }

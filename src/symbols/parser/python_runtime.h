@@ -37,8 +37,8 @@ const struct python_process *python_runtime_process(struct python_runtime *pytho
 void python_runtime_walk(struct python_runtime *python, uint64_t sp, bool is_main,
 			 struct python_stack *stack);
 /*
- * Names frames, innermost first, until one cannot be read, and returns how many `calls` it has
- * filled. `*whole` says whether that was all. The names last until the next call.
+ * Names frames, innermost first, up to the last that can be read, and returns how many `calls` it
+ * has filled. `*whole` says whether that was all. The names last until the next call.
  */
 size_t python_runtime_name(struct python_runtime *python, const struct python_stack *stack,
 			   uint64_t now_ns, struct python_call calls[PYTHON_FRAME_LIMIT],

@@ -171,7 +171,7 @@ bool symbol_open_mini_debug_info(const struct elf_image *binary, struct elf_imag
 
 	for (size_t capacity = 8 * packed.size; capacity && capacity <= MINI_DEBUG_INFO_LIMIT;
 	     capacity *= 2) {
-		g_autofree uint8_t *buffer = g_malloc(capacity);
+		uint8_t *buffer = g_malloc(capacity);
 		uint64_t memory_limit = 2 * MINI_DEBUG_INFO_LIMIT;
 		size_t used = 0, size = 0;
 		lzma_ret result =
@@ -179,7 +179,8 @@ bool symbol_open_mini_debug_info(const struct elf_image *binary, struct elf_imag
 						  packed.size, buffer, &size, capacity);
 
 		if (result == LZMA_OK)
-			return elf_image_open_buffer(mini, g_steal_pointer(&buffer), size);
+			return elf_image_open_buffer(mini, buffer, size);
+		g_free(buffer);
 		if (result != LZMA_BUF_ERROR)
 			break;
 	}
