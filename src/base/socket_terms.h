@@ -19,6 +19,16 @@ enum socket_role {
 	ROLE_NONE, /* an end of a pipe or of a socket pair */
 };
 
+/* Which probes are attached. Each value has those of the one before, and costs more. */
+enum socket_coverage {
+	COVERAGE_SWEEPS, /* what begins and ends between two sweeps is not seen */
+	COVERAGE_CONNECTIONS, /* every TCP connection is counted */
+	COVERAGE_READS, /* every delay of a TCP socket is timed, and Unix requests from their read
+			 */
+	COVERAGE_PACKETS, /* so are those of UDP and Unix sockets */
+	COVERAGE_COUNT
+};
+
 /* What happened at a socket for longer than it should. */
 enum delay_kind {
 	DELAY_REPLY, /* its request had no reply */

@@ -34,6 +34,7 @@ struct connection {
 	int32_t pid; /* its owner, or 0 */
 	int32_t fd;
 	uint32_t sweep; /* the last that saw it */
+	uint32_t read_sweep; /* the last that saw it new, or read from */
 	uint8_t owner_rank; /* how well that sweep knew the owner */
 	uint8_t unanswered; /* requests in a row that were followed by another and no reply */
 	uint8_t quick_replies; /* in this capture, up to QUICK_REPLIES_NEEDED */

@@ -129,17 +129,29 @@ static bool is_in_accept_queue(const struct connection *client)
 	       !connection_is(client, SOCKET_HAS_RECEIVED);
 }
 
+static bool is_ready_to_read(const struct connection *server, const struct sweep_ctx *ctx)
+{
+	uint8_t waiters = server->last.waiters;
+
+	return waiters & (WAITER_READS | WAITER_EPOLL_LOOPS) ||
+	       (waiters & WAITER_EPOLL_IN && intmap_get(&ctx->readers, (uint32_t)server->pid));
+}
+
 static void observe_request(struct connection *client, const struct sweep_ctx *ctx)
 {
 	const struct socket_record *last = &client->last;
-	const struct connection_delay *earlier = find_ongoing(client, DELAY_REPLY);
+	struct connection_delay *earlier = find_ongoing(client, DELAY_REPLY);
 	uint32_t mark = request_mark(last);
 	bool timed = !connection_is(client, SOCKET_UNTIMED);
 	/* A keepalive probe can make the kernel forget which end spoke last. */
 	bool goes_on = earlier && earlier->mark == mark && last->transport == TRANSPORT_TCP &&
 		       !connection_is(client, SOCKET_PEER_CLOSED);
+	bool has_reply = last->counts.replies != client->counted.replies;
 
-	if (last->counts.replies != client->counted.replies)
+	/* With no probe to see the reply come, the wait counts as far as the sweeps saw it. */
+	if (earlier && earlier->mark != mark && has_reply && ctx->coverage < COVERAGE_READS)
+		earlier->flags |= DELAY_ANSWERED;
+	if (has_reply)
 		client->unanswered = 0;
 	else if (earlier && earlier->mark != mark && client->unanswered < UINT8_MAX)
 		client->unanswered++;
@@ -165,7 +177,7 @@ static void observe_request(struct connection *client, const struct sweep_ctx *c
 
 		if (peer->unread_ns)
 			delay->was_queued++;
-		else if (peer->waiters & (WAITER_READS | WAITER_EPOLL_LOOPS))
+		else if (is_ready_to_read(client->peer, ctx))
 			delay->peer_listened++;
 		else if (peer->request_ns)
 			delay->peer_was_busy++;
@@ -359,4 +371,5 @@ void connection_delays_clear(struct connection *connection)
 void sweep_ctx_clear(struct sweep_ctx *ctx)
 {
 	intmap_clear(&ctx->unanswered, NULL);
+	intmap_clear(&ctx->readers, NULL);
 }

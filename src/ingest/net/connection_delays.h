@@ -10,6 +10,9 @@
 /* The sweep that is being reported. */
 struct sweep_ctx {
 	uint32_t number;
+	enum socket_coverage coverage; /* the least since the previous one */
+	struct intmap
+		readers; /* a set: processes that have read since then, if no probe saw reads */
 	uint64_t first_ns; /* when the capture's first sweep began, and the one before this */
 	uint64_t previous_ns;
 	struct intmap unanswered; /* a set: which process has had a request since about when */

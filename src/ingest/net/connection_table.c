@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/net/connection_table.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/intmap.h"
 #include "base/label.h"
@@ -31,6 +33,7 @@ enum owner_rank {
 	OWNER_HOLDS = 1,
 	OWNER_AS_BEFORE,
 	OWNER_USES,
+	OWNER_FIRST_READER, /* a shell's loop reads a pipe that each command in it inherits */
 	OWNER_WAITS,
 	OWNER_ACCEPTS, /* it has waited on the listener, which other workers may do in turn */
 };
@@ -81,6 +84,7 @@ static struct connection *add_connection(struct connection_table *table, uint64_
 	connection->id = id;
 	connection->fd = ID_UNKNOWN;
 	connection->last = *record;
+	connection->read_sweep = table->sweep;
 	if (table->misses_sockets)
 		connection->counted = record->counts;
 	intmap_put(&table->by_id, id, connection);
@@ -89,7 +93,7 @@ static struct connection *add_connection(struct connection_table *table, uint64_
 }
 
 static enum owner_rank rank_holder(const struct connection *connection,
-				   const struct socket_record *record)
+				   const struct socket_record *record, uint32_t sweep)
 {
 	int32_t pid = record->holder_pid;
 
@@ -98,7 +102,11 @@ static enum owner_rank rank_holder(const struct connection *connection,
 		return OWNER_ACCEPTS;
 	if (pid == record->waiter.pid)
 		return OWNER_WAITS;
-	if (pid == record->user.pid || (record->transport == TRANSPORT_PIPE && !record->fd))
+	if (record->transport == TRANSPORT_PIPE && record->fd == STDIN_FILENO)
+		return connection->sweep == sweep && connection->owner_rank == OWNER_FIRST_READER
+			       ? OWNER_USES
+			       : OWNER_FIRST_READER;
+	if (pid == record->user.pid)
 		return OWNER_USES;
 	return pid == connection->pid ? OWNER_AS_BEFORE : OWNER_HOLDS;
 }
@@ -107,7 +115,7 @@ static enum owner_rank rank_holder(const struct connection *connection,
 static bool take_holder(struct connection_table *table, struct connection *connection,
 			const struct socket_record *record)
 {
-	enum owner_rank rank = rank_holder(connection, record);
+	enum owner_rank rank = rank_holder(connection, record, table->sweep);
 
 	if (connection->sweep == table->sweep &&
 	    (rank < connection->owner_rank || record->holder_pid == connection->pid))
@@ -143,6 +151,8 @@ void connection_table_take(struct connection_table *table, const struct named_so
 
 	uint8_t role = connection->last.role;
 
+	if (record->read_mark != connection->last.read_mark)
+		connection->read_sweep = table->sweep;
 	connection->last = *record;
 	/* As a TCP socket closes, the kernel forgets what tells a client from a server. */
 	if (record->transport == TRANSPORT_TCP)
@@ -236,21 +246,22 @@ static void join(const struct connection_table *table, struct connection *connec
 }
 
 static bool is_kept(const struct connection_table *table, const struct connection *connection,
-		    uint64_t swept_ns)
+		    uint64_t swept_ns, enum socket_coverage coverage)
 {
 	if (connection->sweep == table->sweep)
 		return true;
-	return connection->last.transport == TRANSPORT_TCP && !connection->closed &&
-	       swept_ns < connection->last.time_ns + ORPHAN_LIFE_NS;
+	return coverage >= COVERAGE_CONNECTIONS && connection->last.transport == TRANSPORT_TCP &&
+	       !connection->closed && swept_ns < connection->last.time_ns + ORPHAN_LIFE_NS;
 }
 
-static void remove_ended(struct connection_table *table, uint64_t swept_ns)
+static void remove_ended(struct connection_table *table, uint64_t swept_ns,
+			 enum socket_coverage coverage)
 {
 	for (guint i = table->all->len; i-- > 0;) {
 		struct connection *connection = table->all->pdata[i];
 
 		connection_delays_drop_ended(connection);
-		if (is_kept(table, connection, swept_ns))
+		if (is_kept(table, connection, swept_ns, coverage))
 			continue;
 		if (intmap_get(&table->by_id, connection->id) == connection)
 			intmap_remove(&table->by_id, connection->id);
@@ -258,7 +269,8 @@ static void remove_ended(struct connection_table *table, uint64_t swept_ns)
 	}
 }
 
-struct sweep_report *connection_table_report(struct connection_table *table, uint64_t swept_ns)
+struct sweep_report *connection_table_report(struct connection_table *table, uint64_t swept_ns,
+					     enum socket_coverage coverage)
 {
 	struct connection **all = (struct connection **)table->all->pdata;
 	struct sweep_report *report = sweep_report_new();
@@ -267,14 +279,18 @@ struct sweep_report *connection_table_report(struct connection_table *table, uin
 	table->first_swept_ns = table->first_swept_ns ?: swept_ns;
 
 	struct sweep_ctx ctx = { .number = table->sweep,
+				 .coverage = coverage,
 				 .first_ns = table->first_swept_ns,
 				 .previous_ns = table->previous_swept_ns ?: swept_ns };
 
 	for (guint i = 0; i < count; i++)
 		if (connection_is(all[i], SOCKET_LISTENS))
 			add_listener(table, all[i]);
-	for (guint i = 0; i < count; i++)
+	for (guint i = 0; i < count; i++) {
 		join(table, all[i]);
+		if (coverage < COVERAGE_READS && all[i]->read_sweep == table->sweep)
+			intmap_put(&ctx.readers, (uint32_t)all[i]->pid, all[i]);
+	}
 	for (guint i = 0; i < count; i++)
 		connection_delays_update(all[i], &ctx);
 	for (guint i = 0; i < count; i++) {
@@ -284,8 +300,9 @@ struct sweep_report *connection_table_report(struct connection_table *table, uin
 	service_set_report(table->services, swept_ns, report);
 	sweep_ctx_clear(&ctx);
 	intmap_clear(&table->listeners, NULL);
-	remove_ended(table, swept_ns);
+	remove_ended(table, swept_ns, coverage);
 
+	report->coverage = coverage;
 	report->left_out += table->left_out;
 	table->misses_sockets = table->left_out;
 	table->left_out = 0;

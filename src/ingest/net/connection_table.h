@@ -19,4 +19,5 @@ void connection_table_free(struct connection_table *table);
 /* Takes the probes' records as they come, and then those of one sweep. */
 void connection_table_take(struct connection_table *table, const struct named_socket_record *named);
 /* Ends the sweep that began at this time on the kernel's clock. The caller owns the report. */
-struct sweep_report *connection_table_report(struct connection_table *table, uint64_t swept_ns);
+struct sweep_report *connection_table_report(struct connection_table *table, uint64_t swept_ns,
+					     enum socket_coverage coverage);

@@ -3,6 +3,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/net/connection_delays.c src/ingest/net/connection_delays.h \
 	src/ingest/net/connection_table.c src/ingest/net/connection_table.h \
 	src/ingest/net/endpoint.c src/ingest/net/endpoint.h \
+	src/ingest/net/probe_budget.c src/ingest/net/probe_budget.h \
 	src/ingest/net/socket_record.h \
 	src/ingest/net/sweep_report.c src/ingest/net/sweep_report.h
 

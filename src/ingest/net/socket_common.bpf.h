@@ -28,7 +28,7 @@ struct {
  * need no lock and no cleaning up. A socket whose note is overwritten has that part unknown.
  */
 struct use_note {
-	__u32 socket; /* address_bits() */
+	__u32 socket; /* address_bits(), plus the generation */
 	__u32 jiffies; /* of that use */
 	struct thread_ids user;
 	__u32 connect_us; /* while it connects, the low half of the time when it began */
@@ -42,6 +42,7 @@ struct exchange_note {
 	__u64 unread_ns; /* Unix: of the oldest that the server has not read, or 0 */
 	__u32 inode; /* the client's */
 	__u32 arrivals_seen; /* Unix: whether a probe sees its requests arrive */
+	__u32 generation; /* Unix */
 	__u32 replies;
 	__u32 reply_us;
 	struct inet_endpoint remote; /* UDP */
@@ -75,9 +76,9 @@ static __always_inline __u32 place_of(__u32 key, __u32 places)
 	return (key * 0x9e3779b97f4a7c15ULL >> 40) % places;
 }
 
-static __always_inline void count_hit(void)
+static __always_inline void count_hit(enum socket_coverage coverage)
 {
-	shared.hits[bpf_get_smp_processor_id() % SOCKET_CPU_SLOTS].count++;
+	shared.hits[bpf_get_smp_processor_id() % SOCKET_CPU_SLOTS].count[coverage]++;
 }
 
 static __always_inline __u32 jiffies_since(__u32 stamp)
@@ -97,7 +98,8 @@ static __always_inline __u64 time_of_jiffy(__u64 now_ns, __u32 stamp)
 /* The socket's note, or NULL. With `claims`, it takes the place from whichever socket has it. */
 static __always_inline struct use_note *use_note_of(const void *sk, bool claims)
 {
-	__u32 socket = address_bits(sk), place = place_of(socket, USE_NOTES);
+	__u32 socket = address_bits(sk) + shared.use_generation;
+	__u32 place = place_of(address_bits(sk), USE_NOTES);
 	struct use_note *note = bpf_map_lookup_elem(&use_notes, &place);
 
 	if (!note || note->socket == socket)

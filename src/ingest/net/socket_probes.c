@@ -55,37 +55,68 @@ void socket_probes_close(struct socket_probes *probes)
 	((probes)->object->links.name = bpf_program__attach((probes)->object->progs.name))
 #define DETACH(probes, name) bpf_link__destroy(g_steal_pointer(&(probes)->object->links.name))
 
-void socket_probes_watch_packets(struct socket_probes *probes, bool wanted)
+static void detach_above(struct socket_probes *probes, enum socket_coverage coverage)
 {
-	if (wanted && ATTACH(probes, on_packet_received) && ATTACH(probes, on_packet_sent)) {
-		/* Before Linux 6.3 this one fails, and Unix requests count from their read. */
-		ATTACH(probes, on_data_ready);
-		probes->shared->packets_since_ns = probes->shared->swept_ns ?: 1;
-		return;
-	}
-	probes->shared->packets_since_ns = 0;
+	struct socket_globals *shared = probes->shared;
+
+	shared->coverage = coverage;
+	shared->packets_since_ns = 0;
 	DETACH(probes, on_data_ready);
 	DETACH(probes, on_packet_sent);
 	DETACH(probes, on_packet_received);
+	if (coverage < COVERAGE_READS) {
+		DETACH(probes, on_buffer_consumed);
+		DETACH(probes, on_tcp_packet);
+		DETACH(probes, on_tcp_read);
+	}
+	if (coverage < COVERAGE_CONNECTIONS) {
+		DETACH(probes, on_tcp_state);
+		shared->use_generation++;
+	}
+}
+
+/* Attaches what this coverage adds to the one before. */
+static bool attach_next(struct socket_probes *probes, enum socket_coverage coverage)
+{
+	struct socket_globals *shared = probes->shared;
+
+	if (coverage == COVERAGE_CONNECTIONS) {
+		shared->use_generation++;
+		return ATTACH(probes, on_tcp_state);
+	}
+	if (coverage == COVERAGE_READS) {
+		shared->exchange_generation++;
+		return ATTACH(probes, on_tcp_read) && ATTACH(probes, on_tcp_packet) &&
+		       ATTACH(probes, on_buffer_consumed);
+	}
+	if (!ATTACH(probes, on_packet_received) || !ATTACH(probes, on_packet_sent))
+		return false;
+	/* Before Linux 6.3 this one fails, and Unix requests count from their read. */
+	ATTACH(probes, on_data_ready);
+	shared->packets_since_ns = shared->swept_ns + 1;
+	return true;
+}
+
+int socket_probes_cover(struct socket_probes *probes, enum socket_coverage coverage)
+{
+	struct socket_globals *shared = probes->shared;
+
+	if (coverage < shared->coverage)
+		detach_above(probes, coverage);
+	for (; shared->coverage < coverage; shared->coverage++) {
+		if (!attach_next(probes, shared->coverage + 1)) {
+			int code = errno;
+
+			detach_above(probes, shared->coverage);
+			return code;
+		}
+	}
+	return 0;
 }
 
 int socket_probes_attach(struct socket_probes *probes)
 {
-	if (!ATTACH(probes, sweep) || !ATTACH(probes, on_tcp_state) ||
-	    !ATTACH(probes, on_tcp_read) || !ATTACH(probes, on_tcp_packet) ||
-	    !ATTACH(probes, on_buffer_consumed))
-		return errno;
-	socket_probes_watch_packets(probes, true);
-	return 0;
-}
-
-void socket_probes_detach(struct socket_probes *probes)
-{
-	socket_probes_watch_packets(probes, false);
-	DETACH(probes, on_buffer_consumed);
-	DETACH(probes, on_tcp_packet);
-	DETACH(probes, on_tcp_read);
-	DETACH(probes, on_tcp_state);
+	return ATTACH(probes, sweep) ? socket_probes_cover(probes, COVERAGE_PACKETS) : errno;
 }
 
 void socket_probes_drain(struct socket_probes *probes)

@@ -25,12 +25,10 @@ struct socket_probes {
 int socket_probes_open(struct socket_probes *probes, socket_record_sink *sink, void *context);
 void socket_probes_close(struct socket_probes *probes);
 
-/* Attaches all of them. */
+/* Attaches the sweep, and all probes. */
 int socket_probes_attach(struct socket_probes *probes);
-/* Detaches all but the sweep. */
-void socket_probes_detach(struct socket_probes *probes);
-/* The packet probes time UDP and Unix requests, but they also run for every packet of TCP. */
-void socket_probes_watch_packets(struct socket_probes *probes, bool wanted);
+/* Attaches and detaches probes. After a failure, shared->coverage is what has been reached. */
+int socket_probes_cover(struct socket_probes *probes, enum socket_coverage coverage);
 
 /* These give the sink what the probes have written, and a record for every open socket. */
 void socket_probes_drain(struct socket_probes *probes);

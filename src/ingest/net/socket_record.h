@@ -99,6 +99,9 @@ struct socket_globals {
 	/* Written by the source. */
 	__u32 jiffy_ns;
 	__u32 shortest_jiffies; /* SHORTEST_DELAY_NS */
+	__u32 coverage;
+	/* Changing one of these discards the notes that a detached probe has left out of date. */
+	__u32 use_generation, exchange_generation;
 	__u64 packets_since_ns; /* when the packet probes were attached; 0 while they are not */
 
 	__u64 swept_ns __attribute__((aligned(64))); /* when the last sweep began */
@@ -106,8 +109,8 @@ struct socket_globals {
 	__u64 written; /* to the ring */
 	__u64 left_out;
 
-	/* How often the probes have run, by CPU. */
+	/* How often the probes have run, by CPU and by the coverage that adds them. */
 	struct {
-		__u64 count;
+		__u64 count[COVERAGE_COUNT];
 	} __attribute__((aligned(64))) hits[SOCKET_CPU_SLOTS];
 };

@@ -11,6 +11,7 @@
 #include "ingest/bpf/bpf_loader.h"
 #include "ingest/bpf/bpf_source.h"
 #include "ingest/net/connection_table.h"
+#include "ingest/net/probe_budget.h"
 #include "ingest/net/socket_probes.h"
 
 #define FOLLOW_UP_PERIOD_NS (80 * NS_PER_MS)
@@ -25,18 +26,13 @@
 #define DRAIN_RECORDS 1000
 
 /* What a probe costs a real server each time that it runs, and for each record. */
-#define HIT_COST_NS 40
-#define RECORD_COST_NS 700
-/* The packet probes are detached for a while when all probes run this often on some CPU. */
-#define PACKET_HITS_PER_S 100000
-#define PACKET_PAUSE_NS (5 * NS_PER_S)
+#define HIT_COST_NS 80
+#define RECORD_COST_NS 1000
 
 enum socket_job {
 	JOB_SWEEP = 1, /* the only one with a result */
 	JOB_DRAIN,
-	JOB_WATCH_PACKETS,
-	JOB_IGNORE_PACKETS,
-	JOB_DETACH,
+	JOB_COVER, /* plus an enum socket_coverage */
 };
 
 struct sweep_result {
@@ -49,8 +45,9 @@ struct socket_source {
 	struct source source;
 	struct socket_probes probes;
 	int load_error; /* an errno, or 0 */
-	struct connection_table *table; /* the worker's, like the next */
+	struct connection_table *table; /* the worker's, like the next two */
 	uint64_t left_out;
+	enum socket_coverage least_coverage; /* since the last sweep */
 	struct worker worker;
 	struct event_queue *queue;
 	const struct bpf_loader *loader;
@@ -64,15 +61,15 @@ struct socket_source {
 	bool has_traffic; /* since the last sweep began */
 	uint64_t sweep_start_ns;
 	uint64_t event_ns; /* the time that its events get */
-	uint64_t cost_ns; /* of the last sweep */
+	uint64_t measured_ns; /* the CPU time of the last sweep */
+	uint64_t cost_ns; /* the lesser of the last two */
 	uint64_t paid_ns; /* the time by which SWEEP_SHARE has made up for the sweeps so far */
 	uint64_t drained; /* of shared->written */
 
-	bool watches_packets;
-	uint64_t crowded_ns; /* when the probes last ran too often */
-	uint64_t counted_ns; /* when these were read */
-	uint64_t written;
-	uint64_t hits[SOCKET_CPU_SLOTS];
+	uint64_t reported_ns; /* when the last sweep that has been reported began */
+	struct probe_budget budget;
+	uint64_t written; /* these are as of budget.charged_ns */
+	uint64_t hits[SOCKET_CPU_SLOTS][COVERAGE_COUNT];
 };
 
 /* ---- The worker ---- */
@@ -94,7 +91,9 @@ static struct sweep_result *sweep(struct socket_source *sockets)
 	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	result->error = socket_probes_sweep(&sockets->probes);
-	result->report = connection_table_report(sockets->table, shared->swept_ns);
+	result->report =
+		connection_table_report(sockets->table, shared->swept_ns, sockets->least_coverage);
+	sockets->least_coverage = shared->coverage;
 	result->report->left_out += left_out - sockets->left_out;
 	result->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	sockets->left_out = left_out;
@@ -112,17 +111,17 @@ static void *run_worker(void *context)
 			worker_reply(worker, sweep(sockets), WORKER_UNLIMITED);
 		else if (job == JOB_DRAIN)
 			socket_probes_drain(&sockets->probes);
-		else if (job == JOB_DETACH)
-			socket_probes_detach(&sockets->probes);
 		else
-			socket_probes_watch_packets(&sockets->probes, job == JOB_WATCH_PACKETS);
+			socket_probes_cover(&sockets->probes, job - JOB_COVER);
+		sockets->least_coverage =
+			MIN(sockets->least_coverage, sockets->probes.shared->coverage);
 	}
 	return NULL;
 }
 
 /* ---- The capture thread ---- */
 
-static void send_job(struct socket_source *sockets, enum socket_job job)
+static void send_job(struct socket_source *sockets, unsigned int job)
 {
 	worker_send(&sockets->worker, GINT_TO_POINTER(job), WORKER_UNLIMITED);
 }
@@ -166,7 +165,8 @@ static void queue_report(struct socket_source *sockets, const struct sweep_repor
 		delay->end_ns += offset_ns;
 		event->delay = delay;
 	}
-	event_queue_push(queue, EVENT_SOCKET_SWEEP, time_ns)->value = report->left_out;
+	event_queue_push(queue, EVENT_SOCKET_SWEEP, time_ns)->sweep =
+		(struct socket_sweep){ MIN(report->left_out, UINT32_MAX), report->coverage };
 }
 
 static void take_result(struct socket_source *sockets, struct sweep_result *result)
@@ -174,13 +174,22 @@ static void take_result(struct socket_source *sockets, struct sweep_result *resu
 	if (result->error)
 		report_failure(sockets, result->error);
 	queue_report(sockets, result->report);
+	sockets->has_traffic |= result->report->segments > 0;
+	if (sockets->sweep_start_ns >= sockets->reported_ns + FOLLOW_UP_PERIOD_NS / 2)
+		probe_budget_note_traffic(&sockets->budget,
+					  result->report->segments * NS_PER_S /
+						  (sockets->sweep_start_ns - sockets->reported_ns));
+	sockets->reported_ns = sockets->sweep_start_ns;
 	sockets->sweeping = sockets->holds_interval = false;
 	sockets->follows_up = result->report->has_new_delays;
-	sockets->cost_ns = result->cost_ns;
+	/* One sweep can seem dear because the hypervisor took the CPU, and must not stop the next.
+	 */
+	sockets->cost_ns = MIN(result->cost_ns, sockets->measured_ns);
+	sockets->measured_ns = result->cost_ns;
 	/* Time in which no sweep ran pays for at most two later ones. */
-	sockets->paid_ns =
-		MAX(sockets->paid_ns + 2 * SWEEP_SHARE * result->cost_ns, sockets->sweep_start_ns) -
-		SWEEP_SHARE * result->cost_ns;
+	sockets->paid_ns = MAX(sockets->paid_ns + 2 * SWEEP_SHARE * sockets->cost_ns,
+			       sockets->sweep_start_ns) -
+			   SWEEP_SHARE * sockets->cost_ns;
 	sweep_result_free(result);
 }
 
@@ -196,57 +205,67 @@ static void start_sweep(struct socket_source *sockets, uint64_t now_ns)
 /* A sweep between the ends of intervals leaves enough of the share for the next of those. */
 static uint64_t next_sweep_ns(const struct socket_source *sockets)
 {
-	uint64_t period_ns = sockets->follows_up    ? FOLLOW_UP_PERIOD_NS
-			     : sockets->has_traffic ? ACTIVE_PERIOD_NS
-						    : CLAMP(IDLE_SWEEP_SHARE * sockets->cost_ns,
-							    ACTIVE_PERIOD_NS, IDLE_PERIOD_NS);
+	bool is_active = sockets->has_traffic || sockets->budget.coverage < COVERAGE_PACKETS;
+	uint64_t period_ns = sockets->follows_up ? FOLLOW_UP_PERIOD_NS
+			     : is_active	 ? ACTIVE_PERIOD_NS
+						 : CLAMP(IDLE_SWEEP_SHARE * sockets->cost_ns,
+							 ACTIVE_PERIOD_NS, IDLE_PERIOD_NS);
 
 	return MAX(sockets->sweep_start_ns + period_ns,
 		   sockets->paid_ns + SWEEP_SHARE * sockets->cost_ns);
 }
 
-/* Tells the governor what the probes have cost, and detaches those for packets if that is much. */
+static uint64_t take_hits(struct socket_source *sockets, uint32_t cpu,
+			  enum socket_coverage coverage)
+{
+	uint64_t count = __atomic_load_n(&sockets->probes.shared->hits[cpu].count[coverage],
+					 __ATOMIC_RELAXED);
+	uint64_t *counted = &sockets->hits[cpu][coverage];
+	/* A probe that an interrupt has delayed can write an older count. */
+	uint64_t hits = MAX(count, *counted) - *counted;
+
+	*counted += hits;
+	return hits;
+}
+
+/* Tells the governor what the probes have cost, and detaches those that cost too much. */
 static void count_hits(struct socket_source *sockets, uint64_t now_ns)
 {
-	const struct socket_globals *shared = sockets->probes.shared;
+	uint64_t written = __atomic_load_n(&sockets->probes.shared->written, __ATOMIC_RELAXED);
 	uint32_t cpus = MIN(sockets->loader->rings.cpu_count, SOCKET_CPU_SLOTS), busiest = 0;
-	uint64_t written = __atomic_load_n(&shared->written, __ATOMIC_RELAXED), most = 0;
+	uint64_t records_ns = (written - sockets->written) * RECORD_COST_NS;
+	uint64_t worst_ns[COVERAGE_COUNT] = { 0 }, connections_ns = 0;
+	enum socket_coverage before = sockets->budget.coverage;
 
 	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
-		uint64_t count = __atomic_load_n(&shared->hits[cpu].count, __ATOMIC_RELAXED);
-		/* A probe that an interrupt has delayed can write an older count. */
-		uint64_t hits = MAX(count, sockets->hits[cpu]) - sockets->hits[cpu];
+		for (int each = COVERAGE_CONNECTIONS; each < COVERAGE_COUNT; each++) {
+			uint64_t ns = take_hits(sockets, cpu, each) * HIT_COST_NS;
 
-		sockets->hits[cpu] += hits;
-		source_add_cost(sockets->source.host, cpu, hits * HIT_COST_NS);
-		busiest = hits > most ? cpu : busiest;
-		most = MAX(most, hits);
+			source_add_cost(sockets->source.host, cpu, ns);
+			sockets->has_traffic |= ns > 0;
+			if (each == COVERAGE_CONNECTIONS) {
+				connections_ns += ns;
+				busiest = ns > worst_ns[each] ? cpu : busiest;
+			}
+			worst_ns[each] = MAX(worst_ns[each], ns);
+		}
 	}
-	source_add_cost(sockets->source.host, busiest,
-			(written - sockets->written) * RECORD_COST_NS);
+	/* Where records are many, they are those of connections that close. */
+	if (connections_ns)
+		records_ns = records_ns * worst_ns[COVERAGE_CONNECTIONS] / connections_ns;
+	worst_ns[connections_ns ? COVERAGE_CONNECTIONS : COVERAGE_READS] += records_ns;
+	source_add_cost(sockets->source.host, busiest, records_ns);
 	sockets->written = written;
-	sockets->has_traffic |= most > 0;
-
-	/* The packet probes make more than half of the hits. */
-	uint64_t limit = (now_ns - sockets->counted_ns) * PACKET_HITS_PER_S / NS_PER_S /
-			 (sockets->watches_packets ? 1 : 3);
-
-	if (most > limit)
-		sockets->crowded_ns = now_ns;
-	sockets->counted_ns = now_ns;
-
-	bool affordable = !sockets->crowded_ns || now_ns > sockets->crowded_ns + PACKET_PAUSE_NS;
-
-	if (affordable != sockets->watches_packets)
-		send_job(sockets, affordable ? JOB_WATCH_PACKETS : JOB_IGNORE_PACKETS);
-	sockets->watches_packets = affordable;
+	probe_budget_charge(&sockets->budget, worst_ns, now_ns);
+	if (sockets->budget.coverage != before)
+		send_job(sockets, JOB_COVER + sockets->budget.coverage);
 }
 
 static void schedule(struct socket_source *sockets, uint64_t now_ns)
 {
 	uint64_t written = __atomic_load_n(&sockets->probes.shared->written, __ATOMIC_RELAXED);
 
-	if (now_ns >= sockets->counted_ns + FOLLOW_UP_PERIOD_NS)
+	if (now_ns >= sockets->budget.charged_ns + FOLLOW_UP_PERIOD_NS)
 		count_hits(sockets, now_ns);
 	if (!sockets->sweeping && now_ns >= next_sweep_ns(sockets)) {
 		sockets->event_ns = now_ns - SOURCE_LAG_NS;
@@ -289,13 +308,15 @@ static void start(struct socket_source *sockets)
 	if (code) {
 		report_failure(sockets, code);
 		if (!sockets->load_error)
-			socket_probes_detach(&sockets->probes);
+			socket_probes_cover(&sockets->probes, COVERAGE_SWEEPS);
 		return;
 	}
 	/* The first sweep is the baseline of all counts, so it comes before COMMAND starts. */
-	sockets->sweep_start_ns = sockets->counted_ns = sockets->event_ns = clock_now_ns();
+	sockets->sweep_start_ns = sockets->event_ns = clock_now_ns();
+	sockets->least_coverage = COVERAGE_PACKETS;
+	probe_budget_init(&sockets->budget, sockets->event_ns);
 	take_result(sockets, sweep(sockets));
-	sockets->started = sockets->watches_packets = true;
+	sockets->started = true;
 }
 
 static void socket_source_sample(struct source *source, uint64_t time_ns)
@@ -326,11 +347,7 @@ static void socket_source_sample(struct source *source, uint64_t time_ns)
 
 static void socket_source_stop(struct source *source)
 {
-	struct socket_source *sockets = (struct socket_source *)source;
-
-	sockets->stopped = true;
-	if (sockets->started)
-		send_job(sockets, JOB_DETACH);
+	((struct socket_source *)source)->stopped = true;
 }
 
 static void socket_source_free(struct socket_source *sockets)

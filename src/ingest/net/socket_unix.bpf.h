@@ -42,11 +42,13 @@ unix_note_of(struct sock___net *client, const struct sock___net *server, bool cl
 
 	if (!note || !inode)
 		return NULL;
-	if (note->inode == inode)
+	if (note->inode == inode && note->generation == shared.exchange_generation)
 		return note;
 	if (!claims)
 		return NULL;
-	*note = (struct exchange_note){ .client = client, .inode = inode };
+	*note = (struct exchange_note){ .client = client,
+					.inode = inode,
+					.generation = shared.exchange_generation };
 	return note;
 }
 
@@ -131,12 +133,14 @@ static __noinline void describe_unix(struct named_socket_record *named, struct s
 	/* The next buffer often has the address of the last, so that alone can hide a read. */
 	if (use && !listens)
 		record->read_mark += use->jiffies;
+	if (!listens && shared.coverage < COVERAGE_READS)
+		record->unread_ns = 0;
 
 	/* What a socket has sent counts against it until it is read. */
 	record->write_mark = BPF_CORE_READ(sk, sk_wmem_alloc.refs.counter);
 	if (record->write_mark > BPF_CORE_READ(sk, sk_sndbuf) / 4U)
 		record->flags |= SOCKET_FULL;
-	if (!peer || datagrams || record->role == ROLE_NONE)
+	if (!peer || datagrams || record->role == ROLE_NONE || shared.coverage < COVERAGE_READS)
 		return;
 	if (record->role == ROLE_SERVER && !record->peer_inode)
 		record->flags |= SOCKET_PEER_CLOSED;
@@ -217,7 +221,7 @@ SEC("tp_btf/consume_skb") int on_buffer_consumed(const __u64 *args)
 	const struct sk_buff___net *skb = (void *)args[0];
 	const struct sock___net *typed = skb->sk;
 
-	count_hit();
+	count_hit(COVERAGE_READS);
 	if (!typed || typed->__sk_common.skc_family != AF_UNIX || !skb->len)
 		return 0;
 
@@ -235,7 +239,8 @@ SEC("tp_btf/consume_skb") int on_buffer_consumed(const __u64 *args)
 	struct exchange_note *note = exchange_note_at(address_bits(sender));
 
 	if (note && note->request_ns && !sees_arrivals(note) && peer_of(note->client) == sender &&
-	    inode_of(note->client) == note->inode) {
+	    inode_of(note->client) == note->inode &&
+	    note->generation == shared.exchange_generation) {
 		note_use(note->client);
 		take_unix_reply(note);
 	}
@@ -247,7 +252,7 @@ SEC("raw_tp/sk_data_ready") int on_data_ready(const __u64 *args)
 {
 	struct sock___net *sk = (void *)args[0];
 
-	count_hit();
+	count_hit(COVERAGE_PACKETS);
 	if (BPF_CORE_READ(sk, __sk_common.skc_family) != AF_UNIX ||
 	    BPF_CORE_READ(sk, sk_type) == SOCK_DGRAM)
 		return 0;

@@ -186,7 +186,7 @@ static void count_replies(struct peer_event *sum, struct connection *client, uin
 		sum->reply_sample_ns = sample_ns;
 }
 
-/* A count that has shrunk belongs to a note that the probes have had to start again. */
+/* A count that has shrunk belongs to a new note, or to a new connection with those addresses. */
 #define GROWTH(member) (MAX(now->member, then->member) - then->member)
 
 static void count_traffic(struct peer_event *sum, struct connection *connection)
@@ -196,7 +196,7 @@ static void count_traffic(struct peer_event *sum, struct connection *connection)
 
 	sum->read_bytes += GROWTH(received_bytes);
 	sum->write_bytes += GROWTH(sent_bytes);
-	sum->segments += now->segments - then->segments;
+	sum->segments += GROWTH(segments);
 	sum->retransmits += GROWTH(retransmits);
 	sum->duplicates += GROWTH(duplicates);
 	if (connection_is(connection, SOCKET_LISTENS) ||
@@ -248,6 +248,8 @@ void service_set_count(struct service_set *set, struct connection *connection, b
 	} else {
 		report->left_out += is_service(connection);
 	}
+	report->segments += MAX(last->counts.segments, connection->counted.segments) -
+			    connection->counted.segments;
 	connection->counted = last->counts;
 }
 

@@ -16,6 +16,8 @@ struct sweep_report {
 	GPtrArray *peers; /* of struct peer_event. Here and below, `address` is a label */
 	struct intmap delays; /* of struct socket_delay */
 	uint64_t left_out;
+	uint64_t segments; /* that all TCP sockets have sent since the last sweep */
+	enum socket_coverage coverage; /* the least since then */
 	bool has_new_delays; /* another sweep should follow soon, to learn more of them */
 };
 

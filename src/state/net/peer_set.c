@@ -174,6 +174,12 @@ void peer_add_delayed_acks(struct peer *peer, const struct socket_delay *delay, 
 	episode_add(&peer->record.delayed_acks, delay->count, delay->total_ns, now_ns);
 }
 
+void peer_set_note_coverage(struct peer_set *set, enum socket_coverage coverage)
+{
+	set->coverage = coverage;
+	set->interval_coverage = MIN(set->interval_coverage, coverage);
+}
+
 void peer_set_take(struct peer_set *set, const struct peer_event *event)
 {
 	struct peer *peer = get_peer(set, event);
@@ -229,6 +235,7 @@ static void report(const struct peer_set *set, struct snapshot *snapshot, bool t
 		g_malloc(sizeof(*net) + set->peers->len * sizeof(struct peer_record));
 
 	net->count = 0;
+	net->coverage = totals ? set->total_coverage : set->interval_coverage;
 	for (guint i = 0; i < set->peers->len; i++) {
 		const struct peer *peer = set->peers->pdata[i];
 
@@ -302,6 +309,8 @@ void peer_set_end_interval(struct peer_set *set, struct snapshot *snapshot)
 			describe_owner(peer, process_find(set->model, peer->pid));
 	}
 	report(set, snapshot, false);
+	set->total_coverage = MIN(set->total_coverage, set->interval_coverage);
+	set->interval_coverage = set->coverage;
 	for (guint i = 0; i < set->peers->len; i++) {
 		struct peer *peer = set->peers->pdata[i];
 
@@ -336,6 +345,9 @@ void peer_set_begin(struct peer_set *set)
 void peer_set_init(struct peer_set *set, struct model *model)
 {
 	*set = (struct peer_set){ .model = model,
+				  .coverage = COVERAGE_PACKETS,
+				  .interval_coverage = COVERAGE_PACKETS,
+				  .total_coverage = COVERAGE_PACKETS,
 				  .peers = g_ptr_array_new_with_free_func(peer_free) };
 }
 

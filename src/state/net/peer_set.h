@@ -24,6 +24,9 @@ struct peer_set {
 	GPtrArray *peers;
 	struct intmap by_key;
 	struct intmap services; /* struct service_history, by service */
+	enum socket_coverage coverage; /* of the last sweep; the least in this interval; in all */
+	enum socket_coverage interval_coverage;
+	enum socket_coverage total_coverage;
 	uint64_t last_id;
 	uint64_t forgotten; /* selected peers that the totals have had no room for */
 };
@@ -31,6 +34,7 @@ struct peer_set {
 void peer_set_init(struct peer_set *set, struct model *model);
 void peer_set_clear(struct peer_set *set);
 
+void peer_set_note_coverage(struct peer_set *set, enum socket_coverage coverage);
 void peer_set_take(struct peer_set *set, const struct peer_event *event);
 /* NULL for a pipe, for a process that is not known, and past the limit. */
 struct peer *peer_set_find(struct peer_set *set, const struct socket_delay *delay);

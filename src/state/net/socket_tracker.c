@@ -59,12 +59,19 @@ static struct thread *thread_or_leader(const struct model *model, int32_t tid, i
 }
 
 /* The thread that last read from a socket may have handed the request to a pool, and be idle. */
-static void set_holder(const struct model *model, struct wait_edge *edge, int32_t tid, int32_t pid)
+static bool has_handed_on(const struct thread *reader, const struct socket_delay *delay)
+{
+	return (delay->flags & (DELAY_ONGOING | DELAY_PEER_LISTENS)) == DELAY_ONGOING &&
+	       reader->state == STATE_SLEEPING && reader->reason == REASON_POLL &&
+	       reader->task.process->live_tasks > 1;
+}
+
+static void set_holder(const struct model *model, struct wait_edge *edge,
+		       const struct socket_delay *delay, int32_t tid, int32_t pid)
 {
 	struct thread *reader = tid ? thread_lookup(model, tid) : NULL;
 
-	if (reader && !(edge->ongoing && reader->state == STATE_SLEEPING &&
-			reader->reason == REASON_POLL && reader->task.process->live_tasks > 1))
+	if (reader && !has_handed_on(reader, delay))
 		edge->holder = reader;
 	else if (pid)
 		edge->holder_process = process_find(model, pid);
@@ -116,7 +123,7 @@ static void add_edge(struct socket_state *state, const struct socket_delay *dela
 	if (at_listener || delay->kind == DELAY_UNREAD) {
 		if (delay->flags & DELAY_SENDER_WAITS)
 			edge.waiter = thread_or_leader(model, delay->peer_tid, delay->peer_pid);
-		set_holder(model, &edge, delay->tid, delay->pid);
+		set_holder(model, &edge, delay, delay->tid, delay->pid);
 	} else {
 		edge.waiter = thread_or_leader(model, delay->tid, delay->pid);
 		if (!edge.waiter)
@@ -124,7 +131,7 @@ static void add_edge(struct socket_state *state, const struct socket_delay *dela
 		/* The kernel answers a SYN by itself, so a slow connect is not the server's doing.
 		 */
 		if (edge.evidence != WAIT_CONNECT)
-			set_holder(model, &edge, delay->peer_tid, delay->peer_pid);
+			set_holder(model, &edge, delay, delay->peer_tid, delay->peer_pid);
 	}
 	wait_graph_add(model, &edge);
 }
@@ -195,13 +202,13 @@ static void judge(struct socket_state *state, const struct socket_delay *delay,
 
 /* ---- Events ---- */
 
-/* Only sweeps see a blocked write or a timeout. The sleep of its thread has the exact times. */
+/* Where only sweeps have seen a delay, the sleep of its thread has the exact times. */
 static void fit_to_sleep(const struct socket_state *state, struct socket_delay *delay)
 {
 	const struct model *model = tracker_model(state);
 	const struct thread *thread = delay->tid ? thread_lookup(model, delay->tid) : NULL;
 
-	if (!thread || !(delay->flags & DELAY_BLOCKED) || delay->flags & DELAY_ANSWERED)
+	if (!thread || !(delay->flags & DELAY_BLOCKED))
 		return;
 
 	const struct socket_thread *sleep = tracker_thread_data(state, thread);
@@ -275,7 +282,8 @@ static void on_sweep(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct eve
 	struct model *model = tracker_model(self);
 
 	model->usage_capabilities |= CAPABILITY_SOCKETS;
-	model->left_out[LEFT_OUT_CONNECTIONS] += event->value;
+	model->left_out[LEFT_OUT_CONNECTIONS] += event->sweep.left_out;
+	peer_set_note_coverage(&state->peers, event->sweep.coverage);
 	intmap_clear(&state->open, open_delay_free);
 	intmap_clear(&state->queued, NULL);
 	state->open = state->sweep;

@@ -58,6 +58,7 @@ struct peer_record {
 };
 
 struct net_report {
+	enum socket_coverage coverage; /* the least at any time */
 	uint32_t count;
 	struct peer_record peers[];
 };

@@ -2,8 +2,6 @@
 /* The Network view: each process's sockets, summed by service. */
 #include "views/tui/view.h"
 
-extern const struct table table_peers;
-
 const struct list_spec list_peers = {
 	.name = "peers",
 	.title = "Services",

@@ -36,24 +36,59 @@ static GETTER(get_transport)
 	return value_text(transport_name(record_of(row)->transport));
 }
 
+/* Under heavy traffic some probes are detached, and then a figure is a lower bound. */
+static struct value seen_by(const struct rows *rows, enum socket_coverage needed,
+			    struct value value)
+{
+	if (rows->snapshot->net->coverage < needed)
+		value.certainty = AT_LEAST;
+	return value;
+}
+
+static struct value counted(const struct rows *rows, struct value value)
+{
+	return seen_by(rows, COVERAGE_CONNECTIONS, value);
+}
+
+static struct value timed(const struct rows *rows, const struct row *row, struct value value)
+{
+	return seen_by(rows, is_tcp(row) ? COVERAGE_READS : COVERAGE_PACKETS, value);
+}
+
+/* Only TCP has a probe for a connection that comes and goes between two sweeps. */
 static GETTER(get_connections)
 {
-	return value_unsigned(record_of(row)->open + record_of(row)->counts.closed);
+	const struct peer_record *record = record_of(row);
+	struct value value = value_unsigned(record->open + record->counts.closed);
+
+	if (!is_tcp(row) && record->counts.closed)
+		value.certainty = AT_LEAST;
+	return counted(rows, value);
 }
 
 static GETTER(get_of_tcp)
 {
-	return is_tcp(row) ? get_u64(rows, row, arg) : value_unknown();
+	return is_tcp(row) ? counted(rows, get_u64(rows, row, arg)) : value_unknown();
 }
 
 static GETTER(get_rate_of_tcp)
 {
-	return is_tcp(row) ? get_rate(rows, row, arg) : value_unknown();
+	return is_tcp(row) ? counted(rows, get_rate(rows, row, arg)) : value_unknown();
 }
 
-static GETTER(get_of_client)
+static GETTER(get_timed)
 {
-	return is_client(row) ? get_u64(rows, row, arg) : value_unknown();
+	return timed(rows, row, get_u64(rows, row, arg));
+}
+
+static GETTER(get_timed_of_tcp)
+{
+	return is_tcp(row) ? get_timed(rows, row, arg) : value_unknown();
+}
+
+static GETTER(get_timed_of_client)
+{
+	return is_client(row) ? get_timed(rows, row, arg) : value_unknown();
 }
 
 /* Quick replies are only sampled. */
@@ -61,9 +96,11 @@ static GETTER(get_longest_reply)
 {
 	struct value value = get_nonzero(rows, row, arg);
 
-	if (value.type != VALUE_UNKNOWN && value.as_unsigned < SHORTEST_DELAY_NS)
+	if (value.type == VALUE_UNKNOWN)
+		return value;
+	if (value.as_unsigned < SHORTEST_DELAY_NS)
 		value.certainty = AT_LEAST;
-	return value;
+	return timed(rows, row, value);
 }
 
 static GETTER(get_of_queue)
@@ -93,7 +130,7 @@ static GETTER(get_longest_delay)
 		MAX(MAX(counts->reply_max_ns, counts->unread_max_ns),
 		    MAX(counts->connect_max_ns, MAX(counts->accept_max_ns, counts->write_max_ns)));
 
-	return value_unsigned(ns >= SHORTEST_DELAY_NS ? ns : 0);
+	return timed(rows, row, value_unsigned(ns >= SHORTEST_DELAY_NS ? ns : 0));
 }
 
 static const struct column columns[] = {
@@ -127,7 +164,7 @@ static const struct column columns[] = {
 	       .get = get_longest_delay),
 	COLUMN("slow_replies", "SLOW", UNIT_COUNT,
 	       "Requests that were answered or given up after 100 ms or more, long polls among them",
-	       PEER(get_of_client, counts.slow_replies), .drop = 3),
+	       PEER(get_timed_of_client, counts.slow_replies), .drop = 3),
 	COLUMN("reply_max_ns", "REPLY", UNIT_NS,
 	       "A client's longest wait for a reply; under 30 ms, that of a sample",
 	       PEER(get_longest_reply, counts.reply_max_ns), .drop = 1),
@@ -135,7 +172,7 @@ static const struct column columns[] = {
 	       PEER(get_nonzero, usual_reply_ns), .drop = 5),
 	COLUMN("unread_max_ns", "UNREAD", UNIT_NS,
 	       "The longest that received data lay unread; 0 under 30 ms",
-	       PEER(get_u64, counts.unread_max_ns), .drop = 1),
+	       PEER(get_timed, counts.unread_max_ns), .drop = 1),
 	COLUMN("connect_max_ns", "CONNECT", UNIT_NS, "The longest that opening a connection took",
 	       PEER(get_nonzero, counts.connect_max_ns), .drop = 7),
 	COLUMN("accept_max_ns", "ACCEPT", UNIT_NS,
@@ -160,7 +197,7 @@ static const struct column columns[] = {
 	       PEER(get_overflows, counts.overflows), .drop = 9),
 	COLUMN("delayed_acks", "NAGLE", UNIT_COUNT,
 	       "Sends that Nagle's algorithm held back until a delayed ACK came",
-	       PEER(get_of_tcp, counts.delayed_acks), .drop = 9),
+	       PEER(get_timed_of_tcp, counts.delayed_acks), .drop = 9),
 	{ 0 },
 };
 
