@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """--dump, on the real kernel."""
 import subprocess
+import sys
 
 import harness
 from dump_text import count, parse
@@ -26,6 +27,30 @@ def test_a_known_workload(source):
                for who, what in lines)
     if source == "bpf":
         equal(count(lines, rf"write\(1<{folder}/a\\x1b\[1m\\(n|x0a)b>.*"), 50)
+
+
+def test_whole_arguments():
+    harness.need_root()
+    program = r"""if True:
+        import os, socket, sys
+        os.chdir(sys.argv[1])
+        os.close(os.open("a\x1b", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o640))
+        os.rename("a\x1b", "b")
+        with socket.socket() as closed, socket.socket() as client:
+            closed.bind(("127.0.0.1", 0))
+            client.connect_ex(closed.getsockname())
+            print(closed.getsockname()[1], flush=True)
+        os.execv("/bin/true", ["true", "two words"])"""
+    with scratch() as folder:
+        port = run("--dump", "--source=bpf", *EXACT, "-o", folder / "dump", "--",
+                   sys.executable, "-c", program, folder).stdout.strip()
+        lines = parse((folder / "dump").read_text())
+    for call in (r'openat\(AT_FDCWD, "a\\x1b", O_WRONLY\|O_CREAT\|O_EXCL\|O_CLOEXEC, 0640\) = \d+',
+                 r'rename(at)?\(.*"a\\x1b", .*"b"\) = 0',
+                 rf"connect\(\d+.*, {{127\.0\.0\.1:{port}}}, 16\) = -111 ECONNREFUSED",
+                 r'execve\("/bin/true", \["true", "two words"\], 0x[0-9a-f]+\) = 0'):
+        equal(count(lines, call + " <.*>"), 1, f"the count of {call}")
+    equal(count(lines, r"socket\(AF_INET, SOCK_STREAM\|SOCK_CLOEXEC, 0\) = \d+ <.*>"), 2)
 
 
 def test_it_does_not_feed_on_its_own_writes():

@@ -183,6 +183,17 @@ static void describe_task(const struct dump_line *line, const char *what)
 	g_string_append_c(line->out, '\n');
 }
 
+/* An exec can give its thread a new serial, between the entry and the exit of the execve. */
+static void carry_arguments(const struct dump_line *line)
+{
+	struct intmap *entries = &line->dump->entries;
+	uint32_t serial = dump_thread_by_tid(line, line->event->exec.tid, NULL).serial;
+	char *arguments = serial ? intmap_remove(entries, line->current.serial) : NULL;
+
+	if (arguments)
+		g_free(intmap_put(entries, serial, arguments));
+}
+
 /* A fork or an exec is printed after the state has applied it, since it can select a thread. */
 static void describe_fork_or_exec(const struct dump_line *line)
 {
@@ -367,6 +378,8 @@ void dump_feed(void *context, const struct event *events, uint32_t count)
 		line.current = dump_thread_of(&line, state_current(dump->state, event->cpu));
 		describe(&line);
 		state_feed(dump->state, event, 1);
+		if (event->type == EVENT_EXEC)
+			carry_arguments(&line);
 		if (event->type == EVENT_FORK || event->type == EVENT_EXEC)
 			describe_fork_or_exec(&line);
 	}

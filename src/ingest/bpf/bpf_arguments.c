@@ -106,8 +106,12 @@ char *bpf_arguments_second(const struct arguments_record *record)
 
 	GString *words = g_string_new(NULL);
 
-	for (const char *word = text; word < text + record->lengths[1]; word += strlen(word) + 1)
-		g_string_append_printf(words, "%s\"%s\"", word == text ? "" : ", ", word);
+	for (const char *word = text; word < text + record->lengths[1]; word += strlen(word) + 1) {
+		g_autoptr(GString) quoted = g_string_new(word);
+
+		g_string_replace(quoted, "\"", "\\\"", 0);
+		g_string_append_printf(words, "%s\"%s\"", word == text ? "" : ", ", quoted->str);
+	}
 	if (record->argv_is_cut)
 		g_string_append(words, "...");
 	return g_string_free(words, false);
