@@ -4,18 +4,32 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include "base/intmap.h"
 #include "base/syscall_signatures.h"
 #include "base/units.h"
 #include "findings/rules.h"
 #include "state/public/exit_report.h"
 
-/* One process's failures of one syscall with one errno. */
-struct failure_sum {
-	const struct thread_record *thread;
+/* Work that fails is lost whole. For the ranking, each failure counts as this much lost time. */
+#define FAILURE_WEIGHT_NS (100 * NS_PER_MS)
+/* Past this the weight stays the same, so that the totals get the latest count. */
+#define WEIGHT_LIMIT_NS NS_PER_S
+
+/* The thread that had a process's latest failure of one syscall with one errno. */
+struct latest_failure {
+	const struct thread_identity *thread;
 	const struct stat_entry *entry;
-	uint64_t count;
-	bool partial;
 };
+
+/* "1,024" */
+static void append_count(GString *text, uint64_t count)
+{
+	size_t start = text->len;
+
+	g_string_append_printf(text, "%" PRIu64, count);
+	for (size_t end = text->len; end > start + 3; end -= 3)
+		g_string_insert_c(text, (gssize)end - 3, ',');
+}
 
 static const char *failure_hint(const struct stat_entry *entry)
 {
@@ -46,14 +60,15 @@ static bool needs_repeats(const struct stat_entry *entry)
 	       entry->error.number == ENOMEM;
 }
 
-static void report_failures(struct finding_ctx *ctx, const struct failure_sum *sum)
+static void report_failures(struct finding_ctx *ctx, const struct latest_failure *failure)
 {
-	const struct stat_entry *entry = sum->entry;
-	const struct thread_identity *identity = &sum->thread->identity;
+	const struct stat_entry *entry = failure->entry;
+	const struct thread_identity *identity = failure->thread;
+	uint64_t count = entry->error.repeats;
 	struct actor process = identity->self;
 	g_autoptr(GString) text = g_string_new(entry->error.syscall);
 
-	if (needs_repeats(entry) && sum->count < ctx->rule->threshold_count)
+	if (needs_repeats(entry) && count < ctx->rule->threshold_count)
 		return;
 	process.tid = identity->pid;
 	if (identity->process_comm[0])
@@ -61,21 +76,20 @@ static void report_failures(struct finding_ctx *ctx, const struct failure_sum *s
 	if (entry->label)
 		g_string_append_printf(text, " %s %s", strcmp(text->str, "connect") ? "on" : "to",
 				       entry->label);
-	g_string_append(text, sum->partial ? " failed at least " : " failed ");
-	if (sum->count == 1)
-		g_string_append(text, "once");
-	else
-		g_string_append_printf(text, "%" PRIu64 " times", sum->count);
-	g_string_append_printf(text, " with %s in %s", errno_name(entry->error.number).text,
-			       actor_text(&process).text);
-	if (entry->error.open_file_limit)
-		g_string_append_printf(text, ", whose limit is %u open files",
-				       entry->error.open_file_limit);
-	/* Work that fails is lost whole, so each failure counts for much. */
+	g_string_append(text, entry->error.repeats_partial ? " failed at least " : " failed ");
+	if (count > 1)
+		append_count(text, count);
+	g_string_append_printf(text, "%s with %s in %s", count > 1 ? " times" : "once",
+			       errno_name(entry->error.number).text, actor_text(&process).text);
+	if (entry->error.open_file_limit) {
+		g_string_append(text, ", whose limit is ");
+		append_count(text, entry->error.open_file_limit);
+		g_string_append(text, " open files");
+	}
 	finding_report(ctx,
 		       &(struct finding_facts){
 			       .about = (uint64_t)identity->process_id << 32 | entry->error.number,
-			       .lost_ns = MIN(sum->count * 100 * NS_PER_MS, ctx->length_ns),
+			       .lost_ns = MIN(count * FAILURE_WEIGHT_NS, WEIGHT_LIMIT_NS),
 			       .victim = &identity->self,
 			       .process_id = identity->process_id,
 			       .pid = identity->pid,
@@ -84,34 +98,39 @@ static void report_failures(struct finding_ctx *ctx, const struct failure_sum *s
 		       "%s", text->str);
 }
 
+/* A process that has run out of something fails in many syscalls. The most frequent tells it. */
 static void failing_calls(struct finding_ctx *ctx)
 {
-	g_autoptr(GHashTable) sums = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) failures = g_array_new(false, true, sizeof(struct latest_failure));
+	struct intmap places = { 0 }; /* 1 + an index into `failures`, by process and errno */
 
 	for (uint32_t i = 0; i < ctx->snapshot->record_count; i++) {
 		const struct thread_record *thread = ctx->snapshot->records[i];
 
 		stat_table_for_each(entry, &thread->stats.stat_table) {
-			if (stat_kind(entry) != STAT_ERROR || !thread->identity.selected ||
-			    (entry->error.class != ERROR_EXHAUSTION &&
-			     entry->error.number != ECONNREFUSED))
+			if (stat_kind(entry) != STAT_ERROR || !entry->error.repeats ||
+			    !thread->identity.selected)
 				continue;
 
-			char *key = g_strdup_printf("%u %" PRIu64, thread->identity.process_id,
-						    entry->key);
-			struct failure_sum *sum = g_hash_table_lookup(sums, key);
+			uint64_t key =
+				(uint64_t)thread->identity.process_id << 32 | entry->error.number;
+			guint place = GPOINTER_TO_UINT(intmap_get(&places, key));
 
-			if (!sum)
-				g_ptr_array_add(in_order, sum = g_new0(struct failure_sum, 1));
-			g_hash_table_insert(sums, key, sum);
-			*sum = (struct failure_sum){ thread, entry, sum->count + entry->error.count,
-						     sum->partial ||
-							     thread->stats.counters.untraced_runs };
+			if (!place) {
+				place = g_array_set_size(failures, failures->len + 1)->len;
+				intmap_put(&places, key, GUINT_TO_POINTER(place));
+			}
+
+			struct latest_failure *kept =
+				&g_array_index(failures, struct latest_failure, place - 1);
+
+			if (!kept->entry || entry->error.repeats > kept->entry->error.repeats)
+				*kept = (struct latest_failure){ &thread->identity, entry };
 		}
 	}
-	for (guint i = 0; i < in_order->len; i++)
-		report_failures(ctx, in_order->pdata[i]);
+	intmap_clear(&places, NULL);
+	for (guint i = 0; i < failures->len; i++)
+		report_failures(ctx, &g_array_index(failures, struct latest_failure, i));
 }
 
 static char *ending_text(const struct exit_record *record)
@@ -153,7 +172,7 @@ static void crash_loop(struct finding_ctx *ctx)
 				.about = (uint64_t)record->parent.id << 32 |
 					 g_str_hash(record->process.name),
 				/* The latest run is the worst, and gives the text. */
-				.lost_ns = MIN(ns, ctx->length_ns) + record->failures_in_a_row,
+				.lost_ns = MIN(ns, WEIGHT_LIMIT_NS) + record->failures_in_a_row,
 				.process_id = record->process.id,
 				.pid = record->process.tid,
 				.victims = 1,
@@ -172,7 +191,7 @@ static void crash_loop(struct finding_ctx *ctx)
 
 const struct finding_rule failure_rules[] = {
 	{ "failing-calls",
-	  "A syscall failed because something has run out: open files, disk space, a quota or threads. Or it failed {} times in an interval for want of memory or local ports, or with a refused connection.",
+	  "A syscall failed because something has run out: open files, disk space, a quota or threads. Or it failed {} times within seconds of each other for want of memory or local ports, or with a refused connection.",
 	  .needs = CAPABILITY_SYSCALLS, .threshold_count = 5, .on_interval = failing_calls },
 	{ "crash-loop",
 	  "A parent started one command line {} times in a row, and it failed in the same way each time.",

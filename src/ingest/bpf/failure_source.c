@@ -11,9 +11,9 @@
 #include "ingest/bpf/bpf_loader.h"
 #include "ingest/bpf/bpf_source.h"
 
-#define SAMPLE_NS (100 * NS_PER_MS)
+#define SAMPLE_NS (40 * NS_PER_MS)
 /* No round number, so that a failure with a period of its own is not missed every time. */
-#define PAUSE_NS (1130 * NS_PER_MS)
+#define PAUSE_NS (893 * NS_PER_MS)
 
 struct failure_source {
 	struct source source;

@@ -4,18 +4,29 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/label.h"
 #include "state/model/cpu_state.h"
 
 #define ERRNO_BITS 12
+/* A failure that comes later than this after the last like it starts a new count. */
+#define REPEAT_WITHIN_NS (15 * NS_PER_S)
 
 struct error_state {
 	struct tracker tracker;
 	struct intmap by_process; /* struct process_errors, by the address of the process */
 };
 
+/* One process's failures of one syscall with one errno, for as long as they keep coming. */
+struct failure_series {
+	uint64_t count;
+	uint64_t last_ns;
+	bool partial; /* syscalls were shed for some of that time */
+};
+
 struct process_errors {
 	struct failed_call last;
+	struct intmap series; /* by the key of the stat entry */
 	/* Its latest connect that failed or is in progress. The result may come by getsockopt. */
 	int32_t connect_fd;
 	char *connect_address;
@@ -28,6 +39,18 @@ struct thread_error {
 	char *path;
 };
 
+static void process_errors_free(void *pointer)
+{
+	struct process_errors *errors = pointer;
+
+	if (!errors)
+		return;
+	label_unref(errors->last.path);
+	label_unref(errors->connect_address);
+	intmap_clear(&errors->series, g_free);
+	g_free(errors);
+}
+
 static struct process_errors *errors_of(struct error_state *state, const struct thread *thread)
 {
 	uintptr_t key = (uintptr_t)thread_process(thread);
@@ -36,6 +59,47 @@ static struct process_errors *errors_of(struct error_state *state, const struct 
 	if (!errors)
 		intmap_put(&state->by_process, key, errors = g_new0(struct process_errors, 1));
 	return errors;
+}
+
+/* The C library looks for files that most machines lack, also while it prints why a program fails.
+ */
+static bool is_library_probe(const char *path)
+{
+	static const char *const parts[] = {
+		"/etc/ld.so.preload", "/locale/", "/locale-langpack/", "/gconv/", "/nscd/",
+		"/glibc-hwcaps/"
+	};
+
+	for (size_t i = 0; path && i < G_N_ELEMENTS(parts); i++)
+		if (strstr(path, parts[i]))
+			return true;
+	return false;
+}
+
+/* The others answer a question: whether there is a child left, or an fd is a terminal or a file. */
+static bool may_explain_an_exit(const struct stat_entry *entry, const char *path)
+{
+	int error = entry->error.number;
+
+	return entry->error.class != ERROR_ORDINARY && error != ECHILD && error != ENOTTY &&
+	       error != ESPIPE && !(error == ENOENT && is_library_probe(path));
+}
+
+static void count_repeat(struct error_state *state, struct thread *thread, struct stat_entry *entry)
+{
+	const struct model *model = state->tracker.model;
+	struct intmap *all = &errors_of(state, thread)->series;
+	struct failure_series *series = intmap_get(all, entry->key);
+
+	if (!series)
+		intmap_put(all, entry->key, series = g_new0(struct failure_series, 1));
+	if (model->now_ns > series->last_ns + REPEAT_WITHIN_NS)
+		*series = (struct failure_series){ 0 };
+	series->count++;
+	series->last_ns = model->now_ns;
+	series->partial |= model->syscalls_untraced || thread->stats.counters.untraced_runs;
+	entry->error.repeats = series->count;
+	entry->error.repeats_partial = series->partial;
 }
 
 static struct stat_entry *add_error(struct error_state *state, struct thread *thread,
@@ -52,7 +116,9 @@ static struct stat_entry *add_error(struct error_state *state, struct thread *th
 	}
 	if (path != entry->label)
 		label_take(&entry->label, label_ref(path));
-	if (entry->error.class != ERROR_ORDINARY) {
+	if (entry->error.class == ERROR_EXHAUSTION || error == ECONNREFUSED)
+		count_repeat(state, thread, entry);
+	if (may_explain_an_exit(entry, path)) {
 		struct failed_call *last = &errors_of(state, thread)->last;
 
 		last->syscall = entry->error.syscall;
@@ -133,6 +199,17 @@ static void on_arguments(void *self, struct cpu *cpu, const struct event *event)
 	}
 }
 
+/* The search of PATH, and all else that failed before, was another program's. */
+static void on_exec(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+{
+	struct error_state *state = self;
+	const struct thread *thread = thread_find(tracker_model(self), event->exec.tid);
+
+	if (thread)
+		process_errors_free(
+			intmap_remove(&state->by_process, (uintptr_t)thread_process(thread)));
+}
+
 const struct failed_call *errors_last_failure(const struct model *model,
 					      const struct process *process)
 {
@@ -140,17 +217,6 @@ const struct failed_call *errors_last_failure(const struct model *model,
 	const struct process_errors *errors = intmap_get(&state->by_process, (uintptr_t)process);
 
 	return errors && errors->last.syscall ? &errors->last : NULL;
-}
-
-static void process_errors_free(void *pointer)
-{
-	struct process_errors *errors = pointer;
-
-	if (!errors)
-		return;
-	label_unref(errors->last.path);
-	label_unref(errors->connect_address);
-	g_free(errors);
 }
 
 static void thread_removed(void *self, struct thread *thread)
@@ -175,6 +241,7 @@ const struct tracker_ops error_tracker = {
 	.events =
 		(const struct subscription[]){
 			{ EVENT_ARGUMENTS, on_arguments, CPU_REQUIRED },
+			{ EVENT_EXEC, on_exec, CPU_OPTIONAL },
 			{ 0 },
 		},
 	.clear = clear,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The `exits` table. */
+/* The `exits` table, and `longest`, which has the same rows for the processes of COMMAND. */
 #include <sys/wait.h>
 
 #include "base/syscall_signatures.h"
@@ -177,4 +177,25 @@ const struct table table_exits = {
 	.needs = CAPABILITY_SCHED,
 	.build = build,
 	.left_out = exits_left_out,
+};
+
+static void build_longest(struct rows *rows)
+{
+	uint32_t kept = 0;
+
+	build(rows);
+	for (uint32_t i = 0; i < rows->count; i++)
+		if (record_of(&rows->row[i])->has_alone)
+			rows->row[kept++] = rows->row[i];
+	rows->count = kept;
+}
+
+const struct table table_longest = {
+	.name = "longest",
+	.help = "process of COMMAND that has ended, the longest first",
+	.columns = COLUMN_SETS(columns),
+	.sort = "duration_ns",
+	.brief = "pid start_ns duration_ns run_ns alone_ns alone_start_ns ending cmdline",
+	.needs = CAPABILITY_SCHED,
+	.build = build_longest,
 };
