@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -45,8 +46,18 @@ static const struct feature {
 	{ CAPABILITY_THROTTLE, "CPU quota throttling",
 	  "needs a kernel built with CONFIG_CFS_BANDWIDTH; without it there are no quotas",
 	  "no tracepoint tells of it; use the bpf source" },
-	{ CAPABILITY_STACKS, "kernel stacks", "needs a kernel built with CONFIG_PERF_EVENTS",
-	  NULL },
+	{ CAPABILITY_STACKS, "stacks", "needs a kernel built with CONFIG_PERF_EVENTS", NULL },
+	{ CAPABILITY_SAMPLES, "CPU samples", "needs a kernel built with CONFIG_PERF_EVENTS", NULL },
+	{ CAPABILITY_PROCESSES, "arguments at exec",
+	  "needs a kernel with the sched_process_exec tracepoint",
+	  "only processes that outlive an interval have command lines; use the bpf source" },
+	{ CAPABILITY_SIGNALS, "senders of signals",
+	  "needs a kernel with the signal_generate tracepoint", NULL },
+	{ CAPABILITY_LOCK_OWNERS, "owners of held locks",
+	  "needs Linux 5.18; until a wait for a lock ends, its holder is unknown",
+	  "until a wait for a lock ends, its holder is unknown; use the bpf source" },
+	{ CAPABILITY_KERNEL_LOCKS, "kernel locks",
+	  "needs the contention_begin tracepoint of Linux 5.19", "use the bpf source" },
 };
 
 static void take_notice(struct source_host *host, const char *topic G_GNUC_UNUSED, const char *text)
@@ -117,55 +128,98 @@ static void print_verdict(int depth, const char *name, const char *why_not)
 	print_line(depth, name, why_not ? "no:" : "yes", why_not);
 }
 
-/* With `awaited` EVENT_OTHER it is enough that it opens. `capabilities` may be NULL. */
-static bool try_source(const char *name, source_open_fn *open_source, struct source_config config,
-		       enum event_type awaited, uint32_t *capabilities)
+static struct source *begin_trial(struct trial *trial, source_open_fn *open_source,
+				  struct source_config *config)
 {
-	config.max_overhead = 1;
+	config->max_overhead = 1;
+	*trial = (struct trial){ .host = { .config = config,
+					   .merge = merge_new(),
+					   .notify = take_notice,
+					   .offer_events = ignore_event_list } };
+	return open_source(&trial->host, &trial->error);
+}
 
-	struct trial trial = { .host = { .config = &config,
-					 .merge = merge_new(),
-					 .notify = take_notice,
-					 .offer_events = ignore_event_list } };
-	struct source *source = open_source(&trial.host, &trial.error);
-
-	/* A kernel source reports all its capabilities before its EVENT_BEGIN. */
-	if (source && capabilities)
-		await_event(&trial, source, EVENT_BEGIN);
-	if (source && !trial.error && awaited != EVENT_OTHER)
-		await_event(&trial, source, awaited);
-
-	bool works = !trial.error;
-
-	print_verdict(0, name, works ? NULL : trial.error->message);
+static void close_source(struct source *source)
+{
 	if (source && source->ops->stop)
 		source->ops->stop(source);
 	if (source)
 		source->ops->close(source);
-	if (capabilities)
-		*capabilities = trial.capabilities;
-	merge_free(trial.host.merge);
-	g_clear_error(&trial.error);
-	g_free(trial.notice);
-	return works;
+}
+
+static void end_trial(struct trial *trial, struct source *source)
+{
+	close_source(source);
+	merge_free(trial->host.merge);
+	g_clear_error(&trial->error);
+	g_free(trial->notice);
+}
+
+/* With `awaited` EVENT_OTHER it is enough that it opens. */
+static void try_source(const char *name, source_open_fn *open_source, struct source_config config,
+		       enum event_type awaited)
+{
+	struct trial trial;
+	struct source *source = begin_trial(&trial, open_source, &config);
+
+	if (source && awaited != EVENT_OTHER)
+		await_event(&trial, source, awaited);
+	print_verdict(0, name, trial.error ? trial.error->message : NULL);
+	end_trial(&trial, source);
+}
+
+/* A source that needs the kernel source starts at its first sample, or says why it cannot. */
+static void try_beside_kernel(struct trial *trial, const char *name, source_open_fn *open_source)
+{
+	g_autoptr(GError) error = NULL;
+
+	g_clear_pointer(&trial->notice, g_free);
+
+	struct source *source = open_source(&trial->host, &error);
+
+	if (source)
+		source->ops->sample(source, clock_now_ns());
+	print_verdict(1, name, error ? error->message : trial->notice);
+	close_source(source);
+}
+
+static void print_features(struct trial *trial, bool perf)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
+		const struct feature *feature = &features[i];
+		const char *remedy =
+			perf && feature->perf_remedy ? feature->perf_remedy : feature->remedy;
+
+		print_verdict(1, feature->name,
+			      trial->capabilities & feature->capability ? NULL : remedy);
+	}
+	try_beside_kernel(trial, "users, memory and load", process_source_open);
+	if (perf)
+		print_verdict(1, "sockets and pipes", "use the bpf source");
+	else
+		try_beside_kernel(trial, "sockets and pipes", socket_source_open);
 }
 
 static bool try_kernel_source(const char *name, source_open_fn *open_source)
 {
-	uint32_t capabilities;
+	struct source_config config = { 0 };
+	struct trial trial;
+	struct source *source = begin_trial(&trial, open_source, &config);
 
-	if (!try_source(name, open_source, (struct source_config){ 0 }, EVENT_SWITCH,
-			&capabilities))
-		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
-		const struct feature *feature = &features[i];
-		const char *remedy = open_source == perf_source_open && feature->perf_remedy
-					     ? feature->perf_remedy
-					     : feature->remedy;
+	/* A kernel source reports all its capabilities before its EVENT_BEGIN. */
+	if (source)
+		await_event(&trial, source, EVENT_BEGIN);
+	if (source && !trial.error)
+		await_event(&trial, source, EVENT_SWITCH);
 
-		print_verdict(1, feature->name, capabilities & feature->capability ? NULL : remedy);
-	}
-	return true;
+	bool works = !trial.error;
+
+	print_verdict(0, name, works ? NULL : trial.error->message);
+	trial.host.kernel = source;
+	if (works)
+		print_features(&trial, open_source == perf_source_open);
+	end_trial(&trial, source);
+	return works;
 }
 
 static void check_kernel_symbols(void)
@@ -181,6 +235,15 @@ static void check_kernel_symbols(void)
 	print_verdict(0, "names in kernel stacks", why_not);
 }
 
+static void check_pidfd(void)
+{
+	int fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+
+	print_verdict(0, "signals and renice", fd < 0 ? "needs pidfd_open, of Linux 5.3" : NULL);
+	if (fd >= 0)
+		close(fd);
+}
+
 static void check_extras(void)
 {
 	char *tracepoints[] = { "sched:sched_switch", NULL };
@@ -189,16 +252,17 @@ static void check_extras(void)
 	char *ust[] = { "tracetop_counter:report", NULL };
 
 	check_kernel_symbols();
+	check_pidfd();
 	try_source("--event", tracepoint_source_open,
-		   (struct source_config){ .kernel_events = tracepoints }, EVENT_TRACEPOINT, NULL);
+		   (struct source_config){ .kernel_events = tracepoints }, EVENT_TRACEPOINT);
 	try_source("--perf-counter, software", pmu_source_open,
-		   (struct source_config){ .perf_counters = software }, EVENT_PERF, NULL);
+		   (struct source_config){ .perf_counters = software }, EVENT_PERF);
 	try_source("--perf-counter, hardware", pmu_source_open,
-		   (struct source_config){ .perf_counters = hardware }, EVENT_PERF, NULL);
+		   (struct source_config){ .perf_counters = hardware }, EVENT_PERF);
 	try_source("application counters", counter_source_open, (struct source_config){ 0 },
-		   EVENT_OTHER, NULL);
+		   EVENT_OTHER);
 	try_source("--ust", ust_source_open, (struct source_config){ .ust_events = ust },
-		   EVENT_OTHER, NULL);
+		   EVENT_OTHER);
 #ifdef WITH_BABELTRACE
 	print_verdict(0, "net:// and unusual CTF", NULL);
 #else

@@ -352,6 +352,7 @@ static bool apply_settings(struct parse *parse)
 	if (!settings)
 		return false;
 	options->view.settings = settings;
+	options->pipeline.rules = settings->rules;
 	if (options->view.interval_ns)
 		settings->interval_ns = options->view.interval_ns;
 	options->view.interval_ns = settings->interval_ns ? settings->interval_ns : NS_PER_S;
@@ -447,6 +448,7 @@ static void derive(const struct parse *parse)
 	options->sources.wants_sleep_stacks =
 		views_want_sleep_stacks(view) || (given[OPTION_RECORD] && has_selection(parse));
 	view->stacks_off = options->sources.no_stacks;
+	view->debuginfod = options->sources.debuginfod;
 	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
 	if (!options->sources.input)
 		capture_span_events(&options->sources, options->pipeline.state.spans);

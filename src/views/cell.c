@@ -10,6 +10,7 @@
 
 /* How many of a nested table's rows a cell names. */
 #define SUMMARY_ROWS 3
+#define DAY_NS (86400 * NS_PER_S)
 
 static struct cell_text with_suffix(double number, int decimals, const char *suffix)
 {
@@ -83,8 +84,13 @@ struct cell_text cell_moment(const struct snapshot *snapshot, uint64_t ns)
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);
 	struct cell_text cell;
 	struct tm local;
+	bool has_date = snapshot->wall_offset_ns && localtime_r(&seconds, &local);
 
-	if (snapshot->wall_offset_ns && localtime_r(&seconds, &local))
+	if (has_date && ns + DAY_NS <= snapshot->end_ns)
+		g_snprintf(cell.text, sizeof(cell.text), "%.3s %2d %02d:%02d",
+			   &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * (size_t)local.tm_mon],
+			   local.tm_mday, local.tm_hour, local.tm_min);
+	else if (has_date)
 		g_snprintf(cell.text, sizeof(cell.text), "%02d:%02d:%02d.%03u", local.tm_hour,
 			   local.tm_min, local.tm_sec, ms);
 	else

@@ -13,7 +13,10 @@ struct cell_text {
 
 /* "59.8ms", "4.1k", "1.5M", "31.0": a number in at most six columns. */
 struct cell_text cell_number(enum column_unit unit, double number, enum charset charset);
-/* "14:02:10.412" in local time, or "1234.567s" where the wall clock is unknown. */
+/*
+ * "14:02:10.412" in local time, or "Dec 28 14:02" for a day or more before the snapshot's end.
+ * "1234.567s" where the wall clock is unknown.
+ */
 struct cell_text cell_moment(const struct snapshot *snapshot, uint64_t ns);
 
 /* The whole value, "-" if it is unknown. A lower bound starts with ≥ or >. */

@@ -22,6 +22,7 @@ struct view_config {
 	bool on_screen;
 	bool syscalls_off;
 	bool stacks_off;
+	bool debuginfod;
 	uint64_t interval_ns;
 	bool recorded; /* a trace or a relay: not this machine's kernel or clock */
 	struct settings *settings; /* the screen's */

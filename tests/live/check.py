@@ -35,6 +35,8 @@ def test_root_has_both_sources():
     printed = run("--check").stdout
     said = verdicts(printed)
     for name in ("bpf source", "perf source", "bpf source/syscalls and files", "--event",
+                 "bpf source/sockets and pipes", "bpf source/CPU samples", "bpf source/arguments at exec",
+                 "perf source/users, memory and load", "signals and renice",
                  "perf source/interrupts", "--perf-counter, software", "application counters"):
         equal(said[name], "yes", name)
     assert "use the bpf source" in said["perf source/CPU quota throttling"]

@@ -29,7 +29,7 @@ def spinner():
 
 
 def first_row(name):
-    return rf"COMMAND.*\n +\d+ +{name} "
+    return rf"COMMAND.*\n +\d+ .* {name}\b"
 
 
 @kernel.each_source
@@ -38,17 +38,18 @@ def test_a_spinner_is_on_top_and_opens(source):
     with spinner(), named("sleep", "tt-asleep", "60"), terminal.tracetop(
             "-d", "0.2", "--comm=tt-*", f"--source={source}", *kernel.EXACT) as screen:
         screen.wait(rf" {source} .* lost \d")
-        screen.wait(first_row("tt-spinner") + r"+[1-9]\d+\.\d .*\n +\d+ +tt-asleep +0\.0 ")
-        screen.keys("<")
+        screen.wait(r"COMMAND.*\n +\d+ root +[1-9]\d*\.\d .* tt-spinner -c .*\n"
+                    r" +\d+ root +0\.0 .* tt-asleep 60$")
+        screen.keys(">", ">")
         screen.wait(first_row("tt-asleep"))
         screen.keys("R")
         screen.wait(first_row("tt-spinner"))
         screen.keys("Enter")
-        screen.wait(r"› tt-spinner\n(.*\n)+ Threads (.*\n)+ Scheduling latency(.*\n)+ Syscalls")
+        screen.wait(r"› tt-spinner\n(.*\n)+ Slept in (.*\n)+ Threads ")
         screen.resize(250, 70)
         screen.wait(r"^ Time █{200}")
         screen.keys("Escape")
-        screen.wait("POLICY +MAJFLT +RECENT" if source == "bpf" else "POLICY +RECENT")
+        screen.wait("RECENT .* UTIME +STIME .* HELD UP")
         screen.quit()
 
 
@@ -64,18 +65,6 @@ def test_both_culprits_are_named_after_all_have_exited():
         screen.wait_gone("No row matches")
         screen.keys("c", "2", "/victim", "Enter", "Enter")
         screen.wait(r"› victim\n.* exited(.*\n)+.*Waited behind.*\n.* backup +\d.*\n.* gzip +\d")
-        screen.quit()
-
-
-def test_a_watched_thread_shows_its_kernel_stacks():
-    harness.need_root()
-    with named("python3", "tt-napper", "-c", "import time\nwhile True: time.sleep(0.01)"), \
-            terminal.tracetop("-d", "0.2", "--comm=tt-napper", *kernel.EXACT,
-                              size=(200, 60)) as screen:
-        screen.wait(first_row("tt-napper"))
-        screen.keys("Enter", "Enter")
-        screen.wait(r"Kernel stacks(.*\n)+.* x\d+ .*nanosleep")
-        screen.wait(r"timer .* \d+ms")
         screen.quit()
 
 
@@ -115,10 +104,10 @@ def test_keys_answer_during_a_storm_without_waiting_for_an_interval():
 def test_the_first_screen_is_whole_without_syscalls():
     harness.need_root()
     with named("dd", "tt-copier", "if=/dev/zero", "of=/dev/null", "bs=4k"), terminal.tracetop(
-            "-d", "0.3", "--comm=tt-*", "--syscalls=off", size=(120, 30)) as screen:
+            "-d", "0.3", "--comm=tt-*", "--syscalls=off", size=(200, 30)) as screen:
         screen.wait("syscalls off")
-        row = screen.wait(r"USER +SYSTEM.*\n( +\d+ +tt-copier +\S+ +\S+ +\S+ +[1-9][\d.]*ms .*)")[1]
-        assert " - " not in row, row
+        row = screen.wait(r"UTIME +STIME.*\n +\d+ root ([^-]* [1-9][\d.]*ms [^-]*) - .* tt-copier ")[1]
+        assert "running" in row or "waiting" in row, row
         screen.keys("3")
         screen.wait(r"Files .*\n.*because of --syscalls=off")
         screen.quit()

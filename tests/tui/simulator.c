@@ -3,9 +3,8 @@
  * The real screen on a made-up machine, whose every second is known:
  *
  *   simulator [--cpus=N] [--sleepers=N] [--hostile] [--trace] [--pace=MS] [--seconds=N]
- * [--config=FILE]
- *         [--sort=KEY] [--blind] [--busy-disk] [--history=N] [--trouble]
- *         [--show-detail]
+ *             [--config=FILE] [--sort=KEY] [--blind] [--busy-disk] [--history=N] [--trouble]
+ *             [--show-detail] [--shop]
  *
  * On CPU 0, "audio" runs 1 ms in every 10; in seconds 2, 7, 12... it waits 45 ms behind "backup"
  * and then 15 ms behind "gzip". On CPU 1, "postgres" runs 3 ms in every 10, in which it writes
@@ -14,7 +13,7 @@
  * --pace is how long a second really takes, and after --seconds of them the capture ends.
  * With --blind, the source says that it has no kernel events. With --busy-disk, "fio"
  * writes 5 MiB a second to the disk, in requests that no read or write syscall accounts for.
- * With --trouble, the first second begins with simulate_trouble().
+ * With --trouble, the first second begins with simulate_trouble(). --shop adds shop.h.
  */
 #include <errno.h>
 #include <linux/futex.h>
@@ -24,6 +23,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "tui/shop.h"
 #include "unit/lib/script.h"
 #include "cli/settings.h"
 #include "views/views.h"
@@ -69,6 +69,7 @@ struct simulator {
 	gboolean blind;
 	gboolean busy_disk;
 	gboolean trouble;
+	gboolean shop;
 	gboolean show_detail; /* REQUEST_DETAIL shows as a notice too */
 	int history;
 	struct snapshot_queue *snapshots;
@@ -265,6 +266,8 @@ static void simulate_second(const struct simulator *simulator, int second)
 
 	if (simulator->trouble && !second)
 		simulate_trouble(script);
+	if (simulator->shop)
+		shop_begin_second(script, second);
 	for (int tick = 0; tick < TICKS; tick++) {
 		uint64_t tick_ns = start_ns + tick * NS_PER_S / TICKS;
 
@@ -279,6 +282,8 @@ static void simulate_second(const struct simulator *simulator, int second)
 	EMIT(EVENT_COUNTER, .counter = &orders);
 	EMIT(EVENT_OVERHEAD, .value = 11000);
 	script->now_ns = start_ns + NS_PER_S;
+	if (simulator->shop)
+		shop_end_second(script, second);
 }
 
 static const char *request_name(enum request_type type)
@@ -293,17 +298,18 @@ static const char *request_name(enum request_type type)
 	case REQUEST_ENABLE_UST:
 		return "enable";
 	default:
-		return "other";
+		return NULL;
 	}
 }
 
-/* Every request shows as a notice, for the tests to see. */
+/* A request that has a name shows as a notice, for the tests to see. */
 static void handle_request(void *context, const struct request *request)
 {
 	struct simulator *simulator = context;
+	const char *name = request_name(request->type);
 	g_autofree char *text =
-		g_strdup_printf("request %s %d %s", request_name(request->type),
-				(int)request->number, request->text ? request->text : "");
+		g_strdup_printf("request %s %d %s", name ? name : "", (int)request->number,
+				request->text ? request->text : "");
 
 	simulator->stop |= request->type == REQUEST_STOP;
 	if (request->type == REQUEST_TOTALS)
@@ -311,9 +317,9 @@ static void handle_request(void *context, const struct request *request)
 	else if (request->type == REQUEST_LIST_EVENTS)
 		snapshot_queue_offer_events(simulator->snapshots,
 					    g_strsplit("shop:buy shop:pay web:get", " ", -1));
-	else if (request->type != REQUEST_DETAIL)
+	else if (name)
 		snapshot_queue_notify(simulator->snapshots, "request", text);
-	else if (simulator->show_detail)
+	else if (request->type == REQUEST_DETAIL && simulator->show_detail)
 		snapshot_queue_notify(simulator->snapshots, "detail",
 				      request->number ? "detail wanted" : "detail unwanted");
 }
@@ -410,6 +416,7 @@ int main(int argc, char **argv)
 		{ .long_name = "show-detail",
 		  .arg = G_OPTION_ARG_NONE,
 		  .arg_data = &simulator.show_detail },
+		{ .long_name = "shop", .arg = G_OPTION_ARG_NONE, .arg_data = &simulator.shop },
 		{ .long_name = "history", .arg = G_OPTION_ARG_INT, .arg_data = &simulator.history },
 		{ .long_name = "config", .arg = G_OPTION_ARG_FILENAME, .arg_data = &path },
 		{ .long_name = "sort", .arg = G_OPTION_ARG_STRING, .arg_data = &sort },
@@ -422,6 +429,7 @@ int main(int argc, char **argv)
 	if (g_option_context_parse(context, &argc, &argv, &error))
 		config.settings = settings_load(path, &error);
 	config.sort = sort;
+	config.recorded = simulator.trace;
 	if (!config.settings || !screen_check(&config, &error) ||
 	    !show(&simulator, &config, &error))
 		fprintf(stderr, "simulator: %s\n", error->message);

@@ -10,7 +10,7 @@ import terminal
 
 SIMULATOR = harness.BUILD / "tests" / "tui" / "simulator"
 FINISHED = (SIMULATOR, "--pace=1", "--seconds=13")
-PAGES = [*"123456789", "1\r", "2\r\r", "3\r", "3vv\r", "5\r", "6\r", "6v\r", "6v\r", "7\r", "8\r",
+PAGES = [*"0123456789", "0\r", "1Tj", "1Tj", "1\r", "2\r\r", "3\r", "3vv\r", "5\r", "6\r", "6v\r", "6v\r", "7\r", "8\r",
          "1?", "1!", "1f"]
 
 
@@ -22,8 +22,8 @@ def test_256_cpus_leave_the_list_its_room():
     with terminal.started(*FINISHED, "--cpus=256", "--sleepers=300") as screen:
         screen.wait("ENDED")
         screen.wait(r"^ CPU0 +▃▁{63} +0%\n CPU128 █{64} 100%$")
-        screen.wait(r"^ 4190000 solver +12800 ")
-        assert len(re.findall(r"^ +\d+ \w+ ", screen.text(), re.M)) >= 16
+        screen.wait(r"^ 4190000 - +12800 .* solver$")
+        assert len(re.findall(r"^ +\d+ .* \w+$", screen.text(), re.M)) >= 16
         screen.resize(250, 70)
         screen.wait(r"^ CPU128 █{128} 100%$")
         screen.quit()
@@ -34,8 +34,10 @@ def test_hostile_names_are_text_and_line_up():
              "日本語日本", r"a日本語日\xe6\x9c"]
     with terminal.started(*FINISHED, "--hostile", size=(250, 30)) as screen:
         screen.wait("ENDED")
+        screen.keys("a")
+        screen.wait("PID +COMMAND")
         rows = [line for line in screen.lines() if re.match(r" +300\d ", line)]
-        harness.equal([re.split("  +", row.strip())[1] for row in rows], shown)
+        harness.equal([re.match(r" +\d+ +(.*?) +- ", row)[1] for row in rows], shown)
         harness.equal(len({width(row[:row.index("sleeping")]) for row in rows}), 1, "offsets")
         screen.keys("/日本語日本", "Enter", "Enter")
         screen.wait("› 日本語日本$")
@@ -52,7 +54,7 @@ def test_every_page_at_every_size():
             screen.until(lambda text, small=small: ("q quit" in text) != small,
                          f"the screen at {size}")
             screen.keys(*(page + "jj\x1b[6~\x1b[F\x1b[H" for page in PAGES), "1")
-        screen.wait(r"2290 +postgres +28\.2 .* SCHED_OTHER")
+        screen.wait(r"2290 +- +28\.2 .* sleeping .* postgres$")
         screen.quit()
 
 
@@ -72,16 +74,17 @@ def test_an_unknown_escape_sequence_is_no_keys():
     with terminal.started(*FINISHED) as screen:
         screen.wait("ENDED")
         screen.keys("\033[97;3q", "t")
-        screen.wait("TID COMMAND +PROCESS +CPU%▼")
+        screen.wait("TID COMMAND .* PROCESS")
         screen.quit()
 
 
 @harness.each(1, 2, 3)
 def test_random_keys(seed):
-    keys = [*"123456789vjk<>Rt mUp[]{}c!efr?", "\r", "\r", "\r", "\x7f", "\t", "/a\r", "g3\r",
+    keys = [*"0123456789vjk<>Rt mUp[]{}c!efr?TaKP-+", "\r", "\r", "\r", "\x7f", "\t", "/a\r", "g3\r",
             "\x1b[A", "\x1b[C", "\x1b[D", "\x1b[5~", "\x1b[6~", "\x1b[<0;9;8M", "\x1b[<0;50;14M"]
     chance = random.Random(seed)
-    with terminal.started(SIMULATOR, "--pace=20", "--hostile", "--cpus=8", "--sleepers=100") as screen:
+    with terminal.started(SIMULATOR, "--pace=20", "--hostile", "--cpus=8", "--sleepers=100",
+                          "--shop") as screen:
         screen.wait("postgres")
         for _ in range(10):
             screen.resize(chance.randint(20, 200), chance.randint(5, 60))

@@ -19,7 +19,7 @@ def simulated(*args, seconds=13, **options):
 
 
 def names(text):
-    return re.findall(r"^.\s*\d+ +(audio|backup|gzip|postgres) ", text, re.M)
+    return re.findall(r"^.\s*\d+ .*?\b(?<!behind )(audio|backup|gzip|postgres)\b", text, re.M)
 
 
 def wait_order(screen, *expected):
@@ -31,7 +31,7 @@ def test_every_view_has_its_figures():
         screen.wait(r"web-3 .* bpf .* lost 0 +overhead 1\.1%")
         screen.wait(r"CPU0 \[\|+ +10%\] +CPU1 \[\|+ +30%\]")
         for key, pattern in [
-                ("1", r"2290 postgres +30\.0 +0\.1 +200ms +100ms +100 "),
+                ("1", r"2290 - +30\.0 .* postgres$"),
                 ("2", r"812 audio +0\.2 +100 +\S+ +28µs +28µs idle"),
                 ("3", r"postgres +400K +0 +400K(.*\n)+.*pg_wal/0001 +400K(.*\n)+ sda +10\.0 +0 +100 "),
                 ("4", r"2290 postgres +write +100 +0 +100ms"),
@@ -41,20 +41,23 @@ def test_every_view_has_its_figures():
                 ("7", "No stall"),
                 ("8", r"^ +1 +30\.0 +20\.0 +10\.0 "),
                 ("9", r"PAGE-FAULTS(.*\n).*postgres +700 "),
-                ("Tab", "CPU%▼"), ("BTab", "PAGE-FAULTS"), ("F4", "DISK-W"), ("F2", "CPU%▼"),
+                ("0", "long-wait"), ("Tab", "HELD UP▼"), ("BTab", "long-wait"), ("F4", "DISK-W"),
+                ("F2", "HELD UP▼"),
                 ("F3", "PAGE-FAULTS")]:
             screen.keys(key)
             screen.wait(pattern)
 
 
 def test_sorting_and_grouping():
-    with simulated() as screen:
+    with simulated(size=(100, 24)) as screen:
         wait_order(screen, "postgres", "audio", "backup", "gzip")
+        screen.keys("a", "P")
+        screen.wait("PID COMMAND +USER +CPU%▼")
         screen.keys(">")
         wait_order(screen, "audio", "gzip", "postgres", "backup")
         screen.keys("R")
         wait_order(screen, "backup", "postgres", "gzip", "audio")
-        screen.keys("<", "<")
+        screen.keys("<", "<", "<")
         screen.wait("COMMAND▲")
         wait_order(screen, "audio", "backup", "gzip", "postgres")
         for heading in "TID COMMAND", "COMMAND▲ +PROCS", r"audio\.service", "PID COMMAND":
@@ -85,7 +88,7 @@ def test_a_filter_selects_its_first_row():
 def test_a_process_passes_the_filter_by_a_thread():
     with simulated("--sleepers=30") as screen:
         screen.keys("/10017", "Enter")
-        screen.wait(r"COMMAND.*\n +10010 +pool .*\n\n")
+        screen.wait(r"COMMAND.*\n +10010 .* pool\n\n")
 
 
 def test_marks_hold_in_every_view():
@@ -104,13 +107,14 @@ def test_marks_hold_in_every_view():
 
 def test_from_a_victim_to_its_culprit_and_back():
     with simulated() as screen:
+        screen.resize(80, 40)
         screen.keys("2", "Enter")
         screen.wait(r"Waited behind.*\n.*backup +45\.0ms.*\n.*gzip +15\.0ms")
         screen.wait(r"clock_nanosleep +94 ")
         screen.keys("Enter")
         screen.wait(r"thread 812 .*SCHED_OTHER.*\s+affinity 0-1 +cgroup /system.slice/audio.service")
         screen.wait(r"run 94\.0ms 9\.4% .* wait 61\.5ms 6\.1%")
-        screen.wait(r"<100ms \S+ +1 ")
+        screen.wait(r"<100ms \S+ +1\b")
         screen.wait("request watch 812")
         long, short = screen.wait("│(backup·+)│(gzip·+)│audio").groups()
         harness.near(len(long) / len(short), 3, 0.3, "the ratio of the timeline's parts")
@@ -151,7 +155,7 @@ def test_a_long_section_opens_as_a_list():
         screen.wait("processes 200 +threads 2.?0")
         screen.wait("and 196 more")
         screen.keys("j", "j", "j", "j", "Enter", "End")
-        screen.wait(r"11990 pool")
+        screen.wait(r"11990 .* pool$")
 
 
 def test_time_travel():
@@ -188,11 +192,11 @@ def test_the_io_view_ranks_by_disk_bytes_too():
 
 def test_a_stopped_process_and_a_timeout():
     with simulated("--trouble", seconds=1) as screen:
-        screen.wait(r"paused .* stopped")
+        screen.wait(r" stopped +paused$")
         screen.keys("7")
         screen.wait(r"waiter +lock +50\.0ms .* timed out 50\.0ms")
         screen.keys("1", "/waiter", "Enter", "Enter")
-        screen.wait(r"lock +timed out +50\.0ms")
+        screen.wait(r"lock +- timed out +50\.0ms")
 
 
 def test_culprits_are_summed_by_command():
@@ -201,7 +205,7 @@ def test_culprits_are_summed_by_command():
         screen.wait(r"victim .* 40\.0ms crowd ")
         screen.keys("Enter")
         screen.wait(r"Waited behind.*\n.* crowd +30\.0ms.*\n.* bystander +24\.0ms")
-        screen.keys("v", "Enter")
+        screen.keys("k", "k", "Enter")
         screen.wait(r"BY-COMMAND.*\n( +260\d +crowd +crowd +6\.0ms .*\n){5}\n")
         screen.keys("7")
         screen.wait(r"victim +wait +40\.0ms .* crowd 30\.0ms, by")
@@ -244,10 +248,10 @@ def test_the_mouse():
         screen.wait(word)
         return next((y, line.index(word)) for y, line in enumerate(screen.lines()) if word in line)
 
-    with simulated() as screen:
+    with simulated(size=(100, 24)) as screen:
         screen.click(*place("WAIT%"))
         wait_order(screen, "audio", "gzip", "postgres", "backup")
-        screen.click(*place("Syscalls"))
+        screen.click(*place(" 4 "))
         screen.click(*place("813 backup"))
         screen.click(0, 0, button=64)
         screen.click(*place("813 backup"))
@@ -263,7 +267,7 @@ def test_help_and_findings():
         screen.wait("q F10 +Quit")
         screen.keys("!")
         screen.wait(r"long-wait +audio \(812\) waited")
-        screen.keys("Enter")
+        screen.keys("Enter", "Enter")
         screen.wait("thread 812")
 
 
@@ -301,14 +305,14 @@ def test_detail_is_wanted_while_syscalls_or_files_are_listed():
 def test_settings_are_saved_only_when_asked():
     with harness.scratch() as folder:
         path = folder / "new" / "config"
-        changes = ["f", "/migrations", "Enter", "Space", "f", ">", "R"]
+        changes = ["f", "/migrations", "Enter", "Space", "f", "P", ">", "R"]
         for save in False, True:
-            with simulated(f"--config={path}") as screen:
-                screen.wait("CPU%▼")
+            with simulated(f"--config={path}", size=(120, 24)) as screen:
+                screen.wait("HELD UP▼")
                 screen.keys(*changes, *(["S"] if save else []))
                 screen.wait("WAIT%▲.* MIGR")
             harness.equal(path.exists(), save, "the file's existence")
-        with simulated(f"--config={path}") as screen:
+        with simulated(f"--config={path}", size=(120, 24)) as screen:
             screen.wait("WAIT%▲.* MIGR")
 
 

@@ -166,8 +166,11 @@ static void add_notices(const struct screen *screen, GArray *messages, bool urge
 	for (guint i = screen->notices->len; i--;) {
 		const struct notice *notice = screen->notices->pdata[i];
 		bool lasting = !strcmp(notice->topic, "kernel") || !strcmp(notice->topic, "relay");
+		/* The status line says when probes are shed. */
+		bool fresh = clock_now_ns() < notice->posted_ns + NOTICE_PRIORITY_NS &&
+			     strcmp(notice->topic, "overhead") != 0;
 
-		if (urgent == (lasting || clock_now_ns() < notice->posted_ns + NOTICE_PRIORITY_NS))
+		if (urgent == (lasting || fresh))
 			add_message(messages, STYLE_NOTICE, notice->text);
 	}
 }
@@ -230,8 +233,18 @@ int header_draw_messages(const struct screen *screen, struct area area)
 					name);
 		add_message(messages, STYLE_NOTICE, ended);
 	}
+
+	/* The worst finding leads, unless it would take a fresh notice's only line. */
+	uint32_t findings = shown ? shown->finding_count : 0;
+	uint32_t leading = findings && area.height - used > (int)messages->len + 1;
+
+	if (leading)
+		add_message(messages, STYLE_WARNING, shown->findings->text);
 	add_notices(screen, messages, true);
-	for (uint32_t i = 0; shown && i < shown->finding_count; i++)
+
+	bool has_fresh_notice = messages->len > leading;
+
+	for (uint32_t i = leading; i < findings; i++)
 		add_message(messages, STYLE_WARNING, shown->findings[i].text);
 	if (left_out)
 		add_message(messages, STYLE_NOTICE, left_out);
@@ -239,7 +252,7 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	if (!used && !messages->len && area.height && shown &&
 	    shown->capabilities & CAPABILITY_SCHED)
 		line_text(&writer, STYLE_FAINT,
-			  shown->finding_log ? " No findings now; 0 has the earlier ones."
+			  shown->finding_log ? " No findings now. Press 0 for the earlier ones."
 					     : " No findings.");
 
 	/* The first message is worth reading in full; the others get a line each. */
@@ -249,6 +262,8 @@ int header_draw_messages(const struct screen *screen, struct area area)
 
 		if (further)
 			lines.height = MIN(lines.height, i ? 1 : 2);
+		if (!i && leading && has_fresh_notice)
+			lines.height = MIN(lines.height, area.height - used - 1);
 		used += draw_message(screen, &g_array_index(messages, struct header_message, i),
 				     lines, used + lines.height == area.height ? further : 0);
 	}

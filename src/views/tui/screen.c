@@ -64,6 +64,7 @@ static void screen_init(struct screen *screen)
 {
 	theme_init(&screen->theme);
 	screen->symbols = symbols_new(SYMBOLS_BACKGROUND);
+	symbols_allow_downloads(screen->symbols, screen->config->debuginfod);
 	screen->time_cursor.snapshots = screen->snapshots;
 	screen->stack = g_ptr_array_new_with_free_func((GDestroyNotify)page_free);
 	screen->marks = marks_new();

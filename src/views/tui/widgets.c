@@ -246,8 +246,8 @@ void widget_more(struct detail_page *detail, const struct list_spec *spec, const
 		    writer->theme->glyphs->deeper);
 }
 
-void widget_list(struct detail_page *detail, enum section_width size, const struct list_spec *spec,
-		 struct scope scope)
+static void draw_list(struct detail_page *detail, enum section_width size,
+		      const struct list_spec *spec, struct scope scope, bool explains)
 {
 	struct screen *screen = detail->page.screen;
 	struct rows *rows =
@@ -258,6 +258,10 @@ void widget_list(struct detail_page *detail, enum section_width size, const stru
 	uint32_t shown = rows->count > limit + 1 ? limit : rows->count;
 
 	screen->page_needs |= rows->table->needs;
+	if (!rows->count && !explains) {
+		detail->section++;
+		return;
+	}
 	if (!rows->count) {
 		g_autofree char *why = list_why_empty(screen, spec);
 
@@ -282,4 +286,16 @@ void widget_list(struct detail_page *detail, enum section_width size, const stru
 		grid_draw_row(&grid, writer, row);
 	}
 	widget_more(detail, spec, rows, shown);
+}
+
+void widget_list(struct detail_page *detail, enum section_width size, const struct list_spec *spec,
+		 struct scope scope)
+{
+	draw_list(detail, size, spec, scope, true);
+}
+
+void widget_list_if_any(struct detail_page *detail, enum section_width size,
+			const struct list_spec *spec, struct scope scope)
+{
+	draw_list(detail, size, spec, scope, false);
 }

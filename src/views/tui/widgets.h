@@ -64,6 +64,9 @@ uint32_t widget_row_limit(const struct detail_page *detail);
 /* A section with the first rows of a list. */
 void widget_list(struct detail_page *detail, enum section_width size, const struct list_spec *spec,
 		 struct scope scope);
+/* The same, but it takes no room if the list is empty. */
+void widget_list_if_any(struct detail_page *detail, enum section_width size,
+			const struct list_spec *spec, struct scope scope);
 /* A line that opens the whole list, if `shown` rows are not all. */
 void widget_more(struct detail_page *detail, const struct list_spec *spec, const struct rows *rows,
 		 uint32_t shown);

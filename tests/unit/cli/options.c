@@ -54,10 +54,20 @@ static void test_detail(void)
 	g_assert_cmpfloat(accepted("--dump --max-overhead=50").max_overhead, ==, 0.5);
 }
 
+static void test_user_hint(void)
+{
+	assert_refused("-u root", "--user=root");
+	assert_refused("-u 1000", "--user=1000");
+	assert_refused("--user=no-such-user-here", "no user 'no-such-user-here'");
+	accepted("-u root:login");
+	accepted("-u root*");
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/options/syscalls", test_syscalls);
 	g_test_add_func("/options/detail", test_detail);
+	g_test_add_func("/options/user-hint", test_user_hint);
 	return g_test_run();
 }

@@ -227,7 +227,7 @@ static void draw_task(struct detail_page *detail)
 	const struct process_details *details = row_details(task.row);
 
 	widget_values(detail, task, kinds[subject.kind].values);
-	if (details && details->cmdline)
+	if (details && details->cmdline && g_strcmp0(details->cmdline, task.row->name))
 		line_text(detail_line(detail), STYLE_PLAIN, details->cmdline);
 	widget_trouble(detail, subject);
 
@@ -253,8 +253,9 @@ static void draw_task(struct detail_page *detail)
 	widget_stalls(detail, subject);
 	widget_list(detail, SECTION_NARROW, &list_calls, subject);
 	draw_latency(detail, task);
-	widget_list(detail, SECTION_WIDE, &list_own_errors, subject);
-	widget_list(detail, SECTION_WIDE, &list_own_files, subject);
+	widget_list_if_any(detail, SECTION_WIDE, &list_own_errors, subject);
+	widget_list_if_any(detail, SECTION_WIDE, &list_peers, subject);
+	widget_list_if_any(detail, SECTION_WIDE, &list_own_files, subject);
 	widget_histories(detail, SECTION_WIDE, task, histories);
 	draw_whole_command_line(detail, task);
 }
