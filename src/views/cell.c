@@ -181,7 +181,7 @@ char *cell_left_out(const struct snapshot *snapshot)
 	g_autoptr(GString) list = g_string_new(NULL);
 
 	for (enum left_out_kind kind = 0; kind < LEFT_OUT_KIND_COUNT; kind++)
-		if (kind != LEFT_OUT_STALLS && snapshot->left_out[kind])
+		if (kind != LEFT_OUT_STALLS && kind != LEFT_OUT_STACKS && snapshot->left_out[kind])
 			g_string_append_printf(list, "%s%s %" PRIu64, list->len ? ", " : "",
 					       left_out_name(kind), snapshot->left_out[kind]);
 	return list->len ? g_strdup_printf("Left out for lack of room: %s.", list->str) : NULL;

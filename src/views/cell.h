@@ -27,7 +27,7 @@ void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 			const struct column *column, int width, enum charset charset);
 
 /*
- * A sentence that counts what limits have kept out of the snapshot, or NULL. Stalls are counted
- * under their own table instead. The caller frees it.
+ * A sentence that counts what limits have kept out of the snapshot, or NULL. Stalls and stacks
+ * are counted in their own views instead. The caller frees it.
  */
 char *cell_left_out(const struct snapshot *snapshot);
