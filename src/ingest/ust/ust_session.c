@@ -267,6 +267,8 @@ bool ust_session_add_channel(struct ust_session *session, uint64_t ring_bytes, G
 		return false;
 	channel = lttng_channel_create(&session->handle->domain);
 	g_strlcpy(channel->name, UST_CHANNEL, sizeof(channel->name));
+	/* Up to LTTng 2.15 the daemon enables a new channel whatever this says. */
+	channel->enabled = 1;
 	/* With nothing consuming, a channel that discards would stop for good once it is full. */
 	channel->attr.overwrite = 1;
 	channel->attr.output = LTTNG_EVENT_MMAP;
