@@ -7,6 +7,8 @@
 #include "state/io/disk_tracker.h"
 #include "state/io/error_tracker.h"
 #include "state/io/syscall_tracker.h"
+#include "state/memory/memory_use_tracker.h"
+#include "state/memory/memory_wait_tracker.h"
 #include "state/process/process_tracker.h"
 #include "state/profile/profile_tracker.h"
 #include "state/locks/contention_tracker.h"
@@ -41,6 +43,8 @@ static const struct tracker_ops *const trackers[] = {
 	&error_tracker,
 	&exit_tracker,
 	&process_tracker,
+	&memory_use_tracker,
+	&memory_wait_tracker,
 	&source_request_tracker, /* after all that change the selection */
 	&profile_tracker,
 	&contention_tracker,
