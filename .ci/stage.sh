@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: MIT
 # What the stages share. They run in the source folder, and build under build-ci/.
-# .ci/run has configured build/, whose flags and generated header they may use.
+# .ci/run has configured build/, whose flags and generated headers they may use.
 set -uo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 passed=0 failed=0
