@@ -27,6 +27,8 @@ const struct table *const *table_list(void)
 		&table_disk_users,
 		&table_errors,
 		&table_exits,
+		&table_longest,
+		&table_memory,
 		&table_peers,
 		&table_stacks,
 		&table_functions,

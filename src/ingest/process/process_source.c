@@ -8,10 +8,12 @@
  * perhaps for the network, so those have a worker of their own and cannot hold up the figures.
  */
 #include <pwd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/worker.h"
 #include "event/event_queue.h"
+#include "ingest/memory/cgroup_reader.h"
 #include "ingest/perf/procfs.h"
 #include "ingest/process/machine_reader.h"
 #include "ingest/process/proc_status.h"
@@ -39,6 +41,7 @@ struct process_reading {
 	GArray *samples; /* of struct process_sample */
 	bool has_machine; /* PART_STATUS */
 	struct machine_sample machine;
+	GArray *cgroups; /* of struct cgroup_memory_sample */
 	GArray *uids; /* PART_TEXT */
 	GPtrArray *user_names; /* one for each uid; NULL where the user has none */
 };
@@ -46,6 +49,7 @@ struct process_reading {
 struct process_source {
 	struct source source;
 	struct procfs procfs;
+	int cgroup_fd; /* or -1 */
 	struct event_queue *queue;
 	struct worker workers[PART_COUNT];
 	int worker_count;
@@ -68,6 +72,7 @@ static void reading_free(void *pointer)
 
 	g_clear_pointer(&reading->wants, g_array_unref);
 	g_clear_pointer(&reading->uids, g_array_unref);
+	g_clear_pointer(&reading->cgroups, g_array_unref);
 	g_array_unref(reading->samples);
 	g_ptr_array_unref(reading->user_names);
 	g_free((char *)reading->machine.interface);
@@ -88,6 +93,7 @@ static void read_status(struct process_source *source, struct process_reading *r
 				     &sample))
 			g_array_append_val(reading->samples, sample);
 	}
+	reading->cgroups = cgroup_reader_read(source->cgroup_fd, reading->wants);
 }
 
 static char *user_name(uint32_t uid)
@@ -233,6 +239,7 @@ static void take_results(struct process_source *source, enum reading_part part)
 	     source->jobs[part] && (reading = worker_take_result(&source->workers[part]));) {
 		source->jobs[part]--;
 		queue_reading(source, reading);
+		cgroup_reader_queue(source->queue, source->queued_ns, reading->cgroups);
 		if (reading->has_machine)
 			queue_machine(source, &reading->machine);
 		reading_free(reading);
@@ -286,6 +293,8 @@ static void process_close(struct source *base)
 	if (!joined)
 		return;
 	machine_reader_clear(&source->machine_reader);
+	if (source->cgroup_fd >= 0)
+		close(source->cgroup_fd);
 	procfs_close(&source->procfs);
 	g_free(source);
 }
@@ -307,6 +316,7 @@ struct source *process_source_open(struct source_host *host, GError **error)
 		return NULL;
 	}
 	source->source = (struct source){ &ops, host };
+	source->cgroup_fd = cgroup_reader_open(source->procfs.fd);
 	source->queue = event_queue_new(host->merge, RANK_SAMPLES);
 	source->worker_count = worker_start(&source->workers[PART_STATUS], "proc-status",
 					    run_status_worker, source, error);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Threads, and the three ways to group them: processes, commands and cgroups. */
 #include "views/profile/stack_tables.h"
+#include "views/memory/memory_columns.h"
 #include "views/tables/cgroup_name.h"
 #include "views/tables/groups.h"
 
@@ -177,9 +178,9 @@ static void build_cgroups(struct rows *rows)
 const struct table table_threads = {
 	.name = "threads",
 	.help = "thread",
-	.columns =
-		COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns,
-			    delay_columns, resident_columns, process_detail_columns, code_columns),
+	.columns = COLUMN_SETS(thread_columns, task_columns, size_columns, group_columns,
+			       delay_columns, resident_columns, memory_columns,
+			       process_detail_columns, code_columns),
 	.sort = "cpu_percent",
 	.brief = "tid pid comm " BRIEF_COUNTERS,
 	.build = build_threads,
@@ -188,9 +189,9 @@ const struct table table_threads = {
 const struct table table_processes = {
 	.name = "processes",
 	.help = "process",
-	.columns =
-		COLUMN_SETS(process_columns, task_columns, size_columns, group_columns,
-			    delay_columns, resident_columns, process_detail_columns, code_columns),
+	.columns = COLUMN_SETS(process_columns, task_columns, size_columns, group_columns,
+			       delay_columns, resident_columns, memory_columns,
+			       process_detail_columns, code_columns),
 	.sort = "cpu_percent",
 	.brief = "pid comm threads " BRIEF_COUNTERS,
 	.build = build_processes,
@@ -200,7 +201,7 @@ const struct table table_commands = {
 	.name = "commands",
 	.help = "name of a process",
 	.columns = COLUMN_SETS(command_columns, process_count_columns, size_columns, group_columns,
-			       delay_columns, resident_columns),
+			       delay_columns, resident_columns, memory_columns),
 	.sort = "cpu_percent",
 	.brief = "comm processes " BRIEF_COUNTERS,
 	.build = build_commands,
@@ -209,8 +210,9 @@ const struct table table_commands = {
 const struct table table_cgroups = {
 	.name = "cgroups",
 	.help = "cgroup",
-	.columns = COLUMN_SETS(cgroup_columns, process_count_columns, size_columns, group_columns,
-			       delay_columns, resident_columns),
+	.columns =
+		COLUMN_SETS(cgroup_columns, process_count_columns, size_columns, group_columns,
+			    delay_columns, resident_columns, memory_columns, cgroup_memory_columns),
 	.sort = "cpu_percent",
 	.brief =
 		"name processes cpu_percent wait_percent throttled_ns latency_p99_ns latency_max_ns disk_read_bytes disk_write_bytes behind",
