@@ -52,7 +52,7 @@ static const struct feature {
 	  "needs a kernel with the sched_process_exec tracepoint",
 	  "only processes that outlive an interval have command lines; use the bpf source" },
 	{ CAPABILITY_SIGNALS, "senders of signals",
-	  "needs a kernel with the signal_generate tracepoint", NULL },
+	  "needs a kernel with the signal_generate tracepoint", "use the bpf source" },
 	{ CAPABILITY_LOCK_OWNERS, "owners of held locks",
 	  "needs Linux 5.18; until a wait for a lock ends, its holder is unknown",
 	  "until a wait for a lock ends, its holder is unknown; use the bpf source" },
