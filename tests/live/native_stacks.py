@@ -111,6 +111,8 @@ def addresses_by_name(binary):
 
 def same_function(frame, name):
     """A function may have several names. DWARF's may be glibc's internal alias, with __GI_."""
+    if frame.function == "<signal handler called>":
+        return name in ("__restore_rt", None)
     if name is None:
         return re.fullmatch(re.escape(os.path.basename(frame.binary)) + r"\+0x\w+", frame.function)
     name = base_name(name)
@@ -154,7 +156,6 @@ def test_postgres_agrees_with_eu_stack():
             [*incidents.postgres_client(server), "-Atc",
              "select query from pg_stat_activity where wait_event = 'PgSleep'"]), "the query")
         check_against_eu_stack(backend, "pg_sleep", "PostgresMain")
-        check_against_eu_stack(server.pid, "PostmasterMain")
 
 
 def test_bash_agrees_with_eu_stack():

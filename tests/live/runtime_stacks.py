@@ -62,14 +62,14 @@ def test_stripped_go_has_names_lines_and_inlined_calls():
         with harness.started(folder / "main") as process:
             process.stdout.readline()
             found = stack_in(process.pid, "main.(*cart).add")
-            others = unwinding.stacks(process.pid).values()
+            harness.wait_for(lambda: any("runtime.sysmon" in other.functions for other in
+                                         unwinding.stacks(process.pid).values()), "the runtime's thread")
     equal([frame.place for frame in found.frames[:3]],
           [("main.(*cart).add", "main.go", line_of(GO, "in add")),
            ("main.checkout", "main.go", line_of(GO, "in checkout")),
            ("main.main", "main.go", line_of(GO, "in main"))])
     equal(found.functions[3:], ["runtime.main", "runtime.goexit"])
     assert found.whole and found.frames[0].inlined, found
-    assert any("runtime.sysmon" in other.functions for other in others), others
 
 
 JAVASCRIPT = """
@@ -81,11 +81,12 @@ checkout();
 
 
 @contextlib.contextmanager
-def removing_map(pid):
+def cleaning_tmp(pid):
     try:
-        yield pathlib.Path(f"/tmp/perf-{pid}.map")
+        yield
     finally:
-        pathlib.Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+        for name in f"perf-{pid}.map", f".java_pid{pid}":
+            pathlib.Path("/tmp", name).unlink(missing_ok=True)
 
 
 def test_node_is_named_once_it_is_started_as_the_hint_says():
@@ -96,7 +97,7 @@ def test_node_is_named_once_it_is_started_as_the_hint_says():
             hint = stack_in(node.pid, "read").hint
         assert "start node with --perf-basic-prof" in hint, hint
         with parked("node", *re.findall(r"--\S+", hint), "shop.js", cwd=folder) as node:
-            with removing_map(node.pid):
+            with cleaning_tmp(node.pid):
                 found = stack_in(node.pid, "read")
     equal([frame.place for frame in found.starting_at("charge", 2)],
           [(name, "shop.js", line_of(JAVASCRIPT, f"function {name}")) for name in ("charge", "checkout")])
@@ -121,23 +122,22 @@ def test_java_is_named_after_the_command_in_the_hint(flag):
     harness.need_root()
     options = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:CompileCommand=quiet",
                "-XX:CompileCommand=compileonly,Main::*", flag)
-    with incidents.java(JAVA, *options) as java, removing_map(java.pid):
+    with incidents.java(JAVA, *options) as java, cleaning_tmp(java.pid):
         java.process.stdout.readline()
 
-        def spinner():
-            return next((found for found in unwinding.stacks(java.pid).values()
-                         if found.frames[0].kind == "jit"), None)
+        def thread_in(function):
+            return harness.wait_for(lambda: next((found for found in unwinding.stacks(java.pid).values()
+                                                  if found.functions[0].startswith(function)), None),
+                                    f"a thread in {function}")
 
-        before = harness.wait_for(spinner, "compiled code to run")
-        assert before.functions[0].startswith("[jit]+0x"), before
+        before = thread_in("[jit]+0x")
         command = re.search(r"run: (jcmd [^;]*)", before.hint)[1]
         subprocess.run(command.split(), check=True, capture_output=True)
-        after = harness.wait_for(spinner, "compiled code to run")
+        after = thread_in("Main.charge")
     if "+" in flag:
         equal(after.functions[:3], ["Main.charge", "Main.checkout", "Main.main"])
         assert after.whole and not after.hint, after
     else:
-        equal(after.functions[0], "Main.charge")
         assert not after.whole and "-XX:+PreserveFramePointer" in after.hint, after
 
 
