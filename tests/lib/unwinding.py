@@ -1,11 +1,14 @@
 """Takes the stacks of a stopped process, by tracetop's unwinder and by eu-stack."""
 import contextlib
 import dataclasses
+import functools
+import http.server
 import os
 import pathlib
 import re
 import signal
 import subprocess
+import threading
 
 import apps
 import harness
@@ -131,3 +134,30 @@ def build(folder, file, source, *commands):
     (folder / file).write_text(source)
     for command in commands:
         subprocess.run(command, shell=True, cwd=folder, check=True)
+
+
+def build_id(binary):
+    notes = subprocess.check_output(["readelf", "-n", binary], text=True, stderr=subprocess.DEVNULL)
+    return re.search(r"Build ID: (\w+)", notes)[1]
+
+
+@contextlib.contextmanager
+def debuginfod(debug_file):
+    """Moves the file to a server. Gives an environment that names it, and the paths it is asked for."""
+    folder, asked = debug_file.parent, []
+    os.renames(debug_file, folder / "buildid" / build_id(debug_file) / "debuginfo")
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+        def log_error(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield {**os.environ, "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+                   "DEBUGINFOD_CACHE_PATH": str(folder / "cache"), "no_proxy": "127.0.0.1"}, asked
+        finally:
+            server.shutdown()

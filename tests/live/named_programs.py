@@ -7,7 +7,7 @@ import signal
 import apps
 import harness
 import incidents
-from unwinding import build
+from unwinding import build, debuginfod
 
 # With an argument, it ends after that many milliseconds of CPU time.
 SPINNER = r"""
@@ -100,6 +100,17 @@ handle()"""
         watch.until(lambda report: any(
             row["frames"][0]["function"] == "<unknown>" and callers(row) == ["handle", "<module>"]
             for row in harness.rows(report, "stacks", pid=python.pid) if row["frames"]), "its callers")
+
+
+def test_the_option_allows_downloads():
+    with harness.scratch() as folder:
+        build(folder, "spinner.c", SPINNER, CC + " -g -Wl,--build-id",
+              "objcopy --only-keep-debug spinner spinner.debug", "strip spinner")
+        with debuginfod(folder / "spinner.debug") as (environment, _):
+            settings = (f"{name}={value}" for name, value in environment.items() - os.environ.items())
+            with harness.started(folder / "spinner") as spinner, watching(
+                    "--debuginfod", prefix=("env", *settings)) as watch:
+                await_function(watch, spinner.pid, "tokenize")
 
 
 def test_names_go_on_after_the_parser_is_killed():

@@ -1,21 +1,19 @@
 """Stacks of native code, against eu-stack and against the programs' own source."""
 import contextlib
 import functools
-import http.server
 import os
 import pathlib
 import re
 import shutil
 import subprocess
 import sys
-import threading
 
 import apps
 import harness
 import incidents
 import unwinding
 from harness import equal
-from unwinding import build, line_of, parked, stack
+from unwinding import build, build_id, debuginfod, line_of, parked, stack
 
 # The empty statements after the calls keep them from becoming jumps.
 SHOP = r"""
@@ -88,11 +86,6 @@ def symbols(*arguments):
     lines = subprocess.run(["nm", "--defined-only", *arguments], capture_output=True, text=True,
                            check=False).stdout.splitlines()
     return [(line[19:], int(line[:16], 16)) for line in lines]
-
-
-def build_id(binary):
-    notes = subprocess.check_output(["readelf", "-n", binary], text=True)
-    return re.search(r"Build ID: (\w+)", notes)[1]
 
 
 def base_name(symbol):
@@ -303,38 +296,14 @@ def test_mini_debug_info_names_a_stripped_program():
             equal(own_functions(stack(process.pid)), SHOP_FUNCTIONS)
 
 
-@contextlib.contextmanager
-def debuginfod(folder):
-    """A server of the folder's files: its URL, and the paths that it has been asked for."""
-    asked = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            asked.append(self.path)
-
-        def log_error(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
-
-
 def test_debuginfod_is_asked_only_on_request():
-    with shop(CC + " -g", *SPLIT) as folder, debuginfod(folder) as (url, asked):
-        path = f"buildid/{build_id(folder / 'shop')}/debuginfo"
-        os.renames(folder / "shop.debug", folder / path)
-        environment = {**os.environ, "DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(folder / "cache"),
-                       "no_proxy": "127.0.0.1"}
+    with shop(CC + " -g", *SPLIT) as folder, debuginfod(folder / "shop.debug") as (environment, asked):
         with parked(folder / "shop") as process:
             assert "charge" not in stack(process.pid, env=environment).functions
             equal(asked, [])
             equal(own_places(stack(process.pid, "--debuginfod", "--until=charge", env=environment)),
                   SHOP_PLACES)
-        equal(asked.count("/" + path), 1, "the number of downloads")
+        equal(asked.count(f"/buildid/{build_id(folder / 'shop')}/debuginfo"), 1, "the number of downloads")
 
 
 def test_a_replaced_binary_keeps_its_names():
