@@ -12,10 +12,13 @@
 #define IDLE_SLEEP_RATE 20
 #define IDLE_BYTE_RATE 4096
 #define LEAST_POLL_SAMPLES 4
+/* A call that gets data shows that in only some of its samples, so it takes more to be sure. */
+#define LEAST_RECEIVE_SAMPLES 12
 
 struct polling_call {
 	const char *name;
 	bool waits_for_readiness; /* its result is a list of events, which may be a useless one */
+	bool receives; /* it gets data or a connection, and not only news of them */
 	bool needs_bytes; /* only the count of bytes shows whether it got any */
 };
 
@@ -28,13 +31,13 @@ static const struct polling_call polling_calls[] = {
 	{ .name = "ppoll", .waits_for_readiness = true },
 	{ .name = "select", .waits_for_readiness = true },
 	{ .name = "pselect6", .waits_for_readiness = true },
-	{ .name = "read", .needs_bytes = true },
-	{ .name = "readv", .needs_bytes = true },
-	{ .name = "recvfrom" },
-	{ .name = "recvmsg" },
-	{ .name = "recvmmsg" },
-	{ .name = "accept" },
-	{ .name = "accept4" },
+	{ .name = "read", .receives = true, .needs_bytes = true },
+	{ .name = "readv", .receives = true, .needs_bytes = true },
+	{ .name = "recvfrom", .receives = true },
+	{ .name = "recvmsg", .receives = true },
+	{ .name = "recvmmsg", .receives = true },
+	{ .name = "accept", .receives = true },
+	{ .name = "accept4", .receives = true },
 	{ .name = "wait4" },
 	{ .name = "waitid" },
 	{ .name = "sched_yield" },
@@ -76,6 +79,13 @@ static bool shows_work(const struct callstack *stack)
 	return false;
 }
 
+/* Not every syscall leaves a frame with its name, but those that move data pass through these. */
+static bool is_in_syscall(const struct callstack *stack)
+{
+	return callstack_syscall(stack) || callstack_mentions(stack, "vfs_") ||
+	       callstack_mentions(stack, "sendmsg") || callstack_mentions(stack, "do_splice");
+}
+
 static uint64_t innermost_user_function(const struct callstack *stack)
 {
 	for (uint32_t i = 0; stack && i < stack->depth; i++)
@@ -104,7 +114,7 @@ static struct poll_loop find_fruitless_call(const GArray *times)
 		const struct stack_time *time = time_at(times, i);
 		const struct polling_call *call = polling_call_of(time->stack);
 
-		in_syscalls += callstack_syscall(time->stack) ? time->count : 0;
+		in_syscalls += is_in_syscall(time->stack) ? time->count : 0;
 		if (!call)
 			continue;
 		if (shows_work(time->stack))
@@ -118,9 +128,10 @@ static struct poll_loop find_fruitless_call(const GArray *times)
 			loop.stack = time->stack;
 		}
 	}
-	return in_polls >= LEAST_POLL_SAMPLES && 10 * in_polls >= 9 * in_syscalls
-		       ? loop
-		       : (struct poll_loop){ 0 };
+	if (!loop.call || 10 * in_polls < 9 * in_syscalls ||
+	    in_polls < (loop.call->receives ? LEAST_RECEIVE_SAMPLES : LEAST_POLL_SAMPLES))
+		return (struct poll_loop){ 0 };
+	return loop;
 }
 
 /* Its `call` is NULL unless a third of the thread's run time went into fruitless calls. */

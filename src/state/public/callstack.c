@@ -147,13 +147,21 @@ bool callstack_mentions(const struct callstack *stack, const char *text)
 
 const char *callstack_syscall(const struct callstack *stack)
 {
-	static const char *const entry_points[] = { "__x64_sys_",	   "__arm64_sys_",
-						    "__ia32_sys_",	   "__ia32_compat_sys_",
-						    "__arm64_compat_sys_", "__do_sys_" };
+	/* An entry point that ends in a jump leaves no frame, so the next functions count too. */
+	static const char *const prefixes[] = { "__x64_sys_",
+						"__arm64_sys_",
+						"__ia32_sys_",
+						"__ia32_compat_sys_",
+						"__arm64_compat_sys_",
+						"__se_sys_",
+						"__do_sys_",
+						"__sys_",
+						"ksys_" };
+	const char *outermost = NULL;
 
 	for (uint32_t i = 0; stack && i < stack->depth && stack->frames[i]->kernel; i++)
-		for (size_t k = 0; k < G_N_ELEMENTS(entry_points); k++)
-			if (g_str_has_prefix(stack->frames[i]->function, entry_points[k]))
-				return stack->frames[i]->function + strlen(entry_points[k]);
-	return NULL;
+		for (size_t k = 0; k < G_N_ELEMENTS(prefixes); k++)
+			if (g_str_has_prefix(stack->frames[i]->function, prefixes[k]))
+				outermost = stack->frames[i]->function + strlen(prefixes[k]);
+	return outermost;
 }

@@ -25,7 +25,7 @@ static const char *const libc_functions[] = {
 
 static const char *const runtime_binaries[] = {
 	"libstdc++*", "libc++*", "libstd-*", "libjvm.so", "libjava.so", "libjli.so", "libnio.so",
-	"libnet.so", "libgomp*", NULL
+	"libnet.so", "libgomp*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL
 };
 
 static const char *const runtime_functions[] = {

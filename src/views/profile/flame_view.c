@@ -109,6 +109,7 @@ static void draw_share(struct line_writer *writer, uint64_t ns, uint64_t whole_n
 static void draw_modes(const struct flame_page *flame, struct line_writer *writer)
 {
 	const struct flame_graph *graph = &flame->graph;
+	uint64_t skipped = flame->tree->rows->snapshot->left_out[LEFT_OUT_STACKS];
 
 	for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
 		line_printf(writer, i == mode_index(flame) ? STYLE_TITLE : STYLE_FAINT,
@@ -126,6 +127,9 @@ static void draw_modes(const struct flame_page *flame, struct line_writer *write
 		line_text(writer, STYLE_FAINT, "  matches ");
 		draw_share(writer, flame_matching_ns(graph->zoom, graph->search), graph->zoom->ns);
 	}
+	if (skipped)
+		line_labeled(writer, "stacks skipped for their cost", STYLE_FAINT,
+			     line_number(writer, UNIT_COUNT, (double)skipped).text);
 }
 
 /* "tokenize  index.c:88  indexer" */

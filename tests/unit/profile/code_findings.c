@@ -91,8 +91,17 @@ static void test_a_server_that_replies_is_no_busy_poll(struct script *s)
 {
 	start_app(s);
 	script_cpu_samples(s, APP, 60, IN_EPOLL);
-	script_cpu_samples(s, APP, 40, "__x64_sys_sendto@kernel send@libc.so.6 reply main");
+	script_cpu_samples(s, APP, 40, "__sys_sendto@kernel send@libc.so.6 reply main");
 	g_assert_null(finding_text(script_end_interval(s, S), "busy-poll"));
+}
+
+static void test_few_samples_in_recv_prove_nothing(struct script *s)
+{
+	start_app(s);
+	script_cpu_samples(s, APP, 8, IN_RECV);
+	g_assert_null(finding_text(script_end_interval(s, 100 * MS), "busy-poll"));
+	script_cpu_samples(s, APP, 90, IN_RECV);
+	g_assert_nonnull(finding_text(script_end_interval(s, S), "busy-poll"));
 }
 
 int main(int argc, char **argv)
@@ -105,5 +114,6 @@ int main(int argc, char **argv)
 	script_add_test("/code/busy-poll", test_busy_poll);
 	script_add_test("/code/data", test_calls_that_get_data_are_no_busy_poll);
 	script_add_test("/code/server", test_a_server_that_replies_is_no_busy_poll);
+	script_add_test("/code/few-receives", test_few_samples_in_recv_prove_nothing);
 	return g_test_run();
 }
