@@ -162,6 +162,9 @@ bool printer_init(struct printer *printer, const struct view_config *config, GEr
 	    !choose_tables(printer, config->tables, error) ||
 	    !choose_stack_kinds(printer, config, error))
 		return false;
+	if (config->summary && config->command && printer->format == &format_text &&
+	    !(config->tables && *config->tables))
+		add_table(printer, &table_longest);
 	printer->limit = config->limit < 0 ? printer->format->limit : (uint64_t)config->limit;
 	if (!printer->limit)
 		printer->limit = UINT64_MAX;
