@@ -158,6 +158,7 @@ static bool choose_stack_kinds(struct printer *printer, const struct view_config
 bool printer_init(struct printer *printer, const struct view_config *config, GError **error)
 {
 	*printer = (struct printer){ .sort = config->sort, .charset = text_locale_charset() };
+	printer->debuginfod = config->debuginfod;
 	if (!choose_format(printer, config->format, error) ||
 	    !choose_tables(printer, config->tables, error) ||
 	    !choose_stack_kinds(printer, config, error))
@@ -175,8 +176,10 @@ bool printer_init(struct printer *printer, const struct view_config *config, GEr
 
 void printer_print(struct printer *printer, struct snapshot *snapshot, GString *out)
 {
-	if (!printer->symbols)
+	if (!printer->symbols) {
 		printer->symbols = symbols_new(SYMBOLS_BLOCKING);
+		symbols_allow_downloads(printer->symbols, printer->debuginfod);
+	}
 	printer->format->print(printer, snapshot, out);
 	printer->printed++;
 }

@@ -18,6 +18,7 @@ struct printer {
 	uint64_t limit; /* of rows in a table */
 	unsigned int stack_kinds; /* the rows of the stacks table, as PROFILE_KINDS_* */
 	enum charset charset;
+	bool debuginfod;
 	struct symbols *symbols;
 	uint64_t printed; /* reports so far */
 	uint64_t unreported_rows; /* cut by --limit, in a format that has no place to say so */
