@@ -214,9 +214,29 @@ static void add_to_cause(struct cause_finder *finder, const struct chain_walk *w
 	cause->end_ns = MAX(cause->end_ns, edge->period.to_ns);
 }
 
-/* A wait that may be idleness is a stall in a deadlock, and from when its root stopped. */
+/* A proxy looks as idle as the server of a long poll, but it has passed the request on. */
+static bool was_passed_on(const struct chain_walk *walk)
+{
+	struct period own = walk->steps->edge->period;
+
+	for (uint8_t i = 1; i < walk->length; i++) {
+		const struct graph_edge *next = walk->steps[i].edge;
+
+		if (!next ||
+		    distance_ns(next->period.from_ns, own.from_ns) > period_slack_ns(own) ||
+		    distance_ns(next->period.to_ns, own.to_ns) > period_slack_ns(own))
+			return false;
+		if (!next->tentative)
+			return true;
+	}
+	return false;
+}
+
+/* Whether a wait that may be idleness is a stall after all. A stop counts only from its start. */
 static bool promote(struct graph_edge *edge, const struct chain_walk *walk)
 {
+	if (was_passed_on(walk))
+		return true;
 	if (evidence_of(walk) == edge->evidence)
 		return false;
 	if (evidence_of(walk) == WAIT_STOPPED) {

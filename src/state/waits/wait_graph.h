@@ -53,7 +53,8 @@ struct wait_edge {
 	uint64_t usual_ns; /* how long this wait normally takes */
 	/*
 	 * The wait may be idleness, as a long poll is. It is a stall only if its root is stopped or
-	 * in a deadlock, but the chain of a thread that waits for the waiter goes on through it.
+	 * in a deadlock, or its holder is held up for the same time. The chain of a thread that
+	 * waits for the waiter goes on through it in any case.
 	 */
 	bool tentative;
 };

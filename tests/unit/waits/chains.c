@@ -211,6 +211,26 @@ static void test_long_poll_is_idle_until_its_peer_is_stopped(struct script *s)
 	assert_ms(only_cause(stopped)->worst->duration_ns, 900);
 }
 
+static void test_proxy_is_no_long_poll(struct script *s)
+{
+	add_services(s);
+	sleep_in(s, 0, SHELL, "recvfrom");
+	sleep_in(s, 0, CACHE, "epoll_wait");
+
+	struct wait_edge poll = reply_edge(s, SHELL, CACHE, 0),
+			 request = reply_edge(s, WEB, CACHE, 300);
+
+	poll.tentative = request.tentative = true;
+	add_edge(s, 1000, poll);
+	add_edge(s, 1000, request);
+	add_edge(s, 1000, reply_edge(s, CACHE, STORE, 301));
+
+	const struct root_cause *cause = only_cause(end_at(s, 1000));
+
+	g_assert_cmpuint(cause->victims, ==, 2);
+	g_assert_cmpint(cause->worst->victim.tid, ==, WEB);
+}
+
 static void test_suspended_job_is_no_stall(struct script *s)
 {
 	add_services(s);
@@ -316,5 +336,6 @@ int main(int argc, char **argv)
 			test_long_chain_does_not_end_at_a_waiter);
 	script_add_test("/waits/chains/state-is-bounded", test_state_is_bounded);
 	script_add_test("/waits/chains/killer-is-not-the-root", test_killer_is_not_the_root);
+	script_add_test("/waits/chains/proxy-is-no-long-poll", test_proxy_is_no_long_poll);
 	return g_test_run();
 }
