@@ -49,7 +49,7 @@ struct phrase victims_text(const struct root_cause *cause)
 	struct phrase out = { "" };
 
 	if (victim->kind == ACTOR_NONE && others)
-		append(&out, "%u remote clients", cause->victims);
+		append(&out, "%u clients", cause->victims);
 	else if (victim->kind == ACTOR_NONE)
 		append(&out, "a remote client");
 	else if (others)
@@ -69,7 +69,12 @@ struct phrase in_function_text(const struct callstack *stack)
 	return out;
 }
 
-/* What a thread that has no stack sleeps on. */
+static bool is_named(const struct callstack *stack)
+{
+	return stack && !callstack_own_frame(stack)->unnamed;
+}
+
+/* What a thread sleeps on, for want of its function's name. */
 static const char *sleep_words(enum reason reason)
 {
 	static const char *const words[REASON_COUNT] = {
@@ -135,9 +140,8 @@ struct phrase root_words(const struct wait_root *root)
 		append(&out, "running%s%.*s", root->stack ? " " : "", FUNCTION_TEXT_LIMIT,
 		       callstack_function(root->stack) ?: "");
 	else if (root->state == STATE_SLEEPING)
-		append(&out, "asleep%s",
-		       root->stack ? in_function_text(root->stack).text
-				   : sleep_words(root->reason));
+		append(&out, "asleep%s%s", is_named(root->stack) ? "" : sleep_words(root->reason),
+		       in_function_text(root->stack).text);
 	else if (root->state == STATE_WAITING)
 		append_cpu_wait(&out, root);
 	else if (root->state == STATE_BLOCKED)
@@ -192,7 +196,8 @@ struct phrase holders_text(const struct stall *stall)
 			break;
 		}
 		append(&out, "%s, which %s%s for %s", actor_text(&link->thread).text, verb,
-		       in_function_text(link->stack).text, awaited_text(link).text);
+		       in_function_text(is_named(link->stack) ? link->stack : NULL).text,
+		       awaited_text(link).text);
 	}
 	if (chain->root.kind == ROOT_ADDRESS)
 		append(&out, "%s", chain->root.name);

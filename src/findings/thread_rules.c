@@ -83,6 +83,9 @@ static void long_wait(struct finding_ctx *ctx, const struct stall *stall)
 	uint64_t about = (uint64_t)(command ? g_str_hash(command) : stall->victim.id) << 32 |
 			 (top->command ? g_str_hash(top->command) : top->by.id);
 
+	/* So are all the waits in a crowd, where no command had half of the CPU. */
+	if (top->ns < stall->duration_ns / 2)
+		about = 0;
 	finding_report(ctx, &(struct finding_facts){ .about = about, .stall = stall },
 		       "%s %s %s for CPU %u, behind %s", actor_text(&stall->victim).text,
 		       stall->ongoing ? "has waited" : "waited",

@@ -54,11 +54,17 @@ static struct cause_sums *sum_up(const GArray *causes, GArray *waits)
 	const struct cause_wait *wait = (const struct cause_wait *)waits->data,
 				*end = wait + waits->len;
 
-	while (wait < end)
-		wait = add_victim(
-			&sums[wait->cause],
-			g_array_index(causes, struct root_cause, wait->cause).worst->duration_ns,
-			wait, end);
+	while (wait < end) {
+		const struct stall *worst =
+			g_array_index(causes, struct root_cause, wait->cause).worst;
+
+		/* Among local victims, a sender with no thread is likely one of them that has hung
+		 * up. */
+		if (!wait->victim && worst->victim.kind == ACTOR_THREAD)
+			wait++;
+		else
+			wait = add_victim(&sums[wait->cause], worst->duration_ns, wait, end);
+	}
 	return sums;
 }
 
