@@ -78,6 +78,14 @@ def test_python_frames_of_a_running_thread():
                                        for row in rows(report, "stacks", kind="cpu")), "Python's frames")
 
 
+def test_python_frames_of_sleeps_that_have_ended():
+    """Only a probe can list these, since the thread has moved on by the time they are named."""
+    source = "import time\ndef doze():\n    time.sleep(0.002)\nwhile True: doze()"
+    with incidents.watching(tables="stacks") as watch, incidents.python(source):
+        watch.until(lambda report: any(has(row, "doze", "<module>") and row["count"] > 3
+                                       for row in rows(report, "stacks", kind="sleep")), "Python's frames")
+
+
 def test_stacks_off_takes_none():
     harness.need_root()
     with harness.scratch() as folder:

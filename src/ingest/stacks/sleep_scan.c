@@ -72,6 +72,8 @@ static bool visit_if_due(struct sleep_scan *scan, volatile struct off_cpu_slot *
 	if (slot->phase != PHASE_ASLEEP || !(slot->blocked || slot->wanted) || slot->scanned ||
 	    slot->copied || !tid)
 		return false;
+	if (!slot->wanted && !interest_selects(&scan->maps->control->interest, slot->pid))
+		return false;
 	if (slot->since_ns + scan->maps->clock_offset_ns + LEAST_AGE_NS > now_ns ||
 	    !take_visit(scan, BURST_VISITS / 2))
 		return true;

@@ -7,8 +7,8 @@
 #include "ingest/stacks/stack_interner.h"
 
 /* A round comes this often, and sooner where the rings would hold too many samples by then. */
-#define ROUND_NS (100 * NS_PER_MS)
-#define SAMPLES_PER_ROUND 8
+#define ROUND_NS (200 * NS_PER_MS)
+#define SAMPLES_PER_ROUND 16
 /* A round that is slowed by new binaries passes on what it has after so long. */
 #define REPLY_NS (10 * NS_PER_MS)
 #define HOTPLUG_NS (5 * NS_PER_S)
