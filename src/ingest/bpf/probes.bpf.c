@@ -61,6 +61,8 @@ PROBE(sched_switch)
 	if (has_usage)
 		read_usage(prev, &record->usage);
 	commit(&claim, has_usage ? RECORD_SWITCH_USAGE : RECORD_SWITCH, next->pid);
+	if (settings.runs_hooks)
+		report_lock_wait(&call, state);
 	control->current = args[2];
 	set_usage_reported(control, next);
 	if (settings.runs_hooks)

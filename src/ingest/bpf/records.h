@@ -120,6 +120,8 @@ struct ring_control {
 	X(sched_waking,                   CAPABILITY_WAKEUPS) \
 	X(sched_process_exec,             CAPABILITY_PROCESSES) \
 	X(signal_generate,                CAPABILITY_SIGNALS) \
+	X(list_lock_waits,                CAPABILITY_LOCK_OWNERS) \
+	X(contention_begin,               CAPABILITY_KERNEL_LOCKS) \
 	X(sched_migrate_task,             CAPABILITY_MIGRATIONS) \
 	X(sys_enter,                      CAPABILITY_SYSCALLS) \
 	X(irq_handler_entry,              CAPABILITY_IRQS) \
