@@ -36,6 +36,7 @@ def shown_overhead_percent(tracetop: pathlib.Path, pid: int, *options: str) -> f
 
 
 def measure(tracetop: pathlib.Path, scratch: pathlib.Path) -> dict[str, float]:
+    """Seconds of CPU for a profile by each tool, and the overhead with and without stacks."""
     data = scratch / "stacks.data"
     with running([SPINNER], 0.5) as (spinner,):
         return {

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "../bpf/lock_probes.bpf.h"
 #include "stack_copy.bpf.h"
 
 #define LONG_OFF_CPU_NS 10000000ULL
@@ -31,7 +32,7 @@ enum copy_bucket {
 #define RESERVE_UNUSUAL 32
 #define RESERVE_FIRST 96 /* a new thread's, for which nothing is usual yet */
 #define RESERVE_ORDINARY 160
-#define RESERVE_UNSELECTED 80 /* on top of those */
+#define RESERVE_UNSELECTED 104 /* on top of those */
 
 #define STATE_DEAD 0x80
 #define STATE_NOLOAD 0x400
@@ -116,6 +117,7 @@ __noinline int claim_own_slot(void)
 static __always_inline bool is_blocked(__u32 state, const struct decoded_call *call)
 {
 	return (state & (TASK_UNINTERRUPTIBLE | STATE_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
+	       call->id == CALL_FLOCK || call->id == CALL_FCNTL ||
 	       (call->class & CLASS_FUTEX && waits_for_lock(call->args[1], call->args[2]));
 }
 
