@@ -164,14 +164,21 @@ static __always_inline void begin_record(struct socket_record *record, enum sock
 	record->cause = cause;
 }
 
-/* `size` is that of a socket_record or of a named one. NULL, with a counted loss, if it is full. */
+/*
+ * `size` is that of a socket_record or of a named one. NULL, with a counted loss, if the ring is
+ * full. Test the result at once and only once: before Linux 6.4 the verifier takes a second test
+ * for a path that leaks the record.
+ */
 static __always_inline void *reserve_record(__u64 size, enum socket_cause cause)
 {
 	struct socket_record *record = bpf_ringbuf_reserve(&ring, size, 0);
 
-	__sync_fetch_and_add(record ? &shared.written : &shared.left_out, 1);
-	if (record)
-		begin_record(record, cause);
+	if (!record) {
+		__sync_fetch_and_add(&shared.left_out, 1);
+		return NULL;
+	}
+	__sync_fetch_and_add(&shared.written, 1);
+	begin_record(record, cause);
 	return record;
 }
 

@@ -157,27 +157,18 @@ static __noinline void describe_tcp(struct socket_record *record, const struct t
 		record->unread_ns = read_ns;
 }
 
-static __always_inline struct socket_record *reserve_tcp(const struct tcp_sock___net *tp, int state,
-							 enum socket_cause cause)
-{
-	struct socket_record *record = reserve_record(sizeof(*record), cause);
-
-	if (record)
-		describe_tcp(record, tp, state);
-	return record;
-}
-
 /* Reports the end of a delay that began with the socket's last send. */
 static __always_inline int report_since_send(const struct tcp_sock___net *tp,
 					     enum socket_cause cause)
 {
-	struct socket_record *record =
-		within_budget((__u64)jiffies_since(tp->lsndtime) * shared.jiffy_ns)
-			? reserve_tcp(tp, TCP_ESTABLISHED, cause)
-			: NULL;
+	if (!within_budget((__u64)jiffies_since(tp->lsndtime) * shared.jiffy_ns))
+		return 0;
+
+	struct socket_record *record = reserve_record(sizeof(*record), cause);
 
 	if (!record)
 		return 0;
+	describe_tcp(record, tp, TCP_ESTABLISHED);
 	record->request_ns = send_time(tp, record->time_ns);
 	return submit_record(record);
 }
@@ -257,11 +248,24 @@ SEC("tp_btf/tcp_rcv_space_adjust") int on_tcp_read(const __u64 *args)
 	if (unread < shared.shortest_jiffies || !within_budget((__u64)unread * shared.jiffy_ns))
 		return 0;
 
-	struct socket_record *record = reserve_tcp(tp, TCP_ESTABLISHED, CAUSE_READ);
+	struct socket_record *record = reserve_record(sizeof(*record), CAUSE_READ);
 
 	if (!record)
 		return 0;
+	describe_tcp(record, tp, TCP_ESTABLISHED);
 	record->unread_ns = record->time_ns - (__u64)unread * shared.jiffy_ns;
+	return submit_record(record);
+}
+
+static __noinline int report_state(const struct tcp_sock___net *tp, int state,
+				   enum socket_cause cause, __u16 flags)
+{
+	struct socket_record *record = reserve_record(sizeof(*record), cause);
+
+	if (!record)
+		return 0;
+	describe_tcp(record, tp, state);
+	record->flags |= flags;
 	return submit_record(record);
 }
 
@@ -273,30 +277,27 @@ static __always_inline int end_connecting(const struct tcp_sock___net *tp)
 		return 0;
 
 	__u32 connect_us = now_us() - note->connect_us;
-	struct socket_record *record =
-		connect_us * 1000ULL >= SHORTEST_DELAY_NS && within_budget(connect_us * 1000ULL)
-			? reserve_tcp(tp, TCP_SYN_SENT, CAUSE_CONNECT)
-			: NULL;
 
+	if (connect_us * 1000ULL >= SHORTEST_DELAY_NS && within_budget(connect_us * 1000ULL))
+		report_state(tp, TCP_SYN_SENT, CAUSE_CONNECT, 0);
 	note->connect_us = connect_us;
-	return record ? submit_record(record) : 0;
+	return 0;
 }
 
 static __always_inline int end_connection(const struct tcp_sock___net *tp, int state)
 {
-	struct socket_record *record = reserve_tcp(tp, state, CAUSE_CLOSE);
-	struct use_note *note = use_note_of(tp, false);
 	int error = SOCK(sk_err);
+	/* A connection that skips the exchange of FINs has been reset from this end. */
+	bool reset = error == ECONNRESET || error == EPIPE || error == ECONNREFUSED ||
+		     (!error && (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT));
+
+	report_state(tp, state, CAUSE_CLOSE, reset ? SOCKET_RESET : 0);
+
+	struct use_note *note = use_note_of(tp, false);
 
 	if (note)
 		note->socket = 0;
-	if (!record)
-		return 0;
-	/* A connection that skips the exchange of FINs has been reset from this end. */
-	if (error == ECONNRESET || error == EPIPE || error == ECONNREFUSED ||
-	    (!error && (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT)))
-		record->flags |= SOCKET_RESET;
-	return submit_record(record);
+	return 0;
 }
 
 SEC("tp_btf/inet_sock_set_state") int on_tcp_state(const __u64 *args)

@@ -10,6 +10,12 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/*
+ * Only one thread sweeps at a time. On the stack, an older verifier would follow every combination
+ * of the record's flags, and give up.
+ */
+struct named_socket_record swept;
+
 /* False for a socket of another kind, and for one that is neither bound nor connected. */
 static __always_inline bool describe_open_socket(struct named_socket_record *named,
 						 const struct socket___net *socket)
@@ -41,7 +47,6 @@ SEC("iter/task_file") int sweep(struct bpf_iter__task_file *context)
 {
 	const struct task_struct *task = context->task;
 	struct file *file = context->file;
-	struct named_socket_record named;
 
 	if (!((struct bpf_iter_meta___net *)context->meta)->seq_num)
 		shared.swept_ns = bpf_ktime_get_ns();
@@ -52,16 +57,16 @@ SEC("iter/task_file") int sweep(struct bpf_iter__task_file *context)
 
 	if (type != S_IFSOCK && type != S_IFIFO)
 		return 0;
-	__builtin_memset(&named, 0, sizeof(named));
-	named.socket.time_ns = bpf_ktime_get_ns();
-	named.socket.cause = CAUSE_SWEEP;
-	named.socket.holder_pid = task->tgid;
-	named.socket.fd = (__s32)context->fd;
+	__builtin_memset(&swept, 0, sizeof(swept));
+	swept.socket.time_ns = bpf_ktime_get_ns();
+	swept.socket.cause = CAUSE_SWEEP;
+	swept.socket.holder_pid = task->tgid;
+	swept.socket.fd = (__s32)context->fd;
 
 	const struct socket___net *socket = (void *)bpf_sock_from_file(file);
 
-	if (socket ? describe_open_socket(&named, socket)
-		   : type == S_IFIFO && describe_pipe(&named.socket, file))
-		bpf_seq_write(context->meta->seq, &named, sizeof(named));
+	if (socket ? describe_open_socket(&swept, socket)
+		   : type == S_IFIFO && describe_pipe(&swept.socket, file))
+		bpf_seq_write(context->meta->seq, &swept, sizeof(swept));
 	return 0;
 }

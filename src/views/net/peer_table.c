@@ -61,6 +61,8 @@ static GETTER(get_connections)
 	const struct peer_record *record = record_of(row);
 	struct value value = value_unsigned(record->open + record->counts.closed);
 
+	if (record->transport == TRANSPORT_UDP && record->listens)
+		return value_unknown();
 	if (!is_tcp(row) && record->counts.closed)
 		value.certainty = AT_LEAST;
 	return counted(rows, value);
@@ -146,7 +148,7 @@ static const struct column columns[] = {
 	       "The process at the other end, if that is local and only one",
 	       PEER(get_actor_tid, peer), .flags = COLUMN_NAMES, .drop = 7),
 	COLUMN("peer_comm", "PEER", UNIT_TEXT, "That process's name", PEER(get_actor_name, peer),
-	       .flags = COLUMN_NAMES, .drop = 2),
+	       .flags = COLUMN_NAMES, .drop = 1),
 	COLUMN("connections", "CONNS", UNIT_COUNT, "Connections that were open at any time",
 	       .get = get_connections, .drop = 1),
 	COLUMN("open_connections", "OPEN", UNIT_COUNT, "Those still open at the end",
@@ -167,12 +169,12 @@ static const struct column columns[] = {
 	       PEER(get_timed_of_client, counts.slow_replies), .drop = 3),
 	COLUMN("reply_max_ns", "REPLY", UNIT_NS,
 	       "A client's longest wait for a reply; under 30 ms, that of a sample",
-	       PEER(get_longest_reply, counts.reply_max_ns), .drop = 1),
+	       PEER(get_longest_reply, counts.reply_max_ns), .drop = 2),
 	COLUMN("reply_usual_ns", "USUAL", UNIT_NS, "The time that its replies usually take",
 	       PEER(get_nonzero, usual_reply_ns), .drop = 5),
 	COLUMN("unread_max_ns", "UNREAD", UNIT_NS,
 	       "The longest that received data lay unread; 0 under 30 ms",
-	       PEER(get_timed, counts.unread_max_ns), .drop = 1),
+	       PEER(get_timed, counts.unread_max_ns), .drop = 2),
 	COLUMN("connect_max_ns", "CONNECT", UNIT_NS, "The longest that opening a connection took",
 	       PEER(get_nonzero, counts.connect_max_ns), .drop = 7),
 	COLUMN("accept_max_ns", "ACCEPT", UNIT_NS,
