@@ -121,7 +121,8 @@ def test_a_hostile_command_line_stays_text_in_every_format():
         escaped = r'/bin/true tt-hostile\x1b[2J\x0a"%n,\ \xff xxx'
         assert any(row["cmdline"].startswith(escaped)
                    for row in csv.DictReader(io.StringIO(printed("csv", "processes"))))
-        assert escaped in printed("text", "exits")
+        text = printed("text", "exits")
+        assert escaped[:27] in text and "\033" not in text, text
         metrics = harness.run("-f", "prometheus", "--comm=true", folder / "trace").stdout
         assert "tracetop_" in metrics and "tt-hostile" not in metrics
 

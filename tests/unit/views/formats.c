@@ -140,7 +140,7 @@ static void test_shed_and_incomplete(void)
 	assert_has(json, "\"run_ns\": 30000000, \"user_ns\": null, \"system_ns\": null");
 	assert_has(json, "\"syscalls\": null");
 	assert_has(json, "\"name\": \"x\", \"calls\": null");
-	assert_has(csv, "\n812,x,x,,,,,,,,,false,0,2000000000,true\n");
+	assert_has(csv, "\n812,x,x,,,,,,,,,,false,0,2000000000,true\n");
 	assert_has(text, "\nIncomplete: ");
 	assert_has(text, "\nShed for overhead: syscalls.");
 	assert_has(text, " ≥7 ");

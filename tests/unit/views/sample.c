@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "sample.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/label.h"
+#include "state/public/exit_report.h"
+#include "state/public/net_report.h"
 #include "state/public/profile_report.h"
 #include "state/public/stat_table.h"
 #include "state/public/thread_record.h"
+#include "state/public/wait_chain.h"
 
 struct snapshot *sample_new(uint64_t sequence)
 {
@@ -82,18 +86,63 @@ void sample_add_thread(struct snapshot *snapshot, int32_t tid, int32_t pid, cons
 
 #define DEVICE (8 << 20)
 
-static void add_stack(struct thread_record *record, const char *name)
+static struct callstack *new_stack(const char *name)
 {
 	struct callframe *frame = callframe_new(&(struct callframe){ .function = (char *)name,
 								     .binary = (char *)name,
 								     .file = (char *)name,
 								     .line = 7 });
+	struct callstack *stack = callstack_new(&frame, 1, false);
+
+	callframe_unref(frame);
+	return stack;
+}
+
+static void add_stack(struct thread_record *record, const char *name)
+{
 	struct stat_entry *entry = sample_stat_entry(record, STAT_STACK, PROFILE_CPU, 1, NULL);
 
-	entry->stack = callstack_new(&frame, 1, false);
+	entry->stack = new_stack(name);
 	entry->time.count = 10;
 	entry->time.total_ns = 100 * NS_PER_MS;
-	callframe_unref(frame);
+}
+
+static void add_error(struct thread_record *record, const char *name)
+{
+	struct stat_entry *entry = sample_stat_entry(record, STAT_ERROR, 0, 1, name);
+
+	entry->error.count = 3;
+	entry->error.syscall = g_intern_string("openat");
+	entry->error.number = ENOENT;
+}
+
+static void add_details(struct thread_record *record, const char *name)
+{
+	struct process_details details = { .known = PROCESS_UID | PROCESS_MEMORY,
+					   .uid = 1000,
+					   .rss_bytes = 1 << 20,
+					   .cmdline = label_new(name) };
+
+	record->identity.details = process_details_new(NULL, &details);
+	label_unref(details.cmdline);
+}
+
+static struct wait_chain *new_chain(const char *name)
+{
+	struct wait_link link = { .thread = sample_actor(812, name),
+				  .process_id = 812,
+				  .pid = 812,
+				  .on = label_new(name),
+				  .stack = new_stack(name) };
+	struct wait_root root = { .kind = ROOT_THREAD,
+				  .state = STATE_RUNNING,
+				  .actor = sample_actor(900, name),
+				  .stack = link.stack };
+	struct wait_chain *chain = wait_chain_new(&link, 1, &root);
+
+	label_unref(link.on);
+	callstack_unref(link.stack);
+	return chain;
 }
 
 static void add_victim(struct snapshot *snapshot, const char *name)
@@ -106,6 +155,8 @@ static void add_victim(struct snapshot *snapshot, const char *name)
 	sample_stat_entry(&record, STAT_FILE, FILE_REGULAR, 1, name)->io.read_bytes = 4096;
 	sample_stat_entry(&record, STAT_DISK, 0, DEVICE, NULL)->io.write_bytes = 512;
 	add_stack(&record, name);
+	add_error(&record, name);
+	add_details(&record, name);
 	sample_stat_entry(&record, STAT_PERF, 0, 0, NULL)->count = 99;
 	sample_wait(&record, REASON_CPU, sample_actor(900, name), 45 * NS_PER_MS);
 	sample_wait(&record, REASON_CPU, sample_actor(901, "gzip"), 15 * NS_PER_MS);
@@ -129,6 +180,7 @@ static void add_victim(struct snapshot *snapshot, const char *name)
 		.chain = { sample_actor(900, name) },
 		.chain_reasons = { REASON_PIPE },
 		.file = label_new(name),
+		.wait_chain = new_chain(name),
 	};
 	snapshot->stall_count = 1;
 	snapshot->stalls = g_memdup2(&stall, sizeof(stall));
@@ -226,6 +278,31 @@ static void add_applications(struct snapshot *snapshot, const char *name)
 	snapshot->apps->spans = g_memdup2(&span, sizeof(span));
 }
 
+static void add_peer(struct snapshot *snapshot, const char *name)
+{
+	snapshot->net = g_malloc0(sizeof(struct net_report) + sizeof(struct peer_record));
+	snapshot->net->coverage = COVERAGE_PACKETS;
+	snapshot->net->count = 1;
+	snapshot->net->peers[0] = (struct peer_record){ .process = sample_actor(812, name),
+							.peer = sample_actor(900, name),
+							.selected = true,
+							.address = label_new(name),
+							.open = 1 };
+}
+
+static void add_exit(struct snapshot *snapshot, const char *name)
+{
+	struct exit_record *record = exit_record_new();
+
+	record->process = sample_actor(813, name);
+	record->selected = record->has_status = record->has_alone = true;
+	record->cmdline = label_new(name);
+	record->last_failure = (struct failed_call){ "openat", ENOENT, label_new(name) };
+	snapshot->exits = g_new0(struct exit_report, 1);
+	snapshot->exits->records = g_ptr_array_new_with_free_func(exit_record_unref);
+	g_ptr_array_add(snapshot->exits->records, record);
+}
+
 struct snapshot *sample_of_everything(const char *name)
 {
 	struct snapshot *snapshot = sample_new(0);
@@ -233,6 +310,8 @@ struct snapshot *sample_of_everything(const char *name)
 	add_victim(snapshot, name);
 	add_machine(snapshot, name);
 	add_applications(snapshot, name);
+	add_peer(snapshot, name);
+	add_exit(snapshot, name);
 	return snapshot;
 }
 
