@@ -27,6 +27,7 @@ const struct table *const *table_list(void)
 		&table_disk_users,
 		&table_errors,
 		&table_exits,
+		&table_locks,
 		&table_longest,
 		&table_memory,
 		&table_peers,

@@ -63,7 +63,8 @@ extern const struct table table_cpus, table_irqs, table_syscalls, table_findings
 extern const struct table table_waits, table_behind, table_behind_commands, table_sleeps;
 extern const struct table table_stacks, table_functions;
 extern const struct table table_stalls, table_culprits, table_culprit_commands, table_chain;
-extern const struct table table_errors, table_exits, table_longest, table_memory, table_peers;
+extern const struct table table_errors, table_exits, table_locks, table_longest, table_memory,
+	table_peers;
 extern const struct table table_files, table_disks, table_requests, table_disk_users;
 extern const struct table table_counters, table_events, table_fields, table_spans, table_slowest;
 

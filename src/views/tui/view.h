@@ -61,7 +61,8 @@ struct view {
 
 extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
 	view_stalls, view_cpus, view_perf;
-extern const struct view view_findings, view_network, view_flame, view_exits, view_memory;
+extern const struct view view_findings, view_locks, view_network, view_flame, view_exits,
+	view_memory;
 /* In the order of their tabs. */
 extern const struct view *const all_views[];
 extern const int view_count;
@@ -74,7 +75,8 @@ extern const struct list_spec list_threads, list_late_threads, list_members, lis
 extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
 	list_fields, list_slowest, list_behind_threads, list_culprit_commands;
 
-extern const struct list_spec list_errors, list_own_errors, list_exits, list_peers, list_functions;
+extern const struct list_spec list_errors, list_own_errors, list_own_locks, list_exits, list_peers,
+	list_functions;
 
 /* Every list by its index, then NULL. */
 const struct list_spec *list_spec_at(size_t index);

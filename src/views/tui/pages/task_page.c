@@ -258,6 +258,7 @@ static void draw_task(struct detail_page *detail)
 	widget_stalls(detail, subject);
 	widget_list(detail, SECTION_NARROW, &list_calls, subject);
 	draw_latency(detail, task);
+	widget_list_if_any(detail, SECTION_WIDE, &list_own_locks, subject);
 	widget_list_if_any(detail, SECTION_WIDE, &list_own_errors, subject);
 	widget_list_if_any(detail, SECTION_WIDE, &list_peers, subject);
 	widget_list_if_any(detail, SECTION_WIDE, &list_own_files, subject);
