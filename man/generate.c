@@ -85,7 +85,8 @@ static void manual_column(const struct column *column)
 	printf(".It Cm %s Pq \\&%s\n", column->key, column->heading);
 	print_prose(column->help);
 	if (column->nested) {
-		puts("A list, whose members have:");
+		puts(column->nested->single ? "An object, which has:"
+					    : "A list, whose members have:");
 		manual_columns(column->nested);
 	}
 }
@@ -163,8 +164,8 @@ static void shell_words(void)
 	const struct table *const *table;
 	const struct column *column;
 
-	printf("\tlocal formats='%s %s %s %s'\n", format_text.name, format_csv.name,
-	       format_json.name, format_prometheus.name);
+	printf("\tlocal formats='%s %s %s %s %s %s'\n", format_text.name, format_csv.name,
+	       format_json.name, format_prometheus.name, format_folded.name, format_pprof.name);
 	printf("\tlocal counters='");
 	print_counter_names(PERF_TYPE_SOFTWARE);
 	print_counter_names(PERF_TYPE_HARDWARE);

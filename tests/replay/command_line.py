@@ -15,14 +15,24 @@ PROMISED = {
     "syscalls": "pid comm name calls errors total_ns p99_ns max_ns",
     "irqs": "kind number name count total_ns max_ns",
     "waits": "tid comm reason by_tid by count total_ns",
-    "stalls": "tid comm kind start_ns duration_ns ongoing cpu culprits chain",
-    "findings": "kind tid text",
+    "stalls": "tid comm kind start_ns duration_ns ongoing cpu culprits chain frames root",
+    "findings": "kind tid text pid start_ns duration_ns ongoing victims cause_tid cause_pid function"
+                " hint",
     "files": "pid comm kind path read_bytes write_bytes reads writes total_ns max_ns",
     "disks": "device reads writes flushes read_bytes write_bytes in_flight queue_p99_ns"
              " latency_p50_ns latency_p99_ns latency_max_ns",
     "counters": "pid comm provider name value delta rate exited",
     "events": "pid comm name count rate last",
     "spans": "pid comm name count total_ns p50_ns p99_ns max_ns run_ns wait_ns sleep_ns blocked_ns",
+    "errors": "pid comm name errno count path",
+    "exits": "pid ppid comm cmdline status signal killed_by_pid start_ns duration_ns run_ns",
+    "locks": "pid comm address kind waits total_ns max_ns holder_tid holder holder_function"
+             " waiter_function",
+    "longest": "pid cmdline duration_ns alone_ns",
+    "memory": "total_bytes available_bytes cache_bytes dirty_bytes swap_used_bytes major_faults"
+              " stalled_ns",
+    "peers": "pid comm role address peer_pid peer_comm connections read_bytes write_bytes"
+             " slow_replies reply_max_ns unread_max_ns connect_max_ns retransmits drops",
 }
 
 

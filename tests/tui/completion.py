@@ -74,7 +74,8 @@ def test_completes(name):
 def test_lists_what_the_program_takes(name):
     listing = {"bash": "M-?", "zsh": "C-d"}[name]
     with shell(name) as screen:
-        for typed in ("--table=", "--format=", "--source=", "--syscalls=", "-T cpus --sort=", "-b --sort="):
+        for typed in ("--table=", "--format=", "--source=", "--syscalls=", "--stacks=",
+                      "-T cpus --sort=", "-b --sort="):
             said = harness.run(*f"{typed}?".split(), status=2).stderr
             valid = re.search("(?:the valid ones are|one of) (.*)", said)[1].split(", ")
             lines = press(screen, typed, listing).splitlines()

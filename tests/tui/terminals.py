@@ -10,7 +10,7 @@ import terminal
 
 SIMULATOR = harness.BUILD / "tests" / "tui" / "simulator"
 FINISHED = (SIMULATOR, "--pace=1", "--seconds=13")
-PAGES = [*"0123456789", "0\r", "1Tj", "1Tj", "1\r", "2\r\r", "3\r", "3vv\r", "5\r", "6\r", "6v\r", "6v\r", "7\r", "8\r",
+PAGES = [*"0123456789MNLFX", "0\r", "1Tj", "1Tj", "1\r", "2\r\r", "3\r", "3vv\r", "5\r", "6\r", "6v\r", "6v\r", "7\r", "8\r",
          "1?", "1!", "1f"]
 
 
@@ -80,7 +80,7 @@ def test_an_unknown_escape_sequence_is_no_keys():
 
 @harness.each(1, 2, 3)
 def test_random_keys(seed):
-    keys = [*"0123456789vjk<>Rt mUp[]{}c!efr?TaKP-+", "\r", "\r", "\r", "\x7f", "\t", "/a\r", "g3\r",
+    keys = [*"0123456789MNLFXvjk<>Rt mUp[]{}c!efr?TaKP-+", "\r", "\r", "\r", "\x7f", "\t", "/a\r", "g3\r",
             "\x1b[A", "\x1b[C", "\x1b[D", "\x1b[5~", "\x1b[6~", "\x1b[<0;9;8M", "\x1b[<0;50;14M"]
     chance = random.Random(seed)
     with terminal.started(SIMULATOR, "--pace=20", "--hostile", "--cpus=8", "--sleepers=100",

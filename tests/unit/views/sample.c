@@ -7,6 +7,7 @@
 
 #include "base/label.h"
 #include "state/public/exit_report.h"
+#include "state/public/lock_report.h"
 #include "state/public/net_report.h"
 #include "state/public/profile_report.h"
 #include "state/public/stat_table.h"
@@ -290,6 +291,20 @@ static void add_peer(struct snapshot *snapshot, const char *name)
 							.open = 1 };
 }
 
+static void add_lock(struct snapshot *snapshot, const char *name)
+{
+	snapshot->locks = g_malloc0(sizeof(struct lock_report) + sizeof(struct lock_record));
+	snapshot->locks->count = 1;
+	snapshot->locks->records[0] = (struct lock_record){ .kind = LOCK_KIND_FILE,
+							    .selected = true,
+							    .process_id = 812,
+							    .pid = 812,
+							    .command = g_intern_string(name),
+							    .path = label_new(name),
+							    .holder = sample_actor(900, name),
+							    .holder_stack = new_stack(name) };
+}
+
 static void add_exit(struct snapshot *snapshot, const char *name)
 {
 	struct exit_record *record = exit_record_new();
@@ -311,6 +326,7 @@ struct snapshot *sample_of_everything(const char *name)
 	add_machine(snapshot, name);
 	add_applications(snapshot, name);
 	add_peer(snapshot, name);
+	add_lock(snapshot, name);
 	add_exit(snapshot, name);
 	return snapshot;
 }
