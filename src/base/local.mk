@@ -8,6 +8,7 @@ libtracetop_a_SOURCES += \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \
 	src/base/limits.c src/base/limits.h \
+	src/base/lock_terms.h \
 	src/base/safe_path.c src/base/safe_path.h \
 	src/base/output.c src/base/output.h \
 	src/base/patterns.h \

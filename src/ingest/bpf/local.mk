@@ -23,6 +23,10 @@ BPF_INCLUDED = \
 	src/ingest/bpf/attach.bpf.h \
 	src/ingest/bpf/failure_probes.bpf.h \
 	src/ingest/bpf/kernel.bpf.h \
+	src/ingest/bpf/lock_futex.bpf.h \
+	src/ingest/bpf/lock_jvm.bpf.h \
+	src/ingest/bpf/lock_jvm_layout.h \
+	src/ingest/bpf/lock_kernel.bpf.h \
 	src/ingest/bpf/lock_probes.bpf.h \
 	src/ingest/bpf/memory_probes.bpf.h \
 	src/ingest/bpf/paths.bpf.h \
@@ -51,7 +55,7 @@ BPF_OBJECTS = src/ingest/bpf/probes.bpf.o src/ingest/bpf/probes_cast.bpf.o
 BUILT_SOURCES += src/ingest/bpf/probes.skel.h
 CLEANFILES += src/ingest/bpf/probes.skel.h $(BPF_OBJECTS) $(BPF_OBJECTS:.bpf.o=.linked.o)
 
-$(BPF_OBJECTS): $(BPF_SOURCE) $(BPF_INCLUDED) $(BPF_RECORDS) src/base/terms.h
+$(BPF_OBJECTS): $(BPF_SOURCE) $(BPF_INCLUDED) $(BPF_RECORDS) src/base/terms.h src/base/lock_terms.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_FLAGS) \
 		$(if $(findstring _cast,$(@F)),-DHAS_RDONLY_CAST) -c $(srcdir)/$(BPF_SOURCE) -o $@
 
