@@ -96,7 +96,7 @@ char *hints_for_answer(struct address_space *space, const struct parser_answer *
 	if (has_jit && maps_file(space, JVM_LIBRARY))
 		return hint_for_jvm(space, lacks_names);
 	if (ends_in_musl(space, answer))
-		return g_strdup("For the callers of musl's functions, install its debug file: "
+		return g_strdup("For whole stacks through musl, install its debug file: "
 				"apk add musl-dbg");
 	if (!lacks_names || answer->summary.flags & ANSWER_HAS_PERF_MAP)
 		return NULL;

@@ -10,6 +10,7 @@ libtracetop_a_SOURCES += \
 	src/symbols/symbols.c src/symbols/symbols.h \
 	src/symbols/unwinder.c src/symbols/unwinder.h \
 	src/symbols/parser/binary.c src/symbols/parser/binary.h \
+	src/symbols/parser/caller_search.c src/symbols/parser/caller_search.h \
 	src/symbols/parser/cfi_rule.c src/symbols/parser/cfi_rule.h \
 	src/symbols/parser/debug_info.c src/symbols/parser/debug_info.h \
 	src/symbols/parser/elf_image.c src/symbols/parser/elf_image.h \

@@ -214,12 +214,58 @@ def test_a_stack_that_is_cut_short_says_so():
     assert not deep.whole and deep.functions.count("checkout") > 150, deep
 
 
-def test_a_stack_through_musl_says_what_would_complete_it():
-    """musl has no unwind tables."""
-    with shop(CC.replace("gcc", "musl-gcc")) as folder, parked(folder / "shop") as process:
+@harness.each("", "-fno-plt", "-static")
+def test_the_callers_of_musl_are_found_without_its_unwind_tables(options):
+    with shop(CC.replace("gcc", f"musl-gcc {options}")) as folder, parked(folder / "shop") as process:
         found = stack(process.pid)
-    assert not found.whole and "musl-dbg" in found.hint, found
-    assert all("musl" in frame.binary for frame in found.frames), found
+    equal(found.functions[1:4], SHOP_FUNCTIONS)
+    assert not found.whole and (options == "-static" or "musl-dbg" in found.hint), found
+
+
+@harness.each("", "-static")
+def test_calls_that_have_returned_are_not_taken_for_callers_of_musl(options):
+    """Each thread leaves return addresses at other depths, and then sleeps in frames that cover them."""
+    source = r"""
+        #include <pthread.h>
+        #include <semaphore.h>
+        #include <stdio.h>
+        #include <time.h>
+        #include <unistd.h>
+        #define KEEP __asm__ volatile("")
+        static sem_t never;
+        static pthread_mutex_t mutex;
+        static pthread_cond_t condition;
+        __attribute__((noipa)) void returned(long depth)
+        {
+            depth ? returned(depth - 1) : (void)getpid();
+            KEEP;
+        }
+        __attribute__((noipa)) void sleeper(long number)
+        {
+            for (long depth = 0; depth <= number / 3; depth++)
+                returned(depth);
+            if (number % 3 == 0)
+                sleep(600);
+            if (number % 3 == 1)
+                sem_wait(&never);
+            pthread_mutex_lock(&mutex);
+            pthread_cond_wait(&condition, &mutex);
+            KEEP;
+        }
+        void *worker(void *number) { sleeper((long)number); KEEP; return 0; }
+        int main(void)
+        {
+            for (long number = 0; number < 60; number++)
+                pthread_create(&(pthread_t){ 0 }, 0, worker, (void *)number);
+            return write(1, "waiting\n", 8) + pause();
+        }"""
+    with harness.scratch() as folder:
+        build(folder, "shop.c", source, f"musl-gcc -O2 {options} shop.c -o shop")
+        with parked(folder / "shop") as process:
+            unwinding.await_sleep(*unwinding.threads(process.pid))
+            found = unwinding.stacks(process.pid)
+    del found[process.pid]
+    equal({tuple(other.functions[1:3]) for other in found.values()}, {("sleeper", "worker")})
 
 
 def test_cpp_is_demangled():

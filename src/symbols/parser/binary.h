@@ -17,7 +17,7 @@ enum step_method {
 	STEP_BY_GO_TABLE,
 	STEP_BY_SIGNAL_FRAME,
 	STEP_BY_FRAME_POINTER, /* the code is known to keep one */
-	STEP_BY_GUESS, /* the frame pointer too, but callers may be skipped */
+	STEP_BY_GUESS, /* a search or the frame pointer, which may skip callers */
 };
 
 struct code_site {

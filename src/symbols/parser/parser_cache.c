@@ -162,6 +162,22 @@ static struct cache_entry *load_file(struct parser_cache *cache, struct parser_m
 	return entry;
 }
 
+uint32_t parser_cache_find_mapping(const struct parser_cache *cache, uint64_t address)
+{
+	const struct parser_request *request = &cache->shared->request;
+	uint32_t low = 0, high = request->mapping_count;
+
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+
+		if (request->mappings[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < request->mappings[low - 1].end ? low - 1 : NO_MAPPING;
+}
+
 struct binary *parser_cache_binary(struct parser_cache *cache, uint32_t index)
 {
 	struct parser_request *request = &cache->shared->request;

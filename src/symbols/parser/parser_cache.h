@@ -34,6 +34,8 @@ void parser_cache_init(struct parser_cache *cache, int socket, struct parser_mem
 /* Drops what has not been used lately, and what is over the limits. For between requests. */
 void parser_cache_expire(struct parser_cache *cache);
 
+/* The index of the request's mapping that holds the address, or NO_MAPPING. */
+uint32_t parser_cache_find_mapping(const struct parser_cache *cache, uint64_t address);
 /* The binary of one of the request's mappings, or NULL. It takes the blame for a crash from now. */
 struct binary *parser_cache_binary(struct parser_cache *cache, uint32_t mapping);
 /* Those of the request's process. NULL if it has had none so far, unless `create` is set. */

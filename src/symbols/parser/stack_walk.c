@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "symbols/parser/stack_walk.h"
 
+#include "symbols/parser/caller_search.h"
+
 void walked_stack_add(struct walked_stack *stack, struct walked_frame frame)
 {
 	if (stack->count < WALK_FRAME_LIMIT)
@@ -22,23 +24,8 @@ void walked_stack_add_site(struct walked_stack *stack, const struct code_site *s
 					});
 }
 
-static uint32_t find_mapping(const struct parser_request *request, uint64_t address)
-{
-	uint32_t low = 0, high = request->mapping_count;
-
-	while (low < high) {
-		uint32_t middle = (low + high) / 2;
-
-		if (request->mappings[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < request->mappings[low - 1].end ? low - 1 : NO_MAPPING;
-}
-
-static enum step_result step_out_of(const struct code_site *site, struct frame_cursor *cursor,
-				    struct walked_stack *stack)
+static enum step_result step_out_of(struct parser_cache *cache, const struct code_site *site,
+				    struct frame_cursor *cursor, struct walked_stack *stack)
 {
 	switch (site->method) {
 	case STEP_BY_CFI:
@@ -51,7 +38,8 @@ static enum step_result step_out_of(const struct code_site *site, struct frame_c
 		return frame_cursor_step_signal(cursor);
 	case STEP_BY_GUESS:
 		stack->flags |= ANSWER_CUT_SHORT;
-		return frame_cursor_step_by_frame_pointer(cursor);
+		return caller_search(cache, cursor) ? STEP_MOVED
+						    : frame_cursor_step_by_frame_pointer(cursor);
 	case STEP_BY_FRAME_POINTER:
 		return frame_cursor_step_by_frame_pointer(cursor);
 	default:
@@ -102,7 +90,7 @@ static enum step_result visit(struct parser_cache *cache, struct frame_cursor *c
 	const struct parser_request *request = &cache->shared->request;
 	uint64_t pc = cursor->registers.pc, address;
 	bool is_return_address = !cursor->interrupted;
-	uint32_t index = find_mapping(request, pc - is_return_address);
+	uint32_t index = parser_cache_find_mapping(cache, pc - is_return_address);
 
 	if (index == NO_MAPPING) {
 		/* Any later address may be just a word that a wrong step has found. */
@@ -127,7 +115,7 @@ static enum step_result visit(struct parser_cache *cache, struct frame_cursor *c
 		binary_site(binary, &cache->host, address, is_return_address);
 
 	walked_stack_add_site(stack, site, index);
-	return step_out_of(site, cursor, stack);
+	return step_out_of(cache, site, cursor, stack);
 }
 
 void stack_walk(struct parser_cache *cache, struct walked_stack *stack)
