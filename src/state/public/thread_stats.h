@@ -158,6 +158,7 @@ struct stat_entry {
 			bool sampled; /* while syscalls were shed */
 			/* If it makes a finding: how often the process has failed so in a row. */
 			uint64_t repeats;
+			uint64_t repeats_since_ns;
 			bool repeats_partial;
 		} error;
 		struct {
