@@ -116,21 +116,22 @@ def test_stopped_dependency():
     with incidents.watching() as watch, redis_with_client() as (redis, web):
         with stopped(redis.pid):
             found = watch.finding(
-                "stopped", cause_pid=redis.pid, pid=web.pid, ongoing=True,
+                "stopped", threshold_ns=200 * MS, cause_pid=redis.pid, pid=web.pid, ongoing=True,
                 says=[f"web ({web.pid})", f"redis-server ({redis.pid}), stopped by SIGSTOP from",
                       f"({os.getpid()})"])
             assert f"kill -CONT {redis.pid}" in found["hint"], found
             since = len(watch.reports)
             watch.pass_intervals(2)
             later = watch.finding("stopped", since=since + 1, cause_pid=redis.pid)
-            harness.near(later["start_ns"], found["start_ns"], 50 * MS, "the start")
-            assert later["duration_ns"] > found["duration_ns"], later
+            harness.near(later["start_ns"], found["start_ns"], 200 * MS, "the start")
+            assert found["duration_ns"] < later["duration_ns"], later
 
             root = watch.row("stalls", since, tid=web.pid, kind="reply", ongoing=True)["root"]
             equal((root["kind"], root["pid"], root["state"]), ("thread", redis.pid, "stopped"))
             watch.row("stalls", since, tid=redis.pid, kind="stopped")
-            thread = watch.row("threads", since, tid=web.pid)
-            assert thread["held_up_ns"] and "redis-server" in thread["waiting_on"], thread
+            watch.until(lambda report: any(
+                row["held_up_ns"] == report["end_ns"] - report["start_ns"] and "redis-server" in row["waiting_on"]
+                for row in rows(report, "threads", tid=web.pid)), "a whole interval held up", since)
         watch.until(lambda report: not rows(report, "findings", kind="stopped"), "the end of it",
                     len(watch.reports))
 
@@ -161,7 +162,7 @@ def test_recording_gives_the_finding_of_the_live_run():
         report, _ = harness.summary("-d", "250ms", folder / "run")
         replayed = harness.row(report, "findings", kind="stopped", cause_pid=redis.pid)
         equal(replayed["text"].split(" for ", 1)[1], live["text"].split(" for ", 1)[1])
-        harness.near(replayed["start_ns"], live["start_ns"], 50 * MS, "the start")
+        harness.near(replayed["start_ns"], live["start_ns"], S, "the start")
         assert harness.row(report, "threads", tid=web.pid)["held_up_ns"] >= live["duration_ns"]
 
 

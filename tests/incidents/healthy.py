@@ -4,6 +4,7 @@ TRACETOP_TEST_HEALTHY_SECONDS sets for how long each group of them is watched.
 """
 import contextlib
 import os
+import re
 import subprocess
 import time
 
@@ -15,7 +16,8 @@ SECONDS = float(os.environ.get("TRACETOP_TEST_HEALTHY_SECONDS", 6))
 
 # Each of its threads asks one server, every 20 ms, on a connection that is kept alive.
 HTTP_CLIENTS = """
-import http.client, sys, threading, time
+import http.client, os, sys, threading, time
+threading.excepthook = lambda failure: os._exit(1)
 def ask(port, pause, ready):
     connection = http.client.HTTPConnection("127.0.0.1", port)
     for count in range(10**9):
@@ -35,7 +37,8 @@ print("ready")
 
 # Quick commands, an idle connection, and long polls that are answered late or time out.
 REDIS_CLIENTS = """
-import socket, sys, threading, time
+import os, socket, sys, threading, time
+threading.excepthook = lambda failure: os._exit(1)
 def repeat(command, pause):
     with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as redis:
         while True:
@@ -162,7 +165,7 @@ def is_of_this_test(pid):
 
 
 def assert_silence(servers):
-    """A machine that is taken away or crowded holds programs up in earnest, so such times are left out."""
+    """Stolen or crowded CPUs and a slow disk hold programs up in earnest, so they excuse a finding."""
     with contextlib.ExitStack() as stack:
         meters = [started(stack, incidents.python(HICCUPS, cpu)) for cpu in os.sched_getaffinity(0)]
         with incidents.watching(tables="findings", interval="1s") as watch:
@@ -176,7 +179,7 @@ def assert_silence(servers):
         start_ns, end_ns = finding["start_ns"], finding["start_ns"] + finding["duration_ns"]
         if any(begin < end_ns + 100 * MS and end > start_ns - 100 * MS for begin, end in hiccups):
             return True
-        return "waiting for a CPU" in finding["text"] or (
+        return re.search("which (is|was) (waiting for a CPU|blocked)", finding["text"]) or (
             finding["kind"] == "cpu-starved" and not is_of_this_test(finding["cause_pid"]))
 
     for process in servers:

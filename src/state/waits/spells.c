@@ -110,6 +110,28 @@ static struct spell by_counters(const struct thread *thread)
 	return spell;
 }
 
+/*
+ * Joins a sleep that timed out to those that followed it in the period, since only the last has the
+ * waker. On a crowded CPU the gaps between them are too long for resumes().
+ */
+static struct spell join_later_sleeps(const struct spell *spells, struct spell sleep,
+				      struct period period)
+{
+	for (int i = 0; spells && i < THREAD_SPELLS && sleep.waker.kind == ACTOR_NONE; i++) {
+		struct spell next = spells[i];
+
+		if (next.state != sleep.state || next.reason != sleep.reason ||
+		    next.period.from_ns < sleep.period.to_ns ||
+		    !period_ns(period_overlap(next.period, period)) ||
+		    next.period.from_ns - sleep.period.to_ns > period_ns(period) / 3)
+			continue;
+		next.period.from_ns = sleep.period.from_ns;
+		sleep = next;
+		i = -1;
+	}
+	return sleep;
+}
+
 struct spell spells_main(const struct wait_state *waits, const struct thread *thread,
 			 struct period period)
 {
@@ -143,7 +165,8 @@ struct spell spells_main(const struct wait_state *waits, const struct thread *th
 		if (covered_ns[spell->state] > covered_ns[most])
 			most = spell->state;
 	}
-	return most != STATE_UNKNOWN && covered_ns[most] >= period_ns(period) / 2
-		       ? longest[most]
-		       : by_counters(thread);
+	if (most == STATE_UNKNOWN || covered_ns[most] < period_ns(period) / 2)
+		return by_counters(thread);
+	return most == STATE_SLEEPING ? join_later_sleeps(own->spells, longest[most], period)
+				      : longest[most];
 }

@@ -159,6 +159,24 @@ static void test_queue_of_signals_has_one_root(struct script *s)
 	g_assert_cmpint(cause->worst->wait_chain->root.actor.tid, ==, BACKEND);
 }
 
+static void test_timeout_does_not_hide_the_waker(struct script *s)
+{
+	add_services(s);
+	sleep_in(s, 0, CACHE, "futex");
+	sleep_in(s, 0, STORE, "nanosleep");
+	script_at(s, 1000000, 0);
+	script_wake(s, CACHE, 0);
+	sleep_in(s, 1100, CACHE, "futex");
+	wake_from(s, 1600, STORE, CACHE, 0);
+
+	struct wait_edge edge = reply_edge(s, WEB, CACHE, 0);
+
+	edge.ongoing = false;
+	add_edge(s, 1600, edge);
+	assert_holders(end_at(s, 2000),
+		       "cache (20), which waited for store (30), asleep on a timer");
+}
+
 static void test_idle_server_did_not_wait_for_its_next_client(struct script *s)
 {
 	add_services(s);
@@ -337,5 +355,7 @@ int main(int argc, char **argv)
 	script_add_test("/waits/chains/state-is-bounded", test_state_is_bounded);
 	script_add_test("/waits/chains/killer-is-not-the-root", test_killer_is_not_the_root);
 	script_add_test("/waits/chains/proxy-is-no-long-poll", test_proxy_is_no_long_poll);
+	script_add_test("/waits/chains/timeout-does-not-hide-the-waker",
+			test_timeout_does_not_hide_the_waker);
 	return g_test_run();
 }
