@@ -7,7 +7,6 @@
 #include "ingest/bpf/lock_decoders.h"
 #include "ingest/bpf/memory_decoders.h"
 #include "ingest/bpf/process_decoders.h"
-#include "ingest/bpf/socket_decoders.h"
 
 #define BATCH_EVENTS 128
 #define PREFETCH_BYTES 1024

@@ -8,7 +8,6 @@ libtracetop_a_SOURCES += \
 	src/ingest/bpf/lock_decoders.h \
 	src/ingest/bpf/memory_decoders.h \
 	src/ingest/bpf/process_decoders.h \
-	src/ingest/bpf/socket_decoders.h \
 	$(BPF_RECORDS)
 
 BPF_RECORDS = \
@@ -16,7 +15,6 @@ BPF_RECORDS = \
 	src/ingest/bpf/lock_records.h \
 	src/ingest/bpf/memory_records.h \
 	src/ingest/bpf/process_records.h \
-	src/ingest/bpf/socket_records.h \
 	src/ingest/bpf/records.h
 BPF_SOURCE = src/ingest/bpf/probes.bpf.c
 BPF_INCLUDED = \
@@ -32,7 +30,6 @@ BPF_INCLUDED = \
 	src/ingest/bpf/paths.bpf.h \
 	src/ingest/bpf/process_probes.bpf.h \
 	src/ingest/bpf/ring.bpf.h \
-	src/ingest/bpf/socket_probes.bpf.h \
 	src/ingest/bpf/syscalls.bpf.h \
 	src/ingest/bpf/tasks.bpf.h
 EXTRA_DIST += $(BPF_SOURCE) $(BPF_INCLUDED)

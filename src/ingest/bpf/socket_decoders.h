@@ -1,5 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-/* Decodes the records of socket_records.h, on the capture thread. See bpf_decoders.h. */
-#pragma once
-
-#include "ingest/bpf/bpf_decoders.h"

@@ -1,5 +1,0 @@
-/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The socket probes. */
-#pragma once
-
-#include "syscalls.bpf.h"
