@@ -112,6 +112,16 @@ void finding_report(struct finding_ctx *ctx, const struct finding_facts *facts, 
 	g_array_append_val(ctx->drafts, draft);
 }
 
+static bool names_all_victims(const struct root_cause *cause, const char *text)
+{
+	const struct wait_chain *chain = cause->worst->wait_chain;
+
+	if (cause->evidence == WAIT_DEADLOCK)
+		return cause->victims == chain->length &&
+		       actor_equal(&chain->links->thread, &chain->root.actor);
+	return cause->evidence == WAIT_PAUSE || g_str_has_prefix(text, victims_text(cause).text);
+}
+
 void finding_report_cause(struct finding_ctx *ctx, const struct root_cause *cause, const char *hint,
 			  const char *format, ...)
 {
@@ -133,8 +143,8 @@ void finding_report_cause(struct finding_ctx *ctx, const struct root_cause *caus
 	draft.each_ns = cause->held_ns / MAX(cause->victims, 1);
 	draft.severity = cause->worst->duration_ns;
 	draft.distance = cause->distance;
-	draft.counts_victims = cause->victims == facts.victims &&
-			       g_str_has_prefix(draft.finding.text, victims_text(cause).text);
+	draft.counts_victims =
+		cause->victims == facts.victims && names_all_victims(cause, draft.finding.text);
 	g_array_append_val(ctx->drafts, draft);
 }
 

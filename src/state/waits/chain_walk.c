@@ -256,6 +256,15 @@ static void close_cycle(struct wait_state *waits, struct chain_walk *walk, int f
 		walk->root_spell = spells_main(waits, root, walk->root_period);
 }
 
+/* A holder's own short waits for the same lock are not why it held that lock. */
+static bool takes_turns(const struct chain_walk *walk, const struct graph_edge *edge)
+{
+	const struct graph_edge *last = walk->steps[walk->length - 1].edge;
+
+	return edge && last && !is_on_socket(edge) && edge->object &&
+	       edge->object == last->object && (edge->count > 1 || last->count > 1);
+}
+
 /* Goes on from `thread`, which is the root so far. */
 static void walk_on(struct wait_state *waits, struct chain_walk *walk, struct thread *thread)
 {
@@ -273,7 +282,7 @@ static void walk_on(struct wait_state *waits, struct chain_walk *walk, struct th
 		const struct graph_edge *edge = own_edge(waits, thread, &spell, period);
 		struct thread *waker = edge ? NULL : awaited_thread(waits, thread, &spell, period);
 
-		if (spell.state == STATE_STOPPED || (!edge && !waker))
+		if (spell.state == STATE_STOPPED || (!edge && !waker) || takes_turns(walk, edge))
 			return;
 		if (walk->length == CHAIN_LINKS || steps == WALK_LIMIT) {
 			set_root_thread(walk, NULL, period);
