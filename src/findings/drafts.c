@@ -49,11 +49,18 @@ static void take_from_stall(struct finding *finding, const struct stall *stall)
 	finding->cause_process_id = root->process_id;
 	finding->cause_pid = root->pid;
 	/* Behind a disk, an address or an unknown root, the last waiter is the place to look. */
+	const struct callstack *stack =
+		root->actor.kind == ACTOR_DISK || root->actor.kind == ACTOR_NONE
+			? stall->wait_chain->links[stall->wait_chain->length - 1].stack
+			: root->stack;
+
 	if (!finding->function)
-		finding->function = label_ref(callstack_function(
-			root->actor.kind == ACTOR_DISK || root->actor.kind == ACTOR_NONE
-				? stall->wait_chain->links[stall->wait_chain->length - 1].stack
-				: root->stack));
+		finding->function = label_ref(function_worth_naming(stack));
+	if (stack && stack->hint && callstack_own_frame(stack)->unnamed) {
+		g_autofree char *hint = g_strjoin(" ", finding->hint ?: "", stack->hint, NULL);
+
+		label_take(&finding->hint, label_new(g_strchug(hint)));
+	}
 }
 
 static struct draft draft_of(const struct finding_ctx *ctx, const struct finding_facts *facts,

@@ -60,11 +60,19 @@ struct phrase victims_text(const struct root_cause *cause)
 	return out;
 }
 
+char *function_worth_naming(const struct callstack *stack)
+{
+	const struct callframe *frame = callstack_own_frame(stack);
+	bool in_a_file = frame && frame->binary && frame->binary[0] != '[';
+
+	return frame && (!frame->unnamed || in_a_file) ? frame->function : NULL;
+}
+
 struct phrase in_function_text(const struct callstack *stack)
 {
 	struct phrase out = { "" };
 
-	if (stack)
+	if (function_worth_naming(stack))
 		append(&out, " in %.*s", FUNCTION_TEXT_LIMIT, callstack_function(stack));
 	return out;
 }
@@ -132,13 +140,14 @@ static void append_block(struct phrase *out, const struct wait_root *root)
 
 struct phrase root_words(const struct wait_root *root)
 {
+	const char *function = function_worth_naming(root->stack);
 	struct phrase out = { "" };
 
 	if (root->kind == ROOT_DEADLOCK)
 		append(&out, "in a deadlock");
 	else if (root->state == STATE_RUNNING)
-		append(&out, "running%s%.*s", root->stack ? " " : "", FUNCTION_TEXT_LIMIT,
-		       callstack_function(root->stack) ?: "");
+		append(&out, "running%s%.*s", function ? " " : "", FUNCTION_TEXT_LIMIT,
+		       function ?: "");
 	else if (root->state == STATE_SLEEPING)
 		append(&out, "asleep%s%s", is_named(root->stack) ? "" : sleep_words(root->reason),
 		       in_function_text(root->stack).text);

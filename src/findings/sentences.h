@@ -22,7 +22,9 @@ struct actor_text actor_text(const struct actor *actor);
 /* "web (10)", or "web (10) and 5 other threads"; "a remote client" if the waiter is not local. */
 struct phrase victims_text(const struct root_cause *cause);
 
-/* " in reload_config", or "" if the stack is NULL or has no names. */
+/* callstack_function(), or NULL for an address that no file can explain, as in unnamed JIT code. */
+char *function_worth_naming(const struct callstack *stack);
+/* " in reload_config", or "" if there is no such function. */
 struct phrase in_function_text(const struct callstack *stack);
 
 /*

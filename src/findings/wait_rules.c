@@ -179,7 +179,7 @@ static void check_starved(struct finding_ctx *ctx, const struct cpu_users *users
 				  : g_strdup(actor_text(&busiest->self).text);
 	const struct callstack *stack = hottest_stack(threads->busiest);
 	const struct finding_facts facts = { .about = g_str_hash(command),
-					     .function = callstack_function(stack),
+					     .function = function_worth_naming(stack),
 					     .lost_ns = wait_ns,
 					     .victim = self,
 					     .process_id = victim->identity.process_id,

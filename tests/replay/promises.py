@@ -72,8 +72,6 @@ CORRECTIONS = [
                "findings", ROW, lambda row: row["kind"] == "long-wait"),
     Correction("Repeated failures of a syscall are a new kind of finding",
                "findings", ROW, lambda row: row["kind"] == "failing-calls"),
-    Correction("Long waits are one finding for each program and culprit, not for each thread",
-               "findings", ROW, lambda row: row["kind"] == "long-wait"),
     Correction("Culprits are summed by command before the first is named", TASK_TABLES,
                "behind behind_ns"),
     Correction("The same, in a wait's stall", "stalls", "behind", lambda row: row["kind"] == "wait"),
