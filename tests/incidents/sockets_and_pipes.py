@@ -64,6 +64,24 @@ time.sleep(600)
                           says=[f"from web ({web.pid})", address, f"cache ({server.pid}), asleep"])
 
 
+def test_unread_datagrams_name_their_receiver():
+    with incidents.watching() as watch, sockets.program("statsd", """
+own = bound('127.0.0.1:0', socket.SOCK_DGRAM)
+print(own.recv(100))
+time.sleep(600)
+""") as server:
+        address = sockets.line(server)
+        with sockets.program("app", """
+own = connected(sys.argv[1], socket.SOCK_DGRAM)
+own.send(b'first')
+input()
+own.send(b'second')
+""", address) as app:
+            sockets.line(server)
+            sockets.resume(app)
+            watch.finding("unread-data", cause_pid=server.pid, says=[f"Datagrams to {address}"])
+
+
 def test_a_full_accept_queue_gives_its_limit_and_its_drops():
     with sockets.program("proxy", "listener = bound('127.0.0.1:0', backlog=4); time.sleep(600)") as server:
         address = sockets.line(server)

@@ -201,7 +201,9 @@ static void observe_unread(struct connection *server, const struct sweep_ctx *ct
 	struct connection_delay *delay = observe(server, kind, last->unread_ns, last->read_mark,
 						 !connection_is(server, SOCKET_UNTIMED));
 
-	if (delay && connection_is(server, SOCKET_SENT_LAST))
+	/* Datagrams from before the capture may be in a socket that nobody means to read. */
+	if (delay && (connection_is(server, SOCKET_SENT_LAST) ||
+		      (connection_is(server, SOCKET_DATAGRAMS) && ctx->number == 1)))
 		delay->flags |= DELAY_ONE_WAY;
 }
 

@@ -190,7 +190,13 @@ struct tcp_sock___net {
 	} rtt_min;
 };
 
+struct sk_buff_head___net {
+	struct sk_buff___net *next;
+	__u32 qlen;
+};
+
 struct udp_sock___net {
+	struct sk_buff_head___net reader_queue; /* a read moves the receive queue here */
 	struct {
 		struct atomic___net drops0, drops1;
 	} drop_counters; /* from Linux 6.18, in place of sk_drops */

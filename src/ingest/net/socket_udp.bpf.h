@@ -71,6 +71,48 @@ static __always_inline struct exchange_note *udp_note_of(const struct sock___net
 	return note && note->client == sk && note->inode == inode_of(sk) ? note : NULL;
 }
 
+/*
+ * The buffers that sweeps have found first in a queue. The next datagram often gets the same
+ * address, so only a count that goes up after each read shows that the queue has moved.
+ */
+struct {
+	__u32 buffer; /* address_bits(), or 0 once it has been read */
+	__u32 count;
+} oldest_datagrams[1024];
+
+static __always_inline void note_datagram_read(const struct sk_buff___net *skb)
+{
+	__u32 buffer = address_bits(skb), place = place_of(buffer, LENGTH(oldest_datagrams));
+
+	if (oldest_datagrams[place].buffer == buffer)
+		oldest_datagrams[place].buffer = 0;
+}
+
+/* Only for a sweep. */
+static __always_inline void describe_udp_queue(struct socket_record *record,
+					       const struct sock___net *sk)
+{
+	const struct udp_sock___net *udp = (void *)sk;
+	const struct sk_buff___net *oldest = BPF_CORE_READ(udp, reader_queue.qlen)
+						     ? BPF_CORE_READ(udp, reader_queue.next)
+					     : BPF_CORE_READ(sk, sk_receive_queue.qlen)
+						     ? BPF_CORE_READ(sk, sk_receive_queue.next)
+						     : NULL;
+
+	if (!oldest || record->role != ROLE_SERVER || shared.coverage < COVERAGE_READS)
+		return;
+
+	__u32 buffer = address_bits(oldest), place = place_of(buffer, LENGTH(oldest_datagrams));
+
+	if (oldest_datagrams[place].buffer != buffer) {
+		oldest_datagrams[place].buffer = buffer;
+		oldest_datagrams[place].count++;
+	}
+	record->read_mark = buffer + oldest_datagrams[place].count;
+	record->unread_ns = record->time_ns;
+	record->flags |= SOCKET_UNTIMED;
+}
+
 static __noinline void describe_udp(struct socket_record *record, const struct sock___net *sk)
 {
 	const struct udp_sock___net *udp = (void *)sk;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "socket_common.bpf.h"
+#include "socket_udp.bpf.h"
 
 static __always_inline struct sock___net *peer_of(const struct sock___net *sk)
 {
@@ -222,6 +222,7 @@ SEC("tp_btf/consume_skb") int on_buffer_consumed(const __u64 *args)
 	const struct sock___net *typed = skb->sk;
 
 	count_hit(COVERAGE_READS);
+	note_datagram_read(skb);
 	if (!typed || typed->__sk_common.skc_family != AF_UNIX || !skb->len)
 		return 0;
 

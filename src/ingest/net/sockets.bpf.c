@@ -34,6 +34,8 @@ static __always_inline bool describe_open_socket(struct named_socket_record *nam
 		describe_unix(named, sk);
 	else
 		return false;
+	if (record->transport == TRANSPORT_UDP)
+		describe_udp_queue(record, sk);
 	if (record->request_ns || record->flags & (SOCKET_FULL | SOCKET_LISTENS))
 		find_socket_waiters(record, sk);
 	if (family == AF_UNIX && record->flags & SOCKET_DATAGRAMS && record->peer_inode &&
