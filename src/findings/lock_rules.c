@@ -93,8 +93,9 @@ static char *held_by_text(const struct finding_ctx *ctx, const struct root_cause
 		return g_strdup(", whose holder is not known");
 	if (lock && lock->holder.kind != ACTOR_NONE && !is_one_long_wait(ctx, cause) &&
 	    (lock->held_in_turns || queues))
-		return g_strdup_printf(", held in turn by several threads, such as %s%s",
-				       actor_text(&lock->holder).text,
+		return g_strdup_printf(", held in turn by several threads such as %s%s%s",
+				       actor_text(holder).text,
+				       lock->holder_stack ? ", longest" : "",
 				       in_function_text(lock->holder_stack).text);
 	if (queues || (lock && chain->length == 1 && chain->root.state == STATE_UNKNOWN))
 		return g_strdup_printf(", held by %s%s", actor_text(holder).text,

@@ -66,6 +66,20 @@ def test_short_waits_add_up():
                       says=["% of the time", "waits for a mutex, held by reloader"])
 
 
+@harness.slow
+def test_the_perf_source_names_the_holder_of_a_mutex():
+    with watching("--source=perf", "--syscalls=on") as watch, staged("hold", "mutex", 400, "-") as (process, cause):
+        watch.finding("contended-lock", cause_tid=cause["holder"], victims=4)
+        watch.row("locks", pid=process.pid, holder_tid=cause["holder"], address=None)
+
+
+def test_threads_that_take_turns_are_named_as_such():
+    with watching() as watch, staged("turns") as (process, _):
+        found = watch.finding("contended-lock", pid=process.pid, cause_pid=process.pid,
+                              says=["held in turn by several threads such as reloader"])
+        assert f"such as reloader ({found['cause_tid']})" in found["text"], found
+
+
 def test_the_table_counts_and_times_each_wait():
     with watching() as watch, staged("counted", 50) as (process, truth):
         watch.pass_intervals()
@@ -133,7 +147,7 @@ def test_a_recording_has_the_same_deadlock():
     with harness.scratch() as folder:
         with staged("deadlock", "mutex") as (process, cause), watching("--record", folder / "trace") as watch:
             check_deadlock(watch, cause)
-        report = harness.summary("-T", TABLES, "-p", process.pid, folder / "trace")
+        report, _ = harness.summary("-p", process.pid, folder / "trace")
     assert f"flusher ({cause['flusher']})" in harness.row(report, "findings", kind="deadlock")["text"]
     harness.equal({row["holder_tid"] for row in harness.rows(report, "locks", kind="mutex", waiting=1)},
                   set(cause.values()), "holders")

@@ -112,7 +112,10 @@ public class Main {
             repeat("request", () -> Thread.sleep(2));
         for (int i = 0; i < 30000; i++)
             spin(1000);
-        repeat("batch", () -> { spin(Integer.MAX_VALUE); Thread.sleep(500); });
+        long start = System.nanoTime();
+        spin(100_000_000);
+        int twoSeconds = (int) (2e9 / (System.nanoTime() - start) * 100_000_000);
+        repeat("batch", () -> { spin(twoSeconds); Thread.sleep(500); });
         repeat("cleaner", () -> { Thread.sleep(100); System.gc(); });
     }
 

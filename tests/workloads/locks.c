@@ -210,6 +210,16 @@ static void hold(char **args)
 	await_end();
 }
 
+static void turns(char **args)
+{
+	(void)args;
+	hold_ms = 2;
+	for (int i = 0; i < WORKERS; i++)
+		start_thread("reloader", reloader);
+	puts("{}");
+	await_end();
+}
+
 /* ---- Waits whose number and length are known ---- */
 
 static sem_t asked, answered;
@@ -487,6 +497,7 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "hold", hold, 3, "KIND MS FILE" },
+		{ "turns", turns, 0, "" },
 		{ "counted", counted, 1, "WAITS" },
 		{ "deadlock", deadlock, 1, "KIND" },
 		{ "kernel", kernel_lock, 1, "mmap|inode" },

@@ -36,9 +36,11 @@ static __always_inline bool is_reference_handler(const struct task_struct *task)
 	       task->comm[9] == ' ' && task->comm[10] == 'H';
 }
 
-static __noinline int add_jvm(struct task_struct *task)
+/* `address` is that of the JVM's reference handler. */
+__noinline int add_jvm(__u64 address)
 {
-	__u32 pid = task->tgid;
+	const struct task_struct *task = (void *)address;
+	__u32 pid = BPF_CORE_READ(task, tgid);
 	const struct jvm_entry *known = bpf_map_lookup_elem(&jvms, &pid);
 	const struct pid *own = BPF_CORE_READ(task, thread_pid);
 	struct jvm_entry found;
@@ -157,10 +159,6 @@ static __always_inline bool find_jvm_lock(struct sleeper sleeper, const struct f
 					  struct lock_wait_record *wait)
 {
 	__u32 pid = sleeper.task->tgid;
-
-	if (is_reference_handler(sleeper.task))
-		add_jvm(sleeper.task);
-
 	const struct jvm_entry *entry = bpf_map_lookup_elem(&jvms, &pid);
 
 	if (!entry || entry->state != JVM_READY)

@@ -294,6 +294,7 @@ static __always_inline bool find_user_lock(struct sleeper sleeper, const struct 
 	       (find_jvm_lock(sleeper, &futex, wait) || find_futex_lock(sleeper, &futex, wait));
 }
 
+/* Returns the kind of the lock. */
 static __always_inline int emit_lock_wait(struct sleeper sleeper, const struct decoded_call *call,
 					  __u32 state)
 {
@@ -309,12 +310,10 @@ static __always_inline int emit_lock_wait(struct sleeper sleeper, const struct d
 	struct lock_wait_record *record = found ? reserve(sizeof(*record), &claim) : NULL;
 
 	if (!record)
-		return 0;
+		return LOCK_KIND_NONE;
 	*record = wait;
 	commit(&claim, RECORD_LOCK_WAIT, task->pid);
-	if (wait.kind == LOCK_KIND_FILE || wait.kind == LOCK_KIND_INODE)
-		name_locked_file((__u64)file, task->pid);
-	return 0;
+	return (int)wait.kind;
 }
 
 /* A global function, which the verifier checks only once. */
@@ -327,11 +326,25 @@ __noinline int emit_own_lock_wait(__u32 id, __u32 state)
 	return emit_lock_wait((struct sleeper){ task, true }, &call, state);
 }
 
+/* This is no part of emit_lock_wait(), since nested calls share 512 bytes of stack. */
+static __always_inline void report_details(struct task_struct *task, __u64 address, __u32 fd,
+					   int kind)
+{
+	if (kind == LOCK_KIND_FILE || kind == LOCK_KIND_INODE)
+		name_locked_file((__u64)file_at(false, task, fd), task->pid);
+	else if (is_reference_handler(task))
+		add_jvm(address);
+}
+
 /* For sched_switch, after its record and before the ring's current task changes. */
 static __always_inline void report_lock_wait(const struct decoded_call *call, __u32 state)
 {
-	if (may_wait_for_lock(call, state))
-		emit_own_lock_wait(call->id, state);
+	if (!may_wait_for_lock(call, state))
+		return;
+
+	int kind = emit_own_lock_wait(call->id, state);
+
+	report_details(bpf_get_current_task_btf(), bpf_get_current_task(), call->args[0], kind);
 }
 
 /* Reports the waits that began before the capture. It writes to the rings, not to its reader. */
@@ -347,7 +360,12 @@ SEC("iter.s/task") int list_lock_waits(struct bpf_iter__task *context)
 	__u32 state = task->__state;
 
 	read_sleep(task, state, false, &sleep, &call);
-	return may_wait_for_lock(&call, state)
-		       ? emit_lock_wait((struct sleeper){ task, false }, &call, state)
-		       : 0;
+	if (!may_wait_for_lock(&call, state))
+		return 0;
+
+	int kind = emit_lock_wait((struct sleeper){ task, false }, &call, state);
+
+	/* Read so, the pointer is a plain number, which a global function may be passed. */
+	report_details(task, read_kernel_u64((__u64)&task), call.args[0], kind);
+	return 0;
 }

@@ -167,7 +167,7 @@ static void note_thread_field(const struct hotspot *vm, struct java_field field)
 		layout->park_blocker = field.offset;
 	if (constant_text(vm, field.signature).text[0] == 'L' && field.offset % sizeof(uint64_t))
 		layout->compresses_references = true;
-	/* The first field of any class directly follows the object's header. */
+	/* The first field of any class follows the object's header, once it is aligned. */
 	if (!layout->exclusive_owner || field.offset < layout->exclusive_owner)
 		layout->exclusive_owner = field.offset;
 }
@@ -235,6 +235,8 @@ static bool read_thread_class(struct hotspot *vm)
 		read_field_stream(vm, class);
 	else
 		read_field_array(vm, class);
+	if (!vm->layout->compresses_references)
+		vm->layout->exclusive_owner = (vm->layout->exclusive_owner + 7) & ~7;
 	return vm->layout->eetop && vm->layout->park_blocker;
 }
 

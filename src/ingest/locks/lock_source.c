@@ -30,7 +30,6 @@ struct lock_source {
 	const struct bpf_loader *loader; /* may be gone once the worker is stopping */
 	int jvms_fd;
 	struct worker worker;
-	bool started;
 };
 
 static void list_waits(struct lock_source *locks)
@@ -87,13 +86,11 @@ static uint64_t own_cpu_ns(void)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-/* The only job says that the capture has begun. */
 static void *run_worker(void *context)
 {
 	struct lock_source *locks = context;
 	uint64_t next_listing_ns = 0;
 
-	worker_take_job(&locks->worker, WORKER_UNLIMITED);
 	while (!worker_is_stopping(&locks->worker)) {
 		if (check_jvms(locks) || clock_now_ns() >= next_listing_ns) {
 			uint64_t before_ns = own_cpu_ns();
@@ -109,17 +106,6 @@ static void *run_worker(void *context)
 	return NULL;
 }
 
-static bool lock_source_poll(struct source *source, uint64_t now_ns G_GNUC_UNUSED,
-			     struct source_progress *progress G_GNUC_UNUSED,
-			     GError **error G_GNUC_UNUSED)
-{
-	struct lock_source *locks = (struct lock_source *)source;
-
-	if (!locks->started)
-		locks->started = worker_send(&locks->worker, locks, 1);
-	return true;
-}
-
 static void lock_source_free(struct lock_source *locks)
 {
 	close(locks->jvms_fd);
@@ -131,17 +117,14 @@ static void lock_source_close(struct source *source)
 	struct lock_source *locks = (struct lock_source *)source;
 
 	worker_stop(&locks->worker);
-	if (!worker_join(&locks->worker, JOIN_TIMEOUT_NS))
-		return;
-	g_queue_clear(&locks->worker.jobs);
-	lock_source_free(locks);
+	if (worker_join(&locks->worker, JOIN_TIMEOUT_NS))
+		lock_source_free(locks);
 }
 
 struct source *lock_source_open(struct source_host *host, GError **error)
 {
 	static const struct source_ops ops = {
 		.name = "locks",
-		.poll = lock_source_poll,
 		.close = lock_source_close,
 	};
 	const struct bpf_loader *loader = bpf_source_loader(host->kernel);

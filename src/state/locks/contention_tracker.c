@@ -44,12 +44,28 @@ static void on_locked_file(void *self, struct cpu *cpu G_GNUC_UNUSED, const stru
 		label_take(&waiter->lock->path, label_new(event->locked_file.path));
 }
 
+/* Other sources give only the syscall, with the low half of its address, and never an owner. */
+static void begin_from_syscall(struct contention *contention, struct thread *thread)
+{
+	const struct open_syscall *syscall = &thread->syscall;
+	struct lock_wait_event wait = { .tid = thread->task.tid,
+					.address = syscall->futex,
+					.kind = LOCK_KIND_MUTEX,
+					.flags = LOCK_WAIT_UNCONFIRMED };
+
+	if (syscall->start_ns && syscall->call.has_args &&
+	    syscall->class->traits.flags & SYSCALL_FUTEX)
+		wait.address = (uint32_t)syscall->call.args[0];
+	if (wait.address)
+		lock_waits_begin(contention, thread, &wait);
+}
+
 static void on_switch(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
 {
 	const struct switch_event *sw = &event->sw;
-	const struct thread *thread = sw->prev_state != TASK_RUNNABLE
-					      ? thread_find(tracker_model(self), sw->prev_tid)
-					      : NULL;
+	struct thread *thread = sw->prev_state != TASK_RUNNABLE
+					? thread_find(tracker_model(self), sw->prev_tid)
+					: NULL;
 
 	if (!thread)
 		return;
@@ -59,6 +75,9 @@ static void on_switch(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct ev
 	own->slept_ns = event->time_ns;
 	own->sleep_syscall = sw->syscall;
 	own->slept_on_lock = own->signalled = false;
+	if (thread->reason == REASON_LOCK && thread->state == STATE_SLEEPING &&
+	    !(tracker_model(self)->capabilities & CAPABILITY_LOCK_OWNERS))
+		begin_from_syscall(self, thread);
 }
 
 static void on_listed_thread(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
@@ -100,9 +119,13 @@ static void long_sleep_ended(void *self, struct thread *thread, uint64_t end_ns,
 {
 	struct thread *waker = thread_of_actor(tracker_model(self), by);
 	const struct lock_waiter *waiter = waiting(self, thread);
+	/* A wait that ended before the probes had listed it may have been idleness too. */
+	bool unlisted = !waiter && !thread->start_seen &&
+			tracker_model(self)->capabilities & CAPABILITY_LOCK_OWNERS;
 
 	/* This keeps the scheduler's tracker from making a stall of it. */
-	if (thread->reason == REASON_LOCK && waiter && lock_wait_is_idle(self, waiter, waker))
+	if (thread->reason == REASON_LOCK &&
+	    (unlisted || (waiter && lock_wait_is_idle(self, waiter, waker))))
 		thread->reason = REASON_FUTEX;
 	else if (thread->reason == REASON_FUTEX && !contention_thread(self, thread)->slept_on_lock)
 		pauses_note_unpark(self, thread, end_ns, waker);

@@ -21,6 +21,7 @@ struct known_lock {
 	uint8_t kind;
 	bool confirmed; /* see LOCK_WAIT_UNCONFIRMED */
 	uint64_t releases; /* that woke a waiter */
+	uint32_t last_waiter_id;
 	char *path; /* a label, or NULL */
 	uint64_t used_ns; /* when a wait for it last began */
 	struct cds_list_head waiters; /* struct lock_waiter */

@@ -227,6 +227,18 @@ static struct lock_waiter *waiter_of(struct contention *contention, struct threa
 	return own->waiter;
 }
 
+/*
+ * After a wake-up, a condition variable's counter would have another value. musl's has no counter,
+ * but a word for each thread. The probes leave those out, and other sources cannot.
+ */
+static bool is_confirmed_by_repeat(const struct contention *contention,
+				   const struct known_lock *lock, const struct thread *waiter)
+{
+	return lock->kind == LOCK_KIND_MUTEX && lock->releases &&
+	       (tracker_model(contention)->capabilities & CAPABILITY_LOCK_OWNERS ||
+		lock->last_waiter_id != waiter->identity.self.id);
+}
+
 void lock_waits_begin(struct contention *contention, struct thread *thread,
 		      const struct lock_wait_event *event)
 {
@@ -241,8 +253,8 @@ void lock_waits_begin(struct contention *contention, struct thread *thread,
 	if (waiter->lock != lock || !goes_on(contention, waiter)) {
 		lock_waits_abandon(contention, waiter);
 		start_wait(contention, waiter, lock);
-		/* After a wake-up, a condition variable's counter would have another value. */
-		lock->confirmed |= lock->kind == LOCK_KIND_MUTEX && lock->releases;
+		lock->confirmed |= is_confirmed_by_repeat(contention, lock, thread);
+		lock->last_waiter_id = thread->identity.self.id;
 	}
 	lock->confirmed |= !(event->flags & LOCK_WAIT_UNCONFIRMED);
 	waiter->expired_ns = 0;
@@ -270,6 +282,8 @@ void lock_waits_wake(struct contention *contention, struct lock_waiter *waiter,
 	struct known_lock *lock = waiter->lock;
 	const struct thread *owner = owner_of(contention, lock);
 
+	if (waiter->expired_ns && goes_on(contention, waiter))
+		return;
 	if (waiter->expired_ns || waiter->thread->last_switch != waiter->last_switch) {
 		lock_waits_abandon(contention, waiter);
 		return;

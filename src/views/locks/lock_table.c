@@ -22,7 +22,9 @@ static GETTER(get_address)
 {
 	const struct lock_record *lock = record_of(row);
 
-	if (lock_kind_is_kernels(lock->kind) || lock_kind_is_process_owned(lock->kind))
+	/* Without that capability only the address's low half is known. */
+	if (lock_kind_is_kernels(lock->kind) || lock_kind_is_process_owned(lock->kind) ||
+	    !(capabilities_at_any_time(rows->snapshot) & CAPABILITY_LOCK_OWNERS))
 		return value_unknown();
 	return value_text(rows_keep_and_free(rows, g_strdup_printf("0x%" PRIx64, lock->address)));
 }
@@ -110,7 +112,7 @@ const struct table table_locks = {
 	.sort = "total_ns",
 	.brief =
 		"pid comm kind lock waits total_ns max_ns holder_tid holder holder_function waiter_function",
-	.needs = CAPABILITY_LOCK_OWNERS,
+	.needs = CAPABILITY_WAKEUPS,
 	.build = build,
 	.left_out = locks_left_out,
 };

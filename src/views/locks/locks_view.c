@@ -3,8 +3,6 @@
 #include "state/public/lock_report.h"
 #include "views/tui/view.h"
 
-extern const struct table table_locks;
-
 /* Any busy machine has some short waits, which are not worth a tab. */
 #define NOTABLE_WAIT_NS UINT64_C(10000000)
 
