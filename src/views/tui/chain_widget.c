@@ -16,6 +16,7 @@
 
 /* One line of the chain. */
 struct chain_line {
+	const struct stall *stall;
 	int depth;
 	const struct actor *actor;
 	const char *name; /* in place of the actor's */
@@ -29,7 +30,7 @@ static void append_sleep(GString *out, const struct stall *stall, const struct w
 		g_string_append(out, " for a CPU");
 	else if (link->on || stall->device)
 		g_string_append_printf(out, " for %s", link->on ?: stall->device);
-	else if (link->reason != REASON_NONE && link->reason != REASON_OTHER)
+	else if (!link->stack && link->reason != REASON_NONE && link->reason != REASON_OTHER)
 		g_string_append_printf(out, " (%s)", reason_name(link->reason));
 }
 
@@ -63,14 +64,31 @@ static char *link_words(const struct stall *stall, const struct wait_link *link)
 	return g_string_free(out, false);
 }
 
+/* A title says what a process was doing, so it is best taken from a time when the stall went on. */
+static struct rows *rows_during(struct detail_page *detail, const struct stall *stall,
+				uint32_t process_id)
+{
+	struct snapshot *shown = detail->snapshot;
+	bool began_earlier =
+		!shown->cumulative && shown->sequence && stall->start_ns < shown->start_ns;
+	struct snapshot *earlier = began_earlier && !stall->ongoing
+					   ? snapshot_queue_interval(detail->page.screen->snapshots,
+								     shown->sequence - 1)
+					   : NULL;
+	struct rows *rows = rows_build(&table_processes, earlier ? earlier : shown,
+				       scope_of(SCOPE_PROCESS, process_id));
+
+	snapshot_unref(earlier);
+	return detail_keep(detail, rows);
+}
+
 /* NULL if it is unknown, or says no more than the name. */
 static const char *command_of(struct detail_page *detail, const struct chain_line *line)
 {
 	if (!line->process_id)
 		return NULL;
 
-	struct rows *rows =
-		detail_rows(detail, &table_processes, scope_of(SCOPE_PROCESS, line->process_id));
+	const struct rows *rows = rows_during(detail, line->stall, line->process_id);
 	const struct process_details *details = rows->count ? row_details(rows->row) : NULL;
 	const char *command =
 		details && details->cmdline ? command_line_past_directory(details->cmdline) : NULL;
@@ -101,7 +119,7 @@ static void draw_line(struct detail_page *detail, const struct chain_line *line,
 	if (line_room(writer) < MIN(line_measure(writer, command), COMMAND_MIN) + INDENT)
 		line_split(detail_line(detail), INDENT * line->depth);
 	line_split(writer, INDENT);
-	line_text(writer, STYLE_FAINT, command);
+	command_line_draw(writer, STYLE_FAINT, command);
 }
 
 static void draw_root(struct detail_page *detail, const struct stall *stall, uint32_t last_process)
@@ -113,6 +131,7 @@ static void draw_root(struct detail_page *detail, const struct stall *stall, uin
 							      : "was ",
 					     doing.text, NULL);
 	struct chain_line line = {
+		.stall = stall,
 		.depth = stall->wait_chain->length,
 		.actor = &root->actor,
 		.name = root->kind == ROOT_ADDRESS   ? root->name
@@ -142,6 +161,7 @@ void widget_chain(struct detail_page *detail, const struct stall *stall)
 		const struct wait_link *link = &chain->links[i];
 		g_autofree char *words = link_words(stall, link);
 		struct chain_line line = {
+			.stall = stall,
 			.depth = i,
 			.actor = &link->thread,
 			.name = link->thread.kind == ACTOR_NONE ? "a remote client" : NULL,

@@ -11,6 +11,23 @@ const char *command_line_past_directory(const char *cmdline)
 	return slash && slash + 1 < cmdline + length ? slash + 1 : cmdline;
 }
 
+/* The end of a title such as "postgres: shop orders 10.0.0.7 UPDATE waiting" has the state. */
+void command_line_draw(struct line_writer *writer, enum style style, const char *line)
+{
+	const char *rest = line + strcspn(line, " ");
+
+	if (rest == line || rest[-1] != ':' || !*rest ||
+	    line_measure(writer, line) <= line_room(writer)) {
+		line_text(writer, style, line);
+		return;
+	}
+
+	g_autofree char *name = g_strndup(line, rest + 1 - line);
+
+	line_text(writer, style, name);
+	line_cell(writer, style, rest + 1, line_room(writer), FIT_PATH);
+}
+
 void command_cell_draw(struct line_writer *writer, struct rows *rows, const struct row *row,
 		       const struct column *name, bool cmdline)
 {
@@ -34,7 +51,7 @@ void command_cell_draw(struct line_writer *writer, struct rows *rows, const stru
 
 	/* Findings call a process by its name, so that always shows. A login shell has a '-'. */
 	if (g_str_has_prefix(line + (*line == '-'), comm)) {
-		line_text(writer, style, line);
+		command_line_draw(writer, style, line);
 		return;
 	}
 	line_text(writer, style, text->str);

@@ -94,7 +94,8 @@ static struct key_entry describe_view_keys(GString *names, GString *help)
 {
 	for (int i = 0; i < view_count; i++) {
 		const struct view *view = all_views[i];
-		bool follows = i && all_views[i - 1]->key + 1 == view->key;
+		bool follows =
+			g_ascii_isdigit(view->key) && i && all_views[i - 1]->key + 1 == view->key;
 		bool followed = i + 1 < view_count && all_views[i + 1]->key - 1 == view->key;
 
 		if (!follows || !followed)

@@ -8,22 +8,31 @@
 /* " 1 ", and then "CPU " */
 #define KEY_WIDTH 3
 
+/* Of views with the same `drop`, the rightmost loses its title first. */
+static int drop_order(int index)
+{
+	return all_views[index]->drop * view_count + index;
+}
+
 static int tab_width(const struct screen *screen, int index, int dropped_from)
 {
 	const struct view *view = all_views[index];
 
 	if (index != screen->view && !(screen->views_with_tabs & 1U << index))
 		return 0;
-	if (index != screen->view && view->drop >= dropped_from)
+	if (index != screen->view && drop_order(index) >= dropped_from)
 		return KEY_WIDTH;
 	return KEY_WIDTH + (int)strlen(view->title) + 1;
 }
 
-/* The least `drop` of the views that have no room for their titles. The open view keeps its own. */
+/* The least drop_order() of the views that have no room for their titles. The open view keeps its
+ * own. */
 static int first_dropped(const struct screen *screen)
 {
-	int dropped_from = UINT8_MAX;
+	int dropped_from = 0;
 
+	for (int i = 0; i < view_count; i++)
+		dropped_from = MAX(dropped_from, drop_order(i) + 1);
 	for (; dropped_from > 0; dropped_from--) {
 		int width = -1; /* the last space may be cut */
 

@@ -224,12 +224,31 @@ struct snapshot *time_cursor_newest(const struct time_cursor *cursor)
 	return interval || !cursor->shown ? interval : snapshot_ref(cursor->shown);
 }
 
+/* Intervals can be uneven, so those in the history correct a guess that was made by their length.
+ */
+static uint64_t interval_ending_at(const struct time_cursor *cursor, uint64_t end_ns,
+				   uint64_t guess)
+{
+	for (int step = 0, last_step = 0;; last_step = step, guess += step) {
+		struct snapshot *interval = snapshot_queue_interval(cursor->snapshots, guess);
+
+		step = !interval			       ? 0
+		       : interval->end_ns < end_ns	       ? 1
+		       : interval->start_ns >= end_ns && guess ? -1
+							       : 0;
+		snapshot_unref(interval);
+		if (!step || step == -last_step)
+			return guess;
+	}
+}
+
 bool time_cursor_go_to_moment(struct time_cursor *cursor, uint64_t end_ns, uint64_t interval_ns)
 {
 	struct snapshot *last = time_cursor_newest(cursor);
 	/* Rounded up, because the last interval of a capture can be short. */
 	uint64_t age = (last->end_ns - MIN(end_ns, last->end_ns) + interval_ns - 1) / interval_ns;
-	uint64_t sequence = last->sequence - MIN(age, last->sequence);
+	uint64_t sequence =
+		interval_ending_at(cursor, end_ns, last->sequence - MIN(age, last->sequence));
 
 	snapshot_unref(last);
 	if (sequence < oldest(cursor))
