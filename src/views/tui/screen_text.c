@@ -16,7 +16,7 @@
 static void append_screen(GString *out)
 {
 	int room = COLS * CCHARW_MAX;
-	g_autofree wchar_t *line = g_new(wchar_t, room + 1);
+	wchar_t *line = g_new(wchar_t, room + 1);
 
 	for (int y = 0; y < LINES - 1; y++) {
 		size_t start = out->len;
@@ -29,6 +29,7 @@ static void append_screen(GString *out)
 			g_string_truncate(out, out->len - 1);
 		g_string_append_c(out, '\n');
 	}
+	g_free(line);
 	while (g_str_has_suffix(out->str, "\n\n"))
 		g_string_truncate(out, out->len - 1);
 }
