@@ -86,6 +86,14 @@ def test_python_frames_of_sleeps_that_have_ended():
                                        for row in rows(report, "stacks", kind="sleep")), "Python's frames")
 
 
+def test_in_a_pid_namespace():
+    harness.need_root()
+    (report,), _ = harness.reports("--summary", "-T", "stacks", "--syscalls=off", "--", "sh", "-c",
+                                   f"{program()} three-to-one 400; {program()} naps 40000 3",
+                                   prefix=("unshare", "--pid", "--fork", "--mount-proc"))
+    assert time_in(report, "cpu", "heavy", "main") and time_in(report, "sleep", "long_nap", "main")
+
+
 def test_stacks_off_takes_none():
     harness.need_root()
     with harness.scratch() as folder:

@@ -66,7 +66,7 @@ PROBE(sched_switch)
 	control->current = args[2];
 	set_usage_reported(control, next);
 	if (settings.runs_hooks)
-		stamp_switch_out(prev, state, &call, claim.header->time_ns);
+		stamp_switch(prev, next, state, &call, claim.header->time_ns);
 	return 0;
 }
 

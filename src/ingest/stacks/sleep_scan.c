@@ -7,7 +7,7 @@
 #define ROUND_NS (100 * NS_PER_MS)
 /* A younger sleep will probably end soon, and the probes take its stack then. */
 #define LEAST_AGE_NS (30 * NS_PER_MS)
-/* A token bucket for visits to single threads. Marked sleeps leave half of it to requests. */
+/* A token bucket for optional visits. Half of it is kept for the threads of wait chains. */
 #define VISIT_NS (NS_PER_S / 50)
 #define BURST_VISITS 400
 #define JOB_LIMIT 1024
@@ -19,6 +19,7 @@
 struct scan_job {
 	int32_t pid;
 	int32_t tid;
+	bool optional; /* it is left out if the bucket is empty */
 };
 
 struct sleep_scan {
@@ -111,7 +112,7 @@ static void *run_worker(void *context)
 	while (!worker_is_stopping(&scan->worker)) {
 		g_autofree struct scan_job *job = worker_take_job(&scan->worker, round_ns);
 
-		if (job && (!job->tid || take_visit(scan, 0)))
+		if (job && (!job->optional || take_visit(scan, job->tid ? 0 : BURST_VISITS / 2)))
 			visit(scan, job->pid, job->tid);
 
 		uint64_t now_ns = clock_now_ns();
@@ -134,12 +135,12 @@ static void send_job(struct sleep_scan *scan, struct scan_job job)
 
 void sleep_scan_thread(struct sleep_scan *scan, int32_t tid)
 {
-	send_job(scan, (struct scan_job){ .tid = tid });
+	send_job(scan, (struct scan_job){ .tid = tid, .optional = true });
 }
 
-void sleep_scan_process(struct sleep_scan *scan, int32_t pid)
+void sleep_scan_process(struct sleep_scan *scan, int32_t pid, bool optional)
 {
-	send_job(scan, (struct scan_job){ .pid = MAX(pid, 0) });
+	send_job(scan, (struct scan_job){ .pid = MAX(pid, 0), .optional = optional });
 }
 
 struct sleep_scan *sleep_scan_start(struct stack_maps *maps, GError **error)

@@ -20,5 +20,5 @@ bool sleep_scan_free(struct sleep_scan *scan);
 
 /* Call these after making the threads of interest. */
 void sleep_scan_thread(struct sleep_scan *scan, int32_t tid);
-/* `pid` may be REQUEST_ALL_PROCESSES. */
-void sleep_scan_process(struct sleep_scan *scan, int32_t pid);
+/* `pid` may be REQUEST_ALL_PROCESSES. An optional scan is left out if there are too many. */
+void sleep_scan_process(struct sleep_scan *scan, int32_t pid, bool optional);

@@ -121,16 +121,9 @@ static __always_inline bool is_blocked(__u32 state, const struct decoded_call *c
 	       (call->class & CLASS_FUTEX && waits_for_lock(call->args[1], call->args[2]));
 }
 
-/* For sched_switch. */
-static __always_inline void stamp_switch_out(const struct task_struct *prev, __u32 state,
+static __always_inline void stamp_switch_out(struct stack_control *control, __u32 tid, __u32 state,
 					     const struct decoded_call *call, __u64 now_ns)
 {
-	struct stack_control *control = get_stack_control();
-	__u32 tid = prev->pid;
-
-	if (!control || !tid)
-		return;
-
 	struct off_cpu_slot *slot = slot_of(control, tid);
 	__u8 *due = &control->due_groups[tid % OFF_CPU_SLOTS / SLOTS_PER_GROUP];
 
@@ -141,11 +134,37 @@ static __always_inline void stamp_switch_out(const struct task_struct *prev, __u
 		state = 0;
 	}
 	slot->since_ns = now_ns;
-	slot->phase = state ? PHASE_ASLEEP : PHASE_PREEMPTED;
+	slot->phase = state ? PHASE_ASLEEP : PHASE_RUNNABLE;
 	slot->blocked = is_blocked(state, call);
 	slot->scanned = slot->copied = false;
 	if (state && slot->blocked | slot->wanted && !READ_ONCE(*due))
 		*due = true;
+}
+
+/* A thread is still in PHASE_ASLEEP if its wake-up came while it was on its way off the CPU. */
+static __always_inline void stamp_switch_in(struct stack_control *control, __u32 tid, __u64 now_ns)
+{
+	struct off_cpu_slot *slot = slot_of(control, tid);
+
+	if ((__u32)slot->global_tid != tid || slot->phase == PHASE_WOKEN)
+		return;
+	slot->phase = slot->phase == PHASE_RUNNABLE &&
+				      (__s64)(now_ns - slot->since_ns) >= (__s64)LONG_OFF_CPU_NS
+			      ? PHASE_WAITED
+			      : PHASE_RUNNING;
+}
+
+/* For sched_switch. `state` and `call` are those of `prev`. */
+static __always_inline void stamp_switch(const struct task_struct *prev,
+					 const struct task_struct *next, __u32 state,
+					 const struct decoded_call *call, __u64 now_ns)
+{
+	struct stack_control *control = get_stack_control();
+
+	if (control && prev->pid)
+		stamp_switch_out(control, prev->pid, state, call, now_ns);
+	if (control && next->pid)
+		stamp_switch_in(control, next->pid, now_ns);
 }
 
 /* It also updates `*usual_us`, which forgets a long time after some tens of shorter ones. */
@@ -281,16 +300,20 @@ static __always_inline void copy_if_sleep_was_long(const void *arguments,
 
 	if (slot->global_tid != task->pid || slot->phase != PHASE_ASLEEP)
 		return;
-	slot->phase = PHASE_RUNNING;
+	slot->phase = PHASE_RUNNABLE;
 	if (length_ns < LONG_OFF_CPU_NS && slot->credit_ns + (__s64)length_ns < 0) {
 		slot->credit_ns += (__s64)length_ns;
 		slot->short_sleeps++;
+		slot->since_ns = now_ns;
 		return;
 	}
 
 	struct stack_copy *copy =
 		judge_sleep(task->pid, now_ns) ? begin_copy(CONTEXT_WAKING, COPY_WAKER) : NULL;
 
+	/* The stack of a marked sleep serves for the wait that follows it too. */
+	if (slot->phase != PHASE_WOKEN)
+		slot->since_ns = now_ns;
 	if (!copy)
 		return;
 	copy->from_ns = copy->to_ns = now_ns;
@@ -320,7 +343,7 @@ static __always_inline struct stack_copy *begin_waited_copy(struct stack_control
 {
 	__u64 now_ns = bpf_ktime_get_ns(), length_ns = now_ns - slot->since_ns;
 
-	if (length_ns < LONG_OFF_CPU_NS || !slot->tid || slot->pid == control->parser_pid)
+	if (!slot->tid || slot->pid == control->parser_pid)
 		return NULL;
 
 	/* On a crowded CPU every turn is a long wait, so these get only what is to spare. */
@@ -352,12 +375,9 @@ static __always_inline int copy_if_marked(const void *arguments)
 	struct off_cpu_slot *slot = slot_of(control, tid);
 	__u8 phase = slot->phase;
 
-	if ((__u32)slot->global_tid != tid || phase == PHASE_RUNNING)
+	if ((__u32)slot->global_tid != tid || (phase != PHASE_WOKEN && phase != PHASE_WAITED))
 		return 0;
 	slot->phase = PHASE_RUNNING;
-	/* The wake-up came while the thread was still on its way off the CPU. */
-	if (phase == PHASE_ASLEEP)
-		return 0;
 
 	struct stack_copy *copy =
 		phase == PHASE_WOKEN ? begin_slept_copy(slot) : begin_waited_copy(control, slot);

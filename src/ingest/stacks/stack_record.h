@@ -78,9 +78,10 @@ interest_follows(const struct stack_interest *interest, __u32 pid, __u32 tid)
 
 enum off_cpu_phase {
 	PHASE_RUNNING,
-	PHASE_PREEMPTED,
+	PHASE_RUNNABLE,
 	PHASE_ASLEEP,
 	PHASE_WOKEN, /* from a sleep whose stack is to be taken when the thread runs again */
+	PHASE_WAITED, /* it has just got a CPU after a long wait */
 };
 
 /* One cache line. A thread whose slot another has taken starts afresh at its next switch. */
@@ -88,7 +89,7 @@ struct off_cpu_slot {
 	__s32 global_tid;
 	__s32 pid, tid; /* 0 if it is to have no stacks but CPU samples */
 	__u32 short_sleeps; /* since the last of them was sampled */
-	__u64 since_ns; /* its switch out, or 0 if that was not seen */
+	__u64 since_ns; /* the start of its sleep or wait, or 0 if that was not seen */
 	__u64 woken_ns;
 	__s64 credit_ns; /* the short sleep that brings this up to 0 is sampled */
 	__u64 weight_ns; /* of the sampled sleep, or 0 for one that stands for itself */

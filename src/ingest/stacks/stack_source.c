@@ -46,10 +46,10 @@ struct stack_source {
 
 #define PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
-static void scan_process(struct stack_source *stacks, int32_t pid)
+static void scan_process(struct stack_source *stacks, int32_t pid, bool optional)
 {
 	if (stacks->scan)
-		sleep_scan_process(stacks->scan, pid);
+		sleep_scan_process(stacks->scan, pid, optional);
 }
 
 static void select_process(struct stack_source *stacks, int32_t pid)
@@ -64,8 +64,8 @@ static void select_process(struct stack_source *stacks, int32_t pid)
 	else
 		PUBLISH(*count, *count + 1);
 	/* Sleeps that began before the capture are found only by a scan. */
-	if (interest->wants_selected_sleeps || pid == REQUEST_ALL_PROCESSES || !stacks->has_begun)
-		scan_process(stacks, pid);
+	if (!stacks->has_begun || interest->wants_selected_sleeps)
+		scan_process(stacks, pid, stacks->has_begun);
 }
 
 static void unselect_process(struct stack_source *stacks, int32_t pid)
@@ -82,7 +82,7 @@ static void want_sleeps(struct stack_source *stacks, int32_t pid)
 	PUBLISH(stacks->interest->wants_selected_sleeps,
 		pid == REQUEST_ALL_PROCESSES || stacks->source.host->config->wants_sleep_stacks);
 	if (pid)
-		scan_process(stacks, pid);
+		scan_process(stacks, pid, false);
 }
 
 static void follow_thread(struct stack_source *stacks, int32_t tid)
@@ -238,6 +238,7 @@ static void open_inputs(struct stack_source *stacks, struct source_host *host)
 	inputs->maps = stack_maps_open(host->kernel, inputs->sample_period_ns);
 	inputs->interest = stacks->interest =
 		inputs->maps ? &inputs->maps->control->interest : g_new0(struct stack_interest, 1);
+	stacks->interest->now_ticks = clock_now_ns() / TICK_NS;
 	stacks->interest->wants_selected_sleeps = host->config->wants_sleep_stacks;
 	inputs->sampler = cpu_sampler_open(host->kernel->ops->load(host->kernel)->cpu_count,
 					   inputs->sample_period_ns,

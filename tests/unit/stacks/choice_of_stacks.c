@@ -58,6 +58,11 @@ static OWN_FRAME void spin(void)
 		sink++;
 }
 
+static OWN_FRAME void doze(void)
+{
+	sink += usleep(1000);
+}
+
 /* It does the step again and again, for longer than a test may wait. */
 static pid_t start_child(struct stack_capture *capture, void (*step)(void))
 {
@@ -73,6 +78,16 @@ static pid_t start_child(struct stack_capture *capture, void (*step)(void))
 	while (clock_now_ns() < end_ns)
 		step();
 	_exit(0);
+}
+
+static void share_a_cpu(pid_t first, pid_t second)
+{
+	cpu_set_t one_cpu;
+
+	CPU_ZERO(&one_cpu);
+	CPU_SET(sched_getcpu(), &one_cpu);
+	g_assert_cmpint(sched_setaffinity(first, sizeof(one_cpu), &one_cpu), ==, 0);
+	g_assert_cmpint(sched_setaffinity(second, sizeof(one_cpu), &one_cpu), ==, 0);
 }
 
 /* ---- The capture ---- */
@@ -279,12 +294,8 @@ static void test_a_long_wait_for_a_cpu(struct stack_capture *capture,
 				       const void *data G_GNUC_UNUSED)
 {
 	pid_t hog = start_child(capture, spin), victim = start_child(capture, spin);
-	cpu_set_t one_cpu;
 
-	CPU_ZERO(&one_cpu);
-	CPU_SET(sched_getcpu(), &one_cpu);
-	g_assert_cmpint(sched_setaffinity(hog, sizeof(one_cpu), &one_cpu), ==, 0);
-	g_assert_cmpint(sched_setaffinity(victim, sizeof(one_cpu), &one_cpu), ==, 0);
+	share_a_cpu(hog, victim);
 	g_assert_cmpint(setpriority(PRIO_PROCESS, victim, 15), ==, 0);
 	if (!open_sources(capture))
 		return;
@@ -310,6 +321,20 @@ static void test_a_long_wait_for_a_cpu(struct stack_capture *capture,
 	g_assert_not_reached();
 }
 
+/* Its sleeps are too short to have stacks, so only the wait after a wake-up can have this one. */
+static void test_a_long_wait_after_a_wake_up(struct stack_capture *capture,
+					     const void *data G_GNUC_UNUSED)
+{
+	pid_t victim = start_child(capture, doze);
+
+	share_a_cpu(start_child(capture, spin), victim);
+	g_assert_cmpint(sched_setscheduler(victim, SCHED_IDLE, &(struct sched_param){ 0 }), ==, 0);
+	if (!open_sources(capture))
+		return;
+	ask(capture, REQUEST_SELECT, victim);
+	await_stack(capture, victim, EVENT_WAITED_STACK, "doze", 0);
+}
+
 #define ADD_TEST(path, test) g_test_add(path, struct stack_capture, NULL, set_up, test, tear_down)
 
 int main(int argc, char **argv)
@@ -319,5 +344,6 @@ int main(int argc, char **argv)
 	ADD_TEST("/stacks/steady-sleeps", test_steady_sleeps_cost_nothing_until_opened);
 	ADD_TEST("/stacks/an-unusual-sleep", test_an_unusual_sleep);
 	ADD_TEST("/stacks/a-long-wait-for-a-cpu", test_a_long_wait_for_a_cpu);
+	ADD_TEST("/stacks/a-long-wait-after-a-wake-up", test_a_long_wait_after_a_wake_up);
 	return g_test_run();
 }
