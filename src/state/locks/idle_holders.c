@@ -15,6 +15,11 @@ static bool have_one_name(const struct thread *a, const struct thread *b)
 	       !memcmp(a->task.comm, b->task.comm, length);
 }
 
+static bool can_guard_work(const struct known_lock *lock)
+{
+	return lock->kind == LOCK_KIND_MUTEX || lock_kind_is_process_owned(lock->kind);
+}
+
 static bool is_waiting_for_work(const struct contention *contention, const struct known_lock *lock,
 				const struct thread *thread)
 {
@@ -22,11 +27,9 @@ static bool is_waiting_for_work(const struct contention *contention, const struc
 	const struct syscall_class *syscall =
 		name_table_syscall(&tracker_model(contention)->names, own->sleep_syscall);
 
-	if (lock->kind != LOCK_KIND_MUTEX && !lock_kind_is_process_owned(lock->kind))
-		return false;
 	if (thread->reason == REASON_FUTEX)
 		return lock->kind == LOCK_KIND_MUTEX && !own->slept_on_lock;
-	/* A thread also calls poll() to wait for a reply, but a server's processes share ports so.
+	/* poll() often waits for a reply. Under a semaphore, it waits for a server's next client.
 	 */
 	if (thread->reason == REASON_POLL && lock->kind == LOCK_KIND_SEMAPHORE)
 		return true;
@@ -41,7 +44,7 @@ bool holder_was_idle(const struct contention *contention, const struct known_loc
 	const struct lock_waiter *first =
 		cds_list_entry(lock->waiters.next, struct lock_waiter, link);
 
-	return covers_half(last_sleep(contention, holder), hold) &&
+	return can_guard_work(lock) && covers_half(last_sleep(contention, holder), hold) &&
 	       is_waiting_for_work(contention, lock, holder) &&
 	       have_one_name(holder, first->thread);
 }
@@ -52,6 +55,8 @@ bool holder_may_be_idle(const struct contention *contention, const struct lock_w
 	const struct thread *sibling;
 	int searched = 0;
 
+	if (!can_guard_work(waiter->lock))
+		return false;
 	process_for_each_thread(sibling, process) {
 		if (++searched > SIBLINGS_SEARCHED)
 			return true;
