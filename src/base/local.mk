@@ -14,6 +14,7 @@ libtracetop_a_SOURCES += \
 	src/base/patterns.h \
 	src/base/prefetch.h \
 	src/base/process_details.c src/base/process_details.h \
+	src/base/protobuf.h \
 	src/base/request.h \
 	src/base/syscall_signatures.c src/base/syscall_signatures.def src/base/syscall_signatures.h \
 	src/base/syscall_table.def src/base/syscalls.c src/base/syscalls.h \

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "event/process_wants.h"
 #include "export/dump/dump.h"
+#include "export/perfetto/perfetto.h"
 #include "findings/findings.h"
 
 /* Bounds a step, so that requests are handled and the rings are polled in time. */
@@ -60,7 +61,10 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 			       ? !is_seek
 			       : config->on_screen && !pipeline->sources->seekable;
 
-	pipeline->dump = config->dump ? dump_new(pipeline->state) : NULL;
+	if (config->perfetto)
+		pipeline->perfetto = perfetto_new(pipeline->state, config->state.spans);
+	else if (config->dump)
+		pipeline->dump = dump_new(pipeline->state);
 	if (records && !(pipeline->recorder = recorder_new(&recorder_config, error)))
 		g_clear_pointer(&pipeline, pipeline_close);
 	return pipeline;
@@ -71,6 +75,7 @@ void pipeline_close(struct pipeline *pipeline)
 	if (pipeline->recorder)
 		recorder_close(pipeline->recorder, NULL);
 	dump_free(pipeline->dump);
+	perfetto_free(pipeline->perfetto);
 	findings_free(pipeline->findings);
 	state_free(pipeline->state);
 	source_set_close(pipeline->sources);
@@ -86,6 +91,8 @@ static void deliver(void *context, const struct event *events, uint32_t count)
 		recorder_feed(pipeline->recorder, events, count);
 	if (G_UNLIKELY(pipeline->dump))
 		dump_feed(pipeline->dump, events, count);
+	else if (G_UNLIKELY(pipeline->perfetto))
+		perfetto_feed(pipeline->perfetto, events, count);
 	else
 		state_feed(pipeline->state, events, count);
 }
@@ -217,10 +224,12 @@ static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 	struct snapshot *snapshot =
 		findings_examine(pipeline->findings, state_end_interval(pipeline->state, end_ns));
 	bool unread =
-		config->summary || pipeline->dump || pipeline->intervals < pipeline->publish_from;
+		config->summary || config->dump || pipeline->intervals < pipeline->publish_from;
 	/* A trace that ends on a boundary has nothing after it. */
 	bool empty = pipeline->intervals && snapshot->start_ns == end_ns && !snapshot->events;
 
+	if (pipeline->perfetto)
+		perfetto_add_interval(pipeline->perfetto, snapshot);
 	pipeline->intervals++;
 	pipeline->interval_start_ns = end_ns;
 	pipeline->boundary_ns = end_ns + config->interval_ns;
@@ -312,7 +321,7 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 		return true;
 	}
 	if (!merge_run(merge, reached ? end_ns : MIN(progress->ready_ns, end_ns - 1),
-		       pipeline->dump ? DUMPED_EVENTS_PER_STEP : EVENTS_PER_STEP, deliver,
+		       pipeline->config->dump ? DUMPED_EVENTS_PER_STEP : EVENTS_PER_STEP, deliver,
 		       pipeline))
 		return !merge_is_stalled(merge);
 
@@ -357,7 +366,7 @@ bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 	if (!source_set_poll(sources, now_ns, &progress, error))
 		return false;
 	/* The events wait in their rings. Polling goes on, so that the governor can still shed. */
-	if (pipeline->dump && !pipeline->unread &&
+	if (pipeline->config->dump && !pipeline->unread &&
 	    snapshot_queue_text_is_backed_up(pipeline->snapshots)) {
 		*rest_ns = progress.poll_in_ns;
 		return true;
@@ -370,6 +379,8 @@ bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 	advance_recorder(pipeline);
 	*rest_ns = more ? 0 : rest_until_due(pipeline, &progress);
 	if (pipeline->dump && (text = dump_take_text(pipeline->dump)))
+		snapshot_queue_publish_text(pipeline->snapshots, text);
+	if (pipeline->perfetto && (text = perfetto_take_bytes(pipeline->perfetto)))
 		snapshot_queue_publish_text(pipeline->snapshots, text);
 	/* --record ends with the capture. A flight buffer stays, so that it can still be saved.
 	 * Waiting for the writer holds up no ring, since the sources have stopped. */

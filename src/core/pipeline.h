@@ -21,6 +21,7 @@ struct pipeline_config {
 	bool on_screen; /* a live capture then has a short first interval, and a flight buffer */
 	bool summary; /* only the totals are published */
 	bool dump; /* events are published as text, and no interval is */
+	bool perfetto; /* with `dump`: as a Perfetto trace in place of text */
 };
 
 struct pipeline {
@@ -31,6 +32,7 @@ struct pipeline {
 	struct findings *findings;
 	struct recorder *recorder; /* or NULL */
 	struct dump *dump; /* or NULL */
+	struct perfetto *perfetto; /* or NULL */
 
 	bool wants_totals; /* totals are published with each interval */
 	uint64_t next_totals_ns;

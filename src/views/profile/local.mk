@@ -6,6 +6,5 @@ libtracetop_a_SOURCES += \
 	src/views/profile/frame_columns.c src/views/profile/frame_columns.h \
 	src/views/profile/group_stacks.c src/views/profile/group_stacks.h \
 	src/views/profile/pprof.c \
-	src/views/profile/protobuf.h \
 	src/views/profile/stack_tables.c src/views/profile/stack_tables.h \
 	src/views/profile/stack_widgets.c src/views/profile/stack_widgets.h

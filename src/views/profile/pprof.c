@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "views/profile/protobuf.h"
+#include "base/protobuf.h"
 #include "views/report/format.h"
 #include "views/profile/stack_tables.h"
 

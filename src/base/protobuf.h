@@ -41,3 +41,22 @@ static inline void protobuf_put_message(GString *message, uint32_t field, const 
 {
 	protobuf_put_bytes(message, field, inner->str, inner->len);
 }
+
+/* Begins a nested message in place. Pass the result to protobuf_end() after its last field. */
+static inline size_t protobuf_begin(GString *message, uint32_t field)
+{
+	protobuf_put_varint(message, field << 3 | PROTOBUF_BYTES);
+	return g_string_append_c(message, 0)->len;
+}
+
+/* Most messages are short enough for the one byte that protobuf_begin() kept for their size. */
+static inline void protobuf_end(GString *message, size_t start)
+{
+	size_t size = message->len - start;
+
+	for (; size >= 0x80; size >>= 7) {
+		message->str[start - 1] = (char)(size | 0x80);
+		g_string_insert_c(message, (gssize)start++, 0);
+	}
+	message->str[start - 1] = (char)size;
+}
