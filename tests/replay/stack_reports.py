@@ -22,6 +22,8 @@ def test_json_has_each_stack_with_its_frames():
            ("write", "libc.so.6", False), ("flush", "/usr/bin/app", False),
            ("main", "/usr/bin/app", False)])
     equal(harness.row(report, "stacks", function="take_job", kind="sleep")["total_ns"], 3 * S)
+    asleep = harness.row(report, "stacks", function="event_loop")
+    equal((asleep["where"], asleep["max_ns"], stack["max_ns"]), ("__x64_sys_epoll_wait", 3 * S, None))
     equal(harness.row(report, "stacks", pid=950, kind="cpu")["truncated"], True)
     tokenize = harness.row(report, "functions", function="tokenize")
     equal([tokenize[key] for key in ("self_ns", "total_ns", "sleep_ns")], [1200 * MS, 1400 * MS, 0])

@@ -171,11 +171,11 @@ static void count_sleep(struct stack_profile *profile, struct thread *thread,
 
 	thread_touch(model, thread);
 	if (ended_here)
-		stack_entries_add(&thread->stats.stat_table, PROFILE_SLEEP, stack,
-				  sleep.to_ns - split_ns, 1);
+		stack_entries_add_sleep(&thread->stats.stat_table, stack, sleep.to_ns - split_ns,
+					sleep.to_ns - from_ns, true);
 	if (split_ns > from_ns && model->config.keep_totals)
-		stack_entries_add(&thread_total(thread)->stat_table, PROFILE_SLEEP, stack,
-				  split_ns - from_ns, !ended_here);
+		stack_entries_add_sleep(&thread_total(thread)->stat_table, stack,
+					split_ns - from_ns, sleep.to_ns - from_ns, !ended_here);
 	remember(profile, thread,
 		 (struct recent_stack){ sleep.from_ns, sleep.to_ns, stack, .kind = RECENT_ASLEEP });
 }

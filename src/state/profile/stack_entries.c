@@ -9,20 +9,29 @@ static uint64_t key_of(enum profile_kind kind, const struct callstack *stack)
 }
 
 static void add_to_entry(struct stat_table *table, uint64_t key, struct callstack *stack,
-			 uint64_t ns, uint64_t count)
+			 const struct hist *time)
 {
 	struct stat_entry *entry = stat_table_get(table, key);
 
 	if (!entry->stack)
 		entry->stack = callstack_ref(stack);
-	entry->time.total_ns += ns;
-	entry->time.count += count;
+	entry->time.total_ns += time->total_ns;
+	entry->time.count += time->count;
+	entry->time.max_ns = MAX(entry->time.max_ns, time->max_ns);
 }
 
 void stack_entries_add(struct stat_table *table, enum profile_kind kind, struct callstack *stack,
 		       uint64_t ns, uint64_t count)
 {
-	add_to_entry(table, key_of(kind, stack), stack, ns, count);
+	add_to_entry(table, key_of(kind, stack), stack,
+		     &(struct hist){ .count = count, .total_ns = ns });
+}
+
+void stack_entries_add_sleep(struct stat_table *table, struct callstack *stack, uint64_t ns,
+			     uint64_t whole_ns, bool counts)
+{
+	add_to_entry(table, key_of(PROFILE_SLEEP, stack), stack,
+		     &(struct hist){ .count = counts, .total_ns = ns, .max_ns = whole_ns });
 }
 
 uint32_t stack_entries_count(const struct stat_table *table)
@@ -54,10 +63,10 @@ static void add_without_callers(struct stat_table *table, const struct stat_entr
 	uint64_t key = key_of(stat_variant(entry), inner);
 
 	if (has_room || stat_table_find(table, key))
-		add_to_entry(table, key, inner, entry->time.total_ns, entry->time.count);
+		add_to_entry(table, key, inner, &entry->time);
 	else
 		add_to_entry(table, stat_key(STAT_STACK, stat_variant(entry), STAT_FOLDED), NULL,
-			     entry->time.total_ns, entry->time.count);
+			     &entry->time);
 	callstack_unref(inner);
 }
 
@@ -74,8 +83,7 @@ void stack_entries_trim(struct stat_table *table, uint32_t kept)
 		const struct stat_entry *entry = entries->pdata[i];
 
 		if (i < kept / 2 || !entry->stack)
-			add_to_entry(&trimmed, entry->key, entry->stack, entry->time.total_ns,
-				     entry->time.count);
+			add_to_entry(&trimmed, entry->key, entry->stack, &entry->time);
 		else
 			add_without_callers(&trimmed, entry, trimmed.count < kept);
 	}

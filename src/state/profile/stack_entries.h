@@ -10,6 +10,9 @@
 /* A NULL stack is for samples that have none. */
 void stack_entries_add(struct stat_table *table, enum profile_kind kind, struct callstack *stack,
 		       uint64_t ns, uint64_t count);
+/* Adds `ns` of a sleep that took `whole_ns`. It counts as a sleep where `counts` is set. */
+void stack_entries_add_sleep(struct stat_table *table, struct callstack *stack, uint64_t ns,
+			     uint64_t whole_ns, bool counts);
 uint32_t stack_entries_count(const struct stat_table *table);
 
 /*

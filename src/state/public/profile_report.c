@@ -76,7 +76,8 @@ static void add_entries(GArray *times, const struct thread_stats *stats, struct 
 			add_time(times,
 				 (struct stack_time){ entry->stack, entry->time.total_ns,
 						      entry->time.count, sum->kind,
-						      stat_id(entry) == STAT_FOLDED },
+						      stat_id(entry) == STAT_FOLDED,
+						      entry->time.max_ns },
 				 sum);
 }
 
@@ -134,6 +135,7 @@ void profile_add_sleep_times(GArray *times, const struct snapshot *snapshot, uin
 					      .ns = snapshot->end_ns -
 						    MAX(open->since_ns, snapshot->start_ns),
 					      .count = 1,
+					      .max_ns = snapshot->end_ns - open->since_ns,
 					      .kind = PROFILE_SLEEP },
 			 &sum);
 	/* Short sleeps are sampled, so their sum is an estimate. */

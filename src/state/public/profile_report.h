@@ -54,6 +54,7 @@ struct stack_time {
 	uint64_t count; /* of samples or of sleeps */
 	uint8_t kind; /* enum profile_kind */
 	bool folded; /* it sums stacks that there was no room for */
+	uint64_t max_ns; /* the whole of the longest sleep, or 0 */
 };
 
 /*

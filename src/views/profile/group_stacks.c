@@ -91,8 +91,12 @@ GArray *group_stack_times(const struct snapshot *snapshot, const struct thread_g
 		guint place = GPOINTER_TO_UINT(intmap_get(&places, key));
 
 		if (place) {
-			g_array_index(times, struct stack_time, place - 1).ns += part.ns;
-			g_array_index(times, struct stack_time, place - 1).count += part.count;
+			struct stack_time *sum =
+				&g_array_index(times, struct stack_time, place - 1);
+
+			sum->ns += part.ns;
+			sum->count += part.count;
+			sum->max_ns = MAX(sum->max_ns, part.max_ns);
 		} else {
 			g_array_append_val(times, part);
 			intmap_put(&places, key, GUINT_TO_POINTER(times->len));

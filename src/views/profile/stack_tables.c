@@ -2,6 +2,7 @@
 #include "views/profile/stack_tables.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "views/profile/frame_columns.h"
 
@@ -43,6 +44,17 @@ static GETTER(get_function)
 	return value_text(callstack_function(stack_time_of(row)->stack));
 }
 
+static GETTER(get_where)
+{
+	const struct callstack *stack = stack_time_of(row)->stack;
+
+	/* Every sleep ends in the scheduler, which says nothing of why. */
+	for (uint32_t i = 0; i < stack->depth && stack->frames[i]->kernel; i++)
+		if (!strstr(stack->frames[i]->function, "schedule"))
+			return value_text(stack->frames[i]->function);
+	return value_unknown();
+}
+
 static GETTER(get_truncated)
 {
 	return value_unsigned(stack_time_of(row)->stack->truncated);
@@ -73,6 +85,11 @@ static const struct column stack_columns[] = {
 	       "That, as a share of the process's time of this kind", .get = get_share, .drop = 4),
 	COLUMN("count", "COUNT", UNIT_COUNT, "CPU samples, or sleeps",
 	       READ(get_u64, struct stack_row, time.count), .drop = 3),
+	COLUMN("max_ns", "MAX", UNIT_NS,
+	       "The longest of those sleeps, with its part before this interval",
+	       READ(get_nonzero, struct stack_row, time.max_ns), .width = 6, .drop = 5),
+	COLUMN("where", "WHERE", UNIT_TEXT, "The kernel function that went to sleep, or that ran",
+	       .get = get_where, .width = 24, .drop = 6),
 	COLUMN("function", "FUNCTION", UNIT_TEXT,
 	       "The program's own innermost function, past libc and the runtime",
 	       .get = get_function, .width = 20, .flags = COLUMN_NAMES),

@@ -26,6 +26,7 @@ static struct stack_time time_in(const struct snapshot *snapshot, enum profile_k
 		    (!function || g_str_equal(callstack_function(time->stack), function))) {
 			sum.ns += time->ns;
 			sum.count += time->count;
+			sum.max_ns = MAX(sum.max_ns, time->max_ns);
 		}
 	}
 	rows_free(rows);
@@ -114,6 +115,7 @@ static void test_a_sleep_keeps_its_stack_while_the_thread_is_idle(struct script 
 	const struct snapshot *last = script_end_interval(s, 4 * S), *totals = script_totals(s);
 
 	assert_us(time_in(last, PROFILE_SLEEP, "load").ns, 400 * MS);
+	assert_us(time_in(last, PROFILE_SLEEP, "load").max_ns, 3200 * MS);
 	assert_us(time_in(last, PROFILE_SLEEP, "[no stack]").ns, 500 * MS);
 	assert_us(time_in(totals, PROFILE_SLEEP, "load").ns, 3200 * MS);
 	g_assert_cmpuint(time_in(totals, PROFILE_SLEEP, "load").count, ==, 1);
