@@ -165,6 +165,16 @@ static void complete(const struct snapshot *snapshot, struct draft *draft)
 	label_take(&finding->text, label_new(text));
 }
 
+/* A stack may come only some intervals after its wait, and is worth more than a little length. */
+static bool replaces(const struct draft *draft, const struct finding *kept, uint64_t severity)
+{
+	const struct finding *finding = &draft->finding;
+
+	if (!actor_equal(&finding->cause, &kept->cause) || !finding->function == !kept->function)
+		return draft->severity >= severity;
+	return finding->function ? draft->severity >= severity / 2 : draft->severity / 2 > severity;
+}
+
 /*
  * Adds a draft to what is kept of its finding: the text and times of its worst moment, and all the
  * time that it has lost. Returns whether this is its worst moment.
@@ -176,7 +186,7 @@ static bool accumulate(struct finding *kept, uint64_t severity, const struct dra
 		kept->lost_ns + (draft->continues ? draft->new_lost_ns : finding->lost_ns);
 	uint32_t victims = MAX(kept->victims, finding->victims);
 	bool same_time = draft->continues && finding->start_ns <= kept->start_ns;
-	bool worst = draft->severity >= severity;
+	bool worst = replaces(draft, kept, severity);
 
 	if (worst) {
 		finding_hold(finding);

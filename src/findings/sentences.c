@@ -117,6 +117,9 @@ static void append_stop(struct phrase *out, const struct wait_root *root)
 
 static void append_cpu_wait(struct phrase *out, const struct wait_root *root)
 {
+	if (root->ran && function_worth_naming(root->stack))
+		append(out, "running %.*s but mostly ", FUNCTION_TEXT_LIMIT,
+		       callstack_function(root->stack));
 	if (root->behind.kind == ACTOR_QUOTA)
 		append(out, "throttled by %s", actor_text(&root->behind).text);
 	else if (root->behind.kind == ACTOR_NONE)

@@ -179,7 +179,7 @@ def assert_silence(servers):
         start_ns, end_ns = finding["start_ns"], finding["start_ns"] + finding["duration_ns"]
         if any(begin < end_ns + 100 * MS and end > start_ns - 100 * MS for begin, end in hiccups):
             return True
-        return re.search("which (is|was) (waiting for a CPU|blocked)", finding["text"]) or (
+        return re.search("waiting for a CPU|which (is|was) blocked", finding["text"]) or (
             finding["kind"] == "cpu-starved" and not is_of_this_test(finding["cause_pid"]))
 
     for process in servers:

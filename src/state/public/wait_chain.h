@@ -65,6 +65,7 @@ struct wait_root {
 	uint8_t state; /* enum thread_state of a thread; STATE_UNKNOWN for any other root */
 	uint8_t reason; /* of its sleep, its block or its wait for a CPU */
 	uint8_t signal; /* that stopped it, or 0 if unknown */
+	bool ran; /* it mostly waited for a CPU, and `stack` is where it ran in between */
 	struct actor actor;
 	uint32_t process_id;
 	int32_t pid;

@@ -64,6 +64,17 @@ static struct actor cpu_culprit(struct model *model, struct thread *thread)
 	return shares_largest_command(&shares).by;
 }
 
+/* On a crowded CPU, a thread with long work waits more than it runs. The work is still the news. */
+static void describe_cpu_wait(struct model *model, struct thread *thread, struct period period,
+			      struct wait_root *root)
+{
+	struct callstack *work = stack_of(model, thread, STATE_RUNNING, period);
+
+	root->behind = cpu_culprit(model, thread);
+	root->ran = work;
+	root->stack = work ?: root->stack;
+}
+
 /* The command that had most of the disk during a block, unless that was the victim's own. */
 static struct actor disk_culprit(const struct stall *stall, const char *own_command)
 {
@@ -123,7 +134,7 @@ static struct wait_root root_of(struct wait_state *waits, const struct chain_wal
 	};
 
 	if (thread && root.state == STATE_WAITING)
-		root.behind = cpu_culprit(model, thread);
+		describe_cpu_wait(model, thread, walk->root_period, &root);
 	else if (thread && root.state == STATE_BLOCKED)
 		describe_block(waits, walk->root_period, &root);
 	else if (thread && root.state == STATE_STOPPED)
