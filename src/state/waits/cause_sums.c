@@ -93,8 +93,8 @@ void cause_sums_fill(GArray *causes, GArray *waits)
 		return;
 
 	struct root_cause *all = (struct root_cause *)causes->data;
-	g_autofree uint32_t *firsts = g_new0(uint32_t, causes->len);
-	g_autofree struct cause_sums *own = sum_up(causes, waits);
+	uint32_t *firsts = g_new0(uint32_t, causes->len);
+	struct cause_sums *own = sum_up(causes, waits);
 
 	for (uint32_t i = 0; i < causes->len; i++)
 		firsts[i] = first_of_root(all, firsts, i);
@@ -104,7 +104,7 @@ void cause_sums_fill(GArray *causes, GArray *waits)
 		wait->cause = firsts[wait->cause];
 	}
 
-	g_autofree struct cause_sums *of_root = sum_up(causes, waits);
+	struct cause_sums *of_root = sum_up(causes, waits);
 
 	for (uint32_t i = 0; i < causes->len; i++) {
 		all[i].victims = own[i].victims;
@@ -113,4 +113,7 @@ void cause_sums_fill(GArray *causes, GArray *waits)
 		all[i].of_root = of_root[firsts[i]];
 		all[i].key = all[firsts[i]].key;
 	}
+	g_free(of_root);
+	g_free(own);
+	g_free(firsts);
 }

@@ -102,7 +102,7 @@ static struct spell by_counters(const struct thread *thread)
 				[STATE_BLOCKED] = counters->blocked_ns };
 	struct spell spell = { .state = STATE_UNKNOWN, .waker = actor_none() };
 
-	for (uint8_t state = 0; state < G_N_ELEMENTS(ns); state++)
+	for (size_t state = 0; state < G_N_ELEMENTS(ns); state++)
 		if (ns[state] > ns[spell.state])
 			spell.state = state;
 	if (ns[spell.state] < counters->sleep_ns)
