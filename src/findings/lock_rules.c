@@ -130,6 +130,11 @@ static const char *hint_of(enum lock_kind kind)
 static void lock_wait(struct finding_ctx *ctx, const struct root_cause *cause)
 {
 	const struct wait_link *link = first_link(cause);
+	const struct lock_record *record = lock_report_find(ctx->snapshot->locks, link->object);
+	const struct callstack *stack = link->stack
+						?: record && !is_one_long_wait(ctx, cause)
+						   ? record->waiter_stack
+						   : NULL;
 	const char *lock = link->on ?: "a lock";
 
 	if (!is_one_long_wait(ctx, cause) && !waits_add_up(ctx, cause))
@@ -142,12 +147,12 @@ static void lock_wait(struct finding_ctx *ctx, const struct root_cause *cause)
 				     victims_text(cause).text,
 				     verb(cause, "waited", "has waited", "have waited"),
 				     length_text(link, cause->worst->duration_ns).text,
-				     in_function_text(link->stack).text, lock, held_by);
+				     in_function_text(stack).text, lock, held_by);
 	else
-		finding_report_cause(
-			ctx, cause, hint_of(kind_of(cause)), "%s spent %s%s in %u waits for %s%s",
-			victims_text(cause).text, share_text(ctx, cause).text,
-			in_function_text(link->stack).text, cause->waits, lock, held_by);
+		finding_report_cause(ctx, cause, hint_of(kind_of(cause)),
+				     "%s spent %s%s waiting %u times for %s%s",
+				     victims_text(cause).text, share_text(ctx, cause).text,
+				     in_function_text(stack).text, cause->waits, lock, held_by);
 }
 
 static void contended_lock(struct finding_ctx *ctx, const struct root_cause *cause)

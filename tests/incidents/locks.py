@@ -63,7 +63,8 @@ def test_the_locks_of_musl(kind):
 def test_short_waits_add_up():
     with watching() as watch, staged("hold", "mutex", 4, "-") as (_, cause):
         watch.finding("contended-lock", cause_tid=cause["holder"], threshold_ns=THRESHOLD_NS,
-                      says=["% of the time", "waits for a mutex, held by reloader"])
+                      says=["% of the time", "times for a mutex, held by reloader"])
+        watch.row("locks", holder_tid=cause["holder"], holder_function="reload_config", waiter_function="get_item")
 
 
 @harness.slow

@@ -20,6 +20,8 @@ struct lock_usage {
 	struct lock_record record;
 	struct thread_ref longest_waiter;
 	struct period longest_wait;
+	struct thread_ref largest_sum_waiter;
+	uint64_t largest_sum_ns;
 	uint64_t held_ns;
 	struct holder_share holders[HOLDERS_PER_LOCK];
 };
@@ -119,6 +121,16 @@ void known_lock_add_wait(struct contention *contention, struct lock_waiter *wait
 	waiter->charged_ns = to_ns;
 }
 
+void known_lock_note_sum(const struct wait_sum *sum, const struct thread *waiter)
+{
+	struct lock_usage *usage = sum->lock->usage;
+
+	if (usage && sum->ns > usage->largest_sum_ns) {
+		usage->largest_sum_ns = sum->ns;
+		usage->largest_sum_waiter = thread_ref_of(waiter);
+	}
+}
+
 void known_lock_add_hold(struct contention *contention, struct known_lock *lock,
 			 const struct thread *holder, struct period hold)
 {
@@ -159,20 +171,25 @@ const struct thread_ref *known_lock_top_holder(const struct known_lock *lock,
 	return top ? &top->thread : NULL;
 }
 
-/* Where it was in its longest hold, or else where it released the lock, or else where it ran. */
+static bool is_most_of_interval(const struct model *model, uint64_t ns)
+{
+	return ns > (model->now_ns - model->interval_start_ns) / 2;
+}
+
+/* Where it was in its longest hold, or else where it released the lock, or else where it mostly
+ * was. */
 static struct callstack *holder_stack(const struct model *model, const struct thread *holder,
 				      const struct holder_share *share)
 {
 	struct period hold = share->longest;
-	struct callstack *stack =
-		share->slept ? profile_sleep_stack(model, holder, hold.from_ns, hold.to_ns)
-			     : profile_cpu_stack(model, holder, hold.from_ns, hold.to_ns);
+	typeof(profile_cpu_stack) *stack_in =
+		share->slept ? profile_sleep_stack : profile_cpu_stack;
+	struct callstack *stack = stack_in(model, holder, hold.from_ns, hold.to_ns);
 
 	if (!stack)
 		stack = profile_waker_stack(model, holder, NULL, hold.to_ns, hold.to_ns);
-	if (!stack && !share->slept &&
-	    share->ns > thread_counters_run_ns(&holder->stats.counters) / 2)
-		stack = profile_cpu_stack(model, holder, model->interval_start_ns, model->now_ns);
+	if (!stack && is_most_of_interval(model, share->ns))
+		stack = stack_in(model, holder, model->interval_start_ns, model->now_ns);
 	return stack;
 }
 
@@ -202,6 +219,10 @@ static void find_stacks(struct model *model, const struct known_lock *lock)
 
 	usage->record.waiter_stack = profile_sleep_stack(model, waiter, usage->longest_wait.from_ns,
 							 usage->longest_wait.to_ns);
+	if (!usage->record.waiter_stack && is_most_of_interval(model, usage->largest_sum_ns))
+		usage->record.waiter_stack = profile_sleep_stack(
+			model, thread_ref_get(model, &usage->largest_sum_waiter),
+			model->interval_start_ns, model->now_ns);
 	usage->record.holder_stack = holder ? holder_stack(model, holder, top) : NULL;
 }
 

@@ -20,6 +20,8 @@ struct known_lock *known_locks_get(struct contention *contention, const struct t
 /* Counts the waiter's present wait up to `to_ns`. */
 void known_lock_add_wait(struct contention *contention, struct lock_waiter *waiter, uint64_t to_ns,
 			 bool ongoing);
+/* Short sleeps are only sampled, so a thread that had many is the likeliest to have a stack. */
+void known_lock_note_sum(const struct wait_sum *sum, const struct thread *waiter);
 /* `holder` had the lock through `hold`, while another thread waited. */
 void known_lock_add_hold(struct contention *contention, struct known_lock *lock,
 			 const struct thread *holder, struct period hold);

@@ -60,7 +60,8 @@ static void add_sum(struct model *model, struct lock_waiter *waiter, struct wait
 	bool goes_on = waiter->lock == sum->lock ||
 		       model->now_ns - sum->period.to_ns < period_ns(sum->period) / 4;
 
-	if (sum->ns >= WAIT_EDGE_MIN_NS)
+	if (sum->ns >= WAIT_EDGE_MIN_NS) {
+		known_lock_note_sum(sum, waiter->thread);
 		add_edge(model, sum->lock, known_lock_top_holder(sum->lock, waiter->thread),
 			 (struct wait_edge){ .waiter = waiter->thread,
 					     .from_ns = sum->period.from_ns,
@@ -68,6 +69,7 @@ static void add_sum(struct model *model, struct lock_waiter *waiter, struct wait
 					     .ongoing = sum->count > 1 && goes_on,
 					     .count = sum->count,
 					     .held_ns = sum->ns });
+	}
 	*sum = (struct wait_sum){ 0 };
 }
 

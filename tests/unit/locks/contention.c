@@ -191,7 +191,7 @@ static void test_short_waits_add_up(struct script *script)
 
 	assert_says(
 		snapshot, "contended-lock",
-		"worker-1 (12) spent 80% of the time in 100 waits for a mutex, held by reloader (11)");
+		"worker-1 (12) spent 80% of the time waiting 100 times for a mutex, held by reloader (11)");
 	assert_ms(record_named(snapshot, "worker-1")->stats.counters.held_up_ns, 800);
 }
 
