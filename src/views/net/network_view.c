@@ -8,7 +8,6 @@ const struct list_spec list_peers = {
 	.table = &table_peers,
 	.columns =
 		"pid comm role transport address peer_comm peer_pid? connections read_rate write_rate delay_max_ns slow_replies reply_max_ns reply_usual_ns unread_max_ns connect_max_ns accept_max_ns? write_max_ns? queue_length? retransmits resets drops",
-	.sort = "delay_max_ns",
 	.empty = "No process has a socket that is connected or listens.",
 };
 

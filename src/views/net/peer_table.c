@@ -110,29 +110,26 @@ static GETTER(get_of_queue)
 	return has_queue(row) ? get_u32(rows, row, arg) : value_unknown();
 }
 
+/* A Unix socket drops nothing: its sender waits. */
 static GETTER(get_drops)
-{
-	const struct peer_record *record = record_of(row);
-
-	return record->transport == TRANSPORT_UNIX
-		       ? value_unknown()
-		       : value_unsigned(record->counts.drops + record->counts.overflows);
-}
-
-static GETTER(get_overflows)
 {
 	return record_of(row)->transport == TRANSPORT_UNIX ? value_unknown()
 							   : get_u64(rows, row, arg);
 }
 
+static uint64_t longest_delay_ns(const struct peer_counts *counts)
+{
+	uint64_t ns = MAX(counts->reply_max_ns, counts->unread_max_ns);
+
+	ns = MAX(ns, counts->connect_max_ns);
+	ns = MAX(ns, counts->accept_max_ns);
+	ns = MAX(ns, counts->write_max_ns);
+	return ns >= SHORTEST_DELAY_NS ? ns : 0;
+}
+
 static GETTER(get_longest_delay)
 {
-	const struct peer_counts *counts = &record_of(row)->counts;
-	uint64_t ns =
-		MAX(MAX(counts->reply_max_ns, counts->unread_max_ns),
-		    MAX(counts->connect_max_ns, MAX(counts->accept_max_ns, counts->write_max_ns)));
-
-	return timed(rows, row, value_unsigned(ns >= SHORTEST_DELAY_NS ? ns : 0));
+	return timed(rows, row, value_unsigned(longest_delay_ns(&record_of(row)->counts)));
 }
 
 static const struct column columns[] = {
@@ -192,26 +189,30 @@ static const struct column columns[] = {
 	COLUMN("resets", "RESETS", UNIT_COUNT, "TCP connections that were refused or reset",
 	       PEER(get_of_tcp, counts.resets), .drop = 6),
 	COLUMN("drops", "DROPS", UNIT_COUNT,
-	       "Packets that its sockets discarded: overflows, and TCP's duplicates and probes",
-	       .get = get_drops, .drop = 3),
-	COLUMN("overflows", "OVERFLOWS", UNIT_COUNT,
-	       "Of those, the ones at a full accept queue or a full datagram buffer",
-	       PEER(get_overflows, counts.overflows), .drop = 9),
+	       "Connection attempts dropped at its full accept queue, or datagrams at its full buffer",
+	       PEER(get_drops, counts.overflows), .drop = 3),
+	COLUMN("discards", "DISCARDS", UNIT_COUNT,
+	       "Segments that its TCP connections discarded, as a rule duplicates and keepalive probes",
+	       PEER(get_of_tcp, counts.drops), .drop = 9),
 	COLUMN("delayed_acks", "NAGLE", UNIT_COUNT,
 	       "Sends that Nagle's algorithm held back until a delayed ACK came",
 	       PEER(get_timed_of_tcp, counts.delayed_acks), .drop = 9),
 	{ 0 },
 };
 
-/* Of rows with equal delays, the busiest come first. */
-static int busiest_first(const void *a, const void *b)
-{
-	const struct peer_record *x = ((const struct row *)a)->data;
-	const struct peer_record *y = ((const struct row *)b)->data;
-	uint64_t x_bytes = x->counts.read_bytes + x->counts.write_bytes;
-	uint64_t y_bytes = y->counts.read_bytes + y->counts.write_bytes;
+#define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
 
-	return (x_bytes < y_bytes) - (x_bytes > y_bytes) ?: (x->id > y->id) - (x->id < y->id);
+/* Delays come first, then losses, then traffic. */
+static int worst_first(const void *a, const void *b)
+{
+	const struct peer_record *first = ((const struct row *)a)->data;
+	const struct peer_record *second = ((const struct row *)b)->data;
+	const struct peer_counts *x = &first->counts, *y = &second->counts;
+
+	return DESCENDING(longest_delay_ns(x), longest_delay_ns(y))
+		       ?: DESCENDING(x->overflows + x->retransmits, y->overflows + y->retransmits)
+		       ?: DESCENDING(x->read_bytes + x->write_bytes, y->read_bytes + y->write_bytes)
+		       ?: DESCENDING(first->open, second->open) ?: DESCENDING(second->id, first->id);
 }
 
 static void build(struct rows *rows)
@@ -233,7 +234,7 @@ static void build(struct rows *rows)
 	}
 	process_filter_clear(&filter);
 	if (rows->count)
-		qsort(rows->row, rows->count, sizeof(struct row), busiest_first);
+		qsort(rows->row, rows->count, sizeof(struct row), worst_first);
 }
 
 static uint64_t connections_left_out(const struct snapshot *snapshot)
@@ -243,9 +244,8 @@ static uint64_t connections_left_out(const struct snapshot *snapshot)
 
 const struct table table_peers = {
 	.name = "peers",
-	.help = "process, role and service that it has sockets for",
+	.help = "process, role and service that it has sockets for, the longest delays first",
 	.columns = COLUMN_SETS(columns),
-	.sort = "delay_max_ns",
 	.brief =
 		"pid comm role address peer_comm connections read_bytes write_bytes slow_replies reply_max_ns unread_max_ns retransmits drops",
 	.needs = CAPABILITY_SOCKETS,
