@@ -114,20 +114,28 @@ static void slow_connect(struct finding_ctx *ctx, const struct root_cause *cause
 
 /* ---- Rules on a service's counts ---- */
 
-static struct finding_facts facts_of(const struct peer_record *peer, const struct episode *episode)
+/* What a lost packet costs is not known, so such findings are ranked by how long they have gone on.
+ */
+static struct finding_facts facts_of(const struct finding_ctx *ctx, const struct peer_record *peer,
+				     const struct episode *episode)
 {
+	uint64_t start_ns = MIN(episode->start_ns, ctx->snapshot->start_ns);
+
 	return (struct finding_facts){ .about = peer->service,
-				       .size = episode->count,
+				       .start_ns = start_ns,
+				       .duration_ns = ctx->snapshot->end_ns - start_ns,
+				       .ongoing = true,
 				       .victim = &peer->process,
 				       .process_id = peer->process.id,
 				       .pid = peer->process.tid };
 }
 
 /* For trouble that is the doing of the sockets' owner. */
-static struct finding_facts facts_blaming(const struct peer_record *peer,
+static struct finding_facts facts_blaming(const struct finding_ctx *ctx,
+					  const struct peer_record *peer,
 					  const struct episode *episode)
 {
-	struct finding_facts facts = facts_of(peer, episode);
+	struct finding_facts facts = facts_of(ctx, peer, episode);
 
 	facts.cause = &peer->process;
 	facts.cause_process_id = peer->process.id;
@@ -143,7 +151,7 @@ static bool has_accept_queue(const struct peer_record *peer)
 static bool has_overflowed(const struct finding_ctx *ctx, const struct peer_record *peer)
 {
 	return peer->overflows.count &&
-	       peer->overflows.last_ns + 5 * NS_PER_S > ctx->snapshot->end_ns;
+	       peer->overflows.last_ns + EPISODE_GAP_NS > ctx->snapshot->end_ns;
 }
 
 /* The kernel lets one more connection into the queue than its limit. */
@@ -216,7 +224,7 @@ static void accept_overflows(struct finding_ctx *ctx)
 		    has_accept_wait(ctx, peer->service))
 			continue;
 
-		struct finding_facts facts = facts_blaming(peer, &peer->overflows);
+		struct finding_facts facts = facts_blaming(ctx, peer, &peer->overflows);
 		g_autoptr(GString) text = queue_text(ctx, peer);
 
 		finding_report(ctx, &facts, "%s", text->str);
@@ -231,7 +239,7 @@ static void dropped_packets(struct finding_ctx *ctx)
 		    !peer->counts.overflows || peer->overflows.count < ctx->rule->threshold_count)
 			continue;
 
-		struct finding_facts facts = facts_blaming(peer, &peer->overflows);
+		struct finding_facts facts = facts_blaming(ctx, peer, &peer->overflows);
 
 		finding_report(ctx, &facts,
 			       "%" G_GUINT64_FORMAT
@@ -262,7 +270,7 @@ static void retransmits(struct finding_ctx *ctx)
 		    100 * lost->count < ctx->rule->threshold_percent * segments)
 			continue;
 
-		struct finding_facts facts = facts_of(peer, lost);
+		struct finding_facts facts = facts_of(ctx, peer, lost);
 		g_autofree char *other_end = other_end_text(peer);
 
 		finding_report(ctx, &facts,
@@ -283,7 +291,7 @@ static void delayed_acks(struct finding_ctx *ctx)
 		    delays->count < MAX(ctx->rule->threshold_count, 1))
 			continue;
 
-		struct finding_facts facts = facts_blaming(peer, delays);
+		struct finding_facts facts = facts_blaming(ctx, peer, delays);
 		g_autofree char *other_end = other_end_text(peer);
 
 		facts.lost_ns = peer->counts.delayed_ack_ns;

@@ -155,8 +155,9 @@ print('sent')
             sockets.line(app)
             sockets.resume(server)
             dropped = 5000 - int(sockets.line(server))
-            watch.finding("dropped-packets", cause_pid=server.pid,
-                          says=[f"{dropped} datagrams", f"statsd ({server.pid}) on {address}"])
+            watch.row("findings", kind="dropped-packets", cause_pid=server.pid, text=(
+                f"{dropped} datagrams were dropped at the full receive buffer of statsd ({server.pid}) "
+                f"on {address}"))
 
 
 # A socket filter that drops one packet in ten: load a random number, and compare it.

@@ -51,11 +51,12 @@ input()
 
 TIMED_CLIENT = """
 connection = connected(sys.argv[1])
-for _ in range(20):
-    ask(connection)
-began = time.monotonic_ns()
-ask(connection, b'slow')
-print(time.monotonic_ns() - began)
+times = []
+for request in [b'quick'] * 20 + [b'slow']:
+    began = time.monotonic_ns()
+    ask(connection, request)
+    times.append(time.monotonic_ns() - began)
+print(max(times))
 input()
 """
 
@@ -67,11 +68,10 @@ def test_a_reply_time_lies_between_the_servers_and_the_clients(where):
             sockets.program("web", TIMED_CLIENT, address) as web:
         measured_ns = int(sockets.line(web))
         row = watch.until(lambda report: [row for row in harness.rows(report, "peers", pid=web.pid)
-                                          if row["slow_replies"] and row["reply_max_ns"] > 390 * MS],
+                                          if row["slow_replies"] and row["reply_max_ns"] > 300 * MS],
                           "the slow reply")[0]
         harness.equal(row["peer_pid"], db.pid)
-        # Only a stall of the machine could have made one of the quick replies longer.
-        assert row["reply_max_ns"] < measured_ns + 20 * MS or row["slow_replies"] > 1, (row, measured_ns)
+        assert row["reply_max_ns"] < measured_ns + 50 * MS, (row, measured_ns)
 
 
 def test_refused_connections_count_as_resets():

@@ -13,6 +13,8 @@
 #define HUNG_UP_LIFE_NS (10 * NS_PER_S)
 /* A single sweep may catch a peer that listens just as it does something else. */
 #define SIGHTINGS_NEEDED 2
+/* On a crowded machine, an idle event loop is often seen waiting for a CPU after its timer. */
+#define BUSY_FACTOR 3
 
 #define for_each_delay(delay, connection)                                     \
 	for (struct connection_delay * (delay) = (connection)->delays; delay; \
@@ -302,7 +304,8 @@ static uint16_t reply_flags(const struct connection *client, struct connection_d
 		flags |= DELAY_WAS_QUICK;
 	if (was_mostly_queued(client, delay))
 		flags |= DELAY_QUEUED;
-	if (delay->peer_was_busy >= SIGHTINGS_NEEDED && delay->peer_was_busy > delay->peer_listened)
+	if (delay->peer_was_busy >= SIGHTINGS_NEEDED &&
+	    delay->peer_was_busy > BUSY_FACTOR * delay->peer_listened)
 		flags |= DELAY_PEER_BUSY;
 	else if (delay->peer_listened)
 		flags |= DELAY_PEER_LISTENS;

@@ -9,8 +9,6 @@
 #define ENDED_PEER_LIMIT 4096
 #define HISTORY_LIFE_NS (600 * NS_PER_S)
 #define LAST_EVENT_NS (60 * NS_PER_S)
-/* An episode ends after this long without its trouble. */
-#define EPISODE_GAP_NS (5 * NS_PER_S)
 /* Retransmits are judged as a share, in which a long past would hide a burst. */
 #define RETRANSMIT_WINDOW_NS (30 * NS_PER_S)
 

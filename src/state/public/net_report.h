@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/socket_terms.h"
 #include "state/public/thread_stats.h"
 
@@ -27,6 +28,9 @@ struct peer_counts {
 	uint64_t accept_max_ns;
 	uint64_t write_max_ns;
 };
+
+/* An episode ends after this long without its trouble. */
+#define EPISODE_GAP_NS (5 * NS_PER_S)
 
 /* One kind of trouble, counted across intervals for as long as it recurs. */
 struct episode {
