@@ -20,6 +20,7 @@ struct connection_delay {
 	int32_t tid;
 	uint16_t flags; /* enum delay_flag */
 	uint8_t kind;
+	bool peer_seemed_ready; /* too early for that to count in `peer_listened` */
 	/* How many sweeps saw it, and in how many of those the peer was in each state. */
 	uint32_t sightings, peer_listened, peer_was_busy, was_queued;
 };

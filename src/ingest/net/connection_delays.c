@@ -139,6 +139,13 @@ static bool is_ready_to_read(const struct connection *server, const struct sweep
 	       (waiters & WAITER_EPOLL_IN && intmap_get(&ctx->readers, (uint32_t)server->pid));
 }
 
+/* For a while, the read of this very request makes the server's event loop seem to turn. */
+static bool is_too_early(const struct connection_delay *delay, const struct sweep_ctx *ctx)
+{
+	return delay->end_ns - delay->start_ns < TURNING_NS + JIFFY_SLACK_NS ||
+	       (ctx->coverage < COVERAGE_READS && delay->sightings == 1);
+}
+
 static void observe_request(struct connection *client, const struct sweep_ctx *ctx)
 {
 	const struct socket_record *last = &client->last;
@@ -179,6 +186,8 @@ static void observe_request(struct connection *client, const struct sweep_ctx *c
 
 		if (peer->unread_ns)
 			delay->was_queued++;
+		else if (is_ready_to_read(client->peer, ctx) && is_too_early(delay, ctx))
+			delay->peer_seemed_ready = true;
 		else if (is_ready_to_read(client->peer, ctx))
 			delay->peer_listened++;
 		else if (peer->request_ns)
@@ -307,7 +316,7 @@ static uint16_t reply_flags(const struct connection *client, struct connection_d
 	if (delay->peer_was_busy >= SIGHTINGS_NEEDED &&
 	    delay->peer_was_busy > BUSY_FACTOR * delay->peer_listened)
 		flags |= DELAY_PEER_BUSY;
-	else if (delay->peer_listened)
+	else if (delay->peer_listened || delay->peer_seemed_ready)
 		flags |= DELAY_PEER_LISTENS;
 	return flags;
 }

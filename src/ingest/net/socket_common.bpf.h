@@ -6,8 +6,6 @@
 #include "socket_record.h"
 
 #define MS 1000000ULL
-/* An event loop that has read from any socket within this time is turning. */
-#define TURNING_NS (100 * MS)
 /* Past the budget of a sweep, only delays of this length are still reported. */
 #define LONG_DELAY_NS (1000 * MS)
 #define WAITERS_EXAMINED 4

@@ -43,6 +43,9 @@ enum waiter_flag {
 	WAITER_EPOLL_LOOPS = 1 << 4, /* the event loop that has the socket is idle or turning */
 };
 
+/* An event loop that has read from any socket within this time is turning. */
+#define TURNING_NS 100000000
+
 struct thread_ids {
 	__s32 pid, tid; /* 0 if unknown */
 };
