@@ -23,7 +23,7 @@ const struct poptOption option_table[] = {
 	FLAG(SUMMARY, 0, "summary",
 	     "No screen: one report for the whole run, also when SIGINT or SIGTERM ends it."),
 	VALUE(FORMAT, 'f', "format", "FORMAT",
-	      "Report as text, csv, json or prometheus, which implies --batch unless --summary is given; CSV takes one table. folded and pprof give the stacks of the whole run."),
+	      "Report as text, csv, json or prometheus, which implies --batch unless --summary is given; CSV takes one table. folded and pprof give the stacks of the whole run, and perfetto its events as a trace for ui.perfetto.dev."),
 	VALUE(OUTPUT, 'o', "output", "FILE", "Write reports to FILE. Implies --batch likewise."),
 	VALUE(DELAY, 'd', "delay", "TIME",
 	      "The interval, 1s by default. A TIME is like 1, 0.5, 250ms, 2s or 1m."),

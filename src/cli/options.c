@@ -440,13 +440,16 @@ static void derive(const struct parse *parse)
 	view->command = options->command ? options->command[0] : NULL;
 	options->sources.no_counters = given[OPTION_NO_COUNTERS];
 	options->sources.whole_args = given[OPTION_DUMP];
-	options->sources.exact_args = given[OPTION_DUMP] || given[OPTION_RECORD];
+	options->pipeline.perfetto = views_want_events(view);
+	options->sources.exact_args =
+		given[OPTION_DUMP] || given[OPTION_RECORD] || options->pipeline.perfetto;
 	options->sources.wants_detail =
 		options->sources.exact_args || options->command || views_want_detail(view);
 	options->sources.debuginfod = given[OPTION_DEBUGINFOD];
 	view->summary = views_want_totals(view);
 	options->sources.wants_sleep_stacks =
-		views_want_sleep_stacks(view) || (given[OPTION_RECORD] && has_selection(parse));
+		views_want_sleep_stacks(view) ||
+		((given[OPTION_RECORD] || options->pipeline.perfetto) && has_selection(parse));
 	view->stacks_off = options->sources.no_stacks;
 	view->debuginfod = options->sources.debuginfod;
 	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
@@ -463,7 +466,7 @@ static void derive(const struct parse *parse)
 	options->snapshots.history_count =
 		MIN(parse->history_ns / view->interval_ns + 1, HISTORY_COUNT_LIMIT);
 	options->snapshots.in_order = !view->on_screen;
-	configure_pipeline(options, given[OPTION_DUMP]);
+	configure_pipeline(options, given[OPTION_DUMP] || options->pipeline.perfetto);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)

@@ -37,6 +37,8 @@ bool views_want_applications(const struct view_config *config);
 bool views_want_detail(const struct view_config *config);
 /* Whether a report shows where threads sleep. The screen sends REQUEST_SLEEP_STACKS instead. */
 bool views_want_sleep_stacks(const struct view_config *config);
+/* Whether the format is one that is written from the events, in place of reports. */
+bool views_want_events(const struct view_config *config);
 /* Whether the reports are made from totals rather than from intervals. */
 bool views_want_totals(const struct view_config *config);
 

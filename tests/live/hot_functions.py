@@ -1,8 +1,10 @@
 """Real programs' time by function, in reports, in findings and on the screen."""
 import contextlib
+import functools
 import json
 import os
 import subprocess
+import tempfile
 
 import harness
 import incidents
@@ -10,19 +12,17 @@ import profiles
 import terminal
 from harness import MS, equal, near
 
-# Under ASan, the build's own workload would have other frames.
-FOLDER = harness.BUILD / "tests/workloads/optimised"
+FOLDER = tempfile.TemporaryDirectory(prefix="tracetop-test-")
 
 
+@functools.cache
 def program():
     """known_stacks.c as distributions would build it: optimised, and without frame pointers."""
     harness.need_root()
-    path, source = FOLDER / "known_stacks", harness.SOURCE / "tests/workloads/known_stacks.c"
-    if not path.exists() or path.stat().st_mtime < source.stat().st_mtime:
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["gcc", "-O2", "-g", "-fomit-frame-pointer", "-fno-ipa-sra", "-fno-ipa-cp",
-                        "-pthread", "-D_GNU_SOURCE", "-I", harness.SOURCE / "src", "-o", path,
-                        source], check=True)
+    path = os.path.join(FOLDER.name, "known_stacks")
+    subprocess.run(["gcc", "-O2", "-g", "-fomit-frame-pointer", "-fno-ipa-sra", "-fno-ipa-cp",
+                    "-pthread", "-D_GNU_SOURCE", "-I", harness.SOURCE / "src", "-o", path,
+                    harness.SOURCE / "tests/workloads/known_stacks.c"], check=True)
     return path
 
 

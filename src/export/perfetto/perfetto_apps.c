@@ -47,25 +47,26 @@ static const struct event_role *role_of(struct perfetto *perfetto, uint32_t id, 
 	return role;
 }
 
-/* NULL if it is unknown or not selected. */
+/* NULL if it is not selected. */
 static struct perfetto_thread *emitter_of(struct perfetto *perfetto, const struct event *event)
 {
-	const struct app_event *app = &event->app;
+	const struct app_event nobody = { .local_tid = ID_UNKNOWN, .local_pid = ID_UNKNOWN };
+	const struct app_event *app =
+		event->type == EVENT_APP && !event->app.foreign ? &event->app : &nobody;
 	const struct thread_identity *identity =
 		event->type == EVENT_TRACEPOINT && event->task.tid > 0
 			? state_thread(perfetto->state, event->task.tid)
 			: state_current(perfetto->state, event->cpu);
-	bool names_itself = event->type == EVENT_APP && !app->foreign && app->local_tid > 0;
 	char comm[COMM_SIZE] = "";
 
-	if (identity && (!names_itself || identity->self.tid == app->local_tid))
+	if (identity && (app->local_tid <= 0 || identity->self.tid == app->local_tid))
 		return identity->selected ? perfetto_thread_of(perfetto, identity) : NULL;
-	if (!names_itself)
-		return NULL;
 	if (app->comm)
 		memcpy(comm, app->comm, COMM_SIZE - 1);
 	if (!state_selects(perfetto->state, app->local_pid, comm))
 		return NULL;
+	if (app->local_tid <= 0)
+		return perfetto_thread_named(perfetto, UNKNOWN_TID, UNKNOWN_TID, "[unknown]");
 	return intmap_get(&perfetto->threads, app->local_tid)
 		       ?: perfetto_thread_named(perfetto, app->local_tid, app->local_pid, comm);
 }
@@ -130,13 +131,18 @@ void perfetto_add_named_event(struct perfetto *perfetto, const struct event *eve
 
 	const struct event_role *role = role_of(perfetto, event->name, name);
 	/* A trace may name the kernel's own events too, and those have their tracks already. */
-	bool is_marker = event_is(event->type, EVENT_CLASS_NAMED) && !role->is_edge;
+	bool has_no_track = event_is(event->type, EVENT_CLASS_NAMED);
 	struct perfetto_thread *thread =
-		is_marker || role->is_edge ? emitter_of(perfetto, event) : NULL;
+		has_no_track || role->is_edge ? emitter_of(perfetto, event) : NULL;
 
-	if (thread && is_marker)
+	if (!thread)
+		return;
+	/* Only the events of one thread make a span. */
+	if (!role->is_edge || thread->tid == UNKNOWN_TID) {
 		add_with_payload(perfetto, event, thread->track, TRACK_INSTANT, name);
-	for (uint32_t i = 0; thread && i <= perfetto->span_count; i++) {
+		return;
+	}
+	for (uint32_t i = 0; i <= perfetto->span_count; i++) {
 		struct span_track *span = &thread->spans[i];
 
 		if (role->edges[i] & EDGE_ENDS && span->depth && --span->depth < SPAN_DEPTH_LIMIT)

@@ -12,8 +12,6 @@
 #define DEFAULT_PRIO 120
 #define MAX_RT_PRIO 100
 #define SOFTIRQ_COUNT 10
-/* It is shown on a CPU whose events are missing, so that nobody else seems to run there. */
-#define LOST_TID (HIGHEST_REAL_TID + 1)
 
 /* The numbers of each message's fields, from the .proto files under protos/perfetto/trace/ftrace.
  */

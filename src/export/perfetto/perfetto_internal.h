@@ -11,6 +11,11 @@
  * above this, which is the most that the kernel gives out.
  */
 #define HIGHEST_REAL_TID (1 << 22)
+/* It has the events that do not say which thread emitted them. */
+#define UNKNOWN_TID (HIGHEST_REAL_TID + 1)
+/* It is shown on a CPU whose events are missing, so that nobody else seems to run there. */
+#define LOST_TID (HIGHEST_REAL_TID + 2)
+#define FIRST_OUTSIDE_TID (HIGHEST_REAL_TID + 3)
 
 struct span_track {
 	uint64_t track; /* 0 until it is used */

@@ -43,7 +43,7 @@ struct perfetto_thread *perfetto_thread_named(struct perfetto *perfetto, int32_t
 static int32_t tid_in_trace(const struct actor *actor)
 {
 	return actor->tid > 0 ? actor->tid
-			      : HIGHEST_REAL_TID + 2 + (int32_t)(actor->id % (INT32_MAX / 2));
+			      : FIRST_OUTSIDE_TID + (int32_t)(actor->id % (INT32_MAX / 2));
 }
 
 struct perfetto_thread *perfetto_thread_of_actor(struct perfetto *perfetto,

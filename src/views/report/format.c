@@ -7,9 +7,12 @@
 #include "views/profile/stack_tables.h"
 #include "views/views.h"
 
-static const struct report_format *const formats[] = { &format_text,   &format_csv,
-						       &format_json,   &format_prometheus,
-						       &format_folded, &format_pprof };
+const struct report_format format_perfetto = { .name = "perfetto", .events = true, .binary = true };
+
+static const struct report_format *const formats[] = { &format_text,	&format_csv,
+						       &format_json,	&format_prometheus,
+						       &format_folded,	&format_pprof,
+						       &format_perfetto };
 
 static void list_add(GString *list, const char *word)
 {
@@ -155,11 +158,24 @@ static bool choose_stack_kinds(struct printer *printer, const struct view_config
 	return true;
 }
 
+static bool check_events_format(const struct printer *printer, const struct view_config *config,
+				GError **error)
+{
+	if (printer->format->events && (config->tables || config->sort || config->limit >= 0 ||
+					config->stack_kind || config->summary))
+		return error_set(error, ERROR_USAGE,
+				 "--format=%s gives events and no report, so it takes no --table, "
+				 "--sort, --limit, --stack-kind or --summary",
+				 printer->format->name);
+	return true;
+}
+
 bool printer_init(struct printer *printer, const struct view_config *config, GError **error)
 {
 	*printer = (struct printer){ .sort = config->sort, .charset = text_locale_charset() };
 	printer->debuginfod = config->debuginfod;
 	if (!choose_format(printer, config->format, error) ||
+	    !check_events_format(printer, config, error) ||
 	    !choose_tables(printer, config->tables, error) ||
 	    !choose_stack_kinds(printer, config, error))
 		return false;

@@ -30,6 +30,7 @@ struct report_format {
 	uint64_t limit; /* without --limit */
 	bool one_table;
 	bool stacks_only; /* it is one profile of the whole run, made from the stacks table */
+	bool events; /* an export writes it from the events, so it has no `print` and no tables */
 	bool binary; /* not for a terminal */
 	bool replaces; /* each report takes the place of the last in a file */
 	/* Whether it can show a table. If set, all such tables are the default. NULL allows any. */
@@ -39,7 +40,7 @@ struct report_format {
 };
 
 extern const struct report_format format_text, format_csv, format_json, format_prometheus;
-extern const struct report_format format_folded, format_pprof;
+extern const struct report_format format_folded, format_pprof, format_perfetto;
 
 struct view_config;
 

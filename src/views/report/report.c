@@ -22,11 +22,21 @@ struct report {
 	GString *bytes;
 };
 
+static bool can_write(const struct report_format *format, const char *path, GError **error)
+{
+	if (format->binary && (!path || !strcmp(path, "-")) && isatty(STDOUT_FILENO))
+		return error_set(error, ERROR_USAGE,
+				 "--format=%s is not text; give it a file with --output=FILE",
+				 format->name);
+	return true;
+}
+
 bool views_check(const struct view_config *config, GError **error)
 {
 	struct printer printer;
 
-	return printer_init(&printer, config, error);
+	return printer_init(&printer, config, error) &&
+	       can_write(printer.format, config->output, error);
 }
 
 bool views_want_applications(const struct view_config *config)
@@ -74,13 +84,11 @@ bool views_want_sleep_stacks(const struct view_config *config)
 	       printer.format != &format_prometheus;
 }
 
-static bool can_write(const struct report_format *format, const char *path, GError **error)
+bool views_want_events(const struct view_config *config)
 {
-	if (format->binary && (!path || !strcmp(path, "-")) && isatty(STDOUT_FILENO))
-		return error_set(error, ERROR_USAGE,
-				 "--format=%s is not text; give it a file with --output=FILE",
-				 format->name);
-	return true;
+	struct printer printer;
+
+	return printer_init(&printer, config, NULL) && printer.format->events;
 }
 
 struct report *report_open(const struct view_config *config, GError **error)
@@ -89,8 +97,7 @@ struct report *report_open(const struct view_config *config, GError **error)
 
 	report->summary = config->summary;
 	report->bytes = g_string_new(NULL);
-	if (printer_init(&report->printer, config, error) &&
-	    can_write(report->printer.format, config->output, error))
+	if (printer_init(&report->printer, config, error))
 		report->output =
 			output_open(config->output, report->printer.format->replaces, error);
 	if (!report->output)
