@@ -10,11 +10,6 @@
 #include "findings/rules.h"
 #include "state/public/exit_report.h"
 
-/* Work that fails is lost whole. For the ranking, each failure counts as this much lost time. */
-#define FAILURE_WEIGHT_NS (100 * NS_PER_MS)
-/* Past this the weight stays the same, so that the totals get the latest count. */
-#define WEIGHT_LIMIT_NS NS_PER_S
-
 /* The thread that had a process's latest failure of one syscall with one errno. */
 struct latest_failure {
 	const struct thread_identity *thread;
@@ -89,11 +84,13 @@ static void report_failures(struct finding_ctx *ctx, const struct latest_failure
 	finding_report(ctx,
 		       &(struct finding_facts){
 			       .about = (uint64_t)identity->process_id << 32 | entry->error.number,
-			       .lost_ns = MIN(count * FAILURE_WEIGHT_NS, WEIGHT_LIMIT_NS),
 			       .victim = &identity->self,
 			       .process_id = identity->process_id,
 			       .pid = identity->pid,
 			       .hint = failure_hint(entry),
+			       .start_ns = entry->error.repeats_since_ns,
+			       .duration_ns = ctx->snapshot->end_ns - entry->error.repeats_since_ns,
+			       .ongoing = true,
 		       },
 		       "%s", text->str);
 }
@@ -152,41 +149,47 @@ static char *ending_text(const struct exit_record *record)
 	return g_string_free(text, false);
 }
 
+static void report_crash_loop(struct finding_ctx *ctx, const struct exit_record *record,
+			      uint64_t about)
+{
+	uint64_t ns = record->end_ns - record->failing_since_ns;
+	g_autofree char *ending = ending_text(record);
+
+	finding_report(ctx,
+		       &(struct finding_facts){
+			       .about = about,
+			       .process_id = record->process.id,
+			       .pid = record->process.tid,
+			       .victims = 1,
+			       .cause = &record->parent,
+			       .cause_process_id = record->parent.id,
+			       .cause_pid = record->parent.tid,
+			       .start_ns = record->failing_since_ns,
+			       .duration_ns = ns,
+			       .ongoing = true,
+		       },
+		       "%s was started %u times in %s by %s and %s", record->process.name,
+		       record->failures_in_a_row, units_time(ns).text,
+		       actor_text(&record->parent).text, ending);
+}
+
+/* The exits come newest first, so the first of a loop's has its whole count. */
 static void crash_loop(struct finding_ctx *ctx)
 {
 	const struct exit_report *exits = ctx->snapshot->exits;
+	struct intmap reported = { 0 }; /* a set */
 
 	for (guint i = 0; exits && i < exits->records->len; i++) {
 		const struct exit_record *record = exits->records->pdata[i];
-		uint64_t ns = record->end_ns - record->failing_since_ns;
+		uint64_t about =
+			(uint64_t)record->parent.id << 32 | g_str_hash(record->process.name);
 
-		if (!record->selected ||
-		    record->failures_in_a_row < MAX(ctx->rule->threshold_count, 1))
-			continue;
-
-		g_autofree char *ending = ending_text(record);
-
-		finding_report(
-			ctx,
-			&(struct finding_facts){
-				.about = (uint64_t)record->parent.id << 32 |
-					 g_str_hash(record->process.name),
-				/* The latest run is the worst, and gives the text. */
-				.lost_ns = MIN(ns, WEIGHT_LIMIT_NS) + record->failures_in_a_row,
-				.process_id = record->process.id,
-				.pid = record->process.tid,
-				.victims = 1,
-				.cause = &record->parent,
-				.cause_process_id = record->parent.id,
-				.cause_pid = record->parent.tid,
-				.start_ns = record->failing_since_ns,
-				.duration_ns = ns,
-				.ongoing = true,
-			},
-			"%s was started %u times in %s by %s and %s", record->process.name,
-			record->failures_in_a_row, units_time(ns).text,
-			actor_text(&record->parent).text, ending);
+		if (record->selected &&
+		    record->failures_in_a_row >= MAX(ctx->rule->threshold_count, 1) &&
+		    !intmap_put(&reported, about, ctx))
+			report_crash_loop(ctx, record, about);
 	}
+	intmap_clear(&reported, NULL);
 }
 
 const struct finding_rule failure_rules[] = {

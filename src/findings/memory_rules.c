@@ -44,8 +44,6 @@ static void report_kill(struct finding_ctx *ctx, const struct oom_kill *kill)
 		ctx,
 		&(struct finding_facts){
 			.about = kill->victim.id,
-			/* A process that is killed loses more than any that waits. */
-			.lost_ns = MAX(ctx->length_ns, NS_PER_S),
 			.victims = 1,
 			.process_id = kill->victim.id,
 			.pid = kill->victim.tid,
@@ -216,7 +214,7 @@ static void dirty_throttle(struct finding_ctx *ctx)
 const struct finding_rule memory_rules[] = {
 	{ "oom-kill",
 	  "The kernel killed a process because a cgroup or the machine had no memory left.",
-	  .needs = CAPABILITY_MEMORY, .on_interval = oom_kills },
+	  .needs = CAPABILITY_MEMORY, .comes_first = true, .on_interval = oom_kills },
 	{ "thrashing",
 	  "A thread lost {} of the interval to memory that is short: reading evicted pages back, reclaiming, or held back by memory.high.",
 	  .hint = "The working set does not fit. The Memory view shows who has the memory and who is growing.",

@@ -20,6 +20,7 @@ struct error_state {
 /* One process's failures of one syscall with one errno, for as long as they keep coming. */
 struct failure_series {
 	uint64_t count;
+	uint64_t first_ns;
 	uint64_t last_ns;
 	bool partial; /* syscalls were shed for some of that time */
 };
@@ -93,12 +94,13 @@ static void count_repeat(struct error_state *state, struct thread *thread, struc
 
 	if (!series)
 		intmap_put(all, entry->key, series = g_new0(struct failure_series, 1));
-	if (model->now_ns > series->last_ns + REPEAT_WITHIN_NS)
-		*series = (struct failure_series){ 0 };
+	if (!series->count || model->now_ns > series->last_ns + REPEAT_WITHIN_NS)
+		*series = (struct failure_series){ .first_ns = model->now_ns };
 	series->count++;
 	series->last_ns = model->now_ns;
 	series->partial |= model->syscalls_untraced || thread->stats.counters.untraced_runs;
 	entry->error.repeats = series->count;
+	entry->error.repeats_since_ns = series->first_ns;
 	entry->error.repeats_partial = series->partial;
 }
 
