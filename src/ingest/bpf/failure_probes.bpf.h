@@ -275,8 +275,7 @@ static __always_inline void report_exit_status(const struct task_struct *task)
 									   : leader->exit_code);
 }
 
-/* The kernel passes 0 or 1 in place of `info` where it has none: for a user's signal, or its own.
- */
+/* In place of an `info`, the kernel passes 0 for a user's signal and 1 for its own. */
 static __always_inline bool is_from_kernel(__u64 info, bool to_itself)
 {
 	if (info <= 1)

@@ -29,9 +29,7 @@ static bool read_file(int root_fd, const char *cgroup, const char *name, char *t
 /* In a cgroup namespace, the mount may have another root than the paths in events have. */
 static bool lists_this_process(int root_fd, int proc_fd)
 {
-	g_autofree char *own = g_strdup_printf("\n%d\n", getpid());
-	g_autofree char *pids = g_malloc(PID_LIST_BYTES);
-	char text[PATH_MAX] = "\n";
+	char text[PATH_MAX] = "\n", own[NUMBER_BYTES];
 	char *path = read_text_at(proc_fd, "self/cgroup", text + 1, sizeof(text) - 1) > 0
 			     ? strstr(text, "\n0::")
 			     : NULL;
@@ -40,9 +38,17 @@ static bool lists_this_process(int root_fd, int proc_fd)
 		return false;
 	path += strlen("\n0::");
 	path[strcspn(path, "\n")] = '\0';
+	g_snprintf(own, sizeof(own), "\n%d\n", getpid());
+
+	char *pids = g_malloc(PID_LIST_BYTES);
+
 	pids[0] = '\n';
-	return read_file(root_fd, path, "cgroup.procs", pids + 1, PID_LIST_BYTES - 1) &&
-	       strstr(pids, own);
+
+	bool listed = read_file(root_fd, path, "cgroup.procs", pids + 1, PID_LIST_BYTES - 1) &&
+		      strstr(pids, own);
+
+	g_free(pids);
+	return listed;
 }
 
 int cgroup_reader_open(int proc_fd)

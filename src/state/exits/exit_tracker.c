@@ -18,9 +18,11 @@
 struct ending {
 	bool has_status;
 	bool described;
+	bool all_exiting; /* its last thread has begun to exit */
 	bool start_seen;
 	uint64_t start_ns; /* these two are its leader's, which may exit long before it ends */
 	int status;
+	uint64_t exiting_ns; /* when the latest of its threads did */
 	int signal; /* the latest that could end it, and who sent that */
 	struct actor sender;
 	struct actor parent; /* at its fork, since that may end first */
@@ -38,7 +40,7 @@ struct ending {
 struct exit_state {
 	struct tracker tracker;
 	struct intmap endings; /* by the address of the process */
-	struct intmap restarts;
+	struct restarts restarts;
 	GPtrArray *unlisted; /* new exits, which are listed in the order of their ends */
 	struct exit_list interval;
 	struct exit_list totals;
@@ -167,6 +169,7 @@ static void on_thread_exit(void *self, struct cpu *cpu G_GNUC_UNUSED, const stru
 	const struct open_syscall *syscall = &thread->syscall;
 	struct ending *ending = ending_of(self, thread_process(thread));
 
+	ending->exiting_ns = tracker_model(self)->now_ns;
 	/* For the sources that have no EVENT_EXIT_STATUS. */
 	if (!ending->has_status && syscall->class && syscall->call.has_args &&
 	    !strcmp(syscall->class->name, "exit_group"))
@@ -181,8 +184,13 @@ static void on_thread_exit(void *self, struct cpu *cpu G_GNUC_UNUSED, const stru
 
 static void on_exit_status(void *self, struct cpu *cpu, const struct event *event)
 {
-	if (cpu->current)
-		set_status(ending_of(self, thread_process(cpu->current)), (int)event->value);
+	if (!cpu->current)
+		return;
+
+	struct ending *ending = ending_of(self, thread_process(cpu->current));
+
+	set_status(ending, (int)event->value);
+	ending->all_exiting = true;
 }
 
 static void on_signal(void *self, struct cpu *cpu, const struct event *event)
@@ -249,8 +257,11 @@ static struct exit_record *describe_exit(const struct model *model, const struct
 		record->selected |= thread->identity.selected;
 		record->wrote |= has_written(thread);
 		record->run_ns += thread_parts_charged(thread).run_ns;
-		record->end_ns = MAX(record->end_ns, thread->began_ns);
+		record->end_ns =
+			MAX(record->end_ns,
+			    thread->state == STATE_EXITED ? thread->began_ns : model->now_ns);
 	}
+	record->exiting_ns = ending->exiting_ns ?: record->end_ns;
 	return record;
 }
 
@@ -259,7 +270,7 @@ static int oldest_first(const void *a, const void *b)
 	const struct exit_record *x = *(struct exit_record *const *)a;
 	const struct exit_record *y = *(struct exit_record *const *)b;
 
-	return (x->end_ns > y->end_ns) - (x->end_ns < y->end_ns);
+	return (x->exiting_ns > y->exiting_ns) - (x->exiting_ns < y->exiting_ns);
 }
 
 static void list_exits(struct exit_state *state)
@@ -276,13 +287,28 @@ static void list_exits(struct exit_state *state)
 	g_ptr_array_set_size(state->unlisted, 0);
 }
 
+/* A parent can reap its child, and so end the capture, before the child's last switch. */
+static bool has_ended(const struct exit_state *state, const struct thread *thread)
+{
+	const struct process *process = thread_process(thread);
+
+	if (thread->task.tid == ID_UNKNOWN || thread->task.kernel ||
+	    process->group.pid == ID_UNKNOWN)
+		return false;
+	if (thread->state == STATE_EXITED && !process->group.live_tasks)
+		return true;
+
+	const struct ending *ending = find_ending(state, process);
+
+	return ending && ending->all_exiting && ending->exiting_ns;
+}
+
 static void thread_end_interval(void *self, struct thread *thread)
 {
 	struct exit_state *state = self;
 	const struct process *process = thread_process(thread);
 
-	if (thread->state != STATE_EXITED || thread->task.tid == ID_UNKNOWN ||
-	    thread->task.kernel || process->group.live_tasks || process->group.pid == ID_UNKNOWN)
+	if (!has_ended(state, thread))
 		return;
 
 	struct ending *ending = ending_of(state, process);
@@ -341,7 +367,7 @@ static void clear(void *self)
 	struct exit_state *state = self;
 
 	intmap_clear(&state->endings, g_free);
-	intmap_clear(&state->restarts, g_free);
+	restarts_clear(&state->restarts);
 	intmap_clear(&state->at_work, NULL);
 	g_ptr_array_unref(state->unlisted);
 	exit_list_clear(&state->interval);

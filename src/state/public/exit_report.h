@@ -28,17 +28,16 @@ struct exit_record {
 	char *cmdline; /* a label, or NULL */
 	uint64_t start_ns; /* 0 if unknown */
 	uint64_t end_ns;
+	uint64_t exiting_ns; /* when it began to exit; its parent may act before `end_ns` */
 	uint64_t run_ns;
 	struct failed_call last_failure;
 
-	/* With COMMAND: the time for which it was the only process at work, and its longest
-	 * stretch. */
+	/* With COMMAND: for how long it alone was at work, and when it began to be so longest. */
 	bool has_alone;
 	uint64_t alone_ns;
 	uint64_t alone_since_ns;
 
-	/* How often in a row its parent has started this command line and seen it fail like this.
-	 */
+	/* How often in a row its parent has started this command line and seen it fail so. */
 	uint32_t failures_in_a_row;
 	uint64_t failing_since_ns;
 };

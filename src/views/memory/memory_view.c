@@ -3,8 +3,6 @@
 #include "state/public/process_report.h"
 #include "views/tui/view.h"
 
-extern const struct table table_memory;
-
 #define REASONS \
 	"major_fault_ns? swap_in_ns? reclaim_ns? dirty_throttle_ns? memory_high_ns? compaction_ns?"
 
