@@ -237,11 +237,10 @@ __noinline int send_arguments(__u32 id, __u32 error, __u32 flags)
 static __always_inline void report_arguments(__u32 id, __u32 class, long result)
 {
 	__u32 error = result < 0 && result > -FIRST_RESTART_CODE ? -result : 0;
+	bool explains_failure = error && error != EAGAIN && error != EINTR &&
+				(error == EMFILE || argument_class_of(id).first);
 
-	if (error && error != EAGAIN && error != EINTR &&
-	    (error == EMFILE || argument_class_of(id).first))
-		send_arguments(id, error, 0);
-	else if (class & CLASS_ARGUMENTS_AT_EXIT)
+	if (explains_failure || class & CLASS_ARGUMENTS_AT_EXIT)
 		send_arguments(id, error, 0);
 }
 
