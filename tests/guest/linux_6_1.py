@@ -1,4 +1,5 @@
 """Debian 12's kernel, and everything that must not be done to a real machine."""
 import guest
 
-guest.main("6.1", "exact", "stacks", "capabilities", "lock_probes", "cgroups", "cpus", "perf_rings", "disks")
+guest.main("6.1", "exact", "stacks", "capabilities", "lock_probes", "socket_probes",
+           "cgroups", "cpus", "perf_rings", "disks")
