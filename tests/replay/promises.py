@@ -171,8 +171,9 @@ def test_every_table_keeps_its_sort_keys_and_csv_columns():
     with unpacked("capture") as (recording, _):
         for table, stored in NAMES["tables"].items():
             heading = run("--summary", "-f", "csv", "-T", table, recording).stdout.splitlines()[0]
-            columns = stored["csv"].split()
-            equal([key for key in heading.split(",") if key in columns], columns, f"{table} as CSV")
+            now, before = heading.split(","), stored["csv"].split()
+            # New columns go before the report's last three, so that none of the others moves.
+            equal(now[:len(before) - 3] + now[-3:], before, f"{table} as CSV")
 
 
 def test_every_metric_keeps_its_type_and_labels():

@@ -14,9 +14,6 @@ static const struct column columns[] = {
 	       CALL_SUM(get_rate, syscall.calls), .drop = 4),
 	COLUMN("errors", "ERRORS", UNIT_COUNT, "Times that it returned an error",
 	       CALL_SUM(get_u64, syscall.errors), .drop = 1),
-	COLUMN("failures", "FAILED", UNIT_COUNT,
-	       "Its errors but for ordinary control flow: EAGAIN, EINPROGRESS, EINTR and a wait's timeout",
-	       CALL_SUM(get_u64, syscall.failures), .drop = 1),
 	COLUMN("total_ns", "TOTAL", UNIT_NS, "Time in the calls that ended, asleep or not",
 	       CALL_SUM(get_u64, time.total_ns), .drop = 1),
 	COLUMN("mean_ns", "MEAN", UNIT_NS, "The mean call", CALL(get_mean, time), .width = 6,
@@ -28,6 +25,9 @@ static const struct column columns[] = {
 	COLUMN("max_ns", "MAX", UNIT_NS, "The longest call", CALL(get_max, time), .width = 6,
 	       .drop = 2),
 	FOLDED_COLUMN,
+	COLUMN("failures", "FAILED", UNIT_COUNT,
+	       "Its errors but for ordinary control flow: EAGAIN, EINPROGRESS, EINTR and a wait's timeout",
+	       CALL_SUM(get_u64, syscall.failures), .drop = 1),
 	{ 0 },
 };
 
