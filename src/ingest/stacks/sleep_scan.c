@@ -71,7 +71,7 @@ static bool visit_if_due(struct sleep_scan *scan, volatile struct off_cpu_slot *
 	int32_t tid = slot->tid;
 
 	if (slot->phase != PHASE_ASLEEP || !(slot->blocked || slot->wanted) || slot->scanned ||
-	    slot->copied || !tid)
+	    __atomic_load_n(&slot->copied, __ATOMIC_RELAXED) || !tid)
 		return false;
 	if (!slot->wanted && !interest_selects(&scan->maps->control->interest, slot->pid))
 		return false;

@@ -58,7 +58,11 @@ struct stack_interest {
 	__u32 followed_until_ticks[INTEREST_SLOTS]; /* by tid */
 };
 
-#define INTEREST_READ(place) (*(const volatile __typeof__(place) *)&(place))
+#ifdef __bpf__
+#define INTEREST_READ(place) READ_ONCE(place)
+#else
+#define INTEREST_READ(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#endif
 
 static inline __attribute__((always_inline)) int
 interest_selects(const struct stack_interest *interest, __u32 pid)
