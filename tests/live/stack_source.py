@@ -32,7 +32,7 @@ def test_the_sample_rate_sets_the_number_of_samples(rate):
 
 
 def test_three_to_one_in_long_sleeps():
-    report, truth = profile("--", program(), "naps", 40_000, 10)
+    report, truth = profile("--", program(), "naps", 40_000, 18)
     check_shares(report, truth, "sleep", "long_nap", "short_nap", 20)
 
 

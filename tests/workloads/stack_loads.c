@@ -33,12 +33,16 @@ static OWN_FRAME void light(void)
 	count_to(100000, 5);
 }
 
+/* A call takes well under a millisecond, unless a hypervisor takes the CPU away meanwhile. */
 static uint64_t cpu_time_of(void (*function)(void))
 {
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	function();
-	return clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
+	uint64_t ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
+	return ns < 10 * NS_PER_MS ? ns : 10 * NS_PER_MS;
 }
 
 static OWN_FRAME void three_to_one(char **args)
