@@ -45,6 +45,8 @@ static struct wait_link link_of(const struct model *model, const struct walk_ste
 		link.count = edge->count;
 		link.usual_ns = edge->usual_ns;
 		link.held_ns = edge->held_ns;
+		if (is_sparse_lock_sum(edge))
+			link.stack = NULL;
 	}
 	return link;
 }

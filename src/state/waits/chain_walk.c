@@ -307,7 +307,11 @@ void chain_walk_edge(struct wait_state *waits, const struct graph_edge *edge,
 	walk->length = 0;
 	walk->address = NULL;
 	walk->selected = waiter && waiter->identity.selected;
-	walk_on(waits, walk, take_edge(waits, walk, edge, reason, period));
+
+	struct thread *holder = take_edge(waits, walk, edge, reason, period);
+
+	if (!is_sparse_lock_sum(edge))
+		walk_on(waits, walk, holder);
 }
 
 void chain_walk_sleep(struct wait_state *waits, const struct thread_ref *victim,

@@ -95,6 +95,13 @@ struct graph_edge {
 	struct graph_edge *next; /* of the same waiter, and no longer than this one */
 };
 
+/* What two threads did for most of its period says nothing of these short waits for a lock. */
+static inline bool is_sparse_lock_sum(const struct graph_edge *edge)
+{
+	return (edge->evidence == WAIT_LOCK || edge->evidence == WAIT_KERNEL_LOCK) &&
+	       edge->held_ns < period_ns(edge->period) / 2;
+}
+
 /* A long time in one state. */
 struct spell {
 	struct period period;
