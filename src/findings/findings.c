@@ -80,6 +80,10 @@ static bool is_same_trouble(const struct draft *earlier, const struct draft *dra
 {
 	const struct stall *before = earlier->finding.stall, *now = draft->finding.stall;
 
+	/* A thread that stays starved may be so behind one command and then another. */
+	if (draft->rule->sustained_ns && draft->rule == earlier->rule)
+		return draft->finding.subject.kind == ACTOR_THREAD &&
+		       actor_equal(&draft->finding.subject, &earlier->finding.subject);
 	if (!earlier->finding.ongoing || !before || !now ||
 	    draft->finding.start_ns >= finding_end_ns(&earlier->finding))
 		return false;

@@ -12,5 +12,6 @@ libtracetop_a_SOURCES += \
 	src/findings/rule_set.c src/findings/rule_set.h \
 	src/findings/rules.c src/findings/rules.h \
 	src/findings/sentences.c src/findings/sentences.h \
+	src/findings/starvation_rules.c \
 	src/findings/thread_rules.c \
 	src/findings/wait_rules.c

@@ -4,8 +4,8 @@
 GPtrArray *finding_rules(void)
 {
 	static const struct finding_rule *const groups[] = {
-		wait_rules,    lock_rules,   net_rules,	    thread_rules, code_rules,
-		failure_rules, memory_rules, machine_rules, disk_rules
+		wait_rules, lock_rules,	   net_rules,	 starvation_rules, thread_rules,
+		code_rules, failure_rules, memory_rules, machine_rules,	   disk_rules
 	};
 	GPtrArray *rules = g_ptr_array_new();
 

@@ -48,7 +48,7 @@ struct finding_rule {
 	enum wait_evidence evidence;
 };
 
-extern const struct finding_rule thread_rules[], machine_rules[], disk_rules[];
+extern const struct finding_rule thread_rules[], starvation_rules[], machine_rules[], disk_rules[];
 extern const struct finding_rule wait_rules[], lock_rules[], net_rules[], code_rules[];
 extern const struct finding_rule failure_rules[], memory_rules[];
 

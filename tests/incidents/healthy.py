@@ -212,7 +212,7 @@ def test_pipelines_and_make():
     harness.need_programs("make", "cc")
     with harness.scratch() as folder:
         (folder / "Makefile").write_text(MAKEFILE)
-        with harness.started("bash", "-ec", f"while :; do {PIPELINES} make -sB -j3; done", cwd=folder,
+        with harness.started("bash", "-ec", f"while :; do {PIPELINES} make -rsB -j3; done", cwd=folder,
                              stdout=subprocess.DEVNULL, env={"PATH": os.environ["PATH"]}) as jobs:
             assert_silence([jobs])
 

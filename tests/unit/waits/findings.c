@@ -148,20 +148,30 @@ static void test_coverage_names_what_is_lacking(struct script *s)
 		g_regex_match_simple("block events: slow-disk, stuck-request", coverage, 0, 0));
 }
 
-/* `web` and `hogs` threads of another command take turns of 5 ms on CPU 0. */
-static const struct snapshot *share_a_cpu(struct script *s, int hogs, bool works_with_them)
+enum crowd {
+	ONE_COMMAND,
+	MIXED,
+	ITS_SERVER
+};
+
+/* `web` and `hogs` other threads take turns of 5 ms on CPU 0. */
+static const struct snapshot *share_a_cpu(struct script *s, int hogs, enum crowd crowd)
 {
+	static const char *const commands[] = { "gzip", "backup", "indexer" };
 	const struct snapshot *snapshot = NULL;
 
 	script_thread(s, WEB, WEB, "web");
 	for (int i = 0; i < hogs; i++) {
-		script_thread(s, HOG + i, HOG, "stress");
+		if (crowd == MIXED)
+			script_thread(s, HOG + i, HOG + i, commands[i]);
+		else
+			script_thread(s, HOG + i, HOG, "stress");
 		script_wake(s, HOG + i, 0);
 	}
 	script_run(s, WEB);
 	for (int turn = 1; turn <= 400; turn++) {
 		int place = turn % (hogs + 1);
-		bool web_sleeps = works_with_them && place == 1;
+		bool web_sleeps = crowd == ITS_SERVER && place == 1;
 
 		script_at(s, turn * UINT64_C(5000), 0);
 		script_switch(s, web_sleeps ? TASK_SLEEPING : TASK_RUNNABLE,
@@ -177,18 +187,27 @@ static const struct snapshot *share_a_cpu(struct script *s, int hogs, bool works
 static void test_starved(struct script *s)
 {
 	g_assert_true(g_str_has_prefix(
-		finding_text(share_a_cpu(s, 3, false), "cpu-starved"),
+		finding_text(share_a_cpu(s, 3, ONE_COMMAND), "cpu-starved"),
 		"web (10) waited for a CPU 75% of the time, 100% of that behind 3 threads of stress"));
+}
+
+static void test_starved_by_a_crowd(struct script *s)
+{
+	const struct snapshot *snapshot = share_a_cpu(s, 3, MIXED);
+
+	g_assert_nonnull(strstr(finding_text(snapshot, "cpu-starved"),
+				"75% of the time, 33% of that behind "));
+	g_assert_cmpuint(snapshot->findings->victims, ==, 4);
 }
 
 static void test_even_shares_starve_nobody(struct script *s)
 {
-	g_assert_null(finding_text(share_a_cpu(s, 1, false), "cpu-starved"));
+	g_assert_null(finding_text(share_a_cpu(s, 1, ONE_COMMAND), "cpu-starved"));
 }
 
 static void test_client_is_not_starved_by_its_server(struct script *s)
 {
-	g_assert_null(finding_text(share_a_cpu(s, 3, true), "cpu-starved"));
+	g_assert_null(finding_text(share_a_cpu(s, 3, ITS_SERVER), "cpu-starved"));
 }
 
 /* `cache` wakes `web` every 20 ms for 2 s, and then not for a second. */
@@ -246,5 +265,6 @@ int main(int argc, char **argv)
 			test_idle_feeder_breaks_no_rhythm);
 	script_add_test("/waits/findings/two-kinds-of-evidence-count-once",
 			test_two_kinds_of_evidence_count_once);
+	script_add_test("/waits/findings/starved-by-a-crowd", test_starved_by_a_crowd);
 	return g_test_run();
 }
