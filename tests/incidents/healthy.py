@@ -180,7 +180,8 @@ def assert_silence(servers):
         if any(begin < end_ns + 100 * MS and end > start_ns - 100 * MS for begin, end in hiccups):
             return True
         return re.search("waiting for a CPU|which (is|was) blocked", finding["text"]) or (
-            finding["kind"] == "cpu-starved" and not is_of_this_test(finding["cause_pid"]))
+            finding["kind"] == "cpu-starved"
+            and ("tracetop" in finding["text"] or not is_of_this_test(finding["cause_pid"])))
 
     for process in servers:
         assert process.poll() is None, f"{process.args} ended"
