@@ -387,8 +387,13 @@ static uint64_t count_skipped(const struct bpf_loader *loader)
 {
 	uint64_t misses = 0;
 
-	for (guint i = 0; i < loader->probes->len; i++)
-		misses += bpf_probe_misses(&g_array_index(loader->probes, struct bpf_probe, i));
+	for (guint i = 0; i < loader->probes->len; i++) {
+		const struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
+
+		/* These write no record, and an interrupt's spinlock can nest in them. */
+		if (!g_str_has_prefix(probe->name, "contention_"))
+			misses += bpf_probe_misses(probe);
+	}
 	return misses - MIN(__atomic_load_n(&loader->globals->backed_up, __ATOMIC_RELAXED), misses);
 }
 

@@ -81,6 +81,7 @@ struct task_struct___locks {
 	struct signal_struct___locks *signal;
 	struct list_head___locks thread_node;
 	int *clear_child_tid;
+	unsigned long nvcsw;
 };
 
 struct pt_regs___locks {

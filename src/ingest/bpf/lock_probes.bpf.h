@@ -35,12 +35,15 @@ enum lock_syscall {
 #define CONTENTION_RT 8
 #define CONTENTION_PERCPU 16
 #define CONTENTION_MUTEX 32
+/* The kernel can skip the probe that ends a contention, so one lasts for at most so many sleeps. */
+#define CONTENTION_SLEEPS 8
 
 /* The threads that are in the slow path of a sleeping lock of the kernel's. */
 struct contender {
 	__u64 lock;
 	__s32 tid;
-	__u32 flags;
+	__u16 flags;
+	__u16 sleeps; /* the thread's count of them as of then */
 };
 
 struct lock_probe_state {
@@ -77,11 +80,13 @@ PROBE(contention_begin)
 	if (flags & CONTENTION_SPIN || !flags)
 		return 0;
 
+	const struct task_struct___locks *thread = (void *)bpf_get_current_task();
 	__u32 tid = bpf_get_current_pid_tgid();
 	struct contender *contender = contender_of(tid);
 
 	if (contender)
-		*contender = (struct contender){ args[0], (__s32)tid, flags };
+		*contender = (struct contender){ args[0], (__s32)tid, flags,
+						 BPF_CORE_READ(thread, nvcsw) };
 	return 0;
 }
 
@@ -119,7 +124,8 @@ static __always_inline bool find_kernel_lock(const struct task_struct *task, str
 	const struct task_struct___locks *thread = (void *)task;
 	const struct contender *contender = contender_of(task->pid);
 
-	if (!contender || contender->tid != task->pid)
+	if (!contender || contender->tid != task->pid ||
+	    (__u16)(BPF_CORE_READ(thread, nvcsw) - contender->sleeps) > CONTENTION_SLEEPS)
 		return false;
 
 	__u64 lock = contender->lock;
