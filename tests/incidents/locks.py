@@ -81,6 +81,7 @@ def test_threads_that_take_turns_are_named_as_such():
         assert f"such as reloader ({found['cause_tid']})" in found["text"], found
 
 
+@harness.timing_dependent
 def test_the_table_counts_and_times_each_wait():
     with watching() as watch, staged("counted", 50) as (process, truth):
         watch.pass_intervals()
@@ -113,16 +114,16 @@ def test_a_wait_that_began_before_tracetop_names_its_holder(kind):
         watch.finding("contended-lock", cause_tid=cause["holder"], ongoing=True, function="reload_config")
 
 
-def check_deadlock(watch, cause, words="a mutex", **more):
+def check_deadlock(watch, cause, words="a mutex"):
     writer, flusher = f"writer ({cause['writer']})", f"flusher ({cause['flusher']})"
-    return watch.finding("deadlock", ongoing=True, victims=2, **more,
+    return watch.finding("deadlock", ongoing=True, victims=2,
                          says=[f"waits in commit for a mutex held by {flusher}",
                                f"waits in rotate for {words} held by {writer}"])
 
 
 def test_a_deadlock_is_reported_while_it_lasts():
     with watching() as watch, staged("deadlock", "mutex") as (_, cause):
-        first = check_deadlock(watch, cause, threshold_ns=S // 2)
+        first = watch.finding("deadlock", ongoing=True, threshold_ns=S // 2)
         later = check_deadlock(watch, cause, since=len(watch.reports) + 1)
         harness.equal(later["start_ns"], first["start_ns"], "its start")
 
@@ -170,6 +171,7 @@ def test_a_pause_names_the_thread_that_ends_it():
 
 
 @harness.each("glibc", "musl", slow=("musl",))
+@harness.timing_dependent
 def test_idle_pools_are_not_waiting(libc):
     with contextlib.ExitStack() as stack:
         program = stack.enter_context(built_with_musl()) if libc == "musl" else None

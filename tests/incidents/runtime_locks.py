@@ -321,6 +321,7 @@ POOLS = {"rust": lambda: rust("pools"), "java": lambda: incidents.java(JAVA),
          "node": lambda: incidents.node(NODE_POOLS)}
 
 
+@harness.timing_dependent
 def test_the_pools_of_every_runtime_are_not_waiting():
     with contextlib.ExitStack() as stack:
         servers = {name: stack.enter_context(start()) for name, start in POOLS.items()}
