@@ -114,9 +114,9 @@ def test_a_wait_that_began_before_tracetop_names_its_holder(kind):
         watch.finding("contended-lock", cause_tid=cause["holder"], ongoing=True, function="reload_config")
 
 
-def check_deadlock(watch, cause, words="a mutex"):
+def check_deadlock(watch, cause, words="a mutex", since=0):
     writer, flusher = f"writer ({cause['writer']})", f"flusher ({cause['flusher']})"
-    return watch.finding("deadlock", ongoing=True, victims=2,
+    return watch.finding("deadlock", ongoing=True, victims=2, since=since,
                          says=[f"waits in commit for a mutex held by {flusher}",
                                f"waits in rotate for {words} held by {writer}"])
 
