@@ -41,7 +41,7 @@ const struct finding_rule wait_rules[] = {
 	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	  .hint = "Resume it with kill -CONT, or detach its debugger." },
 	{ "unusual-sleep",
-	  "A thread that another woke steadily slept for {}, and ten times as long as ever before, while that one was busy.",
+	  "A thread that another woke steadily slept for {}, and ten times its longest sleep of the last minute, while that one was busy.",
 	  .threshold_ns = 500 * NS_PER_MS, .evidence = WAIT_RHYTHM, .on_cause = unusual_sleep,
 	  .needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	  .hint = "Move the long work off the thread that feeds the others." },

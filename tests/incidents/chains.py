@@ -186,38 +186,34 @@ def test_cpu_starved():
         assert found["cause_pid"] in batch, found
 
 
-# The child takes an item every 20 ms. On a signal, the parent computes instead of feeding it.
+# The child takes an item every 20 ms. Then the parent computes for some seconds instead of feeding it.
 FEEDER = """
-import multiprocessing, os, signal, time
-items, pauses = multiprocessing.Semaphore(0), []
-signal.signal(signal.SIGUSR1, lambda *_: pauses.append(1))
+import multiprocessing, os, sys, time
+items = multiprocessing.Semaphore(0)
 if not (child := os.fork()):
     while True:
         items.acquire()
-print(child)
-while True:
+for _ in range(100):
     time.sleep(0.02)
     items.release()
-    if pauses:
-        # Longer each time, in case a hiccup of the machine has widened the child's rhythm.
-        until = time.monotonic() + 2 ** (rounds := globals().get("rounds", -1) + 1)
-        while time.monotonic() < until:
-            pass
-        pauses.clear()
-        print("fed")
+until = time.monotonic() + float(sys.argv[1])
+while time.monotonic() < until:
+    pass
+items.release()
+print(child)
+time.sleep(60)
 """
 
 
 @harness.slow
 def test_broken_rhythm():
-    with incidents.watching() as watch, incidents.python(FEEDER, name="feeder") as feeder:
-        child = int(feeder.process.stdout.readline())
-        for _ in range(5):
-            watch.pass_intervals(6)
-            os.kill(feeder.pid, signal.SIGUSR1)
-            equal(feeder.process.stdout.readline(), "fed\n")
-            watch.pass_intervals()
-            if watch.rows("findings", kind="unusual-sleep"):
+    with incidents.watching() as watch:
+        # The pause must be ten times the longest sleep before it, and that may be a hiccup of the machine.
+        for seconds in 2, 8, 24:
+            with incidents.python(FEEDER, seconds, name="feeder") as feeder:
+                child = int(feeder.process.stdout.readline())
+                watch.pass_intervals(2)
+            if watch.rows("findings", kind="unusual-sleep", tid=child):
                 break
         watch.finding("unusual-sleep", tid=child, cause_pid=feeder.pid)
 

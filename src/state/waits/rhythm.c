@@ -6,9 +6,11 @@
 /* A rhythm is steady after this many sleeps in this much time. */
 #define STEADY_SLEEPS 20
 #define STEADY_NS NS_PER_S
-/* A sleep breaks it if it is this many times the longest before it, and this long. */
+/* A sleep breaks it if it is this many times the longest of late, and this long. */
 #define BREAK_FACTOR 10
 #define BREAK_MIN_NS (200 * NS_PER_MS)
+/* The longest sleep is forgotten after two such windows, or one hiccup would count for ever. */
+#define WINDOW_NS (60 * NS_PER_S)
 
 /*
  * Sockets and locks have better evidence. A pipeline, a parent of jobs and an event loop are idle
@@ -35,6 +37,28 @@ static bool was_kept_busy(const struct wait_state *waits, const struct thread *w
 	       distance_ns(spell.period.from_ns, sleep.from_ns) <= 2 * period_slack_ns(sleep);
 }
 
+static bool breaks(const struct rhythm *rhythm, struct period sleep)
+{
+	uint64_t longest_ns = MAX(rhythm->longest_ns[0], rhythm->longest_ns[1]);
+
+	return period_ns(sleep) >= MAX(BREAK_FACTOR * longest_ns, BREAK_MIN_NS) &&
+	       rhythm->sleeps >= STEADY_SLEEPS && sleep.from_ns - rhythm->since_ns >= STEADY_NS;
+}
+
+static void learn(struct rhythm *rhythm, struct period sleep)
+{
+	if (++rhythm->window_sleeps > STEADY_SLEEPS &&
+	    sleep.to_ns - rhythm->window_ns >= WINDOW_NS) {
+		rhythm->longest_ns[1] = rhythm->longest_ns[0];
+		rhythm->longest_ns[0] = 0;
+		rhythm->window_ns = sleep.to_ns;
+		rhythm->window_sleeps = 0;
+	}
+	rhythm->longest_ns[0] = MAX(rhythm->longest_ns[0], period_ns(sleep));
+	rhythm->total_ns += period_ns(sleep);
+	rhythm->sleeps++;
+}
+
 void rhythm_note_sleep(struct wait_state *waits, struct thread *thread, uint64_t end_ns,
 		       const struct actor *waker)
 {
@@ -46,23 +70,16 @@ void rhythm_note_sleep(struct wait_state *waits, struct thread *thread, uint64_t
 		return;
 	if (rhythm->reason != thread->reason || rhythm->waker_id != waker->id) {
 		*rhythm = (struct rhythm){ .since_ns = end_ns,
+					   .window_ns = end_ns,
 					   .waker_id = waker->id,
 					   .reason = thread->reason };
 		return;
 	}
-	if (period_ns(sleep) < MAX(BREAK_FACTOR * rhythm->longest_ns, BREAK_MIN_NS) ||
-	    rhythm->sleeps < STEADY_SLEEPS || sleep.from_ns - rhythm->since_ns < STEADY_NS) {
-		rhythm->longest_ns = MAX(rhythm->longest_ns, period_ns(sleep));
-		rhythm->total_ns += period_ns(sleep);
-		rhythm->sleeps++;
-		return;
-	}
 
-	struct thread *holder = thread_of_actor(model, waker);
+	struct thread *holder = breaks(rhythm, sleep) ? thread_of_actor(model, waker) : NULL;
 
 	if (!holder || !was_kept_busy(waits, holder, sleep)) {
-		/* It has been idle for this long, and may be again. */
-		rhythm->longest_ns = period_ns(sleep);
+		learn(rhythm, sleep);
 		return;
 	}
 	wait_graph_add(model, &(struct wait_edge){ .evidence = WAIT_RHYTHM,

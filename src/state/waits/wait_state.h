@@ -116,9 +116,11 @@ struct spell {
 /* How a thread has slept of late; see rhythm.h. */
 struct rhythm {
 	uint64_t since_ns;
-	uint64_t longest_ns;
+	uint64_t window_ns; /* when the present window began */
+	uint64_t longest_ns[2]; /* in that window, and in the one before */
 	uint64_t total_ns;
 	uint32_t sleeps;
+	uint32_t window_sleeps;
 	uint32_t waker_id;
 	uint8_t reason;
 };
