@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "state/public/callstack.h"
 
 #define FUNCTION_TEXT_LIMIT 120
@@ -215,6 +216,30 @@ struct phrase holders_text(const struct stall *stall)
 		append(&out, "%s", chain->root.name);
 	else if (chain->root.kind == ROOT_UNKNOWN)
 		append(&out, "something unknown");
+	else
+		append(&out, "%s%s", actor_text(&chain->root.actor).text, root_text(stall).text);
+	return out;
+}
+
+struct phrase finding_headline(const struct finding *finding)
+{
+	const struct stall *stall = finding->stall;
+	const struct wait_chain *chain = stall ? stall->wait_chain : NULL;
+	struct phrase out = { "" };
+
+	if (!chain || chain->length < 2 || stall->waits > 1 || stall->victim.kind == ACTOR_NONE ||
+	    (chain->root.kind != ROOT_THREAD && chain->root.kind != ROOT_ADDRESS))
+		return out;
+	append(&out, "%s", actor_text(&stall->victim).text);
+	if (finding->victims > 1)
+		append(&out, " and %u more", finding->victims - 1);
+	append(&out, " %s %s, in the end for ",
+	       !stall->ongoing	      ? "waited"
+	       : finding->victims > 1 ? "have waited"
+				      : "has waited",
+	       units_time(stall->duration_ns).text);
+	if (chain->root.kind == ROOT_ADDRESS)
+		append(&out, "%s", chain->root.name);
 	else
 		append(&out, "%s%s", actor_text(&chain->root.actor).text, root_text(stall).text);
 	return out;

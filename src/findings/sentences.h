@@ -43,3 +43,10 @@ struct phrase holders_text(const struct stall *stall);
 struct phrase root_text(const struct stall *stall);
 /* The same by itself: "running compact_table". */
 struct phrase root_words(const struct wait_root *root);
+
+/*
+ * For where a finding's text would be cut off before its root: only the two ends of its chain, as
+ * in "web (10) waited 3 s, in the end for cache (20), asleep in compact". It is "" if there is no
+ * link to omit.
+ */
+struct phrase finding_headline(const struct finding *finding);

@@ -4,10 +4,13 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "findings/sentences.h"
 
 /* For this long after it was posted, a notice is listed before the findings. */
 #define NOTICE_PRIORITY_NS (10 * NS_PER_S)
 #define FIELD_COUNT 8
+/* About what a line of a message loses to its margins and to the break between words. */
+#define LINE_SLACK 10
 
 /* ---- The status line ---- */
 
@@ -154,11 +157,18 @@ int header_draw_status(const struct screen *screen, struct area area)
 struct header_message {
 	const char *text;
 	enum style style;
+	const struct finding *finding; /* or NULL */
 };
 
 static void add_message(GArray *messages, enum style style, const char *text)
 {
-	g_array_append_val(messages, ((struct header_message){ text, style }));
+	g_array_append_val(messages, ((struct header_message){ text, style, NULL }));
+}
+
+static void add_finding(GArray *messages, const struct finding *finding)
+{
+	g_array_append_val(messages,
+			   ((struct header_message){ finding->text, STYLE_WARNING, finding }));
 }
 
 static void add_notices(const struct screen *screen, GArray *messages, bool urgent)
@@ -186,11 +196,24 @@ static void draw_progress(struct line_writer *writer, double progress)
 	line_slices(writer, slices, G_N_ELEMENTS(slices), line_room(writer) - 1);
 }
 
+/* A long finding ends with its root, which is the last thing to cut off. The caller frees the text.
+ */
+static char *text_for_area(const struct screen *screen, const struct header_message *message,
+			   struct area area)
+{
+	bool fits = (int)strlen(message->text) <= area.height * (area.width - LINE_SLACK);
+	struct phrase headline = { "" };
+
+	if (message->finding && !fits)
+		headline = finding_headline(message->finding);
+	return text_clean(*headline.text ? headline.text : message->text, screen->theme.charset);
+}
+
 /* Returns the number of lines that it took. */
 static int draw_message(const struct screen *screen, const struct header_message *message,
 			struct area area, guint further)
 {
-	g_autofree char *clean = text_clean(message->text, screen->theme.charset);
+	g_autofree char *clean = text_for_area(screen, message, area);
 	g_autofree char *more = further ? g_strdup_printf(" +%u !", further) : NULL;
 	const char *rest = clean;
 	int line = 0;
@@ -239,13 +262,13 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	uint32_t leading = findings && area.height - used > (int)messages->len + 1;
 
 	if (leading)
-		add_message(messages, STYLE_WARNING, shown->findings->text);
+		add_finding(messages, shown->findings);
 	add_notices(screen, messages, true);
 
 	bool has_fresh_notice = messages->len > leading;
 
 	for (uint32_t i = leading; i < findings; i++)
-		add_message(messages, STYLE_WARNING, shown->findings[i].text);
+		add_finding(messages, &shown->findings[i]);
 	if (left_out)
 		add_message(messages, STYLE_NOTICE, left_out);
 	add_notices(screen, messages, false);

@@ -88,6 +88,20 @@ static void test_two_kinds_of_evidence_count_once(struct script *s)
 	assert_ms(snapshot->findings->lost_ns, 3000);
 }
 
+static void test_headline_has_both_ends(struct script *s)
+{
+	stop_services(s);
+	sleep_in(s, 0, API, "recvfrom");
+	add_edge(s, 1000, reply_edge(s, API, CACHE, 1));
+	add_edge(s, 1000, reply_edge(s, WEB, API, 0));
+
+	struct phrase headline = finding_headline(end_at(s, 1000)->findings);
+
+	g_assert_cmpstr(
+		headline.text, ==,
+		"web (10) and 1 more have waited 1 s, in the end for cache (20), stopped by SIGSTOP from bash (40)");
+}
+
 static void test_log_keeps_the_past(struct script *s)
 {
 	stop_services(s);
@@ -266,5 +280,6 @@ int main(int argc, char **argv)
 	script_add_test("/waits/findings/two-kinds-of-evidence-count-once",
 			test_two_kinds_of_evidence_count_once);
 	script_add_test("/waits/findings/starved-by-a-crowd", test_starved_by_a_crowd);
+	script_add_test("/waits/findings/headline-has-both-ends", test_headline_has_both_ends);
 	return g_test_run();
 }

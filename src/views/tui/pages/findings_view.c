@@ -176,6 +176,18 @@ static void draw_no_findings(struct detail_page *detail, const struct snapshot *
 	detail_paragraph(detail, STYLE_FAINT, coverage);
 }
 
+/* A cursor on the first finding stays at the top when another takes that place. */
+static void keep_cursor_on_top(struct detail_page *detail)
+{
+	const struct finding_log *log = detail->pinned->finding_log;
+
+	if (!log || detail->page.filter->len)
+		return;
+	if (detail->cursor_item.id == GPOINTER_TO_SIZE(detail->data))
+		detail->cursor_item.id = log->entries[0]->serial;
+	detail->data = GSIZE_TO_POINTER(log->entries[0]->serial);
+}
+
 /* It lists the newest findings even while a past interval is shown, so that Enter leads to any. */
 static void draw_log(struct detail_page *detail)
 {
@@ -183,6 +195,7 @@ static void draw_log(struct detail_page *detail)
 
 	snapshot_unref(detail->pinned);
 	detail->pinned = time_cursor_newest(cursor);
+	keep_cursor_on_top(detail);
 	detail_section(detail, SECTION_FULL);
 
 	uint32_t drawn = draw_entries(
