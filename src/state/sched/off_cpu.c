@@ -68,7 +68,8 @@ void off_cpu_abandon(struct model *model, struct thread *thread)
 	else if (thread_is_asleep(thread) && thread->charged_ns > thread->began_ns)
 		off_cpu_end_sleep(model, thread, &nobody, thread->charged_ns);
 	sched_thread(thread)->chain_length = 0;
-	thread->awake_ns = 0;
+	if (thread_is_asleep(thread))
+		thread->awake_ns = 0;
 }
 
 void off_cpu_report_stall(struct model *model, struct thread *thread)
@@ -116,6 +117,7 @@ void off_cpu_apply_listing(struct model *model, const struct task_info *info)
 	if (!thread || thread->state != STATE_UNKNOWN || model->lossy_cpus)
 		return;
 	thread_charge(model, thread);
+	thread->awake_ns = 0;
 	if (info->state == TASK_SLEEPING || info->state == TASK_BLOCKED ||
 	    info->state == TASK_STOPPED) {
 		begin_listed_sleep(model, thread, info);

@@ -9,6 +9,8 @@
 #include "state/sched/sched_data.h"
 #include "state/waits/spells.h"
 
+#define AWAKE_GAP_LIMIT_NS (100 * NS_PER_MS)
+
 /* Charges a waiting, sleeping or blocked thread up to now. */
 void off_cpu_charge(struct model *model, struct thread *thread);
 void off_cpu_begin_wait(struct model *model, struct thread *thread, uint16_t cpu, uint64_t time_ns);
@@ -17,6 +19,13 @@ static inline void off_cpu_note_awake(struct thread *thread, uint64_t time_ns)
 {
 	thread->awake_ns = time_ns;
 	thread->awake_wait_ns = thread->stats.counters.wait_ns;
+}
+
+/* For a thread of unknown state that turns out to run. A short gap does not end its time awake. */
+static inline void off_cpu_note_found_running(const struct model *model, struct thread *thread)
+{
+	if (!thread->awake_ns || model->now_ns - thread->began_ns > AWAKE_GAP_LIMIT_NS)
+		off_cpu_note_awake(thread, model->now_ns);
 }
 
 /* Call it when a thread that was running goes to sleep or exits. */

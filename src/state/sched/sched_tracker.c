@@ -55,10 +55,12 @@ static void on_wake(void *self, struct cpu *cpu, const struct event *event)
 		return;
 
 	wakers_note_wake(model, cpu, irq, thread);
-	if (known)
+	if (known) {
 		end_sleep(model, cpu, thread);
-	else
+	} else {
 		thread_charge(model, thread);
+		off_cpu_note_awake(thread, model->now_ns);
+	}
 
 	uint16_t target = event->task.cpu < CPU_LIMIT ? event->task.cpu : thread->cpu;
 
@@ -194,6 +196,8 @@ static bool implies_quota(const struct model *model, struct cpu *cpu, const stru
 static inline void put_on_cpu(struct model *model, struct cpu *cpu, struct thread *thread)
 {
 	if (thread) {
+		if (G_UNLIKELY(thread->state == STATE_UNKNOWN))
+			off_cpu_note_found_running(model, thread);
 		thread_enter(thread, STATE_RUNNING, model->now_ns);
 		thread->cpu = cpu->record.cpu;
 		thread->early_wake_ns = 0;

@@ -23,6 +23,15 @@ static bool can_have_rhythm(const struct thread *thread)
 		thread->reason == REASON_SIGNAL);
 }
 
+static bool was_busy(const struct wait_state *waits, const struct thread *thread,
+		     struct period period)
+{
+	struct spell spell = spells_main(waits, thread, period);
+
+	return period_ns(spell.period) &&
+	       (spell.state != STATE_SLEEPING || spell.reason == REASON_LOCK);
+}
+
 /*
  * A waker that was idle too had nothing to hand over. One that was busy from long before has only
  * done without this thread, as a pool does with a spare one.
@@ -30,11 +39,10 @@ static bool can_have_rhythm(const struct thread *thread)
 static bool was_kept_busy(const struct wait_state *waits, const struct thread *waker,
 			  struct period sleep)
 {
-	struct spell spell = spells_main(waits, waker, sleep);
+	struct period before = { sleep.from_ns - MIN(sleep.from_ns, period_ns(sleep)),
+				 sleep.from_ns };
 
-	return period_ns(spell.period) &&
-	       (spell.state != STATE_SLEEPING || spell.reason == REASON_LOCK) &&
-	       distance_ns(spell.period.from_ns, sleep.from_ns) <= 2 * period_slack_ns(sleep);
+	return was_busy(waits, waker, sleep) && !was_busy(waits, waker, before);
 }
 
 static bool breaks(const struct rhythm *rhythm, struct period sleep)

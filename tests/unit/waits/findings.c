@@ -241,6 +241,13 @@ static const char *miss_a_beat(struct script *s, bool feeder_is_busy)
 		script_switch(s, TASK_SLEEPING, 0);
 		wake_from(s, 3000, CACHE, WEB, 0);
 	} else {
+		/* Another task has the CPU for a moment, and the switch to it is not traced. */
+		script_at(s, 2700000, 0);
+		script_irq_enter(s, IRQ_HARD, 1);
+		script_irq_exit(s, IRQ_HARD, 1);
+		s->current[0] = HOG;
+		script_at(s, 2703000, 0);
+		script_switch(s, TASK_SLEEPING, CACHE);
 		script_at(s, 3000000, 0);
 		script_wake(s, WEB, 1);
 	}
