@@ -22,6 +22,8 @@
 #define IDLE_SWEEP_SHARE 2000
 /* The end of an interval waits no longer than this for its sweep. */
 #define SAMPLE_WAIT_NS (250 * NS_PER_MS)
+/* The probes outlast a stop by this, so that the last sweep is made with all of them. */
+#define DETACH_DELAY_NS NS_PER_S
 #define DELAYS_PER_SWEEP 4000
 #define DRAIN_RECORDS 1000
 
@@ -32,6 +34,7 @@
 enum socket_job {
 	JOB_SWEEP = 1, /* the only one with a result */
 	JOB_DRAIN,
+	JOB_STOP,
 	JOB_COVER, /* plus an enum socket_coverage */
 };
 
@@ -104,18 +107,23 @@ static void *run_worker(void *context)
 {
 	struct socket_source *sockets = context;
 	struct worker *worker = &sockets->worker;
+	uint64_t detach_ns = WORKER_UNLIMITED;
 
 	source_raise_priority();
-	for (int job; (job = GPOINTER_TO_INT(worker_take_job(worker, WORKER_UNLIMITED)));) {
+	for (int job; (job = GPOINTER_TO_INT(worker_take_job(worker, detach_ns)));) {
 		if (job == JOB_SWEEP)
 			worker_reply(worker, sweep(sockets), WORKER_UNLIMITED);
 		else if (job == JOB_DRAIN)
 			socket_probes_drain(&sockets->probes);
+		else if (job == JOB_STOP)
+			detach_ns = clock_now_ns() + DETACH_DELAY_NS;
 		else
 			socket_probes_cover(&sockets->probes, job - JOB_COVER);
 		sockets->least_coverage =
 			MIN(sockets->least_coverage, sockets->probes.shared->coverage);
 	}
+	if (!worker_is_stopping(worker))
+		socket_probes_cover(&sockets->probes, COVERAGE_SWEEPS);
 	return NULL;
 }
 
@@ -347,7 +355,11 @@ static void socket_source_sample(struct source *source, uint64_t time_ns)
 
 static void socket_source_stop(struct source *source)
 {
-	((struct socket_source *)source)->stopped = true;
+	struct socket_source *sockets = (struct socket_source *)source;
+
+	sockets->stopped = true;
+	if (sockets->started)
+		send_job(sockets, JOB_STOP);
 }
 
 static void socket_source_free(struct socket_source *sockets)

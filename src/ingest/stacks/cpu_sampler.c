@@ -157,10 +157,15 @@ struct cpu_sampler *cpu_sampler_open(uint32_t cpu_count, uint32_t period_ns, int
 	return sampler;
 }
 
+void cpu_sampler_detach(struct cpu_sampler *sampler)
+{
+	while (sampler->cpu_count)
+		close_cpu(&sampler->cpus[--sampler->cpu_count]);
+}
+
 void cpu_sampler_close(struct cpu_sampler *sampler)
 {
-	for (uint32_t i = 0; i < sampler->cpu_count; i++)
-		close_cpu(&sampler->cpus[i]);
+	cpu_sampler_detach(sampler);
 	g_ptr_array_unref(sampler->records);
 	g_free(sampler);
 }

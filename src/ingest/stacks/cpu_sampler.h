@@ -24,5 +24,7 @@ void cpu_sampler_close(struct cpu_sampler *sampler);
  */
 uint64_t cpu_sampler_read(struct cpu_sampler *sampler, struct unwinder *unwinder, GQueue *copies);
 
+/* Closes the events of all CPUs for good. */
+void cpu_sampler_detach(struct cpu_sampler *sampler);
 /* Opens the events of CPUs that have come online, or come back. Call it every few seconds. */
 void cpu_sampler_follow_hotplug(struct cpu_sampler *sampler);

@@ -102,11 +102,16 @@ void stack_maps_stop(struct stack_maps *maps)
 	__atomic_store_n(&maps->control->enabled, false, __ATOMIC_RELAXED);
 }
 
+void stack_maps_detach(struct stack_maps *maps)
+{
+	bpf_link__destroy(g_steal_pointer(&maps->kprobe));
+}
+
 void stack_maps_close(struct stack_maps *maps)
 {
 	const int fds[] = { maps->sample_fd, maps->scan_fd, maps->ring_fd, maps->pythons_fd };
 
-	bpf_link__destroy(maps->kprobe);
+	stack_maps_detach(maps);
 	ring_buffer__free(maps->ring);
 	if (maps->control)
 		munmap(maps->control, sizeof(*maps->control));

@@ -29,6 +29,8 @@ struct stack_maps {
 struct stack_maps *stack_maps_open(struct source *kernel, uint32_t sample_period_ns);
 /* Switches them off. Any thread. */
 void stack_maps_stop(struct stack_maps *maps);
+/* Detaches the kprobe, which takes the kernel a while. */
+void stack_maps_detach(struct stack_maps *maps);
 void stack_maps_close(struct stack_maps *maps);
 
 /*

@@ -12,6 +12,10 @@ void stack_maps_stop(struct stack_maps *maps G_GNUC_UNUSED)
 {
 }
 
+void stack_maps_detach(struct stack_maps *maps G_GNUC_UNUSED)
+{
+}
+
 void stack_maps_close(struct stack_maps *maps G_GNUC_UNUSED)
 {
 }

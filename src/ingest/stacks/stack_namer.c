@@ -40,6 +40,7 @@ G_STATIC_ASSERT(COPY_REGISTERS == ARM64_REGISTER_COUNT);
 struct stack_namer {
 	struct worker worker;
 	struct namer_inputs in;
+	bool capture_ended; /* atomic */
 
 	/* The rest is the worker's. */
 	struct unwinder *unwinder;
@@ -254,6 +255,7 @@ static void keep_house(struct stack_namer *namer, uint64_t now_ns)
 static void run_round(struct stack_namer *namer, bool must_reply)
 {
 	uint64_t start_ns = namer->replied_ns = clock_now_ns();
+	bool is_last = __atomic_load_n(&namer->capture_ended, __ATOMIC_RELAXED);
 	GQueue copies = G_QUEUE_INIT;
 
 	review_held(namer, &copies, start_ns);
@@ -278,6 +280,10 @@ static void run_round(struct stack_namer *namer, bool must_reply)
 	namer->missed = 0;
 	if (must_reply || event_buffer_count(&namer->batch->events))
 		reply(namer, start_ns);
+	if (is_last && namer->in.sampler)
+		cpu_sampler_detach(namer->in.sampler);
+	if (is_last && namer->in.maps)
+		stack_maps_detach(namer->in.maps);
 	keep_house(namer, start_ns);
 }
 
@@ -324,6 +330,11 @@ bool stack_namer_free(struct stack_namer *namer)
 	g_queue_clear_full(&namer->worker.results, named_batch_free);
 	g_free(namer);
 	return true;
+}
+
+void stack_namer_detach(struct stack_namer *namer)
+{
+	__atomic_store_n(&namer->capture_ended, true, __ATOMIC_RELAXED);
 }
 
 void stack_namer_flush(struct stack_namer *namer)

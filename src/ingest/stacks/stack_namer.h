@@ -35,6 +35,8 @@ struct stack_namer *stack_namer_start(const struct namer_inputs *inputs, GError 
 /* False if the worker is stuck, and so still uses the inputs. */
 bool stack_namer_free(struct stack_namer *namer);
 
+/* Has the worker detach its inputs from the kernel, once it has read what they hold. */
+void stack_namer_detach(struct stack_namer *namer);
 /* Asks for a batch now, even if it would be empty. */
 void stack_namer_flush(struct stack_namer *namer);
 /* The oldest batch, or NULL. */

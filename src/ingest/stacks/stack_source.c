@@ -203,6 +203,8 @@ static void stack_source_stop(struct source *source)
 	stacks->is_ending = true;
 	if (stacks->inputs.maps)
 		stack_maps_stop(stacks->inputs.maps);
+	if (stacks->namer)
+		stack_namer_detach(stacks->namer);
 }
 
 static void stack_source_close(struct source *source)
