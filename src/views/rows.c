@@ -99,7 +99,7 @@ static void build(struct rows *rows)
 	parents.table = table->parent ? table->parent : table;
 	if (rows->scope.kind == SCOPE_ROW)
 		parents.scope = scope_of(SCOPE_ALL, 0);
-	parents.table->build(&parents);
+	build(&parents);
 	for (uint32_t i = 0; i < parents.count; i++) {
 		const struct row *parent = &parents.row[i];
 
