@@ -75,20 +75,20 @@ def test_a_user_who_fills_the_table_gives_way_to_another():
     assert left_out(observer) >= 2 * (261 - 256), left_out(observer)
 
 
-def reads_outside_the_counter_workers(pid):
-    threads = pathlib.Path(f"/proc/{pid}/task").iterdir()
-    return sum(int(line.split()[1]) for thread in threads
-               if not (thread / "comm").read_text().startswith("counter")
-               for line in (thread / "io").read_text().splitlines() if line.startswith("syscr"))
+def reads_of_the_capture_thread(pid):
+    thread, = (thread for thread in pathlib.Path(f"/proc/{pid}/task").iterdir()
+               if (thread / "comm").read_text() == "tracetop-ingest\n")
+    return next(int(line.split()[1]) for line in (thread / "io").read_text().splitlines()
+                if line.startswith("syscr"))
 
 
 def test_pages_cost_the_capture_thread_no_reads():
     harness.need_root()
     with waiting(APP, *nested(200)), observing() as observer:
         observer.until(lambda report: orders(report) == 200, "every page")
-        before, first = reads_outside_the_counter_workers(observer.process.pid), len(observer.reports)
+        before, first = reads_of_the_capture_thread(observer.process.pid), len(observer.reports)
         observer.until(lambda _: len(observer.reports) == first + 5, "five intervals")
-        reads = reads_outside_the_counter_workers(observer.process.pid) - before
+        reads = reads_of_the_capture_thread(observer.process.pid) - before
     assert reads < 400, f"{reads} reads in 5 intervals with 200 pages"
 
 

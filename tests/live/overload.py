@@ -1,4 +1,5 @@
 """tracetop under storms, stopped, and killed."""
+import contextlib
 import json
 import os
 import signal
@@ -95,7 +96,8 @@ def test_after_sigkill_no_probe_stays():
         folder = f"/proc/{tracetop.pid}/fdinfo"
         ids = set()
         for name in os.listdir(folder):
-            with open(f"{folder}/{name}", encoding="ascii") as info:
+            # The workers open and close files meanwhile.
+            with contextlib.suppress(FileNotFoundError), open(f"{folder}/{name}", encoding="ascii") as info:
                 ids |= {int(line.split()[1]) for line in info if line.startswith("prog_id:")}
 
     def loaded():

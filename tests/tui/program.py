@@ -72,7 +72,7 @@ def test_a_trace_opens_on_its_totals_and_steps():
         screen.keys("1", "/225", "Enter", "Right")
         screen.wait(f"INTERVAL 1/{len(intervals)}")
         screen.keys("g", f"{spinning[0] * 10 - 5}ms", "Enter")
-        screen.wait(rf"INTERVAL {spinning[0]}/(.*\n)+ +225 +\w+ +100\.0 ")
+        screen.wait(rf"INTERVAL {spinning[0]}/(.*\n)+ +225 +- +100\.0 .* spinner$")
         screen.keys("}", "[", "Left")
         screen.wait(f"INTERVAL {len(intervals) - 11}/")
         screen.keys("c")
