@@ -127,13 +127,17 @@ static struct command_threads threads_behind(const struct cpu_users *users,
 	return threads.busiest ? threads : *all;
 }
 
-/* A thread that lives only briefly, or has asked to come last, is not starved. */
+/*
+ * A thread that lives only briefly, or has asked to come last, is not starved. A kernel thread
+ * matters as the root of those who wait for it.
+ */
 static bool may_be_starved(const struct finding_ctx *ctx, const struct thread_record *thread)
 {
 	const struct thread_counters *counters = &thread->stats.counters;
 	const struct actor *self = &thread->identity.self;
 
-	return thread->identity.selected && counters->wait_ns >= finding_threshold_share_ns(ctx) &&
+	return thread->identity.selected && !thread->identity.kernel &&
+	       counters->wait_ns >= finding_threshold_share_ns(ctx) &&
 	       thread->state != STATE_EXITED && self->policy != SCHED_IDLE &&
 	       run_ns(thread) + counters->wait_ns + counters->sleep_ns + counters->blocked_ns +
 			       counters->unknown_ns >=

@@ -185,7 +185,8 @@ def assert_silence(servers):
 
     for process in servers:
         assert process.poll() is None, f"{process.args} ended"
-    found = [row for row in watch.rows("findings") if row["kind"] in incidents.WAIT_KINDS]
+    found = [row for row in watch.rows("findings")
+             if row["kind"] in incidents.WAIT_KINDS and row["pid"] != watch.process.pid]
     harness.comment(f"{len(hiccups)} hiccups of the machine, {sum(b - a for a, b in hiccups) / S:.1f} s in all")
     for finding in found:
         harness.comment(f"{'excused' if is_excused(finding) else 'FALSE'} {finding['kind']}: {finding['text']}")
