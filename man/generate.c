@@ -164,9 +164,9 @@ static void shell_words(void)
 	const struct table *const *table;
 	const struct column *column;
 
-	printf("\tlocal formats='%s %s %s %s %s %s %s'\n", format_text.name, format_csv.name,
+	printf("\tlocal formats='%s %s %s %s %s %s %s %s'\n", format_text.name, format_csv.name,
 	       format_json.name, format_prometheus.name, format_folded.name, format_pprof.name,
-	       format_perfetto.name);
+	       format_perfetto.name, format_findings.name);
 	printf("\tlocal counters='");
 	print_counter_names(PERF_TYPE_SOFTWARE);
 	print_counter_names(PERF_TYPE_HARDWARE);

@@ -5,6 +5,7 @@ include src/ctf/local.mk
 include src/event/local.mk
 include src/export/local.mk
 include src/findings/local.mk
+include src/history/local.mk
 include src/ingest/local.mk
 include src/state/local.mk
 include src/symbols/local.mk

@@ -3,11 +3,16 @@
 
 #include <string.h>
 
+#include "base/hist_buckets.h"
+
 #define BUCKET_SHIFT 52
 #define COUNT_MASK ((UINT64_C(1) << BUCKET_SHIFT) - 1)
 #define STEPS 32
-#define BUCKET_LIMIT (STEPS * STEPS)
 #define FIRST_CAPACITY 32
+/* No interval has this many samples, and thousands of such counts still fit in a cell. */
+#define STORED_COUNT_LIMIT (UINT64_C(1) << 40)
+
+G_STATIC_ASSERT(HIST_BUCKET_LIMIT == STEPS * STEPS);
 
 static uint64_t *find_cell(const struct hist *hist, uint64_t bucket)
 {
@@ -55,7 +60,7 @@ static G_GNUC_NO_INLINE void add_slowly(struct hist *hist, uint64_t bucket)
 {
 	/* A busy histogram grows until its buckets no longer collide. */
 	if (hist->cells[bucket & (hist->capacity - 1)] &&
-	    hist->count > 4 * (uint64_t)hist->capacity && hist->capacity < BUCKET_LIMIT / 4)
+	    hist->count > 4 * (uint64_t)hist->capacity && hist->capacity < HIST_BUCKET_LIMIT / 4)
 		resize(hist, 2 * hist->capacity);
 	insert(hist, bucket, 1);
 }
@@ -115,6 +120,24 @@ uint64_t *hist_pack(struct hist *copy, const struct hist *from, uint64_t *cells)
 	copy->cells = cells;
 	copy->capacity = copy->used;
 	return end;
+}
+
+void hist_count_buckets(const struct hist *hist, uint64_t counts[HIST_BUCKET_LIMIT])
+{
+	memset(counts, 0, HIST_BUCKET_LIMIT * sizeof(*counts));
+	for (uint32_t i = 0; i < hist->capacity; i++)
+		counts[hist->cells[i] >> BUCKET_SHIFT] += hist->cells[i] & COUNT_MASK;
+	for (uint32_t i = 0; i < hist->recent_count; i++)
+		counts[hist->recent[i]]++;
+}
+
+bool hist_append_bucket(struct hist *hist, uint64_t bucket, uint64_t count)
+{
+	if (!count || count >= STORED_COUNT_LIMIT)
+		return false;
+	hist->cells[hist->used++] = bucket << BUCKET_SHIFT | count;
+	hist->capacity = hist->used;
+	return true;
 }
 
 static uint64_t bucket_middle(uint64_t bucket)

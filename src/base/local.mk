@@ -4,7 +4,7 @@ libtracetop_a_SOURCES += \
 	src/base/cpulist.c src/base/cpulist.h \
 	src/base/error.h \
 	src/base/fields.c src/base/fields.h \
-	src/base/hist.c src/base/hist.h \
+	src/base/hist.c src/base/hist.h src/base/hist_buckets.h \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \
 	src/base/limits.c src/base/limits.h \
@@ -21,6 +21,7 @@ libtracetop_a_SOURCES += \
 	src/base/terms.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.c src/base/thread.h \
+	src/base/time_spec.c src/base/time_spec.h \
 	src/base/units.c src/base/units.h \
 	src/base/worker.c src/base/worker.h
 

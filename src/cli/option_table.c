@@ -23,7 +23,7 @@ const struct poptOption option_table[] = {
 	FLAG(SUMMARY, 0, "summary",
 	     "No screen: one report for the whole run, also when SIGINT or SIGTERM ends it."),
 	VALUE(FORMAT, 'f', "format", "FORMAT",
-	      "Report as text, csv, json or prometheus, which implies --batch unless --summary is given; CSV takes one table. folded and pprof give the stacks of the whole run, and perfetto its events as a trace for ui.perfetto.dev."),
+	      "Report as text, csv, json or prometheus, which implies --batch unless --summary is given; CSV takes one table. folded and pprof give the stacks of the whole run, and perfetto its events as a trace for ui.perfetto.dev. findings gives one line for each new finding."),
 	VALUE(OUTPUT, 'o', "output", "FILE", "Write reports to FILE. Implies --batch likewise."),
 	VALUE(DELAY, 'd', "delay", "TIME",
 	      "The interval, 1s by default. A TIME is like 1, 0.5, 250ms, 2s or 1m."),
@@ -70,6 +70,13 @@ const struct poptOption option_table[] = {
 	VALUE(TRIGGER, 0, "trigger", "TIME",
 	      "With --record: write only the seconds around each stall longer than TIME."),
 	FLAG(DUMP, 0, "dump", "Print events one a line, in time order."),
+	VALUE(LOG, 0, "log", "DIR",
+	      "Also keep every interval's figures, findings and stacks in DIR, compressed. tracetop DIR shows them."),
+	VALUE(LOG_SIZE, 0, "log-size", "SIZE",
+	      "With --log: keep at most this much, 1G by default; the oldest goes first."),
+	VALUE(FROM, 0, "from", "TIME",
+	      "Only the part of a trace or a log from this time on: 14:02:10, '2026-12-31 03:00', 90s from the start, -2m from the end, or 50%."),
+	VALUE(TO, 0, "to", "TIME", "Only the part up to this time, likewise."),
 	VALUE(HISTORY, 0, "history", "TIME", "How far back the screen can step; 10m by default."),
 	VALUE(HISTORY_SIZE, 0, "history-size", "SIZE",
 	      "The most memory that this may take; 24M by default."),
@@ -110,7 +117,7 @@ void option_table_print_help(void)
 {
 	printf("Usage: tracetop [OPTION...]                      the whole machine, live\n"
 	       "       tracetop [OPTION...] -- COMMAND [ARG...]  run COMMAND, stop when it ends\n"
-	       "       tracetop [OPTION...] TRACE                a CTF trace or a recording\n"
+	       "       tracetop [OPTION...] TRACE                a CTF trace, a recording or a log\n"
 	       "       tracetop [OPTION...] net://HOST[/...]     an LTTng live tracing session\n\n"
 	       "Shows where each thread's time went, and whose fault that was.\n\n");
 	for (const struct poptOption *entry = option_table; entry->longName; entry++)

@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "cli/option_table.h"
 #include "cli/settings.h"
+#include "history/log_file.h"
 
 #define SAMPLE_RATE_LIMIT_HZ 10000
 #define SHORTEST_INTERVAL_NS NS_PER_MS
@@ -65,6 +66,12 @@ static bool take_time(const struct parse *parse, uint64_t least_ns, uint64_t *ns
 
 	return (units_parse_time(parse->value, ns) && *ns >= least_ns && *ns <= LONGEST_TIME_NS) ||
 	       refuse(parse, expected);
+}
+
+static bool take_moment(const struct parse *parse, struct time_spec *spec)
+{
+	return time_spec_parse(parse->value, spec) ||
+	       refuse(parse, "a time such as " TIME_SPEC_EXAMPLES);
 }
 
 static bool take_size(const struct parse *parse, uint64_t least, uint64_t most,
@@ -243,6 +250,16 @@ static bool take_value(struct parse *parse)
 				 &options->pipeline.recorder.max_bytes);
 	case OPTION_TRIGGER:
 		return take_time(parse, NS_PER_MS, &options->pipeline.recorder.trigger_ns);
+	case OPTION_LOG:
+		return take_text(parse, &options->pipeline.log.directory);
+	case OPTION_LOG_SIZE:
+		return take_size(parse, LOG_MIN_BYTES, INT64_MAX,
+				 "a size from 1M up, such as 500M or 2G",
+				 &options->pipeline.log.max_bytes);
+	case OPTION_FROM:
+		return take_moment(parse, &options->pipeline.from);
+	case OPTION_TO:
+		return take_moment(parse, &options->pipeline.to);
 	case OPTION_HISTORY:
 		return take_time(parse, NS_PER_S, &parse->history_ns);
 	case OPTION_HISTORY_SIZE:
@@ -331,6 +348,42 @@ static bool check_pairs(const struct parse *parse)
 					 pid);
 	}
 	return true;
+}
+
+/* Also finds out whether the input is a log. */
+static bool check_log_options(const struct parse *parse)
+{
+	static const enum option need_events[] = { OPTION_DELAY, OPTION_SPAN, OPTION_RECORD,
+						   OPTION_DUMP, OPTION_LOG };
+	struct options *options = parse->options;
+	const char *input = options->sources.input;
+	const bool *given = parse->given;
+	bool has_part = given[OPTION_FROM] || given[OPTION_TO];
+
+	if (given[OPTION_LOG_SIZE] && !given[OPTION_LOG])
+		return error_set(parse->error, ERROR_USAGE, "--log-size needs --log=DIR");
+	if (given[OPTION_LOG] && given[OPTION_RECORD] &&
+	    !strcmp(options->pipeline.log.directory, options->pipeline.recorder.directory))
+		return error_set(parse->error, ERROR_USAGE,
+				 "give --log and --record a folder each");
+	if (has_part && (!input || strstr(input, "://")))
+		return error_set(parse->error, ERROR_USAGE,
+				 "--from and --to need a trace or a log on disk");
+	if (given[OPTION_FROM] && given[OPTION_RECORD])
+		return error_set(parse->error, ERROR_USAGE,
+				 "--record copies a trace from its start, so it takes no --from");
+	options->pipeline.reads_log = input && log_is_at(input);
+	if (!options->pipeline.reads_log)
+		return true;
+	for (size_t i = 0; i < G_N_ELEMENTS(need_events); i++)
+		if (given[need_events[i]])
+			return error_set(parse->error, ERROR_USAGE,
+					 "--%s needs events, and the log '%s' has only figures",
+					 option_name(need_events[i]), input);
+	return !views_want_events(&options->view) ||
+	       error_set(parse->error, ERROR_USAGE,
+			 "--format=%s needs events, and the log '%s' has only figures",
+			 options->view.format, input);
 }
 
 /* An option replaces the file's list, also for a later save. Otherwise the file's list is used. */
@@ -501,7 +554,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 					: MODE_CHECK;
 		return true;
 	}
-	if (!check_pairs(&parse) || !resolve_users(&parse) || !apply_settings(&parse))
+	if (!check_pairs(&parse) || !check_log_options(&parse) || !resolve_users(&parse) ||
+	    !apply_settings(&parse))
 		return false;
 	derive(&parse);
 	return views_check(&options->view, error) &&

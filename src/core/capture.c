@@ -6,11 +6,13 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
+#include "core/log_player.h"
 
 #define PROGRESS_STEP 0.01
 
 struct capture {
-	const struct pipeline_config *config;
+	struct pipeline_config config;
+	struct log_player *player; /* if not NULL, it does all the work, and the rest is unused */
 	struct snapshot_queue *snapshots;
 	struct pipeline *pipeline;
 	struct worker worker;
@@ -22,22 +24,32 @@ struct capture {
 	int64_t seek_to; /* -1 if none is wanted */
 };
 
+static bool open_pipeline(struct capture *capture, GError **error)
+{
+	struct snapshot_queue *snapshots = capture->snapshots;
+
+	if (!pipeline_choose_part(&capture->config, snapshots, error) ||
+	    !(capture->pipeline = pipeline_open(&capture->config, snapshots, false, error)))
+		return false;
+	capture->status.seekable = capture->status.loading = capture->pipeline->sources->seekable;
+	snapshot_queue_set_status(snapshots, &capture->status);
+	/* A trace needs no long history, since any part of it can be read again. */
+	return !capture->config.on_screen || capture->status.seekable ||
+	       snapshot_queue_pack_history(snapshots, error);
+}
+
 struct capture *capture_open(const struct pipeline_config *config, struct snapshot_queue *snapshots,
 			     GError **error)
 {
-	struct pipeline *pipeline = pipeline_open(config, snapshots, false, error);
-
-	if (!pipeline)
-		return NULL;
-
 	struct capture *capture = g_new0(struct capture, 1);
 
-	capture->config = config;
+	capture->config = *config;
 	capture->snapshots = snapshots;
-	capture->pipeline = pipeline;
 	capture->seek_to = -1;
-	capture->status.seekable = capture->status.loading = pipeline->sources->seekable;
-	snapshot_queue_set_status(snapshots, &capture->status);
+	if (config->reads_log)
+		capture->player = log_player_open(&capture->config, snapshots, error);
+	if (config->reads_log ? !capture->player : !open_pipeline(capture, error))
+		g_clear_pointer(&capture, capture_close);
 	return capture;
 }
 
@@ -79,7 +91,7 @@ static void seek(struct capture *capture)
 {
 	uint64_t target = capture->seek_to, reach = snapshot_queue_held(capture->snapshots) / 3;
 	struct pipeline *pipeline =
-		pipeline_open(capture->config, capture->snapshots, true, &capture->error);
+		pipeline_open(&capture->config, capture->snapshots, true, &capture->error);
 
 	capture->seek_to = -1;
 	if (!pipeline)
@@ -95,8 +107,8 @@ static void update_status(struct capture *capture)
 	const struct pipeline *pipeline = capture->pipeline;
 	struct snapshot_queue_status status = capture->status;
 	bool over = pipeline->ended || capture->error;
-	bool reached_limit = capture->config->iterations && !status.seekable &&
-			     pipeline->intervals >= capture->config->iterations;
+	bool reached_limit = capture->config.iterations && !status.seekable &&
+			     pipeline->intervals >= capture->config.iterations;
 
 	status.ended |= over;
 	status.quit = capture->error || (over && (capture->interrupted || reached_limit));
@@ -144,7 +156,9 @@ static void *run(void *context)
 
 bool capture_start(struct capture *capture, int32_t command_pid, GError **error)
 {
-	if (command_pid && capture->config->state.select_command)
+	if (capture->player)
+		return log_player_start(capture->player, error);
+	if (command_pid && capture->config.state.select_command)
 		state_select_pid(capture->pipeline->state, command_pid);
 	capture->started = worker_start(&capture->worker, "tracetop-ingest", run, capture, error);
 	return capture->started;
@@ -152,6 +166,8 @@ bool capture_start(struct capture *capture, int32_t command_pid, GError **error)
 
 bool capture_join(struct capture *capture, GError **error)
 {
+	if (capture->player)
+		return log_player_join(capture->player, error);
 	atomic_store(&capture->joining, true);
 	snapshot_queue_request(capture->snapshots, &(struct request){ .type = REQUEST_STOP });
 	if (capture->started)
@@ -165,6 +181,7 @@ bool capture_join(struct capture *capture, GError **error)
 
 void capture_close(struct capture *capture)
 {
-	pipeline_close(capture->pipeline);
+	g_clear_pointer(&capture->player, log_player_close);
+	g_clear_pointer(&capture->pipeline, pipeline_close);
 	g_free(capture);
 }

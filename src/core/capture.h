@@ -2,7 +2,8 @@
 /*
  * The capture thread, which ps shows as "tracetop-ingest". It steps the pipeline and answers
  * requests, and while a live capture runs it waits for nothing else. A capture owns that thread and
- * its pipeline. Only the main thread calls these functions.
+ * its pipeline, or for a log the player that stands for both. Only the main thread calls these
+ * functions.
  */
 #pragma once
 

@@ -9,6 +9,7 @@
 #include "export/dump/dump.h"
 #include "export/perfetto/perfetto.h"
 #include "findings/findings.h"
+#include "history/snapshot_sum.h"
 
 /* Bounds a step, so that requests are handled and the rings are polled in time. */
 #define EVENTS_PER_STEP 100000
@@ -21,6 +22,7 @@
 #define GAP_INTERVALS 10000
 /* Publishing totals takes at most 1/TOTALS_SHARE of the time, however short the interval. */
 #define TOTALS_SHARE 10
+#define MEASURING_INTERVAL_NS (3600 * NS_PER_S)
 #define STALLED_REST_NS (NS_PER_MS / 2)
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
@@ -28,6 +30,19 @@
 static void notify(void *snapshots, const char *topic, const char *text)
 {
 	snapshot_queue_notify(snapshots, topic, text);
+}
+
+static bool open_log(struct pipeline *pipeline, GError **error)
+{
+	struct log_writer_config config = pipeline->config->log;
+
+	if (!config.directory || pipeline->is_seek)
+		return true;
+	config.from_trace = pipeline->sources->recorded;
+	config.notify = notify;
+	config.context = pipeline->snapshots;
+	pipeline->log = log_writer_open(&config, error);
+	return pipeline->log;
 }
 
 struct pipeline *pipeline_open(const struct pipeline_config *config,
@@ -40,6 +55,7 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 	*pipeline = (struct pipeline){ .config = config,
 				       .snapshots = snapshots,
 				       .is_seek = is_seek,
+				       .skipping = config->from_ns,
 				       .absent_cgroups_length = SIZE_MAX,
 				       .interval_limit = config->iterations };
 	pipeline->sources = source_set_open(&config->sources, snapshots, error);
@@ -50,6 +66,10 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 	state_config.source = pipeline->sources->name;
 	state_config.requests = pipeline->sources->requests;
 	state_config.keep_totals &= !is_seek;
+	if (state_config.keep_totals && config->from_ns) {
+		state_config.keep_totals = false;
+		pipeline->sum = snapshot_sum_new();
+	}
 	pipeline->state = state_new(&state_config);
 	pipeline->findings = findings_new();
 	findings_use_rules(pipeline->findings, config->rules);
@@ -65,7 +85,10 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 		pipeline->perfetto = perfetto_new(pipeline->state, config->state.spans);
 	else if (config->dump)
 		pipeline->dump = dump_new(pipeline->state);
-	if (records && !(pipeline->recorder = recorder_new(&recorder_config, error)))
+	if (pipeline->perfetto && pipeline->skipping)
+		perfetto_begin_later(pipeline->perfetto);
+	if (!open_log(pipeline, error) ||
+	    (records && !(pipeline->recorder = recorder_new(&recorder_config, error))))
 		g_clear_pointer(&pipeline, pipeline_close);
 	return pipeline;
 }
@@ -74,6 +97,9 @@ void pipeline_close(struct pipeline *pipeline)
 {
 	if (pipeline->recorder)
 		recorder_close(pipeline->recorder, NULL);
+	if (pipeline->log)
+		log_writer_close(pipeline->log, NULL);
+	g_clear_pointer(&pipeline->sum, snapshot_sum_free);
 	dump_free(pipeline->dump);
 	perfetto_free(pipeline->perfetto);
 	findings_free(pipeline->findings);
@@ -89,7 +115,7 @@ static void deliver(void *context, const struct event *events, uint32_t count)
 	pipeline->last_event_ns = events[count - 1].time_ns;
 	if (pipeline->recorder)
 		recorder_feed(pipeline->recorder, events, count);
-	if (G_UNLIKELY(pipeline->dump))
+	if (G_UNLIKELY(pipeline->dump && !pipeline->skipping))
 		dump_feed(pipeline->dump, events, count);
 	else if (G_UNLIKELY(pipeline->perfetto))
 		perfetto_feed(pipeline->perfetto, events, count);
@@ -102,7 +128,9 @@ static uint64_t first_interval_ns(const struct pipeline *pipeline)
 	const struct pipeline_config *config = pipeline->config;
 	bool short_first = config->on_screen && !pipeline->sources->recorded && !config->iterations;
 
-	return short_first ? MIN(config->interval_ns, FIRST_SCREEN_NS) : config->interval_ns;
+	if (short_first)
+		return MIN(config->interval_ns, FIRST_SCREEN_NS);
+	return config->from_ns ?: MIN(config->interval_ns, config->to_ns ?: UINT64_MAX);
 }
 
 static void deliver_before_begin(void *context, const struct event *events, uint32_t count)
@@ -113,7 +141,7 @@ static void deliver_before_begin(void *context, const struct event *events, uint
 		if (events[i].type != EVENT_BEGIN)
 			continue;
 		pipeline->begun = true;
-		pipeline->interval_start_ns = events[i].time_ns;
+		pipeline->extent.start_ns = pipeline->interval_start_ns = events[i].time_ns;
 		pipeline->boundary_ns = events[i].time_ns + first_interval_ns(pipeline);
 	}
 	deliver(pipeline, events, count);
@@ -172,7 +200,9 @@ void pipeline_publish_totals(struct pipeline *pipeline)
 	if (pipeline->config->state.keep_totals && !pipeline->is_seek && pipeline->intervals)
 		snapshot_queue_publish_totals(
 			pipeline->snapshots,
-			findings_summarize(pipeline->findings, state_totals(pipeline->state)));
+			findings_summarize(pipeline->findings,
+					   pipeline->sum ? snapshot_sum_totals(pipeline->sum)
+							 : state_totals(pipeline->state)));
 	pipeline->next_totals_ns = start_ns + TOTALS_SHARE * (clock_now_ns() - start_ns);
 }
 
@@ -218,6 +248,22 @@ static void report_absent_cgroups(struct pipeline *pipeline)
 	pipeline->absent_cgroups_length = absent->len;
 }
 
+static void begin_interval(struct pipeline *pipeline, uint64_t start_ns)
+{
+	pipeline->extent.end_ns = pipeline->interval_start_ns = start_ns;
+	pipeline->boundary_ns = start_ns + pipeline->config->interval_ns;
+	pipeline->sampled = false;
+}
+
+static void end_skipping(struct pipeline *pipeline, uint64_t end_ns)
+{
+	snapshot_unref(state_end_interval(pipeline->state, end_ns));
+	pipeline->skipping = false;
+	if (pipeline->perfetto)
+		perfetto_begin_at(pipeline->perfetto, end_ns);
+	begin_interval(pipeline, end_ns);
+}
+
 static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 {
 	const struct pipeline_config *config = pipeline->config;
@@ -230,10 +276,13 @@ static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 
 	if (pipeline->perfetto)
 		perfetto_add_interval(pipeline->perfetto, snapshot);
-	pipeline->intervals++;
-	pipeline->interval_start_ns = end_ns;
-	pipeline->boundary_ns = end_ns + config->interval_ns;
-	pipeline->sampled = false;
+	snapshot->sequence = pipeline->intervals++;
+	pipeline->extent.wall_offset_ns = snapshot->wall_offset_ns;
+	begin_interval(pipeline, end_ns);
+	if (pipeline->sum)
+		snapshot_sum_add(pipeline->sum, snapshot);
+	if (pipeline->log && !empty)
+		log_writer_add(pipeline->log, snapshot);
 	report_late_events(pipeline);
 	report_absent_cgroups(pipeline);
 	if (pipeline->wants_totals && !pipeline->sources->seekable && !pipeline->stop_ns &&
@@ -270,6 +319,12 @@ static void end_capture(struct pipeline *pipeline, uint64_t end_ns)
 	pipeline_publish_totals(pipeline);
 }
 
+static uint64_t part_end_ns(const struct pipeline *pipeline)
+{
+	return pipeline->config->to_ns ? pipeline->extent.start_ns + pipeline->config->to_ns
+				       : UINT64_MAX;
+}
+
 /* Where the present interval ends, as far as is known. */
 static uint64_t interval_end_ns(struct pipeline *pipeline)
 {
@@ -286,7 +341,7 @@ static uint64_t interval_end_ns(struct pipeline *pipeline)
 	    (next_ns - pipeline->boundary_ns) / interval_ns > GAP_INTERVALS)
 		pipeline->boundary_ns +=
 			(next_ns - pipeline->boundary_ns) / interval_ns * interval_ns;
-	return pipeline->boundary_ns;
+	return MIN(pipeline->boundary_ns, part_end_ns(pipeline));
 }
 
 static void request_processes(struct pipeline *pipeline, uint64_t time_ns)
@@ -333,9 +388,14 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 		end_ns = MAX(pipeline->last_event_ns, pipeline->interval_start_ns);
 	else if (!reached)
 		return false;
-	end_interval(pipeline, end_ns);
+	if (pipeline->skipping && !drained) {
+		end_skipping(pipeline, end_ns);
+		return true;
+	}
+	if (!pipeline->skipping)
+		end_interval(pipeline, end_ns);
 	if (drained || pipeline->intervals == pipeline->interval_limit ||
-	    (pipeline->stop_ns && end_ns >= pipeline->stop_ns))
+	    end_ns >= part_end_ns(pipeline) || (pipeline->stop_ns && end_ns >= pipeline->stop_ns))
 		end_capture(pipeline, end_ns);
 	return true;
 }
@@ -382,6 +442,15 @@ bool pipeline_step(struct pipeline *pipeline, uint64_t *rest_ns, GError **error)
 		snapshot_queue_publish_text(pipeline->snapshots, text);
 	if (pipeline->perfetto && (text = perfetto_take_bytes(pipeline->perfetto)))
 		snapshot_queue_publish_text(pipeline->snapshots, text);
+	if (pipeline->ended && pipeline->skipping && !pipeline->stop_ns)
+		return error_set(error, ERROR_FAILED,
+				 "--from is past the end: the trace is %s long",
+				 units_time(pipeline->last_event_ns -
+					    MIN(pipeline->extent.start_ns, pipeline->last_event_ns))
+					 .text);
+	if (pipeline->ended && pipeline->log &&
+	    !log_writer_close(g_steal_pointer(&pipeline->log), error))
+		return false;
 	/* --record ends with the capture. A flight buffer stays, so that it can still be saved.
 	 * Waiting for the writer holds up no ring, since the sources have stopped. */
 	if (pipeline->ended && pipeline->recorder && pipeline->config->recorder.directory)
@@ -395,4 +464,52 @@ void pipeline_stop(struct pipeline *pipeline)
 		return;
 	pipeline->stop_ns = clock_now_ns();
 	source_set_stop(pipeline->sources);
+}
+
+/* Reads the trace as far as its first interval, or else to its end. */
+static bool measure(const struct pipeline_config *like, struct snapshot_queue *snapshots,
+		    bool whole, struct time_extent *extent, GError **error)
+{
+	const struct pipeline_config config = {
+		.sources = like->sources,
+		.interval_ns = whole ? MEASURING_INTERVAL_NS : NS_PER_MS,
+		.iterations = !whole,
+		.summary = true,
+	};
+	struct pipeline *pipeline = pipeline_open(&config, snapshots, true, error);
+	uint64_t rest_ns = 0;
+	bool read = true;
+
+	if (!pipeline)
+		return false;
+	while (read && !pipeline->ended) {
+		g_usleep(rest_ns / NS_PER_US);
+		read = pipeline_step(pipeline, &rest_ns, error);
+	}
+	*extent = pipeline->extent;
+	pipeline_close(pipeline);
+	return read;
+}
+
+bool pipeline_choose_part(struct pipeline_config *config, struct snapshot_queue *snapshots,
+			  GError **error)
+{
+	bool needs_end = time_spec_needs_end(&config->from) || time_spec_needs_end(&config->to);
+	struct time_extent trace;
+
+	if (!config->from.kind && !config->to.kind)
+		return true;
+	if (!measure(config, snapshots, needs_end, &trace, error))
+		return false;
+
+	struct time_extent part = trace;
+
+	if (!time_spec_choose_part(&config->from, &config->to, &part, error))
+		return false;
+	if (part.end_ns <= trace.start_ns)
+		return error_set(error, ERROR_FAILED, "--to is before the trace's start, at %s",
+				 time_extent_text(&trace, trace.start_ns).text);
+	config->from_ns = part.start_ns - MIN(part.start_ns, trace.start_ns);
+	config->to_ns = config->to.kind ? part.end_ns - trace.start_ns : 0;
+	return true;
 }

@@ -9,12 +9,14 @@
 
 #include "core/source_set.h"
 #include "export/record/recorder.h"
+#include "history/log_writer.h"
 #include "state/state.h"
 
 struct pipeline_config {
 	struct source_set_config sources;
 	struct state_config state;
 	struct recorder_config recorder;
+	struct log_writer_config log;
 	const struct rule_set *rules; /* of findings; NULL for the defaults */
 	uint64_t interval_ns;
 	uint64_t iterations; /* the number of intervals after which to end; 0 for no limit */
@@ -22,6 +24,12 @@ struct pipeline_config {
 	bool summary; /* only the totals are published */
 	bool dump; /* events are published as text, and no interval is */
 	bool perfetto; /* with `dump`: as a Perfetto trace in place of text */
+	bool reads_log; /* the input is a log, which log_player.h reads and no pipeline does */
+	struct time_spec from;
+	struct time_spec to;
+	/* pipeline_choose_part() makes these of those two. They count from the trace's start. */
+	uint64_t from_ns;
+	uint64_t to_ns; /* 0 for no limit */
 };
 
 struct pipeline {
@@ -32,6 +40,8 @@ struct pipeline {
 	struct findings *findings;
 	struct recorder *recorder; /* or NULL */
 	struct dump *dump; /* or NULL */
+	struct log_writer *log; /* or NULL */
+	struct snapshot_sum *sum; /* makes the totals if they begin at --from; else NULL */
 	struct perfetto *perfetto; /* or NULL */
 
 	bool wants_totals; /* totals are published with each interval */
@@ -42,6 +52,8 @@ struct pipeline {
 	bool unread; /* the main thread has stopped reading, so a dump must not wait for it */
 
 	bool begun; /* EVENT_BEGIN has been delivered */
+	bool skipping; /* the time before --from, as one interval that is not counted */
+	struct time_extent extent; /* of the intervals that have ended */
 	bool sampled; /* the sources have been sampled for the end of the present interval */
 	bool ended; /* EVENT_END has been delivered */
 	uint64_t intervals; /* how many have ended */
@@ -61,6 +73,10 @@ struct pipeline {
 struct pipeline *pipeline_open(const struct pipeline_config *config,
 			       struct snapshot_queue *snapshots, bool is_seek, GError **error);
 void pipeline_close(struct pipeline *pipeline);
+
+/* Works out `from_ns` and `to_ns`. For a time such as -2m, it reads the whole trace. */
+bool pipeline_choose_part(struct pipeline_config *config, struct snapshot_queue *snapshots,
+			  GError **error);
 
 /* Does a bounded amount of work. `rest_ns` is how long the caller may sleep before the next step.
  */

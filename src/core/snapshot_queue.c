@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/worker.h"
+#include "history/packed_history.h"
 
 /* ThreadSanitizer cannot see the barriers of liburcu, so these declare the order that they give. */
 #if defined(__SANITIZE_THREAD__) || defined(THREAD_SANITIZER)
@@ -31,6 +32,8 @@
 #define BACKLOG 8
 /* So does this much unwritten text of a dump, which also holds back a live capture's events. */
 #define TEXT_BACKLOG_BYTES (1 << 20)
+/* With a packed history, the newest intervals stay as they are in this part of the memory. */
+#define UNPACKED_SHARE 8
 #define RECLAIM_EVERY_NS (10 * NS_PER_MS)
 
 typedef _Atomic(struct snapshot *) slot_t;
@@ -44,6 +47,9 @@ struct snapshot_queue {
 	_Atomic size_t text_bytes;
 	slot_t *slots; /* by sequence, modulo history_count */
 	slot_t totals;
+	/* Either of these has the intervals before those in the slots. Both may be NULL. */
+	struct packed_history *packed;
+	struct interval_archive *archive;
 	_Atomic uint64_t next; /* the interval that snapshot_queue_next() is to give */
 
 	/* Only the writer uses these. */
@@ -145,6 +151,26 @@ bool snapshot_queue_check(const struct snapshot_queue *snapshots, GError **error
 	       error_set(error, ERROR_FAILED, "%s", snapshots->failure->message);
 }
 
+bool snapshot_queue_pack_history(struct snapshot_queue *snapshots, GError **error)
+{
+	size_t bytes = snapshots->config.history_bytes;
+
+	snapshots->config.history_bytes = bytes / UNPACKED_SHARE;
+	snapshots->packed = packed_history_new(snapshots->config.history_count,
+					       bytes - bytes / UNPACKED_SHARE, error);
+	return snapshots->packed;
+}
+
+void snapshot_queue_use_archive(struct snapshot_queue *snapshots, struct interval_archive *archive)
+{
+	snapshots->archive = archive;
+}
+
+struct interval_archive *snapshot_queue_archive(const struct snapshot_queue *snapshots)
+{
+	return snapshots->archive;
+}
+
 void snapshot_queue_free(struct snapshot_queue *snapshots)
 {
 	if (!snapshots)
@@ -154,6 +180,7 @@ void snapshot_queue_free(struct snapshot_queue *snapshots)
 		worker_join(&snapshots->reclaimer, WORKER_UNLIMITED);
 	}
 	g_clear_error(&snapshots->failure);
+	g_clear_pointer(&snapshots->packed, packed_history_free);
 	while (snapshots->texts.length)
 		g_string_free(g_queue_pop_head(&snapshots->texts), TRUE);
 	urcu_memb_unregister_thread();
@@ -209,6 +236,10 @@ struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint6
 
 	if (snapshot && snapshot->sequence != sequence)
 		g_clear_pointer(&snapshot, snapshot_unref);
+	if (!snapshot && snapshots->packed)
+		return packed_history_load(snapshots->packed, sequence);
+	if (!snapshot && snapshots->archive)
+		return snapshots->archive->load(snapshots->archive, sequence);
 	return snapshot;
 }
 
@@ -304,6 +335,9 @@ static void evict_oldest(struct snapshot_queue *snapshots)
 	slot_t *slot = &snapshots->slots[snapshots->first++ % snapshots->config.history_count];
 
 	snapshots->bytes -= atomic_load(slot)->bytes;
+	/* First, so that the reader finds it in one place or the other. */
+	if (snapshots->packed)
+		packed_history_add(snapshots->packed, atomic_load(slot));
 	replace(snapshots, slot, NULL);
 }
 
@@ -321,9 +355,20 @@ static bool must_evict(struct snapshot_queue *snapshots, size_t incoming_bytes)
 	       (!snapshots->config.in_order || held > BACKLOG);
 }
 
+/* Makes room for the interval with this sequence. Returns the oldest that stays packed. */
+static uint64_t trim_packed(struct snapshot_queue *snapshots, uint64_t sequence)
+{
+	uint64_t count = sequence == snapshots->end ? snapshots->config.history_count : 1;
+
+	if (!snapshots->packed)
+		return UINT64_MAX;
+	return packed_history_trim(snapshots->packed, sequence + 1 - MIN(count, sequence + 1));
+}
+
 void snapshot_queue_publish(struct snapshot_queue *snapshots, struct snapshot *snapshot)
 {
 	uint64_t sequence = snapshot->sequence;
+	uint64_t oldest_packed = trim_packed(snapshots, sequence);
 
 	while (sequence != snapshots->end ? snapshots->first < snapshots->end
 					  : must_evict(snapshots, snapshot->bytes))
@@ -335,7 +380,8 @@ void snapshot_queue_publish(struct snapshot_queue *snapshots, struct snapshot *s
 	replace(snapshots, &snapshots->slots[sequence % snapshots->config.history_count], snapshot);
 
 	pthread_mutex_lock(&snapshots->lock);
-	snapshots->status.first = snapshots->first;
+	if (!snapshots->archive)
+		snapshots->status.first = MIN(snapshots->first, oldest_packed);
 	snapshots->status.end = snapshots->end;
 	snapshots->status.known = MAX(snapshots->status.known, snapshots->end);
 	pthread_mutex_unlock(&snapshots->lock);
@@ -378,9 +424,10 @@ void snapshot_queue_set_status(struct snapshot_queue *snapshots,
 {
 	pthread_mutex_lock(&snapshots->lock);
 	uint64_t known = snapshots->status.known;
+	uint64_t first = snapshots->archive ? status->first : snapshots->status.first;
 
 	snapshots->status = *status;
-	snapshots->status.first = snapshots->first;
+	snapshots->status.first = first;
 	snapshots->status.end = snapshots->end;
 	snapshots->status.known = known;
 	pthread_mutex_unlock(&snapshots->lock);

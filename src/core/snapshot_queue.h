@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/request.h"
+#include "base/time_spec.h"
 #include "state/public/snapshot.h"
 
 struct snapshot_queue_config {
@@ -24,6 +25,22 @@ struct snapshot_queue *snapshot_queue_new(const struct snapshot_queue_config *co
 /* Fails if the queue could not get its fds or its thread. It may then only be freed. */
 bool snapshot_queue_check(const struct snapshot_queue *snapshots, GError **error);
 void snapshot_queue_free(struct snapshot_queue *snapshots);
+
+/* Before the writer starts: compress the older intervals, so that more of them fit. */
+bool snapshot_queue_pack_history(struct snapshot_queue *snapshots, GError **error);
+
+/* A log on disk, from which the reader can take any interval at once. Its maker owns it. */
+struct interval_archive {
+	struct snapshot *(*load)(struct interval_archive *archive, uint64_t sequence);
+	/* The interval with this time in it. If there is none, it gives the nearest and fails. */
+	bool (*find)(struct interval_archive *archive, uint64_t time_ns, uint64_t *sequence);
+	struct time_extent (*extent)(struct interval_archive *archive);
+};
+
+/* While no writer runs: makes the archive the history. The writer's status then sets `first`. */
+void snapshot_queue_use_archive(struct snapshot_queue *snapshots, struct interval_archive *archive);
+/* NULL unless a log is being shown. */
+struct interval_archive *snapshot_queue_archive(const struct snapshot_queue *snapshots);
 
 /* ---- The reader. Snapshots come with a reference for it to drop. ---- */
 

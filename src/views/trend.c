@@ -74,19 +74,35 @@ static struct trend_slot measure(const struct trend *trend, struct snapshot *int
 	return slot;
 }
 
-double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id)
+static double value_in(const struct trend_slot *slot, uint64_t row_id)
 {
-	struct trend_slot *slot = &trend->slots[interval->sequence % TREND_LENGTH];
 	const struct trend_point wanted = { .id = row_id }, *found = NULL;
 
-	if (slot->sequence != interval->sequence)
-		g_clear_pointer(&slot->points, g_array_unref);
-	if (!slot->points)
-		*slot = measure(trend, interval);
 	if (slot->unknown)
 		return NAN;
 	if (slot->points->len)
 		found = bsearch(&wanted, slot->points->data, slot->points->len, sizeof(wanted),
 				compare_points);
 	return found ? found->number : 0;
+}
+
+bool trend_recall(const struct trend *trend, uint64_t sequence, uint64_t row_id, double *value)
+{
+	const struct trend_slot *slot = &trend->slots[sequence % TREND_LENGTH];
+
+	if (slot->sequence != sequence || !slot->points)
+		return false;
+	*value = value_in(slot, row_id);
+	return true;
+}
+
+double trend_value(struct trend *trend, struct snapshot *interval, uint64_t row_id)
+{
+	struct trend_slot *slot = &trend->slots[interval->sequence % TREND_LENGTH];
+
+	if (slot->sequence != interval->sequence)
+		g_clear_pointer(&slot->points, g_array_unref);
+	if (!slot->points)
+		*slot = measure(trend, interval);
+	return value_in(slot, row_id);
 }

@@ -97,10 +97,21 @@ static void feed_before_begin(struct perfetto *perfetto, const struct event *eve
 	state_feed(perfetto->state, event, 1);
 	if (event->cpu != EVENT_NO_CPU)
 		perfetto_note_cpu(perfetto, event->cpu);
-	if (event->type == EVENT_CAPTURE)
+	if (event->type == EVENT_CAPTURE && event->capture.wall_offset_ns)
 		perfetto->wall_offset_ns = event->capture.wall_offset_ns;
-	else if (event->type == EVENT_BEGIN)
+	else if (event->type == EVENT_BEGIN && !perfetto->begins_later)
 		begin(perfetto);
+}
+
+void perfetto_begin_later(struct perfetto *perfetto)
+{
+	perfetto->begins_later = true;
+}
+
+void perfetto_begin_at(struct perfetto *perfetto, uint64_t time_ns)
+{
+	perfetto->now_ns = MAX(perfetto->now_ns, time_ns);
+	begin(perfetto);
 }
 
 void perfetto_feed(void *context, const struct event *events, uint32_t count)

@@ -18,6 +18,9 @@ struct perfetto *perfetto_new(struct state *state, char *const *spans);
 void perfetto_free(struct perfetto *perfetto);
 /* An event_sink to call in place of state_feed(): it feeds the state as it goes. */
 void perfetto_feed(void *perfetto, const struct event *events, uint32_t count);
+/* For --from: the trace begins not with EVENT_BEGIN, but when the second of these is called. */
+void perfetto_begin_later(struct perfetto *perfetto);
+void perfetto_begin_at(struct perfetto *perfetto, uint64_t time_ns);
 /* Takes each interval's snapshot, with its findings. */
 void perfetto_add_interval(struct perfetto *perfetto, struct snapshot *snapshot);
 /* The packets since the last call, for the caller to free, or NULL if there are none. */

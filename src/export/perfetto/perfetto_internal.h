@@ -40,6 +40,7 @@ struct perfetto {
 	GString *out;
 	uint64_t now_ns;
 	uint64_t begin_ns;
+	bool begins_later;
 	bool begun;
 	int64_t wall_offset_ns;
 	uint64_t last_track;

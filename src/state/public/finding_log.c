@@ -45,3 +45,15 @@ void finding_log_unref(struct finding_log *log)
 	if (log)
 		g_atomic_rc_box_release_full(log, clear);
 }
+
+const struct logged_finding *finding_log_entry_of(const struct snapshot *interval,
+						  const struct finding *finding)
+{
+	const struct finding_log *log = interval->finding_log;
+
+	for (uint32_t i = 0; log && i < log->count; i++)
+		if (log->entries[i]->finding.id == finding->id &&
+		    log->entries[i]->last_ns == interval->end_ns)
+			return log->entries[i];
+	return NULL;
+}

@@ -8,6 +8,8 @@
 #include "state/public/snapshot.h"
 
 #define FINDING_LOG_LIMIT 200
+/* Of the findings in a log on disk, the screen lists this many: the worst. */
+#define STORED_FINDING_LIMIT 1000
 
 struct logged_finding {
 	/* As it was at its worst, but `ongoing`, `victims` and `lost_ns` cover all of it. */
@@ -33,3 +35,7 @@ void logged_finding_unref(void *entry);
 struct finding_log *finding_log_new(struct logged_finding *const *entries, uint32_t count);
 struct finding_log *finding_log_ref(struct finding_log *log);
 void finding_log_unref(struct finding_log *log);
+
+/* The entry in an interval's log for one of its own findings, or NULL. */
+const struct logged_finding *finding_log_entry_of(const struct snapshot *interval,
+						  const struct finding *finding);

@@ -9,10 +9,10 @@
 
 const struct report_format format_perfetto = { .name = "perfetto", .events = true, .binary = true };
 
-static const struct report_format *const formats[] = { &format_text,	&format_csv,
-						       &format_json,	&format_prometheus,
-						       &format_folded,	&format_pprof,
-						       &format_perfetto };
+static const struct report_format *const formats[] = { &format_text,	 &format_csv,
+						       &format_json,	 &format_prometheus,
+						       &format_folded,	 &format_pprof,
+						       &format_findings, &format_perfetto };
 
 static void list_add(GString *list, const char *word)
 {

@@ -40,7 +40,7 @@ struct report_format {
 };
 
 extern const struct report_format format_text, format_csv, format_json, format_prometheus;
-extern const struct report_format format_folded, format_pprof, format_perfetto;
+extern const struct report_format format_findings, format_folded, format_pprof, format_perfetto;
 
 struct view_config;
 

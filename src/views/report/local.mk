@@ -1,6 +1,7 @@
 libtracetop_a_SOURCES += \
 	src/views/report/format.c src/views/report/format.h \
 	src/views/report/format_csv.c \
+	src/views/report/format_findings.c \
 	src/views/report/format_json.c \
 	src/views/report/format_prometheus.c \
 	src/views/report/format_text.c \

@@ -152,7 +152,7 @@ static void open_once(struct screen *screen, struct key_command command,
 static void explain_history_start(struct screen *screen)
 {
 	const struct time_cursor *cursor = &screen->time_cursor;
-	uint64_t dropped = cursor->status.seekable ? 0 : cursor->status.first;
+	uint64_t dropped = cursor->status.seekable || cursor->log ? 0 : cursor->status.first;
 
 	if (dropped && cursor->paused && cursor->sequence <= dropped)
 		screen_set_message(screen,
@@ -197,6 +197,8 @@ static bool dispatch_capture(struct screen *screen, struct key_command command)
 	case ACTION_RECORD:
 		if (screen->time_cursor.status.seekable)
 			screen_set_message(screen, "This is a recording already.");
+		else if (screen->time_cursor.log)
+			screen_set_message(screen, "This is a log, which has no events to save.");
 		else
 			send_request(screen, REQUEST_SAVE,
 				     "Saving the last seconds; the header says where.");
@@ -292,11 +294,17 @@ void dispatch_command(struct screen *screen, struct key_command command)
 
 static void go_to_time(struct screen *screen, const char *text)
 {
-	if (time_cursor_go_to(&screen->time_cursor, text, screen->config->interval_ns))
-		explain_history_start(screen);
-	else
+	struct time_cursor *cursor = &screen->time_cursor;
+	enum go_to_result result = time_cursor_go_to(cursor, text, screen->config->interval_ns);
+
+	if (result == GO_TO_NO_TIME)
 		screen_set_message(screen, "'%s' is no time here; try 14:02:10, 90s, -2m or 50%%.",
 				   text);
+	else if (result == GO_TO_NEAREST)
+		screen_set_message(
+			screen, "The log has nothing at %s. This is the nearest interval.", text);
+	else
+		explain_history_start(screen);
 }
 
 static void end_prompt(struct screen *screen, GString *typed, bool keep)

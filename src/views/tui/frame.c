@@ -145,7 +145,7 @@ void frame_draw(struct screen *screen)
 	if (screen->time_cursor.shown) {
 		screen->body = rest;
 		page->ops->draw(page, rest);
-		screen->unfinished = !time_cursor_release_history(&screen->time_cursor);
+		screen->unfinished = !time_cursor_end_draw(&screen->time_cursor);
 	} else {
 		writer = line_writer_at(&screen->theme, rest.y + 1, 2, COLS - 2);
 		line_text(&writer, STYLE_FAINT,

@@ -117,6 +117,14 @@ static char *describe_time(const struct screen *screen)
 		return g_strdup_printf("%sCUMULATIVE %s",
 				       cursor->paused && !status->ended ? "PAUSED, " : "",
 				       units_time(shown->end_ns - shown->start_ns).text);
+	if (cursor->log) {
+		const struct time_extent extent = cursor->log->extent(cursor->log);
+		struct time_text date = time_extent_text(&extent, shown->end_ns);
+
+		date.text[extent.wall_offset_ns ? strcspn(date.text, " ") : 0] = '\0';
+		return g_strstrip(
+			g_strdup_printf("%s %s", cursor->paused ? "LOG" : "END OF LOG", date.text));
+	}
 	if (status->seekable)
 		return g_strdup_printf("INTERVAL %" G_GUINT64_FORMAT "/%" G_GUINT64_FORMAT,
 				       shown->sequence + 1, count);
@@ -185,14 +193,14 @@ static void add_notices(const struct screen *screen, GArray *messages, bool urge
 	}
 }
 
-static void draw_progress(struct line_writer *writer, double progress)
+static void draw_progress(struct line_writer *writer, const char *what, double progress)
 {
 	const struct glyphs *glyphs = writer->theme->glyphs;
 	uint64_t percent = (uint64_t)(CLAMP(progress, 0, 1) * 100);
 	struct bar_slice slices[] = { { percent, STYLE_CHART, glyphs->solid },
 				      { 100 - percent, STYLE_FAINT, glyphs->light } };
 
-	line_printf(writer, STYLE_NOTICE, " Reading the trace %3u%% ", (unsigned int)percent);
+	line_printf(writer, STYLE_NOTICE, " Reading the %s %3u%% ", what, (unsigned int)percent);
 	line_slices(writer, slices, G_N_ELEMENTS(slices), line_room(writer) - 1);
 }
 
@@ -248,7 +256,7 @@ int header_draw_messages(const struct screen *screen, struct area area)
 	int used = cursor->status.loading && area.height;
 
 	if (used)
-		draw_progress(&writer, cursor->status.progress);
+		draw_progress(&writer, cursor->log ? "log" : "trace", cursor->status.progress);
 	if (cursor->status.ended && screen->config->command) {
 		g_autofree char *name = g_path_get_basename(screen->config->command);
 

@@ -4,9 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 
-#define SECONDS_PER_DAY 86400
 #define TREND_FILL_NS (4 * NS_PER_MS)
 
 static void show(struct time_cursor *cursor, struct snapshot *snapshot)
@@ -76,6 +74,7 @@ static void follow_intervals(struct time_cursor *cursor)
 void time_cursor_update(struct time_cursor *cursor)
 {
 	cursor->status = snapshot_queue_status(cursor->snapshots);
+	cursor->log = snapshot_queue_archive(cursor->snapshots);
 	/* A seek reads the trace again, and must not take the whole trace's totals away. */
 	if (cursor->status.ended && !cursor->final_totals) {
 		cursor->final_totals = snapshot_queue_totals(cursor->snapshots);
@@ -166,52 +165,49 @@ void time_cursor_go_to_end(struct time_cursor *cursor, int direction)
 		move_to(cursor, direction < 0 ? 0 : INT64_MAX);
 }
 
-/* How long after the start of the snapshot a time of day is, within half a day either way. */
-static bool parse_time_of_day(const struct snapshot *snapshot, const char *text, double *after_ns)
+static enum go_to_result go_to_in_log(struct time_cursor *cursor, const struct time_spec *spec)
 {
-	g_auto(GStrv) parts = g_strsplit(text, ":", -1);
-	guint64 hours, minutes;
-	uint64_t ns = 0;
-	int64_t start_ns = (int64_t)snapshot->start_ns + snapshot->wall_offset_ns;
-	time_t start = start_ns / (int64_t)NS_PER_S;
-	struct tm local;
+	const struct time_extent extent = cursor->log->extent(cursor->log);
+	uint64_t time_ns, sequence;
 
-	if (!snapshot->wall_offset_ns || g_strv_length(parts) > 3 ||
-	    !g_ascii_string_to_unsigned(parts[0], 10, 0, 23, &hours, NULL) ||
-	    !g_ascii_string_to_unsigned(parts[1], 10, 0, 59, &minutes, NULL) ||
-	    (parts[2] && !units_parse_time(parts[2], &ns)) || !localtime_r(&start, &local))
-		return false;
+	if (!time_spec_resolve(spec, &extent, &time_ns))
+		return GO_TO_NO_TIME;
 
-	int seconds = ((int)hours - local.tm_hour) * 3600 + ((int)minutes - local.tm_min) * 60 -
-		      local.tm_sec;
+	bool found = cursor->log->find(cursor->log, time_ns, &sequence);
 
-	*after_ns = remainder(seconds, SECONDS_PER_DAY) * NS_PER_S + (double)ns -
-		    (double)(start_ns % (int64_t)NS_PER_S);
-	return true;
+	move_to(cursor, (int64_t)MIN(sequence, newest(cursor)));
+	return found ? GO_TO_DONE : GO_TO_NEAREST;
 }
 
-bool time_cursor_go_to(struct time_cursor *cursor, const char *text, uint64_t interval_ns)
+enum go_to_result time_cursor_go_to(struct time_cursor *cursor, const char *text,
+				    uint64_t interval_ns)
 {
 	const struct snapshot *shown = cursor->shown;
-	double first = oldest(cursor), last = newest(cursor), after_ns, target;
-	char *rest;
-	double percent = g_ascii_strtod(text, &rest);
+	double first = oldest(cursor), last = newest(cursor), target;
+	struct time_spec spec;
 	uint64_t ns;
 
-	if (!shown)
-		return false;
-	if (strchr(text, ':') && parse_time_of_day(shown, text, &after_ns))
-		target = (shown->cumulative ? 0 : (double)shown->sequence) + after_ns / interval_ns;
-	else if (rest != text && !strcmp(rest, "%") && percent >= 0 && percent <= 100)
-		target = first + (last - first) * percent / 100;
-	else if (*text == '-' && units_parse_time(text + 1, &ns))
-		target = last - (double)ns / interval_ns;
-	else if (units_parse_time(text, &ns))
-		target = (double)ns / interval_ns;
+	if (!shown || !time_spec_parse(text, &spec))
+		return GO_TO_NO_TIME;
+	if (cursor->log)
+		return go_to_in_log(cursor, &spec);
+
+	const struct time_extent around = { shown->start_ns, shown->start_ns,
+					    shown->wall_offset_ns };
+
+	if (spec.kind == TIME_SHARE)
+		target = first + (last - first) * spec.share;
+	else if (spec.kind == TIME_BEFORE_END)
+		target = last - (double)spec.ns / interval_ns;
+	else if (spec.kind == TIME_AFTER_START)
+		target = (double)spec.ns / interval_ns;
+	else if (time_spec_resolve(&spec, &around, &ns))
+		target = (shown->cumulative ? 0 : (double)shown->sequence) +
+			 (double)((int64_t)ns - (int64_t)shown->start_ns) / interval_ns;
 	else
-		return false;
+		return GO_TO_NO_TIME;
 	move_to(cursor, (int64_t)CLAMP(target, first, last));
-	return true;
+	return GO_TO_DONE;
 }
 
 struct snapshot *time_cursor_newest(const struct time_cursor *cursor)
@@ -242,8 +238,21 @@ static uint64_t interval_ending_at(const struct time_cursor *cursor, uint64_t en
 	}
 }
 
+static bool go_to_logged_moment(struct time_cursor *cursor, uint64_t end_ns)
+{
+	uint64_t sequence;
+
+	if (!cursor->log->find(cursor->log, end_ns, &sequence))
+		return false;
+	move_to(cursor, (int64_t)MIN(sequence, newest(cursor)));
+	return true;
+}
+
 bool time_cursor_go_to_moment(struct time_cursor *cursor, uint64_t end_ns, uint64_t interval_ns)
 {
+	if (cursor->log)
+		return go_to_logged_moment(cursor, end_ns);
+
 	struct snapshot *last = time_cursor_newest(cursor);
 	/* Rounded up, because the last interval of a capture can be short. */
 	uint64_t age = (last->end_ns - MIN(end_ns, last->end_ns) + interval_ns - 1) / interval_ns;
@@ -263,26 +272,32 @@ void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64
 	uint64_t last = cursor->shown->sequence;
 	uint64_t deadline_ns = clock_now_ns() + TREND_FILL_NS;
 
-	for (uint64_t age = cursor->history_count; (int)age < count; age++)
-		cursor->history[cursor->history_count++] =
-			age <= last ? snapshot_queue_interval(cursor->snapshots, last - age) : NULL;
 	for (int age = 0; age < count; age++) {
-		struct snapshot *interval = cursor->history[age];
-		bool reached = !cursor->history_cutoff || age < cursor->history_cutoff;
+		double *value = &values[count - 1 - age];
+		uint64_t sequence = last - age;
 
-		values[count - 1 - age] =
-			interval && reached ? trend_value(trend, interval, row_id) : NAN;
-		if (reached && interval && clock_now_ns() > deadline_ns)
+		*value = NAN;
+		/* An old interval may have to be unpacked, so it is looked up only once. */
+		if ((uint64_t)age > last || sequence < cursor->status.first ||
+		    trend_recall(trend, sequence, row_id, value) ||
+		    (cursor->history_cutoff && age >= cursor->history_cutoff))
+			continue;
+
+		struct snapshot *interval = snapshot_queue_interval(cursor->snapshots, sequence);
+
+		if (!interval)
+			continue;
+		*value = trend_value(trend, interval, row_id);
+		snapshot_unref(interval);
+		if (clock_now_ns() > deadline_ns)
 			cursor->history_cutoff = age + 1;
 	}
 }
 
-bool time_cursor_release_history(struct time_cursor *cursor)
+bool time_cursor_end_draw(struct time_cursor *cursor)
 {
 	bool complete = !cursor->history_cutoff;
 
-	while (cursor->history_count)
-		snapshot_unref(cursor->history[--cursor->history_count]);
 	cursor->history_cutoff = 0;
 	return complete;
 }

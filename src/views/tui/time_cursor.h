@@ -15,6 +15,7 @@
 struct time_cursor {
 	struct snapshot_queue *snapshots;
 	struct snapshot_queue_status status;
+	struct interval_archive *log; /* NULL unless a log is being shown */
 	struct snapshot *shown; /* NULL before the first */
 	bool totals; /* the totals are wanted, not an interval */
 	bool paused;
@@ -25,8 +26,6 @@ struct time_cursor {
 	bool seek_sent; /* REQUEST_SEEK has been sent for `sequence` */
 	uint64_t oldest_totals; /* totals from before this interval are stale */
 	struct snapshot *final_totals;
-	struct snapshot *history[HISTORY_LIMIT]; /* by age */
-	int history_count;
 	int history_cutoff; /* if not 0, older intervals are left for the next draw */
 };
 
@@ -39,8 +38,16 @@ void time_cursor_toggle_totals(struct time_cursor *cursor);
 /* False if the cursor was at the end already. */
 bool time_cursor_step(struct time_cursor *cursor, int64_t intervals);
 void time_cursor_go_to_end(struct time_cursor *cursor, int direction);
-/* Takes "14:02:10", "90s", "-2m" or "50%", and is false for anything else. */
-bool time_cursor_go_to(struct time_cursor *cursor, const char *text, uint64_t interval_ns);
+
+enum go_to_result {
+	GO_TO_DONE,
+	GO_TO_NEAREST, /* a log has no interval at that time */
+	GO_TO_NO_TIME, /* the text is none, or this capture does not know the time of day */
+};
+
+/* Takes the spellings of base/time_spec.h. */
+enum go_to_result time_cursor_go_to(struct time_cursor *cursor, const char *text,
+				    uint64_t interval_ns);
 
 /*
  * Pauses at the interval that ended at this time. False, and without effect, if the history has
@@ -58,7 +65,7 @@ struct snapshot *time_cursor_newest(const struct time_cursor *cursor);
 void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64_t row_id,
 			 double *values, int count);
 /*
- * Ends a draw by releasing the intervals that time_cursor_history() looked up. A new trend is
- * computed over several draws, so that keys never wait for it. Returns false until it is complete.
+ * Ends a draw. A new trend is computed over several draws, so that keys never wait for it. Returns
+ * false until it is complete.
  */
-bool time_cursor_release_history(struct time_cursor *cursor);
+bool time_cursor_end_draw(struct time_cursor *cursor);

@@ -95,6 +95,8 @@ char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
 		return g_strdup_printf(
 			"The probes for %s were shed to stay within --max-overhead. Press r to try them again.",
 			events_of(missing));
+	if (screen->time_cursor.log && !snapshot->source)
+		return g_strdup("This interval of the log is damaged.");
 	if (missing && no_kernel)
 		return g_strdup(no_kernel);
 	if (missing && screen->config->recorded)

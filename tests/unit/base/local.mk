@@ -1,2 +1,3 @@
 UNIT_TESTS += tests/unit/base/base
 UNIT_TESTS += tests/unit/base/text
+UNIT_TESTS += tests/unit/base/time_spec

@@ -7,3 +7,6 @@ tests_unit_views_tables_SOURCES = tests/unit/views/tables.c \
 tests_unit_views_tables_LDADD = $(SCRIPT_LDADD)
 UNIT_TESTS += tests/unit/views/keys
 UNIT_TESTS += tests/unit/views/percentiles
+UNIT_TESTS += tests/unit/views/stored
+tests_unit_views_stored_SOURCES = tests/unit/views/stored.c \
+	tests/unit/views/sample.c tests/unit/views/sample.h

@@ -198,16 +198,22 @@ static void draw_log(struct detail_page *detail)
 	keep_cursor_on_top(detail);
 	detail_section(detail, SECTION_FULL);
 
-	uint32_t drawn = draw_entries(
-		detail, cursor->status.ended ? "At the end, worst first" : "Now, worst first",
-		true);
+	uint32_t drawn =
+		draw_entries(detail,
+			     cursor->status.ended || cursor->log ? "At the end, worst first"
+								 : "Now, worst first",
+			     true);
 
 	drawn += draw_entries(detail, "Earlier, newest first", false);
 	if (!drawn && detail->pinned->finding_log) {
 		detail_paragraph(detail, STYLE_FAINT, "No finding matches. Esc clears the filter.");
 		return;
 	}
-	if (drawn && detail->pinned->finding_log->count == FINDING_LOG_LIMIT)
+	if (drawn && detail->pinned->finding_log->count == STORED_FINDING_LIMIT)
+		line_printf(detail_line(detail), STYLE_NOTICE,
+			    "Only the worst %d are listed; see --from and --to.",
+			    STORED_FINDING_LIMIT);
+	else if (drawn && !cursor->log && detail->pinned->finding_log->count == FINDING_LOG_LIMIT)
 		line_printf(detail_line(detail), STYLE_NOTICE, "Only the newest %d are kept.",
 			    FINDING_LOG_LIMIT);
 	if (!drawn)
@@ -224,7 +230,9 @@ static void go_to_finding(struct screen *screen, const struct logged_finding *en
 	if (entry->finding.ongoing && !cursor->status.ended && !cursor->status.seekable)
 		time_cursor_go_to_end(cursor, 1);
 	else if (!time_cursor_go_to_moment(cursor, entry->worst_ns, screen->config->interval_ns))
-		screen_set_message(screen, "That moment has left the history; see --history.");
+		screen_set_message(
+			screen, cursor->log ? "Its worst moment is not in this part of the log."
+					    : "That moment has left the history; see --history.");
 }
 
 static bool act_on_log(struct detail_page *detail, struct key_command command)

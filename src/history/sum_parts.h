@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* The parts of a snapshot_sum. Each starts as zeroes, and `_report` gives totals their copy of it.
+ */
+#pragma once
+
+#include "base/intmap.h"
+#include "state/exits/exit_list.h"
+
+/* For comparators: negative if `a` is the larger. */
+#define LARGER_FIRST(a, b) (((a) < (b)) - ((a) > (b)))
+/* The most rows of each table. What does not fit is counted as left out. */
+#define SUM_ROW_LIMIT 8192
+
+static inline uint64_t sum_key(uint64_t a, uint64_t b)
+{
+	return (a ^ a >> 29) * UINT64_C(0x9e3779b97f4a7c15) + b;
+}
+
+/* The row with this key, of zeroes if it is new. NULL if there is no room for it. */
+void *sum_row(struct intmap *rows, uint64_t key, size_t size, uint64_t *left_out);
+
+struct thread_sums {
+	struct intmap living; /* struct thread_record with writable statistics, by serial */
+	GPtrArray *ended; /* packed records */
+	size_t ended_bytes;
+	struct intmap folds; /* like `living`, by command */
+	uint32_t intervals;
+};
+
+void thread_sums_add(struct thread_sums *sums, const struct snapshot *interval);
+void thread_sums_report(const struct thread_sums *sums, struct snapshot *totals);
+void thread_sums_clear(struct thread_sums *sums);
+
+struct report_sums {
+	struct intmap locks;
+	struct intmap peers;
+	bool has_net;
+	uint8_t coverage;
+	struct exit_list exits;
+};
+
+/* `left_out` is indexed by enum left_out_kind. */
+void report_sums_add(struct report_sums *sums, const struct snapshot *interval, uint64_t *left_out);
+void report_sums_report(struct report_sums *sums, struct snapshot *totals);
+void report_sums_clear(struct report_sums *sums);
+
+struct app_sums {
+	struct intmap counters;
+	struct intmap events;
+	struct intmap spans;
+	bool any;
+	uint64_t counters_left_out;
+};
+
+void app_sums_add(struct app_sums *sums, const struct snapshot *interval, uint64_t *left_out);
+void app_sums_report(const struct app_sums *sums, struct snapshot *totals);
+void app_sums_clear(struct app_sums *sums);
