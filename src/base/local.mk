@@ -10,6 +10,7 @@ libtracetop_a_SOURCES += \
 	src/base/limits.c src/base/limits.h \
 	src/base/lock_terms.h \
 	src/base/safe_path.c src/base/safe_path.h \
+	src/base/self_spawn.c src/base/self_spawn.h \
 	src/base/output.c src/base/output.h \
 	src/base/patterns.h \
 	src/base/prefetch.h \

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/self_spawn.h"
 #include "base/limits.h"
 #include "symbols/debug_downloads.h"
 #include "symbols/parser/sandbox.h"
@@ -79,43 +79,6 @@ static void add_notice(struct parser_process *parser, char *notice)
 
 /* ---- The child's life ---- */
 
-/*
- * Executes this program anew. A plain fork would give the parser everything that tracetop has
- * seen, and its mappings of the kernel's rings. Returns an errno value.
- */
-static int spawn(struct parser_process *parser)
-{
-	const char *libraries = g_getenv("LD_LIBRARY_PATH");
-	g_autofree char *setting =
-		libraries ? g_strconcat("LD_LIBRARY_PATH=", libraries, NULL) : NULL;
-	char *argv[] = { (char *)parser_program_name, NULL }, *environment[] = { setting, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return errno;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
-	int failure = posix_spawn(&parser->pid, "/proc/self/exe", &actions, &attributes, argv,
-				  environment);
-
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	parser->socket = ends[0];
-	if (failure) {
-		parser->pid = 0;
-		close(ends[0]);
-	}
-	return failure;
-}
-
 /* The seal keeps the child from making tracetop's own accesses fault. Returns an errno value. */
 static int share_memory(struct parser_process *parser)
 {
@@ -167,7 +130,8 @@ static bool start(struct parser_process *parser, uint64_t now_ns)
 	if (parser->restarts_paid_ns > now_ns + RESTART_BURST * RESTART_PERIOD_NS)
 		return false;
 
-	int failure = spawn(parser) ?: share_memory(parser);
+	int failure = self_spawn(parser_program_name, SOCK_SEQPACKET, &parser->pid, &parser->socket)
+			      ?: share_memory(parser);
 
 	parser->started_ns = parser->checked_ns = now_ns;
 	if (!failure)

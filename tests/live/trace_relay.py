@@ -2,6 +2,8 @@
 import contextlib
 import fcntl
 import json
+import os
+import pathlib
 import signal
 import socket
 import struct
@@ -60,6 +62,7 @@ def relay(*sessions):
             wait_for(lambda: not lttng("list").returncode, "the session daemon")
             for name in sessions:
                 create(name)
+            daemon.folder = folder
             yield daemon
         finally:
             # The session daemon ends its consumers, and would wait for a relay that is stopped.
@@ -98,7 +101,51 @@ def test_a_session_that_fails_before_its_first_event_is_an_error():
         daemon.kill()
         observer.process.stdout.read()
         equal(observer.process.wait(30), 1)
-        assert "--trace-format=ctf-1.8" in observer.notices(), observer.notices()
+        assert "before its first event" in observer.notices(), observer.notices()
+
+
+def reader_of(observer):
+    """The process that runs libbabeltrace2."""
+    for status in pathlib.Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            pid, name, _, parent, *_ = status.read_text(errors="replace").split()
+            if (name, parent) == ("(tracetop-ctf)", str(observer.process.pid)):
+                return int(pid)
+    raise AssertionError("tracetop has no such child")
+
+
+def test_a_crash_of_libbabeltrace2_is_an_error():
+    with relay("shop"), apps.waiting(harness.workload("ust_app"), "wait", "ticks", 5, "wait") as program, \
+            apps.observing(RELAY) as observer:
+        apps.resume(program)
+        observer.until_row("events", name="work:tick")
+        os.kill(reader_of(observer), signal.SIGSEGV)
+        observer.process.stdout.read()
+        equal(observer.process.wait(30), 1)
+        assert "cannot be read: libbabeltrace2 crashed" in observer.notices(), observer.notices()
+
+
+def test_a_session_with_bad_metadata_is_an_error():
+    with relay("shop") as daemon, apps.waiting(harness.workload("ust_app"), "ticks", 5, "wait"):
+        path = wait_for(lambda: next((path for path in daemon.folder.rglob("metadata")
+                                      if b"work:tick" in path.read_bytes()), None), "the metadata")
+        # Both versions of CTF have these words. The relay goes on writing to the same file.
+        with open(path, "r+b") as metadata:
+            metadata.seek(metadata.read().index(b'"work:tick"'))
+            metadata.write(b"}")
+        said = harness.run("-b", RELAY, status=1).stderr
+    assert f"{RELAY} cannot be read: libbabeltrace2" in said, said
+
+
+def test_libbabeltrace2_ends_with_tracetop_while_the_relay_is_stuck():
+    with relay("shop") as daemon, apps.waiting(harness.workload("ust_app"), "wait"), \
+            apps.observing(RELAY) as observer:
+        reader = reader_of(observer)
+        daemon.send_signal(signal.SIGSTOP)
+        wait_for(lambda: "the relay is slow" in observer.notices(), "the notice")
+        observer.process.kill()
+        observer.process.wait()
+        wait_for(lambda: not terminal.alive(reader), "the end of tracetop's child")
 
 
 def test_it_ends_with_the_session():

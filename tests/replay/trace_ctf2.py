@@ -1,5 +1,7 @@
 """CTF 2 gives the figures of the same trace in CTF 1.8, and its bad metadata is refused by name."""
+import os
 import struct
+import subprocess
 
 import ctf2_writer
 import ctf_writer
@@ -8,7 +10,7 @@ from ctf2_writer import sequence, structure
 from ctf_scenario import START_NS, Dialect, Scenario
 from ctf_writer import Raw, lttng, perf, ust
 from harness import US, equal, row
-from traces import read
+from traces import need_babeltrace, read
 
 DIALECTS = {
     "compact headers": Dialect(lttng()),
@@ -82,7 +84,21 @@ def test_every_kind_of_field():
 
 
 def refusal(folder):
-    return harness.run("--summary", folder, status=1).stderr
+    return harness.run("--summary", folder, status=1,
+                       env={**os.environ, "TRACETOP_DECODER": "fast"}).stderr
+
+
+def test_what_the_fast_decoder_declines_takes_babeltrace_2_1():
+    need_babeltrace()
+    is_older = subprocess.call(["pkg-config", "--atleast-version=2.1", "babeltrace2"])
+    with harness.scratch() as folder:
+        one_event(folder, {"n": Raw({"type": "variable-length-unsigned-integer"}, b"\xac\2"),
+                           "blob": Raw({"type": "static-length-blob", "length": 2}, b"\1\2")})
+        done = harness.run("--summary", folder, status=int(bool(is_older)))
+        if is_older:
+            assert "variable length" in done.stderr and "libbabeltrace2" in done.stderr, done.stderr
+        else:
+            equal(row(read(folder, "")[0], "events")["last"], {"n": 300, "blob": [1, 2]})
 
 
 BAD_FIELDS = {

@@ -8,6 +8,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(bt_value, bt_value_put_ref)
 
 #define QUIET BT_LOGGING_LEVEL_NONE
 
+/* A relay hides its CTF 2 sessions from a viewer that could not read them. */
+#if GRAPH_MIP_VERSION
+#define HIDDEN_SESSIONS ""
+#else
+#define HIDDEN_SESSIONS \
+	"\nThis tracetop was built with Babeltrace 2.0, and cannot see sessions in CTF 2. With LTTng 2.15 or later, create the session with --trace-format=ctf-1.8"
+#endif
+
 struct builder {
 	bt_graph *graph;
 	const bt_plugin *ctf;
@@ -50,7 +58,7 @@ static bool begin(struct builder *builder, const char *source, GError **error)
 		return false;
 	builder->source_class =
 		bt_plugin_borrow_source_component_class_by_name_const(builder->ctf, source);
-	builder->graph = bt_graph_create(0);
+	builder->graph = bt_graph_create(GRAPH_MIP_VERSION);
 	if (!builder->source_class || !builder->graph ||
 	    bt_graph_add_filter_component(
 		    builder->graph,
@@ -94,13 +102,20 @@ static bool add_sink(struct builder *builder, struct graph_sink sink, GError **e
 	return true;
 }
 
-static bt_graph *finish(struct builder *builder, bool built, struct graph_sink sink, GError **error)
+static void release(struct builder *builder)
 {
-	if (!built || !add_sink(builder, sink, error))
-		g_clear_pointer(&builder->graph, bt_graph_put_ref);
+	bt_graph_put_ref(builder->graph);
 	bt_plugin_put_ref(builder->ctf);
 	bt_plugin_put_ref(builder->utils);
-	return builder->graph;
+}
+
+static bt_graph *finish(struct builder *builder, bool built, struct graph_sink sink, GError **error)
+{
+	bt_graph *graph =
+		built && add_sink(builder, sink, error) ? g_steal_pointer(&builder->graph) : NULL;
+
+	release(builder);
+	return graph;
 }
 
 static bt_value *query(const struct builder *builder, const char *object,
@@ -204,12 +219,14 @@ static char *choose_session(const bt_value *sessions, const char *relay, const c
 	if (count == 1)
 		return g_steal_pointer(&chosen);
 	if (!all->len)
-		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED,
-			    "%s has no live session; start one with: lttng create --live", relay);
+		g_set_error(
+			error, TRACETOP_ERROR, ERROR_FAILED,
+			"%s has no live session; start one with: lttng create --live" HIDDEN_SESSIONS,
+			relay);
 	else
-		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "%s has %s; name one of: %s",
+		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "%s has %s; name one of: %s%s",
 			    relay, count ? "several live sessions" : "no such live session",
-			    all->str);
+			    all->str, count ? "" : HIDDEN_SESSIONS);
 	return NULL;
 }
 
@@ -236,15 +253,24 @@ static char *find_session(const struct builder *builder, const char *url, GError
 	return choose_session(sessions, relay, wanted, error);
 }
 
-bt_graph *graph_of_relay(const char *url, struct graph_sink sink, GError **error)
+char *graph_find_session(const char *url, GError **error)
 {
 	struct builder builder = { 0 };
-	g_autofree char *session =
+	char *session =
 		begin(&builder, "lttng-live", error) ? find_session(&builder, url, error) : NULL;
-	g_autoptr(bt_value) parameters = new_parameters();
 
-	if (session)
-		add_input(parameters, session);
+	release(&builder);
+	return session;
+}
+
+bt_graph *graph_of_session(const char *full_url, struct graph_sink sink, GError **error)
+{
+	g_autoptr(bt_value) parameters = new_parameters();
+	struct builder builder = { 0 };
+	bool built;
+
+	add_input(parameters, full_url);
 	bt_value_map_insert_string_entry(parameters, "session-not-found-action", "end");
-	return finish(&builder, session && add_source(&builder, parameters, error), sink, error);
+	built = begin(&builder, "lttng-live", error) && add_source(&builder, parameters, error);
+	return finish(&builder, built, sink, error);
 }

@@ -1,8 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads through libbabeltrace2: live sessions, and files that src/ctf does not support. */
-#include "ingest/trace/babeltrace_graph.h"
-#include "ingest/trace/babeltrace_mirror.h"
+/*
+ * Reads through libbabeltrace2: live sessions, and files that src/ctf does not support. The library
+ * runs in a child process, which ends with the reader, or with the thread that opened it.
+ */
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/limits.h"
+#include "base/self_spawn.h"
+#include "ingest/trace/babeltrace_classes.h"
 #include "ingest/trace/trace_coverage.h"
+
+/* Not every message makes an event, and a fill must end all the same. */
+#define MESSAGES_PER_FILL (16 * BATCH_EVENTS)
 
 struct open_stream {
 	struct ctf_trace *trace;
@@ -15,57 +26,64 @@ struct open_stream {
 
 struct babeltrace_reader {
 	struct trace_reader reader;
-	bt_graph *graph;
 	struct source_host *host;
-	GHashTable *traces; /* struct ctf_trace by bt_trace, of which it holds a reference */
-	struct intmap streams; /* struct open_stream by bt_stream */
-	GByteArray *bytes;
+	pid_t child; /* 0 once it has been reaped */
+	struct babeltrace_channel channel;
+	bool child_waits;
+	struct intmap traces; /* struct ctf_trace by subject; the translator owns them */
+	struct intmap streams; /* struct open_stream by subject */
 	bool has_new_classes;
-	bool has_kernel;
+	const struct ctf_trace *kernel;
 	uint64_t missing_packets;
 	struct trace_batch *batch;
-	GError *failure;
 	struct ctf_record record;
 };
 
-static bool learn_classes(struct babeltrace_reader *self, struct ctf_trace *trace,
-			  const bt_stream *stream)
+static bool refuse_message(GError **error)
 {
-	self->has_new_classes = true;
-	return mirror_classes(trace,
-			      bt_trace_borrow_class_const(bt_stream_borrow_trace_const(stream)),
-			      &self->failure);
+	return error_set(error, ERROR_FAILED, "libbabeltrace2 gave a message that makes no sense");
 }
 
-static bool begin_stream(struct babeltrace_reader *self, const bt_stream *stream)
+static bool take_class(struct babeltrace_reader *self, const struct babeltrace_message *message,
+		       GError **error)
 {
-	const bt_trace *original = bt_stream_borrow_trace_const(stream);
-	struct ctf_trace *trace = g_hash_table_lookup(self->traces, original);
-	struct open_stream *open;
-	bool is_new = !trace;
+	struct ctf_trace *trace = intmap_get(&self->traces, message->subject);
+	struct ctf_stream_class *stream =
+		trace ? intmap_get(&trace->streams, message->number) : NULL;
 
-	if (is_new) {
-		trace = mirror_trace(stream);
-		translator_add(self->reader.translator, trace);
-		bt_trace_get_ref(original);
-		g_hash_table_insert(self->traces, (void *)original, trace);
-	}
-	if (!learn_classes(self, trace, stream))
-		return false;
-	if (is_new && trace_is_kernel(trace)) {
-		if (self->has_kernel)
-			return error_set(&self->failure, ERROR_FAILED,
-					 "there are several kernel traces; name one of them");
-		self->has_kernel = true;
-	}
-	open = g_new(struct open_stream, 1);
-	*open = (struct open_stream){
+	self->has_new_classes = true;
+	if (trace && message->kind == MESSAGE_STREAM_CLASS)
+		return classes_take_stream(&self->channel, trace, message->number, error);
+	return stream ? classes_take_event(&self->channel, stream, error) : refuse_message(error);
+}
+
+static void take_trace(struct babeltrace_reader *self, const struct babeltrace_message *message)
+{
+	struct ctf_trace *trace = classes_take_trace(&self->channel);
+
+	translator_add(self->reader.translator, trace);
+	intmap_put(&self->traces, message->subject, trace);
+}
+
+static bool begin_stream(struct babeltrace_reader *self, const struct babeltrace_message *message,
+			 GError **error)
+{
+	struct ctf_trace *trace = intmap_get(&self->traces, channel_take_number(&self->channel));
+	const struct open_stream open = {
 		.trace = trace,
-		.class = intmap_get(&trace->streams,
-				    bt_stream_class_get_id(bt_stream_borrow_class_const(stream))),
+		.class = trace ? intmap_get(&trace->streams, message->number) : NULL,
 		.cpu = EVENT_NO_CPU,
 	};
-	g_free(intmap_put(&self->streams, (uintptr_t)stream, open));
+
+	if (!open.class)
+		return refuse_message(error);
+	if (trace != self->kernel && trace_is_kernel(trace)) {
+		if (self->kernel)
+			return error_set(error, ERROR_FAILED,
+					 "there are several kernel traces; name one of them");
+		self->kernel = trace;
+	}
+	g_free(intmap_put(&self->streams, message->subject, g_memdup2(&open, sizeof(open))));
 	return true;
 }
 
@@ -82,22 +100,15 @@ static void move_to(struct trace_batch *batch, uint64_t time_ns)
 		batch->time_ns = MAX(batch->time_ns, time_ns);
 }
 
-/* Gives the batch this stream's CPU, and this time if it is not NULL. */
+/* Gives the batch this stream's CPU, and the message's time if it has one. */
 static void select_stream(struct babeltrace_reader *self, const struct open_stream *open,
-			  const bt_clock_snapshot *time)
+			  const struct babeltrace_message *message)
 {
 	scan_new_classes(self);
 	self->batch->cpu = open->cpu;
-	if (time)
-		move_to(self->batch,
-			ctf_clock_ns(&open->trace->clock, bt_clock_snapshot_get_value(time)) +
-				translator_shift_ns(open->trace));
-}
-
-static struct open_stream *find_stream(const struct babeltrace_reader *self,
-				       const bt_stream *stream)
-{
-	return intmap_get(&self->streams, (uintptr_t)stream);
+	if (message->cycles != NO_CYCLES)
+		move_to(self->batch, ctf_clock_ns(&open->trace->clock, message->cycles) +
+					     translator_shift_ns(open->trace));
 }
 
 /* Events were lost somewhere in this packet, so nothing in it may start or end a measurement. */
@@ -110,28 +121,20 @@ static void only_count(struct trace_batch *batch, uint32_t first)
 			event->type = EVENT_OTHER;
 }
 
-static bool take_event(struct babeltrace_reader *self, const bt_message *message)
+static bool take_event(struct babeltrace_reader *self, const struct open_stream *open,
+		       const struct babeltrace_message *message, GError **error)
 {
-	const bt_event *event = bt_message_event_borrow_event_const(message);
-	const bt_stream *stream = bt_event_borrow_stream_const(event);
-	const struct open_stream *open = find_stream(self, stream);
-	uint64_t id = bt_event_class_get_id(bt_event_borrow_class_const(event));
-	bool timed = bt_stream_class_borrow_default_clock_class_const(
-		bt_stream_borrow_class_const(stream));
+	struct ctf_event_class *class = ctf_stream_event(open->class, message->number);
+	const GByteArray *body = self->channel.body;
 	uint32_t first = event_buffer_count(self->batch->buffer);
-	struct ctf_cursor cursor = { 0 };
+	struct ctf_cursor cursor = { .end = body->len };
 
-	if (!ctf_stream_event(open->class, id) && !learn_classes(self, open->trace, stream))
-		return false;
-	select_stream(self, open,
-		      timed ? bt_message_event_borrow_default_clock_snapshot_const(message) : NULL);
-	g_byte_array_set_size(self->bytes, 0);
-	mirror_event(self->bytes, event);
-	cursor.data = event_buffer_copy(self->batch->buffer, self->bytes->data, self->bytes->len);
-	cursor.end = self->bytes->len;
-	if (ctf_read_body(ctf_stream_event(open->class, id), &cursor, &self->record) != CTF_OK)
-		return error_set(&self->failure, ERROR_FAILED,
-				 "an event is larger than the limit of %u MiB",
+	if (!class)
+		return refuse_message(error);
+	select_stream(self, open, message);
+	cursor.data = event_buffer_copy(self->batch->buffer, body->data, body->len);
+	if (ctf_read_body(class, &cursor, &self->record) != CTF_OK)
+		return error_set(error, ERROR_FAILED, "an event is larger than the limit of %u MiB",
 				 CTF_EVENT_LIMIT >> 20);
 	translator_record(self->reader.translator, &self->record, self->batch);
 	if (open->discarded_events)
@@ -140,101 +143,86 @@ static bool take_event(struct babeltrace_reader *self, const bt_message *message
 }
 
 static void add_edge(struct babeltrace_reader *self, const struct open_stream *open,
-		     const bt_clock_snapshot *time, enum gap_edge edge, uint64_t lost)
+		     const struct babeltrace_message *message, enum gap_edge edge, uint64_t lost)
 {
-	select_stream(self, open, time);
+	select_stream(self, open, message);
 	translator_gap(self->reader.translator, open->trace, edge, lost, self->batch);
 }
 
-static void begin_packet(struct babeltrace_reader *self, const bt_message *message)
+static void begin_packet(struct babeltrace_reader *self, struct open_stream *open,
+			 const struct babeltrace_message *message)
 {
-	const bt_packet *packet = bt_message_packet_beginning_borrow_packet_const(message);
-	const bt_stream *stream = bt_packet_borrow_stream_const(packet);
-	struct open_stream *open = find_stream(self, stream);
-	uint64_t cpu = mirror_cpu(packet, EVENT_NO_CPU);
-	bool timed = bt_stream_class_packets_have_beginning_default_clock_snapshot(
-		bt_stream_borrow_class_const(stream));
-
 	if (open->missing_packets)
-		add_edge(self, open,
-			 timed ? bt_message_packet_beginning_borrow_default_clock_snapshot_const(
-					 message)
-			       : NULL,
-			 GAP_END, open->missing_packets);
+		add_edge(self, open, message, GAP_END, open->missing_packets);
 	open->missing_packets = 0;
 	if (!open->discarded_events)
-		open->cpu = translator_cpu(self->reader.translator, cpu);
+		open->cpu = translator_cpu(self->reader.translator, message->number);
 	coverage_add_stream(&self->reader, open->trace, open->cpu);
 }
 
-static void end_packet(struct babeltrace_reader *self, const bt_message *message)
+static void end_packet(struct babeltrace_reader *self, struct open_stream *open,
+		       const struct babeltrace_message *message)
 {
-	const bt_stream *stream =
-		bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message));
-	struct open_stream *open = find_stream(self, stream);
-	bool timed = bt_stream_class_packets_have_end_default_clock_snapshot(
-		bt_stream_borrow_class_const(stream));
-
 	if (open->discarded_events)
-		add_edge(self, open,
-			 timed ? bt_message_packet_end_borrow_default_clock_snapshot_const(message)
-			       : NULL,
-			 GAP_END, open->discarded_events);
+		add_edge(self, open, message, GAP_END, open->discarded_events);
 	open->discarded_events = 0;
 }
 
-static void take_discarded_events(struct babeltrace_reader *self, const bt_message *message)
+static void take_discarded_events(struct babeltrace_reader *self, struct open_stream *open,
+				  const struct babeltrace_message *message)
 {
-	const bt_stream *stream = bt_message_discarded_events_borrow_stream_const(message);
-	struct open_stream *open = find_stream(self, stream);
-	bool timed = bt_stream_class_discarded_events_have_default_clock_snapshots(
-		bt_stream_borrow_class_const(stream));
-	uint64_t count;
-
-	/* With no count, they were lost before the stream's first packet. */
-	if (!bt_message_discarded_events_get_count(message, &count) || !count ||
-	    open->discarded_events)
+	if (open->discarded_events)
 		return;
-	open->discarded_events = count;
-	add_edge(self, open,
-		 timed ? bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(
-				 message)
-		       : NULL,
-		 GAP_BEGIN, count);
+	open->discarded_events = message->number;
+	add_edge(self, open, message, GAP_BEGIN, message->number);
 }
 
-static void take_discarded_packets(struct babeltrace_reader *self, const bt_message *message)
+static void take_discarded_packets(struct babeltrace_reader *self, struct open_stream *open,
+				   const struct babeltrace_message *message)
 {
-	const bt_stream *stream = bt_message_discarded_packets_borrow_stream_const(message);
-	struct open_stream *open = find_stream(self, stream);
-	bool timed = bt_stream_class_discarded_packets_have_default_clock_snapshots(
-		bt_stream_borrow_class_const(stream));
-	uint64_t count;
-
-	if (!bt_message_discarded_packets_get_count(message, &count) || !count ||
-	    open->missing_packets)
+	if (open->missing_packets)
 		return;
-	open->missing_packets = count;
-	self->missing_packets += count;
+	open->missing_packets = message->number;
+	self->missing_packets += message->number;
 	reader_report_missing_packets(self->host, self->missing_packets);
-	add_edge(self, open,
-		 timed ? bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(
-				 message)
-		       : NULL,
-		 GAP_BEGIN, count);
+	add_edge(self, open, message, GAP_BEGIN, message->number);
 }
 
-/* A live session says that nothing has happened up to some time. */
-static void take_inactivity(struct babeltrace_reader *self, const bt_message *message)
+static bool take_stream_message(struct babeltrace_reader *self,
+				const struct babeltrace_message *message, GError **error)
 {
-	const bt_clock_snapshot *time =
-		bt_message_message_iterator_inactivity_borrow_clock_snapshot_const(message);
-	const bt_clock_class *clock = bt_clock_snapshot_borrow_clock_class_const(time);
+	struct open_stream *open = intmap_get(&self->streams, message->subject);
+
+	if (!open)
+		return refuse_message(error);
+	switch (message->kind) {
+	case MESSAGE_EVENT:
+		return take_event(self, open, message, error);
+	case MESSAGE_STREAM_END:
+		g_free(intmap_remove(&self->streams, message->subject));
+		return true;
+	case MESSAGE_PACKET_BEGIN:
+		begin_packet(self, open, message);
+		return true;
+	case MESSAGE_PACKET_END:
+		end_packet(self, open, message);
+		return true;
+	case MESSAGE_DISCARDED_EVENTS:
+		take_discarded_events(self, open, message);
+		return true;
+	case MESSAGE_DISCARDED_PACKETS:
+		take_discarded_packets(self, open, message);
+		return true;
+	default:
+		return refuse_message(error);
+	}
+}
+
+static void take_inactivity(struct babeltrace_reader *self, uint64_t until_ns)
+{
 	bool is_first = !self->batch->time_ns;
 
-	/* A session's traces are of one boot, and none is known before its first packet. */
-	move_to(self->batch, ctf_cycles_to_ns(bt_clock_snapshot_get_value(time),
-					      bt_clock_class_get_frequency(clock)));
+	move_to(self->batch, until_ns);
 	/* Figures count from the first event. */
 	if (is_first && self->batch->time_ns) {
 		self->batch->cpu = EVENT_NO_CPU;
@@ -242,121 +230,135 @@ static void take_inactivity(struct babeltrace_reader *self, const bt_message *me
 	}
 }
 
-static bool take_message(struct babeltrace_reader *self, const bt_message *message)
+static bool take_message(struct babeltrace_reader *self, const struct babeltrace_message *message,
+			 GError **error)
 {
-	switch (bt_message_get_type(message)) {
-	case BT_MESSAGE_TYPE_EVENT:
-		return take_event(self, message);
-	case BT_MESSAGE_TYPE_STREAM_BEGINNING:
-		return begin_stream(self, bt_message_stream_beginning_borrow_stream_const(message));
-	case BT_MESSAGE_TYPE_STREAM_END:
-		g_free(intmap_remove(
-			&self->streams,
-			(uintptr_t)bt_message_stream_end_borrow_stream_const(message)));
-		break;
-	case BT_MESSAGE_TYPE_PACKET_BEGINNING:
-		begin_packet(self, message);
-		break;
-	case BT_MESSAGE_TYPE_PACKET_END:
-		end_packet(self, message);
-		break;
-	case BT_MESSAGE_TYPE_DISCARDED_EVENTS:
-		take_discarded_events(self, message);
-		break;
-	case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
-		take_discarded_packets(self, message);
-		break;
-	case BT_MESSAGE_TYPE_MESSAGE_ITERATOR_INACTIVITY:
-		take_inactivity(self, message);
-		break;
+	switch (message->kind) {
+	case MESSAGE_TRACE:
+		take_trace(self, message);
+		return true;
+	case MESSAGE_STREAM_CLASS:
+	case MESSAGE_EVENT_CLASS:
+		return take_class(self, message, error);
+	case MESSAGE_STREAM_BEGIN:
+		return begin_stream(self, message, error);
+	case MESSAGE_INACTIVITY:
+		take_inactivity(self, message->number);
+		return true;
+	default:
+		return take_stream_message(self, message, error);
 	}
-	return true;
 }
 
-static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator,
-								  void *context)
-{
-	struct babeltrace_reader *self = context;
-	bt_message_array_const messages;
-	uint64_t count;
+/* ---- The child's life ---- */
 
-	switch (bt_message_iterator_next(iterator, &messages, &count)) {
-	case BT_MESSAGE_ITERATOR_NEXT_STATUS_OK:
-		break;
-	case BT_MESSAGE_ITERATOR_NEXT_STATUS_AGAIN:
-		return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_AGAIN;
-	case BT_MESSAGE_ITERATOR_NEXT_STATUS_END:
-		return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END;
-	default:
-		return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
+/* Returns its wait status. A child that was dying already keeps its own. */
+static int stop_child(struct babeltrace_reader *self)
+{
+	int status = 0;
+
+	if (self->child) {
+		kill(self->child, SIGKILL);
+		waitpid(self->child, &status, 0);
 	}
-	for (uint64_t i = 0; i < count; i++) {
-		if (!self->failure)
-			take_message(self, messages[i]);
-		bt_message_put_ref(messages[i]);
+	self->child = 0;
+	return status;
+}
+
+/* False if the child has failed or crashed. */
+static bool receive(struct babeltrace_reader *self, struct babeltrace_message *message,
+		    GError **error)
+{
+	GError *refusal = NULL;
+
+	if (channel_receive(&self->channel, message, &refusal))
+		return message->kind != MESSAGE_FAILED ||
+		       error_set(error, (int)message->number, "%s",
+				 channel_take_text(&self->channel));
+	if (refusal) {
+		g_propagate_error(error, refusal);
+		return false;
 	}
-	return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
+
+	int status = stop_child(self);
+
+	return error_set(error, ERROR_UNSUPPORTED,
+			 "libbabeltrace2 crashed (%s), as it does on some invalid metadata",
+			 WIFSIGNALED(status) ? g_strsignal(WTERMSIG(status)) : "it exited");
+}
+
+static void request(struct babeltrace_reader *self, enum babeltrace_message_kind kind)
+{
+	channel_send(&self->channel, (struct babeltrace_message){ .kind = kind });
+	channel_flush(&self->channel);
 }
 
 static enum reader_status fill(struct trace_reader *reader, struct trace_batch *batch,
 			       GError **error)
 {
 	struct babeltrace_reader *self = (struct babeltrace_reader *)reader;
-	bt_graph_run_once_status status = BT_GRAPH_RUN_ONCE_STATUS_OK;
+	struct babeltrace_message message;
+	GError *failure = NULL;
 
 	self->batch = batch;
-	/* A run takes a few messages, and not all of them make events. */
-	for (int run = 0;
-	     run < BATCH_EVENTS && !batch_is_full(batch->buffer, batch_limits_of(batch)) && !status;
-	     run++) {
-		status = bt_graph_run_once(self->graph);
-		if (self->failure) {
-			g_propagate_error(error, g_steal_pointer(&self->failure));
+	if (self->child_waits)
+		request(self, MESSAGE_RESUME);
+	self->child_waits = false;
+	for (int i = 0;
+	     i < MESSAGES_PER_FILL && !batch_is_full(batch->buffer, batch_limits_of(batch)); i++) {
+		if (!receive(self, &message, error))
+			return READER_FAILED;
+		self->child_waits = message.kind == MESSAGE_WAITING;
+		if (self->child_waits)
+			return READER_WAITING;
+		if (message.kind == MESSAGE_ENDED)
+			return READER_ENDED;
+		if (!take_message(self, &message, &failure)) {
+			/* Whatever the cause, it lies in the data and not in the connection. */
+			failure->code = ERROR_UNSUPPORTED;
+			g_propagate_error(error, failure);
 			return READER_FAILED;
 		}
 	}
-	switch (status) {
-	case BT_GRAPH_RUN_ONCE_STATUS_OK:
-		return READER_MORE;
-	case BT_GRAPH_RUN_ONCE_STATUS_AGAIN:
-		return READER_WAITING;
-	case BT_GRAPH_RUN_ONCE_STATUS_END:
-		return READER_ENDED;
-	default:
-		graph_take_error(error);
-		return READER_FAILED;
-	}
+	return READER_MORE;
 }
 
 static void free_reader(struct trace_reader *reader)
 {
 	struct babeltrace_reader *self = (struct babeltrace_reader *)reader;
 
-	g_hash_table_unref(self->traces);
-	bt_graph_put_ref(self->graph);
-	bt_current_thread_clear_error();
+	stop_child(self);
+	channel_close(&self->channel);
+	intmap_clear(&self->traces, NULL);
 	intmap_clear(&self->streams, g_free);
-	g_byte_array_unref(self->bytes);
 	translator_free(self->reader.translator);
 	g_free(self);
 }
 
-static struct babeltrace_reader *new_reader(struct source_host *host)
+static struct trace_reader *open_reader(struct source_host *host, enum babeltrace_message_kind kind,
+					const char *const *inputs, size_t count, GError **error)
 {
 	struct babeltrace_reader *self = g_new0(struct babeltrace_reader, 1);
+	int fd = -1, failure = self_spawn(babeltrace_program_name, SOCK_STREAM, &self->child, &fd);
+	struct babeltrace_message opened;
 
-	self->reader = (struct trace_reader){ .fill = fill, .free = free_reader };
+	if (failure) {
+		g_set_error(error, TRACETOP_ERROR, ERROR_FAILED,
+			    "cannot start a process for libbabeltrace2: %s",
+			    limits_strerror(failure));
+		g_free(self);
+		return NULL;
+	}
+	self->reader = (struct trace_reader){ .fill = fill,
+					      .free = free_reader,
+					      .translator = translator_new(host),
+					      .live = kind == MESSAGE_OPEN_RELAY };
 	self->host = host;
-	self->reader.translator = translator_new(host);
-	self->traces = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)bt_trace_put_ref, NULL);
-	self->bytes = g_byte_array_new();
-	return self;
-}
-
-static struct trace_reader *with_graph(struct babeltrace_reader *self, bt_graph *graph)
-{
-	self->graph = graph;
-	if (graph)
+	channel_open(&self->channel, fd);
+	for (size_t i = 0; i < count; i++)
+		body_put_text(self->channel.body, inputs[i]);
+	request(self, kind);
+	if (receive(self, &opened, error))
 		return &self->reader;
 	free_reader(&self->reader);
 	return NULL;
@@ -365,17 +367,12 @@ static struct trace_reader *with_graph(struct babeltrace_reader *self, bt_graph 
 struct trace_reader *babeltrace_open_files(struct source_host *host, const GPtrArray *folders,
 					   GError **error)
 {
-	struct babeltrace_reader *self = new_reader(host);
-
-	return with_graph(self,
-			  graph_of_files(folders, (struct graph_sink){ consume, self }, error));
+	return open_reader(host, MESSAGE_OPEN_FILES, (const char *const *)folders->pdata,
+			   folders->len, error);
 }
 
 struct trace_reader *babeltrace_open_relay(struct source_host *host, const char *url,
 					   GError **error)
 {
-	struct babeltrace_reader *self = new_reader(host);
-
-	self->reader.live = true;
-	return with_graph(self, graph_of_relay(url, (struct graph_sink){ consume, self }, error));
+	return open_reader(host, MESSAGE_OPEN_RELAY, &url, 1, error);
 }

@@ -26,6 +26,9 @@ libtracetop_a_SOURCES += \
 
 if WITH_BABELTRACE
 libtracetop_a_SOURCES += \
+	src/ingest/trace/babeltrace_channel.c src/ingest/trace/babeltrace_channel.h \
+	src/ingest/trace/babeltrace_child.c \
+	src/ingest/trace/babeltrace_classes.c src/ingest/trace/babeltrace_classes.h \
 	src/ingest/trace/babeltrace_graph.c src/ingest/trace/babeltrace_graph.h \
 	src/ingest/trace/babeltrace_mirror.c src/ingest/trace/babeltrace_mirror.h \
 	src/ingest/trace/babeltrace_reader.c

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The source for an LTTng live session. libbabeltrace2 blocks for as long as the relay does, so it
+ * The source for an LTTng live session. The reader blocks for as long as the relay does, so it
  * runs on a worker, which shares only a struct relay_link with the capture thread. A worker that is
  * still blocked when the source closes is left behind, and the link is then never freed.
  */
@@ -99,7 +99,7 @@ static bool pass_on(struct relay_link *link, const struct trace_batch *batch,
 	return wanted;
 }
 
-/* Returns false if the session failed before any event of it could be read. */
+/* Returns false if the session cannot be read, or was lost before its first event. */
 static bool follow(struct relay_link *link, struct trace_reader *reader, GError **error)
 {
 	struct trace_batch batch = { .cpu = EVENT_NO_CPU };
@@ -111,15 +111,18 @@ static bool follow(struct relay_link *link, struct trace_reader *reader, GError 
 		batch.buffer = g_new0(struct event_buffer, 1);
 		status = coverage_read(reader, &batch, &failure);
 	} while (pass_on(link, &batch, status) && status < READER_ENDED);
+
 	/* The first event of each class takes an id. */
-	if (!failure || link->host.last_event_id != last_event_id) {
-		*error = g_steal_pointer(&failure);
-		return true;
-	}
-	return error_set(
-		error, ERROR_FAILED,
-		"%s failed before its first event: %s. With LTTng 2.15 or later, create the session with --trace-format=ctf-1.8",
-		link->url, failure->message);
+	bool has_begun = link->host.last_event_id != last_event_id;
+
+	if (error_is(failure, ERROR_UNSUPPORTED))
+		return error_set(error, ERROR_FAILED, "%s cannot be read: %s", link->url,
+				 failure->message);
+	if (failure && !has_begun)
+		return error_set(error, ERROR_FAILED, "%s was lost before its first event: %s",
+				 link->url, failure->message);
+	*error = g_steal_pointer(&failure);
+	return true;
 }
 
 static void *run(void *data)

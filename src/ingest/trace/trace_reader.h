@@ -35,7 +35,10 @@ struct trace_reader *file_reader_open(struct source_host *host, const GPtrArray 
 /* These need WITH_BABELTRACE. */
 struct trace_reader *babeltrace_open_files(struct source_host *host, const GPtrArray *folders,
 					   GError **error);
-/* It blocks for as long as the relay does, here and in fill(). */
+/*
+ * It blocks for as long as the relay does, here and in fill(). There, ERROR_UNSUPPORTED means that
+ * the session cannot be read, and any other error that the relay is gone.
+ */
 struct trace_reader *babeltrace_open_relay(struct source_host *host, const char *url,
 					   GError **error);
 

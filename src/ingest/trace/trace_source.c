@@ -10,20 +10,20 @@ struct trace_source {
 	struct readahead *readahead;
 	struct trace_reader *reader;
 	struct trace_batch batch;
+	GError *failure; /* that ended the reading early */
 };
 
 static bool fill_buffer(void *context, struct event_buffer *buffer, double *fraction)
 {
 	struct trace_source *self = context;
-	g_autoptr(GError) error = NULL;
 	enum reader_status status;
 
 	event_buffer_reserve(buffer, BATCH_EVENTS);
 	self->batch.buffer = buffer;
-	status = coverage_read(self->reader, &self->batch, &error);
-	if (error)
+	status = coverage_read(self->reader, &self->batch, &self->failure);
+	if (self->failure)
 		source_notice(self->source.host, "damage", "the rest of %s is left out: %s",
-			      self->source.host->config->input, error->message);
+			      self->source.host->config->input, self->failure->message);
 	*fraction = self->reader->fraction;
 	return status < READER_ENDED;
 }
@@ -42,6 +42,7 @@ static void close_trace(struct source *source)
 
 	readahead_free(self->readahead);
 	self->reader->free(self->reader);
+	g_clear_error(&self->failure);
 	g_free(self);
 }
 
@@ -113,10 +114,10 @@ static struct source *open_traces(struct source_host *host, GError **error)
 	merge_peek(host->merge);
 	if (!readahead_has_ended(self->readahead))
 		return &self->source;
-	g_set_error(
-		error, TRACETOP_ERROR, ERROR_FAILED,
-		"%s has no events that can be read; if its session is still tracing, run: lttng stop",
-		host->config->input);
+	g_set_error(error, TRACETOP_ERROR, ERROR_FAILED, "%s has no events that can be read; %s",
+		    host->config->input,
+		    self->failure ? self->failure->message
+				  : "if its session is still tracing, run: lttng stop");
 	close_trace(&self->source);
 	return NULL;
 }
