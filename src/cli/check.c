@@ -13,8 +13,12 @@
 #include "base/text.h"
 #include "ingest/perf/mounts.h"
 #include "ingest/source.h"
+#ifdef WITH_BABELTRACE
+#include "ingest/trace/babeltrace_graph.h"
+#endif
 
 #define TRIAL_LIMIT_NS (5 * NS_PER_S)
+#define UST_LIBRARY "liblttng-ust.so.1"
 #define NAME_WIDTH 26
 #define LINE_WIDTH 80
 
@@ -244,12 +248,60 @@ static void check_pidfd(void)
 		close(fd);
 }
 
+/* Any program that loads LTTng-UST emits a statedump, before its main() begins. */
+static bool run_ust_program(GError **error)
+{
+	char *argv[] = { "true", NULL };
+	g_auto(GStrv) environment =
+		g_environ_setenv(g_get_environ(), "LD_PRELOAD", UST_LIBRARY, true);
+	g_autofree char *complaints = NULL;
+
+	environment = g_environ_setenv(environment, "LTTNG_UST_REGISTER_TIMEOUT", "10000", true);
+	if (!g_spawn_sync(NULL, argv, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL,
+			  &complaints, NULL, error))
+		return false;
+	return !strstr(complaints, "LD_PRELOAD") ||
+	       error_set(error, ERROR_FAILED,
+			 "no program can emit events without " UST_LIBRARY "; install LTTng-UST");
+}
+
+/* A tracing session can start without complaint and yet capture nothing. */
+static void check_ust(void)
+{
+	char *events[] = { "lttng_ust_statedump:end", NULL };
+	struct source_config config = { .ust_events = events };
+	struct trial trial;
+	struct source *source = begin_trial(&trial, ust_source_open, &config);
+
+	if (source && run_ust_program(&trial.error)) {
+		await_event(&trial, source, EVENT_APP);
+		g_prefix_error(
+			&trial.error,
+			"a tracing session starts, but a test program's event does not arrive: ");
+	}
+	print_verdict(0, "--ust", trial.error ? trial.error->message : NULL);
+	end_trial(&trial, source);
+}
+
+static void check_babeltrace(void)
+{
+#ifdef WITH_BABELTRACE
+	print_verdict(0, "net:// and unusual CTF", NULL);
+	print_verdict(
+		1, "in CTF 2",
+		GRAPH_MIP_VERSION
+			? NULL
+			: "rebuild tracetop with Babeltrace 2.1; LTTng's CTF 2 on disk is read without it");
+#else
+	print_verdict(0, "net:// and unusual CTF", "rebuild tracetop --with-babeltrace");
+#endif
+}
+
 static void check_extras(void)
 {
 	char *tracepoints[] = { "sched:sched_switch", NULL };
 	char *software[] = { "context-switches", NULL };
 	char *hardware[] = { "cycles", NULL };
-	char *ust[] = { "tracetop_counter:report", NULL };
 
 	check_kernel_symbols();
 	check_pidfd();
@@ -261,13 +313,8 @@ static void check_extras(void)
 		   (struct source_config){ .perf_counters = hardware }, EVENT_PERF);
 	try_source("application counters", counter_source_open, (struct source_config){ 0 },
 		   EVENT_OTHER);
-	try_source("--ust", ust_source_open, (struct source_config){ .ust_events = ust },
-		   EVENT_OTHER);
-#ifdef WITH_BABELTRACE
-	print_verdict(0, "net:// and unusual CTF", NULL);
-#else
-	print_verdict(0, "net:// and unusual CTF", "rebuild tracetop --with-babeltrace");
-#endif
+	check_ust();
+	check_babeltrace();
 }
 
 int check_run(void)

@@ -11,6 +11,7 @@ import time
 
 import apps
 import harness
+import traces
 from apps import observing, reach_wait, resume, waiting
 from harness import each, equal, near, row, rows, started, wait_for, workload
 
@@ -133,6 +134,24 @@ def test_counter_events_show_in_an_ordinary_session():
            for name, value in (("created", 0), ("report", 5), ("report", 40), ("destroyed", 42))])
 
 
+def test_the_default_trace_on_disk_reads_as_babeltrace_prints_it():
+    """It is CTF 2 from LTTng 2.15 on."""
+    with users_daemon(), harness.scratch() as trace:
+        for command in (("create", "users", "-o", trace), ("enable-event", "-u", "-a"),
+                        ("add-context", "-u", "-t", "vpid", "-t", "vtid", "-t", "procname"), ("start",)):
+            equal(lttng(*command).returncode, 0, command)
+        with started(APP, "spans", 30, "ticks", 500, "tracef", 3) as app:
+            equal(app.wait(), 0)
+        lttng("destroy", "users")
+        printed = subprocess.check_output(["babeltrace2", trace], text=True)
+        fast, slow = (traces.read(trace, decoder)[0] for decoder in traces.DECODERS)
+    equal(counts(fast), collections.Counter(re.findall(r" (\w+:\w+): {", printed)))
+    message = row(fast, "events", name="lttng_ust_tracef:event")
+    equal((counts(fast)["work:tick"], message["pid"], message["comm"], message["last"]["msg"]),
+          (500, app.pid, "ust_app", "message 3 of 3 é"))
+    equal(rows(slow, "events"), rows(fast, "events"))
+
+
 @each((["work:*", "!work:end"], {"work:begin": 3, "work:tick": 5}),
       (["work:*", "work:tick", "*:t*k"], {"work:begin": 3, "work:end": 3, "work:tick": 5}),
       (["work:[be]*", "!work:beg?n"], {"work:end": 3}), (["w?rk:???"], {"work:end": 3}),
@@ -162,6 +181,19 @@ def test_a_missing_daemon_is_named():
     apps.need_lttng()
     done = harness.run("-b", "-u", "a:b", status=1, env={**os.environ, "PATH": "/nowhere"})
     assert "lttng-tools" in done.stderr, done.stderr
+    assert_nothing_left()
+
+
+@each("LTTng-UST", "a library that emits nothing", slow=("a library that emits nothing",))
+def test_check_needs_an_event_to_arrive(library):
+    apps.need_lttng()
+    with apps.as_nobody() as (nobody, home):
+        if library != "LTTng-UST":
+            subprocess.run(["gcc", "-shared", "-xc", "/dev/null", "-o", home / "liblttng-ust.so.1"],
+                           check=True)
+        printed = harness.run("--check", prefix=nobody, program="./tracetop", status=1).stdout
+    verdict = "yes" if library == "LTTng-UST" else "no: a tracing session starts, but"
+    assert re.search(f"^--ust +{verdict}", printed, re.M), printed
     assert_nothing_left()
 
 
