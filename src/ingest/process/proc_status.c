@@ -21,7 +21,7 @@ static ssize_t read_file(int proc_fd, int32_t tid, const char *name, char *text,
 /* The `index`th number after the key, counted from 0; or 0. */
 static uint64_t number_after(const char *text, const char *key, int index)
 {
-	char *at = strstr(text, key);
+	char *at = (char *)strstr(text, key);
 	uint64_t number = 0;
 
 	for (at = at ? at + strlen(key) : NULL; at && index >= 0; index--)

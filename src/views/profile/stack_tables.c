@@ -68,7 +68,7 @@ static GETTER(get_stack)
 	for (uint32_t i = 0; i < shown_depth(stack); i++) {
 		const struct callframe *frame = shown_frame(stack, i);
 
-		g_string_append(g_string_append(text, i ? " < " : ""), frame->function);
+		g_string_append_printf(text, "%s%s", i ? " < " : "", frame->function);
 		if (frame->line)
 			g_string_append_printf(text, ":%u", frame->line);
 	}
