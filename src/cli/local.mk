@@ -5,4 +5,5 @@ libtracetop_a_SOURCES += \
 	src/cli/options.c src/cli/options.h \
 	src/cli/out_of_memory.c src/cli/out_of_memory.h \
 	src/cli/settings.c src/cli/settings.h \
-	src/cli/supervisor.c src/cli/supervisor.h
+	src/cli/supervisor.c src/cli/supervisor.h \
+	src/cli/trigger_option.c src/cli/trigger_option.h

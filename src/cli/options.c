@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "cli/option_table.h"
 #include "cli/settings.h"
+#include "cli/trigger_option.h"
 #include "history/log_file.h"
 
 #define SAMPLE_RATE_LIMIT_HZ 10000
@@ -249,7 +250,11 @@ static bool take_value(struct parse *parse)
 				 "a size from 1M up, such as 500M or 2G",
 				 &options->pipeline.recorder.max_bytes);
 	case OPTION_TRIGGER:
-		return take_time(parse, NS_PER_MS, &options->pipeline.recorder.trigger_ns);
+		return take_word(parse, &options->triggers);
+	case OPTION_FLIGHT_SIZE:
+		return take_size(parse, 1 << 20, UINT64_C(1) << 40,
+				 "a size from 1M to 1024G, such as 400M",
+				 &options->pipeline.recorder.flight_bytes);
 	case OPTION_LOG:
 		return take_text(parse, &options->pipeline.log.directory);
 	case OPTION_LOG_SIZE:
@@ -471,6 +476,26 @@ static bool resolve_users(const struct parse *parse)
 	return true;
 }
 
+/* It needs the settings, and to know whether there is a screen. */
+static bool configure_recorder(const struct parse *parse)
+{
+	struct options *options = parse->options;
+	struct recorder_config *recorder = &options->pipeline.recorder;
+	bool can_save = options->view.on_screen &&
+			(!options->sources.input || strstr(options->sources.input, "://"));
+
+	recorder->compress = parse->given[OPTION_COMPRESS];
+	if (recorder->compress && !recorder->directory && !can_save)
+		return error_set(parse->error, ERROR_USAGE,
+				 "--compress needs --record=DIR, or a live screen for its w key");
+	if (recorder->flight_bytes && !options->triggers && !can_save)
+		return error_set(parse->error, ERROR_USAGE,
+				 "--flight-size needs --trigger, or a live screen for its w key");
+	return !options->triggers ||
+	       trigger_option_parse(options->triggers, options->pipeline.rules, recorder,
+				    parse->error);
+}
+
 static bool has_selection(const struct parse *parse)
 {
 	const bool *given = parse->given;
@@ -558,7 +583,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	    !apply_settings(&parse))
 		return false;
 	derive(&parse);
-	return views_check(&options->view, error) &&
+	return configure_recorder(&parse) && views_check(&options->view, error) &&
 	       (!options->view.on_screen || screen_check(&options->view, error));
 }
 
@@ -571,6 +596,8 @@ void options_clear(struct options *options)
 	g_strfreev(options->pipeline.state.users);
 	g_strfreev(options->pipeline.state.cgroups);
 	g_strfreev(options->pipeline.state.spans);
+	g_strfreev(options->pipeline.recorder.trigger_kinds);
+	g_strfreev(options->triggers);
 	g_strfreev(options->view.tables);
 	g_clear_pointer(&options->view.settings, settings_free);
 	g_ptr_array_unref(options->texts);

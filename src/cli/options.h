@@ -23,6 +23,7 @@ struct options {
 	struct snapshot_queue_config snapshots;
 	struct view_config view;
 
+	char **triggers; /* the values of --trigger */
 	GPtrArray *texts;
 	GArray *pids;
 };

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "core/finding_trigger.h"
 #include "event/process_wants.h"
 #include "export/dump/dump.h"
 #include "export/perfetto/perfetto.h"
@@ -85,6 +86,8 @@ struct pipeline *pipeline_open(const struct pipeline_config *config,
 		pipeline->perfetto = perfetto_new(pipeline->state, config->state.spans);
 	else if (config->dump)
 		pipeline->dump = dump_new(pipeline->state);
+	if (records && recorder_config.trigger_kinds)
+		pipeline->finding_trigger = finding_trigger_new(recorder_config.trigger_kinds);
 	if (pipeline->perfetto && pipeline->skipping)
 		perfetto_begin_later(pipeline->perfetto);
 	if (!open_log(pipeline, error) ||
@@ -100,6 +103,7 @@ void pipeline_close(struct pipeline *pipeline)
 	if (pipeline->log)
 		log_writer_close(pipeline->log, NULL);
 	g_clear_pointer(&pipeline->sum, snapshot_sum_free);
+	finding_trigger_free(pipeline->finding_trigger);
 	dump_free(pipeline->dump);
 	perfetto_free(pipeline->perfetto);
 	findings_free(pipeline->findings);
@@ -276,6 +280,8 @@ static void end_interval(struct pipeline *pipeline, uint64_t end_ns)
 
 	if (pipeline->perfetto)
 		perfetto_add_interval(pipeline->perfetto, snapshot);
+	if (pipeline->finding_trigger)
+		finding_trigger_examine(pipeline->finding_trigger, snapshot, pipeline->recorder);
 	snapshot->sequence = pipeline->intervals++;
 	pipeline->extent.wall_offset_ns = snapshot->wall_offset_ns;
 	begin_interval(pipeline, end_ns);

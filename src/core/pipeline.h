@@ -39,6 +39,7 @@ struct pipeline {
 	struct state *state;
 	struct findings *findings;
 	struct recorder *recorder; /* or NULL */
+	struct finding_trigger *finding_trigger; /* or NULL */
 	struct dump *dump; /* or NULL */
 	struct log_writer *log; /* or NULL */
 	struct snapshot_sum *sum; /* makes the totals if they begin at --from; else NULL */

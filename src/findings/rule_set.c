@@ -26,7 +26,7 @@ void rule_set_free(struct rule_set *set)
 	g_free(set);
 }
 
-static struct finding_rule *find_rule(const struct rule_set *set, const char *kind, GError **error)
+struct finding_rule *rule_set_find(const struct rule_set *set, const char *kind, GError **error)
 {
 	g_autofree char *name = g_strdelimit(g_ascii_strdown(kind, -1), "_", '-');
 	g_autoptr(GString) kinds = g_string_new(NULL);
@@ -43,7 +43,7 @@ static struct finding_rule *find_rule(const struct rule_set *set, const char *ki
 
 bool rule_set_mute(struct rule_set *set, const char *kind, GError **error)
 {
-	const struct finding_rule *rule = find_rule(set, kind, error);
+	const struct finding_rule *rule = rule_set_find(set, kind, error);
 
 	if (rule)
 		set->muted |= UINT64_C(1) << (rule - set->rules);
@@ -73,7 +73,7 @@ static bool parse_threshold(struct finding_rule *rule, char *text)
 
 bool rule_set_threshold(struct rule_set *set, const char *kind, const char *text, GError **error)
 {
-	struct finding_rule *rule = find_rule(set, kind, error);
+	struct finding_rule *rule = rule_set_find(set, kind, error);
 
 	if (!rule)
 		return false;

@@ -18,7 +18,8 @@ struct rule_set {
 struct rule_set *rule_set_new(void);
 void rule_set_free(struct rule_set *set);
 
-/* Both fail with an ERROR_USAGE that says what to write. A kind may have '_' for '-'. */
+/* These fail with an ERROR_USAGE that says what to write. A kind may have '_' for '-'. */
+struct finding_rule *rule_set_find(const struct rule_set *set, const char *kind, GError **error);
 bool rule_set_mute(struct rule_set *set, const char *kind, GError **error);
 /* `text` is a time, a percentage or a count, as the rule's own threshold is. */
 bool rule_set_threshold(struct rule_set *set, const char *kind, const char *text, GError **error);

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The input is a recording's metadata, a NUL, a page of CPU 0's stream, and CPU 1's stream. */
+/*
+ * The input is a recording's metadata, a NUL, a page of CPU 0's stream, and CPU 1's stream. The
+ * last is taken for a compressed file if it starts as one does.
+ */
 #include <glib/gstdio.h>
 #include <string.h>
 
 #include "event/recording_format.h"
+#include "event/recording_frames.h"
 #include "ingest/trace/replay_source.h"
 #include "state/state.h"
 
@@ -42,8 +46,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		size_t length = MIN(size, limits[i]);
+		bool compressed = i == 2 && length && data[0] == (FRAME_HEAD_MAGIC & 0xff);
 
-		paths[i] = g_build_filename(directory, names[i], NULL);
+		paths[i] = g_strconcat(directory, "/", names[i],
+				       compressed ? COMPRESSED_SUFFIX : "", NULL);
 		g_file_set_contents_full(paths[i], (const char *)data, (gssize)length,
 					 G_FILE_SET_CONTENTS_NONE, 0600, NULL);
 		data += length;

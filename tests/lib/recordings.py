@@ -21,6 +21,12 @@ def count_in_babeltrace(path):
         "babeltrace2", path, "-c", "sink.utils.counter", "-p", "step=+0"))[-1])
 
 
+def unpack(path):
+    """Makes a compressed recording a plain one, as the manual says to."""
+    harness.need_programs("zstd")
+    output_of("zstd", "-d", "-q", "--rm", "-r", path)
+
+
 def assert_same(replayed, live):
     equal(replayed["source"], "ctf", "the source")
     for key in live.keys() - {"source", "tables"}:

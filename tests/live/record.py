@@ -11,7 +11,7 @@ import harness
 import terminal
 from harness import MS, S, TRACETOP, equal, near, reports, row, rows, run, scratch, summary
 from kernel import EXACT, each_source
-from recordings import assert_same, count_in_babeltrace, output_of
+from recordings import assert_same, count_in_babeltrace, output_of, unpack
 
 EVERYTHING = (*EXACT, "-a")
 MIXED = """for i in $(seq 30); do /bin/true; done
@@ -50,6 +50,18 @@ def test_replay_equals_live_in_each_interval():
         equal(len(replayed), len(live), "the number of intervals")
         for got, expected in zip(replayed, live):
             assert_same(got, expected)
+
+
+def test_a_compressed_replay_equals_live():
+    """The sleep spans several flushes, each of which ends every CPU's packet."""
+    harness.need_root()
+    with scratch("/var/tmp") as folder:
+        live, _ = summary(f"--record={folder}/r", "--compress", *EVERYTHING,
+                          "--", "sh", "-c", f"{MIXED}; sleep 0.6", folder)
+        assert_same(summary(folder / "r")[0], live)
+        unpack(folder / "r")
+        assert_same(summary(folder / "r")[0], live)
+        assert count_in_babeltrace(folder / "r") > live["events"]
 
 
 def test_replay_equals_live_with_loss():
@@ -182,6 +194,16 @@ def test_a_trigger_saves_the_seconds_around_a_stall():
         count_in_babeltrace(folder / "r")
 
 
+def test_a_trigger_saves_a_finding():
+    harness.need_root()
+    with scratch() as folder:
+        done = run("--summary", "-f", "json", "-T", "findings", f"--record={folder}/r", "--compress",
+                   "--trigger=long-lock,contended-lock", *EXACT, "--", "sh", "-c", LOCKS, folder)
+        (live,) = [f for f in rows(json.loads(done.stdout), "findings") if f["kind"].endswith("-lock")]
+        assert re.search("around a finding of kind (long|contended)-lock", done.stderr), done.stderr
+        assert rows(summary(folder / "r")[0], "stalls", tid=live["tid"], kind="lock")
+
+
 def test_a_trigger_saves_nothing_without_a_stall():
     harness.need_root()
     with scratch() as folder:
@@ -191,11 +213,12 @@ def test_a_trigger_saves_nothing_without_a_stall():
         equal(list((folder / "r").iterdir()), [])
 
 
-def test_w_saves_the_last_seconds():
+@harness.each("plain", "compressed")
+def test_w_saves_the_last_seconds(form):
     harness.need_root()
     with scratch() as folder, terminal.tracetop(
-            "-d", "0.2", *EXACT, "--comm=tt-writer", prefix=("env", "-C", folder),
-            size=(160, 50)) as screen:
+            "-d", "0.2", *EXACT, "--comm=tt-writer", *(["--compress"] if form == "compressed" else []),
+            prefix=("env", "-C", folder), size=(160, 50)) as screen:
         screen.wait("COMMAND")
         screen.keys("c", "3")
         (folder / "tt-writer").symlink_to(shutil.which("dd"))
@@ -205,6 +228,9 @@ def test_w_saves_the_last_seconds():
         saved = screen.wait(rf"saved .* to ({folder}/tracetop-[\d-]+)")[1]
         screen.quit()
         equal(row(summary(saved)[0], "files", path=f"{folder}/data")["write_bytes"], 700)
+        equal(os.path.exists(f"{saved}/kernel/metadata.zst"), form == "compressed")
+        if form == "compressed":
+            unpack(saved)
         count_in_babeltrace(saved)
 
 

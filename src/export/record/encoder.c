@@ -4,13 +4,18 @@
 #include <string.h>
 
 #include "event/event_classes.h"
+#include "event/recording_frames.h"
+#include "export/record/compressor.h"
 #include "export/record/lttng_compat_fields.h"
 
 #define BUFFER_BYTES (16 * PACKET_BYTES)
+/* Longer frames compress better, so the CPUs share this much memory for theirs. */
+#define ALL_FRAMES_BYTES (8 << 20)
 
 /*
  * One CPU's packets that are not yet final on disk. The last is open: a flush writes it as it is,
- * and the next writes it again in the same place, so a quiet CPU takes little room.
+ * and the next writes it again in the same place, so a quiet CPU takes little room. A compressed
+ * file can only grow, so there a flush ends the packet, whose padding compresses to nothing.
  */
 struct packet_writer {
 	uint8_t *buffer;
@@ -25,6 +30,7 @@ struct packet_writer {
 
 struct encoder {
 	struct folder *folder;
+	struct compressor *compressor; /* NULL for a plain recording */
 	struct event_classes *classes;
 	struct recording_env env;
 	uint32_t classes_written;
@@ -34,9 +40,10 @@ struct encoder {
 	uint32_t sequence;
 	uint64_t segments;
 	uint64_t segment_ns;
-	uint64_t segment_bytes;
+	uint64_t segment_bytes; /* on disk, and in the buffers */
 	uint64_t segment_limit;
 	bool segment_flushed;
+	uint32_t buffer_bytes; /* how much of one CPU's packets is written at once */
 	uint32_t writer_count;
 	struct packet_writer *writers; /* by CPU; one without a buffer has had no event */
 
@@ -50,13 +57,17 @@ static void write_metadata(struct encoder *encoder, const struct statedump *stat
 {
 	const char *host = statedump ? statedump_name(statedump, NAME_HOST, 0) : NULL;
 	g_autoptr(GString) text = NULL;
+	const GString *stored;
 
 	if (host)
 		g_strlcpy(encoder->env.host, host, sizeof(encoder->env.host));
 	if (statedump && !encoder->env.wall_offset_ns)
 		encoder->env.wall_offset_ns = statedump_wall_offset_ns(statedump);
 	text = event_classes_metadata(encoder->classes, &encoder->env);
-	if (folder_set_metadata(encoder->folder, text, &encoder->failure))
+	stored = encoder->compressor ? compressor_run(encoder->compressor, text->str, text->len,
+						      &encoder->failure)
+				     : text;
+	if (stored && folder_set_metadata(encoder->folder, stored, &encoder->failure))
 		encoder->classes_written = event_classes_count(encoder->classes);
 }
 
@@ -65,6 +76,8 @@ struct encoder *encoder_new(struct folder *folder, const char *run, GError **err
 	struct encoder *encoder = g_new0(struct encoder, 1);
 
 	encoder->folder = folder;
+	encoder->compressor = folder_is_compressed(folder) ? compressor_new() : NULL;
+	encoder->buffer_bytes = BUFFER_BYTES;
 	encoder->classes = event_classes_new();
 	encoder->schema = g_string_new(NULL);
 	encoder->values = g_string_new(NULL);
@@ -85,6 +98,7 @@ void encoder_free(struct encoder *encoder)
 		g_free(encoder->writers[cpu].buffer);
 	g_free(encoder->writers);
 	folder_close(encoder->folder);
+	compressor_free(encoder->compressor);
 	event_classes_free(encoder->classes);
 	g_string_free(encoder->schema, TRUE);
 	g_string_free(encoder->values, TRUE);
@@ -107,7 +121,7 @@ uint64_t encoder_payloads_left_out(const struct encoder *encoder)
 	return encoder->payloads_left_out;
 }
 
-/* Unless the packet fits in BUFFER_BYTES, it must be the first in the buffer. */
+/* Unless the packet fits in `buffer_bytes`, it must be the first in the buffer. */
 static void open_packet(struct encoder *encoder, struct packet_writer *writer, uint64_t time_ns,
 			uint32_t size)
 {
@@ -115,7 +129,7 @@ static void open_packet(struct encoder *encoder, struct packet_writer *writer, u
 	writer->packet_end += size;
 	writer->used = writer->packet + sizeof(writer->head);
 	if (writer->packet_end > writer->capacity) {
-		writer->capacity = MAX(writer->packet_end, BUFFER_BYTES);
+		writer->capacity = MAX(writer->packet_end, encoder->buffer_bytes);
 		writer->buffer = g_realloc(writer->buffer, writer->capacity);
 	}
 	writer->head.begin_ns = writer->last_ns = time_ns;
@@ -131,15 +145,41 @@ static void seal_packet(struct packet_writer *writer, uint64_t time_ns)
 	memset(writer->buffer + writer->used, 0, writer->packet_end - writer->used);
 }
 
-static void write_stream(struct encoder *encoder, const struct statedump *statedump,
-			 struct packet_writer *writer)
+static size_t write_frames(struct encoder *encoder, const struct packet_writer *writer)
+{
+	const GString *frames = compressor_run(encoder->compressor, writer->buffer,
+					       writer->packet_end, &encoder->failure);
+
+	if (!frames)
+		return 0;
+	folder_write(encoder->folder, writer->head.cpu, writer->offset, frames->str, frames->len,
+		     &encoder->failure);
+	encoder->segment_bytes += frames->len - writer->packet_end;
+	return frames->len;
+}
+
+/* Returns the room that the buffer takes in the file. */
+static size_t write_stream(struct encoder *encoder, const struct statedump *statedump,
+			   struct packet_writer *writer)
 {
 	/* No packet on disk may have an event that the metadata does not. */
 	if (!encoder->failure && encoder->classes_written != event_classes_count(encoder->classes))
 		write_metadata(encoder, statedump);
-	if (!encoder->failure)
-		folder_write(encoder->folder, writer->head.cpu, writer->offset, writer->buffer,
-			     writer->packet_end, &encoder->failure);
+	if (encoder->failure)
+		return 0;
+	if (encoder->compressor)
+		return write_frames(encoder, writer);
+	folder_write(encoder->folder, writer->head.cpu, writer->offset, writer->buffer,
+		     writer->packet_end, &encoder->failure);
+	return writer->packet_end;
+}
+
+/* The last packet must have been sealed. */
+static void empty_buffer(struct encoder *encoder, const struct statedump *statedump,
+			 struct packet_writer *writer)
+{
+	writer->offset += write_stream(encoder, statedump, writer);
+	writer->packet_end = 0;
 }
 
 static void next_packet(struct encoder *encoder, const struct statedump *statedump,
@@ -148,14 +188,11 @@ static void next_packet(struct encoder *encoder, const struct statedump *statedu
 	uint32_t size = (sizeof(writer->head) + content + PACKET_BYTES - 1) & -PACKET_BYTES;
 
 	/* Every file gets its start before one busy CPU can fill the disk. */
-	if (!encoder->segment_flushed && writer->packet_end + size > BUFFER_BYTES)
+	if (!encoder->segment_flushed && writer->packet_end + size > encoder->buffer_bytes)
 		encoder_flush(encoder, statedump, time_ns);
 	seal_packet(writer, time_ns);
-	if (writer->packet_end + size > BUFFER_BYTES) {
-		write_stream(encoder, statedump, writer);
-		writer->offset += writer->packet_end;
-		writer->packet_end = 0;
-	}
+	if (writer->packet_end + size > encoder->buffer_bytes)
+		empty_buffer(encoder, statedump, writer);
 	writer->head.number++;
 	open_packet(encoder, writer, time_ns, size);
 }
@@ -184,6 +221,9 @@ static struct packet_writer *add_stream(struct encoder *encoder, uint32_t cpu)
 		encoder->writers = g_renew(struct packet_writer, encoder->writers, cpu + 1);
 		while (encoder->writer_count <= cpu)
 			encoder->writers[encoder->writer_count++] = (struct packet_writer){ 0 };
+		if (encoder->compressor)
+			encoder->buffer_bytes = CLAMP(ALL_FRAMES_BYTES / encoder->writer_count,
+						      BUFFER_BYTES, FRAME_LIMIT_BYTES);
 	}
 	start_stream(encoder, cpu);
 	return &encoder->writers[cpu];
@@ -256,10 +296,10 @@ class_of(struct encoder *encoder, const struct statedump *statedump, const struc
 /* Leaves all of the event but its payload's values in `record`, and returns how much that is. */
 static uint32_t pack_record(struct encoder *encoder, const struct event_class *class,
 			    const struct statedump *statedump, const struct event *event,
-			    uint8_t marks)
+			    uint64_t time_ns, uint8_t marks)
 {
 	struct lttng_compat compat = lttng_compat_of(statedump, event);
-	struct event_head head = { class->id, event->time_ns, encoder->sequence++, 0 };
+	struct event_head head = { class->id, time_ns, encoder->sequence++, 0 };
 	uint8_t *at = encoder->record + sizeof(head);
 
 	marks |= (event->flags & EVENT_UNCOUNTED ? MARK_UNCOUNTED : 0) |
@@ -285,6 +325,7 @@ void encoder_write(struct encoder *encoder, const struct statedump *statedump,
 	const struct event_class *class = class_of(encoder, statedump, event);
 	uint32_t cpu = event->cpu == EVENT_NO_CPU ? 0 : event->cpu, size, values;
 	struct packet_writer *writer = cpu < encoder->writer_count ? &encoder->writers[cpu] : NULL;
+	uint64_t time_ns;
 
 	if (G_UNLIKELY(!class) && !encoder->failure)
 		(void)error_set(&encoder->failure, ERROR_FAILED,
@@ -294,18 +335,20 @@ void encoder_write(struct encoder *encoder, const struct statedump *statedump,
 		return;
 	if (G_UNLIKELY(!writer || !writer->buffer))
 		writer = add_stream(encoder, cpu);
-	size = pack_record(encoder, class, statedump, event, marks);
+	/* A loss is dated from the last event, and a flush may have ended a packet since then. */
+	time_ns = MAX(event->time_ns, writer->last_ns);
+	size = pack_record(encoder, class, statedump, event, time_ns, marks);
 	values = class->payload == PAYLOAD_FIELDS ? encoder->values->len : 0;
 	if (G_UNLIKELY(class->payload == PAYLOAD_NAME_ONLY))
 		encoder->payloads_left_out += event->payload.size != 0;
 	if (G_UNLIKELY(size + values > writer->packet_end - writer->used ||
-		       event->time_ns - writer->last_ns > UINT32_MAX))
-		next_packet(encoder, statedump, writer, event->time_ns, size + values);
+		       time_ns - writer->last_ns > UINT32_MAX))
+		next_packet(encoder, statedump, writer, time_ns, size + values);
 	memcpy(writer->buffer + writer->used, encoder->record, size);
 	if (values)
 		memcpy(writer->buffer + writer->used + size, encoder->values->str, values);
 	writer->used += size + values;
-	writer->last_ns = event->time_ns;
+	writer->last_ns = time_ns;
 	if (event->type == EVENT_LOSS_END || event->type == EVENT_DROPPED)
 		writer->head.discarded += event->value;
 }
@@ -319,6 +362,12 @@ void encoder_flush(struct encoder *encoder, const struct statedump *statedump, u
 		if (!writer->buffer)
 			continue;
 		seal_packet(writer, time_ns);
+		if (encoder->compressor) {
+			empty_buffer(encoder, statedump, writer);
+			writer->head.number++;
+			open_packet(encoder, writer, writer->head.end_ns, PACKET_BYTES);
+			continue;
+		}
 		write_stream(encoder, statedump, writer);
 		memmove(writer->buffer, writer->buffer + writer->packet,
 			writer->used - writer->packet);

@@ -88,7 +88,8 @@ static void evict(struct flight_buffer *buffer, bool may_wait)
 		uint64_t age_ns = buffer->fed_ns - buffer->oldest->next->base_ns;
 		bool at_limit = buffer->bytes > config->limit_bytes;
 
-		if (buffer->bytes <= config->keep_bytes && age_ns <= config->keep_ns)
+		if ((buffer->bytes <= config->keep_bytes && age_ns <= config->keep_ns) ||
+		    (buffer->bytes <= config->needed_bytes && age_ns <= config->needed_ns))
 			break;
 		if (!buffer->oldest->pins || (at_limit && !config->blocking)) {
 			evict_oldest(buffer);

@@ -13,6 +13,8 @@
 struct flight_config {
 	uint64_t keep_ns; /* events are kept this long, if they fit in `keep_bytes` */
 	size_t keep_bytes;
+	uint64_t needed_ns; /* the newest are kept this long, if they fit in `needed_bytes` */
+	size_t needed_bytes;
 	size_t limit_bytes; /* what the buffer may grow to while a cursor is behind */
 	bool blocking; /* at the limit, the capture thread waits for that cursor */
 	struct worker

@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/export/record/compressor.c src/export/record/compressor.h \
 	src/export/record/encoder.c src/export/record/encoder.h \
 	src/export/record/flight_buffer.c src/export/record/flight_buffer.h \
 	src/export/record/flight_chunk.c src/export/record/flight_chunk.h \

@@ -26,6 +26,7 @@ struct record_job {
 	uint64_t from_ns;
 	_Atomic uint64_t until_ns;
 	uint64_t linger_ns;
+	const char *finding_kind; /* or NULL */
 
 	struct flight_cursor cursor;
 	struct statedump *statedump; /* as it is at the cursor */
@@ -71,6 +72,11 @@ void record_job_free(struct record_job *job)
 	store_close(job->own_store);
 	statedump_free(job->statedump);
 	g_atomic_rc_box_release(job);
+}
+
+void record_job_set_finding(struct record_job *job, const char *kind)
+{
+	job->finding_kind = kind;
 }
 
 void record_job_extend(struct record_job *job, uint64_t until_ns)
@@ -119,7 +125,7 @@ bool record_job_prepare(struct record_job *job, GError **error)
 		if (!job->own_store)
 			return false;
 	}
-	folder = folder_open(store_of(job), name, error);
+	folder = folder_open(store_of(job), name, job->ctx->compress, error);
 	job->encoder = folder ? encoder_new(folder, job->ctx->run, error) : NULL;
 	return job->encoder;
 }
@@ -327,9 +333,16 @@ static void append_count(GString *text, uint64_t count, const char *what)
 static void report_result(struct record_job *job)
 {
 	g_autoptr(GString) lacks = g_string_new(NULL);
+	g_autofree char *around =
+		job->finding_kind
+			? g_strconcat(" around a finding of kind ", job->finding_kind, NULL)
+			: g_strdup(job->kind == RECORD_JOB_STALL ? " around a stall" : "");
 
 	if (job->starts_late)
-		g_string_append(lacks, "; earlier events no longer fitted in memory");
+		g_string_append_printf(
+			lacks,
+			"; earlier events no longer fitted in memory; it starts %s late (see --flight-size)",
+			units_time(job->first_ns - job->from_ns).text);
 	append_count(lacks, job->skipped, "events did not fit in memory, and are marked as lost");
 	append_count(lacks, encoder_payloads_left_out(job->encoder),
 		     "events lack their fields, which were over 1 MiB or of too many kinds");
@@ -337,8 +350,7 @@ static void report_result(struct record_job *job)
 		     "names of binaries or cgroups did not fit in its statedump");
 	if (lacks->len || job->kind != RECORD_JOB_ALL)
 		report(job, false, "saved %s%s to %s%s",
-		       units_time(job->now_ns - MIN(job->first_ns, job->now_ns)).text,
-		       job->kind == RECORD_JOB_STALL ? " around a stall" : "",
+		       units_time(job->now_ns - MIN(job->first_ns, job->now_ns)).text, around,
 		       encoder_path(job->encoder), lacks->str);
 }
 

@@ -17,7 +17,11 @@
 
 struct recorder_config {
 	const char *directory; /* --record; NULL to keep the last seconds in memory only */
-	uint64_t trigger_ns; /* --trigger, or 0 to write everything */
+	/* --trigger. With neither of these two, everything is written. */
+	uint64_t trigger_ns; /* the stall that is long enough, or 0 */
+	char **trigger_kinds; /* of finding, or NULL */
+	uint64_t flight_bytes; /* --flight-size, or 0 for the default */
+	bool compress;
 	uint64_t max_bytes; /* --record-size, or 0 for the default */
 	uint64_t interval_ns;
 	bool blocking; /* the input can wait, so wait for the disk rather than drop events */
@@ -35,6 +39,10 @@ void recorder_feed(void *recorder, const struct event *events, uint32_t count);
 void recorder_advance(struct recorder *recorder, uint64_t time_ns);
 /* A stall longer than `trigger_ns` has ended, or is still going on. */
 void recorder_trigger(struct recorder *recorder, uint64_t start_ns, uint64_t duration_ns);
+/* The same for a finding of one of `trigger_kinds`. The text of `kind` must outlive the recorder.
+ */
+void recorder_trigger_on_finding(struct recorder *recorder, const char *kind, uint64_t start_ns,
+				 uint64_t duration_ns);
 /* Saves the last seconds, and says where in a notice. */
 void recorder_save(struct recorder *recorder);
 /* Writes what is left and frees it. Fails if the recording is not whole. */

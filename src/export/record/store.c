@@ -12,6 +12,7 @@
 #include "base/limits.h"
 #include "base/safe_path.h"
 #include "event/recording_format.h"
+#include "event/recording_frames.h"
 
 #define SEGMENTS_IN_BOUND 4
 #define ROOM_WORTH_TRYING (4 << 20)
@@ -37,6 +38,7 @@ struct folder {
 	char *name; /* of its subdirectory, or NULL */
 	char *path;
 	int fd; /* of its kernel directory, or -1 once it is closed */
+	bool compressed;
 	uint64_t metadata_bytes;
 	uint32_t segments_made;
 	uint32_t segments_left;
@@ -149,13 +151,24 @@ static int enter_kernel(const struct folder *folder, bool make)
 	return fd;
 }
 
+static const char *metadata_name(const struct folder *folder)
+{
+	return folder->compressed ? FORMAT_METADATA COMPRESSED_SUFFIX : FORMAT_METADATA;
+}
+
+static char *stream_name(const struct segment *segment, uint32_t cpu)
+{
+	return g_strdup_printf(FORMAT_STREAM "%s", cpu, segment->number,
+			       segment->folder->compressed ? COMPRESSED_SUFFIX : "");
+}
+
 static void delete_folder(struct folder *folder, int fd)
 {
 	int parent = enter(folder->store->fd, folder->name ? folder->name : ".");
 
 	if (parent < 0)
 		return;
-	unlinkat(fd, FORMAT_METADATA, 0);
+	unlinkat(fd, metadata_name(folder), 0);
 	unlinkat(parent, FORMAT_FOLDER, AT_REMOVEDIR);
 	close(parent);
 	if (folder->name)
@@ -170,7 +183,7 @@ static void delete_segment(struct store *store, struct segment *segment)
 	int fd = enter_kernel(folder, false);
 
 	for (guint cpu = 0; cpu < segment->sizes->len; cpu++) {
-		g_autofree char *name = g_strdup_printf(FORMAT_STREAM, cpu, segment->number);
+		g_autofree char *name = stream_name(segment, cpu);
 
 		if (fd >= 0)
 			unlinkat(fd, name, 0);
@@ -203,11 +216,12 @@ static char *make_subdirectory(struct store *store, const char *wanted)
 	}
 }
 
-struct folder *folder_open(struct store *store, const char *name, GError **error)
+struct folder *folder_open(struct store *store, const char *name, bool compressed, GError **error)
 {
 	struct folder *folder = g_new0(struct folder, 1);
 
 	folder->store = store;
+	folder->compressed = compressed;
 	folder->name = name ? make_subdirectory(store, name) : NULL;
 	folder->fd = !name || folder->name ? enter_kernel(folder, true) : -1;
 	if (folder->fd < 0) {
@@ -236,6 +250,11 @@ void folder_close(struct folder *folder)
 const char *folder_path(const struct folder *folder)
 {
 	return folder->path;
+}
+
+bool folder_is_compressed(const struct folder *folder)
+{
+	return folder->compressed;
 }
 
 static bool write_all(int fd, const char *data, size_t size, uint64_t offset)
@@ -280,7 +299,7 @@ bool folder_set_metadata(struct folder *folder, const GString *text, GError **er
 	make_room(folder->store, text->len);
 	if (!write_file(folder, NEW_METADATA, 0, 0, text->str, text->len, error))
 		return false;
-	if (renameat(folder->fd, NEW_METADATA, folder->fd, FORMAT_METADATA)) {
+	if (renameat(folder->fd, NEW_METADATA, folder->fd, metadata_name(folder))) {
 		fail(error, "write to", folder->path);
 		unlinkat(folder->fd, NEW_METADATA, 0);
 		return false;
@@ -308,9 +327,8 @@ bool folder_write(struct folder *folder, uint32_t cpu, uint64_t offset, const vo
 {
 	uint64_t *length = length_of(folder, cpu);
 	uint64_t growth = MAX(offset + size, *length) - *length;
-	char name[48];
+	g_autofree char *name = stream_name(folder->segment, cpu);
 
-	snprintf(name, sizeof(name), FORMAT_STREAM, cpu, folder->segment->number);
 	make_room(folder->store, growth);
 	if (!write_file(folder, name, *length, offset, data, size, error))
 		return false;

@@ -25,15 +25,19 @@ void store_close(struct store *store);
 bool store_has_room(const struct store *store);
 bool store_has_deleted(const struct store *store);
 
-/* In a new subdirectory called `name`, or something like it; with NULL, in the store's own. */
-struct folder *folder_open(struct store *store, const char *name, GError **error);
+/*
+ * In a new subdirectory called `name`, or something like it; with NULL, in the store's own.
+ * With `compressed`, the names of its files say so.
+ */
+struct folder *folder_open(struct store *store, const char *name, bool compressed, GError **error);
 void folder_close(struct folder *folder);
 /* What to give tracetop to replay it. */
 const char *folder_path(const struct folder *folder);
+bool folder_is_compressed(const struct folder *folder);
 
 /* Replaces the metadata in one step. */
 bool folder_set_metadata(struct folder *folder, const GString *text, GError **error);
-/* Writes whole packets to a CPU's file in the current segment, at or before its end. */
+/* Writes whole packets or frames to a CPU's file in the current segment, at or before its end. */
 bool folder_write(struct folder *folder, uint32_t cpu, uint64_t offset, const void *data,
 		  size_t size, GError **error);
 /* What is written from now on goes to a new segment. */

@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/ingest/trace/compressed_file.c src/ingest/trace/compressed_file.h \
 	src/ingest/trace/fd_tracker.c src/ingest/trace/fd_tracker.h \
 	src/ingest/trace/file_reader.c \
 	src/ingest/trace/packet_reader.c src/ingest/trace/packet_reader.h \

@@ -40,7 +40,9 @@ static void load_window(struct packet_reader *reader, struct event_buffer *buffe
 	size = MIN(MAX(size, reader->read_size), reader->file_size - at);
 	packet_reader_drop_window(reader, buffer);
 	reader->window = g_malloc(size + CTF_SLACK);
-	got = read_file_at(reader->path, reader->window, size, at);
+	got = reader->compressed
+		      ? compressed_file_read(reader->compressed, reader->window, size, at)
+		      : read_file_at(reader->path, reader->window, size, at);
 	if (got < 0)
 		reader->read_errno = errno;
 	reader->window_at = at;

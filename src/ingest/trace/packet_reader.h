@@ -12,6 +12,7 @@
 
 #include "ctf/decode.h"
 #include "event/event_buffer.h"
+#include "ingest/trace/compressed_file.h"
 
 #define PACKET_HEADER_ROOM 4096 /* for a packet's header and context */
 #define PACKET_WINDOW_BYTES 65536
@@ -19,6 +20,7 @@
 struct packet_reader {
 	struct ctf_cursor cursor; /* in the open packet */
 	const char *path;
+	struct compressed_file *compressed; /* if set, it is read in place of the path */
 	uint64_t file_size; /* lowered if a read comes up short */
 	size_t read_size; /* the least to read at once */
 	int read_errno; /* of a read that failed; the caller reports and clears it */

@@ -3,24 +3,53 @@
 
 #include <sys/stat.h>
 
+#include "event/recording_frames.h"
 #include "ingest/trace/packet_reader.h"
 
 #define DEPTH_LIMIT 4
 #define FOLDER_LIMIT 100000
 #define ENV_BYTES 4096 /* the start of the metadata, which has the environment */
 
-static char *read_metadata(const char *folder, size_t limit)
+static ssize_t read_either(const char *path, struct compressed_file *compressed, void *into,
+			   size_t size, uint64_t offset)
+{
+	return compressed ? compressed_file_read(compressed, into, size, offset)
+			  : read_file_at(path, into, size, offset);
+}
+
+/* `zstd -d` leaves both forms of each file, and then the plain one is read. */
+static bool is_only_compressed(const char *plain_path)
+{
+	g_autofree char *path = g_strconcat(plain_path, COMPRESSED_SUFFIX, NULL);
+
+	return !g_file_test(plain_path, G_FILE_TEST_EXISTS) &&
+	       g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+static bool has_compressed_metadata(const char *folder)
 {
 	g_autofree char *path = g_build_filename(folder, FORMAT_METADATA, NULL);
+
+	return is_only_compressed(path);
+}
+
+static char *read_metadata(const char *folder, size_t limit)
+{
+	bool is_compressed = has_compressed_metadata(folder);
+	g_autofree char *path = g_strconcat(folder, "/" FORMAT_METADATA,
+					    is_compressed ? COMPRESSED_SUFFIX : "", NULL);
+	struct compressed_file *compressed;
 	struct stat about;
 	char *text;
 
 	if (stat(path, &about))
 		return NULL;
-	limit = MIN(limit, (size_t)about.st_size);
+	compressed = is_compressed ? compressed_file_open(path) : NULL;
+	limit = MIN(limit, compressed ? compressed_file_size(compressed) : (size_t)about.st_size);
 	text = g_malloc0(limit + 1);
-	if (read_file_at(path, text, limit, 0) < 0)
+	if (read_either(path, compressed, text, limit, 0) < 0)
 		g_clear_pointer(&text, g_free);
+	compressed_file_free(compressed);
 	return text;
 }
 
@@ -38,7 +67,15 @@ struct recording_rules *recording_read_rules(const struct recording *recording, 
 
 char *recording_file_path(const struct recording *recording, const struct recording_file *file)
 {
-	return g_strdup_printf("%s/" FORMAT_STREAM, recording->path, file->cpu, file->segment);
+	bool compressed = file->compressed || (!file->bytes && recording->compressed);
+
+	return g_strdup_printf("%s/" FORMAT_STREAM "%s", recording->path, file->cpu, file->segment,
+			       compressed ? COMPRESSED_SUFFIX : "");
+}
+
+static void clear_file(void *file)
+{
+	compressed_file_free(((struct recording_file *)file)->compressed);
 }
 
 static void free_recording(void *data)
@@ -81,22 +118,35 @@ static struct recording_file *file_at(const GArray *files, guint index)
 	return &g_array_index(files, struct recording_file, index);
 }
 
+static void add_file(struct recording *recording, const char *name)
+{
+	bool compressed = g_str_has_suffix(name, COMPRESSED_SUFFIX);
+	g_autofree char *plain_name =
+		g_strndup(name, strlen(name) - (compressed ? strlen(COMPRESSED_SUFFIX) : 0));
+	g_autofree char *plain_path = g_build_filename(recording->path, plain_name, NULL);
+	g_autofree char *path = g_build_filename(recording->path, name, NULL);
+	struct recording_file file;
+	struct stat about;
+
+	if (!parse_file_name(plain_name, &file) || (compressed && !is_only_compressed(plain_path)))
+		return;
+	if (compressed) {
+		file.compressed = compressed_file_open(path);
+		file.bytes = compressed_file_size(file.compressed);
+	} else if (!stat(path, &about)) {
+		file.bytes = about.st_size;
+	}
+	g_array_append_val(recording->files, file);
+}
+
 static void list_files(struct recording *recording)
 {
 	g_autoptr(GDir) dir = g_dir_open(recording->path, 0, NULL);
 	GArray *files = recording->files;
-	struct recording_file file;
 	guint first = 0;
 
-	for (const char *name; dir && (name = g_dir_read_name(dir));) {
-		g_autofree char *path = g_build_filename(recording->path, name, NULL);
-		struct stat about;
-
-		if (!parse_file_name(name, &file))
-			continue;
-		file.bytes = stat(path, &about) ? 0 : about.st_size;
-		g_array_append_val(files, file);
-	}
+	for (const char *name; dir && (name = g_dir_read_name(dir));)
+		add_file(recording, name);
 	g_array_sort(files, compare_files);
 	/* The recorder deletes the oldest segment from CPU 0's file on, and may have been stopped.
 	 */
@@ -111,9 +161,11 @@ static struct packet_head head_at(const struct recording *recording,
 {
 	g_autofree char *path = recording_file_path(recording, file);
 	struct packet_head head;
+	ssize_t got = read_either(path, file->compressed, &head, sizeof(head), offset);
 
-	if (read_file_at(path, &head, sizeof(head), offset) != sizeof(head) ||
-	    head.magic != FORMAT_MAGIC)
+	if (file->compressed)
+		compressed_file_drop_cache(file->compressed);
+	if (got != sizeof(head) || head.magic != FORMAT_MAGIC)
 		return (struct packet_head){ 0 };
 	return head;
 }
@@ -129,9 +181,10 @@ static void find_times(struct recording *recording)
 	while (last > file_at(files, 0) && last[-1].segment == last->segment)
 		last--;
 	recording->begin_ns = head_at(recording, file_at(files, 0), 0).begin_ns;
-	recording->end_ns =
-		head_at(recording, last, (MAX(last->bytes, 1) - 1) & -(uint64_t)PACKET_BYTES)
-			.end_ns;
+	recording->end_ns = head_at(recording, last,
+				    (last->bytes - MIN(last->bytes, sizeof(struct packet_head))) &
+					    -(uint64_t)PACKET_BYTES)
+				    .end_ns;
 }
 
 struct recording_search {
@@ -147,6 +200,8 @@ static void add_recording(struct recording_search *search, const char *path, con
 
 	recording->path = g_strdup(path);
 	recording->files = g_array_new(FALSE, FALSE, sizeof(struct recording_file));
+	g_array_set_clear_func(recording->files, clear_file);
+	recording->compressed = has_compressed_metadata(path);
 	g_ptr_array_add(search->found, recording);
 	if (!recording_env_parse(metadata, &recording->env, &search->error)) {
 		g_prefix_error(&search->error, "%s: ", path);
@@ -163,6 +218,12 @@ static void search_folder(struct recording_search *search, const char *path, int
 
 	if (metadata && recording_is_native(metadata))
 		add_recording(search, path, metadata);
+	else if (metadata && has_compressed_metadata(path))
+		(void)error_set(
+			&search->error, ERROR_FAILED,
+			"%s/" FORMAT_METADATA COMPRESSED_SUFFIX
+			" is damaged, or was not written by tracetop --compress; try zstd -d --rm on the files",
+			path);
 	else if (metadata || ++search->folders > FOLDER_LIMIT)
 		search->foreign = true;
 	else if (depth < DEPTH_LIMIT)
@@ -211,7 +272,9 @@ GPtrArray *recordings_find(const char *path, GError **error)
 {
 	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(free_recording);
 	g_autofree char *name = g_path_get_basename(path);
-	bool is_metadata = !strcmp(name, FORMAT_METADATA) && !g_file_test(path, G_FILE_TEST_IS_DIR);
+	bool is_metadata = (!strcmp(name, FORMAT_METADATA) ||
+			    !strcmp(name, FORMAT_METADATA COMPRESSED_SUFFIX)) &&
+			   !g_file_test(path, G_FILE_TEST_IS_DIR);
 	g_autofree char *folder = is_metadata ? g_path_get_dirname(path) : g_strdup(path);
 	struct recording_search search = { .found = found };
 

@@ -5,16 +5,19 @@
  */
 #pragma once
 
+#include "ingest/trace/compressed_file.h"
 #include "ingest/trace/recording_rules.h"
 
 struct recording_file {
 	uint32_t segment;
 	uint32_t cpu;
-	uint64_t bytes;
+	uint64_t bytes; /* of its plain form */
+	struct compressed_file *compressed; /* NULL if it is plain or missing */
 };
 
 struct recording {
 	char *path; /* of the directory with the metadata */
+	bool compressed; /* its metadata is */
 	struct recording_env env;
 	GArray *files; /* struct recording_file, by segment and CPU */
 	uint64_t begin_ns;

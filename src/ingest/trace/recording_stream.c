@@ -4,10 +4,14 @@
 #define CUT_SHORT "is cut short"
 #define DAMAGED "is damaged"
 
-void recording_stream_init(struct recording_stream *stream, char *path, uint64_t size, uint16_t cpu)
+void recording_stream_init(struct recording_stream *stream, char *path,
+			   struct compressed_file *compressed, uint64_t size, uint16_t cpu)
 {
 	*stream = (struct recording_stream){
-		.reader = { .path = path, .file_size = size, .read_size = PACKET_WINDOW_BYTES },
+		.reader = { .path = path,
+			    .compressed = compressed,
+			    .file_size = size,
+			    .read_size = PACKET_WINDOW_BYTES },
 		.path = path,
 		.cpu = cpu,
 	};
@@ -16,6 +20,8 @@ void recording_stream_init(struct recording_stream *stream, char *path, uint64_t
 void recording_stream_clear(struct recording_stream *stream, struct event_buffer *buffer)
 {
 	packet_reader_drop_window(&stream->reader, buffer);
+	if (stream->reader.compressed)
+		compressed_file_drop_cache(stream->reader.compressed);
 	g_free(stream->path);
 }
 

@@ -34,9 +34,9 @@ struct recording_stream {
 
 #define STREAM_MISSING "is missing"
 
-/* Takes over the path. */
-void recording_stream_init(struct recording_stream *stream, char *path, uint64_t size,
-			   uint16_t cpu);
+/* Takes over the path. `compressed` may be NULL, and must outlive the stream. */
+void recording_stream_init(struct recording_stream *stream, char *path,
+			   struct compressed_file *compressed, uint64_t size, uint16_t cpu);
 /* The buffer, which may be NULL, takes over what events may still point into. */
 void recording_stream_clear(struct recording_stream *stream, struct event_buffer *buffer);
 /* Gives the sequence number of the stream's next event. False if the stream has ended. */

@@ -79,7 +79,7 @@ static void add_missing_streams(struct replay *replay)
 	for (uint32_t cpu = 0; cpu < CPU_LIMIT && (cpu < end || count == replay->streams->len);
 	     cpu++)
 		if (!present[cpu] && replay->cpus[cpu] != CPU_OFFLINE)
-			replay_add_stream(replay, cpu, 0, STREAM_MISSING);
+			replay_add_missing_stream(replay, cpu);
 }
 
 /* CPU 0's file has the events that belong to no CPU. The classes can stand in for a few of them. */

@@ -63,8 +63,8 @@ static inline struct recording_stream *stream_at(const struct replay *replay, gu
 
 /* Appends a copy of the event to the batch's buffer. */
 void replay_play(struct replay *replay, struct event *event);
-/* Adds a CPU's file to the open segment. One that comes with `damage` has ended already. */
-void replay_add_stream(struct replay *replay, uint32_t cpu, uint64_t bytes, const char *damage);
+/* Adds a stream that has ended already to the open segment, for a CPU that has no file in it. */
+void replay_add_missing_stream(struct replay *replay, uint32_t cpu);
 
 /* ---- replay_gaps.c. `time_ns` is that of the event that is about to be played. ---- */
 

@@ -154,15 +154,21 @@ static bool open_recording(struct replay *replay)
 	return true;
 }
 
-void replay_add_stream(struct replay *replay, uint32_t cpu, uint64_t bytes, const char *damage)
+static void add_stream(struct replay *replay, const struct recording_file *file, const char *damage)
 {
-	struct recording_file file = { replay->segment, cpu, bytes };
 	struct recording_stream stream;
 
-	recording_stream_init(&stream, recording_file_path(replay->recording, &file), bytes, cpu);
+	recording_stream_init(&stream, recording_file_path(replay->recording, file),
+			      file->compressed, file->bytes, file->cpu);
 	stream.damage = damage;
 	stream.ended = damage;
 	g_array_append_val(replay->streams, stream);
+}
+
+void replay_add_missing_stream(struct replay *replay, uint32_t cpu)
+{
+	add_stream(replay, &(struct recording_file){ .segment = replay->segment, .cpu = cpu },
+		   STREAM_MISSING);
 }
 
 static bool open_segment(struct replay *replay)
@@ -179,12 +185,11 @@ static bool open_segment(struct replay *replay)
 	replay->segment = files[replay->next_file].segment;
 	replay->lacks_start = files[replay->next_file].cpu || !files[replay->next_file].bytes;
 	if (files[replay->next_file].cpu)
-		replay_add_stream(replay, 0, 0, STREAM_MISSING);
+		replay_add_missing_stream(replay, 0);
 	for (; replay->next_file < replay->recording->files->len &&
 	       files[replay->next_file].segment == replay->segment;
 	     replay->next_file++)
-		replay_add_stream(replay, files[replay->next_file].cpu,
-				  files[replay->next_file].bytes, NULL);
+		add_stream(replay, &files[replay->next_file], NULL);
 
 	/* The streams' first numbers are close together, but may lie on both sides of a wrap. */
 	if (!find_first(replay, 0, &first) || !find_first(replay, first - INT32_MAX, &first))

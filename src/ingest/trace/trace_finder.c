@@ -29,6 +29,8 @@ static const struct foreign_format {
 	{ MAGIC(0, "BZh"), "a bzip2 archive", UNTAR },
 	{ MAGIC(0, "\xfd\x37zXZ"), "an xz archive", UNTAR },
 	{ MAGIC(0, "\x28\xb5\x2f\xfd"), "a zstd archive", UNTAR },
+	{ MAGIC(0, "\x5c\x2a\x4d\x18\x08"), "one stream of a compressed recording",
+	  "name the recording's folder" },
 	{ MAGIC(257, "ustar"), "a tar archive", UNTAR },
 	{ MAGIC(0, "PK\x03\x04"), "a zip archive", "unpack it first, with: unzip " },
 	{ MAGIC(0, "7z\xbc\xaf"), "a 7z archive", "unpack it first, with: 7z x " },

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The events that tests/data/recording-N holds: 100 ms on two CPUs, with every layout of format N.
- * Those recordings never change. To make one for the present format, give this program a directory.
+ * Those recordings never change. To make one for the present format, give this program a directory,
+ * and for its compressed form also the word "compressed".
  */
 #include <unistd.h>
 
@@ -204,9 +205,10 @@ static void feed_end(struct session *session, int format)
 	UNCOUNTED(100000, NONE, .type = EVENT_END);
 }
 
-static struct session *record_events(int format)
+static struct session *record_events(int format, bool compress)
 {
-	struct session *session = session_new((struct recorder_config){ .directory = "" });
+	struct session *session =
+		session_new((struct recorder_config){ .directory = "", .compress = compress });
 
 	feed_start(session);
 	feed_shop(session);
@@ -215,21 +217,31 @@ static struct session *record_events(int format)
 	return session;
 }
 
-static void test_fixture(const void *format)
+static void check_fixture(int format, const char *suffix)
 {
-	struct session *session = record_events(GPOINTER_TO_INT(format));
-	g_autofree char *name = g_strdup_printf("tests/data/recording-%d", GPOINTER_TO_INT(format));
+	struct session *session = record_events(format, false);
+	g_autofree char *name = g_strdup_printf("tests/data/recording-%d%s", format, suffix);
 	g_autoptr(GPtrArray) played = play_text(g_test_get_filename(G_TEST_DIST, name, NULL), NULL);
 
 	assert_same_lines(played, session->fed);
 	session_free(session);
 }
 
+static void test_fixture(const void *format)
+{
+	check_fixture(GPOINTER_TO_INT(format), "");
+}
+
+static void test_compressed_fixture(void)
+{
+	check_fixture(2, "-compressed");
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	if (argc == 2) {
-		char *from = record_events(FORMAT_VERSION)->directory;
+	if (argc > 1) {
+		char *from = record_events(FORMAT_VERSION, argc > 2)->directory;
 
 		return execlp("mv", "mv", "-T", from, argv[1], NULL);
 	}
@@ -238,5 +250,6 @@ int main(int argc, char **argv)
 
 		g_test_add_data_func(name, GINT_TO_POINTER(format), test_fixture);
 	}
+	g_test_add_func("/fixture/compressed", test_compressed_fixture);
 	return g_test_run();
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "event/recording_format.h"
 #include "session.h"
 #include "state/public/profile_report.h"
@@ -150,9 +151,9 @@ static uint32_t wait_at_gate(const struct payload_decoder *decoder, const void *
 }
 
 /* A payload that takes for ever to decode holds up the writer just as a disk would. */
-static void test_slow_disk(void)
+static void test_slow_disk(const void *compress)
 {
-	struct run run = start((struct recorder_config){ .directory = "" });
+	struct run run = start((struct recorder_config){ .directory = "", .compress = compress });
 	g_autoptr(GError) error = NULL;
 	struct snapshot *snapshot;
 	sem_t reached, opened;
@@ -378,6 +379,49 @@ static void test_trigger(void)
 	session_free(run.session);
 }
 
+/* A million events a second, with a stall in the last of 3.5 s. The caller frees the session. */
+static struct session *stall_in_a_storm(uint64_t flight_bytes, uint64_t *start_ns)
+{
+	struct run run = start((struct recorder_config){ .directory = "",
+							 .trigger_ns = NS_PER_MS,
+							 .flight_bytes = flight_bytes,
+							 .compress = true,
+							 .interval_ns = NS_PER_S,
+							 .blocking = true });
+	struct snapshot *snapshot;
+
+	read_for(&run, 3500 * NS_PER_MS, 2 * NS_PER_US);
+	recorder_trigger(run.session->recorder, run.now_ns - NS_PER_S, NS_PER_S);
+	g_assert_true(stop(run, NULL));
+	snapshot = replay(run.session->directory);
+	g_assert_cmpuint(snapshot->lost_events, ==, 0);
+	*start_ns = snapshot->start_ns;
+	snapshot_unref(snapshot);
+	return run.session;
+}
+
+static void test_trigger_reaches_back(void)
+{
+	uint64_t start_ns;
+	struct session *session = stall_in_a_storm(0, &start_ns);
+
+	g_assert_cmpuint(start_ns, ==, START_NS + 500 * NS_PER_MS);
+	g_assert_null(strchr(session->notices->str, ';'));
+	session_free(session);
+}
+
+static void test_trigger_says_how_late_it_starts(void)
+{
+	uint64_t start_ns;
+	struct session *session = stall_in_a_storm(8 << 20, &start_ns);
+	g_autofree char *late = g_strdup_printf(
+		"it starts %s late", units_time(start_ns - START_NS - 500 * NS_PER_MS).text);
+
+	g_assert_cmpuint(start_ns, >, START_NS + 3 * NS_PER_S);
+	g_assert_nonnull(strstr(session->notices->str, late));
+	session_free(session);
+}
+
 static void test_trigger_bound(void)
 {
 	struct run run = start((struct recorder_config){
@@ -400,7 +444,8 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/recorder/bound", test_bound);
-	g_test_add_func("/recorder/slow-disk", test_slow_disk);
+	g_test_add_data_func("/recorder/slow-disk/plain", NULL, test_slow_disk);
+	g_test_add_data_func("/recorder/slow-disk/compressed", "", test_slow_disk);
 	g_test_add_func("/recorder/save", test_save);
 	g_test_add_data_func("/recorder/stacks/later-segments", NULL, test_stacks_are_restated);
 	g_test_add_data_func("/recorder/stacks/saved", "", test_stacks_are_restated);
@@ -408,5 +453,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/recorder/says-what-it-lacks", test_says_what_it_lacks);
 	g_test_add_func("/recorder/trigger", test_trigger);
 	g_test_add_func("/recorder/trigger-bound", test_trigger_bound);
+	g_test_add_func("/recorder/trigger-reaches-back", test_trigger_reaches_back);
+	g_test_add_func("/recorder/trigger-starts-late", test_trigger_says_how_late_it_starts);
 	return g_test_run();
 }
