@@ -5,6 +5,8 @@ dist_zshcompletion_DATA = dist/completion/_tracetop
 EXTRA_DIST += dist/completion/tracetop.in dist/completion/_tracetop.in \
 	dist/tracetop-log.service.in dist/tracetop-prometheus.service.in
 
+dist_pkgdata_DATA = dist/tracetop-alerts.yml
+
 # systemd looks under lib, whatever libdir is.
 unitdir = $(prefix)/lib/systemd/system
 unit_DATA = dist/tracetop-log.service dist/tracetop-prometheus.service

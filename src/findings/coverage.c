@@ -43,6 +43,11 @@ static int standing(const struct snapshot *snapshot, const GPtrArray *rules, gui
 	return lack;
 }
 
+bool findings_could_check(const struct snapshot *snapshot, const GPtrArray *rules, guint index)
+{
+	return standing(snapshot, rules, index) == CHECKED;
+}
+
 /* Appends "Heading: kind, kind." if any rule has that standing. */
 static void append_kinds(GString *text, const struct snapshot *snapshot, const GPtrArray *rules,
 			 int wanted, const char *heading)

@@ -23,6 +23,10 @@ struct snapshot *findings_examine(struct findings *findings, struct snapshot *sn
 struct snapshot *findings_summarize(const struct findings *findings, struct snapshot *snapshot);
 
 /*
+ * Whether a rule, by its index in finding_rules(), had the events that it needs and was not muted.
+ */
+bool findings_could_check(const struct snapshot *snapshot, const GPtrArray *rules, guint index);
+/*
  * What "no findings" means for a snapshot, in sentences: the kinds that were checked, those that
  * could not be and why, and those that are muted. Any thread may call it; the caller frees it.
  */

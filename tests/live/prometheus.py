@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The Prometheus format, against promtool and a real server and node_exporter on 127.0.0.1."""
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -17,6 +18,23 @@ import ctypes, os, sys
 ctypes.CDLL(None).prctl(15, b'w"\\\n\xff')
 os.write(os.open(os.devnull, os.O_WRONLY), bytes(12345))
 sys.stdin.read()
+"""
+# A server that answers at once, and then takes 2.5 s.
+SLOW_REPLY = """
+import os, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+if not os.fork():
+    connection = listener.accept()[0]
+    while request := connection.recv(1):
+        time.sleep(2.5 if request == b"s" else 0)
+        connection.send(b"a")
+    os._exit(0)
+with socket.create_connection(listener.getsockname()) as client:
+    for request in [b"q"] * 100 + [b"s", b"q"]:
+        client.send(request)
+        client.recv(1)
+        time.sleep(0.01)
+os.wait()
 """
 LABEL = 'w"\\\\x0a\\xff'
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -46,6 +64,25 @@ def test_promtool_has_no_complaint():
     done = subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=False,
                           capture_output=True)
     equal((done.returncode, done.stdout + done.stderr), (0, ""))
+
+
+def test_the_series_of_the_alert_rules_show_an_incident():
+    harness.need_root()
+    text = harness.run("--summary", "-f", "prometheus", *EXACT, "--", sys.executable, "-c", SLOW_REPLY).stdout
+    found = samples(text)
+    rules = (harness.SOURCE / "dist/tracetop-alerts.yml").read_text()
+    equal(set(re.findall(r"tracetop_\w+", rules)) - {series.split("{")[0] for series in found}, set(),
+          "the series that are missing")
+
+    def total(start):
+        return sum(number for series, number in found.items() if series.startswith(f"tracetop_{start}"))
+
+    assert total("peer_slow_replies_total") >= 1
+    assert total('findings_total{kind="slow-reply"') + total('findings_total{kind="unread-data"') >= 1
+    assert total("command_held_up_seconds_total") > 0.5
+    equal(total('findings_total{kind="deadlock"'), 0, "the deadlocks")
+    with open("/proc/meminfo", encoding="ascii") as meminfo:
+        equal(found["tracetop_memory_size_bytes"], 1024 * int(meminfo.readline().split()[1]), "the memory")
 
 
 def test_the_file_is_always_whole_bounded_and_never_goes_back():

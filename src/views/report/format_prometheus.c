@@ -8,7 +8,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "views/builder.h"
 #include "views/cell.h"
+#include "views/report/finding_metrics.h"
 #include "views/report/format.h"
 #include "views/report/metrics.h"
 
@@ -56,6 +58,7 @@ struct series_set {
 struct exporter {
 	struct series_set sets[TABLE_LIMIT];
 	size_t count;
+	struct finding_metrics *findings; /* NULL if that table is not wanted */
 	double events;
 	double lost_events;
 	double traced_ns;
@@ -87,10 +90,15 @@ static struct exporter *new_exporter(const struct printer *printer)
 {
 	struct exporter *exporter = g_new0(struct exporter, 1);
 
-	for (; printer->tables[exporter->count]; exporter->count++) {
-		struct series_set *set = &exporter->sets[exporter->count];
+	for (const struct table *const *table = printer->tables; *table; table++) {
+		if (*table == &table_findings) {
+			exporter->findings = finding_metrics_new();
+			continue;
+		}
 
-		set->subject = metric_subject_of(printer->tables[exporter->count]);
+		struct series_set *set = &exporter->sets[exporter->count++];
+
+		set->subject = metric_subject_of(*table);
 		while (set->subject->metrics[set->metric_count].name)
 			set->metric_count++;
 		set->by_labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_series);
@@ -108,6 +116,7 @@ static void free_exporter(void *state)
 		g_ptr_array_unref(exporter->sets[i].shown);
 		free_series(exporter->sets[i].others);
 	}
+	finding_metrics_free(exporter->findings);
 	g_free(exporter);
 }
 
@@ -174,7 +183,7 @@ static struct metric_series *series_of(const struct printer *printer, struct ser
 	g_autofree char *labels = labels_of(set->subject, rows, row);
 	struct metric_series *series = g_hash_table_lookup(set->by_labels, labels);
 
-	if (!strcmp(labels, set->others->labels))
+	if (*labels && !strcmp(labels, set->others->labels))
 		return set->others;
 	if (!series || !series->shown) {
 		if (!make_room(set, printer->limit, activity)) {
@@ -209,22 +218,25 @@ static void add_row(const struct series_set *set, struct metric_series *series, 
 	for (size_t i = 0; i < set->metric_count; i++) {
 		const struct metric *metric = &set->subject->metrics[i];
 		const struct column *column = rows_column(rows, metric->key);
-		struct value value = rows_value(rows, row, column);
+		struct value value = column ? rows_value(rows, row, column) : value_unknown();
 		struct metric_sample *sample = &series->samples[i];
 
+		if (!column || (metric->sparse && value.type == VALUE_UNKNOWN))
+			continue;
 		if (metric->type == METRIC_HISTOGRAM) {
 			sample->known = !(column->needs & ~rows->snapshot->capabilities);
 			add_histogram(sample, metric->hist(rows, row));
 			continue;
 		}
-		sample->known = (first || sample->known) && value.type != VALUE_UNKNOWN &&
-				value.certainty != PARTIAL;
+		sample->known = (first || sample->known || metric->sparse) &&
+				value.type != VALUE_UNKNOWN && value.certainty != PARTIAL;
 		/* A gauge counts exited rows only while no live row has the same labels. */
 		if (metric->type == METRIC_GAUGE && (first || (series->exited && !row->exited)))
 			sample->number = 0;
 		if (value.type != VALUE_UNKNOWN &&
 		    (metric->type == METRIC_COUNTER || first || series->exited || !row->exited))
-			sample->number += value_number(value);
+			sample->number = metric->maximum ? fmax(sample->number, value_number(value))
+							 : sample->number + value_number(value);
 	}
 	series->exited = row->exited && (first || series->exited);
 }
@@ -286,7 +298,7 @@ static void append_sample(GString *out, const char *name, const char *suffix, co
 {
 	g_string_append(out, name);
 	g_string_append(out, suffix);
-	if (labels)
+	if (labels && *labels)
 		g_string_append_printf(out, "{%s%s%s}", labels, extra ? "," : "",
 				       extra ? extra : "");
 	g_string_append_c(out, ' ');
@@ -345,6 +357,8 @@ static void append_series_set(GString *out, const struct series_set *set, uint64
 		g_autofree char *name =
 			g_strdup_printf("tracetop_%s_%s", set->subject->prefix, metric->name);
 
+		if (!table_column(set->subject->table, metric->key))
+			continue;
 		if (metric->help)
 			append_family(out, name, metric->type, metric->help);
 		append_metric(out, set, i, name, report);
@@ -382,6 +396,35 @@ static void append_tracetop_metrics(GString *out, const struct exporter *exporte
 	append_single(out, "tracetop_counters_left_out", METRIC_GAUGE,
 		      "Application counters that there was no room to keep.",
 		      (double)table_left_out(&table_counters, snapshot));
+}
+
+static void append_finding_metrics(GString *out, const struct finding_metrics *metrics)
+{
+	static const struct {
+		const char *name;
+		enum metric_type type;
+		const char *help;
+	} families[FINDING_FIGURE_COUNT] = {
+		[FINDINGS_BEGUN] = { "tracetop_findings_total", METRIC_COUNTER,
+				     "Findings that have begun." },
+		[FINDINGS_ACTIVE] = { "tracetop_findings_active", METRIC_GAUGE,
+				      "Findings in the last interval." },
+		[FINDINGS_LOST_SECONDS] = { "tracetop_findings_lost_seconds_total", METRIC_COUNTER,
+					    "The time that their victims lost." },
+	};
+	const struct kind_figures *kind;
+
+	for (size_t figure = 0; figure < FINDING_FIGURE_COUNT; figure++) {
+		append_family(out, families[figure].name, families[figure].type,
+			      families[figure].help);
+		for (guint i = 0; (kind = finding_metrics_at(metrics, i)); i++) {
+			g_autofree char *labels = g_strdup_printf("kind=\"%s\"", kind->name);
+
+			if (kind->known)
+				append_sample(out, families[figure].name, "", labels, NULL,
+					      kind->figures[figure]);
+		}
+	}
 }
 
 static void append_for_table(GString *out, const char *name, const struct series_set *set,
@@ -441,6 +484,10 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 		add_interval(printer, &exporter->sets[i], snapshot);
 	append_tracetop_metrics(out, exporter, snapshot);
 	append_limit_metrics(out, exporter);
+	if (exporter->findings) {
+		finding_metrics_add(exporter->findings, snapshot);
+		append_finding_metrics(out, exporter->findings);
+	}
 	for (size_t i = 0; i < exporter->count; i++)
 		append_series_set(out, &exporter->sets[i], printer->printed + 1);
 	g_string_append_c(out, '\n');
@@ -448,7 +495,7 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 
 static bool supports(const struct table *table)
 {
-	return metric_subject_of(table);
+	return table == &table_findings || metric_subject_of(table);
 }
 
 const struct report_format format_prometheus = {

@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/views/report/finding_metrics.c src/views/report/finding_metrics.h \
 	src/views/report/format.c src/views/report/format.h \
 	src/views/report/format_csv.c \
 	src/views/report/format_findings.c \

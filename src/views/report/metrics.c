@@ -56,6 +56,17 @@ static const struct metric group_metrics[] = {
 	COUNTER("disk_bytes_total", "disk_write_bytes", .label = WRITES),
 	COUNTER("dirtied_bytes_total", "dirtied_bytes", .help = "Bytes dirtied for a disk."),
 	COUNTER("major_faults_total", "major_faults", .help = "Page faults that waited for I/O."),
+	COUNTER("held_up_seconds_total", "held_up_ns",
+		.help = "Time in stalls on others: locks, replies, full pipes, pauses and stopped processes."),
+	COUNTER("memory_stall_seconds_total", "memory_stall_ns",
+		.help = "Time lost to major faults, reclaim, compaction and throttling."),
+	GAUGE("resident_bytes", "rss_bytes",
+	      .help = "Resident memory of its processes, with shared pages counted in each."),
+	GAUGE("swap_bytes", "swap_bytes", .help = "Private memory of its processes in swap."),
+	/* Only cgroups have these two columns. */
+	GAUGE("memory_bytes", "memory_bytes", .help = "Its memory.current."),
+	GAUGE("memory_limit_bytes", "memory_limit_bytes",
+	      .help = "Its memory.max, or an ancestor's if that leaves less room."),
 	HISTOGRAM("latency_seconds", "latency_max_ns", .hist = scheduling_latency,
 		  .help = "Waits for a CPU, after a wake-up or a preemption."),
 	{ 0 },
@@ -117,6 +128,34 @@ static const struct metric function_metrics[] = {
 	{ 0 },
 };
 
+static const struct metric memory_metrics[] = {
+	GAUGE("size_bytes", "total_bytes", .help = "The machine's memory."),
+	GAUGE("available_bytes", "available_bytes",
+	      .help = "What programs could still get without swapping."),
+	GAUGE("cache_bytes", "cache_bytes", .help = "The page cache, with buffers and tmpfs."),
+	GAUGE("dirty_bytes", "dirty_bytes", .help = "Pages that wait to be written."),
+	GAUGE("swap_used_bytes", "swap_used_bytes", .help = "Swap in use."),
+	COUNTER("major_faults_total", "major_faults", .help = "Page faults that waited for I/O."),
+	COUNTER("stall_seconds_total", "stalled_ns",
+		.help = "Time that all threads together lost to memory."),
+	{ 0 },
+};
+
+static const struct metric peer_metrics[] = {
+	COUNTER("slow_replies_total", "slow_replies", .sparse = true,
+		.help = "Requests that were answered or given up after 100 ms or more."),
+	GAUGE("delay_max_seconds", "delay_max_ns", .maximum = true,
+	      .help = "The last interval's longest reply, time unread, connect, accept or blocked write; 0 under 30 ms."),
+	COUNTER("bytes_total", "read_bytes", .label = READS, .sparse = true,
+		.help = "Bytes over TCP."),
+	COUNTER("bytes_total", "write_bytes", .label = WRITES, .sparse = true),
+	COUNTER("retransmits_total", "retransmits", .sparse = true,
+		.help = "TCP segments sent again."),
+	COUNTER("drops_total", "drops", .sparse = true,
+		.help = "Connection attempts dropped at a full accept queue, or datagrams at a full buffer."),
+	{ 0 },
+};
+
 const struct metric_subject *metric_subject_of(const struct table *table)
 {
 	static const struct metric_subject subjects[] = {
@@ -155,6 +194,15 @@ const struct metric_subject *metric_subject_of(const struct table *table)
 		  .labels = { { "command", "comm" }, { "name", "name" } },
 		  .activity = "total_ns",
 		  .metrics = span_metrics },
+		{ .table = &table_memory,
+		  .prefix = "memory",
+		  .unbounded = true,
+		  .metrics = memory_metrics },
+		{ .table = &table_peers,
+		  .prefix = "peer",
+		  .labels = { { "command", "comm" }, { "role", "role" }, { "service", "address" } },
+		  .activity = "delay_max_ns",
+		  .metrics = peer_metrics },
 		{ .table = &table_functions,
 		  .prefix = "function",
 		  .labels = { { "command", "comm" }, { "function", "function" } },

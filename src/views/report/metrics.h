@@ -20,12 +20,17 @@ struct metric {
 	const char *key; /* the column with its value and unit; for a histogram, the maximum */
 	const char *help;
 	const char *label;
+	bool maximum; /* a gauge: of rows with equal labels it takes the largest, and not the sum */
+	bool sparse; /* it does not apply to every row, so an unknown value leaves a sum known */
 	const struct hist *(*hist)(struct rows *rows, const struct row *row);
 };
 
 #define SUBJECT_LABELS 3
 
-/* A table whose rows are told apart by labels. Rows with equal labels are summed. */
+/*
+ * A table whose rows are told apart by labels. Rows with equal labels are summed. A table of
+ * one row needs no labels.
+ */
 struct metric_subject {
 	const struct table *table;
 	const char *prefix;
