@@ -10,11 +10,13 @@
 
 #include "base/output.h"
 #include "base/text.h"
+#include "cli/baseline_reader.h"
 #include "cli/check.h"
 #include "cli/options.h"
 #include "cli/out_of_memory.h"
 #include "cli/supervisor.h"
 #include "core/capture.h"
+#include "views/compare/baseline.h"
 
 #define EXIT_USAGE 2
 
@@ -22,6 +24,7 @@ struct run {
 	struct options options;
 	struct saved_state saved;
 	struct command command;
+	struct baseline *baseline;
 	struct snapshot_queue *snapshots;
 	struct supervisor *supervisor;
 	struct report *report;
@@ -97,11 +100,23 @@ static bool open_capture_and_output(struct run *run, GError **error)
 	return run->capture && (run->dump || run->report || options->view.on_screen);
 }
 
+/* No signal is handled yet, so Ctrl-C ends the wait for a long one. */
+static bool read_baseline(struct run *run, GError **error)
+{
+	if (!run->options.compare.input)
+		return true;
+	run->baseline = baseline_read(&run->options, print_message, error);
+	run->options.view.baseline = run->baseline;
+	return run->baseline;
+}
+
 static bool start(struct run *run, GError **error)
 {
 	const struct options *options = &run->options;
 
 	if (options->command && !command_find(&run->command, options->command, error))
+		return false;
+	if (!read_baseline(run, error))
 		return false;
 	prepare_process(run);
 	run->snapshots = snapshot_queue_new(&options->snapshots);
@@ -207,6 +222,7 @@ int main(int argc, char **argv)
 	}
 	supervisor_stop(run.supervisor);
 	snapshot_queue_free(run.snapshots);
+	baseline_free(run.baseline);
 	options_clear(&run.options);
 	return status;
 }

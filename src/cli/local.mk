@@ -1,4 +1,5 @@
 libtracetop_a_SOURCES += \
+	src/cli/baseline_reader.c src/cli/baseline_reader.h \
 	src/cli/check.c src/cli/check.h \
 	src/cli/command.c src/cli/command.h \
 	src/cli/option_table.c src/cli/option_table.h \

@@ -265,6 +265,12 @@ static bool take_value(struct parse *parse)
 		return take_moment(parse, &options->pipeline.from);
 	case OPTION_TO:
 		return take_moment(parse, &options->pipeline.to);
+	case OPTION_COMPARE:
+		return take_text(parse, &options->compare.input);
+	case OPTION_COMPARE_FROM:
+		return take_moment(parse, &options->compare.from);
+	case OPTION_COMPARE_TO:
+		return take_moment(parse, &options->compare.to);
 	case OPTION_HISTORY:
 		return take_time(parse, NS_PER_S, &parse->history_ns);
 	case OPTION_HISTORY_SIZE:
@@ -391,6 +397,33 @@ static bool check_log_options(const struct parse *parse)
 			 options->view.format, input);
 }
 
+/* Also makes the trace its own baseline, if only times are given. */
+static bool check_compare_options(const struct parse *parse)
+{
+	struct options *options = parse->options;
+	const char **baseline = &options->compare.input;
+	const bool *given = parse->given;
+	bool by_pid = given[OPTION_PID] ||
+		      (options->command && !given[OPTION_ALL] && !given[OPTION_COMM] &&
+		       !given[OPTION_USER] && !given[OPTION_CGROUP]);
+
+	if (!given[OPTION_COMPARE] && !given[OPTION_COMPARE_FROM] && !given[OPTION_COMPARE_TO])
+		return true;
+	*baseline = *baseline ?: options->sources.input;
+	options->view.compares = true;
+	if (!*baseline || strstr(*baseline, "://"))
+		return error_set(parse->error, ERROR_USAGE,
+				 "--compare needs a trace, a recording or a log on disk");
+	if (given[OPTION_DUMP])
+		return error_set(parse->error, ERROR_USAGE,
+				 "--dump prints events and no report, so it takes no --compare");
+	if (by_pid && g_strcmp0(*baseline, options->sources.input) != 0)
+		return error_set(
+			parse->error, ERROR_USAGE,
+			"--compare cannot find the same pids in another run; select with --comm, --user or --cgroup, or give --all with a command");
+	return true;
+}
+
 /* An option replaces the file's list, also for a later save. Otherwise the file's list is used. */
 static void merge_list(char ***option, char ***saved, bool applies)
 {
@@ -514,6 +547,9 @@ static void derive(const struct parse *parse)
 	view->summary = given[OPTION_SUMMARY];
 	view->on_screen = !given[OPTION_BATCH] && !view->summary && !view->format &&
 			  !view->output && !given[OPTION_DUMP] && isatty(STDOUT_FILENO);
+	/* Two runs are compared as wholes, unless intervals are asked for. */
+	view->summary |= view->compares && !view->on_screen && !given[OPTION_BATCH] &&
+			 (options->sources.input || options->command);
 	view->recorded = options->sources.input;
 	view->command = options->command ? options->command[0] : NULL;
 	options->sources.no_counters = given[OPTION_NO_COUNTERS];
@@ -579,8 +615,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 					: MODE_CHECK;
 		return true;
 	}
-	if (!check_pairs(&parse) || !check_log_options(&parse) || !resolve_users(&parse) ||
-	    !apply_settings(&parse))
+	if (!check_pairs(&parse) || !check_log_options(&parse) || !check_compare_options(&parse) ||
+	    !resolve_users(&parse) || !apply_settings(&parse))
 		return false;
 	derive(&parse);
 	return configure_recorder(&parse) && views_check(&options->view, error) &&

@@ -14,6 +14,13 @@ enum run_mode {
 	MODE_DONE, /* --help or --version has been answered */
 };
 
+/* The baseline of --compare. */
+struct compare_config {
+	const char *input; /* or NULL */
+	struct time_spec from;
+	struct time_spec to;
+};
+
 /* The options own all that their configurations point to. */
 struct options {
 	enum run_mode mode;
@@ -22,6 +29,7 @@ struct options {
 	struct pipeline_config pipeline;
 	struct snapshot_queue_config snapshots;
 	struct view_config view;
+	struct compare_config compare;
 
 	char **triggers; /* the values of --trigger */
 	GPtrArray *texts;

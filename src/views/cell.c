@@ -137,6 +137,16 @@ static void append_number(GString *out, const struct rows *rows, struct value va
 		g_string_append_printf(out, "%" PRIu64, value.as_unsigned);
 }
 
+/* Leaves the value without its sign. A change that is too small to show has none. */
+static void append_sign(GString *out, struct value *value, enum column_unit unit)
+{
+	double number = value_number(*value);
+
+	*value = (struct value){ .type = VALUE_REAL, .as_real = fabs(number) };
+	if (strpbrk(cell_number(unit, fabs(number), CHARSET_ASCII).text, "123456789"))
+		g_string_append_c(out, number < 0 ? '-' : '+');
+}
+
 void cell_append(GString *out, struct rows *rows, const struct row *row,
 		 const struct column *column, enum charset charset)
 {
@@ -157,6 +167,8 @@ void cell_append(GString *out, struct rows *rows, const struct row *row,
 		append_summary(out, value.as_rows, charset);
 		break;
 	default:
+		if (column->flags & COLUMN_SIGNED)
+			append_sign(out, &value, column->unit);
 		append_number(out, rows, value, column->unit, charset);
 	}
 }

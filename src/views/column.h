@@ -65,6 +65,7 @@ enum column_flag {
 	COLUMN_GROWS = 1 << 0, /* can use more than its width */
 	COLUMN_NAMES = 1 << 1, /* identifies the row, so the filter searches it */
 	COLUMN_SUM = 1 << 2, /* a sum over kernel events, so a lower bound if some are missing */
+	COLUMN_SIGNED = 1 << 3, /* a change, so text marks a rise with + */
 };
 
 struct column {

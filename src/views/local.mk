@@ -1,3 +1,4 @@
+include src/views/compare/local.mk
 include src/views/failures/local.mk
 include src/views/locks/local.mk
 include src/views/memory/local.mk

@@ -119,7 +119,7 @@ static void clear_stats(void *stats)
 }
 
 static struct rows *rows_new(const struct table *table, struct snapshot *snapshot,
-			     struct scope scope, bool active_only)
+			     struct scope scope, bool active_only, const struct baseline *baseline)
 {
 	struct rows *rows = g_new0(struct rows, 1);
 
@@ -127,24 +127,32 @@ static struct rows *rows_new(const struct table *table, struct snapshot *snapsho
 	rows->snapshot = snapshot_ref(snapshot);
 	rows->scope = scope;
 	rows->active_only = active_only;
+	rows->baseline = baseline;
 	rows->store = g_new0(struct rows_store, 1);
 	rows->store->blocks = g_ptr_array_new_with_free_func(g_free);
 	rows->store->strings = g_string_chunk_new(1024);
 	rows->store->thread_stats = g_ptr_array_new_with_free_func(clear_stats);
-	if (scope.kind != SCOPE_NONE && has_capabilities(snapshot, table->needs))
+	if (scope.kind != SCOPE_NONE && has_capabilities(snapshot, table->needs) &&
+	    (baseline || !table->compares))
 		build(rows);
 	return rows;
 }
 
 struct rows *rows_build(const struct table *table, struct snapshot *snapshot, struct scope scope)
 {
-	return rows_new(table, snapshot, scope, false);
+	return rows_new(table, snapshot, scope, false, NULL);
 }
 
 struct rows *rows_build_active(const struct table *table, struct snapshot *snapshot,
 			       struct scope scope)
 {
-	return rows_new(table, snapshot, scope, true);
+	return rows_new(table, snapshot, scope, true, NULL);
+}
+
+struct rows *rows_build_compared(const struct table *table, struct snapshot *snapshot,
+				 struct scope scope, const struct baseline *baseline)
+{
+	return rows_new(table, snapshot, scope, false, baseline);
 }
 
 static void free_nested(void *rows)

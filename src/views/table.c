@@ -33,6 +33,11 @@ const struct table *const *table_list(void)
 		&table_peers,
 		&table_stacks,
 		&table_functions,
+		&table_new_findings,
+		&table_command_changes,
+		&table_function_changes,
+		&table_syscall_changes,
+		&table_peer_changes,
 		NULL,
 	};
 

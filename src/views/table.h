@@ -9,6 +9,7 @@
 #include "views/column.h"
 #include "views/scope.h"
 
+struct baseline;
 struct thread_group;
 struct symbols;
 
@@ -48,6 +49,7 @@ struct table {
 	uint32_t needs; /* the capabilities without which it has no rows */
 	bool application; /* it has rows without kernel events */
 	bool detail; /* left out of "all" */
+	bool compares; /* it has rows only with a baseline */
 	void (*build)(struct rows *rows);
 	/* How many rows the snapshot had no room for, in any scope. NULL if it keeps them all. */
 	uint64_t (*left_out)(const struct snapshot *snapshot);
@@ -67,6 +69,8 @@ extern const struct table table_errors, table_exits, table_locks, table_longest,
 	table_peers;
 extern const struct table table_files, table_disks, table_requests, table_disk_users;
 extern const struct table table_counters, table_events, table_fields, table_spans, table_slowest;
+extern const struct table table_new_findings, table_command_changes, table_function_changes,
+	table_syscall_changes, table_peer_changes;
 
 /* Those that --table takes, in the manual's order, then NULL. */
 const struct table *const *table_list(void);
@@ -87,6 +91,7 @@ struct rows {
 	uint32_t count;
 	struct row *row;
 	struct symbols *symbols; /* borrowed; NULL shows addresses instead of names */
+	const struct baseline *baseline; /* borrowed; NULL without --compare */
 	struct rows_store *store;
 	bool active_only; /* see rows_build_active() */
 };
@@ -96,6 +101,9 @@ struct rows *rows_build(const struct table *table, struct snapshot *snapshot, st
 /* The same, but threads that had no event may be left out. */
 struct rows *rows_build_active(const struct table *table, struct snapshot *snapshot,
 			       struct scope scope);
+/* Like rows_build(), for any table. The baseline may be NULL. */
+struct rows *rows_build_compared(const struct table *table, struct snapshot *snapshot,
+				 struct scope scope, const struct baseline *baseline);
 void rows_free(struct rows *rows);
 
 /* The capabilities that the snapshot has, or had for a part of its time. */

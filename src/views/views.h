@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "core/snapshot_queue.h"
 
+struct baseline;
 struct settings;
 
 /* What the user typed; NULL or 0 where they did not. */
@@ -25,6 +26,8 @@ struct view_config {
 	bool debuginfod;
 	uint64_t interval_ns;
 	bool recorded; /* a trace or a relay: not this machine's kernel or clock */
+	bool compares; /* --compare */
+	const struct baseline *baseline; /* once main() has read it */
 	struct settings *settings; /* the screen's */
 	const char *command; /* the name of COMMAND, whose end ends the capture */
 };

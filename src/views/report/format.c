@@ -81,6 +81,41 @@ static bool choose_table(struct printer *printer, const char *name, GError **err
 	return refuse(error, table_find(name) ? unfit : "unknown table", name, valid);
 }
 
+static bool check_comparison(const struct printer *printer, const struct view_config *config,
+			     GError **error)
+{
+	bool any = config->on_screen;
+
+	for (const struct table *const *table = printer->tables; *table; table++) {
+		if ((*table)->compares && !config->compares)
+			return error_set(error, ERROR_USAGE, "--table=%s needs --compare=TRACE",
+					 (*table)->name);
+		any |= (*table)->compares;
+	}
+	return any || !config->compares ||
+	       error_set(
+		       error, ERROR_USAGE,
+		       "--compare needs text, csv or json, with a table of changes such as command_changes");
+}
+
+/* With --compare these are the default, and are part of "all". */
+static void add_change_tables(struct printer *printer, const struct view_config *config)
+{
+	const struct report_format *format = printer->format;
+
+	if (format == &format_csv && !config->tables)
+		printer->tables[0] = &table_command_changes;
+	if (format != &format_text && format != &format_json)
+		return;
+	if (!config->tables)
+		printer->tables[0] = NULL;
+	else if (!g_strv_contains((const char *const *)config->tables, "all"))
+		return;
+	for (const struct table *const *table = table_list(); *table; table++)
+		if ((*table)->compares)
+			add_table(printer, *table);
+}
+
 static const char *default_table(const struct report_format *format)
 {
 	if (format->stacks_only)
@@ -174,10 +209,15 @@ bool printer_init(struct printer *printer, const struct view_config *config, GEr
 {
 	*printer = (struct printer){ .sort = config->sort, .charset = text_locale_charset() };
 	printer->debuginfod = config->debuginfod;
+	printer->baseline = config->baseline;
 	if (!choose_format(printer, config->format, error) ||
 	    !check_events_format(printer, config, error) ||
 	    !choose_tables(printer, config->tables, error) ||
 	    !choose_stack_kinds(printer, config, error))
+		return false;
+	if (config->compares)
+		add_change_tables(printer, config);
+	if (!check_comparison(printer, config, error))
 		return false;
 	if (config->summary && config->command && printer->format == &format_text &&
 	    !(config->tables && *config->tables))
@@ -211,7 +251,8 @@ void printer_clear(struct printer *printer)
 struct rows *printer_rows(const struct printer *printer, const struct table *table,
 			  struct snapshot *snapshot, uint32_t *left_out)
 {
-	struct rows *rows = rows_build(table, snapshot, scope_of(SCOPE_SELECTED, 0));
+	struct rows *rows = rows_build_compared(table, snapshot, scope_of(SCOPE_SELECTED, 0),
+						printer->baseline);
 	const struct column *column = printer->sort ? rows_column(rows, printer->sort) : NULL;
 
 	if (table == &table_stacks)

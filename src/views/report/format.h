@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "views/table.h"
 
-#define TABLE_LIMIT 32
+#define TABLE_LIMIT 48
 
 /* The validated report options, and what a format keeps between reports. */
 struct printer {
@@ -19,6 +19,7 @@ struct printer {
 	unsigned int stack_kinds; /* the rows of the stacks table, as PROFILE_KINDS_* */
 	enum charset charset;
 	bool debuginfod;
+	const struct baseline *baseline; /* or NULL */
 	struct symbols *symbols;
 	uint64_t printed; /* reports so far */
 	uint64_t unreported_rows; /* cut by --limit, in a format that has no place to say so */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "views/builder.h"
+#include "views/compare/baseline.h"
 #include "views/report/format.h"
 
 #define SCHEMA 1
@@ -224,12 +225,23 @@ static void append_header(GString *out, const struct snapshot *snapshot)
 	g_string_append_c(out, '}');
 }
 
+static void append_baseline(GString *out, const struct baseline *baseline)
+{
+	begin_member(out, "baseline");
+	g_string_append_c(out, '{');
+	append_member(out, "name", value_text(baseline->name), UNIT_TEXT);
+	append_header(out, baseline->totals);
+	g_string_append_c(out, '}');
+}
+
 static void print(struct printer *printer, struct snapshot *snapshot, GString *out)
 {
 	uint32_t left_out[TABLE_LIMIT] = { 0 };
 
 	g_string_append_c(out, '{');
 	append_header(out, snapshot);
+	if (printer->baseline)
+		append_baseline(out, printer->baseline);
 	begin_member(out, "tables");
 	g_string_append_c(out, '{');
 	for (size_t i = 0; printer->tables[i]; i++) {

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "findings/findings.h"
 #include "views/cell.h"
+#include "views/compare/baseline.h"
 #include "views/report/format.h"
 
 #define LINE_WIDTH 100
@@ -201,7 +202,7 @@ static void append_table(GString *out, const struct printer *printer, const stru
 	if (!rows->count)
 		g_string_append(out, is_traced(table, snapshot) ? ": none" : ": not traced");
 	g_string_append_c(out, '\n');
-	if (table == &table_findings)
+	if (table == &table_findings || table == &table_new_findings)
 		append_sentences(out, printer, rows);
 	else if (rows->count)
 		append_grid(out, printer, rows);
@@ -220,6 +221,12 @@ static void print(struct printer *printer, struct snapshot *snapshot, GString *o
 	if (printer->printed)
 		g_string_append_c(out, '\n');
 	append_header(out, snapshot, printer->charset);
+	if (printer->baseline) {
+		g_autofree char *about = baseline_describe(printer->baseline);
+
+		text_append(out, about, -1, printer->charset);
+		g_string_append_c(out, '\n');
+	}
 	for (const struct table **table = printer->tables; *table; table++)
 		append_table(out, printer, *table, snapshot);
 }

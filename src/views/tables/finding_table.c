@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The table of findings. */
+/* The table of findings, and that of the ones that the baseline of --compare lacks. */
 #include "views/builder.h"
+#include "views/compare/baseline.h"
 
 #define FINDING(getter, member) READ(getter, struct finding, member)
 
@@ -63,7 +64,8 @@ static void build_findings(struct rows *rows)
 	for (uint32_t i = 0; i < rows->snapshot->finding_count; i++) {
 		const struct finding *finding = &rows->snapshot->findings[i];
 
-		if (!is_in_scope(finding, rows->scope))
+		if (!is_in_scope(finding, rows->scope) ||
+		    (rows->table->compares && !baseline_lacks_finding(rows->baseline, finding)))
 			continue;
 
 		struct row *row = rows_add(rows, finding->id, finding);
@@ -79,5 +81,15 @@ const struct table table_findings = {
 	.help = "root cause of something that looks wrong, worst first",
 	.columns = COLUMN_SETS(finding_columns),
 	.brief = "text",
+	.build = build_findings,
+};
+
+const struct table table_new_findings = {
+	.name = "new_findings",
+	.help = "finding whose kind and cause the baseline of --compare was checked for and lacks, worst first",
+	.columns = COLUMN_SETS(finding_columns),
+	.brief = "text",
+	.detail = true,
+	.compares = true,
 	.build = build_findings,
 };

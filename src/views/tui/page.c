@@ -50,7 +50,7 @@ const char *screen_notice(const struct screen *screen, const char *topic)
 struct rows *screen_rows(const struct screen *screen, const struct table *table,
 			 struct snapshot *snapshot, struct scope scope)
 {
-	struct rows *rows = rows_build(table, snapshot, scope);
+	struct rows *rows = rows_build_compared(table, snapshot, scope, screen->config->baseline);
 
 	rows->symbols = screen->symbols;
 	return rows;

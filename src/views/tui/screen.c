@@ -53,6 +53,10 @@ static void apply_options(struct screen *screen)
 	}
 	if (table == &table_findings)
 		screen->view = view_index(&view_findings);
+	if (config->baseline)
+		screen->views_with_tabs |= 1U << view_index(&view_changes);
+	if (config->baseline && (!table || table->compares))
+		screen->view = view_index(&view_changes);
 	if (config->sort && choice_can_sort_by(chosen, config->sort))
 		choice_sort_by(choice_of(screen, chosen), config->sort);
 	else if (config->sort)

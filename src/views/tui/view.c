@@ -2,9 +2,9 @@
 #include "views/tui/view.h"
 
 const struct view *const all_views[] = {
-	&view_findings, &view_cpu,     &view_latency, &view_io,	   &view_syscalls,
-	&view_irqs,	&view_apps,    &view_stalls,  &view_cpus,  &view_perf,
-	&view_memory,	&view_network, &view_locks,   &view_flame, &view_exits,
+	&view_findings, &view_cpu,    &view_latency, &view_io,	    &view_syscalls, &view_irqs,
+	&view_apps,	&view_stalls, &view_cpus,    &view_perf,    &view_memory,   &view_network,
+	&view_locks,	&view_flame,  &view_exits,   &view_changes,
 };
 const int view_count = G_N_ELEMENTS(all_views);
 

@@ -62,7 +62,7 @@ struct view {
 extern const struct view view_cpu, view_latency, view_io, view_syscalls, view_irqs, view_apps,
 	view_stalls, view_cpus, view_perf;
 extern const struct view view_findings, view_locks, view_network, view_flame, view_exits,
-	view_memory;
+	view_memory, view_changes;
 /* In the order of their tabs. */
 extern const struct view *const all_views[];
 extern const int view_count;

@@ -48,7 +48,7 @@ static void test_hostile_names(void)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
 		for (const struct table *const *table = table_list(); *table; table++) {
-			if (i == 3 && !format_prometheus.supports(*table))
+			if ((*table)->compares || (i == 3 && !format_prometheus.supports(*table)))
 				continue;
 
 			g_autofree char *text =
@@ -140,7 +140,7 @@ static void test_shed_and_incomplete(void)
 	assert_has(json, "\"run_ns\": 30000000, \"user_ns\": null, \"system_ns\": null");
 	assert_has(json, "\"syscalls\": null");
 	assert_has(json, "\"name\": \"x\", \"calls\": null");
-	assert_has(csv, "\n812,x,x,,,,,,,,,,false,0,2000000000,true\n");
+	assert_has(csv, "\n812,x,x,,,,,,,,,false,,0,2000000000,true\n");
 	assert_has(text, "\nIncomplete: ");
 	assert_has(text, "\nShed for overhead: syscalls.");
 	assert_has(text, " ≥7 ");
@@ -302,6 +302,54 @@ static void test_prometheus_histograms_and_gauges(void)
 	printer_clear(&printer);
 }
 
+static struct snapshot *with_finding(uint64_t sequence, uint64_t start_ns, uint64_t lost_ns)
+{
+	struct snapshot *snapshot = sample_of_everything("x");
+
+	snapshot->sequence = sequence;
+	snapshot->findings[0].start_ns = start_ns;
+	snapshot->findings[0].lost_ns = lost_ns;
+	return snapshot;
+}
+
+#define LONG_WAITS(name) "\ntracetop_findings_" name "{kind=\"long-wait\"} "
+
+static void test_prometheus_findings(void)
+{
+	struct printer printer = printer_for("prometheus", "findings", NULL, -1);
+	g_autoptr(GString) out = g_string_new(NULL);
+	struct snapshot *blind = sample_new(4);
+
+	/* One finding that goes on, and then begins again. */
+	print(&printer, with_finding(0, 0, NS_PER_S), out);
+	print(&printer, with_finding(1, 0, 3 * NS_PER_S), out);
+	assert_has(out->str, LONG_WAITS("total") "1\n");
+	assert_has(out->str, LONG_WAITS("active") "1\n");
+	assert_has(out->str, LONG_WAITS("lost_seconds_total") "3\n");
+	print(&printer, with_finding(2, NS_PER_S, NS_PER_S), out);
+	print(&printer, sample_new(3), out);
+	assert_has(out->str, LONG_WAITS("total") "2\n");
+	assert_has(out->str, LONG_WAITS("active") "0\n");
+	assert_has(out->str, LONG_WAITS("lost_seconds_total") "4\n");
+	assert_has(out->str, "\ntracetop_findings_total{kind=\"slow-disk\"} 0\n");
+	blind->capabilities &= ~CAPABILITY_BLOCK;
+	assert_lacks(print(&printer, blind, out), "slow-disk");
+	printer_clear(&printer);
+}
+
+static void test_prometheus_peers(void)
+{
+	struct printer printer = printer_for("prometheus", "peers", NULL, -1);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	print(&printer, sample_of_everything("x"), out);
+	print(&printer, sample_of_everything("x"), out);
+	assert_has(
+		out->str,
+		"\ntracetop_peer_slow_replies_total{command=\"x\",role=\"client\",service=\"x\"} 6\n");
+	printer_clear(&printer);
+}
+
 /* Runs a report whose reader has fallen 4 intervals behind the history. */
 static char *report_of_queue(bool summary)
 {
@@ -365,5 +413,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/formats/prometheus/histograms-and-gauges",
 			test_prometheus_histograms_and_gauges);
 	g_test_add_func("/formats/slow-reader", test_snapshot_queue);
+	g_test_add_func("/formats/prometheus/findings", test_prometheus_findings);
+	g_test_add_func("/formats/prometheus/peers", test_prometheus_peers);
 	return g_test_run();
 }

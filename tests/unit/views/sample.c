@@ -287,8 +287,10 @@ static void add_peer(struct snapshot *snapshot, const char *name)
 	snapshot->net->peers[0] = (struct peer_record){ .process = sample_actor(812, name),
 							.peer = sample_actor(900, name),
 							.selected = true,
+							.role = ROLE_CLIENT,
 							.address = label_new(name),
-							.open = 1 };
+							.open = 1,
+							.counts.slow_replies = 3 };
 }
 
 static void add_lock(struct snapshot *snapshot, const char *name)

@@ -5,6 +5,7 @@
 #include "sample.h"
 #include "unit/lib/script.h"
 #include "views/cell.h"
+#include "views/compare/baseline.h"
 #include "views/tables/cgroup_name.h"
 #include "views/trend.h"
 
@@ -59,7 +60,8 @@ static struct row first_row(const struct table *table, const struct snapshot *sn
 
 static void check_definition(const struct table *table, struct snapshot *snapshot)
 {
-	struct rows *rows = rows_build(table, snapshot, SELECTED);
+	struct baseline *idle = baseline_new("idle", sample_new(0));
+	struct rows *rows = rows_build_compared(table, snapshot, SELECTED, idle);
 	g_auto(GStrv) brief = g_strsplit(table->brief, " ", -1);
 	const struct column *column;
 
@@ -82,6 +84,7 @@ static void check_definition(const struct table *table, struct snapshot *snapsho
 			check_definition(column->nested, snapshot);
 	}
 	rows_free(rows);
+	baseline_free(idle);
 }
 
 static void test_definitions(void)
@@ -133,6 +136,49 @@ static void test_groups(void)
 	assert_table(&table_syscalls, snapshot, SELECTED, "pid comm name calls p99_ns",
 		     "10 server read 7 -; 20 server read 5 -");
 	snapshot_unref(snapshot);
+}
+
+static void test_changes(void)
+{
+	struct snapshot *before = sample_new(0), *now = two_servers();
+	struct baseline *baseline;
+	struct rows *rows;
+
+	/* Twice as long as the other, and without syscalls. */
+	before->end_ns *= 2;
+	sample_add_thread(before, 5, 5, "server", NS_PER_S);
+	sample_add_thread(before, 6, 6, "gone", 2 * NS_PER_S);
+	sample_add_thread(before, 7, 7, "idle", 0);
+	sample_shed_syscalls(before);
+	baseline = baseline_new("before", before);
+	rows = rows_build_compared(&table_command_changes, now, SELECTED, baseline);
+	assert_cells(rows,
+		     "comm before_cpu_percent cpu_percent change_cpu_percent change_wait_percent",
+		     "gone 50.0 0.0 -50.0 0.0; server 25.0 17.0 -8.0 0.0");
+	rows_free(rows);
+	rows = rows_build_compared(&table_syscall_changes, now, SELECTED, baseline);
+	assert_cells(rows, "comm name before_rate rate change_rate", "server read - 6 -");
+	rows_free(rows);
+	baseline_free(baseline);
+	snapshot_unref(now);
+}
+
+static void test_new_findings(void)
+{
+	struct snapshot *before = sample_of_everything("x");
+	struct finding finding = before->findings[0];
+	struct baseline *baseline = baseline_new("before", before);
+
+	before->findings[0].cause = sample_actor(1, "worker-3");
+	finding.cause = sample_actor(2, "worker-12");
+	g_assert_false(baseline_lacks_finding(baseline, &finding));
+	finding.cause = sample_actor(1, "workers");
+	g_assert_true(baseline_lacks_finding(baseline, &finding));
+	finding.kind = "slow-disk";
+	g_assert_true(baseline_lacks_finding(baseline, &finding));
+	before->capabilities &= ~CAPABILITY_BLOCK;
+	g_assert_false(baseline_lacks_finding(baseline, &finding));
+	baseline_free(baseline);
 }
 
 static void test_scopes(void)
@@ -468,5 +514,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/tables/idle-threads-and-trends", test_idle_threads_and_trends);
 	g_test_add_func("/tables/numbers", test_numbers);
 	g_test_add_func("/tables/cgroup-names", test_cgroup_names);
+	g_test_add_func("/tables/changes", test_changes);
+	g_test_add_func("/tables/new-findings", test_new_findings);
 	return g_test_run();
 }
