@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/worker.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "base/limits.h"
 #include "base/thread.h"
 
@@ -100,8 +104,13 @@ void worker_stop(struct worker *worker)
 
 bool worker_join(struct worker *worker, uint64_t timeout_ns)
 {
-	if (!thread_join_within(worker->thread, timeout_ns))
+	if (!thread_join_within(worker->thread, timeout_ns)) {
+#ifdef __SANITIZE_ADDRESS__
+		/* The owner leaves it behind on purpose, with all that it refers to. */
+		__lsan_ignore_object(worker);
+#endif
 		return false;
+	}
 	pthread_cond_destroy(&worker->changed);
 	pthread_mutex_destroy(&worker->lock);
 	return true;
