@@ -92,7 +92,8 @@ def test_text_shows_the_top_20_and_json_all():
     harness.need_root()
     many = (*EXACT, "--", "sh", "-c", "for i in $(seq 30); do /bin/true; done")
     lines = run("--summary", *many).stdout.splitlines()
-    equal(len(lines[lines.index("processes, the top 20 of 32") + 2:]), 20)
+    first_row = lines.index("processes, the top 20 of 32") + 2
+    equal(lines.index("", first_row) - first_row, 20)
     equal(len(harness.summary(*many)[0]["tables"]["processes"]), 32)
     report, _ = harness.summary("--sort=pid", "--limit=5", *many)
     pids = [row["pid"] for row in report["tables"]["processes"]]
