@@ -14,7 +14,8 @@ static bool is_worth_recording(const char *name)
 	struct syscall_traits traits = syscall_traits_of(name);
 
 	return traits.in_arg == SYSCALL_NO_FD && traits.out_arg == SYSCALL_NO_FD &&
-	       traits.reason != REASON_POLL && traits.reason != REASON_FUTEX;
+	       traits.reason != REASON_POLL && traits.reason != REASON_FUTEX &&
+	       strcmp(name, "epoll_ctl") != 0;
 }
 
 static struct argument_class class_of_signature(const struct syscall_signature *signature,
