@@ -127,7 +127,7 @@ void option_table_print_help(void)
 {
 	printf("Usage: tracetop [OPTION...]                      the whole machine, live\n"
 	       "       tracetop [OPTION...] -- COMMAND [ARG...]  run COMMAND, stop when it ends\n"
-	       "       tracetop [OPTION...] TRACE                a CTF trace, a recording or a log\n"
+	       "       tracetop [OPTION...] TRACE                a CTF trace, recording or log\n"
 	       "       tracetop [OPTION...] net://HOST[/...]     an LTTng live tracing session\n\n"
 	       "Shows where each thread's time went, and whose fault that was.\n\n");
 	for (const struct poptOption *entry = option_table; entry->longName; entry++)

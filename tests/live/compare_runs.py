@@ -34,8 +34,8 @@ def test_it_names_the_function_the_syscall_and_the_peer():
                        "--", folder / "tt-versions", "-c", PROGRAM, version,
                        prefix=("env", f"PYTHONHOME={sys.base_prefix}")).stdout.strip()
         report = json.loads(run("-f", "json", "--comm=tt-versions", f"--compare={folder}/old", folder / "new").stdout)
-    assert row(report, "command_changes")["change_cpu_percent"] != 0
     seconds = (report["end_ns"] - report["start_ns"]) / harness.S
+    assert row(report, "command_changes", comm="tt-versions")["cpu_percent"] * seconds > 80
     sends = row(report, "syscall_changes", name="sendto")
     equal((sends["before_rate"], round(sends["change_rate"] * seconds)), (0, 1000), "the sends")
     peer = row(report, "peer_changes", role="client", address=f"127.0.0.1:{port}")

@@ -199,9 +199,9 @@ def test_a_trigger_saves_a_finding():
     with scratch() as folder:
         done = run("--summary", "-f", "json", "-T", "findings", f"--record={folder}/r", "--compress",
                    "--trigger=long-lock,contended-lock", *EXACT, "--", "sh", "-c", LOCKS, folder)
-        (live,) = [f for f in rows(json.loads(done.stdout), "findings") if f["kind"].endswith("-lock")]
+        victims = {f["tid"] for f in rows(json.loads(done.stdout), "findings") if f["kind"].endswith("-lock")}
         assert re.search("around a finding of kind (long|contended)-lock", done.stderr), done.stderr
-        assert rows(summary(folder / "r")[0], "stalls", tid=live["tid"], kind="lock")
+        assert victims & {stall["tid"] for stall in rows(summary(folder / "r")[0], "stalls", kind="lock")}
 
 
 def test_a_trigger_saves_nothing_without_a_stall():

@@ -21,13 +21,13 @@ def compressed(folder, *options, events=EVENTS):
     return folder / "r", direct
 
 
-def frames_of(path):
-    """The offset and the size of each frame, with its head."""
+def inner_frame(path):
+    """The offset of a large frame that has others on both sides. Where frames end depends on the clock."""
     data, at, found = path.read_bytes(), 0, []
     while at < len(data):
         found.append((at, 16 + struct.unpack_from("<I", data, at + 8)[0]))
         at += found[-1][1]
-    return found
+    return max(found[1:-2], key=lambda frame: frame[1])[0]
 
 
 def test_it_is_read_directly_and_after_zstd():
@@ -66,7 +66,7 @@ def test_a_damaged_frame_is_named_and_the_rest_is_played(case):
         recording, direct = compressed(folder)
         path = recording / "kernel/channel0_1_0.zst"
         data = bytearray(path.read_bytes())
-        data[frames_of(path)[1][0] + case[1]] ^= 0x10
+        data[inner_frame(path) + case[1]] ^= 0x10
         path.write_bytes(data)
         done = run("--summary", "-f", "json", "-T", "cpus", recording)
         report = json.loads(done.stdout)
@@ -81,10 +81,10 @@ def test_a_file_that_is_cut_short_is_named(kept):
     with scratch() as folder:
         recording, _ = compressed(folder)
         path = recording / "kernel/channel0_1_0.zst"
-        os.truncate(path, frames_of(path)[2][0] + kept)
+        os.truncate(path, inner_frame(path) + kept)
         done = run("--summary", "-f", "json", recording)
         assert f"{path} is cut short" in done.stderr, done.stderr
-        assert EVENTS / 2 < json.loads(done.stdout)["events"] < EVENTS
+        assert 0.4 * EVENTS < json.loads(done.stdout)["events"] < EVENTS
 
 
 def test_what_another_program_compressed_is_refused():

@@ -9,7 +9,7 @@
 #include "event/recording_frames.h"
 #include "ingest/trace/packet_reader.h"
 
-#define SEARCH_BYTES 65536
+#define SEARCH_BYTES 16384
 /* The start of a frame head, which is the same in all of them. */
 #define MARKER_BYTES offsetof(struct frame_head, compressed_bytes)
 
@@ -56,7 +56,7 @@ static uint64_t find_head(const char *path, uint64_t at, uint64_t end)
 {
 	const struct frame_head marker = { .magic = GUINT32_TO_LE(FRAME_HEAD_MAGIC),
 					   .rest_bytes = GUINT32_TO_LE(FRAME_HEAD_REST_BYTES) };
-	g_autofree char *bytes = g_malloc(SEARCH_BYTES);
+	char bytes[SEARCH_BYTES];
 
 	for (; at < end; at += SEARCH_BYTES - MARKER_BYTES) {
 		ssize_t got = read_file_at(path, bytes, SEARCH_BYTES, at);
