@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pathlib
+import statistics
 import struct
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from tools import output, running, timed
 DAY_S = 86400
 HISTORY_S = 600
 LOG_FILE_INTERVALS = 120
+# At 1 s, a log of this size has the budget for each interval that the default history has.
+LIKE_HISTORY = "9600M"
 HEADER_BYTES = 32
 RECORD = struct.Struct("<III")
 INTERVAL_RECORD = 1
@@ -53,15 +56,18 @@ def interval_sizes(file: pathlib.Path) -> list[int]:
     return sizes
 
 
-def write_log(tracetop: pathlib.Path, folder: pathlib.Path, interval_s: float, count: int) -> pathlib.Path:
-    output([tracetop, f"--log={folder}", "-d", interval_s, "-n", count, "-f", "findings"])
+def write_log(tracetop: pathlib.Path, folder: pathlib.Path, interval_s: int, size: str) -> pathlib.Path:
+    output([tracetop, f"--log={folder}", f"--log-size={size}", "-d", interval_s, "-n", LOG_FILE_INTERVALS,
+            "-f", "findings"])
     return folder
 
 
-def mean_interval_bytes(log: pathlib.Path) -> float:
-    """A short log overstates it, since the first intervals of each file define the stacks."""
-    sizes = [size for file in log.iterdir() for size in interval_sizes(file)]
-    return sum(file.stat().st_size for file in log.iterdir()) / len(sizes)
+def steady_interval_bytes(log: pathlib.Path) -> float:
+    """The last intervals, by when thinning has settled, and their share of a file's first one and its index."""
+    file = min(log.iterdir())
+    sizes = interval_sizes(file)
+    fixed = sizes[0] + file.stat().st_size - sum(sizes)
+    return statistics.mean(sizes[-len(sizes) // 4:]) + fixed / len(sizes)
 
 
 def day_of(log: pathlib.Path, day: pathlib.Path) -> pathlib.Path:
@@ -73,15 +79,14 @@ def day_of(log: pathlib.Path, day: pathlib.Path) -> pathlib.Path:
     return day
 
 
-def measure(tracetop: pathlib.Path, scratch: pathlib.Path,
-            intervals: int = LOG_FILE_INTERVALS) -> dict[str, float]:
-    """MB for a day at 5 s, MiB for 10 minutes at 1 s, and seconds to open a day at its last interval."""
+def measure(tracetop: pathlib.Path, scratch: pathlib.Path) -> dict[str, float]:
+    """MB for a day at 5 s, MiB for 10 minutes at 1 s, and seconds to open a day and show its last interval."""
     with busy_servers(scratch):
-        log = write_log(tracetop, scratch / "log-5s", 5, intervals)
-        history = write_log(tracetop, scratch / "log-1s", 1, min(intervals, 60))
+        log = write_log(tracetop, scratch / "log-5s", 5, "1G")
+        history = write_log(tracetop, scratch / "log-1s", 1, LIKE_HISTORY)
     day = day_of(log, scratch / "log-day")
     return {
-        "day_mb": mean_interval_bytes(log) * DAY_S / 5 / 1e6,
-        "history_mib": mean_interval_bytes(history) * HISTORY_S / 2**20,
+        "day_mb": steady_interval_bytes(log) * DAY_S / 5 / 1e6,
+        "history_mib": steady_interval_bytes(history) * HISTORY_S / 2**20,
         "open_s": timed([tracetop, day, "--from=-1ms", "-n", 1, "-T", "processes,findings"]),
     }

@@ -11,7 +11,7 @@
 #define BLOCKS_AT_LEAST 8
 #define BACKLOG 256
 /* Room in intervals, for a block that is partly too old and for the debt that thinning allows. */
-#define SPARE_INTERVALS (BLOCK_INTERVALS + 80)
+#define SPARE_INTERVALS (BLOCK_INTERVALS + 96)
 
 struct packed_block {
 	uint64_t first; /* the sequence of its first piece */

@@ -52,14 +52,14 @@ static GBytes *write_piece(struct block_writer *writer, const struct interval_me
 	writer->plain_bytes += plain->len;
 
 	size_t room = ZSTD_compressBound(plain->len) + ZSTD_CStreamOutSize();
-	g_autofree void *packed = g_malloc(room);
 	ZSTD_inBuffer input = { plain->str, plain->len, 0 };
-	ZSTD_outBuffer output = { packed, room, 0 };
+	ZSTD_outBuffer output = { g_malloc(room), room, 0 };
+	bool flushed = writer->stream && writer->plain_bytes <= PLAIN_LIMIT &&
+		       !ZSTD_compressStream2(writer->stream, &output, &input, ZSTD_e_flush);
+	GBytes *piece = flushed ? g_bytes_new(output.dst, output.pos) : NULL;
 
-	if (!writer->stream || writer->plain_bytes > PLAIN_LIMIT ||
-	    ZSTD_compressStream2(writer->stream, &output, &input, ZSTD_e_flush))
-		return NULL;
-	return g_bytes_new(packed, output.pos);
+	g_free(output.dst);
+	return piece;
 }
 
 GBytes *block_write_snapshot(struct block_writer *writer, struct snapshot *snapshot)

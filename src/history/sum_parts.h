@@ -28,6 +28,9 @@ struct thread_sums {
 };
 
 void thread_sums_add(struct thread_sums *sums, const struct snapshot *interval);
+/* Adds a thread that has ended to the one record of its command; and appends those, packed. */
+void thread_sums_fold(struct thread_sums *sums, const struct thread_record *record);
+void thread_sums_list_folds(const struct thread_sums *sums, GPtrArray *records);
 void thread_sums_report(const struct thread_sums *sums, struct snapshot *totals);
 void thread_sums_clear(struct thread_sums *sums);
 

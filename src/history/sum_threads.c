@@ -56,7 +56,7 @@ static struct thread_record *fold_of(struct thread_sums *sums, struct thread_ide
 	return &fold->record;
 }
 
-static void fold_in(struct thread_sums *sums, const struct thread_record *record)
+void thread_sums_fold(struct thread_sums *sums, const struct thread_record *record)
 {
 	struct thread_record *fold = fold_of(sums, record->identity);
 
@@ -133,7 +133,7 @@ static void add_thread(void *context, const struct thread_record *record, bool i
 	uint32_t id = record->identity.self.id;
 
 	if (record->folded) {
-		fold_in(visit->sums, record);
+		thread_sums_fold(visit->sums, record);
 		return;
 	}
 
@@ -167,7 +167,7 @@ static void retire(struct thread_sums *sums, struct thread_sum *sum)
 		sums->ended_bytes += thread_record_size(record);
 		g_ptr_array_add(sums->ended, record);
 	} else {
-		fold_in(sums, &sum->record);
+		thread_sums_fold(sums, &sum->record);
 	}
 	free_sum(sum);
 }
@@ -186,6 +186,12 @@ void thread_sums_add(struct thread_sums *sums, const struct snapshot *interval)
 		retire(sums, gone->pdata[i]);
 }
 
+void thread_sums_list_folds(const struct thread_sums *sums, GPtrArray *records)
+{
+	intmap_for_each(entry, &sums->folds)
+		g_ptr_array_add(records, pack(entry->value));
+}
+
 void thread_sums_report(const struct thread_sums *sums, struct snapshot *totals)
 {
 	GPtrArray *records = g_ptr_array_new();
@@ -194,8 +200,7 @@ void thread_sums_report(const struct thread_sums *sums, struct snapshot *totals)
 		g_ptr_array_add(records, thread_record_ref(sums->ended->pdata[i]));
 	intmap_for_each(entry, &sums->living)
 		g_ptr_array_add(records, pack(entry->value));
-	intmap_for_each(entry, &sums->folds)
-		g_ptr_array_add(records, pack(entry->value));
+	thread_sums_list_folds(sums, records);
 	totals->record_count = records->len;
 	totals->records = (struct thread_record **)g_ptr_array_free(records, false);
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hist_buckets.h"
+#include "history/sum_parts.h"
 #include "state/public/callstack.h"
 #include "state/public/profile_report.h"
 #include "state/public/stat_table.h"
@@ -12,23 +13,20 @@
 
 /* Each level begins at a debt of this many budgets more, so a burst is stored whole. */
 #define BUDGETS_PER_LEVEL 16
-/* The slowest of this many samples keeps its bucket, and so the 99th percentile stays as it is. */
-#define EXACT_TAIL 50
 #define LONG_STALL_NS (100 * NS_PER_MS)
 
 struct thin_level {
 	uint32_t waits; /* of a thread, besides "others" for each reason */
 	uint32_t stacks; /* of a thread that keep all their frames */
 	uint32_t stalls; /* besides the long ones */
+	uint32_t brief; /* processes that lived only within the interval and keep their own rows */
 	uint32_t bits; /* of precision, in the times of waits */
 	uint32_t buckets; /* of a histogram that become one */
 };
 
 static const struct thin_level levels[] = {
-	{ 16, 64, 64, 12, 1 },
-	{ 8, 16, 24, 10, 2 },
-	{ 4, 6, 12, 8, 4 },
-	{ 2, 3, 6, 8, 4 },
+	{ 16, 64, 64, 100, 12, 1 }, { 8, 16, 24, 30, 10, 2 }, { 4, 6, 12, 10, 8, 4 },
+	{ 2, 3, 6, 5, 8, 4 },	    { 1, 1, 3, 2, 8, 8 },
 };
 
 static uint64_t rounded(uint64_t ns, uint32_t bits)
@@ -38,26 +36,32 @@ static uint64_t rounded(uint64_t ns, uint32_t bits)
 	return shift ? ((ns >> (shift - 1)) + 1) >> 1 << shift : ns;
 }
 
-/* Each run of `width` buckets gives its samples to their mean bucket. The caller clears the copy.
+/*
+ * Each run of `width` buckets gives its samples to their mean bucket, but the buckets of the
+ * percentiles that are shown stay by themselves. The caller clears the copy.
  */
 static struct hist coarse_copy(const struct hist *whole, uint32_t width)
 {
 	struct hist coarse = { .count = whole->count,
 			       .total_ns = whole->total_ns,
 			       .max_ns = whole->max_ns };
-	uint64_t counts[HIST_BUCKET_LIMIT], passed = 0, run = 0, weighted = 0;
+	uint64_t counts[HIST_BUCKET_LIMIT], run = 0, weighted = 0;
 
 	if (!whole->used && !whole->recent_count)
 		return coarse;
+
+	uint64_t median = hist_bucket(hist_percentile(whole, 0.5));
+	uint64_t p99 = hist_bucket(hist_percentile(whole, 0.99));
+
 	hist_count_buckets(whole, counts);
 	coarse.cells = g_new(uint64_t, whole->used + whole->recent_count);
 	for (uint32_t bucket = hist_bucket(whole->max_ns); bucket; bucket--) {
-		bool in_tail = passed <= whole->count / EXACT_TAIL;
+		uint32_t next = bucket - 1;
 
-		passed += counts[bucket];
 		run += counts[bucket];
 		weighted += counts[bucket] * bucket;
-		if (run && (in_tail || (bucket - 1) % width == 0)) {
+		if (run && (next % width == 0 || bucket == median || next == median ||
+			    bucket == p99 || next == p99)) {
 			hist_append_bucket(&coarse, (weighted + run / 2) / run, run);
 			run = weighted = 0;
 		}
@@ -197,15 +201,96 @@ static struct thread_record *thin_record(const struct thread_record *whole,
 	return thin;
 }
 
+static int busiest_first(const void *a, const void *b)
+{
+	const struct thread_record *x = *(void *const *)a, *y = *(void *const *)b;
+
+	return LARGER_FIRST(thread_counters_run_ns(&x->stats.counters),
+			    thread_counters_run_ns(&y->stats.counters));
+}
+
+static bool is_in_a_finding(const struct snapshot *snapshot, uint32_t process_id)
+{
+	for (uint32_t i = 0; i < snapshot->finding_count; i++)
+		if (snapshot->findings[i].process_id == process_id ||
+		    snapshot->findings[i].cause_process_id == process_id)
+			return true;
+	return false;
+}
+
+/* Adds the ids of all but the busiest of the processes that began and ended in the interval. */
+static void find_brief_processes(const struct snapshot *snapshot, uint32_t kept, struct intmap *ids)
+{
+	g_autoptr(GPtrArray) leaders = g_ptr_array_new();
+
+	for (uint32_t i = 0; i < snapshot->record_count; i++) {
+		struct thread_record *record = snapshot->records[i];
+
+		if (record->identity.leader && record->state == STATE_EXITED &&
+		    record->identity.start_ns > snapshot->start_ns &&
+		    !is_in_a_finding(snapshot, record->identity.process_id))
+			g_ptr_array_add(leaders, record);
+	}
+	g_ptr_array_sort(leaders, busiest_first);
+	for (guint i = kept; i < leaders->len; i++)
+		intmap_put(ids, ((struct thread_record *)leaders->pdata[i])->identity.process_id,
+			   ids);
+}
+
+static GPtrArray *thin_records(const struct snapshot *whole, const struct thin_level *level)
+{
+	GPtrArray *records = g_ptr_array_new_with_free_func(thread_record_unref);
+	g_autoptr(GPtrArray) folds = g_ptr_array_new_with_free_func(thread_record_unref);
+	struct thread_sums sums = { 0 };
+	struct intmap brief = { 0 };
+
+	find_brief_processes(whole, level->brief, &brief);
+	for (uint32_t i = 0; i < whole->record_count; i++) {
+		const struct thread_record *record = whole->records[i];
+
+		if (record->state == STATE_EXITED &&
+		    intmap_get(&brief, record->identity.process_id))
+			thread_sums_fold(&sums, record);
+		else
+			g_ptr_array_add(records, thin_record(record, level));
+	}
+	thread_sums_list_folds(&sums, folds);
+	for (guint i = 0; i < folds->len; i++)
+		g_ptr_array_add(records, thin_record(folds->pdata[i], level));
+	thread_sums_clear(&sums);
+	intmap_clear(&brief, NULL);
+	return records;
+}
+
+/* Those that failed, or that lasted a second, all stay. */
+static GPtrArray *thin_exits(const struct exit_report *whole, uint32_t kept, uint64_t *left_out)
+{
+	GPtrArray *records = g_ptr_array_new();
+
+	for (guint i = 0; whole && i < whole->records->len; i++) {
+		struct exit_record *exit = whole->records->pdata[i];
+
+		if (i < kept || exit_record_failed(exit) ||
+		    exit_record_duration_ns(exit) >= NS_PER_S)
+			g_ptr_array_add(records, exit);
+		else
+			*left_out += exit->selected;
+	}
+	return records;
+}
+
 static GBytes *write_thin(struct block_writer *writer, const struct snapshot *whole,
 			  const struct thin_level *level)
 {
-	g_autoptr(GPtrArray) records = g_ptr_array_new_with_free_func(thread_record_unref);
 	struct snapshot thin = *whole;
+	g_autoptr(GPtrArray) records = thin_records(whole, level);
+	g_autoptr(GPtrArray) exits =
+		thin_exits(whole->exits, level->brief, &thin.left_out[LEFT_OUT_EXITS]);
+	struct exit_report exit_report = { exits };
 
-	for (uint32_t i = 0; i < whole->record_count; i++)
-		g_ptr_array_add(records, thin_record(whole->records[i], level));
 	thin.records = (struct thread_record **)records->pdata;
+	thin.record_count = records->len;
+	thin.exits = exits->len ? &exit_report : NULL;
 	while (thin.stall_count > level->stalls &&
 	       thin.stalls[thin.stall_count - 1]->duration_ns < LONG_STALL_NS)
 		thin.left_out[LEFT_OUT_STALLS] += thin.stalls[--thin.stall_count]->selected;

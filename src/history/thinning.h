@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Keeps stored intervals within a size by giving up their least telling detail, and only as much of
- * it as that takes. Every counter of every thread, every finding and every long stall is kept.
+ * it as that takes. Every finding and every long stall is kept, and the threads' counters still add
+ * up.
  */
 #pragma once
 

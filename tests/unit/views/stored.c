@@ -178,15 +178,13 @@ static double waited_ns(const struct thread_record *record)
 
 static void assert_thinner(const struct thread_record *thin, const struct thread_record *whole)
 {
-	double median_ns = (double)hist_percentile(&whole->stats.latency, 0.5);
-
 	g_assert_cmpmem(&thin->stats.counters, sizeof(struct thread_counters),
 			&whole->stats.counters, sizeof(struct thread_counters));
 	g_assert_cmpfloat_with_epsilon(waited_ns(thin), waited_ns(whole), waited_ns(whole) / 200);
 	g_assert_cmpuint(hist_percentile(&thin->stats.latency, 0.99), ==,
 			 hist_percentile(&whole->stats.latency, 0.99));
-	g_assert_cmpfloat_with_epsilon((double)hist_percentile(&thin->stats.latency, 0.5),
-				       median_ns, median_ns / 5);
+	g_assert_cmpuint(hist_percentile(&thin->stats.latency, 0.5), ==,
+			 hist_percentile(&whole->stats.latency, 0.5));
 }
 
 static void test_thinning_keeps_the_budget_and_the_sums(void)
@@ -212,6 +210,38 @@ static void test_thinning_keeps_the_budget_and_the_sums(void)
 		snapshot_unref(whole);
 	}
 	g_assert_cmpuint(late_bytes / 30, <, 11 * thinning.budget_bytes / 10);
+	block_reader_free(reader);
+	block_writer_free(writer);
+}
+
+static void test_thinning_folds_brief_processes(void)
+{
+	struct thinning thinning = { .budget_bytes = 1, .debt_bytes = 1000 };
+	struct block_writer *writer = block_writer_new();
+	struct block_reader *reader = block_reader_new(&(struct rebase){ 0 });
+	struct snapshot *whole = sample_new(1);
+	uint64_t user_ns = 0, processes = 0;
+
+	for (int32_t pid = 1; pid <= 100; pid++) {
+		struct thread_record record = sample_thread(pid, pid, "grep", pid);
+
+		record.state = STATE_EXITED;
+		record.identity.start_ns = whole->start_ns + pid;
+		sample_add(whole, &record, NULL);
+	}
+
+	struct snapshot *thin = read_back(reader, thinning_write(&thinning, writer, whole));
+
+	g_assert_cmpuint(thin->record_count, ==, 3);
+	g_assert_cmpint(thin->records[1]->identity.pid, ==, 100);
+	for (uint32_t i = 0; i < thin->record_count; i++) {
+		user_ns += thin->records[i]->stats.counters.user_ns;
+		processes += thin->records[i]->processes + thin->records[i]->identity.leader;
+	}
+	g_assert_cmpuint(user_ns, ==, 5050);
+	g_assert_cmpuint(processes, ==, 100);
+	snapshot_unref(thin);
+	snapshot_unref(whole);
 	block_reader_free(reader);
 	block_writer_free(writer);
 }
@@ -273,6 +303,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/stored/later-fields", test_fields_of_a_later_release_are_passed_over);
 	g_test_add_func("/stored/no-part-is-taken", test_no_part_of_a_message_is_taken);
 	g_test_add_func("/stored/thinning", test_thinning_keeps_the_budget_and_the_sums);
+	g_test_add_func("/stored/brief-processes", test_thinning_folds_brief_processes);
 	g_test_add_func("/stored/packed-history", test_packed_history_holds_its_length);
 	return g_test_run();
 }
