@@ -4,6 +4,7 @@ import json
 import pathlib
 import re
 import signal
+import struct
 import subprocess
 import sys
 
@@ -12,6 +13,9 @@ import terminal
 from harness import equal, run, wait_for
 
 UNIT = (harness.SOURCE / "dist/tracetop-log.service.in").read_text()
+HEADER_BYTES = 32
+RECORD = struct.Struct("<III")
+INTERVAL_RECORD = 1
 
 
 @contextlib.contextmanager
@@ -31,6 +35,23 @@ def logged(folder):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def interval_count(folder):
+    """Counts the records of the log's files, which is cheap enough to poll."""
+    count = 0
+    for file in folder.glob("*.ttlog"):
+        data, offset = file.read_bytes(), HEADER_BYTES
+        while offset + RECORD.size <= len(data):
+            _, kind, size = RECORD.unpack_from(data, offset)
+            offset += RECORD.size + size
+            count += kind == INTERVAL_RECORD and offset <= len(data)
+    return count
+
+
+def pass_intervals(folder, count):
+    wanted = interval_count(folder) + count
+    wait_for(lambda: interval_count(folder) >= wanted, f"{count} more intervals in the log", 90)
+
+
 def stop(process):
     process.send_signal(signal.SIGTERM)
     equal(process.wait(60), 0, "the exit status")
@@ -42,10 +63,8 @@ def stage_incident(folder, printed):
         tid = json.loads(load.stdout.readline())["holder"]
         wait_for(lambda: re.search(rf"^20.* contended-lock: .*reloader \({tid}\)", printed(), re.M),
                  "a line for the finding", 60)
-        seen = len(logged(folder))
-        wait_for(lambda: len(logged(folder)) > seen + 4, "the incident to go on", 60)
-    seen = len(logged(folder))
-    wait_for(lambda: len(logged(folder)) > seen + 4, "the incident to be over", 60)
+        pass_intervals(folder, 5)
+    pass_intervals(folder, 5)
     found = harness.rows(harness.summary(folder)[0], "findings", kind="contended-lock", cause_tid=tid)
     return found and all(finding["function"] == "reload_config" for finding in found) and tid
 
@@ -57,13 +76,12 @@ def test_an_incident_is_found_afterwards_from_the_findings_view():
     confined = ("setpriv", "--no-new-privs", "--bounding-set=-all," + ",".join("+" + name[4:] for name in kept))
     with harness.scratch() as folder:
         with logging(folder, "-f", "findings", "--comm=locks", prefix=confined) as (writer, printed, _):
-            wait_for(lambda: logged(folder), "the first interval", 60)
+            pass_intervals(folder, 1)
             tid = wait_for(lambda: stage_incident(folder, printed), "an incident with its stacks", 120)
             holder = f"reloader \\({tid}\\)"
             stop(writer)
         with logging(folder, "-f", "findings", "--comm=locks") as (writer, _, _):
-            seen = len(logged(folder))
-            wait_for(lambda: len(logged(folder)) > seen, "an interval of the second run", 60)
+            pass_intervals(folder, 1)
             with terminal.tracetop(folder, size=(160, 50)) as screen:
                 screen.wait("END OF LOG")
                 screen.keys("0", "/", f"held by reloader ({tid})", "Enter")
@@ -91,7 +109,9 @@ def test_the_log_has_what_was_reported():
 def test_sigkill_loses_nothing_that_was_written_and_frees_the_folder():
     with harness.scratch() as folder:
         with logging(folder, "-f", "findings") as (writer, _, _):
-            before = wait_for(lambda: len(found := logged(folder)) >= 3 and found, "three intervals", 60)
+            pass_intervals(folder, 3)
+            before = logged(folder)
+            assert len(before) >= 3
             assert "another tracetop is logging" in run(f"--log={folder}", "-n", 1, status=1).stderr
             writer.kill()
             writer.wait()
@@ -135,7 +155,7 @@ def test_the_screen_steps_back_into_its_packed_history():
                                size=(120, 30)) as screen:
             screen.wait(f"^ +{load.pid} .*locks")
             screen.keys("p")
-            screen.wait(r"PAUSED -[3-9]")
+            screen.wait(r"PAUSED -([4-9]|\d\d)[\d.]* s")
             screen.keys("{", "Right")
             screen.wait(f"PAUSED -(.*\n)+ +{load.pid} .*locks")
             screen.quit()
