@@ -179,6 +179,7 @@ static void configure(struct bpf_loader *loader, const struct bpf_programs *prog
 		.ring_bytes = rings->ring_bytes,
 		.chunks_per_ring = rings->chunks_per_ring,
 		.tag_cookie = rings->tag_cookie,
+		.own_pid = getpid(),
 		.affinity_words = MIN((rings->cpu_count + 63) / 64, AFFINITY_WORDS),
 		.kernel_task_flags =
 			PF_KTHREAD | PF_IO_WORKER | (kernel->has_user_workers ? PF_USER_WORKER : 0),

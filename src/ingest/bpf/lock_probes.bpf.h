@@ -127,6 +127,9 @@ static __always_inline bool find_kernel_lock(const struct task_struct *task, str
 	if (!contender || contender->tid != task->pid ||
 	    (__u16)(BPF_CORE_READ(thread, nvcsw) - contender->sleeps) > CONTENTION_SLEEPS)
 		return false;
+	/* To name a stack, tracetop queues for the very memory map that the stack waits for. */
+	if (local_tid(task->group_leader) == settings.own_pid)
+		return false;
 
 	__u64 lock = contender->lock;
 	const struct task_struct *owner = kernel_lock_owner(lock, contender->flags);

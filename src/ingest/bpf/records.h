@@ -191,6 +191,7 @@ struct probe_settings {
 	__u64 ring_bytes;
 	__u32 chunks_per_ring;
 	__u32 tag_cookie;
+	__s32 own_pid; /* tracetop's, in its own pid namespace */
 	__u32 affinity_words; /* that the possible CPUs take, up to AFFINITY_WORDS */
 	__u32 kernel_task_flags; /* the PF_* of threads that never run user code */
 	__u32 signal_flags; /* of thread_info.flags; TIF_SIGPENDING is among them */
