@@ -7,6 +7,10 @@ struct bpf_loader *bpf_source_loader(struct source *kernel G_GNUC_UNUSED)
 	return NULL;
 }
 
+void bpf_source_withdraw(struct source *kernel G_GNUC_UNUSED, uint32_t capabilities G_GNUC_UNUSED)
+{
+}
+
 struct source *bpf_source_open(struct source_host *host G_GNUC_UNUSED, GError **error)
 {
 	g_set_error(

@@ -243,6 +243,16 @@ struct bpf_loader *bpf_source_loader(struct source *kernel)
 		       : NULL;
 }
 
+void bpf_source_withdraw(struct source *kernel, uint32_t capabilities)
+{
+	struct bpf_loader *loader = bpf_source_loader(kernel);
+
+	if (!loader)
+		return;
+	loader->capabilities &= ~capabilities;
+	set_syscalls_traced((struct bpf_source *)kernel, loader->globals->syscalls_traced);
+}
+
 struct source *bpf_source_open(struct source_host *host, GError **error)
 {
 	static const struct source_ops ops = {

@@ -8,6 +8,7 @@
  */
 #include "base/clock.h"
 #include "base/intmap.h"
+#include "ingest/bpf/bpf_source.h"
 #include "ingest/stacks/sleep_scan.h"
 #include "ingest/stacks/stack_namer.h"
 
@@ -245,9 +246,10 @@ static void open_inputs(struct stack_source *stacks, struct source_host *host)
 	inputs->sampler = cpu_sampler_open(host->kernel->ops->load(host->kernel)->cpu_count,
 					   inputs->sample_period_ns,
 					   inputs->maps ? inputs->maps->sample_fd : -1, &failure);
-	if (failure)
-		source_notice(host, "samples", "running threads have no stacks: %s",
-			      failure->message);
+	if (!failure)
+		return;
+	source_notice(host, "samples", "running threads have no stacks: %s", failure->message);
+	bpf_source_withdraw(host->kernel, CAPABILITY_SAMPLES);
 }
 
 struct source *stack_source_open(struct source_host *host, GError **error)
