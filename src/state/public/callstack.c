@@ -69,6 +69,26 @@ const char *path_last_part(const char *path)
 	return slash && slash[1] ? slash + 1 : path;
 }
 
+/* Python names comprehensions and lambdas like "<genexpr>", and a file's own code "<module>". */
+static bool is_anonymous(const struct callframe *frame)
+{
+	return frame->script && frame->function[0] == '<' && g_str_has_suffix(frame->function, ">");
+}
+
+/* The function that an anonymous one is in or was called from, or else that one itself. */
+static uint32_t pass_anonymous(const struct callstack *stack, uint32_t own)
+{
+	for (uint32_t i = own; i < stack->depth; i++) {
+		const struct callframe *frame = stack->frames[i];
+
+		if (frame->script && !strcmp(frame->function, "<module>"))
+			break;
+		if (frame->origin == stack->frames[own]->origin && !is_anonymous(frame))
+			return i;
+	}
+	return own;
+}
+
 static uint32_t find_own_frame(const struct callstack *stack)
 {
 	struct callframe *const *frames = stack->frames;
@@ -77,6 +97,8 @@ static uint32_t find_own_frame(const struct callstack *stack)
 	for (uint32_t i = 1; i < stack->depth; i++)
 		if (frames[i]->origin > frames[own]->origin)
 			own = i;
+	if (is_anonymous(frames[own]))
+		return pass_anonymous(stack, own);
 	for (uint32_t i = own; i < stack->depth && i <= own + UNNAMED_FRAMES_PASSED; i++)
 		if (!frames[i]->unnamed)
 			return frames[i]->origin == frames[own]->origin &&

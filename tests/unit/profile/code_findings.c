@@ -44,6 +44,16 @@ static void test_no_caller_is_named_unless_it_has_most(struct script *s)
 			"app (10) used 100% of a CPU, 100% of it in hash");
 }
 
+static void test_a_comprehension_counts_for_its_function(struct script *s)
+{
+	start_app(s);
+	script_cpu_samples(s, APP, 60, "<genexpr>@a.py encode@a.py serve@a.py <module>@a.py");
+	script_cpu_samples(s, APP, 20, "encode@a.py serve@a.py <module>@a.py");
+	script_cpu_samples(s, APP, 20, "<lambda>@a.py <module>@a.py");
+	g_assert_cmpstr(finding_text(script_end_interval(s, S), "hot-code"), ==,
+			"app (10) used 100% of a CPU, 80% of it in encode, called from serve");
+}
+
 static void test_a_half_busy_thread_is_no_finding(struct script *s)
 {
 	start_app(s);
@@ -109,6 +119,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	script_add_test("/code/hot", test_hot_code);
 	script_add_test("/code/callers", test_no_caller_is_named_unless_it_has_most);
+	script_add_test("/code/comprehension", test_a_comprehension_counts_for_its_function);
 	script_add_test("/code/half-busy", test_a_half_busy_thread_is_no_finding);
 	script_add_test("/code/two-samples", test_two_samples_name_nothing);
 	script_add_test("/code/busy-poll", test_busy_poll);
