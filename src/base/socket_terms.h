@@ -58,6 +58,8 @@ enum delay_flag {
 	DELAY_REPEATED = 1 << 10, /* a blocked write had moved on, and was blocked again */
 	DELAY_DNS_PORT = 1 << 11,
 	DELAY_READER_STDIN = 1 << 12, /* the pipe is its reader's standard input */
+	/* A reply uses that bit to say that the busy peer has the socket in an epoll set. */
+	DELAY_PEER_WATCHES = DELAY_READER_STDIN,
 	DELAY_WAS_QUICK =
 		1 << 13, /* it has had QUICK_REPLIES_NEEDED quick replies in this capture */
 	DELAY_UNTIMED = 1 << 14, /* no probe saw it begin, so it may be older than it seems */

@@ -40,6 +40,29 @@ static const char *waited(const struct root_cause *cause)
 				      : "has waited";
 }
 
+/* The server sleeps on something that others could end, and no evidence says on what. */
+static bool ends_at_unseen_wait(const struct wait_chain *chain)
+{
+	const struct wait_root *root = &chain->root;
+
+	return chain->links[chain->length - 1].evidence == WAIT_REPLY &&
+	       root->state == STATE_SLEEPING &&
+	       (root->reason == REASON_POLL || root->reason == REASON_FUTEX ||
+		root->reason == REASON_IPC || root->reason == REASON_SIGNAL);
+}
+
+/* NULL for the rule's own. */
+static const char *slow_reply_hint(const struct root_cause *cause)
+{
+	if (is_remote(cause))
+		return "Run tracetop on the machine at that address, and check the path to it for loss.";
+	if (!ends_at_unseen_wait(cause->worst->wait_chain))
+		return NULL;
+	if (cause->worst->ongoing)
+		return "The last thread waits too, for something that tracetop cannot see yet: a timeout, or a lock of the server's own. If another thread ends that wait, it is named then. A database can list its locks now.";
+	return "The last thread waited too, for something that tracetop could not see, such as a timeout. Its stack in the stall says where.";
+}
+
 static void slow_reply(struct finding_ctx *ctx, const struct root_cause *cause)
 {
 	if (!is_long_enough(ctx, cause))
@@ -59,11 +82,7 @@ static void slow_reply(struct finding_ctx *ctx, const struct root_cause *cause)
 		g_string_append_printf(text, "%s %s",
 				       remote ? ", usually" : "; a reply usually takes",
 				       units_time(usual_ns).text);
-	finding_report_cause(
-		ctx, cause,
-		remote ? "Run tracetop on the machine at that address, and check the path to it for loss."
-		       : NULL,
-		"%s", text->str);
+	finding_report_cause(ctx, cause, slow_reply_hint(cause), "%s", text->str);
 }
 
 static void unread_data(struct finding_ctx *ctx, const struct root_cause *cause)

@@ -34,6 +34,7 @@ struct connection {
 
 	int32_t pid; /* its owner, or 0 */
 	int32_t fd;
+	int32_t first_pid; /* the first holder that the last sweep met, as a rule the parent */
 	uint32_t sweep; /* the last that saw it */
 	uint32_t read_sweep; /* the last that saw it new, or read from */
 	uint8_t owner_rank; /* how well that sweep knew the owner */

@@ -65,7 +65,9 @@ void connection_delays_take_end(struct connection *connection)
 		return;
 	if (kind == DELAY_REPLY) {
 		connection->unanswered = 0;
-		if (delay && delay->mark != request_mark(last))
+		/* Sweeps give a request that they could not time another mark than the probe does.
+		 */
+		if (delay && delay->mark != request_mark(last) && delay->start_ns < start_ns)
 			delay = NULL;
 	}
 	if (!delay && start_ns + SHORTEST_DELAY_NS > last->time_ns)
@@ -146,6 +148,13 @@ static bool is_too_early(const struct connection_delay *delay, const struct swee
 	       (ctx->coverage < COVERAGE_READS && delay->sightings == 1);
 }
 
+static void count_busy_peer(struct connection_delay *delay, const struct socket_record *peer)
+{
+	delay->peer_was_busy++;
+	if (peer->waiters & WAITER_EPOLL_IN)
+		delay->flags |= DELAY_PEER_WATCHES;
+}
+
 static void observe_request(struct connection *client, const struct sweep_ctx *ctx)
 {
 	const struct socket_record *last = &client->last;
@@ -191,7 +200,7 @@ static void observe_request(struct connection *client, const struct sweep_ctx *c
 		else if (is_ready_to_read(client->peer, ctx))
 			delay->peer_listened++;
 		else if (peer->request_ns)
-			delay->peer_was_busy++;
+			count_busy_peer(delay, peer);
 	}
 }
 

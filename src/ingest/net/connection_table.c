@@ -120,6 +120,8 @@ static bool take_holder(struct connection_table *table, struct connection *conne
 	if (connection->sweep == table->sweep &&
 	    (rank < connection->owner_rank || record->holder_pid == connection->pid))
 		return false;
+	if (connection->sweep != table->sweep)
+		connection->first_pid = record->holder_pid;
 	connection->sweep = table->sweep;
 	connection->pid = record->holder_pid;
 	connection->fd = record->fd;
@@ -227,6 +229,10 @@ static void join(const struct connection_table *table, struct connection *connec
 			: find_listener(table, peer && peer->last.role == ROLE_SERVER ? &peer->last
 										      : last);
 
+	/* A client that was forked from its server has only inherited the listener. */
+	if (listener && last->role == ROLE_CLIENT && listener->pid == connection->pid &&
+	    listener->owner_rank == OWNER_HOLDS)
+		listener->pid = listener->first_pid;
 	if (last->transport == TRANSPORT_UDP && last->role == ROLE_CLIENT)
 		peer = listener;
 	connection->peer = peer;

@@ -47,6 +47,25 @@ static enum peer_activity stage_activity(const struct process *process, enum pee
 	return leader;
 }
 
+/*
+ * An event loop holds no long poll by sleeping, since that stops all its other clients. If it read
+ * the request before the capture, `thread` is the main thread, which runs most such loops.
+ */
+static enum peer_activity event_loop_activity(const struct model *model,
+					      const struct thread *thread,
+					      const struct socket_delay *delay)
+{
+	enum peer_activity activity = activity_of(thread);
+	uint64_t from_ns = MAX(delay->start_ns, model->begin_ns);
+
+	if (activity == PEER_SLEEPS &&
+	    (!thread->start_seen || thread->began_ns < from_ns + (model->now_ns - from_ns) / 2))
+		return PEER_BLOCKED;
+	return activity == PEER_RUNS || delay->peer_tid || thread->task.process->live_tasks == 1
+		       ? activity
+		       : PEER_UNKNOWN;
+}
+
 enum peer_activity peer_activity_now(const struct model *model, const struct socket_delay *delay)
 {
 	const struct thread *thread =
@@ -56,6 +75,8 @@ enum peer_activity peer_activity_now(const struct model *model, const struct soc
 		return PEER_UNKNOWN;
 	if (delay->kind == DELAY_WRITE)
 		return stage_activity(thread_process(thread), activity_of(thread));
+	if (delay->kind == DELAY_REPLY && delay->flags & DELAY_PEER_WATCHES)
+		return event_loop_activity(model, thread, delay);
 	return delay->peer_tid || thread->task.process->live_tasks == 1 ? activity_of(thread)
 									: PEER_UNKNOWN;
 }

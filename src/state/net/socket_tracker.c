@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/label.h"
+#include "state/model/source_requests.h"
 #include "state/net/delay_verdict.h"
 #include "state/net/peer_set.h"
 #include "state/waits/wait_graph.h"
@@ -241,6 +242,22 @@ static void keep_open(struct socket_state *state, const struct socket_delay *del
 	intmap_put(&state->sweep, key_of(delay), open);
 }
 
+/* Later reports follow a chain's threads by themselves, but the first is to name functions too. */
+static void request_first_stacks(struct model *model, const struct socket_delay *delay)
+{
+	if (model->interval_start_ns > model->begin_ns ||
+	    !(delay->flags & (DELAY_PEER_BUSY | DELAY_QUEUED)))
+		return;
+
+	const struct thread *own = thread_or_leader(model, delay->tid, delay->pid);
+	const struct thread *peer = thread_or_leader(model, delay->peer_tid, delay->peer_pid);
+
+	if (own && peer && (own->identity.selected || peer->identity.selected)) {
+		request_stacks_of(model, own);
+		request_stacks_of(model, peer);
+	}
+}
+
 static void on_delay(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
 {
 	struct socket_state *state = self;
@@ -265,6 +282,7 @@ static void on_delay(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct eve
 	    state->sweep_queued.count < OPEN_DELAY_LIMIT)
 		intmap_put(&state->sweep_queued, delay.service, state);
 	fit_to_sleep(state, &delay);
+	request_first_stacks(tracker_model(self), &delay);
 	if (delay.flags & DELAY_ONGOING)
 		keep_open(state, &delay, before);
 	else

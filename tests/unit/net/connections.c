@@ -171,20 +171,40 @@ static uint16_t flags_of_request(struct sweeps *sweeps, uint8_t waiters, bool se
 	uint16_t flags = only_delay(sweeps)->flags;
 
 	end_sweep(sweeps);
-	return flags & (DELAY_PEER_BUSY | DELAY_PEER_LISTENS);
+	return flags & (DELAY_PEER_BUSY | DELAY_PEER_LISTENS | DELAY_PEER_WATCHES);
 }
 
 static void test_a_busy_server_is_told_from_one_that_listens(struct sweeps *sweeps)
 {
 	g_assert_cmpint(flags_of_request(sweeps, 0, false), ==, DELAY_PEER_BUSY);
-	g_assert_cmpint(flags_of_request(sweeps, WAITER_EPOLL_IN, false), ==, DELAY_PEER_BUSY);
+	g_assert_cmpint(flags_of_request(sweeps, WAITER_EPOLL_IN, false), ==,
+			DELAY_PEER_BUSY | DELAY_PEER_WATCHES);
 	g_assert_cmpint(flags_of_request(sweeps, WAITER_EPOLL_IN | WAITER_EPOLL_LOOPS, false), ==,
 			DELAY_PEER_LISTENS);
 
 	/* With no probe on reads, a saturated event loop shows only in its other connections. */
 	sweeps->coverage = COVERAGE_CONNECTIONS;
 	g_assert_cmpint(flags_of_request(sweeps, WAITER_EPOLL_IN, true), ==, DELAY_PEER_LISTENS);
-	g_assert_cmpint(flags_of_request(sweeps, WAITER_EPOLL_IN, false), ==, DELAY_PEER_BUSY);
+	g_assert_cmpint(flags_of_request(sweeps, WAITER_EPOLL_IN, false), ==,
+			DELAY_PEER_BUSY | DELAY_PEER_WATCHES);
+}
+
+static void test_a_forked_client_does_not_own_the_listener(struct sweeps *sweeps)
+{
+	struct socket_record own = listener(), inherited = listener();
+	uint64_t since_ns = sweeps->now_ns - NS_PER_S;
+
+	own.queue_length = inherited.queue_length = 1;
+	inherited.holder_pid = WEB;
+	for (int sweep = 0; sweep < 2; sweep++) {
+		take(sweeps, own);
+		take(sweeps, inherited);
+		take(sweeps, waiting_client(since_ns));
+		end_sweep(sweeps);
+		g_assert_cmpuint(sweeps->report->delays.count, >, 0);
+		intmap_for_each(entry, &sweeps->report->delays)
+			g_assert_cmpint(((struct socket_delay *)entry->value)->peer_pid, ==, DB);
+	}
 }
 
 static void test_a_reply_that_only_sweeps_saw_is_not_quick(struct sweeps *sweeps)
@@ -254,6 +274,7 @@ int main(int argc, char **argv)
 		 test_a_busy_server_is_told_from_one_that_listens);
 	add_test("/connections/reply-seen-by-sweeps",
 		 test_a_reply_that_only_sweeps_saw_is_not_quick);
+	add_test("/connections/forked-client", test_a_forked_client_does_not_own_the_listener);
 	add_test("/connections/blocked-write",
 		 test_a_write_is_blocked_only_while_its_reader_takes_nothing);
 	return g_test_run();

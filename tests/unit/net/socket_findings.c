@@ -129,6 +129,31 @@ static void test_a_server_that_waits_for_something_else_needs_no_history(struct 
 			" for a reply from db (20), asleep until input comes");
 }
 
+static void test_the_hint_says_that_the_server_waits_too(struct script *s)
+{
+	const struct socket_delay delay = { .flags =
+						    DELAY_ONGOING | DELAY_BLOCKED | DELAY_PEER_BUSY,
+					    .peer_pid = DB,
+					    .peer_tid = DB };
+
+	start(s, "epoll_wait");
+	g_assert_true(g_str_has_prefix(delayed(s, 2, delay)->findings->hint,
+				       "The last thread waits too"));
+}
+
+static void test_an_event_loop_that_sleeps_needs_no_history(struct script *s)
+{
+	const struct socket_delay delay = { .flags = DELAY_ONGOING | DELAY_BLOCKED |
+						     DELAY_PEER_BUSY | DELAY_PEER_WATCHES,
+					    .peer_pid = DB };
+
+	start(s, "nanosleep");
+	script_thread(s, DB + 1, DB, "helper");
+	g_assert_cmpstr(finding_text(delayed(s, 2, delay), "slow-reply"), ==,
+			"web (10) has waited 2 s on " REMOTE
+			" for a reply from db (20), asleep on a timer");
+}
+
 static void test_a_server_that_sleeps_by_choice_needs_a_history(struct script *s)
 {
 	start(s, "nanosleep");
@@ -227,6 +252,9 @@ int main(int argc, char **argv)
 			test_a_server_that_waits_for_something_else_needs_no_history);
 	script_add_test("/sockets/server-sleeps",
 			test_a_server_that_sleeps_by_choice_needs_a_history);
+	script_add_test("/sockets/unseen-wait", test_the_hint_says_that_the_server_waits_too);
+	script_add_test("/sockets/event-loop-sleeps",
+			test_an_event_loop_that_sleeps_needs_no_history);
 	script_add_test("/sockets/pipe", test_a_pipe_is_trouble_only_if_its_reader_does_not_work);
 	script_add_test("/sockets/retransmits", test_only_needed_retransmits_count);
 	script_add_test("/sockets/totals", test_totals_outlive_the_connections);
