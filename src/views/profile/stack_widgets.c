@@ -189,7 +189,8 @@ void widget_stall_stacks(struct detail_page *detail, const struct stall *stall)
 		return;
 	for (uint8_t i = 0; i < chain->length; i++)
 		draw_stack_of(detail, &chain->links[i].thread, "waited", chain->links[i].stack);
-	if (chain->root.kind != ROOT_DEADLOCK)
+	/* A stopped thread is its own root, and a deadlock ends at one of its links. */
+	if (chain->root.kind != ROOT_DEADLOCK && !actor_equal(&chain->root.actor, &stall->victim))
 		draw_stack_of(detail, &chain->root.actor,
 			      chain->root.state == STATE_RUNNING ? "ran" : "was",
 			      chain->root.stack);
