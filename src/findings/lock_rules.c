@@ -194,14 +194,19 @@ static void deadlock(struct finding_ctx *ctx, const struct root_cause *cause)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (const struct wait_link *link = first; link < end; link++) {
-		g_string_append_printf(text, "%s%s waits%s for ", actor_text(&link->thread).text,
+		g_string_append_printf(text, "%s%s %s%s for ", actor_text(&link->thread).text,
 				       link == first ? "" : ", which",
+				       cause->ongoing ? "waits" : "waited",
 				       in_function_text(link->stack).text);
 		append_awaited(text, link);
 	}
-	finding_report_cause(ctx, cause, NULL, "Deadlock for %s: %s%s",
-			     length_text(newest, newest->held_ns).text, text->str,
-			     first == end - 1 ? "itself" : actor_text(&chain->root.actor).text);
+	finding_report_cause(
+		ctx, cause,
+		cause->ongoing
+			? NULL
+			: "A signal or a timeout ended it. Have every thread take its locks in the same order.",
+		"Deadlock for %s: %s%s", length_text(newest, newest->held_ns).text, text->str,
+		first == end - 1 ? "itself" : actor_text(&chain->root.actor).text);
 }
 
 static void paused(struct finding_ctx *ctx, const struct root_cause *cause)

@@ -126,6 +126,16 @@ static void stuck(struct finding_ctx *ctx, const struct stall *stall)
 		       text->str);
 }
 
+/* The stall has a locked file's path only while syscalls are traced; its link always has. */
+static const char *lock_words(const struct stall *stall)
+{
+	const struct wait_link *link = stall->wait_chain ? stall->wait_chain->links : NULL;
+	bool names_file = link && link->evidence == WAIT_LOCK && link->on &&
+			  g_str_has_prefix(link->on, "a lock on ");
+
+	return names_file && !stall->file ? link->on : "a lock";
+}
+
 static char *long_lock_text(const struct stall *stall)
 {
 	const struct share *holder = stall->culprits->by.kind == ACTOR_THREAD &&
@@ -137,8 +147,9 @@ static char *long_lock_text(const struct stall *stall)
 		holder->command && stall->chain_length && !actor_equal(&holder->by, stall->chain);
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "%s slept %s on a lock%s", actor_text(&stall->victim).text,
-			units_time(stall->duration_ns).text, victim_function_text(stall).text);
+	g_string_printf(text, "%s slept %s on %s%s", actor_text(&stall->victim).text,
+			units_time(stall->duration_ns).text, lock_words(stall),
+			victim_function_text(stall).text);
 	if (stall->file)
 		g_string_append_printf(text, " on %s", stall->file);
 	if (chain && chain->root.kind != ROOT_UNKNOWN) {

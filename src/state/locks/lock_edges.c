@@ -97,6 +97,7 @@ void lock_edges_add_ended(struct contention *contention, struct lock_waiter *wai
 		struct wait_edge edge = edge_of_wait(waiter);
 
 		edge.to_ns = to_ns;
+		edge.given_up = waiter->expired_ns;
 		add_edge(model, waiter->lock, main_holder(waiter, to_ns), edge);
 		return;
 	}

@@ -36,13 +36,17 @@ static void settle(struct contention *contention, struct known_lock *lock,
 	struct period hold = { lock->settled_ns, tracker_model(contention)->now_ns };
 	struct lock_waiter *waiter;
 
-	if (!holder || !lock->confirmed || !period_ns(hold))
+	if (!holder || !period_ns(hold))
 		return;
-	lock->settled_ns = hold.to_ns;
+	/* The lock may be confirmed while its present waiters still wait. */
 	if (holder_was_idle(contention, lock, holder, hold)) {
+		lock->settled_ns = hold.to_ns;
 		lock->idle_ns += period_ns(hold);
 		return;
 	}
+	if (!lock->confirmed)
+		return;
+	lock->settled_ns = hold.to_ns;
 	known_lock_add_hold(contention, lock, holder, hold);
 	if (period_ns(hold) < VOTED_HOLD_NS)
 		return;
@@ -95,14 +99,29 @@ static bool is_mostly_idle(const struct lock_waiter *waiter, uint64_t idle_ns, u
 	return idle_ns - waiter->idle_mark_ns > (to_ns - waiter->from_ns) / 2;
 }
 
+/*
+ * When a program exits, a signal ends the waits of its idle workers too. Where no holder is known,
+ * only a wait that was counted while it lasted is known not to have been one of those.
+ */
+static bool is_cut_short(const struct contention *contention, const struct lock_waiter *waiter)
+{
+	const struct known_lock *lock = waiter->lock;
+
+	return contention_thread(contention, waiter->thread)->signalled && lock->confirmed &&
+	       lock->kind == LOCK_KIND_MUTEX && !owner_of(contention, lock) && !waiter->counted &&
+	       !waiter->lead_ns;
+}
+
 bool lock_wait_is_idle(const struct contention *contention, const struct lock_waiter *waiter,
 		       const struct thread *releaser)
 {
 	const struct known_lock *lock = waiter->lock;
 	struct period hold = { lock->settled_ns, tracker_model(contention)->now_ns };
-	bool idle = releaser && holder_was_idle(contention, lock, releaser, hold);
+	const struct thread *holder = releaser ?: owner_of(contention, lock);
+	bool idle = holder && holder_was_idle(contention, lock, holder, hold);
 
-	return is_mostly_idle(waiter, lock->idle_ns + (idle ? period_ns(hold) : 0), hold.to_ns);
+	return is_cut_short(contention, waiter) ||
+	       is_mostly_idle(waiter, lock->idle_ns + (idle ? period_ns(hold) : 0), hold.to_ns);
 }
 
 static void drop_wait(struct lock_waiter *waiter)
@@ -265,6 +284,11 @@ void lock_waits_begin(struct contention *contention, struct thread *thread,
 		waiter->releases_mark = lock->releases;
 	}
 	note_owner(contention, lock, thread, owner);
+	/* The first report is to name the functions of a wait that began before the capture. */
+	if (!waiter->start_seen && owner && lock->confirmed && thread->identity.selected) {
+		request_stacks_of(tracker_model(contention), thread);
+		request_stacks_of(tracker_model(contention), owner);
+	}
 }
 
 /* Whether the waiter that a release wakes is the only thread that could have the lock next. */
@@ -286,6 +310,10 @@ void lock_waits_wake(struct contention *contention, struct lock_waiter *waiter,
 		return;
 	if (waiter->expired_ns || waiter->thread->last_switch != waiter->last_switch) {
 		lock_waits_abandon(contention, waiter);
+		return;
+	}
+	if (is_cut_short(contention, waiter)) {
+		drop_wait(waiter);
 		return;
 	}
 	if (!waker) {

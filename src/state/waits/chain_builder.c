@@ -118,10 +118,30 @@ static void describe_stop(const struct wait_state *waits, const struct thread *t
 	root->behind = own->stop_sender;
 }
 
+/*
+ * Short sleeps are only sampled, so an interval may have no stack of the holder's. One from the
+ * same contention in an earlier interval serves as well. NULL if there is none.
+ */
+static struct callstack *earlier_holder_stack(const struct wait_state *waits,
+					      const struct graph_edge *sum,
+					      const struct thread *holder)
+{
+	const struct graph_edge *edge = intmap_get(&waits->edges_by_waiter, sum->waiter.actor.id);
+	struct callstack *stack = NULL;
+
+	for (; edge && !stack; edge = edge->next)
+		if (edge->earlier && edge->object == sum->object && !is_sparse_lock_sum(edge) &&
+		    actor_equal(&edge->holder.actor, &holder->identity.self))
+			stack = stack_of(tracker_model(waits), holder, STATE_SLEEPING,
+					 edge->period);
+	return stack;
+}
+
 static struct wait_root root_of(struct wait_state *waits, const struct chain_walk *walk)
 {
 	struct model *model = tracker_model(waits);
 	struct thread *thread = thread_ref_get(model, &walk->root);
+	const struct graph_edge *last = walk->steps[walk->length - 1].edge;
 	struct wait_root root = {
 		.kind = walk->root_kind,
 		.state = walk->root_spell.state,
@@ -135,7 +155,9 @@ static struct wait_root root_of(struct wait_state *waits, const struct chain_wal
 		.stack = stack_of(model, thread, walk->root_spell.state, walk->root_period),
 	};
 
-	if (thread && root.state == STATE_WAITING)
+	if (thread && root.state == STATE_SLEEPING && !root.stack && last && last->count > 1)
+		root.stack = earlier_holder_stack(waits, last, thread);
+	else if (thread && root.state == STATE_WAITING)
 		describe_cpu_wait(model, thread, walk->root_period, &root);
 	else if (thread && root.state == STATE_BLOCKED)
 		describe_block(waits, walk->root_period, &root);

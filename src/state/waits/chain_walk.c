@@ -5,6 +5,8 @@
 #define EDGES_PER_THREAD 64
 /* A queue of waiters can pass a wake-up on through more threads than a chain has links. */
 #define WALK_LIMIT 256
+/* A shorter cycle that has ended is left to the rules for locks, which report shorter waits. */
+#define ENDED_DEADLOCK_NS (500 * NS_PER_MS)
 
 static bool is_on_socket(const struct graph_edge *edge)
 {
@@ -57,11 +59,15 @@ static uint64_t misfit_ns(const struct wait_state *waits, const struct thread *t
 {
 	struct spell spell = spells_main(waits, thread, period);
 	const struct graph_edge *edge = own_edge(waits, thread, &spell, period);
-	uint64_t gap_ns =
-		period_slack_ns(period) +
-		(edge			   ? distance_ns(edge->period.from_ns, period.from_ns)
-		 : period_ns(spell.period) ? distance_ns(spell.period.from_ns, period.from_ns)
-					   : period_ns(period));
+	uint64_t from_ns = edge ? edge->period.from_ns : spell.period.from_ns;
+
+	/* If both began before the capture, they may have begun together. */
+	if (period.from_ns <= tracker_model(waits)->begin_ns)
+		from_ns = MAX(from_ns, period.from_ns);
+
+	uint64_t gap_ns = period_slack_ns(period) + (edge || period_ns(spell.period)
+							     ? distance_ns(from_ns, period.from_ns)
+							     : period_ns(period));
 
 	if (spell.state == STATE_STOPPED)
 		return 0;
@@ -231,13 +237,28 @@ static bool is_deadlock(const struct model *model, const struct chain_walk *walk
 	return true;
 }
 
+/* A deadlock ends only when one of its threads is killed or times out. */
+static bool was_deadlock(const struct chain_walk *walk, int first)
+{
+	bool given_up = false;
+
+	for (const struct walk_step *step = &walk->steps[first]; step < walk->steps + walk->length;
+	     step++) {
+		if (!step->edge || step->edge->evidence != WAIT_LOCK || step->edge->ongoing ||
+		    step->edge->count > 1)
+			return false;
+		given_up |= step->edge->given_up;
+	}
+	return given_up && period_ns(walk->root_period) >= ENDED_DEADLOCK_NS;
+}
+
 /* The root is the waiter of step `first` already. */
 static void close_cycle(struct wait_state *waits, struct chain_walk *walk, int first)
 {
 	struct model *model = tracker_model(waits);
 	const struct walk_step *last = &walk->steps[walk->length - 1];
 
-	if (is_deadlock(model, walk, first)) {
+	if (is_deadlock(model, walk, first) || was_deadlock(walk, first)) {
 		walk->root_kind = ROOT_DEADLOCK;
 		walk->cycle_start = first;
 		walk->root_spell = (struct spell){ .state = STATE_SLEEPING,

@@ -65,6 +65,7 @@ void wait_graph_add(struct model *model, const struct wait_edge *edge)
 		.holder = thread_ref_of(holder),
 		.any_thread = !edge->holder,
 		.ongoing = edge->ongoing,
+		.given_up = edge->given_up,
 		.tentative = edge->tentative,
 		.evidence = edge->evidence,
 		.variant = edge->variant,

@@ -44,6 +44,7 @@ struct wait_edge {
 	uint64_t from_ns; /* may be before the interval, and before the capture */
 	uint64_t to_ns; /* 0 for now */
 	bool ongoing;
+	bool given_up; /* a timeout or a signal ended it, and not the holder */
 	/*
 	 * One edge can sum many short waits of a thread between `from_ns` and `to_ns`. Add it from
 	 * report_waits(), for this interval only, as ongoing if the waits have not let up.

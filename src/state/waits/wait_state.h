@@ -81,6 +81,7 @@ struct graph_edge {
 	struct thread_ref holder;
 	bool any_thread; /* the holder stands for its whole process */
 	bool ongoing;
+	bool given_up;
 	bool tentative;
 	bool earlier; /* an earlier interval has reported it; now it is only a link in chains */
 	uint8_t evidence;

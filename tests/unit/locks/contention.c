@@ -237,6 +237,40 @@ static void test_a_deadlock_lasts_from_its_last_wait(struct script *script)
 	g_assert_null(finding_text(end(script, 3000), "deadlock"));
 }
 
+static void test_a_deadlock_that_a_timeout_ends_stays_one_finding(struct script *script)
+{
+	begin(script);
+	wait_for(script, 100, mutex(WORKER, LOCK_A, RELOADER));
+	wait_for(script, 200, mutex(RELOADER, LOCK_B, WORKER));
+	end(script, 1000);
+	time_out(script, 1800, RELOADER);
+	run(script, 1800, RELOADER);
+	release(script, 1810, RELOADER, WORKER);
+	park(script, 1811, WORKER);
+	assert_says(
+		end(script, 2000), "deadlock",
+		"Deadlock for 1.6 s: worker-1 (12) waited for a mutex held by reloader (11), which waited for");
+
+	const struct snapshot *totals = script_totals(script);
+
+	g_assert_cmpuint(totals->finding_count, ==, 1);
+	g_assert_cmpstr(totals->findings->kind, ==, "deadlock");
+	g_assert_cmpuint(totals->findings->victims, ==, 2);
+	g_assert_false(totals->findings->ongoing);
+}
+
+static void test_an_ended_wait_for_a_file_keeps_its_path(struct script *script)
+{
+	begin(script);
+	run(script, 100, WORKER);
+	sleep_in(script, "flock", 0, 0);
+	report(script, with(mutex(WORKER, 7, OTHER_PROCESS), LOCK_KIND_FILE, LOCK_WAIT_SHARED));
+	script_emit(script, (struct event){ .type = EVENT_LOCKED_FILE,
+					    .locked_file = { WORKER, "/run/db.lock" } });
+	release(script, 600, OTHER_PROCESS, WORKER);
+	assert_says(end(script, 1000), "long-lock", "on a lock on /run/db.lock, held by backup");
+}
+
 static void test_a_thread_can_wait_for_itself_from_before_the_capture(struct script *script)
 {
 	begin(script);
@@ -299,6 +333,42 @@ static void test_workers_behind_an_idle_leader_are_idle(struct script *script)
 
 	assert_silent(snapshot);
 	g_assert_null(snapshot->locks);
+}
+
+static void test_idle_workers_stay_idle_when_their_lock_is_confirmed(struct script *script)
+{
+	struct lock_wait_event wait =
+		with(mutex(WORKER_2, LOCK_A, 0), LOCK_KIND_MUTEX, LOCK_WAIT_UNCONFIRMED);
+
+	begin(script);
+	park(script, 1, WORKER);
+	wait_for(script, 2, wait);
+	wait.tid = WORKER_3;
+	wait_for(script, 3, wait);
+	run(script, 450, MAIN);
+	script_wake(script, WORKER, 0);
+	release(script, 450, WORKER, WORKER_2);
+	park(script, 451, WORKER_2);
+	wait.tid = WORKER;
+	wait_for(script, 452, wait);
+	run(script, 480, MAIN);
+	script_wake(script, WORKER_2, 0);
+	release(script, 480, WORKER_2, WORKER_3);
+	park(script, 481, WORKER_3);
+	assert_silent(end(script, 1000));
+}
+
+static void test_idle_workers_stay_idle_when_their_program_exits(struct script *script)
+{
+	begin(script);
+	park(script, 1, WORKER);
+	wait_for(script, 2, mutex(WORKER_2, LOCK_A, 0));
+	assert_silent(end(script, 2000));
+	run(script, 2500, MAIN);
+	script_emit(script, (struct event){ .type = EVENT_SIGNALLED, .task.tid = WORKER_2 });
+	script_wake(script, WORKER_2, 0);
+	run(script, 2501, WORKER_2);
+	assert_silent(end(script, 3000));
 }
 
 static void test_a_worker_that_reads_a_reply_holds_the_others_up(struct script *script)
@@ -475,11 +545,15 @@ int main(int argc, char **argv)
 	ADD(short_waits_add_up);
 	ADD(a_wait_goes_on_through_its_timeouts);
 	ADD(a_deadlock_lasts_from_its_last_wait);
+	ADD(a_deadlock_that_a_timeout_ends_stays_one_finding);
+	ADD(an_ended_wait_for_a_file_keeps_its_path);
 	ADD(a_thread_can_wait_for_itself_from_before_the_capture);
 	ADD(an_owner_must_be_a_thread_of_the_process);
 	ADD(a_bare_word_is_a_lock_from_its_second_wait);
 	ADD(a_parked_thread_counts_only_at_a_known_lock);
 	ADD(workers_behind_an_idle_leader_are_idle);
+	ADD(idle_workers_stay_idle_when_their_lock_is_confirmed);
+	ADD(idle_workers_stay_idle_when_their_program_exits);
 	ADD(a_worker_that_reads_a_reply_holds_the_others_up);
 	ADD(a_semaphore_is_a_lock_if_its_taker_gives_it_back);
 	ADD(consumers_of_one_semaphore_are_no_deadlock);

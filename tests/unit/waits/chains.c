@@ -2,6 +2,7 @@
 /* The wait graph: which waits are stalls, and where their chains end. */
 #include <signal.h>
 
+#include "unit/lib/stack_script.h"
 #include "unit/waits/wait_script.h"
 
 enum {
@@ -328,6 +329,34 @@ static void test_state_is_bounded(struct script *s)
 	assert_ms(record_named(snapshot, "web")->stats.counters.held_up_ns, 1000);
 }
 
+static void test_thread_asleep_since_before_the_capture_is_the_root(struct script *s)
+{
+	add_services(s);
+	script_thread(s, CACHE + 1, CACHE, "handler");
+	sleep_in(s, 0, CACHE, "poll");
+	add_edge(s, 1000, reply_edge(s, WEB, CACHE, 0));
+	assert_holders(end_at(s, 1000), "handler (21), asleep");
+}
+
+static void test_holder_keeps_its_function_between_samples(struct script *s)
+{
+	add_services(s);
+	sleep_in(s, 0, CACHE, "nanosleep");
+	for (uint64_t ms = 0; ms < 2000; ms += 1000) {
+		add_edge(s, ms + 1000,
+			 (struct wait_edge){ .evidence = WAIT_LOCK,
+					     .waiter = thread_of(s, WEB),
+					     .holder = thread_of(s, CACHE),
+					     .object = 1,
+					     .from_ns = SCRIPT_START_NS + ms * NS_PER_MS,
+					     .count = 30,
+					     .held_ns = 900 * NS_PER_MS });
+		if (!ms)
+			script_slept_stack(s, CACHE, 500000, 530000, "flush main");
+		assert_holders(end_at(s, ms + 1000), "cache (20), asleep in flush");
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -357,5 +386,9 @@ int main(int argc, char **argv)
 	script_add_test("/waits/chains/proxy-is-no-long-poll", test_proxy_is_no_long_poll);
 	script_add_test("/waits/chains/timeout-does-not-hide-the-waker",
 			test_timeout_does_not_hide_the_waker);
+	script_add_test("/waits/chains/thread-asleep-since-before-the-capture-is-the-root",
+			test_thread_asleep_since_before_the_capture_is_the_root);
+	script_add_test("/waits/chains/holder-keeps-its-function-between-samples",
+			test_holder_keeps_its_function_between_samples);
 	return g_test_run();
 }
