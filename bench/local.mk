@@ -14,5 +14,5 @@ EXTRA_DIST += bench/log_costs.py bench/lttng_trace.py bench/recording_costs.py \
 
 bench: all
 	$(MAKE) $(AM_MAKEFLAGS) bench/traced bench/scale bench/synthesize tests/workloads/load
-	python3 -B $(srcdir)/bench/run bench/servers.py . $(BENCH)
+	python3 -B $(srcdir)/bench/run . $(BENCH)
 .PHONY: bench
