@@ -2,6 +2,7 @@ bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = dist/completion/tracetop
 zshcompletiondir = $(datadir)/zsh/site-functions
 dist_zshcompletion_DATA = dist/completion/_tracetop
+dist_doc_DATA = dist/presets
 EXTRA_DIST += dist/completion/tracetop.in dist/completion/_tracetop.in \
 	dist/tracetop-log.service.in dist/tracetop-prometheus.service.in
 

@@ -17,6 +17,7 @@ libtracetop_a_SOURCES += \
 	src/base/process_details.c src/base/process_details.h \
 	src/base/protobuf.h \
 	src/base/request.h \
+	src/base/span_spec.h \
 	src/base/syscall_signatures.c src/base/syscall_signatures.def src/base/syscall_signatures.h \
 	src/base/syscall_table.def src/base/syscalls.c src/base/syscalls.h \
 	src/base/terms.h \
@@ -24,6 +25,7 @@ libtracetop_a_SOURCES += \
 	src/base/thread.c src/base/thread.h \
 	src/base/time_spec.c src/base/time_spec.h \
 	src/base/units.c src/base/units.h \
+	src/base/usdt_spec.c src/base/usdt_spec.h src/base/usdt_terms.h \
 	src/base/worker.c src/base/worker.h
 
 # The socket probes are rebuilt when this changes.

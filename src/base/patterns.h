@@ -6,6 +6,7 @@
 #pragma once
 
 #include <fnmatch.h>
+#include <glib.h>
 #include <stdbool.h>
 
 /* Whether one of the patterns that exclude, or one of the others, matches. The list may be NULL. */
@@ -20,4 +21,16 @@ static inline bool patterns_match(char *const *patterns, const char *name, bool 
 static inline bool patterns_choose(char *const *patterns, const char *name)
 {
 	return patterns_match(patterns, name, false) && !patterns_match(patterns, name, true);
+}
+
+/* Appends a copy to a list for g_strfreev(), unless the list has it. */
+static inline void patterns_add(char ***patterns, const char *pattern)
+{
+	guint length = *patterns ? g_strv_length(*patterns) : 0;
+
+	if (length && g_strv_contains((const char *const *)*patterns, pattern))
+		return;
+	*patterns = g_renew(char *, *patterns, length + 2);
+	(*patterns)[length] = g_strdup(pattern);
+	(*patterns)[length + 1] = NULL;
 }

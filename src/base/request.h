@@ -22,6 +22,9 @@ enum request_type {
 	REQUEST_SEEK, /* number: bring this interval of a trace into the history */
 	REQUEST_LIST_EVENTS, /* find out which UST tracepoints the applications have */
 	REQUEST_ENABLE_UST, /* text: capture this PROVIDER:NAME too */
+	REQUEST_LIST_PROBES, /* find out which USDT probes they have. number: a local pid, or 0 */
+	REQUEST_ENABLE_USDT, /* text: capture these probes too, given as to --usdt */
+	REQUEST_ADD_SPAN, /* text: time this BEGIN,END too */
 	REQUEST_LIST_THREADS, /* describe every thread again */
 	/* number: the local pid whose sleeps all get stacks, REQUEST_ALL_PROCESSES, or 0 */
 	REQUEST_SLEEP_STACKS,

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/usdt_spec.h"
 #include "ingest/perf/mounts.h"
 #include "ingest/source.h"
 #ifdef WITH_BABELTRACE
@@ -88,6 +89,22 @@ static void take_events(void *context, const struct event *events, uint32_t coun
 	}
 }
 
+/* USDT_CHECK_PROBE, with the note that <sys/sdt.h> would write for it. */
+static G_GNUC_NO_INLINE void fire_own_probe(void)
+{
+#ifdef __LP64__
+	__asm__ volatile("1: nop\n"
+			 ".pushsection .note.stapsdt, \"\", \"note\"\n"
+			 ".balign 4\n"
+			 ".4byte 8, 3f - 2f, 3\n"
+			 ".asciz \"stapsdt\"\n"
+			 "2: .8byte 1b, 0, 0\n"
+			 ".asciz \"tracetop\", \"check\", \"\"\n"
+			 "3: .balign 4\n"
+			 ".popsection");
+#endif
+}
+
 /* This loop's own sleeps cause the context switches that a working source must report. */
 static void await_event(struct trial *trial, struct source *source, enum event_type awaited)
 {
@@ -107,6 +124,7 @@ static void await_event(struct trial *trial, struct source *source, enum event_t
 			return;
 		merge_run(trial->host.merge, MIN(progress.ready_ns, now_ns), UINT64_MAX,
 			  take_events, trial);
+		fire_own_probe();
 		g_usleep(2000);
 	}
 }
@@ -302,6 +320,8 @@ static void check_extras(void)
 	char *tracepoints[] = { "sched:sched_switch", NULL };
 	char *software[] = { "context-switches", NULL };
 	char *hardware[] = { "cycles", NULL };
+	char *usdt[] = { USDT_CHECK_PROBE, NULL };
+	char *self[] = { "/proc/self/exe", NULL };
 
 	check_kernel_symbols();
 	check_pidfd();
@@ -311,6 +331,8 @@ static void check_extras(void)
 		   (struct source_config){ .perf_counters = software }, EVENT_PERF);
 	try_source("--perf-counter, hardware", pmu_source_open,
 		   (struct source_config){ .perf_counters = hardware }, EVENT_PERF);
+	try_source("--usdt and functions", usdt_source_open,
+		   (struct source_config){ .usdt_events = usdt, .command = self }, EVENT_APP);
 	try_source("application counters", counter_source_open, (struct source_config){ 0 },
 		   EVENT_OTHER);
 	check_ust();

@@ -8,11 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/patterns.h"
 #include "base/clock.h"
+#include "base/span_spec.h"
 #include "base/units.h"
+#include "base/usdt_spec.h"
 #include "cli/option_table.h"
+#include "cli/presets.h"
 #include "cli/settings.h"
+#include "cli/span_events.h"
 #include "cli/trigger_option.h"
 #include "history/log_file.h"
 
@@ -129,11 +132,18 @@ static bool take_overhead(const struct parse *parse)
 
 static bool take_span(const struct parse *parse)
 {
-	const char *comma = strchr(parse->value, ',');
-
-	if (!comma || comma == parse->value || !comma[1] || strchr(comma + 1, ','))
-		return refuse(parse, "two event names, such as app:begin,app:end");
+	if (!span_is_valid(parse->value))
+		return refuse(parse,
+			      "two event names, such as app:begin,app:end, or a FILE:FUNCTION");
 	return take_word(parse, &parse->options->pipeline.state.spans);
+}
+
+static bool take_usdt_events(const struct parse *parse)
+{
+	if (usdt_spec_parse(parse->value, NULL, parse->error))
+		return take_word(parse, &parse->options->sources.usdt_events);
+	g_prefix_error(parse->error, "--usdt: ");
+	return false;
 }
 
 static bool take_source(const struct parse *parse)
@@ -239,6 +249,10 @@ static bool take_value(struct parse *parse)
 		return take_word(parse, &options->sources.kernel_events);
 	case OPTION_UST:
 		return take_ust_events(parse);
+	case OPTION_USDT:
+		return take_usdt_events(parse);
+	case OPTION_PRESET:
+		return take_word(parse, &options->preset_names);
 	case OPTION_SPAN:
 		return take_span(parse);
 	case OPTION_PERF_COUNTER:
@@ -328,7 +342,7 @@ static bool check_pairs(const struct parse *parse)
 						 OPTION_EVENT,	      OPTION_UST,
 						 OPTION_PERF_COUNTER, OPTION_SYSCALLS,
 						 OPTION_STACKS,	      OPTION_SAMPLE_RATE,
-						 OPTION_DEBUGINFOD };
+						 OPTION_DEBUGINFOD,   OPTION_USDT };
 	const char *input = parse->options->sources.input;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(needs_record); i++)
@@ -435,6 +449,38 @@ static void merge_list(char ***option, char ***saved, bool applies)
 	}
 }
 
+/* A preset counts as its own --span and --usdt. */
+static bool apply_presets(const struct parse *parse, struct settings *settings)
+{
+	struct options *options = parse->options;
+
+	settings->presets = presets_load(parse->error);
+	if (!settings->presets)
+		return false;
+	options->sources.usdt_declarations = presets_probes(settings->presets);
+	for (char **name = options->preset_names; name && *name; name++) {
+		const struct preset *preset = presets_find(settings->presets, *name, parse->error);
+
+		if (!preset)
+			return false;
+		preset_add_to(preset, &options->pipeline.state.spans,
+			      &options->sources.usdt_events);
+	}
+	return true;
+}
+
+static bool check_usdt_chooses(const struct parse *parse)
+{
+	char **specs = parse->options->sources.usdt_events;
+
+	while (specs && *specs && **specs == '!')
+		specs++;
+	return !specs || *specs ||
+	       error_set(
+		       parse->error, ERROR_USAGE,
+		       "--usdt only excludes; add what to capture, such as --usdt='postgresql:*'");
+}
+
 static bool apply_settings(struct parse *parse)
 {
 	struct options *options = parse->options;
@@ -443,6 +489,8 @@ static bool apply_settings(struct parse *parse)
 	if (!settings)
 		return false;
 	options->view.settings = settings;
+	if (!apply_presets(parse, settings))
+		return false;
 	options->pipeline.rules = settings->rules;
 	if (options->view.interval_ns)
 		settings->interval_ns = options->view.interval_ns;
@@ -450,27 +498,9 @@ static bool apply_settings(struct parse *parse)
 	merge_list(&options->sources.kernel_events, &settings->kernel_events,
 		   !options->sources.input);
 	merge_list(&options->sources.ust_events, &settings->ust_events, !options->sources.input);
+	merge_list(&options->sources.usdt_events, &settings->usdt_events, !options->sources.input);
 	merge_list(&options->pipeline.state.spans, &settings->spans, true);
 	return true;
-}
-
-/* The events of a --span are captured as if --event or --ust had named them. */
-static void capture_span_events(struct source_config *sources, char **spans)
-{
-	static char *kernel_systems[] = { "sched:*", "syscalls:*", "raw_syscalls:*",
-					  "irq:*",   "block:*",	   NULL };
-
-	for (; spans && *spans; spans++) {
-		g_auto(GStrv) names = g_strsplit(*spans, ",", 2);
-
-		for (char **name = names; *name; name++)
-			if (!patterns_match(sources->kernel_events, *name, false) &&
-			    !patterns_match(sources->ust_events, *name, false))
-				append(patterns_choose(kernel_systems, *name)
-					       ? &sources->kernel_events
-					       : &sources->ust_events,
-				       *name);
-	}
 }
 
 static void configure_pipeline(struct options *options, bool dump)
@@ -552,6 +582,7 @@ static void derive(const struct parse *parse)
 			 (options->sources.input || options->command);
 	view->recorded = options->sources.input;
 	view->command = options->command ? options->command[0] : NULL;
+	options->sources.command = options->command;
 	options->sources.no_counters = given[OPTION_NO_COUNTERS];
 	options->sources.whole_args = given[OPTION_DUMP];
 	options->pipeline.perfetto = views_want_events(view);
@@ -568,7 +599,9 @@ static void derive(const struct parse *parse)
 	view->debuginfod = options->sources.debuginfod;
 	view->syscalls_off = options->sources.syscalls == SYSCALLS_OFF;
 	if (!options->sources.input)
-		capture_span_events(&options->sources, options->pipeline.state.spans);
+		span_events_capture(&options->sources, options->pipeline.state.spans,
+				    view->settings->presets,
+				    given[OPTION_USDT] && !given[OPTION_UST]);
 	options->pipeline.state.pids = (const int32_t *)(void *)options->pids->data;
 	options->pipeline.state.pid_count = options->pids->len;
 	options->pipeline.state.select_command =
@@ -619,7 +652,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	    !resolve_users(&parse) || !apply_settings(&parse))
 		return false;
 	derive(&parse);
-	return configure_recorder(&parse) && views_check(&options->view, error) &&
+	return check_usdt_chooses(&parse) && configure_recorder(&parse) &&
+	       views_check(&options->view, error) &&
 	       (!options->view.on_screen || screen_check(&options->view, error));
 }
 
@@ -627,6 +661,10 @@ void options_clear(struct options *options)
 {
 	g_strfreev(options->sources.kernel_events);
 	g_strfreev(options->sources.ust_events);
+	g_strfreev(options->sources.usdt_events);
+	g_strfreev(options->sources.usdt_declarations);
+	g_strfreev(options->sources.probed_functions);
+	g_strfreev(options->preset_names);
 	g_strfreev(options->sources.perf_counters);
 	g_strfreev(options->pipeline.state.comms);
 	g_strfreev(options->pipeline.state.users);

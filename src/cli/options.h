@@ -32,6 +32,7 @@ struct options {
 	struct compare_config compare;
 
 	char **triggers; /* the values of --trigger */
+	char **preset_names;
 	GPtrArray *texts;
 	GArray *pids;
 };

@@ -12,10 +12,12 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/safe_path.h"
+#include "base/span_spec.h"
 #include "base/units.h"
+#include "base/usdt_spec.h"
 #include "findings/rule_set.h"
 
-#define MAIN_GROUP "tracetop"
+#define MAIN_GROUP SETTINGS_MAIN_GROUP
 #define FINDINGS_GROUP "findings"
 #define INTERVAL_MIN_NS NS_PER_MS
 
@@ -227,8 +229,8 @@ static char *get_value(const struct settings *settings, const char *group, const
 	return value;
 }
 
-static char **get_list(const struct settings *settings, const char *group, const char *key,
-		       const char *separators)
+char **settings_get_list(const struct settings *settings, const char *group, const char *key,
+			 const char *separators)
 {
 	g_autofree char *value = get_value(settings, group, key);
 	char **items = g_strsplit_set(value ? value : "", separators, -1);
@@ -248,7 +250,7 @@ static char **get_list(const struct settings *settings, const char *group, const
 
 char **settings_get_words(const struct settings *settings, const char *group, const char *key)
 {
-	return get_list(settings, group, key, ";, \t");
+	return settings_get_list(settings, group, key, ";, \t");
 }
 
 void settings_set_words(struct settings *settings, const char *group, const char *key,
@@ -288,19 +290,36 @@ static bool read_interval(struct settings *settings, GError **error)
 	return true;
 }
 
-static bool read_spans(struct settings *settings, GError **error)
+bool settings_get_spans(const struct settings *settings, const char *group, const char *key,
+			char ***spans, GError **error)
 {
-	settings->spans = get_list(settings, MAIN_GROUP, "spans", ";");
-	for (char **span = settings->spans; span && *span; span++) {
+	*spans = settings_get_list(settings, group, key, ";");
+	for (char **span = *spans; span && *span; span++) {
 		g_auto(GStrv) ends = g_strsplit(*span, ",", -1);
+		g_autofree char *given = *span;
 
-		if (g_strv_length(ends) != 2 || !*g_strstrip(ends[0]) || !*g_strstrip(ends[1]))
-			return settings_refuse(
-				settings, MAIN_GROUP, "spans", error,
-				"'%s' is no span; write BEGIN,END and part spans with ';'", *span);
-		g_free(*span);
+		for (char **end = ends; *end; end++)
+			g_strstrip(*end);
 		*span = g_strjoinv(",", ends);
+		if (!span_is_valid(*span) || (span_is_function(*span) && strpbrk(*span, " \t")))
+			return settings_refuse(
+				settings, group, key, error,
+				"'%s' is no span; write BEGIN,END or FILE:FUNCTION, and part spans with ';'",
+				given);
 	}
+	return true;
+}
+
+bool settings_get_probes(const struct settings *settings, const char *group, const char *key,
+			 char ***probes, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	*probes = settings_get_list(settings, group, key, ";");
+	for (char **probe = *probes; probe && *probe; probe++)
+		if (!usdt_spec_parse(*probe, NULL, &cause))
+			return settings_refuse(settings, group, key, error,
+					       "%s; part probes with ';'", cause->message);
 	return true;
 }
 
@@ -335,33 +354,59 @@ static bool read_findings(struct settings *settings, GError **error)
 	return true;
 }
 
-static bool read_file(struct settings *settings, const GString *bytes, GError **error)
+static bool parse_bytes(struct settings *settings, const GString *bytes, GError **error)
 {
 	g_autofree char *text = decode(bytes);
 
 	if (!text)
 		return error_set(error, ERROR_USAGE, "%s is not text, so it is no settings file",
 				 settings->path);
-	if (!parse(settings, text, error))
+	return parse(settings, text, error);
+}
+
+static bool read_file(struct settings *settings, const GString *bytes, GError **error)
+{
+	if (!parse_bytes(settings, bytes, error))
 		return false;
 	settings->kernel_events = settings_get_words(settings, MAIN_GROUP, "events");
 	settings->ust_events = settings_get_words(settings, MAIN_GROUP, "ust");
 	return read_version(settings, error) && read_interval(settings, error) &&
-	       read_spans(settings, error) && read_findings(settings, error);
+	       settings_get_spans(settings, MAIN_GROUP, "spans", &settings->spans, error) &&
+	       settings_get_probes(settings, MAIN_GROUP, "usdt", &settings->usdt_events, error) &&
+	       read_findings(settings, error);
+}
+
+/* Takes over the path. */
+static struct settings *settings_new(char *path)
+{
+	struct settings *settings = g_new0(struct settings, 1);
+
+	settings->path = path;
+	settings->rules = rule_set_new();
+	settings->file = g_key_file_new();
+	settings->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return settings;
+}
+
+struct settings *settings_load_other(const char *path, const char *text, GError **error)
+{
+	struct settings *settings = settings_new(g_strdup(path));
+	g_autoptr(GError) cause = NULL;
+	g_autoptr(GString) bytes = text ? g_string_new(text) : read_bytes(path, &cause);
+
+	if (bytes ? parse_bytes(settings, bytes, &cause) : error_is(cause, ERROR_PRIVILEGE))
+		return settings;
+	g_propagate_error(error, g_steal_pointer(&cause));
+	settings_free(settings);
+	return NULL;
 }
 
 struct settings *settings_load(const char *path, GError **error)
 {
-	struct settings *settings = g_new0(struct settings, 1);
-	g_autoptr(GError) cause = NULL;
-
-	settings->path =
+	struct settings *settings = settings_new(
 		path ? g_strdup(path)
-		     : g_build_filename(g_get_user_config_dir(), "tracetop", "config", NULL);
-	settings->rules = rule_set_new();
-	settings->file = g_key_file_new();
-	settings->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-
+		     : g_build_filename(g_get_user_config_dir(), "tracetop", "config", NULL));
+	g_autoptr(GError) cause = NULL;
 	g_autoptr(GString) bytes = read_bytes(settings->path, &cause);
 
 	/* After su, HOME may be another user's. An unreadable default file then counts as none. */
@@ -381,7 +426,9 @@ void settings_free(struct settings *settings)
 	g_free(settings->path);
 	g_strfreev(settings->kernel_events);
 	g_strfreev(settings->ust_events);
+	g_strfreev(settings->usdt_events);
 	g_strfreev(settings->spans);
+	g_clear_pointer(&settings->presets, g_ptr_array_unref);
 	rule_set_free(settings->rules);
 	g_key_file_unref(settings->file);
 	g_hash_table_unref(settings->lines);
@@ -431,7 +478,9 @@ static bool check_one_line(char *const *words, GError **error)
 bool settings_save(struct settings *settings, GError **error)
 {
 	if (!check_one_line(settings->kernel_events, error) ||
-	    !check_one_line(settings->ust_events, error) || !check_one_line(settings->spans, error))
+	    !check_one_line(settings->ust_events, error) ||
+	    !check_one_line(settings->usdt_events, error) ||
+	    !check_one_line(settings->spans, error))
 		return false;
 
 	g_autofree char *interval =
@@ -441,6 +490,7 @@ bool settings_save(struct settings *settings, GError **error)
 	settings_set_words(settings, MAIN_GROUP, "interval", (char *[]){ interval, NULL });
 	settings_set_words(settings, MAIN_GROUP, "events", settings->kernel_events);
 	settings_set_words(settings, MAIN_GROUP, "ust", settings->ust_events);
+	settings_set_words(settings, MAIN_GROUP, "usdt", settings->usdt_events);
 	settings_set_words(settings, MAIN_GROUP, "spans", settings->spans);
 
 	g_autofree char *text = g_key_file_to_data(settings->file, NULL, NULL);

@@ -25,8 +25,30 @@
 #define USUAL_EVENT_NS 120
 #define LEAST_EVENT_NS 30
 
+/* The probes that can be shed. */
+enum tier_kind {
+	TIER_SYSCALLS,
+	TIER_UPROBES,
+	TIER_COUNT
+};
+
+struct probe_tier {
+	bool shed;
+	uint64_t trial_ns; /* when the next or present trial starts; 0 if there is none */
+	uint64_t pause_ns;
+	double noticed_budget; /* the one that the notice names */
+};
+
+static const struct {
+	const char *topic;
+	const char *what;
+} tier_notices[TIER_COUNT] = {
+	[TIER_SYSCALLS] = { "overhead", "syscalls are not traced" },
+	[TIER_UPROBES] = { "uprobe overhead", "USDT and function probes are off" },
+};
+
 struct cpu_cost {
-	double bucket_ns;
+	double bucket_ns[TIER_COUNT];
 	double unreported_ns; /* since the last governor_overhead() */
 };
 
@@ -34,13 +56,10 @@ struct governor {
 	struct source_host *host;
 	struct source_load *load;
 	double event_ns;
-	bool shed;
+	struct probe_tier tiers[TIER_COUNT];
 	bool detail_shown;
 	uint64_t decided_cpu_ns; /* tracetop's CPU time at the last decision */
 	uint64_t decided_ns;
-	uint64_t trial_ns; /* when the next or present trial starts; 0 if there is none */
-	uint64_t pause_ns;
-	double noticed_budget; /* the one that the notice names */
 	uint64_t reported_ns;
 	uint64_t own_cpu_ns;
 	struct cpu_cost cpus[];
@@ -63,13 +82,15 @@ void governor_free(struct governor *governor)
 	g_free(governor);
 }
 
-static double budget_of(const struct governor *governor)
+static double budget_of(const struct governor *governor, enum tier_kind kind)
 {
 	const struct source_config *config = governor->host->config;
 
 	if (config->max_overhead >= 0)
 		return config->max_overhead;
-	return config->wants_detail || governor->detail_shown ? DETAIL_BUDGET : DEFAULT_BUDGET;
+	return kind == TIER_UPROBES || config->wants_detail || governor->detail_shown
+		       ? DETAIL_BUDGET
+		       : DEFAULT_BUDGET;
 }
 
 /* The part of tracetop's own CPU time that went on syscalls, and so that shedding would save. */
@@ -87,12 +108,18 @@ static double own_syscall_ns(const struct governor *governor, double own_ns)
 	return MIN(own_ns * syscalls / MAX(all, 1), syscalls * governor->event_ns);
 }
 
-/* Returns the CPU whose bucket is fullest. */
-static uint32_t fill_buckets(struct governor *governor, double elapsed_ns, double own_ns)
+static void fill_bucket(struct governor *governor, uint32_t cpu, enum tier_kind kind,
+			double excess_ns)
 {
-	double allowed_ns = budget_of(governor) * elapsed_ns;
+	double *bucket_ns = &governor->cpus[cpu].bucket_ns[kind];
+
+	*bucket_ns = governor->tiers[kind].shed ? 0 : MAX(*bucket_ns + excess_ns, 0);
+}
+
+static void fill_buckets(struct governor *governor, double elapsed_ns, double own_ns)
+{
+	double allowed_ns = budget_of(governor, TIER_SYSCALLS) * elapsed_ns;
 	double reading_ns = own_syscall_ns(governor, own_ns);
-	uint32_t fullest = 0;
 
 	for (uint32_t cpu = 0; cpu < governor->load->cpu_count; cpu++) {
 		struct cpu_load *load = &governor->load->cpus[cpu];
@@ -101,8 +128,11 @@ static uint32_t fill_buckets(struct governor *governor, double elapsed_ns, doubl
 			(double)load->syscall_events * governor->event_ns * SYSCALL_EVENT_FACTOR;
 		double other_ns =
 			(double)load->other_events * governor->event_ns * OTHER_EVENT_FACTOR +
-			(double)load->other_ns;
+			(double)(load->other_ns + load->uprobe_ns);
 
+		fill_bucket(governor, cpu, TIER_UPROBES,
+			    (double)load->uprobe_ns -
+				    budget_of(governor, TIER_UPROBES) * elapsed_ns);
 		*load = (struct cpu_load){ 0 };
 		cost->unreported_ns += syscall_ns + other_ns;
 		syscall_ns += reading_ns;
@@ -114,82 +144,109 @@ static uint32_t fill_buckets(struct governor *governor, double elapsed_ns, doubl
 
 		if (syscall_ns < MAX(other_ns, allowed_ns) / 10)
 			excess_ns = -allowed_ns;
-		cost->bucket_ns = governor->shed ? 0 : MAX(cost->bucket_ns + excess_ns, 0);
-		if (cost->bucket_ns > governor->cpus[fullest].bucket_ns)
-			fullest = cpu;
+		fill_bucket(governor, cpu, TIER_SYSCALLS, excess_ns);
 	}
+}
+
+static uint32_t fullest_cpu(const struct governor *governor, enum tier_kind kind)
+{
+	uint32_t fullest = 0;
+
+	for (uint32_t cpu = 0; cpu < governor->load->cpu_count; cpu++)
+		if (governor->cpus[cpu].bucket_ns[kind] > governor->cpus[fullest].bucket_ns[kind])
+			fullest = cpu;
 	return fullest;
 }
 
-static void shed(struct governor *governor, uint64_t now_ns, uint32_t cpu)
+static void shed(struct governor *governor, enum tier_kind kind, uint32_t cpu)
 {
-	double budget = budget_of(governor);
-	double repaid_ns = governor->cpus[cpu].bucket_ns / MAX(budget * TRIAL_SHARE, 1e-6);
+	struct probe_tier *tier = &governor->tiers[kind];
+	double budget = budget_of(governor, kind);
+	double repaid_ns = governor->cpus[cpu].bucket_ns[kind] / MAX(budget * TRIAL_SHARE, 1e-6);
 
-	if (governor->trial_ns) {
-		governor->pause_ns =
-			MIN(MAX(2 * governor->pause_ns, (uint64_t)repaid_ns), LONGEST_PAUSE_NS);
+	if (tier->trial_ns) {
+		tier->pause_ns =
+			MIN(MAX(2 * tier->pause_ns, (uint64_t)repaid_ns), LONGEST_PAUSE_NS);
 	} else {
-		governor->pause_ns = FIRST_PAUSE_NS;
-		governor->noticed_budget = -1;
+		tier->pause_ns = FIRST_PAUSE_NS;
+		tier->noticed_budget = -1;
 	}
-	if (governor->noticed_budget != budget)
-		source_notice(
-			governor->host, "overhead",
-			"syscalls are not traced for now: they cost CPU %u more than the %g%% of --max-overhead",
-			cpu, 100 * budget);
-	governor->noticed_budget = budget;
-	governor->trial_ns = now_ns + governor->pause_ns;
-	governor->shed = true;
+	if (tier->noticed_budget != budget)
+		source_notice(governor->host, tier_notices[kind].topic,
+			      "%s for now: they cost CPU %u more than the %g%% of --max-overhead",
+			      tier_notices[kind].what, cpu, 100 * budget);
+	tier->noticed_budget = budget;
+	tier->trial_ns = governor->decided_ns + tier->pause_ns;
+	tier->shed = true;
+}
+
+/* Returns whether the tier is shed from now on. */
+static bool decide_tier(struct governor *governor, enum tier_kind kind)
+{
+	struct probe_tier *tier = &governor->tiers[kind];
+	uint32_t cpu = fullest_cpu(governor, kind);
+	uint64_t now_ns = governor->decided_ns;
+	double budget = budget_of(governor, kind);
+	double capacity_ns = budget * (double)(tier->trial_ns ? TRIAL_BURST_NS : BURST_NS);
+
+	if (budget >= 1)
+		return false;
+	if (tier->shed) {
+		tier->shed = now_ns < tier->trial_ns;
+		tier->trial_ns = MAX(tier->trial_ns, now_ns);
+	} else if (governor->cpus[cpu].bucket_ns[kind] > capacity_ns) {
+		shed(governor, kind, cpu);
+	} else if (tier->trial_ns && now_ns > tier->trial_ns + TRIAL_NS) {
+		tier->trial_ns = 0;
+		governor->host->notify(governor->host, tier_notices[kind].topic, NULL);
+	}
+	return tier->shed;
 }
 
 bool governor_decide(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns)
 {
 	enum syscall_mode mode = governor->host->config->syscalls;
-	uint32_t cpu = governor->decided_ns
-			       ? fill_buckets(governor, (double)(now_ns - governor->decided_ns),
-					      (double)(own_cpu_ns - governor->decided_cpu_ns))
-			       : fill_buckets(governor, 0, 0);
-	double capacity_ns =
-		budget_of(governor) * (double)(governor->trial_ns ? TRIAL_BURST_NS : BURST_NS);
 
+	if (governor->decided_ns)
+		fill_buckets(governor, (double)(now_ns - governor->decided_ns),
+			     (double)(own_cpu_ns - governor->decided_cpu_ns));
+	else
+		fill_buckets(governor, 0, 0);
 	governor->decided_ns = now_ns;
 	governor->decided_cpu_ns = own_cpu_ns;
-	if (mode != SYSCALLS_AUTO || budget_of(governor) >= 1)
-		return mode != SYSCALLS_OFF;
-	if (governor->shed) {
-		governor->shed = now_ns < governor->trial_ns;
-		governor->trial_ns = MAX(governor->trial_ns, now_ns);
-	} else if (governor->cpus[cpu].bucket_ns > capacity_ns) {
-		shed(governor, now_ns, cpu);
-	} else if (governor->trial_ns && now_ns > governor->trial_ns + TRIAL_NS) {
-		governor->trial_ns = 0;
-		governor->host->notify(governor->host, "overhead", NULL);
-	}
-	return !governor->shed;
+	governor->host->uprobes_shed = decide_tier(governor, TIER_UPROBES);
+	return mode == SYSCALLS_AUTO ? !decide_tier(governor, TIER_SYSCALLS) : mode == SYSCALLS_ON;
 }
 
 uint64_t governor_poll_in_ns(const struct governor *governor)
 {
-	bool is_early =
-		!governor->shed && governor->decided_ns < governor->trial_ns + 2 * TRIAL_BURST_NS;
+	for (const struct probe_tier *tier = governor->tiers; tier < governor->tiers + TIER_COUNT;
+	     tier++)
+		if (tier->trial_ns && !tier->shed &&
+		    governor->decided_ns < tier->trial_ns + 2 * TRIAL_BURST_NS)
+			return TRIAL_POLL_NS;
+	return UINT64_MAX;
+}
 
-	return governor->trial_ns && is_early ? TRIAL_POLL_NS : UINT64_MAX;
+static void retry(struct governor *governor, enum tier_kind kind)
+{
+	if (governor->tiers[kind].shed)
+		governor->tiers[kind].trial_ns = governor->decided_ns;
 }
 
 void governor_set_detail(struct governor *governor, bool shown)
 {
-	double before = budget_of(governor);
+	double before = budget_of(governor, TIER_SYSCALLS);
 
 	governor->detail_shown = shown;
-	if (budget_of(governor) > before)
-		governor_retry(governor);
+	if (budget_of(governor, TIER_SYSCALLS) > before)
+		retry(governor, TIER_SYSCALLS);
 }
 
 void governor_retry(struct governor *governor)
 {
-	if (governor->shed)
-		governor->trial_ns = governor->decided_ns;
+	retry(governor, TIER_SYSCALLS);
+	retry(governor, TIER_UPROBES);
 }
 
 double governor_overhead(struct governor *governor, uint64_t end_ns, uint64_t own_cpu_ns)

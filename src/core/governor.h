@@ -2,8 +2,9 @@
 /*
  * The governor estimates what tracetop costs each CPU: the probes there, plus tracetop's own
  * threads, which may run anywhere. It decides when to shed (detach) the syscall probes to stay
- * within the budget, and when to try them again. It reads no clock and detaches nothing itself. The
- * source set owns it and calls it on the capture thread.
+ * within the budget, and when to try them again. USDT and function probes are shed in the same way,
+ * by their own cost alone. It reads no clock and detaches nothing itself. The source set owns it
+ * and calls it on the capture thread.
  */
 #pragma once
 
@@ -24,14 +25,14 @@ void governor_free(struct governor *governor);
 
 /*
  * Takes and clears the load's counts. `own_cpu_ns` is the CPU time of the process so far. Returns
- * whether syscalls should be traced from now on.
+ * whether syscalls should be traced from now on, and sets the host's `uprobes_shed`.
  */
 bool governor_decide(struct governor *governor, uint64_t now_ns, uint64_t own_cpu_ns);
 /* How soon it needs to decide again, so that a trial does not overrun; UINT64_MAX if no sooner. */
 uint64_t governor_poll_in_ns(const struct governor *governor);
 /* Whether the screen shows what only traced syscalls give, which has the larger budget. */
 void governor_set_detail(struct governor *governor, bool shown);
-/* If syscalls are shed, the next decision tries them again. */
+/* The next decision tries whatever is shed again. */
 void governor_retry(struct governor *governor);
 /*
  * tracetop's cost since the last call, as a fraction of one CPU: the probes on the worst-hit CPU

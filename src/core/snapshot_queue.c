@@ -63,6 +63,7 @@ struct snapshot_queue {
 	GPtrArray *notices;
 	uint64_t last_serial;
 	char **offered;
+	GPtrArray *offered_probes;
 	GArray *requests;
 	GQueue texts;
 };
@@ -193,6 +194,7 @@ void snapshot_queue_free(struct snapshot_queue *snapshots)
 	g_ptr_array_unref(snapshots->notices);
 	g_array_unref(snapshots->requests);
 	g_strfreev(snapshots->offered);
+	g_clear_pointer(&snapshots->offered_probes, g_ptr_array_unref);
 	g_free(snapshots->slots);
 	g_free(snapshots);
 }
@@ -296,6 +298,15 @@ char **snapshot_queue_offered_events(struct snapshot_queue *snapshots)
 	char **names = g_strdupv(snapshots->offered);
 	pthread_mutex_unlock(&snapshots->lock);
 	return names;
+}
+
+GPtrArray *snapshot_queue_offered_probes(struct snapshot_queue *snapshots)
+{
+	pthread_mutex_lock(&snapshots->lock);
+	GPtrArray *offers =
+		snapshots->offered_probes ? g_ptr_array_ref(snapshots->offered_probes) : NULL;
+	pthread_mutex_unlock(&snapshots->lock);
+	return offers;
 }
 
 void snapshot_queue_request(struct snapshot_queue *snapshots, const struct request *request)
@@ -463,6 +474,15 @@ void snapshot_queue_offer_events(struct snapshot_queue *snapshots, char **names)
 	pthread_mutex_lock(&snapshots->lock);
 	g_strfreev(snapshots->offered);
 	snapshots->offered = names;
+	pthread_mutex_unlock(&snapshots->lock);
+	notify(snapshots->reader_fd);
+}
+
+void snapshot_queue_offer_probes(struct snapshot_queue *snapshots, GPtrArray *offers)
+{
+	pthread_mutex_lock(&snapshots->lock);
+	g_clear_pointer(&snapshots->offered_probes, g_ptr_array_unref);
+	snapshots->offered_probes = offers;
 	pthread_mutex_unlock(&snapshots->lock);
 	notify(snapshots->reader_fd);
 }

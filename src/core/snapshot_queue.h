@@ -82,6 +82,8 @@ struct notice {
 GPtrArray *snapshot_queue_notices(struct snapshot_queue *snapshots);
 /* The answer to REQUEST_LIST_EVENTS, or NULL before there is one. The caller frees it. */
 char **snapshot_queue_offered_events(struct snapshot_queue *snapshots);
+/* The same for REQUEST_LIST_PROBES: a reference to an array of struct usdt_offer. */
+GPtrArray *snapshot_queue_offered_probes(struct snapshot_queue *snapshots);
 
 /* Any thread may make a request. */
 void snapshot_queue_request(struct snapshot_queue *snapshots, const struct request *request);
@@ -108,6 +110,7 @@ void snapshot_queue_set_status(struct snapshot_queue *snapshots,
 /* Any thread may post. NULL text withdraws the topic's notice. */
 void snapshot_queue_notify(struct snapshot_queue *snapshots, const char *topic, const char *text);
 void snapshot_queue_offer_events(struct snapshot_queue *snapshots, char **names);
+void snapshot_queue_offer_probes(struct snapshot_queue *snapshots, GPtrArray *offers);
 
 int snapshot_queue_request_fd(const struct snapshot_queue *snapshots);
 /* Calls `handle` for each waiting request. */

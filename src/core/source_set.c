@@ -17,6 +17,11 @@ static void offer_events(struct source_host *host, char **names)
 	snapshot_queue_offer_events(((struct source_set *)host)->snapshots, names);
 }
 
+static void offer_probes(struct source_host *host, GPtrArray *offers)
+{
+	snapshot_queue_offer_probes(((struct source_set *)host)->snapshots, offers);
+}
+
 static bool add(struct source_set *set, source_open_fn *open, GError **error)
 {
 	GError *failure = NULL;
@@ -74,9 +79,9 @@ static bool add_kernel(struct source_set *set, const char *choice, GError **erro
 /* The kernel source comes late, since its rings fill from the moment that it is open. */
 static bool add_live(struct source_set *set, const struct source_set_config *config, GError **error)
 {
-	static source_open_fn *const others[] = { machine_source_open, counter_source_open,
-						  ust_source_open, tracepoint_source_open,
-						  pmu_source_open };
+	static source_open_fn *const others[] = { machine_source_open,	  counter_source_open,
+						  ust_source_open,	  usdt_source_open,
+						  tracepoint_source_open, pmu_source_open };
 	static source_open_fn *const beside_kernel[] = { process_source_open, lock_source_open,
 							 socket_source_open, stack_source_open,
 							 failure_source_open };
@@ -109,6 +114,7 @@ struct source_set *source_set_open(const struct source_set_config *config,
 		.merge = merge_new(),
 		.notify = notify,
 		.offer_events = offer_events,
+		.offer_probes = offer_probes,
 	};
 	set->snapshots = snapshots;
 	set->list = g_ptr_array_new();

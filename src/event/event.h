@@ -63,9 +63,11 @@ enum name_space {
 	NAME_PERF, /* ids are below PERF_COUNTER_LIMIT */
 	NAME_HOST,
 	NAME_USER, /* the id is a uid */
+	NAME_SPAN, /* a BEGIN,END that the user chose during the capture, and is timed from here on
+		    */
 };
 
-#define NAME_SPACE_COUNT (NAME_USER + 1)
+#define NAME_SPACE_COUNT (NAME_SPAN + 1)
 
 static inline uint64_t name_irq_id(enum irq_kind kind, uint32_t number)
 {

@@ -174,7 +174,8 @@ static const struct stored_type stored_span_parts = { FIELDS(
 	ONE(2, wait_ns, NUMBER),
 	ONE(3, sleep_ns, NUMBER),
 	ONE(4, blocked_ns, NUMBER),
-	ONE(5, unknown_ns, NUMBER)) };
+	ONE(5, unknown_ns, NUMBER),
+	ONE(6, held_up_ns, NUMBER)) };
 #undef STORED
 
 #define STORED struct span_instance
@@ -182,7 +183,9 @@ static const struct stored_type stored_span_instance = { FIELDS(
 	ONE(1, thread, OF(actor)),
 	ONE(2, start_ns, MOMENT),
 	ONE(3, duration_ns, NUMBER),
-	ONE(4, parts, OF(span_parts))) };
+	ONE(4, parts, OF(span_parts)),
+	ONE(5, holder, OF(actor)),
+	ONE(6, text, LABEL)) };
 #undef STORED
 
 #define STORED struct span_record

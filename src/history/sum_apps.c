@@ -107,11 +107,16 @@ static void add_span(struct span_record *sum, const struct span_record *part)
 	sum->parts.sleep_ns += part->parts.sleep_ns;
 	sum->parts.blocked_ns += part->parts.blocked_ns;
 	sum->parts.unknown_ns += part->parts.unknown_ns;
+	sum->parts.held_up_ns += part->parts.held_up_ns;
+	for (uint32_t i = 0; i < part->slowest_count; i++)
+		label_ref(part->slowest[i].text);
 	memcpy(slowest, sum->slowest, sizeof(sum->slowest));
 	memcpy(slowest + sum->slowest_count, part->slowest, sizeof(part->slowest));
 	qsort(slowest, count, sizeof(*slowest), slowest_first);
 	memcpy(sum->slowest, slowest, sizeof(sum->slowest));
 	sum->slowest_count = MIN(count, SPAN_SLOWEST);
+	for (uint32_t i = SPAN_SLOWEST; i < count; i++)
+		label_unref(slowest[i].text);
 }
 
 static uint64_t key_of(const struct app_owner *owner, const char *name)

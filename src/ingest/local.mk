@@ -7,6 +7,7 @@ include src/ingest/perf/local.mk
 include src/ingest/process/local.mk
 include src/ingest/stacks/local.mk
 include src/ingest/trace/local.mk
+include src/ingest/usdt/local.mk
 include src/ingest/ust/local.mk
 
 libtracetop_a_SOURCES += \

@@ -17,12 +17,27 @@ void source_notice(struct source_host *host, const char *topic, const char *form
 	host->notify(host, topic, text);
 }
 
-void source_add_cost(struct source_host *host, uint32_t cpu, uint64_t ns)
+static struct cpu_load *load_of(struct source_host *host, uint32_t cpu)
 {
 	struct source_load *load = host->kernel ? host->kernel->ops->load(host->kernel) : NULL;
 
-	if (load && cpu < load->cpu_count)
-		load->cpus[cpu].other_ns += ns;
+	return load && cpu < load->cpu_count ? &load->cpus[cpu] : NULL;
+}
+
+void source_add_cost(struct source_host *host, uint32_t cpu, uint64_t ns)
+{
+	struct cpu_load *load = load_of(host, cpu);
+
+	if (load)
+		load->other_ns += ns;
+}
+
+void source_add_uprobe_cost(struct source_host *host, uint32_t cpu, uint64_t ns)
+{
+	struct cpu_load *load = load_of(host, cpu);
+
+	if (load)
+		load->uprobe_ns += ns;
 }
 
 void source_raise_priority(void)

@@ -26,6 +26,10 @@ struct source_config {
 	bool wants_detail; /* the options ask for figures that only traced syscalls give */
 	char **kernel_events; /* --event */
 	char **ust_events; /* --ust */
+	char **usdt_events; /* --usdt */
+	char **usdt_declarations; /* the presets' probes, for what their arguments are */
+	char **probed_functions; /* each --span of the form FILE:FUNCTION */
+	char **command; /* COMMAND and its arguments */
 	char **perf_counters; /* --perf-counter */
 	bool no_stacks; /* --stacks=off */
 	bool wants_sleep_stacks; /* a report asks where the selected threads sleep */
@@ -41,6 +45,7 @@ struct cpu_load {
 	uint64_t syscall_events;
 	uint64_t other_events;
 	uint64_t other_ns; /* of work that no event stands for */
+	uint64_t uprobe_ns; /* of USDT and function probes */
 };
 
 /*
@@ -59,10 +64,13 @@ struct source_host {
 	struct merge *merge;
 	struct source *kernel; /* the BPF or perf source, once it is open */
 	uint32_t last_event_id;
+	bool uprobes_shed; /* the governor wants USDT and function probes off for now */
 	/* Tells the user something that is no failure. NULL text withdraws the topic's notice. */
 	void (*notify)(struct source_host *host, const char *topic, const char *text);
 	/* Answers REQUEST_LIST_EVENTS, handing over the list. */
 	void (*offer_events)(struct source_host *host, char **names);
+	/* The same for REQUEST_LIST_PROBES, with an array of struct usdt_offer. */
+	void (*offer_probes)(struct source_host *host, GPtrArray *offers);
 };
 
 static inline uint32_t source_new_event_id(struct source_host *host)
@@ -78,6 +86,8 @@ void source_notice(struct source_host *host, const char *topic, const char *form
  * process, such as a helper process's. Without a kernel source it does nothing.
  */
 void source_add_cost(struct source_host *host, uint32_t cpu, uint64_t ns);
+/* The same for the hits of USDT and function probes, which the governor can shed. */
+void source_add_uprobe_cost(struct source_host *host, uint32_t cpu, uint64_t ns);
 
 /* Lets the calling thread keep up with the rings where everything else is runnable too. */
 void source_raise_priority(void);
@@ -157,5 +167,6 @@ source_open_fn socket_source_open;
 source_open_fn stack_source_open;
 source_open_fn counter_source_open;
 source_open_fn ust_source_open;
+source_open_fn usdt_source_open;
 source_open_fn trace_source_open;
 source_open_fn relay_source_open;

@@ -20,6 +20,7 @@ libtracetop_a_SOURCES += \
 	src/symbols/parser/parser_cache.c src/symbols/parser/parser_cache.h \
 	src/symbols/parser/parser_main.c \
 	src/symbols/parser/perf_map.c src/symbols/parser/perf_map.h \
+	src/symbols/parser/probe_sites.c src/symbols/parser/probe_sites.h \
 	src/symbols/parser/python_layouts.def \
 	src/symbols/parser/python_lines.c src/symbols/parser/python_lines.h \
 	src/symbols/parser/python_merge.c src/symbols/parser/python_merge.h \
@@ -27,4 +28,5 @@ libtracetop_a_SOURCES += \
 	src/symbols/parser/sandbox.c src/symbols/parser/sandbox.h \
 	src/symbols/parser/source_frame.h \
 	src/symbols/parser/stack_walk.c src/symbols/parser/stack_walk.h \
-	src/symbols/parser/symbol_table.c src/symbols/parser/symbol_table.h
+	src/symbols/parser/symbol_table.c src/symbols/parser/symbol_table.h \
+	src/symbols/parser/usdt_operands.c src/symbols/parser/usdt_operands.h

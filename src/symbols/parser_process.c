@@ -67,6 +67,7 @@ struct parser_call {
 	const struct raw_stack *raw; /* PARSER_UNWIND */
 	const char *build_id; /* PARSER_DESCRIBE */
 	uint64_t offset;
+	const char *function; /* PARSER_FIND_SITES */
 };
 
 static void add_notice(struct parser_process *parser, char *notice)
@@ -295,6 +296,7 @@ static void write_request(struct parser_request *request, const struct parser_ca
 	request->mapping_count = count;
 	request->offset = call->offset;
 	g_strlcpy(request->build_id, call->build_id ?: "", sizeof(request->build_id));
+	g_strlcpy(request->function, call->function ?: "", sizeof(request->function));
 	for (guint i = 0; i < count; i++) {
 		const struct mapping *mapping = address_space_mapping(call->space, i);
 
@@ -306,6 +308,19 @@ static void write_request(struct parser_request *request, const struct parser_ca
 	}
 	if (call->raw)
 		write_stack(request, call->raw);
+}
+
+static bool copy_sites(struct parser_answer *copy, const struct parser_answer *answer)
+{
+	const struct answer_summary *summary = &copy->summary;
+
+	if (summary->site_count > G_N_ELEMENTS(copy->sites))
+		return false;
+	memcpy(copy->sites, answer->sites, summary->site_count * sizeof(*copy->sites));
+	for (uint32_t i = 0; i < summary->site_count; i++)
+		if (copy->sites[i].name >= summary->text_size)
+			return false;
+	return MAX(summary->libraries, summary->library_folders) < summary->text_size;
 }
 
 /* The child can still write to its answer, so this checks a copy. */
@@ -328,7 +343,7 @@ static bool copy_answer(struct parser_answer *copy, const struct parser_answer *
 		    frame->kind > CODE_PYTHON || frame->kind == CODE_KERNEL)
 			return false;
 	}
-	return true;
+	return copy_sites(copy, answer);
 }
 
 /* Returns what went wrong with the parser, or NULL. */
@@ -401,6 +416,24 @@ const struct parser_answer *parser_process_describe(struct parser_process *parse
 						      .space = &space,
 						      .build_id = build_id,
 						      .offset = offset });
+}
+
+const struct parser_answer *parser_process_find_sites(struct parser_process *parser,
+						      const struct address_space *space,
+						      const struct mapping *mapping,
+						      const char *function)
+{
+	g_autoptr(GArray) mappings = g_array_new(false, false, sizeof(struct mapping));
+	struct address_space only = *space;
+
+	only.mappings = g_array_append_vals(mappings, mapping, 1);
+
+	const struct parser_answer *answer = request(
+		parser, &(struct parser_call){
+				.type = PARSER_FIND_SITES, .space = &only, .function = function });
+
+	return address_space_mapping(&only, 0)->range.file_key == mapping->range.file_key ? answer
+											  : NULL;
 }
 
 void parser_process_expire(struct parser_process *parser)

@@ -28,8 +28,8 @@ struct parser_process *parser_process_new(enum download_policy downloads);
 void parser_process_free(struct parser_process *parser);
 
 /*
- * Both return NULL if the parser has failed. An answer lasts until the next request, and its counts
- * and string indexes are in range.
+ * These return NULL if the parser has failed. An answer lasts until the next request, and its
+ * counts and string indexes are in range.
  */
 const struct parser_answer *parser_process_unwind(struct parser_process *parser,
 						  struct address_space *space,
@@ -37,6 +37,14 @@ const struct parser_answer *parser_process_unwind(struct parser_process *parser,
 /* The frames at an offset from a binary's base address. `build_id` may be NULL. */
 const struct parser_answer *parser_process_describe(struct parser_process *parser, const char *path,
 						    const char *build_id, uint64_t offset);
+/*
+ * The USDT probes of a mapping that process_files_open_binary() has opened, or else the entries of
+ * `function`. NULL too if another file has taken that one's place.
+ */
+const struct parser_answer *parser_process_find_sites(struct parser_process *parser,
+						      const struct address_space *space,
+						      const struct mapping *mapping,
+						      const char *function);
 
 /* Makes an idle parser let go of its files, which would keep their file systems busy. */
 void parser_process_expire(struct parser_process *parser);

@@ -44,3 +44,16 @@ bool parser_receive(int socket, struct parser_message *message, int *fd)
 		memcpy(fd, control.space + CMSG_LEN(0), sizeof(*fd));
 	return true;
 }
+
+uint32_t parser_answer_add_text(struct parser_answer *answer, const char *text)
+{
+	uint32_t index = answer->summary.text_size;
+	size_t length = text ? strnlen(text, PARSER_NAME_LIMIT - 1) : 0;
+
+	if (!length)
+		return 0;
+	memcpy(answer->text + index, text, length);
+	answer->text[index + length] = '\0';
+	answer->summary.text_size += length + 1;
+	return index;
+}

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/usdt_terms.h"
 #include "symbols/unwinder.h"
 
 /*
@@ -16,6 +17,7 @@ extern const char parser_program_name[];
 
 #define PARSER_NAME_LIMIT 1024
 #define PARSER_MAPPING_LIMIT 2048
+#define PARSER_SITE_LIMIT 2048
 #define PARSER_TEXT_BYTES (128 << 10)
 #define BUILD_ID_TEXT_BYTES 136
 
@@ -32,6 +34,7 @@ enum parser_message_type {
 	PARSER_SHARE, /* first, with the shared memory */
 	PARSER_UNWIND,
 	PARSER_DESCRIBE, /* one address of the only mapping */
+	PARSER_FIND_SITES, /* for uprobes, in the only mapping */
 	PARSER_EXPIRE, /* only let go of what is not in use */
 	PARSER_FILE, /* the answer to PARSER_NEED_FILE, with a descriptor if there is such a file */
 	/* From the parser */
@@ -111,6 +114,9 @@ struct parser_request {
 	uint64_t offset; /* from the binary's base address */
 	char build_id[BUILD_ID_TEXT_BYTES]; /* that the binary must have, unless it is empty */
 
+	/* PARSER_FIND_SITES */
+	char function[PARSER_NAME_LIMIT]; /* empty for the USDT probes */
+
 	/* PARSER_UNWIND */
 	enum stack_moment moment;
 	bool is_main_thread;
@@ -134,6 +140,15 @@ struct parser_frame {
 	uint8_t inlined;
 };
 
+/* A USDT probe, or the entry of a function. tracetop checks its members where it uses them. */
+struct parser_site {
+	uint64_t offset; /* in the file */
+	uint64_t semaphore; /* the same, or 0 */
+	uint32_t name; /* an index into `text`, of PROVIDER:NAME */
+	uint32_t operand_count;
+	struct usdt_operand operands[USDT_ARGUMENT_LIMIT];
+};
+
 enum answer_flag {
 	ANSWER_CUT_SHORT = 1 << 0,
 	ANSWER_LEFT_MAPPINGS = 1 << 1, /* it came to an address in none of the mappings */
@@ -141,18 +156,28 @@ enum answer_flag {
 	ANSWER_RUNS_PYTHON = 1 << 3, /* `python` is set */
 	ANSWER_OTHER_PYTHON = 1 << 4, /* of a version or build whose layout is unknown */
 	ANSWER_RESAMPLED = 1 << 5, /* the frames are where the thread runs now */
+	ANSWER_IS_GO = 1 << 6,
+	ANSWER_MAY_THROW = 1 << 7, /* the function is C++ or Rust */
 };
 
 struct parser_answer {
 	struct answer_summary {
 		uint32_t flags;
 		uint32_t frame_count;
+		uint32_t site_count;
 		uint32_t text_size;
+		/* Indexes into `text`, of lists with colons: DT_NEEDED and DT_RUNPATH. */
+		uint32_t libraries;
+		uint32_t library_folders;
 		struct python_process python;
 	} summary;
 	struct parser_frame frames[UNWIND_USER_FRAME_LIMIT];
+	struct parser_site sites[PARSER_SITE_LIMIT];
 	char text[PARSER_TEXT_BYTES];
 };
+
+/* Returns the text's index, or 0 if there is no text. The caller has made sure of the room. */
+uint32_t parser_answer_add_text(struct parser_answer *answer, const char *text);
 
 /* NULL for index 0. */
 static inline const char *parser_answer_text(const struct parser_answer *answer, uint32_t index)

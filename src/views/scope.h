@@ -20,6 +20,7 @@ enum scope_kind {
 	SCOPE_DISK, /* id: the device number. The threads that used it */
 	SCOPE_IRQ, /* id: as scope_of_actor() makes it. The threads that it held up or woke */
 	SCOPE_ROW, /* id: a row's. For a nested table, that of the row that it is part of */
+	SCOPE_SPAN, /* id: a hash of a span's name. Its instances in the selected processes */
 };
 
 struct scope {

@@ -21,6 +21,7 @@ const struct table *const *table_list(void)
 		&table_counters,
 		&table_events,
 		&table_spans,
+		&table_slow_spans,
 		&table_behind,
 		&table_behind_commands,
 		&table_sleeps,

@@ -68,7 +68,8 @@ extern const struct table table_stalls, table_culprits, table_culprit_commands, 
 extern const struct table table_errors, table_exits, table_locks, table_longest, table_memory,
 	table_peers;
 extern const struct table table_files, table_disks, table_requests, table_disk_users;
-extern const struct table table_counters, table_events, table_fields, table_spans, table_slowest;
+extern const struct table table_counters, table_events, table_fields, table_spans, table_slowest,
+	table_slow_spans;
 extern const struct table table_new_findings, table_command_changes, table_function_changes,
 	table_syscall_changes, table_peer_changes;
 

@@ -37,7 +37,8 @@ def test_root_has_both_sources():
     for name in ("bpf source", "perf source", "bpf source/syscalls and files", "--event",
                  "bpf source/sockets and pipes", "bpf source/CPU samples", "bpf source/arguments at exec",
                  "perf source/users, memory and load", "signals and renice",
-                 "perf source/interrupts", "--perf-counter, software", "application counters"):
+                 "perf source/interrupts", "--perf-counter, software", "application counters",
+                 "--usdt and functions"):
         equal(said[name], "yes", name)
     assert "use the bpf source" in said["perf source/CPU quota throttling"]
     assert "will use the bpf source" in printed

@@ -1,33 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* Applications' events, spans and counters. */
-#include <fnmatch.h>
 #include <inttypes.h>
 
+#include "base/span_spec.h"
 #include "export/perfetto/perfetto_internal.h"
 
 /* This bounds the slices of a span whose end never comes. */
 #define SPAN_DEPTH_LIMIT 1024
-
-enum edge_flag {
-	EDGE_BEGINS = 1 << 0,
-	EDGE_ENDS = 1 << 1,
-};
 
 /* What the events of one name mean. */
 struct event_role {
 	bool is_edge;
 	uint8_t edges[]; /* as in struct perfetto_thread's `spans` */
 };
-
-static uint8_t edges_in(const char *pair, const char *name)
-{
-	g_auto(GStrv) patterns = g_strsplit(pair, ",", 2);
-
-	if (g_strv_length(patterns) != 2)
-		return 0;
-	return (fnmatch(patterns[0], name, 0) ? 0 : EDGE_BEGINS) |
-	       (fnmatch(patterns[1], name, 0) ? 0 : EDGE_ENDS);
-}
 
 static const struct event_role *role_of(struct perfetto *perfetto, uint32_t id, const char *name)
 {
@@ -40,7 +25,7 @@ static const struct event_role *role_of(struct perfetto *perfetto, uint32_t id, 
 	role = g_malloc0(sizeof(*role) + perfetto->span_count + 1);
 	for (uint32_t i = 0; i <= perfetto->span_count; i++) {
 		role->edges[i] =
-			edges_in(i < perfetto->span_count ? perfetto->spans[i] : functions, name);
+			span_edges(i < perfetto->span_count ? perfetto->spans[i] : functions, name);
 		role->is_edge |= role->edges[i] != 0;
 	}
 	intmap_put(&perfetto->event_roles, id, role);
@@ -145,9 +130,9 @@ void perfetto_add_named_event(struct perfetto *perfetto, const struct event *eve
 	for (uint32_t i = 0; i <= perfetto->span_count; i++) {
 		struct span_track *span = &thread->spans[i];
 
-		if (role->edges[i] & EDGE_ENDS && span->depth && --span->depth < SPAN_DEPTH_LIMIT)
+		if (role->edges[i] & SPAN_ENDS && span->depth && --span->depth < SPAN_DEPTH_LIMIT)
 			add_with_payload(perfetto, event, span->track, TRACK_SLICE_END, NULL);
-		if (role->edges[i] & EDGE_BEGINS)
+		if (role->edges[i] & SPAN_BEGINS)
 			begin_span(perfetto, thread, i, event);
 	}
 }

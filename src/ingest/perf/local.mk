@@ -17,5 +17,6 @@ libtracetop_a_SOURCES += \
 	src/ingest/perf/perf_ring.c src/ingest/perf/perf_ring.h \
 	src/ingest/perf/perf_rings.c src/ingest/perf/perf_rings.h \
 	src/ingest/perf/perf_threads.c src/ingest/perf/perf_threads.h \
+	src/ingest/perf/side_band.c src/ingest/perf/side_band.h \
 	src/ingest/perf/tracefs.c src/ingest/perf/tracefs.h \
 	src/ingest/perf/tracepoint_source.c

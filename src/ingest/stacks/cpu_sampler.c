@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "ingest/perf/perf_open.h"
+#include "ingest/perf/side_band.h"
 #include "ingest/perf/time_namespace.h"
 
 #define SIDE_BAND_RING_BYTES (256 << 10)
@@ -47,22 +48,6 @@ struct cpu_sampler {
 	GPtrArray *records; /* copies of those that are being read */
 	uint32_t cpu_count;
 	struct sampled_cpu cpus[];
-};
-
-struct perf_mmap2_record {
-	struct perf_event_header header;
-	int32_t pid, tid;
-	uint64_t start, size, offset;
-	uint32_t major, minor;
-	uint64_t inode, inode_generation;
-	uint32_t protection, flags;
-	char path[];
-};
-
-struct perf_task_record {
-	struct perf_event_header header;
-	int32_t pid, parent_pid;
-	int32_t tid, parent_tid;
 };
 
 struct perf_lost_record {
@@ -189,43 +174,6 @@ void cpu_sampler_follow_hotplug(struct cpu_sampler *sampler)
 
 /* ---- Their records ---- */
 
-static void copy_records(struct sampled_cpu *cpu, GPtrArray *records)
-{
-	const uint8_t *data = (uint8_t *)cpu->page + getpagesize();
-	uint64_t head = __atomic_load_n(&cpu->page->data_head, __ATOMIC_ACQUIRE);
-
-	for (uint64_t tail = cpu->page->data_tail; tail < head;) {
-		size_t offset = tail % cpu->ring_bytes;
-		size_t size = ((const struct perf_event_header *)(data + offset))->size;
-		size_t first = MIN(size, cpu->ring_bytes - offset);
-
-		if (size < sizeof(struct perf_sample))
-			break;
-
-		uint8_t *record = g_malloc(size);
-
-		memcpy(record, data + offset, first);
-		memcpy(record + first, data, size - first);
-		g_ptr_array_add(records, record);
-		tail += size;
-	}
-	__atomic_store_n(&cpu->page->data_tail, head, __ATOMIC_RELEASE);
-}
-
-static const struct perf_sample_id *id_of(const struct perf_event_header *header)
-{
-	if (header->type == PERF_RECORD_SAMPLE)
-		return &((const struct perf_sample *)header)->id;
-	return (const struct perf_sample_id *)((const uint8_t *)header + header->size) - 1;
-}
-
-static int by_time(const void *a, const void *b)
-{
-	uint64_t x = id_of(*(void *const *)a)->time_ns, y = id_of(*(void *const *)b)->time_ns;
-
-	return (x > y) - (x < y);
-}
-
 /* After its id a sample has a call chain, an ABI with its registers, and a stack. */
 static struct stack_copy *copy_of_sample(const struct perf_sample *sample)
 {
@@ -281,19 +229,20 @@ uint64_t cpu_sampler_read(struct cpu_sampler *sampler, struct unwinder *unwinder
 
 	for (uint32_t i = 0; i < sampler->cpu_count; i++)
 		if (sampler->cpus[i].page)
-			copy_records(&sampler->cpus[i], sampler->records);
-	g_ptr_array_sort(sampler->records, by_time);
+			side_band_copy(sampler->cpus[i].page, sampler->cpus[i].ring_bytes,
+				       sampler->records);
+	side_band_sort(sampler->records);
 	for (guint i = 0; i < sampler->records->len; i++) {
 		const void *record = sampler->records->pdata[i];
 		uint32_t type = ((const struct perf_event_header *)record)->type;
-		uint64_t time_ns = id_of(record)->time_ns + sampler->clock_offset_ns;
+		uint64_t time_ns = side_band_id(record)->time_ns + sampler->clock_offset_ns;
 
 		if (type == PERF_RECORD_LOST) {
 			lost += ((const struct perf_lost_record *)record)->count;
 			unwinder_note_loss(unwinder);
 		} else if (type != PERF_RECORD_SAMPLE) {
 			note_change(unwinder, record, time_ns);
-		} else if (id_of(record)->local_tid > 0) {
+		} else if (side_band_id(record)->local_tid > 0) {
 			struct stack_copy *copy = copy_of_sample(record);
 
 			copy->time_ns = copy->from_ns = copy->to_ns = time_ns;

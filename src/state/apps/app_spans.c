@@ -1,15 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/apps/app_spans.h"
 
+#include "base/clock.h"
 #include "state/apps/span_rows.h"
+#include "state/apps/span_text.h"
 
 /* Past this depth the outermost span is dropped, which also bounds begins that never end. */
 #define DEPTH_LIMIT 1024
+/* Only so many of the innermost keep their first event's payload. */
+#define PAYLOAD_DEPTH 16
+/* A thread that runs for less than this after a timeout has only gone back to the same wait. */
+#define RESUME_RUN_NS NS_PER_MS
 
 struct open_span {
 	uint64_t start_ns;
 	uint64_t address; /* of a function */
 	struct span_parts parts; /* the thread's, at the start */
+	uint64_t held_up_ns;
+	uint64_t holder_ns; /* the longest sleep in that */
+	struct actor holder;
+	struct kept_payload payload; /* its memory serves the next span in this place too */
 };
 
 struct span_stack {
@@ -23,7 +33,7 @@ struct span_stack {
 static struct span_stack *stack_of(struct apps *apps, struct app_thread *thread, uint32_t index)
 {
 	if (G_UNLIKELY(!thread->stacks))
-		thread->stacks = g_new0(struct span_stack, apps->span_count + 1);
+		thread->stacks = g_new0(struct span_stack, apps->function_index + 1);
 
 	struct span_stack *stack = &thread->stacks[index];
 
@@ -49,7 +59,7 @@ static void stack_grow(struct apps *apps, struct span_stack *stack)
 			     (capacity - stack->capacity) * sizeof(*stack->ring)))
 		return;
 
-	struct open_span *ring = g_new(struct open_span, capacity);
+	struct open_span *ring = g_new0(struct open_span, capacity);
 
 	for (uint32_t age = 0; age < stack->depth; age++)
 		ring[stack->depth - 1 - age] = *stack_at(stack, age);
@@ -66,7 +76,7 @@ static struct span_parts parts_now(struct apps *apps, const struct app_thread *t
 }
 
 static void begin_span(struct apps *apps, struct app_thread *thread, uint32_t index,
-		       uint64_t address)
+		       uint64_t address, const struct event *event)
 {
 	struct span_stack *stack = stack_of(apps, thread, index);
 
@@ -80,8 +90,18 @@ static void begin_span(struct apps *apps, struct app_thread *thread, uint32_t in
 		return;
 	stack->top++;
 	stack->depth += stack->depth < stack->capacity;
-	*stack_at(stack, 0) =
-		(struct open_span){ apps->tracker.model->now_ns, address, parts_now(apps, thread) };
+
+	struct open_span *open = stack_at(stack, 0);
+
+	open->start_ns = apps->tracker.model->now_ns;
+	open->address = address;
+	open->parts = parts_now(apps, thread);
+	open->held_up_ns = open->holder_ns = 0;
+	if (!event)
+		return;
+	payload_keep(&open->payload, event, &apps->text_bytes);
+	if (G_UNLIKELY(stack->depth > PAYLOAD_DEPTH))
+		payload_clear(&stack_at(stack, PAYLOAD_DEPTH)->payload, &apps->text_bytes);
 }
 
 /* The parts add up to the duration. If the thread's own times exceed it, all is unknown. */
@@ -119,7 +139,7 @@ static const struct open_span *stack_pop(struct span_stack *stack, uint64_t addr
 }
 
 static void end_span(struct apps *apps, struct app_emitter emitter, uint32_t index,
-		     uint64_t address)
+		     uint64_t address, const struct event *event)
 {
 	struct app_thread *thread = emitter.thread;
 	const struct open_span *open = stack_pop(stack_of(apps, thread, index), address);
@@ -134,41 +154,94 @@ static void end_span(struct apps *apps, struct app_emitter emitter, uint32_t ind
 	};
 
 	span.parts = parts_between(open->parts, parts_now(apps, thread), span.duration_ns);
-	span_rows_add(apps, emitter.process, index, open->address, &span);
+	span.parts.held_up_ns = MIN(open->held_up_ns, span.parts.sleep_ns + span.parts.blocked_ns);
+	span.holder = span.parts.held_up_ns ? open->holder : actor_none();
+
+	struct span_instance *slow =
+		span_rows_add(apps, emitter.process, index, open->address, &span);
+
+	if (G_UNLIKELY(slow && event))
+		slow->text = span_text_new(apps, thread, &open->payload, event);
 }
 
-void spans_mark(struct apps *apps, struct app_emitter emitter, const struct app_event_name *name)
+void spans_mark(struct apps *apps, struct app_emitter emitter, const struct app_event_name *name,
+		const struct event *event)
 {
 	/* Ending first makes "--span=X,X" the time from each X to the next. */
 	for (uint32_t i = 0; i < apps->span_count; i++) {
 		if (name->edges[i] & SPAN_ENDS)
-			end_span(apps, emitter, i, 0);
+			end_span(apps, emitter, i, 0, event);
 		if (name->edges[i] & SPAN_BEGINS)
-			begin_span(apps, emitter.thread, i, 0);
+			begin_span(apps, emitter.thread, i, 0, event);
 	}
+}
+
+static void hold_up(struct open_span *open, uint64_t ns, const struct actor *holder)
+{
+	open->held_up_ns += ns;
+	if (ns > open->holder_ns) {
+		open->holder_ns = ns;
+		open->holder = *holder;
+	}
+}
+
+/*
+ * A sleep that a timer or a signal ended, and that began again at once, is one wait with the next.
+ * PostgreSQL waits for a lock in that way, since it looks for a deadlock after a second.
+ */
+void spans_end_sleep(void *self, struct thread *thread, uint64_t end_ns, const struct actor *waker)
+{
+	struct apps *apps = self;
+	struct app_thread *own = app_thread_of(apps, thread);
+
+	if (!own || !own->stacks)
+		return;
+
+	struct interrupted_sleep *last = &own->interrupted;
+	uint64_t run_ns = thread_parts_charged(thread).run_ns;
+	bool resumes = last->from_ns && last->reason == thread->reason &&
+		       run_ns - last->run_ns < RESUME_RUN_NS;
+	uint64_t from_ns = resumes ? last->from_ns : thread->began_ns;
+
+	for (uint32_t i = 0; waker->kind == ACTOR_THREAD && i <= apps->function_index; i++) {
+		for (uint32_t age = 0; age < own->stacks[i].depth; age++) {
+			struct open_span *open = stack_at(&own->stacks[i], age);
+
+			hold_up(open, end_ns - CLAMP(open->start_ns, from_ns, end_ns), waker);
+		}
+	}
+	*last = (struct interrupted_sleep){
+		.from_ns =
+			waker->kind == ACTOR_TIMEOUT || waker->kind == ACTOR_SIGNAL ? from_ns : 0,
+		.run_ns = run_ns,
+		.reason = thread->reason,
+	};
 }
 
 void spans_enter_function(struct apps *apps, struct app_emitter emitter, uint64_t address)
 {
-	begin_span(apps, emitter.thread, apps->span_count, address);
+	begin_span(apps, emitter.thread, apps->function_index, address, NULL);
 }
 
 void spans_exit_function(struct apps *apps, struct app_emitter emitter, uint64_t address)
 {
-	end_span(apps, emitter, apps->span_count, address);
+	end_span(apps, emitter, apps->function_index, address, NULL);
 }
 
 void spans_leave_functions(struct apps *apps, struct app_thread *thread)
 {
 	if (thread->stacks)
-		thread->stacks[apps->span_count].depth = 0;
+		thread->stacks[apps->function_index].depth = 0;
 }
 
 void spans_forget(struct apps *apps, struct app_thread *thread)
 {
+	payload_clear(&thread->span_text, &apps->text_bytes);
 	if (!thread->stacks)
 		return;
-	for (uint32_t i = 0; i <= apps->span_count; i++) {
+	for (uint32_t i = 0; i <= apps->function_index; i++) {
+		for (uint32_t k = 0; k < thread->stacks[i].capacity; k++)
+			payload_clear(&thread->stacks[i].ring[k].payload, &apps->text_bytes);
 		mem_budget_give(&apps->stack_bytes,
 				thread->stacks[i].capacity * sizeof(struct open_span));
 		g_free(thread->stacks[i].ring);

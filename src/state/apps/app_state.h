@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/label.h"
+#include "base/span_spec.h"
 #include "state/apps/ust_mappings.h"
 #include "state/model/cpu_state.h"
 
@@ -37,15 +38,18 @@ enum app_role {
 	ROLE_COUNTER_DESTROYED,
 };
 
-enum span_edge {
-	SPAN_BEGINS = 1 << 0,
-	SPAN_ENDS = 1 << 1,
+/* Whether the events of a name give their thread a text for its spans; see span_text.h. */
+enum text_use {
+	TEXT_USE_UNKNOWN,
+	TEXT_USE_NONE,
+	TEXT_USE_THREAD,
 };
 
 /* All the events of one name, whichever ids their streams gave it. */
 struct app_event_name {
 	uint32_t serial;
 	uint8_t role;
+	uint8_t text_use;
 	uint8_t *edges; /* enum span_edge for each --span; NULL if it is in none */
 	char *text;
 };
@@ -66,11 +70,20 @@ struct app_process {
 	struct cds_list_head link; /* in one of the lists of struct apps, or on its own */
 };
 
+/* A thread's last sleep, if a timeout or a signal ended it. */
+struct interrupted_sleep {
+	uint64_t from_ns; /* or 0 */
+	uint64_t run_ns; /* the thread's, by then */
+	uint8_t reason;
+};
+
 struct app_thread {
 	struct thread *thread; /* NULL if the model lacks it */
 	uint32_t process_id; /* of the process that `owner` stands for */
 	struct app_process *owner;
 	struct span_stack *stacks; /* one for each --span, then one for functions; may be NULL */
+	struct kept_payload span_text;
+	struct interrupted_sleep interrupted;
 
 	/* These are used only if `thread` is NULL. */
 	struct actor actor;
@@ -85,6 +98,7 @@ struct apps {
 	GHashTable *names_by_text;
 	struct app_event_name *folded_name;
 	uint32_t span_count;
+	uint32_t function_index; /* stands for traced functions; spans may be added up to it */
 	char **span_names; /* labels */
 	uint64_t losses; /* an open span is void once this has changed */
 
@@ -116,6 +130,7 @@ struct apps {
 	struct mem_budget payload_bytes;
 	struct mem_budget mapping_bytes;
 	struct mem_budget stack_bytes;
+	struct mem_budget text_bytes;
 	struct payload_fields fields;
 };
 

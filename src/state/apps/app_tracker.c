@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/apps/app_tracker.h"
 
-#include <fnmatch.h>
-
 #include "base/clock.h"
 #include "state/apps/app_counters.h"
 #include "state/apps/app_events.h"
 #include "state/apps/app_owners.h"
 #include "state/apps/app_spans.h"
 #include "state/apps/span_rows.h"
+#include "state/apps/span_text.h"
 
 #define EVENT_ID_LIMIT (1U << 20)
 /* A CPU may never have another event, so spans are not held up for longer than this. */
@@ -16,6 +15,9 @@
 #define PAYLOAD_BYTES (32U << 20)
 #define MAPPING_BYTES (32U << 20)
 #define STACK_BYTES (32U << 20)
+#define TEXT_BYTES (32U << 20)
+/* How many spans can be chosen while the capture runs. */
+#define ADDED_SPAN_LIMIT 32
 
 /* lttng_ust_dl:dlclose is not here: it comes with every call, whether or not that unloads. */
 static const struct {
@@ -42,14 +44,14 @@ static const struct {
 	{ "tracetop_counter:destroyed", ROLE_COUNTER_DESTROYED },
 };
 
-static uint8_t edges_of(const char *span, const char *name)
+static void set_edges(struct apps *apps, struct app_event_name *name, uint32_t index)
 {
-	g_auto(GStrv) ends = g_strsplit(span, ",", 2);
+	uint8_t edges = span_edges(apps->span_names[index], name->text);
 
-	if (g_strv_length(ends) != 2)
-		return 0;
-	return (fnmatch(ends[0], name, 0) ? 0 : SPAN_BEGINS) |
-	       (fnmatch(ends[1], name, 0) ? 0 : SPAN_ENDS);
+	if (edges && !name->edges)
+		name->edges = g_new0(uint8_t, apps->function_index);
+	if (edges)
+		name->edges[index] = edges;
 }
 
 static struct app_event_name *name_of_text(struct apps *apps, const char *text)
@@ -64,14 +66,8 @@ static struct app_event_name *name_of_text(struct apps *apps, const char *text)
 	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
 		if (!strcmp(text, roles[i].name))
 			name->role = roles[i].role;
-	for (uint32_t i = 0; i < apps->span_count; i++) {
-		uint8_t edges = edges_of(apps->span_names[i], text);
-
-		if (edges && !name->edges)
-			name->edges = g_new0(uint8_t, apps->span_count);
-		if (edges)
-			name->edges[i] = edges;
-	}
+	for (uint32_t i = 0; i < apps->span_count; i++)
+		set_edges(apps, name, i);
 	g_hash_table_insert(apps->names_by_text, name->text, name);
 	return name;
 }
@@ -85,7 +81,7 @@ static void name_free(void *data)
 	g_free(name);
 }
 
-static G_GNUC_NO_INLINE const struct app_event_name *learn_name(struct apps *apps, uint32_t id)
+static G_GNUC_NO_INLINE struct app_event_name *learn_name(struct apps *apps, uint32_t id)
 {
 	const char *text = name_table_find(&apps->tracker.model->names, NAME_EVENT, id);
 
@@ -173,7 +169,7 @@ static G_GNUC_NO_INLINE void take_named(struct apps *apps, const struct event *e
 	if (G_UNLIKELY(event->flags & EVENT_UNCOUNTED && !is_app))
 		return;
 
-	const struct app_event_name *name =
+	struct app_event_name *name =
 		event->name < apps->name_capacity ? apps->names[event->name] : NULL;
 
 	if (G_UNLIKELY(!name))
@@ -187,8 +183,10 @@ static G_GNUC_NO_INLINE void take_named(struct apps *apps, const struct event *e
 
 	if (G_UNLIKELY(name->role && is_app))
 		apply_role(apps, emitter, name->role, event);
+	if (G_UNLIKELY(name->text_use != TEXT_USE_NONE && is_app && emitter.thread))
+		span_text_note(apps, emitter.thread, name, event);
 	if (G_UNLIKELY(name->edges && emitter.thread))
-		spans_mark(apps, emitter, name);
+		spans_mark(apps, emitter, name, event);
 	if (G_LIKELY(!(event->flags & EVENT_UNCOUNTED)))
 		events_count(apps, emitter.process, name, event);
 }
@@ -205,6 +203,25 @@ static void on_named(void *self, struct cpu *cpu, const struct event *event)
 {
 	if (!cpu || !events_count_again(self, cpu->current, event))
 		take_named(self, event);
+}
+
+static void on_name(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
+{
+	struct apps *apps = self;
+	const char *span = event->naming.text;
+	GHashTableIter names;
+	void *name;
+
+	if (event->naming.space != NAME_SPAN || !span || apps->span_count == apps->function_index ||
+	    g_strv_contains((const char *const *)apps->span_names, span))
+		return;
+	apps->span_names[apps->span_count] = label_new(span);
+	g_hash_table_iter_init(&names, apps->names_by_text);
+	while (g_hash_table_iter_next(&names, NULL, &name))
+		set_edges(apps, name, apps->span_count);
+	apps->span_count++;
+	/* Events that are counted through this cache are not looked at for their edges. */
+	memset(apps->recent_rows, 0, sizeof(apps->recent_rows));
 }
 
 static void on_counter(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct event *event)
@@ -299,7 +316,8 @@ static void init(void *self)
 	const struct state_config *config = &apps->tracker.model->config;
 
 	apps->span_count = config->spans ? g_strv_length(config->spans) : 0;
-	apps->span_names = g_new(char *, apps->span_count);
+	apps->function_index = apps->span_count + ADDED_SPAN_LIMIT;
+	apps->span_names = g_new0(char *, apps->function_index + 1);
 	for (uint32_t i = 0; i < apps->span_count; i++)
 		apps->span_names[i] = label_new(config->spans[i]);
 	apps->names_by_text = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, name_free);
@@ -312,6 +330,7 @@ static void init(void *self)
 	apps->payload_bytes.left = PAYLOAD_BYTES;
 	apps->mapping_bytes.left = MAPPING_BYTES;
 	apps->stack_bytes.left = STACK_BYTES;
+	apps->text_bytes.left = TEXT_BYTES;
 	owners_init(apps);
 }
 
@@ -334,6 +353,7 @@ const struct tracker_ops app_tracker = {
 	.thread_size = sizeof(struct app_thread *),
 	.events =
 		(const struct subscription[]){
+			{ EVENT_NAME, on_name, CPU_OPTIONAL },
 			{ EVENT_COUNTER, on_counter, CPU_OPTIONAL },
 			{ EVENT_COUNTERS_MISSED, on_counters_missed, CPU_OPTIONAL },
 			{ EVENT_FORK, on_fork, CPU_REQUIRED },
@@ -347,6 +367,7 @@ const struct tracker_ops app_tracker = {
 	.end_batch = events_end_batch,
 	.begin = begin,
 	.loss = loss,
+	.long_sleep_ended = spans_end_sleep,
 	.end_interval = end_interval,
 	.totals = totals,
 	.keep_serials = owners_keep_serials,

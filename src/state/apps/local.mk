@@ -8,4 +8,5 @@ libtracetop_a_SOURCES += \
 	src/state/apps/mem_budget.h \
 	src/state/apps/payload_stats.c src/state/apps/payload_stats.h \
 	src/state/apps/span_rows.c src/state/apps/span_rows.h \
+	src/state/apps/span_text.c src/state/apps/span_text.h \
 	src/state/apps/ust_mappings.c src/state/apps/ust_mappings.h

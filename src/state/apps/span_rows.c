@@ -42,7 +42,7 @@ static struct span_row *find_row(struct apps *apps, struct app_process *process,
 	if (!owners_is_overflow(apps, process) && apps->span_rows >= SPAN_ROW_LIMIT)
 		return find_row(apps, owners_overflow(apps, process), subject);
 	/* A bare address means nothing outside its own process. */
-	if (owners_is_overflow(apps, process) && subject->index == apps->span_count &&
+	if (owners_is_overflow(apps, process) && subject->index == apps->function_index &&
 	    (process->spans.count >= OVERFLOW_ROWS || !subject->function.binary))
 		return find_row(apps, process, &(struct span_subject){ .index = FOLDED_INDEX });
 	row = g_new0(struct span_row, 1);
@@ -55,11 +55,19 @@ static struct span_row *find_row(struct apps *apps, struct app_process *process,
 	return row;
 }
 
+static void forget_slowest(struct span_stats *stats)
+{
+	while (stats->slowest_count)
+		label_unref(stats->slowest[--stats->slowest_count].text);
+}
+
 static void row_free(struct apps *apps, struct span_row *row)
 {
 	cds_list_del(&row->link);
-	for (int period = 0; period < PERIOD_COUNT; period++)
+	for (int period = 0; period < PERIOD_COUNT; period++) {
 		hist_clear(&row->stats[period].time);
+		forget_slowest(&row->stats[period]);
+	}
 	site_set(&row->subject.function, (struct ust_code_site){ 0 });
 	apps->span_rows--;
 	g_free(row);
@@ -72,20 +80,27 @@ static void add_parts(struct span_parts *into, const struct span_parts *from)
 	into->sleep_ns += from->sleep_ns;
 	into->blocked_ns += from->blocked_ns;
 	into->unknown_ns += from->unknown_ns;
+	into->held_up_ns += from->held_up_ns;
 }
 
-static void keep_if_slow(struct span_stats *stats, const struct span_instance *span)
+static struct span_instance *keep_if_slow(struct span_stats *stats,
+					  const struct span_instance *span)
 {
 	uint32_t place = stats->slowest_count;
 
 	while (place && stats->slowest[place - 1].duration_ns < span->duration_ns)
 		place--;
 	if (place == SPAN_SLOWEST)
-		return;
-	stats->slowest_count += stats->slowest_count < SPAN_SLOWEST;
+		return NULL;
+	if (stats->slowest_count == SPAN_SLOWEST)
+		label_unref(stats->slowest[SPAN_SLOWEST - 1].text);
+	else
+		stats->slowest_count++;
 	for (uint32_t i = stats->slowest_count - 1; i > place; i--)
 		stats->slowest[i] = stats->slowest[i - 1];
 	stats->slowest[place] = *span;
+	label_ref(span->text);
+	return &stats->slowest[place];
 }
 
 static void merge_stats(struct span_stats *into, const struct span_stats *from)
@@ -104,12 +119,12 @@ static void merge_row(struct apps *apps, struct span_row *into, const struct spa
 		cds_list_move(&into->link, &apps->active_spans);
 }
 
-void span_rows_add(struct apps *apps, struct app_process *process, uint32_t index, uint64_t address,
-		   const struct span_instance *span)
+struct span_instance *span_rows_add(struct apps *apps, struct app_process *process, uint32_t index,
+				    uint64_t address, const struct span_instance *span)
 {
 	struct span_subject subject = { .index = index };
 
-	if (index == apps->span_count) {
+	if (index == apps->function_index) {
 		subject.function = mappings_find(process->mappings, address);
 		subject.execs = subject.function.binary ? 0 : process->execs;
 	}
@@ -121,7 +136,7 @@ void span_rows_add(struct apps *apps, struct app_process *process, uint32_t inde
 		cds_list_move(&row->link, &apps->active_spans);
 	hist_add(&stats->time, span->duration_ns);
 	add_parts(&stats->parts, &span->parts);
-	keep_if_slow(stats, span);
+	return keep_if_slow(stats, span);
 }
 
 void span_rows_move(struct apps *apps, struct app_process *into, struct app_process *from)
@@ -142,14 +157,14 @@ void span_rows_locate(struct apps *apps)
 	struct span_row *row;
 
 	cds_list_for_each_entry(row, &apps->active_spans, link)
-		if (row->subject.index == apps->span_count && !row->subject.function.binary &&
+		if (row->subject.index == apps->function_index && !row->subject.function.binary &&
 		    row->subject.execs == row->process->execs)
 			g_ptr_array_add(unplaced, row);
 	for (uint32_t i = 0; i < unplaced->len; i++) {
 		row = unplaced->pdata[i];
 
 		struct span_subject placed = {
-			.index = apps->span_count,
+			.index = apps->function_index,
 			.function =
 				mappings_find(row->process->mappings, row->subject.function.offset),
 		};
@@ -175,6 +190,8 @@ static void fill_record(struct apps *apps, const struct span_row *row,
 	record->parts = stats->parts;
 	record->slowest_count = stats->slowest_count;
 	memcpy(record->slowest, stats->slowest, sizeof(record->slowest));
+	for (uint32_t i = 0; i < record->slowest_count; i++)
+		label_ref(record->slowest[i].text);
 }
 
 void span_rows_report(struct apps *apps, enum app_period period, struct app_report *report)
@@ -194,6 +211,8 @@ void span_rows_report(struct apps *apps, enum app_period period, struct app_repo
 			continue;
 		fill_record(apps, row, stats, &report->spans[report->span_count++]);
 		report->bytes += sizeof(struct span_record) + stats->time.used * sizeof(uint64_t);
+		for (uint32_t i = 0; i < stats->slowest_count; i++)
+			report->bytes += strlen(stats->slowest[i].text ?: "");
 	}
 }
 
@@ -208,7 +227,7 @@ void span_rows_next_interval(struct apps *apps, bool keep)
 			merge_stats(&row->stats[PERIOD_TOTAL], stats);
 		hist_reset(&stats->time);
 		stats->parts = (struct span_parts){ 0 };
-		stats->slowest_count = 0;
+		forget_slowest(stats);
 		cds_list_move(&row->link, &apps->idle_spans);
 	}
 }

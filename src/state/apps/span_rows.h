@@ -7,9 +7,12 @@
 
 #include "state/apps/app_state.h"
 
-/* `index` is that of a --span, or `span_count` for the function at `address`. */
-void span_rows_add(struct apps *apps, struct app_process *process, uint32_t index, uint64_t address,
-		   const struct span_instance *span);
+/*
+ * `index` is that of a --span, or `function_index` for the function at `address`. If the span is
+ * among its row's slowest, this returns that copy, for the caller to give a text.
+ */
+struct span_instance *span_rows_add(struct apps *apps, struct app_process *process, uint32_t index,
+				    uint64_t address, const struct span_instance *span);
 void span_rows_move(struct apps *apps, struct app_process *into, struct app_process *from);
 /* Gives a binary to the functions that were timed before their process had reported it. */
 void span_rows_locate(struct apps *apps);

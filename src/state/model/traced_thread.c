@@ -262,11 +262,11 @@ struct span_parts thread_parts_charged(const struct thread *thread)
 	const struct thread_counters *counters = &thread->stats.counters;
 
 	return (struct span_parts){
-		thread->earlier.run_ns + thread_counters_run_ns(counters),
-		thread->earlier.wait_ns + counters->wait_ns,
-		thread->earlier.sleep_ns + counters->sleep_ns,
-		thread->earlier.blocked_ns + counters->blocked_ns,
-		thread->earlier.unknown_ns + counters->unknown_ns,
+		.run_ns = thread->earlier.run_ns + thread_counters_run_ns(counters),
+		.wait_ns = thread->earlier.wait_ns + counters->wait_ns,
+		.sleep_ns = thread->earlier.sleep_ns + counters->sleep_ns,
+		.blocked_ns = thread->earlier.blocked_ns + counters->blocked_ns,
+		.unknown_ns = thread->earlier.unknown_ns + counters->unknown_ns,
 	};
 }
 

@@ -31,6 +31,8 @@ void app_report_free(struct app_report *report)
 		label_unref(report->spans[i].name);
 		place_clear(&report->spans[i].function);
 		hist_clear(&report->spans[i].time);
+		for (uint32_t j = 0; j < report->spans[i].slowest_count; j++)
+			label_unref(report->spans[i].slowest[j].text);
 	}
 	g_free(report->counters);
 	g_free(report->events);

@@ -51,13 +51,14 @@ struct event_record {
 	struct code_place place; /* that emitted the newest; all 0 if unknown */
 };
 
-/* How a thread spent some time. The members add up to that time. */
+/* How a thread spent some time. The first five add up to that time. */
 struct span_parts {
 	uint64_t run_ns;
 	uint64_t wait_ns;
 	uint64_t sleep_ns;
 	uint64_t blocked_ns;
 	uint64_t unknown_ns;
+	uint64_t held_up_ns; /* in sleeps and blocks that another thread ended */
 };
 
 #define SPAN_SLOWEST 5
@@ -67,11 +68,13 @@ struct span_instance {
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	struct span_parts parts;
+	struct actor holder; /* that ended the longest of those sleeps, if there was one */
+	char *text; /* a label: what it was about, such as its query; or NULL */
 };
 
 struct span_record {
 	struct app_owner owner;
-	char *name; /* "BEGIN,END"; NULL for a function, which `function` gives */
+	char *name; /* as in --span; NULL for a traced function, which `function` gives */
 	struct code_place function;
 	struct hist time;
 	struct span_parts parts;

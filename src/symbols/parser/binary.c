@@ -149,6 +149,24 @@ static void load_names(struct binary *binary, const struct binary_host *host)
 	host->progress->in_dwarf = false;
 }
 
+/* The sections tell of a Go that is too old or too new for go_table_find(). */
+bool binary_is_go(const struct binary *binary)
+{
+	return binary->go.function_count ||
+	       elf_image_section(&binary->image, ".go.buildinfo", NULL).size ||
+	       elf_image_section(&binary->image, ".note.go.buildid", NULL).size;
+}
+
+void binary_for_each_symbol(struct binary *binary, const struct binary_host *host,
+			    symbol_visitor *visit, void *context)
+{
+	if (!binary->symbols)
+		load_names(binary, host);
+	symbol_for_each(&binary->image, visit, context);
+	symbol_for_each(&binary->debug_file, visit, context);
+	symbol_for_each(&binary->mini_debug_info, visit, context);
+}
+
 /* ---- One address ---- */
 
 static const char *keep_name(struct binary *binary, const char *symbol)

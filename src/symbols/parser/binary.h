@@ -9,6 +9,7 @@
 #include "symbols/parser/cfi_rule.h"
 #include "symbols/parser/go_table.h"
 #include "symbols/parser/python_runtime.h"
+#include "symbols/parser/symbol_table.h"
 #include "symbols/parser_protocol.h"
 
 enum step_method {
@@ -49,6 +50,11 @@ const struct elf_image *binary_image(const struct binary *binary);
 const struct python_build *binary_python(const struct binary *binary);
 /* Whether it has loaded DWARF, which would be slow to do again. */
 bool binary_has_dwarf(const struct binary *binary);
+
+bool binary_is_go(const struct binary *binary);
+/* Visits its own symbols and those of its debug files, so one may come twice. */
+void binary_for_each_symbol(struct binary *binary, const struct binary_host *host,
+			    symbol_visitor *visit, void *context);
 
 /* A return address stands for the call before it. The site lasts until binary_trim(). */
 const struct code_site *binary_site(struct binary *binary, const struct binary_host *host,

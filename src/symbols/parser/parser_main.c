@@ -11,24 +11,11 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "symbols/parser/probe_sites.h"
 #include "symbols/parser/python_merge.h"
 #include "symbols/parser/sandbox.h"
 
 const char parser_program_name[] = "tracetop-elf";
-
-/* Returns the text's index, or 0 if there is no text. The caller has made sure of the room. */
-static uint32_t add_text(struct parser_answer *answer, const char *text)
-{
-	uint32_t index = answer->summary.text_size;
-	size_t length = text ? strnlen(text, PARSER_NAME_LIMIT - 1) : 0;
-
-	if (!length)
-		return 0;
-	memcpy(answer->text + index, text, length);
-	answer->text[index + length] = '\0';
-	answer->summary.text_size += length + 1;
-	return index;
-}
 
 static void write_answer(struct parser_answer *answer, const struct walked_stack *stack)
 {
@@ -46,8 +33,8 @@ static void write_answer(struct parser_answer *answer, const struct walked_stack
 		answer->frames[summary->frame_count++] = (struct parser_frame){
 			.offset = frame->offset,
 			.mapping = frame->mapping,
-			.function = add_text(answer, frame->source.function),
-			.file = add_text(answer, frame->source.file),
+			.function = parser_answer_add_text(answer, frame->source.function),
+			.file = parser_answer_add_text(answer, frame->source.file),
 			.line = frame->source.line,
 			.kind = frame->kind,
 			.inlined = frame->inlined,
@@ -68,6 +55,20 @@ static void describe(struct parser_cache *cache, struct walked_stack *stack)
 		stack, binary_site(binary, &cache->host, image->base + request->offset, false), 0);
 }
 
+static void find_sites(struct parser_cache *cache)
+{
+	struct parser_memory *shared = cache->shared;
+	struct binary *binary = parser_cache_binary(cache, 0);
+
+	if (!binary || binary_image(binary)->machine != NATIVE_MACHINE)
+		return;
+	if (*shared->request.function)
+		probe_sites_of_function(binary, &cache->host, shared->request.function,
+					&shared->answer);
+	else
+		probe_sites_of_notes(binary_image(binary), &shared->answer);
+}
+
 static void serve(struct parser_memory *shared)
 {
 	g_autofree struct walked_stack *stack = g_new0(struct walked_stack, 1);
@@ -86,6 +87,8 @@ static void serve(struct parser_memory *shared)
 			describe(&cache, stack);
 		}
 		write_answer(&shared->answer, stack);
+		if (message.type == PARSER_FIND_SITES)
+			find_sites(&cache);
 		if (!parser_send(STDIN_FILENO, &(struct parser_message){ .type = PARSER_DONE }, -1))
 			return;
 	}

@@ -72,6 +72,14 @@ uint64_t symbol_address(const struct elf_image *image, const char *name)
 	return 0;
 }
 
+void symbol_for_each(const struct elf_image *image, symbol_visitor *visit, void *context)
+{
+	struct symbol_cursor cursor = { .elf = image->elf };
+
+	while (next_symbol(&cursor))
+		visit(context, symbol_name(&cursor), &cursor.symbol);
+}
+
 bool symbol_has_full_table(const struct elf_image *image)
 {
 	return elf_image_section(image, ".symtab", NULL).size;

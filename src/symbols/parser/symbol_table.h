@@ -24,6 +24,9 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t address
 
 /* The address of a symbol that the image defines, or 0. It searches all the image's symbols. */
 uint64_t symbol_address(const struct elf_image *image, const char *name);
+typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
+/* Visits each symbol that the image defines. */
+void symbol_for_each(const struct elf_image *image, symbol_visitor *visit, void *context);
 bool symbol_has_full_table(const struct elf_image *image);
 /* Opens the symbols that Fedora and its kin keep compressed in a stripped binary. */
 bool symbol_open_mini_debug_info(const struct elf_image *binary, struct elf_image *mini);

@@ -4,6 +4,7 @@
 
 #include "symbols/symbols.h"
 #include "views/tables/groups.h"
+#include "views/tables/span_cause.h"
 
 /* Each record starts with a struct app_owner. `id_of` is unique among one owner's records. */
 static void add_records(struct rows *rows, const void *records, uint32_t count, size_t size,
@@ -235,10 +236,8 @@ const struct table table_fields = {
 	.summary = "name min mean max",
 };
 
-static GETTER(get_span_name)
+static struct value name_of_span(struct rows *rows, const struct span_record *span)
 {
-	const struct span_record *span = row->span;
-
 	if (span->name)
 		return value_text(span->name);
 	if (rows->symbols)
@@ -246,6 +245,11 @@ static GETTER(get_span_name)
 			rows_keep_and_free(rows, symbols_function(rows->symbols, &span->function)));
 	return value_text(
 		rows_keep_and_free(rows, g_strdup_printf("0x%" PRIx64, span->function.offset)));
+}
+
+static GETTER(get_span_name)
+{
+	return name_of_span(rows, row->span);
 }
 
 #define PART(type, member, key, heading, help, needs_, drop_)                                     \
@@ -261,6 +265,11 @@ static GETTER(get_span_name)
 		     "Of that, time in uninterruptible sleep", CAPABILITY_SCHED, 4),               \
 		PART(type, unknown_ns, "unknown_ns", "UNKNOWN", "Of that, time in no known state", \
 		     0, 7)
+
+#define HELD_UP_COLUMN(type)                                                                             \
+	PART(type, held_up_ns, "held_up_ns", "HELD UP",                                                  \
+	     "Of the time asleep and blocked, that in sleeps of 1 ms or more that another thread ended", \
+	     CAPABILITY_SCHED | CAPABILITY_WAKEUPS, 2)
 
 #define SPAN(getter, member) READ(getter, struct span_record, member)
 
@@ -282,6 +291,7 @@ static const struct column span_columns[] = {
 	PART_COLUMNS(struct span_record),
 	COLUMN("slowest", "SLOWEST", UNIT_TREE, "The slowest ones", .nested = &table_slowest,
 	       .flags = COLUMN_GROWS, .drop = 8),
+	HELD_UP_COLUMN(struct span_record),
 	{ 0 },
 };
 
@@ -311,6 +321,24 @@ const struct table table_spans = {
 	.build = build_spans,
 };
 
+static GETTER(get_cause)
+{
+	return value_text(rows_keep_and_free(rows, span_cause(rows->snapshot, row->instance)));
+}
+
+static GETTER(get_text_line)
+{
+	const char *text = row->instance->text;
+	GString *line = text ? g_string_new(NULL) : NULL;
+
+	for (; text && *text; text++)
+		if (!g_ascii_isspace(*text))
+			g_string_append_c(line, *text);
+		else if (line->len && text[1] && !g_ascii_isspace(text[1]))
+			g_string_append_c(line, ' ');
+	return value_text(line ? rows_keep_and_free(rows, g_string_free(line, false)) : NULL);
+}
+
 static const struct column slowest_columns[] = {
 	TID_COLUMN("The thread that it ran on"),
 	COMM_COLUMN("That thread's name"),
@@ -319,6 +347,17 @@ static const struct column slowest_columns[] = {
 	COLUMN("duration_ns", "LENGTH", UNIT_NS, "How long it took",
 	       READ(get_u64, struct span_instance, duration_ns)),
 	PART_COLUMNS(struct span_instance),
+	HELD_UP_COLUMN(struct span_instance),
+	COLUMN("holder_tid", "HOLDER", UNIT_ID, "The thread that ended the longest of those sleeps",
+	       READ(get_actor_tid, struct span_instance, holder), .drop = 7),
+	COLUMN("cause", "CAUSE", UNIT_TEXT, "Where most of its time went, and because of whom",
+	       .get = get_cause, .width = 30, .flags = COLUMN_GROWS, .drop = 1),
+	COLUMN("line", "TEXT", UNIT_TEXT, "Its text on one line", .get = get_text_line, .width = 30,
+	       .flags = COLUMN_NAMES | COLUMN_GROWS),
+	COLUMN("text", "EXACT", UNIT_TEXT,
+	       "What it was about, from its events' strings: its query, say",
+	       READ(get_text, struct span_instance, text), .width = 30,
+	       .flags = COLUMN_NAMES | COLUMN_GROWS),
 	{ 0 },
 };
 
@@ -342,4 +381,67 @@ const struct table table_slowest = {
 	.parent = &table_spans,
 	.expand = expand_slowest,
 	.summary = "duration_ns",
+};
+
+/* It starts with the instance, so the columns of table_slowest can read it. */
+struct slow_span {
+	struct span_instance instance;
+	const struct span_record *span;
+};
+
+static GETTER(get_slow_span_name)
+{
+	return name_of_span(rows, ((const struct slow_span *)row->data)->span);
+}
+
+static const struct column slow_span_columns[] = {
+	PID_COLUMN,
+	COLUMN("name", "SPAN", UNIT_TEXT, "Its first and last event, or its function",
+	       .get = get_slow_span_name, .width = 18, .flags = COLUMN_NAMES | COLUMN_GROWS,
+	       .drop = 6),
+	{ 0 },
+};
+
+static void add_slow_spans(struct rows *rows, const struct span_record *span)
+{
+	for (uint32_t i = 0; i < span->slowest_count; i++) {
+		const struct span_instance *instance = &span->slowest[i];
+		struct slow_span *slow = rows_alloc(rows, sizeof(*slow));
+		uint64_t id =
+			id_mix(id_mix(span_id(span), instance->thread.id), instance->start_ns);
+		struct row *row = rows_add(rows, id, slow);
+
+		*slow = (struct slow_span){ *instance, span };
+		row_set_process(row, span->owner.process_id, span->owner.pid, NULL);
+		row_set_actor(row, &instance->thread);
+	}
+}
+
+static void build_slow_spans(struct rows *rows)
+{
+	const struct app_report *apps = rows->snapshot->apps;
+	struct process_filter filter;
+
+	process_filter_init(&filter, rows);
+	for (uint32_t i = 0; apps && i < apps->span_count; i++) {
+		const struct span_record *span = &apps->spans[i];
+
+		if (rows->scope.kind == SCOPE_SPAN
+			    ? span->owner.selected && span_id(span) == rows->scope.id
+			    : process_filter_has(&filter, span->owner.process_id,
+						 span->owner.selected))
+			add_slow_spans(rows, span);
+	}
+	process_filter_clear(&filter);
+}
+
+const struct table table_slow_spans = {
+	.name = "slow_spans",
+	.help = "slow instance of a span, at most 5 for each process and span",
+	.columns = COLUMN_SETS(slow_span_columns, slowest_columns),
+	.sort = "duration_ns",
+	.brief = "tid comm duration_ns run_ns wait_ns held_up_ns cause line",
+	.application = true,
+	.detail = true,
+	.build = build_slow_spans,
 };

@@ -11,6 +11,7 @@ libtracetop_a_SOURCES += \
 	src/views/tables/group_parts.c \
 	src/views/tables/groups.c src/views/tables/groups.h \
 	src/views/tables/process_columns.c \
+	src/views/tables/span_cause.c src/views/tables/span_cause.h \
 	src/views/tables/stall_tables.c \
 	src/views/tables/syscall_stats_table.c \
 	src/views/tables/thread_tables.c \

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Two pages of checkboxes: the columns of a list, and the UST tracepoints to capture. */
+/* Two pages of checkboxes: the columns of a list, and the events to capture. */
 #include "base/patterns.h"
 #include "views/tui/choices.h"
-#include "views/tui/detail_page.h"
+#include "views/tui/probe_chooser.h"
 
 #define KEY_WIDTH 20
 #define HEADING_WIDTH 10
@@ -160,6 +160,7 @@ static void draw_tracepoints(struct detail_page *detail)
 
 	g_strfreev(screen->ust_tracepoints);
 	screen->ust_tracepoints = snapshot_queue_offered_events(screen->snapshots);
+	probe_chooser_draw_first(detail);
 	detail_titled_section(detail, SECTION_FULL,
 			      "LTTng-UST tracepoints of the programs that run now");
 	if (!screen->ust_tracepoints)
@@ -176,6 +177,7 @@ static void draw_tracepoints(struct detail_page *detail)
 				draw_tracepoint(detail, *name);
 		}
 	}
+	probe_chooser_draw_last(detail);
 }
 
 static void capture(struct screen *screen, const char *name)
@@ -190,14 +192,23 @@ static void capture(struct screen *screen, const char *name)
 	screen_set_message(screen, "Capturing %s. Esc goes back to the events.", name);
 }
 
+static void ask_for_events(struct screen *screen)
+{
+	screen_request(screen, REQUEST_LIST_EVENTS, 0);
+	probe_chooser_ask(screen);
+}
+
 static bool act_on_tracepoints(struct detail_page *detail, struct key_command command)
 {
+	struct screen *screen = detail->page.screen;
+	const struct focus_item *cursor = detail_cursor(detail);
+
 	if (command.action == ACTION_TRACEPOINTS)
-		screen_request(detail->page.screen, REQUEST_LIST_EVENTS, 0);
-	else if (is_toggle(command) && detail_cursor(detail))
-		capture(detail->page.screen, detail_cursor(detail)->name);
-	else
+		ask_for_events(screen);
+	else if (!is_toggle(command) || !cursor)
 		return false;
+	else if (!probe_chooser_choose(screen, cursor))
+		capture(screen, cursor->name);
 	return true;
 }
 
@@ -209,7 +220,7 @@ void open_tracepoints(struct screen *screen)
 		.hints = "Esc back|Enter capture|/ filter|e ask again|S save",
 	};
 
-	screen_request(screen, REQUEST_LIST_EVENTS, 0);
+	ask_for_events(screen);
 	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Tracepoints")->page.filter =
 		g_string_new(NULL);
 }

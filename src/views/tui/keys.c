@@ -67,7 +67,7 @@ static const struct key_entry key_table[] = {
 	  ACTION_TOTALS, { { 'c', 0 } }, "totals" },
 	{ "!", "The findings of this interval and the notices, in full",
 	  ACTION_FINDINGS, { { '!', 0 } }, "findings" },
-	{ "e", "Choose LTTng-UST tracepoints to capture",
+	{ "e", "Choose presets, USDT probes and LTTng-UST tracepoints to capture",
 	  ACTION_TRACEPOINTS, { { 'e', 0 } }, NULL },
 	{ "w", "Save the last seconds as a recording",
 	  ACTION_RECORD, { { 'w', 0 } }, "record" },

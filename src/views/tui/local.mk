@@ -19,6 +19,7 @@ libtracetop_a_SOURCES += \
 	src/views/tui/meters.c \
 	src/views/tui/page.c src/views/tui/page.h \
 	src/views/tui/panes.c \
+	src/views/tui/probe_chooser.c src/views/tui/probe_chooser.h \
 	src/views/tui/process_tree.c src/views/tui/process_tree.h \
 	src/views/tui/screen.c \
 	src/views/tui/screen_text.c src/views/tui/screen_text.h \

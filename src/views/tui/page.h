@@ -38,6 +38,7 @@ struct tui_page {
 	const struct list_spec *list; /* the list that has the cursor, or NULL */
 	int32_t watched_tid; /* the thread whose affinity it shows, or 0 */
 	int32_t sleep_stacks_pid; /* what it wants of REQUEST_SLEEP_STACKS */
+	int32_t cursor_pid; /* of the row that has the cursor in a list, or 0 */
 	enum key_action opened_by; /* if one key opens it from anywhere */
 };
 
@@ -64,6 +65,9 @@ struct screen {
 	struct time_cursor time_cursor;
 	GPtrArray *notices;
 	char **ust_tracepoints; /* the UST tracepoints that can be chosen */
+	GPtrArray *usdt_offers; /* the USDT probes that can be, or NULL */
+	bool asked_for_probes;
+	int32_t probed_pid; /* the process whose probes come first, or 0 */
 	int32_t watched_tid;
 	int32_t sleep_stacks_pid;
 	uint32_t page_needs; /* the capabilities that the lists of the last draw need */

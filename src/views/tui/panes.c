@@ -8,6 +8,7 @@
 
 struct panes {
 	struct tui_page page;
+	char *(*banner)(struct screen *screen);
 	int count;
 	int focus;
 	bool focus_chosen; /* until then it is on the first list that has rows */
@@ -123,6 +124,25 @@ static void draw_pane(struct panes *panes, int index, struct area area)
 	explain(panes, list, area);
 }
 
+static void draw_banner(const struct panes *panes, struct area *area)
+{
+	g_autofree char *text = panes->banner ? panes->banner(panes->page.screen) : NULL;
+
+	if (!text || area->height < LINES_FOR_EACH_LIST)
+		return;
+
+	struct line_writer writer =
+		line_writer_at(&panes->page.screen->theme, area->y++, area->x + 1, area->width - 1);
+
+	area->height--;
+	line_text(&writer, STYLE_NOTICE, text);
+}
+
+static int32_t cursor_pid(const struct list_pane *list)
+{
+	return list->cursor < list_count(list) ? MAX(list->grid.rows->row[list->cursor].pid, 0) : 0;
+}
+
 static void panes_draw(struct tui_page *page, struct area area)
 {
 	struct panes *panes = (struct panes *)page;
@@ -136,6 +156,8 @@ static void panes_draw(struct tui_page *page, struct area area)
 			panes->focus = i;
 	}
 	page->list = panes->lists[panes->focus].spec;
+	page->cursor_pid = cursor_pid(&panes->lists[panes->focus]);
+	draw_banner(panes, &area);
 	if (panes->count == 1 || area.height < panes->count * LINES_FOR_EACH_LIST) {
 		draw_pane(panes, panes->focus, area);
 		return;
@@ -246,6 +268,7 @@ static struct tui_page *panes_new(struct screen *screen, const struct view *view
 		.title = g_strdup(view->title),
 		.list = view->lists[0],
 	};
+	panes->banner = view->banner;
 	for (; panes->count < VIEW_LIST_LIMIT && view->lists[panes->count]; panes->count++) {
 		struct list_pane *list = &panes->lists[panes->count];
 

@@ -94,6 +94,7 @@ static void screen_clear(struct screen *screen)
 	g_string_free(screen->filter, true);
 	g_string_free(screen->typed_time, true);
 	g_strfreev(screen->ust_tracepoints);
+	g_clear_pointer(&screen->usdt_offers, g_ptr_array_unref);
 	g_free(screen->message);
 }
 

@@ -51,6 +51,8 @@ struct view {
 	uint8_t drop; /* in a narrow tab bar, the highest loses its title first */
 	/* Its tab appears once this has been true of a snapshot. NULL if it always has a tab. */
 	bool (*has_content)(const struct snapshot *snapshot);
+	/* May be NULL. A line to show above its lists, for g_free(); or NULL. */
+	char *(*banner)(struct screen *screen);
 
 	const struct list_spec *lists[VIEW_LIST_LIMIT];
 	/* In place of `lists`: makes its page, with `ops` and `screen` set and the rest zeroes. */
@@ -73,7 +75,7 @@ int view_index(const struct view *view);
 extern const struct list_spec list_threads, list_late_threads, list_members, list_behind,
 	list_sleeps, list_stacks, list_calls, list_own_files, list_files, list_stalls, list_waits;
 extern const struct list_spec list_culprits, list_chain, list_disk_users, list_requests,
-	list_fields, list_slowest, list_behind_threads, list_culprit_commands;
+	list_fields, list_slowest, list_slow_spans, list_behind_threads, list_culprit_commands;
 
 extern const struct list_spec list_errors, list_own_errors, list_own_locks, list_exits, list_peers,
 	list_functions;

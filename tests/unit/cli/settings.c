@@ -107,7 +107,7 @@ static void test_wrong_lines(struct fixture *fixture, const void *data G_GNUC_UN
 		{ "250ms", "0,25", "*line 4: '0,25' is no interval*" },
 		{ "250ms", "0", "*line 4: '0' is no interval*" },
 		{ "interval=", "interval: ", "*line 4: expected key=value*" },
-		{ "db:begin,", "", "*line 7: 'db:end' is no span*" },
+		{ "db:begin,db:end", "db:begin,", "*line 7: 'db:begin,' is no span*" },
 		{ "colour-scheme", "UST", "*line 8: 'ust' is set twice*" },
 		{ "[latency]", "[latency", "*line 11: a group's heading*" },
 		{ "behind;", "behnid;",

@@ -50,6 +50,50 @@ static void test_parts(void)
 	same(row->slowest[0].thread.tid, 10);
 }
 
+static void test_held_up_by_the_thread_that_wakes_it(void)
+{
+	const uint64_t ms = 1000000;
+	SPAN_SCENE();
+
+	script_thread(script, 10, 10, "app");
+	script_thread(script, 20, 20, "holder");
+	switch_at(script, 500, TASK_RUNNABLE, 10);
+	mark(script, 1 * ms, 10, "w:begin");
+	switch_at(script, 2 * ms, TASK_SLEEPING, 20);
+	script->now_ns = SCRIPT_START_NS + 32 * ms;
+	script_wake(script, 10, 0);
+	switch_at(script, 33 * ms, TASK_SLEEPING, 10);
+	mark(script, 34 * ms, 10, "w:end");
+
+	const struct span_record *row = span_row(app_script_end_interval(script), 10, SPAN);
+
+	same(row->parts.held_up_ns, 30 * ms);
+	same(row->slowest[0].holder.tid, 20);
+}
+
+static void test_text_of_a_span_that_is_added_later(void)
+{
+	APP_SCRIPT(.keep_totals = true);
+
+	mark(script, 100, 10, "w:begin");
+	script_name(script, NAME_SPAN, 1, SPAN);
+	app_script_emit(script, from_app(10, 10), "w:begin", PAYLOAD(SIGNED("id", 7)));
+	mark(script, 1000, 10, "w:end");
+	app_script_emit(script, from_app(10, 10), "w:status", PAYLOAD(TEXT("span_text", "commit")));
+	mark(script, 2000, 10, "w:begin");
+	mark(script, 2500, 10, "w:end");
+	app_script_emit(script, from_app(10, 10), "w:begin", PAYLOAD(TEXT("query", "select")));
+	mark(script, 2600, 10, "w:end");
+	app_script_end_interval(script);
+
+	const struct span_record *row = span_row(app_script_totals(script), 10, SPAN);
+
+	same(row->slowest_count, 3);
+	g_assert_cmpstr(row->slowest[0].text, ==, "id=7");
+	g_assert_cmpstr(row->slowest[1].text, ==, "commit");
+	g_assert_cmpstr(row->slowest[2].text, ==, "select");
+}
+
 static void test_nesting_on_each_thread(void)
 {
 	SPAN_SCENE();
@@ -386,6 +430,8 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/spans/parts", test_parts);
+	g_test_add_func("/spans/held-up", test_held_up_by_the_thread_that_wakes_it);
+	g_test_add_func("/spans/text", test_text_of_a_span_that_is_added_later);
 	g_test_add_func("/spans/nesting-on-each-thread", test_nesting_on_each_thread);
 	g_test_add_func("/spans/slowest-over-intervals", test_slowest_over_intervals);
 	g_test_add_func("/spans/begins-that-never-end", test_begins_that_never_end);

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The Apps view, and one counter, event or span. */
+#include "state/public/profile_report.h"
+#include "views/builder.h"
 #include "views/profile/stack_widgets.h"
+#include "views/tables/span_cause.h"
+#include "views/tui/probe_chooser.h"
 #include "views/tui/widgets.h"
 
 static void open_row(struct screen *screen, const struct detail_ops *ops, struct row_ref item)
@@ -96,11 +100,72 @@ static void open_event(struct screen *screen, struct rows *rows, const struct ro
 	open_row(screen, &ops, (struct row_ref){ rows, row });
 }
 
+static void draw_slow_span(struct detail_page *detail)
+{
+	static const struct labeled_key values[] = {
+		{ "took", "duration_ns" },
+		{ "held up", "held_up_ns" },
+		{ "from", "start_ns" },
+		{ "span", "name" },
+		{ 0 },
+	};
+
+	/* It stays when the interval passes, or slower ones push it out of the totals. */
+	detail->snapshot = detail->pinned;
+
+	struct row_ref item = draw_head(detail, &table_slow_spans, values);
+
+	if (!item.row)
+		return;
+
+	const struct span_instance *span = item.row->instance;
+	const struct stall *stall = span_stall(detail->snapshot, span);
+	const struct span_stacks *stacks = profile_span_stacks(detail->snapshot, span);
+	g_autofree char *cause = span_cause(detail->snapshot, span);
+
+	widget_time_breakdown(detail, item, thread_time_parts);
+	if (span->text) {
+		g_auto(GStrv) lines = g_strsplit(span->text, "\n", -1);
+
+		detail_titled_section(detail, SECTION_FULL, "Text");
+		for (char **line = lines; *line; line++)
+			detail_paragraph(detail, STYLE_PLAIN, g_strdelimit(*line, "\t\r", ' '));
+	}
+	detail_titled_section(detail, SECTION_FULL, "Cause");
+	detail_focus_line(detail, (struct focus_item){ .scope = scope_of_actor(&span->holder),
+						       .name = span->holder.name });
+	detail_wrap(detail, STYLE_STRONG,
+		    cause ?: "Unknown: there are no scheduler events for it.");
+	if (stall && stall->kind != STALL_WAIT)
+		widget_chain(detail, stall);
+	widget_stack(detail, "Where it ran", stacks ? stacks->cpu : NULL);
+	widget_stack(detail, "Where it slept", stacks ? stacks->sleep : NULL);
+}
+
+static void open_slow_span(struct screen *screen, struct rows *rows, const struct row *row)
+{
+	static const struct detail_ops ops = { .draw = draw_slow_span };
+	struct snapshot *snapshot = snapshot_ref(rows->snapshot);
+
+	detail_open(screen, &ops, scope_of(SCOPE_ROW, row->id), "Slow span")->pinned = snapshot;
+}
+
+const struct list_spec list_slow_spans = {
+	.name = "slow-spans",
+	.title = "Slowest",
+	.table = &table_slow_spans,
+	.columns = "tid duration_ns run_ns? wait_ns? held_up_ns? start_ns? cause line",
+	.sort = "duration_ns",
+	.open = open_slow_span,
+	.empty = "None has ended yet. The slowest appear here, each with its text and its cause.",
+};
+
 const struct list_spec list_slowest = {
 	.name = "slowest",
 	.title = "Slowest",
 	.table = &table_slowest,
-	.columns = "tid comm start_ns duration_ns run_ns wait_ns sleep_ns blocked_ns unknown_ns?",
+	.columns =
+		"tid comm start_ns duration_ns run_ns wait_ns sleep_ns blocked_ns unknown_ns? line?",
 };
 
 static void draw_span(struct detail_page *detail)
@@ -123,6 +188,14 @@ static void draw_span(struct detail_page *detail)
 	widget_histogram(detail, "Duration", &span.row->span->time);
 	widget_histories(detail, SECTION_NARROW, span, histories);
 	widget_list(detail, SECTION_WIDE, &list_slowest, detail->subject);
+	if (span.row->span->name) {
+		struct focus_item all = { .list = &list_slow_spans,
+					  .scope = scope_of(SCOPE_SPAN,
+							    id_of_text(span.row->span->name)) };
+
+		line_text(detail_focus_line(detail, all), STYLE_FAINT,
+			  "The slowest of all processes, with their texts and causes");
+	}
 	widget_span_stacks(detail, span.row->span);
 }
 
@@ -153,7 +226,7 @@ static const struct list_spec list_events = {
 	.trend = "rate",
 	.open = open_event,
 	.empty =
-		"None came. Press e to choose LTTng-UST tracepoints, or start with --ust=PROVIDER:NAME or --event=SYSTEM:NAME.",
+		"None came. Press e to choose USDT probes and LTTng-UST tracepoints, or start with --usdt, --ust or --event.",
 };
 
 static const struct list_spec list_spans = {
@@ -179,5 +252,7 @@ const struct view view_apps = {
 	.hints = "v next list|e tracepoints|" LIST_HINTS,
 	.drop = 4,
 	.has_content = has_apps,
+	.banner = probe_chooser_banner,
 	.lists = { &list_counters, &list_events, &list_spans },
+	.inner_lists = (const struct list_spec *const[]){ &list_slow_spans, NULL },
 };
