@@ -14,6 +14,7 @@
 #include "base/usdt_spec.h"
 #include "ingest/perf/mounts.h"
 #include "ingest/source.h"
+#include "ingest/stacks/cpu_sampler.h"
 #ifdef WITH_BABELTRACE
 #include "ingest/trace/babeltrace_graph.h"
 #endif
@@ -52,7 +53,6 @@ static const struct feature {
 	  "needs a kernel built with CONFIG_CFS_BANDWIDTH; without it there are no quotas",
 	  "no tracepoint tells of it; use the bpf source" },
 	{ CAPABILITY_STACKS, "stacks", "needs a kernel built with CONFIG_PERF_EVENTS", NULL },
-	{ CAPABILITY_SAMPLES, "CPU samples", "needs a kernel built with CONFIG_PERF_EVENTS", NULL },
 	{ CAPABILITY_PROCESSES, "arguments at exec",
 	  "needs a kernel with the sched_process_exec tracepoint",
 	  "only processes that outlive an interval have command lines; use the bpf source" },
@@ -63,6 +63,8 @@ static const struct feature {
 	  "until a wait for a lock ends, its holder is unknown; use the bpf source" },
 	{ CAPABILITY_KERNEL_LOCKS, "kernel locks",
 	  "needs the contention_begin tracepoint of Linux 5.19", "use the bpf source" },
+	{ CAPABILITY_MEMORY, "waits for memory",
+	  "needs a kernel with the balance_dirty_pages tracepoint", "use the bpf source" },
 };
 
 static void take_notice(struct source_host *host, const char *topic G_GNUC_UNUSED, const char *text)
@@ -205,6 +207,24 @@ static void try_beside_kernel(struct trial *trial, const char *name, source_open
 	close_source(source);
 }
 
+/* A seccomp filter can refuse perf_event_open() although the probe that it would run has loaded. */
+static void try_cpu_samples(const struct trial *trial)
+{
+	if (!(trial->capabilities & CAPABILITY_SAMPLES)) {
+		print_verdict(1, "CPU samples", "needs a kernel built with CONFIG_PERF_EVENTS");
+		return;
+	}
+
+	struct source *kernel = trial->host.kernel;
+	g_autoptr(GError) error = NULL;
+	struct cpu_sampler *sampler =
+		cpu_sampler_open(kernel->ops->load(kernel)->cpu_count, NS_PER_S, -1, &error);
+
+	print_verdict(1, "CPU samples", error ? error->message : NULL);
+	if (sampler)
+		cpu_sampler_close(sampler);
+}
+
 static void print_features(struct trial *trial, bool perf)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
@@ -215,6 +235,7 @@ static void print_features(struct trial *trial, bool perf)
 		print_verdict(1, feature->name,
 			      trial->capabilities & feature->capability ? NULL : remedy);
 	}
+	try_cpu_samples(trial);
 	try_beside_kernel(trial, "users, memory and load", process_source_open);
 	if (perf)
 		print_verdict(1, "sockets and pipes", "use the bpf source");

@@ -36,7 +36,7 @@ def test_root_has_both_sources():
     said = verdicts(printed)
     for name in ("bpf source", "perf source", "bpf source/syscalls and files", "--event",
                  "bpf source/sockets and pipes", "bpf source/CPU samples", "bpf source/arguments at exec",
-                 "perf source/users, memory and load", "signals and renice",
+                 "perf source/users, memory and load", "signals and renice", "bpf source/waits for memory",
                  "perf source/interrupts", "--perf-counter, software", "application counters",
                  "--usdt and functions"):
         equal(said[name], "yes", name)
