@@ -142,10 +142,12 @@ char **presets_probes(const GPtrArray *presets)
 
 bool presets_know_provider(const GPtrArray *presets, const char *name)
 {
-	g_auto(GStrv) probes = presets_probes(presets);
+	for (guint i = 0; i < presets->len; i++) {
+		const struct preset *preset = presets->pdata[i];
 
-	for (char **probe = probes; probe && *probe; probe++)
-		if (!strncmp(*probe, name, strcspn(name, ":") + 1))
-			return true;
+		for (char **probe = preset->probes; probe && *probe; probe++)
+			if (!strncmp(*probe, name, strcspn(name, ":") + 1))
+				return true;
+	}
 	return false;
 }

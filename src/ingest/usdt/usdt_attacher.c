@@ -326,7 +326,9 @@ static void do_job(struct usdt_attacher *attacher, const struct request *job)
 		on_process_exit(attacher, (pid_t)job->number);
 	else if (job->type == REQUEST_LIST_PROBES)
 		list_probes(attacher, (pid_t)job->number);
-	else if (!take_new_choice(attacher, &error))
+	else
+		take_new_choice(attacher, &error);
+	if (error)
 		complain(attacher, error->message, false);
 }
 

@@ -44,7 +44,8 @@ static void test_arm64(void)
 static void test_unknown_operands_keep_their_place(void)
 {
 	expect(EM_X86_64, "8f@%xmm0 1@%ah 4@%fs:8 4@gone(%rip) 4@%eax", "????[r u4 r10 r0*0 0]");
-	expect(EM_X86_64, "- 8 8@ 16@%rax 8@( 8@() 8@(%rax, 8@$ 8@+ 8@(%rax,%rbx,99)", "??????????");
+	expect(EM_X86_64, "- 8 8@ 16@%rax 8@( 8@() 8@(%rax, 8@$ 8@+ 8@(%rax,%rbx,99)",
+	       "??????????");
 	expect(EM_X86_64, "a b c d e f g h i j k l m n", "????????????");
 }
 
