@@ -84,17 +84,26 @@ def test_two_containers_of_one_image_count_each_hit_once():
 
 
 @harness.timing_dependent
-def test_a_span_has_its_text_and_its_cause_also_in_a_recording():
+def test_a_span_has_its_text_and_its_cause_also_in_a_recording_and_a_log():
     with own_copy() as shop:
-        span, recording = "--span=shop:begin,shop:end", shop.parent / "recording"
+        span, recording, log = "--span=shop:begin,shop:end", shop.parent / "recording", shop.parent / "log"
         live, printed = capture("--usdt=shop:begin(request:str)", span, f"--record={recording}",
-                                "--", shop, "serve", 0)
+                                f"--log={log}", "--", shop, "serve", 0)
         (replayed,), _ = harness.reports("--summary", "-T", "slow_spans", span, recording)
-    for report in live, replayed:
+        (logged,), _ = harness.reports("--summary", "-T", "slow_spans", log)
+    for report in live, replayed, logged:
         nap, locked = (row(report, "slow_spans", text=text) for text in ("GET /nap", "GET /locked"))
         assert nap["duration_ns"] >= 300 * MS and nap["held_up_ns"] < nap["sleep_ns"] / 2, nap
         assert locked["held_up_ns"] > locked["sleep_ns"] / 2, locked
         equal(locked["holder_tid"], int(printed))
+
+
+def test_in_a_pid_namespace_of_its_own():
+    with own_copy() as shop:
+        report, _ = capture("--usdt=shop:order", "--", "sh", "-c", f"{shop} await 0 order 5; unshare -pf {shop} order 8",
+                            prefix=("unshare", "--pid", "--fork", "--mount-proc"))
+    equal(counts(report), [("shop:order", 5), ("shop:order", 8)])
+    assert all(r["comm"] == "shop" and 1 < r["pid"] < 1000 for r in report["tables"]["events"]), report["tables"]["events"]
 
 
 def test_a_span_on_a_function():

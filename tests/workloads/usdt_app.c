@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -45,9 +46,12 @@ void await_tracer(void)
 {
 	for (int ms = 0; ms < 1000 * PATIENCE_S && !order_semaphore; ms++)
 		usleep(1000);
+	/* The kernel writes the breakpoint after the semaphore, under the lock that this takes. */
+	munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
 }
 
-void place_orders(long count)
+/* Each copy of it would be another place to attach to. */
+__attribute__((noinline)) void place_orders(long count)
 {
 	short discount = -7;
 	double price = 2.5;
@@ -65,8 +69,21 @@ int checkout(int cart, const char *coupon)
 	return -cart - (int)strlen(coupon);
 }
 
+static int main_thread_sleeps(void)
+{
+	FILE *file = fopen("/proc/self/stat", "r");
+	char line[128] = "";
+	int sleeps = !file || (fgets(line, sizeof(line), file) && strstr(line, ") S "));
+
+	if (file)
+		fclose(file);
+	return sleeps;
+}
+
 static void *release_later(void *pipe_ends)
 {
+	while (!main_thread_sleeps())
+		usleep(1000);
 	usleep(300000);
 	printf("%d\n", gettid());
 	return write(((int *)pipe_ends)[1], "", 1) == 1 ? NULL : pipe_ends;

@@ -283,16 +283,23 @@ static bool start_watching(struct usdt_attacher *attacher, GError **error)
 	return attacher->watch || (attacher->watch = mapping_watch_open(error));
 }
 
+static bool load(struct usdt_attacher *attacher, GError **error)
+{
+	struct usdt_loader *loader = usdt_loader_open(attacher->config->buffer_bytes, error);
+
+	if (!loader)
+		return false;
+	/* At the start, the source enables the probes once it is ready to read their ring. */
+	loader->shared->enabled = !attacher->is_starting;
+	attacher->loader = attacher->attachments.loader = loader;
+	return true;
+}
+
 static bool take_new_choice(struct usdt_attacher *attacher, GError **error)
 {
-	if (!attacher->loader)
-		attacher->loader = attacher->attachments.loader =
-			usdt_loader_open(attacher->config->buffer_bytes, error);
-	if (!attacher->loader || !start_watching(attacher, error))
+	if ((!attacher->loader && !load(attacher, error)) || !start_watching(attacher, error))
 		return false;
-	/* At the start, the source enables them once it is ready to read their ring. */
-	if (!attacher->choice_serial++ && !attacher->is_starting)
-		attacher->attachments.loader->shared->enabled = true;
+	attacher->choice_serial++;
 	attacher->needs_scan = true;
 	return true;
 }
