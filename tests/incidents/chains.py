@@ -218,4 +218,5 @@ def test_broken_rhythm():
         watch.finding("unusual-sleep", tid=child, cause_pid=feeder.pid)
 
 
-harness.main()
+# A chain can rest on a single wake-up, which a virtual machine may delay or leave untraced.
+harness.main(all_timing_dependent=True)

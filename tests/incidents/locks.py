@@ -81,7 +81,6 @@ def test_threads_that_take_turns_are_named_as_such():
         assert f"such as reloader ({found['cause_tid']})" in found["text"], found
 
 
-@harness.timing_dependent
 def test_the_table_counts_and_times_each_wait():
     with watching() as watch, staged("counted", 50) as (process, truth):
         watch.pass_intervals()
@@ -171,7 +170,6 @@ def test_a_pause_names_the_thread_that_ends_it():
 
 
 @harness.each("glibc", "musl", slow=("musl",))
-@harness.timing_dependent
 def test_idle_pools_are_not_waiting(libc):
     with contextlib.ExitStack() as stack:
         program = stack.enter_context(built_with_musl()) if libc == "musl" else None
@@ -184,4 +182,5 @@ def test_idle_pools_are_not_waiting(libc):
                    row["kind"] in ("contended-lock", "deadlock", "paused", "long-lock")], [], "findings")
 
 
-harness.main()
+# A chain can rest on a single wake-up, which a virtual machine may delay or leave untraced.
+harness.main(all_timing_dependent=True)

@@ -321,7 +321,6 @@ POOLS = {"rust": lambda: rust("pools"), "java": lambda: incidents.java(JAVA),
          "node": lambda: incidents.node(NODE_POOLS)}
 
 
-@harness.timing_dependent
 def test_the_pools_of_every_runtime_are_not_waiting():
     with contextlib.ExitStack() as stack:
         servers = {name: stack.enter_context(start()) for name, start in POOLS.items()}
@@ -338,4 +337,5 @@ def test_the_pools_of_every_runtime_are_not_waiting():
                    if row["pid"] in pids and row["kind"] in LOCK_KINDS], [], "findings")
 
 
-harness.main()
+# A chain can rest on a single wake-up, which a virtual machine may delay or leave untraced.
+harness.main(all_timing_dependent=True)

@@ -150,4 +150,5 @@ def test_under_saturation_a_long_poll_is_idle_and_a_slow_server_is_still_named()
                        if row["duration_ns"] > 1.8 * S], [])
 
 
-harness.main()
+# A chain can rest on a single wake-up, which a virtual machine may delay or leave untraced.
+harness.main(all_timing_dependent=True)

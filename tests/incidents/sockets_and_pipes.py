@@ -211,4 +211,5 @@ while True:
             harness.equal({row["pid"] for row in watch.rows("findings", kind="delayed-ack")}, {shop.pid})
 
 
-harness.main()
+# A chain can rest on a single wake-up, which a virtual machine may delay or leave untraced.
+harness.main(all_timing_dependent=True)

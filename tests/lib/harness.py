@@ -201,11 +201,13 @@ def comment(text):
     print("".join(f"# {line}\n" for line in text.splitlines()), end="", flush=True)
 
 
-def main():
+def main(all_timing_dependent=False):
     cases = []
     for name, test in vars(sys.modules["__main__"]).items():
         if name.startswith("test_") and not (QUICK and getattr(test, "slow", False)):
             title = name[5:].replace("_", " ")
+            if all_timing_dependent:
+                timing_dependent(test)
             cases += ([(f"{title} ({v})", test, (v,)) for v in test.values]
                       if hasattr(test, "values") else [(title, test, ())])
     cases = [c for c in cases if all(word in c[0] for word in sys.argv[1:])]

@@ -117,6 +117,8 @@ class Watch:
 def watching(*options, tables="findings,stalls,threads", interval="250ms", prefix=()):
     """A Watch of the test's descendants, in the base tier, that has given its first report."""
     harness.need_root()
+    # This table shows steal and untraced switches.
+    tables += "" if {"cpus", "all"} & set(tables.split(",")) else ",cpus"
     with tempfile.TemporaryFile() as errors, harness.started(
             *prefix, harness.TRACETOP, "-f", "json", "-d", interval, "-T", tables, "-p", os.getpid(),
             "--syscalls=off", "--buffer-size=32M", *options, stderr=errors) as process:

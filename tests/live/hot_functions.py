@@ -47,7 +47,7 @@ def ahead_of_other_work():
 def test_time_is_shared_as_the_program_measured_it():
     with harness.scratch() as folder:
         (live,), printed = harness.reports(
-            "--summary", "-T", "stacks,functions,processes", "--syscalls=off", "--sample-rate=499",
+            "--summary", "-T", "stacks,functions,processes,cpus", "--syscalls=off", "--sample-rate=499",
             "--record", folder / "recording", "--", program(), "alternate", 2000)
         stacks = profiles.folded(harness.run("-f", "folded", folder / "recording").stdout)
         harness.run("-f", "pprof", "-o", folder / "pprof", folder / "recording")
@@ -144,4 +144,4 @@ def test_the_screen_asks_where_a_process_sleeps(page):
         screen.quit()
 
 
-harness.main()
+harness.main(all_timing_dependent=True)

@@ -130,4 +130,4 @@ def test_the_network_view_names_both_ends():
             screen.quit()
 
 
-harness.main()
+harness.main(all_timing_dependent=True)

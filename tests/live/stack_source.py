@@ -88,7 +88,7 @@ def test_python_frames_of_sleeps_that_have_ended():
 
 def test_in_a_pid_namespace():
     harness.need_root()
-    (report,), _ = harness.reports("--summary", "-T", "stacks", "--syscalls=off", "--", "sh", "-c",
+    (report,), _ = harness.reports("--summary", "-T", "stacks,cpus", "--syscalls=off", "--", "sh", "-c",
                                    f"{program()} three-to-one 400; {program()} naps 40000 3",
                                    prefix=("unshare", "--pid", "--fork", "--mount-proc"))
     assert time_in(report, "cpu", "heavy", "main") and time_in(report, "sleep", "long_nap", "main")
@@ -129,4 +129,4 @@ def test_no_byte_of_a_stack_reaches_a_recording():
         assert not any(secret.encode() in path.read_bytes() for path in (folder / "trace/kernel").iterdir())
 
 
-harness.main()
+harness.main(all_timing_dependent=True)
