@@ -4,6 +4,7 @@
 
 #include "history/stored_interval.h"
 #include "history/stored_types.h"
+#include "state/public/payload_copy.h"
 
 /* clang-format off */
 #define STORED struct app_owner
@@ -79,50 +80,7 @@ static const struct stored_type stored_payload_field = { FIELDS(
 	ONE(5, enum_label, INTERNED, .applies = is_integer),
 	{ 6, STORED_PACKED, .applies = is_string, .pack = pack_string, .unpack = unpack_string }) };
 #undef STORED
-/* clang-format on */
 
-static size_t text_size(const char *text)
-{
-	return text ? strlen(text) + 1 : 0;
-}
-
-static const char *copy_text(char **room, const char *text, size_t length)
-{
-	char *copy = *room;
-
-	if (length)
-		memcpy(copy, text, length);
-	copy[length] = '\0';
-	*room += length + 1;
-	return copy;
-}
-
-struct field *payload_copy(const struct field *fields, uint32_t count)
-{
-	size_t size = count * sizeof(*fields);
-
-	if (!count)
-		return NULL;
-	for (uint32_t i = 0; i < count; i++)
-		size += text_size(fields[i].name) + text_size(fields[i].enum_label) +
-			(is_string(&fields[i]) ? fields[i].length + 1 : 0);
-
-	struct field *copy = memcpy(g_malloc(size), fields, count * sizeof(*fields));
-	char *room = (char *)(copy + count);
-
-	for (struct field *field = copy; field < copy + count; field++) {
-		if (field->name)
-			field->name = copy_text(&room, field->name, strlen(field->name));
-		if (field->enum_label)
-			field->enum_label =
-				copy_text(&room, field->enum_label, strlen(field->enum_label));
-		if (is_string(field))
-			field->as_string = copy_text(&room, field->as_string, field->length);
-	}
-	return copy;
-}
-
-/* clang-format off */
 #define STORED struct field_stats
 static const struct stored_type stored_field_stats = { FIELDS(
 	ONE(1, name, LABEL),

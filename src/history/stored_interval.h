@@ -35,5 +35,3 @@ struct idle_thread {
 
 /* The key of a STAT_STACK entry that has a stack. */
 uint64_t stat_key_of_stack(uint8_t kind, const struct callstack *stack);
-/* Copies a payload and all that it points to, into one allocation. */
-struct field *payload_copy(const struct field *fields, uint32_t count);

@@ -6,6 +6,7 @@
 #include "base/label.h"
 #include "history/stored_interval.h"
 #include "history/sum_parts.h"
+#include "state/public/payload_copy.h"
 
 static void set_label(char **place, char *label)
 {

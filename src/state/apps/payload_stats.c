@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/label.h"
+#include "state/public/payload_copy.h"
 
 #define PAYLOAD_SIZE_LIMIT (256U << 10)
 #define TRACKED_FIELD_LIMIT 32
@@ -86,27 +87,6 @@ void payload_clear(struct kept_payload *kept, struct mem_budget *budget)
 	*kept = (struct kept_payload){ 0 };
 }
 
-static size_t text_size(const char *text)
-{
-	return text ? strlen(text) + 1 : 0;
-}
-
-static const char *copy_text(char **room, const char *text, size_t length)
-{
-	char *copy = *room;
-
-	if (length)
-		memcpy(copy, text, length);
-	copy[length] = '\0';
-	*room += length + 1;
-	return copy;
-}
-
-static const char *copy_name(char **room, const char *name)
-{
-	return name ? copy_text(room, name, strlen(name)) : NULL;
-}
-
 size_t payload_report(const struct kept_payload *kept, struct payload_fields *room,
 		      struct event_record *record)
 {
@@ -116,29 +96,10 @@ size_t payload_report(const struct kept_payload *kept, struct payload_fields *ro
 
 	uint32_t count =
 		kept->decoder->decode(kept->decoder, kept->data ?: "", kept->size, room->items);
-	size_t size = count * sizeof(struct field);
 
-	if (!count)
-		return 0;
-	for (const struct field *field = room->items; field < room->items + count; field++)
-		size += text_size(field->name) +
-			(is_integer(field) ? text_size(field->enum_label) : 0) +
-			(field->type == FIELD_STRING ? field->length + 1 : 0);
-	record->last = g_malloc(size);
+	record->last = payload_copy(room->items, count);
 	record->last_count = count;
-
-	char *text = (char *)(record->last + count);
-
-	for (uint32_t i = 0; i < count; i++) {
-		struct field field = room->items[i];
-
-		field.name = copy_name(&text, field.name);
-		field.enum_label = is_integer(&field) ? copy_name(&text, field.enum_label) : NULL;
-		if (field.type == FIELD_STRING)
-			field.as_string = copy_text(&text, field.as_string, field.length);
-		record->last[i] = field;
-	}
-	return size;
+	return payload_copy_size(room->items, count);
 }
 
 static bool is_less(const struct field *a, const struct field *b)

@@ -8,6 +8,7 @@ libtracetop_a_SOURCES += \
 	src/state/public/lock_report.c src/state/public/lock_report.h \
 	src/state/public/memory_report.c src/state/public/memory_report.h \
 	src/state/public/net_report.c src/state/public/net_report.h \
+	src/state/public/payload_copy.c src/state/public/payload_copy.h \
 	src/state/public/process_report.c src/state/public/process_report.h \
 	src/state/public/profile_report.c src/state/public/profile_report.h \
 	src/state/public/snapshot.c src/state/public/snapshot.h \
