@@ -34,6 +34,24 @@ def test_the_header_has_the_machine_and_leaves_the_list_its_room():
                     r"  tasks 40, 313 threads  up 3d 0h$")
 
 
+def test_the_footer_offers_only_keys_that_do_something():
+    def footer(screen, offered):
+        return screen.wait(f"^.*{offered}.* q quit$")[0]
+
+    with terminal.started(SIMULATOR, "--shop", size=(160, 45)) as screen:
+        screen.wait("runsv shop")
+        assert "w record" in footer(screen, "F9 signal")
+        screen.keys("/no such row", "Enter")
+        assert "Enter open" not in footer(screen, "/no such row ")
+        screen.quit()
+    with terminal.tracetop(harness.RECORDING, size=(160, 45)) as screen:
+        screen.wait("CUMULATIVE")
+        assert not re.search("F9|w record", footer(screen, "Enter open")), screen.text()
+        screen.keys("6")
+        assert " e " not in footer(screen, "v next list")
+        screen.quit()
+
+
 def test_command_lines_and_names():
     with shop(HEALTHY, size=(160, 24)) as screen:
         screen.wait(r"3107 shop +10\.0 .* 88\.0M .* web \(python3 /srv/shop/orders\.py\)$")

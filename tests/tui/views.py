@@ -262,7 +262,7 @@ def test_the_mouse():
 def test_help_and_findings():
     with simulated() as screen:
         screen.keys("2", "F1")
-        screen.wait(r"Enter drill down(.*\n)+ BEHIND +Who held the CPU")
+        screen.wait(r"Enter open(.*\n)+ BEHIND +Who held the CPU")
         screen.keys("End")
         screen.wait("q F10 +Quit")
         screen.keys("!")

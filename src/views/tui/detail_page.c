@@ -197,7 +197,8 @@ static void detail_draw(struct tui_page *page, struct area area)
 	scroll_to(detail, scroll);
 	if (lost || detail->scroll != scroll)
 		lay_out(detail);
-	page->list = detail->cursor >= 0 ? detail_cursor(detail)->list : NULL;
+	page->lacks_cursor = detail->cursor < 0;
+	page->list = page->lacks_cursor ? NULL : detail_cursor(detail)->list;
 }
 
 /* If the next focus item is far away, scrolls a line, so that the text between can be read. */

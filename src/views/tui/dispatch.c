@@ -52,8 +52,9 @@ static void regroup(struct screen *screen)
 
 	if (screen->stack->len || !list ||
 	    (list->table && all_views[screen->view]->lists[0]->table)) {
-		screen_set_message(screen,
-				   "t groups the rows of the CPU, Latency, I/O and Perf views.");
+		screen_set_message(
+			screen,
+			"t groups the rows of the CPU, Latency, I/O, Perf and Memory views.");
 		return;
 	}
 	screen->grouping = (screen->grouping + 1) % GROUP_COUNT;

@@ -41,14 +41,36 @@ static void draw_breadcrumbs(const struct screen *screen, struct line_writer *wr
 	}
 }
 
-/* As many of "key what|key what" as fit. */
-static void draw_hints(struct line_writer *writer, const char *hints)
+/* Whether the key of a hint would do something on the page as it was last drawn. */
+static bool hint_applies(const struct tui_page *page, const char *hint)
+{
+	const struct time_cursor *cursor = &page->screen->time_cursor;
+	bool live = !page->screen->config->recorded && !cursor->status.ended;
+
+	if (g_str_has_prefix(hint, "F9 "))
+		return live && !cursor->paused;
+	if (g_str_has_prefix(hint, "e "))
+		return live;
+	if (g_str_has_prefix(hint, "w "))
+		return !cursor->status.seekable && !cursor->log;
+	if (g_str_has_prefix(hint, "Enter ") || g_str_has_prefix(hint, "Space ") ||
+	    !strcmp(hint, "v next part"))
+		return !page->lacks_cursor;
+	return true;
+}
+
+/* As many of "key what|key what" as fit. With a `page`, only those that apply to it. */
+static void draw_hints(struct line_writer *writer, const char *hints, const struct tui_page *page)
 {
 	g_auto(GStrv) items = g_strsplit(hints, "|", -1);
 
-	for (char **item = items; *item && (int)strlen(*item) + 2 <= line_room(writer); item++) {
+	for (char **item = items; *item; item++) {
 		int key_length = strcspn(*item, " ");
 
+		if (page && !hint_applies(page, *item))
+			continue;
+		if ((int)strlen(*item) + 2 > line_room(writer))
+			break;
 		line_printf(writer, STYLE_KEY, " %.*s", key_length, *item);
 		line_printf(writer, STYLE_FAINT, "%s ", *item + key_length);
 	}
@@ -62,7 +84,7 @@ static void draw_prompt(struct line_writer *writer, const char *label, const cha
 		  MIN(line_measure(writer, typed), line_room(writer) - 1), FIT_PATH);
 	line_text(writer, STYLE_CURSOR, " ");
 	line_split(writer, 2);
-	draw_hints(writer, hints);
+	draw_hints(writer, hints, NULL);
 }
 
 static void draw_footer(const struct screen *screen, struct line_writer *writer)
@@ -87,8 +109,8 @@ static void draw_footer(const struct screen *screen, struct line_writer *writer)
 			line_text(&left, STYLE_BADGE, " marked only ");
 		if (screen->hides_kernel_threads && page->list && !page->list->table)
 			line_text(&left, STYLE_BADGE, " no kernel threads ");
-		draw_hints(&left, page->hints);
-		draw_hints(writer, always);
+		draw_hints(&left, page->hints, page);
+		draw_hints(writer, always, NULL);
 	}
 }
 

@@ -12,7 +12,7 @@
 static const struct key_entry key_table[] = {
 	{ "Tab Shift-Tab", "The next or the previous view",
 	  ACTION_VIEW_STEP, { { '\t', 1 }, { KEY_BTAB, -1 } }, NULL },
-	{ "v", "The next list of the I/O or Apps view, or the next part of a drill-down",
+	{ "v", "The next list of a view that has several, or the next part of a drill-down",
 	  ACTION_LIST_STEP, { { 'v', 1 } }, "next list" },
 	{ "Up Down k j", "Move. The cursor stays on its row when the order changes",
 	  ACTION_MOVE, { { KEY_UP, -1 }, { KEY_DOWN, 1 }, { 'k', -1 }, { 'j', 1 } }, NULL },
@@ -20,8 +20,8 @@ static const struct key_entry key_table[] = {
 	  ACTION_MOVE_PAGE, { { KEY_PPAGE, -1 }, { KEY_NPAGE, 1 } }, NULL },
 	{ "Home End", "Move to the first or the last row",
 	  ACTION_MOVE_END, { { KEY_HOME, -1 }, { KEY_END, 1 } }, NULL },
-	{ "Enter", "Drill down. On a culprit or a waker, go to that thread",
-	  ACTION_OPEN, { { '\r', 0 }, { '\n', 0 }, { KEY_ENTER, 0 } }, "drill down" },
+	{ "Enter", "Open the row's drill-down. On a culprit or a waker, go to that thread",
+	  ACTION_OPEN, { { '\r', 0 }, { '\n', 0 }, { KEY_ENTER, 0 } }, "open" },
 	{ "Esc Backspace", "Go back, or clear the filter",
 	  ACTION_BACK, { { ESCAPE, 0 }, { KEY_BACKSPACE, 0 }, { DELETE, 0 }, { '\b', 0 } },
 	  "back" },
@@ -72,7 +72,7 @@ static const struct key_entry key_table[] = {
 	{ "w", "Save the last seconds as a recording",
 	  ACTION_RECORD, { { 'w', 0 } }, "record" },
 	{ "y", "Save this screen and the findings as a text file",
-	  ACTION_SAVE_TEXT, { { 'y', 0 } }, "save as text" },
+	  ACTION_SAVE_TEXT, { { 'y', 0 } }, "save text" },
 	{ "r", "Try the probes that were shed for their overhead again",
 	  ACTION_RETRY, { { 'r', 0 } }, NULL },
 	{ "f", "Choose and order the columns of this list",
@@ -89,7 +89,7 @@ static const struct key_entry key_table[] = {
 };
 /* clang-format on */
 
-/* "1-9 a", with the views' titles as its help. */
+/* "1-9 a", with each view's key and title as its help. */
 static struct key_entry describe_view_keys(GString *names, GString *help)
 {
 	for (int i = 0; i < view_count; i++) {
@@ -104,7 +104,7 @@ static struct key_entry describe_view_keys(GString *names, GString *help)
 					       : i     ? " "
 						       : "",
 					       view->key);
-		g_string_append_printf(help, "%s%s", i ? ", " : "",
+		g_string_append_printf(help, "%s%c %s", i ? ", " : "", view->key,
 				       view->long_title ?: view->title);
 	}
 	return (struct key_entry){ .names = names->str, .help = help->str, .brief = "views" };

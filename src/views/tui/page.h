@@ -40,6 +40,7 @@ struct tui_page {
 	int32_t sleep_stacks_pid; /* what it wants of REQUEST_SLEEP_STACKS */
 	int32_t cursor_pid; /* of the row that has the cursor in a list, or 0 */
 	enum key_action opened_by; /* if one key opens it from anywhere */
+	bool lacks_cursor; /* its last draw had no row for the cursor to be on */
 };
 
 enum row_level {

@@ -155,6 +155,7 @@ static void panes_draw(struct tui_page *page, struct area area)
 		if (!panes->focus_chosen && list_count(&panes->lists[i]))
 			panes->focus = i;
 	}
+	page->lacks_cursor = !list_count(&panes->lists[panes->focus]);
 	page->list = panes->lists[panes->focus].spec;
 	page->cursor_pid = cursor_pid(&panes->lists[panes->focus]);
 	draw_banner(panes, &area);
