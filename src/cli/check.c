@@ -18,6 +18,7 @@
 #ifdef WITH_BABELTRACE
 #include "ingest/trace/babeltrace_graph.h"
 #endif
+#include "symbols/debug_downloads.h"
 
 #define TRIAL_LIMIT_NS (5 * NS_PER_S)
 #define UST_LIBRARY "liblttng-ust.so.1"
@@ -278,6 +279,18 @@ static void check_kernel_symbols(void)
 	print_verdict(0, "names in kernel stacks", why_not);
 }
 
+static void check_debuginfod(void)
+{
+	struct debug_downloads *downloads = debug_downloads_new(0);
+	const char *servers = getenv("DEBUGINFOD_URLS");
+
+	print_verdict(0, "--debuginfod",
+		      !downloads	      ? "needs libdebuginfod.so.1, which cannot be loaded"
+		      : !servers || !*servers ? "set DEBUGINFOD_URLS to the servers to ask"
+					      : NULL);
+	debug_downloads_free(downloads);
+}
+
 static void check_pidfd(void)
 {
 	int fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
@@ -345,6 +358,7 @@ static void check_extras(void)
 	char *self[] = { "/proc/self/exe", NULL };
 
 	check_kernel_symbols();
+	check_debuginfod();
 	check_pidfd();
 	try_source("--event", tracepoint_source_open,
 		   (struct source_config){ .kernel_events = tracepoints }, EVENT_TRACEPOINT);

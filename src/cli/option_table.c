@@ -102,6 +102,20 @@ const struct poptOption option_table[] = {
 	POPT_TABLEEND,
 };
 
+/* --help groups the options by task. Each heading is above the first option of its group. */
+static const char *const headings[OPTION_COUNT] = {
+	[OPTION_BATCH] = "Writing reports",
+	[OPTION_PID] = "Choosing processes",
+	[OPTION_SOURCE] = "Capturing the kernel's events, and what that may cost",
+	[OPTION_STACKS] = "Naming functions",
+	[OPTION_EVENT] = "Counting and timing further events",
+	[OPTION_RECORD] = "Keeping every event",
+	[OPTION_LOG] = "Looking back",
+	[OPTION_COMPARE] = "Comparing two runs",
+	[OPTION_HISTORY] = "The screen's history, and settings",
+	[OPTION_CHECK] = "Getting help",
+};
+
 const char *option_name(enum option option)
 {
 	const struct poptOption *entry = option_table;
@@ -133,8 +147,11 @@ void option_table_print_help(void)
 	       "       tracetop [OPTION...] -- COMMAND [ARG...]  run COMMAND, stop when it ends\n"
 	       "       tracetop [OPTION...] TRACE                a CTF trace, recording or log\n"
 	       "       tracetop [OPTION...] net://HOST[/...]     an LTTng live tracing session\n\n"
-	       "Shows where each thread's time went, and whose fault that was.\n\n");
-	for (const struct poptOption *entry = option_table; entry->longName; entry++)
+	       "Shows where each thread's time went, and whose fault that was.\n");
+	for (const struct poptOption *entry = option_table; entry->longName; entry++) {
+		if (headings[entry->val])
+			printf("\n%s:\n", headings[entry->val]);
 		print_entry(entry);
+	}
 	printf("\nOn the screen, ? lists the keys. tracetop(1) has the tables and their columns.\n");
 }

@@ -41,6 +41,7 @@ def test_root_has_both_sources():
                  "--usdt and functions"):
         equal(said[name], "yes", name)
     assert "use the bpf source" in said["perf source/CPU quota throttling"]
+    assert "--debuginfod" in said
     assert "will use the bpf source" in printed
     assert max(map(len, printed.splitlines()[1:])) <= 80, printed
 

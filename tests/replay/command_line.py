@@ -56,6 +56,12 @@ def test_help_fits_80_columns_and_version_has_one():
     assert run("--version").stdout.split()[1][0].isdigit()
 
 
+def test_help_groups_the_options_by_task():
+    groups = {group.splitlines()[0]: group for group in run("--help").stdout.split("\n\n")}
+    assert "--cgroup=" in groups["Choosing processes:"] and "--from=" in groups["Looking back:"]
+    assert not any(heading.startswith(" ") for heading in groups), list(groups)
+
+
 def test_a_command_that_cannot_run_is_named():
     assert "no-such-program" in run("--", "no-such-program", status=1).stderr
 
