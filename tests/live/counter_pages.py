@@ -1,4 +1,4 @@
-"""Counter pages written from their description in docs/applications.md: sound ones and others."""
+"""Counter pages written from their description in docs/dev/counter-page.md: sound ones and others."""
 import contextlib
 import fcntl
 import os
