@@ -38,13 +38,16 @@ def test_the_footer_offers_only_keys_that_do_something():
     def footer(screen, offered):
         return screen.wait(f"^.*{offered}.* q quit$")[0]
 
-    with terminal.started(SIMULATOR, "--shop", size=(160, 45)) as screen:
+    with terminal.started(SIMULATOR, "--shop", size=(200, 45)) as screen:
         screen.wait("runsv shop")
-        assert "w record" in footer(screen, "F9 signal")
-        screen.keys("/no such row", "Enter")
-        assert "Enter open" not in footer(screen, "/no such row ")
+        footer(screen, "F9 signal")
+        screen.keys("6")
+        footer(screen, " e .*w record")
+        screen.keys("1", "/no such row", "Enter")
+        screen.wait("No row matches")
+        assert "Enter open" not in footer(screen, "T tree")
         screen.quit()
-    with terminal.tracetop(harness.RECORDING, size=(160, 45)) as screen:
+    with terminal.tracetop(harness.RECORDING, size=(200, 45)) as screen:
         screen.wait("CUMULATIVE")
         assert not re.search("F9|w record", footer(screen, "Enter open")), screen.text()
         screen.keys("6")

@@ -249,7 +249,7 @@ static bool has_apps(const struct snapshot *snapshot)
 const struct view view_apps = {
 	.key = '6',
 	.title = "Apps",
-	.hints = "v next list|e tracepoints|" LIST_HINTS,
+	.hints = "v next list|e choose events|" LIST_HINTS,
 	.drop = 4,
 	.has_content = has_apps,
 	.banner = probe_chooser_banner,

@@ -16,6 +16,9 @@ static void draw_facts(struct line_writer *writer, const struct snapshot *snapsh
 	line_printf(writer, STYLE_PLAIN, "%s  ", cell_moment(snapshot, finding->start_ns).text);
 	line_cell(writer, finding->ongoing ? STYLE_WARNING : STYLE_STRONG, finding->kind,
 		  KIND_WIDTH, FIT_LEFT);
+	/* A finding about an instant, such as a kill, has a length of 1 ns and loses no time. */
+	if (finding->duration_ns <= 1)
+		return;
 	line_text(writer, STYLE_PLAIN,
 		  line_number(writer, UNIT_NS, (double)finding->duration_ns).text);
 	if (finding->ongoing)
