@@ -151,6 +151,8 @@ struct snapshot *totals_snapshot(const struct state_totals *totals, struct model
 	snapshot->capabilities = model->sequence
 					 ? totals->capabilities
 					 : snapshot_capabilities(model, model->capabilities);
+	/* The first sweep of sockets can come after the first interval has ended. */
+	snapshot->capabilities |= model->usage_capabilities & CAPABILITY_SOCKETS;
 	snapshot->shed = totals->shed;
 	if (totals->overhead_known_ns)
 		snapshot->overhead = totals->overhead_ns / (double)totals->overhead_known_ns;

@@ -230,6 +230,17 @@ static void test_totals_outlive_the_connections(struct script *s)
 	g_assert_cmpuint(total->counts.read_bytes, ==, 120);
 }
 
+static void test_totals_have_peers_although_the_first_sweep_is_late(struct script *s)
+{
+	start(s, "poll");
+	script_end_interval(s, SECOND_US);
+	g_assert_false(script_totals(s)->capabilities & CAPABILITY_SOCKETS);
+	script_at(s, 2 * SECOND_US, 0);
+	have_quick_replies(s);
+	end_sweep(s);
+	g_assert_true(script_totals(s)->capabilities & CAPABILITY_SOCKETS);
+}
+
 static void test_values_from_a_damaged_recording_are_ignored(struct script *s)
 {
 	start(s, "poll");
@@ -258,6 +269,8 @@ int main(int argc, char **argv)
 	script_add_test("/sockets/pipe", test_a_pipe_is_trouble_only_if_its_reader_does_not_work);
 	script_add_test("/sockets/retransmits", test_only_needed_retransmits_count);
 	script_add_test("/sockets/totals", test_totals_outlive_the_connections);
+	script_add_test("/sockets/late-sweep",
+			test_totals_have_peers_although_the_first_sweep_is_late);
 	script_add_test("/sockets/damaged-recording",
 			test_values_from_a_damaged_recording_are_ignored);
 	return g_test_run();
