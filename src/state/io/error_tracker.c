@@ -77,6 +77,12 @@ static bool is_library_probe(const char *path)
 	return false;
 }
 
+/* The counter library offers its page at every address where a tracetop could listen. */
+static bool is_counter_offer(int error, const char *path)
+{
+	return error == ECONNREFUSED && path && g_str_has_prefix(path, "@tracetop-counters/");
+}
+
 /* The others answer a question: whether there is a child left, or an fd is a terminal or a file. */
 static bool may_explain_an_exit(const struct stat_entry *entry, const char *path)
 {
@@ -118,6 +124,8 @@ static struct stat_entry *add_error(struct error_state *state, struct thread *th
 	}
 	if (path != entry->label)
 		label_take(&entry->label, label_ref(path));
+	if (is_counter_offer(error, path))
+		return entry;
 	if (entry->error.class == ERROR_EXHAUSTION || error == ECONNREFUSED)
 		count_repeat(state, thread, entry);
 	if (may_explain_an_exit(entry, path)) {

@@ -131,7 +131,7 @@ static void exhaustion_is_counted_over_threads(struct script *s)
 	g_assert_null(finding_text(script_end_interval(s, 2 * SECOND_US), "failing-calls"));
 }
 
-static const char *after_refusals(struct script *s, uint64_t period_us)
+static const char *after_refusals(struct script *s, const char *address, uint64_t period_us)
 {
 	const char *text = NULL;
 
@@ -140,7 +140,7 @@ static const char *after_refusals(struct script *s, uint64_t period_us)
 		g_assert_null(text);
 		script_at(s, i * period_us + 1, 0);
 		script_run(s, 10);
-		fail(s, "connect", ECONNREFUSED, "192.0.2.7:5432");
+		fail(s, "connect", ECONNREFUSED, address);
 		script_switch(s, TASK_SLEEPING, 0);
 		text = finding_text(script_end_interval(s, (i + 1) * period_us), "failing-calls");
 	}
@@ -149,13 +149,18 @@ static const char *after_refusals(struct script *s, uint64_t period_us)
 
 static void refusals_add_up_over_intervals(struct script *s)
 {
-	g_assert_cmpstr(after_refusals(s, 2 * SECOND_US), ==,
+	g_assert_cmpstr(after_refusals(s, "192.0.2.7:5432", 2 * SECOND_US), ==,
 			"connect to 192.0.2.7:5432 failed 5 times with ECONNREFUSED in web (10)");
 }
 
 static void rare_refusals_do_not(struct script *s)
 {
-	g_assert_null(after_refusals(s, 60 * SECOND_US));
+	g_assert_null(after_refusals(s, "192.0.2.7:5432", 60 * SECOND_US));
+}
+
+static void refused_offers_of_counters_do_not(struct script *s)
+{
+	g_assert_null(after_refusals(s, "@tracetop-counters/f", 2 * SECOND_US));
 }
 
 static void a_full_list_keeps_the_failed_the_longest_and_the_newest(void)
@@ -199,6 +204,7 @@ int main(int argc, char **argv)
 	script_add_test("/errors/exhaustion", exhaustion_is_counted_over_threads);
 	script_add_test("/errors/refusals-add-up", refusals_add_up_over_intervals);
 	script_add_test("/errors/rare-refusals", rare_refusals_do_not);
+	script_add_test("/errors/counter-offers", refused_offers_of_counters_do_not);
 	g_test_add_func("/exits/a-full-list",
 			a_full_list_keeps_the_failed_the_longest_and_the_newest);
 	return g_test_run();
