@@ -3,7 +3,7 @@
 #include "views/tui/choices.h"
 #include "views/tui/detail_page.h"
 
-#define NAME_WIDTH 15
+#define NAME_WIDTH 16
 #define READING_HINTS "Esc back|Up/Down scroll|PgUp/PgDn page"
 
 static void explain(struct detail_page *detail, enum style style, const char *name,
