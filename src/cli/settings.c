@@ -100,19 +100,42 @@ static GString *read_bytes(const char *path, GError **error)
 	return NULL;
 }
 
+/* These two do without iconv, whose modules a static program cannot load. */
+static char *from_utf16(const GString *bytes)
+{
+	const guint8 *pair = (const guint8 *)bytes->str;
+	size_t count = bytes->len / 2 - 1, high = pair[0] == 0xff;
+	gunichar2 *units = g_new0(gunichar2, count + 1);
+
+	for (size_t i = 0; i < count; i++) {
+		pair += 2;
+		units[i] = pair[high] << 8 | pair[!high];
+	}
+
+	char *text = bytes->len % 2 ? NULL : g_utf16_to_utf8(units, (glong)count, NULL, NULL, NULL);
+
+	g_free(units);
+	return text;
+}
+
+static char *from_latin1(const GString *bytes)
+{
+	GString *text = g_string_new(NULL);
+
+	for (size_t i = 0; i < bytes->len; i++)
+		g_string_append_unichar(text, (guint8)bytes->str[i]);
+	return g_string_free(text, FALSE);
+}
+
 /* Returns UTF-8 without a byte order mark, or NULL if the bytes are no text. */
 static char *decode(const GString *bytes)
 {
-	const char *from = NULL;
-
 	if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff"))
-		from = "UTF-16";
-	else if (strlen(bytes->str) != bytes->len)
+		return from_utf16(bytes);
+	if (strlen(bytes->str) != bytes->len)
 		return NULL;
-	else if (!g_utf8_validate(bytes->str, -1, NULL))
-		from = "ISO-8859-1";
-	if (from)
-		return g_convert(bytes->str, bytes->len, "UTF-8", from, NULL, NULL, NULL);
+	if (!g_utf8_validate(bytes->str, -1, NULL))
+		return from_latin1(bytes);
 	return g_strdup(bytes->str + (g_str_has_prefix(bytes->str, "\xef\xbb\xbf") ? 3 : 0));
 }
 

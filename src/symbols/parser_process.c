@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -455,7 +456,13 @@ struct parser_process *parser_process_new(enum download_policy downloads)
 		return parser;
 	parser->downloads = debug_downloads_new(
 		downloads == DOWNLOAD_AND_WAIT ? UINT64_MAX : DOWNLOAD_PATIENCE_NS);
-	if (!parser->downloads)
+	/* Only a program that has a dynamic loader is told its address. */
+	if (!parser->downloads && !getauxval(AT_BASE))
+		add_notice(
+			parser,
+			g_strdup(
+				"downloading no symbols: a static tracetop cannot load libdebuginfod"));
+	else if (!parser->downloads)
 		add_notice(parser,
 			   g_strdup("downloading no symbols: libdebuginfod is not installed"));
 	else if (!*(g_getenv("DEBUGINFOD_URLS") ?: ""))

@@ -6,6 +6,8 @@
 #include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
 
 #include "ingest/perf/mounts.h"
 
@@ -50,10 +52,14 @@ void command_files_add_programs(GPtrArray *paths, char *const *argv)
 }
 
 /* Where the C library is, such as /lib/x86_64-linux-gnu. Its version string lies in it. */
-static char *system_folder(void)
+static char *system_folders(void)
 {
 	Dl_info library;
+	struct utsname system;
 
+	/* A static program has loaded none, and tries the places of Debian, Fedora and the rest. */
+	if (!getauxval(AT_BASE) && !uname(&system))
+		return g_strdup_printf("/lib/%s-linux-gnu:/lib64:/lib:/usr/lib", system.machine);
 	return g_path_get_dirname(dladdr(gnu_get_libc_version(), &library) ? library.dli_fname
 									   : "/lib/");
 }
@@ -61,7 +67,7 @@ static char *system_folder(void)
 void command_files_add_libraries(GPtrArray *paths, const char *binary, const char *libraries,
 				 const char *folders)
 {
-	g_autofree char *origin = g_path_get_dirname(binary), *system = system_folder();
+	g_autofree char *origin = g_path_get_dirname(binary), *system = system_folders();
 	g_autoptr(GString) search = g_string_new(NULL);
 
 	g_string_printf(search, "%s:%s:/usr/local/lib:%s", g_getenv("LD_LIBRARY_PATH") ?: "",
