@@ -23,7 +23,7 @@ dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE run run-tests
-nobase_dist_doc_DATA = README.md
+nobase_dist_doc_DATA = NEWS README.md
 TESTS =
 
 include bench/local.mk
