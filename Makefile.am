@@ -28,6 +28,7 @@ TESTS =
 
 include bench/local.mk
 include dist/local.mk
+include dist/static/local.mk
 include docs/local.mk
 include examples/local.mk
 include lib/counter/local.mk

@@ -19,8 +19,11 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
-PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 liburcu-memb ncursesw panelw popt
-	libseccomp libtraceevent libdw libelf liblzma libzstd zlib json-c >= 0.14])
+modules="glib-2.0 >= 2.68 liburcu-memb ncursesw panelw popt libseccomp libtraceevent"
+modules="$modules libdw libelf liblzma libzstd zlib json-c >= 0.14"
+PKG_CHECK_MODULES([DEPS], [$modules])
+STATIC_LIBS=$($PKG_CONFIG --static --libs "$modules" 2>/dev/null)
+AC_SUBST([STATIC_LIBS])
 # libiberty has the demanglers. It comes only as a static library, and without a pkg-config file.
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [DEPS_LIBS="$DEPS_LIBS -liberty"],
 	[AC_MSG_ERROR([libiberty is missing: install libiberty-dev, or binutils-devel])])

@@ -7,12 +7,12 @@ import tempfile
 import harness
 
 
-def build(folder):
+def build(folder, *flags):
     """Builds the workload as distributions build, whatever flags the tests were configured with."""
     harness.need_programs("cc")
     program = f"{folder}/stack_loads"
     subprocess.run(["cc", "-O2", "-fomit-frame-pointer", "-fno-stack-clash-protection", "-D_GNU_SOURCE",
-                    "-pthread", f"-I{harness.SOURCE}/src", "-o", program,
+                    "-pthread", *flags, f"-I{harness.SOURCE}/src", "-o", program,
                     harness.SOURCE / "tests/workloads/stack_loads.c"], check=True)
     return program
 
