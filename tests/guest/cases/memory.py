@@ -97,6 +97,8 @@ def test_thrashing_in_swap():
     guest.shell(f"mkswap {SLOW_DISK}; swapon {SLOW_DISK}")
     try:
         with memory_use.started(group) as user:
+            # While all its pages are being written to the slow disk, the kernel would kill it.
+            pathlib.Path(f"/proc/{user.pid}/oom_score_adj").write_text("-1000")
             user.do("grow 12")
             with watching() as watch:
                 faults, read = figure(group / "memory.stat", "pgmajfault"), figure(VMSTAT, "pswpin")
