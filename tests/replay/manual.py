@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import harness
-from harness import BUILD, SOURCE, each, run
+from harness import BUILD, RECORDING, SOURCE, each, run
 
 MANUAL = (SOURCE / "man/tracetop.1").read_text().replace("\\-", "-")
 
@@ -41,7 +41,9 @@ def test_has_every_table_and_column():
     tables = valid("-T", "?")
     assert "threads" in tables
     for table in set(tables) - {"all"}:
-        missing = set(valid("-b", "-T", table, "--sort=?")) - set(columns(table))
+        compares = table == "new_findings" or table.endswith("_changes")
+        inputs = ("--compare", RECORDING, RECORDING) if compares else ()
+        missing = set(valid("-b", "-T", table, "--sort=?", *inputs)) - set(columns(table))
         assert not missing, f"the manual lacks {missing} of {table}"
 
 

@@ -23,7 +23,7 @@ CASES = [
     ("-T thr", "eads"),
     ("-Tthr", "eads"),
     ("--table=threads,fin", "dings"),
-    ("--table=cpus,counters,cgroups,c", "ommands"),
+    ("--table=cpus,counters,cgroups,command_changes,c", "ommands"),
     ("-s preemptio", "ns"),
     ("-T disks --sort=in_f", "light"),
     ("--table=cpus,disks -s in_f", "light"),
