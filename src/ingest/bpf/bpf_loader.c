@@ -141,7 +141,7 @@ static bool open_object(struct bpf_loader *loader, const struct bpf_kernel *kern
 	if (kernel->has_rdonly_cast)
 		object->skeleton->data =
 			(void *)probes_cast_bpf__elf_bytes(&object->skeleton->data_sz);
-	return !bpf_object__open_skeleton(object->skeleton, NULL);
+	return !bpf_object__open_skeleton(object->skeleton, bpf_programs_open_options());
 }
 
 /* The ring has room for about half a second of the samples of every CPU. */

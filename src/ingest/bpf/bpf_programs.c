@@ -31,6 +31,14 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return g_getenv("TRACETOP_DEBUG") ? vfprintf(stderr, format, args) : 0;
 }
 
+const struct bpf_object_open_opts *bpf_programs_open_options(void)
+{
+	static const struct bpf_object_open_opts options = { .sz = sizeof(options),
+							     .btf_custom_path = BPF_KERNEL_BTF };
+
+	return &options;
+}
+
 void bpf_programs_watch_libbpf(void)
 {
 	libbpf_set_print(print_libbpf);

@@ -33,3 +33,9 @@ bool bpf_programs_drop_refused(struct bpf_programs *programs, const struct bpf_o
 bool bpf_programs_drop(struct bpf_programs *programs, const char *name);
 /* The capabilities that are lost without this probe. */
 uint32_t bpf_programs_capabilities_of(const char *name);
+
+/*
+ * For opening any object. They keep libbpf from searching the modules' BTF for a type that this
+ * kernel lacks, which is slow, and before libbpf 1.3 fails the load without CAP_SYS_ADMIN.
+ */
+const struct bpf_object_open_opts *bpf_programs_open_options(void);

@@ -33,7 +33,7 @@ int socket_probes_open(struct socket_probes *probes, socket_record_sink *sink, v
 	bpf_programs_watch_libbpf();
 	probes->sink = sink;
 	probes->context = context;
-	probes->object = sockets_bpf__open();
+	probes->object = sockets_bpf__open_opts(bpf_programs_open_options());
 	if (!probes->object || sockets_bpf__load(probes->object) ||
 	    clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy))
 		return errno;

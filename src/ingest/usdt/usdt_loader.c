@@ -118,7 +118,7 @@ int usdt_loader_describe(const struct usdt_loader *loader, uint32_t index,
 static bool load(struct usdt_loader *loader, uint32_t ring_bytes, bool links_many, bool may_sleep)
 {
 	usdt_bpf__destroy(loader->object);
-	loader->object = usdt_bpf__open();
+	loader->object = usdt_bpf__open_opts(bpf_programs_open_options());
 	if (!loader->object)
 		return false;
 
