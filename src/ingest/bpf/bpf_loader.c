@@ -383,6 +383,13 @@ void bpf_loader_close(struct bpf_loader *loader)
 	g_free(loader);
 }
 
+/* Such a probe writes no record, and has no backup. A skipped hit of it loses no event. */
+static bool only_annotates(const struct bpf_probe *probe)
+{
+	return g_str_has_prefix(probe->name, "contention_") ||
+	       g_str_has_prefix(probe->name, "block_bio_queue");
+}
+
 /* The hits at which the kernel skipped the first copy of a probe, and no backup has run yet. */
 static uint64_t count_skipped(const struct bpf_loader *loader)
 {
@@ -391,8 +398,7 @@ static uint64_t count_skipped(const struct bpf_loader *loader)
 	for (guint i = 0; i < loader->probes->len; i++) {
 		const struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
 
-		/* These write no record, and an interrupt's spinlock can nest in them. */
-		if (!g_str_has_prefix(probe->name, "contention_"))
+		if (!only_annotates(probe))
 			misses += bpf_probe_misses(probe);
 	}
 	return misses - MIN(__atomic_load_n(&loader->globals->backed_up, __ATOMIC_RELAXED), misses);
