@@ -90,39 +90,62 @@ static void scan_btf(const struct btf *btf, struct bpf_kernel *kernel)
 	}
 }
 
-/* Whether the kernel's log still says that it booted in a mode without preemption. */
-static bool booted_without_preemption(void)
+/* The kernel logs its mode of preemption at boot and at each change. NULL if that is gone. */
+static char *preemption_in_log(void)
 {
+	static const char prefix[] = "Dynamic Preempt: ";
 	int size = klogctl(SYSLOG_ACTION_SIZE_BUFFER, NULL, 0);
 	char *log = size > 0 ? g_try_malloc0((size_t)size + 1) : NULL;
-	bool found = log && klogctl(SYSLOG_ACTION_READ_ALL, log, size) > 0 &&
-		     (strstr(log, "Dynamic Preempt: none\n") ||
-		      strstr(log, "Dynamic Preempt: voluntary\n"));
+	const char *line = log && klogctl(SYSLOG_ACTION_READ_ALL, log, size) > 0
+				   ? g_strrstr(log, prefix)
+				   : NULL;
+	char *mode = line ? g_strndup(line + strlen(prefix), strcspn(line + strlen(prefix), "\n"))
+			  : NULL;
 
 	g_free(log);
-	return found;
+	return mode;
+}
+
+/* The selected word of a file such as "none (full) lazy", or NULL. */
+static char *read_choice(const char *file_system, const char *path, const char brackets[2])
+{
+	int folder = mount_privately(file_system);
+	char text[128] = "";
+
+	if (folder >= 0) {
+		read_text_at(folder, path, text, sizeof(text));
+		close(folder);
+	}
+
+	const char *open = strchr(text, brackets[0]);
+	const char *end = open ? strchr(open, brackets[1]) : NULL;
+
+	return end ? g_strndup(open + 1, end - open - 1) : NULL;
+}
+
+/* A kernel that is locked down refuses debugfs, and logs each attempt. */
+static char *preemption_in_debugfs(void)
+{
+	g_autofree char *lockdown = read_choice("securityfs", "lockdown", "[]");
+
+	return !lockdown || !strcmp(lockdown, "none")
+		       ? read_choice("debugfs", "sched/preempt", "()")
+		       : NULL;
 }
 
 /*
  * From Linux 7.0, if the kernel preempts itself at all. The command line cannot tell, since most
- * builds ignore preempt=none. debugfs has the present mode; without debugfs, it cannot be changed.
+ * builds ignore preempt=none.
  */
 static bool preempts_probes(const struct utsname *system)
 {
-	char modes[128] = "";
-
 	if (strverscmp(system->release, "7") < 0 || !strstr(system->version, " PREEMPT"))
 		return false;
 
-	int debugfs = mount_privately("debugfs");
+	g_autofree char *mode =
+		g_strdup(g_getenv("TRACETOP_PREEMPT")) ?: preemption_in_log() ?: preemption_in_debugfs();
 
-	if (debugfs >= 0) {
-		read_text_at(debugfs, "sched/preempt", modes, sizeof(modes));
-		close(debugfs);
-	}
-	if (!*modes)
-		return !booted_without_preemption();
-	return !strstr(modes, "(none)") && !strstr(modes, "(voluntary)");
+	return g_strcmp0(mode, "none") != 0 && g_strcmp0(mode, "voluntary") != 0;
 }
 
 bool bpf_kernel_inspect(struct bpf_kernel *kernel)
