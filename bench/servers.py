@@ -15,9 +15,10 @@ from dataclasses import dataclass
 
 from tools import Command, drain, on_terminal, output, running
 
-WINDOW_S = 0.7
-# A tracer starts within this, and tracetop's governor has made its first decision.
-SETTLE_S = 1.5
+WINDOW_S = 1.0
+# By then a tracer has started, tracetop has read the servers' symbols, and it has shed what it will.
+SETTLE_S = 3.5
+PEER_SETTLE_S = 1.5
 LONGEST_S = 3600
 NOBODY: Command = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 NGINX_CONF = """daemon off; master_process off; pid {0}/nginx.pid; error_log {0}/nginx.log;
@@ -86,7 +87,7 @@ LOADS: dict[str, Load] = {load.__name__: load for load in (redis, nginx, pgbench
 def programs_tracer(commands: Sequence[Command]) -> Tracer:
     @contextlib.contextmanager
     def tracer(_: list[float]) -> Iterator[Callable[[float], None]]:
-        with running(commands, SETTLE_S):
+        with running(commands, PEER_SETTLE_S):
             yield time.sleep
     return tracer
 
