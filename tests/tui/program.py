@@ -76,7 +76,7 @@ def test_a_trace_opens_on_its_totals_and_steps():
         screen.keys("}", "[", "Left")
         screen.wait(f"INTERVAL {len(intervals) - 11}/")
         screen.keys("c")
-        screen.wait(r"CUMULATIVE 3\.95 s(.*\n)+ +225 +spinner +12\.\d ")
+        screen.wait(r"CUMULATIVE 3\.95 s(.*\n)+ +225 +- +12\.\d .* spinner$")
         screen.quit()
 
 
