@@ -83,13 +83,15 @@ static bool add_live(struct source_set *set, const struct source_set_config *con
 						  ust_source_open,	  usdt_source_open,
 						  tracepoint_source_open, pmu_source_open };
 	static source_open_fn *const beside_kernel[] = { process_source_open, lock_source_open,
-							 socket_source_open, stack_source_open,
-							 failure_source_open };
+							 stack_source_open, failure_source_open };
 	g_autoptr(GError) failure = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
 		if (!add(set, others[i], error))
 			return false;
+	/* Its probes take a tenth of a second to load, which would count in the first interval. */
+	if (strcmp(config->kernel_source, "perf") != 0 && !add(set, socket_source_open, error))
+		return false;
 
 	set->opened_ns = clock_now_ns();
 	if (!add_kernel(set, config->kernel_source, &failure)) {

@@ -159,11 +159,11 @@ source_open_fn perf_source_open;
 source_open_fn machine_source_open; /* online CPUs, steal time, the host's name */
 source_open_fn tracepoint_source_open; /* --event */
 source_open_fn pmu_source_open; /* --perf-counter */
-/* These five are opened after the kernel source, and only if there is one. */
+source_open_fn socket_source_open; /* does nothing unless the BPF source is opened too */
+/* These four are opened after the kernel source, and only if there is one. */
 source_open_fn failure_source_open;
 source_open_fn lock_source_open;
 source_open_fn process_source_open;
-source_open_fn socket_source_open;
 source_open_fn stack_source_open;
 source_open_fn counter_source_open;
 source_open_fn ust_source_open;

@@ -57,7 +57,9 @@ def test_in_a_pid_namespace_a_sleeper_and_its_later_self_are_one_row(option):
         report = json.loads((folder / "out").read_text())
     idle, waking = map(int, shell.printed)
     harness.near(row(report, "threads", tid=idle)["sleep_ns"], length_ns(report), MS, "the idle one's sleep")
-    woken = row(report, "threads", tid=waking)
+    # A shell that slept for 100 ms of the capture before its exec has a row of its own.
+    woken, = (found for found in harness.rows(report, "threads", tid=waking)
+              if found["comm"] != "sh" or not found["exited"])
     equal((woken["comm"], woken["pid"], woken["exited"]), ("sleep", waking, True), "the woken one")
     assert woken["run_ns"] > 0, woken
     assert sum(woken[part] for part in ("sleep_ns", "wait_ns", "unknown_ns")) > 200 * MS, woken
