@@ -58,6 +58,13 @@ static OWN_FRAME void spin(void)
 		sink++;
 }
 
+static void spin_in_bursts(void)
+{
+	for (uint64_t end_ns = clock_now_ns() + 40 * NS_PER_MS; clock_now_ns() < end_ns;)
+		spin();
+	usleep(60000);
+}
+
 static OWN_FRAME void doze(void)
 {
 	sink += usleep(1000);
@@ -325,12 +332,13 @@ static void test_a_long_wait_for_a_cpu(struct stack_capture *capture,
 static void test_a_long_wait_after_a_wake_up(struct stack_capture *capture,
 					     const void *data G_GNUC_UNUSED)
 {
-	pid_t victim = start_child(capture, doze);
+	pid_t victim = start_child(capture, doze), hog = start_child(capture, spin_in_bursts);
 
-	share_a_cpu(start_child(capture, spin), victim);
-	g_assert_cmpint(sched_setscheduler(victim, SCHED_IDLE, &(struct sched_param){ 0 }), ==, 0);
+	share_a_cpu(hog, victim);
 	if (!open_sources(capture))
 		return;
+	/* Behind an ordinary thread, even the lowest priority gets its turn within a tick. */
+	g_assert_cmpint(sched_setscheduler(hog, SCHED_FIFO, &(struct sched_param){ 1 }), ==, 0);
 	ask(capture, REQUEST_SELECT, victim);
 	await_stack(capture, victim, EVENT_WAITED_STACK, "doze", 0);
 }
