@@ -30,7 +30,7 @@ struct counter_source {
 	uint64_t first_poll_ns; /* after EVENT_BEGIN; 0 until then */
 	uint64_t sample_ns; /* the time of the last sample that was requested */
 	bool sampling; /* a sample has been requested, and has not ended */
-	bool stopped;
+	uint64_t stopped_ns; /* or 0 */
 };
 
 static void queue_missed(struct counter_source *counters, uint64_t count, uint64_t time_ns)
@@ -57,7 +57,11 @@ static void push_reading(struct event_queue *queue, const struct counter_reading
 static void queue_reading(struct counter_source *counters, const struct counter_reading *reading,
 			  uint64_t time_ns)
 {
-	if (reading->sample.created_ns <= time_ns || counters->stopped)
+	/* After a stop, intervals may still end that the capture thread had not reached. */
+	bool is_past_the_end =
+		counters->stopped_ns && reading->sample.created_ns >= counters->stopped_ns;
+
+	if (reading->sample.created_ns <= time_ns || is_past_the_end)
 		push_reading(counters->queue, reading, time_ns);
 	else if (reading->sample.gone)
 		push_reading(counters->later, reading, reading->sample.created_ns);
@@ -104,7 +108,7 @@ static bool counters_poll(struct source *source, uint64_t now_ns, struct source_
 	}
 	/* A process that ended before EVENT_BEGIN is not reported, so no batch is stamped so early.
 	 */
-	if (holding || (time_ns > counters->first_poll_ns && !counters->stopped))
+	if (holding || (time_ns > counters->first_poll_ns && !counters->stopped_ns))
 		while (count < BATCHES_PER_POLL && queue_batch(counters, time_ns, 0))
 			count++;
 	if (holding && counters->sampling)
@@ -175,7 +179,7 @@ static void counters_sample(struct source *source, uint64_t time_ns)
 {
 	struct counter_source *counters = (struct counter_source *)source;
 
-	if (counters->stopped) {
+	if (counters->stopped_ns) {
 		sample_for_the_last_time(counters, time_ns);
 	} else if (!counters->first_poll_ns) {
 		/* The first sample is taken on the main thread, before the capture begins. */
@@ -190,7 +194,7 @@ static void counters_sample(struct source *source, uint64_t time_ns)
 
 static void counters_stop(struct source *source)
 {
-	((struct counter_source *)source)->stopped = true;
+	((struct counter_source *)source)->stopped_ns = clock_now_ns();
 }
 
 static void counters_close(struct source *source)
