@@ -2,9 +2,8 @@
 """How a run ends when it cannot start, cannot write, or finds nothing to select."""
 import fcntl
 import os
+import pathlib
 import signal
-import struct
-import termios
 
 import harness
 from harness import RECORDING, TRACETOP, each, equal, run
@@ -27,9 +26,10 @@ def test_a_failed_start_does_not_block_the_retry():
 def test_a_second_signal_does_not_wait_for_the_reader(options):
     reader, writer = os.pipe()
     size = fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    os.write(writer, bytes(size))
     with harness.started(TRACETOP, *options, RECORDING, stdout=writer) as tracetop:
-        harness.wait_for(lambda: struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0] > size / 4,
-                         "the report to start")
+        wchan = pathlib.Path(f"/proc/{tracetop.pid}/wchan")
+        harness.wait_for(lambda: "pipe_write" in wchan.read_text(), "the report to block")
         tracetop.send_signal(signal.SIGINT)
         tracetop.send_signal(signal.SIGTERM)
         assert tracetop.wait(30) in (128 + signal.SIGINT, 128 + signal.SIGTERM)
