@@ -97,8 +97,8 @@ static void manual_columns(const struct table *table)
 	const size_t most_repeated = 12;
 	const struct table *listed_under = NULL;
 	const char *from = NULL, *to = NULL;
+	bool has_own = false;
 
-	puts(".Bl -tag -width Ds -compact");
 	for (const struct column *const *set = table->columns; *set; set++) {
 		const struct table *first = first_with(*set);
 		size_t count = 0;
@@ -113,13 +113,17 @@ static void manual_columns(const struct table *table)
 			to = (*set)[count - 1].key;
 			continue;
 		}
+		if (!has_own)
+			puts(".Bl -tag -width Ds -compact");
+		has_own = true;
 		for (size_t i = 0; i < count; i++)
 			manual_column(&(*set)[i]);
 	}
-	puts(".El");
+	if (has_own)
+		puts(".El");
 	if (listed_under)
-		printf(".Pp\nAlso those of\n.Cm %s\nfrom\n.Cm %s\nto\n.Cm %s .\n",
-		       listed_under->name, from, to);
+		printf("%s of\n.Cm %s\nfrom\n.Cm %s\nto\n.Cm %s .\n",
+		       has_own ? ".Pp\nAlso those" : "The columns", listed_under->name, from, to);
 }
 
 static void manual_tables(void)

@@ -32,7 +32,7 @@ def test_has_every_table_and_column():
 
     def columns(table):
         keys = re.findall(r"^\.It Cm (\w+)", sections[table], re.M)
-        if shared := re.search(r"Also those of\n\.Cm (\w+)\nfrom\n\.Cm (\w+)\nto\n\.Cm (\w+)",
+        if shared := re.search(r"(?:Also those|The columns) of\n\.Cm (\w+)\nfrom\n\.Cm (\w+)\nto\n\.Cm (\w+)",
                                sections[table]):
             others = columns(shared[1])
             keys += others[others.index(shared[2]):others.index(shared[3]) + 1]
