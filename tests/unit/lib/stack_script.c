@@ -27,7 +27,7 @@ static void define_frame(struct script *script, uint32_t id, const char *word)
 uint32_t script_define_stack(struct script *script, const char *frames, const char *hint)
 {
 	g_auto(GStrv) words = g_strsplit(frames, " ", -1);
-	g_autofree uint64_t *ids = g_new(uint64_t, g_strv_length(words));
+	uint64_t *ids = g_new(uint64_t, g_strv_length(words));
 	struct callstack_event stack = { .id = STACK_ID, .hint = hint, .frames = ids };
 
 	for (char **word = words; *word; word++) {
@@ -38,6 +38,7 @@ uint32_t script_define_stack(struct script *script, const char *frames, const ch
 		define_frame(script, ++stack.depth, *word);
 	}
 	script_emit(script, (struct event){ .type = EVENT_CALLSTACK, .callstack = stack });
+	g_free(ids);
 	return STACK_ID;
 }
 

@@ -124,14 +124,16 @@ static void make(struct twins *twins, struct event *event, uint64_t *payload)
 static void feed_both(struct twins *twins)
 {
 	uint32_t count = 1 + below(twins, BATCH_LIMIT);
-	g_autofree struct event *events = g_new(struct event, count);
-	g_autofree uint64_t *payloads = g_new(uint64_t, count);
+	struct event *events = g_new(struct event, count);
+	uint64_t *payloads = g_new(uint64_t, count);
 
 	for (uint32_t i = 0; i < count; i++) {
 		make(twins, &events[i], &payloads[i]);
 		state_feed(twins->single->state, &events[i], 1);
 	}
 	state_feed(twins->batched->state, events, count);
+	g_free(payloads);
+	g_free(events);
 }
 
 static char *cut_as_json(struct script *script, uint64_t time_ns)
