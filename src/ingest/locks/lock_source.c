@@ -78,14 +78,6 @@ static bool check_jvms(const struct lock_source *locks)
 	return any_new;
 }
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static void *run_worker(void *context)
 {
 	struct lock_source *locks = context;
@@ -93,12 +85,14 @@ static void *run_worker(void *context)
 
 	while (!worker_is_stopping(&locks->worker)) {
 		if (check_jvms(locks) || clock_now_ns() >= next_listing_ns) {
-			uint64_t before_ns = own_cpu_ns();
+			uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 			list_waits(locks);
+
+			uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+
 			next_listing_ns =
-				clock_now_ns() +
-				MAX(LISTING_PERIOD_NS, (own_cpu_ns() - before_ns) * LISTING_SHARE);
+				clock_now_ns() + MAX(LISTING_PERIOD_NS, cost_ns * LISTING_SHARE);
 		} else {
 			worker_take_job(&locks->worker, clock_now_ns() + JVM_CHECK_NS);
 		}
