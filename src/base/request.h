@@ -15,7 +15,7 @@ struct process_wants;
 enum request_type {
 	REQUEST_STOP, /* end the capture. number: not 0 if the view should end too */
 	REQUEST_TOTALS, /* number: 1 to publish totals now and with each interval, 0 to cease */
-	REQUEST_WATCH, /* number: the local tid whose stacks and affinity to follow, or 0 */
+	REQUEST_WATCH, /* number: the local tid whose affinity to follow, or 0 */
 	REQUEST_RETRY, /* try shed probes again now */
 	REQUEST_DETAIL, /* number: 1 while the screen needs traced syscalls, and then 0 */
 	REQUEST_SAVE, /* write the last seconds as a recording; a notice says where */
