@@ -66,13 +66,18 @@ def test_a_program_whose_page_never_arrives_is_counted_as_left_out():
 
 @harness.slow
 def test_a_user_who_fills_the_table_gives_way_to_another():
+    """tracetop's probes hold descriptors too, so half of the limit would be more than is free."""
+    harness.need_root()
+    with observing() as observer:
+        limit = len(os.listdir(f"/proc/{observer.process.pid}/fd")) + 240
     with apps.as_nobody("counter_app") as (nobody, _), \
-            observing(command=("prlimit", "--nofile=512:512", TRACETOP)) as observer, \
+            observing(command=("prlimit", f"--nofile={limit}:{limit}", TRACETOP)) as observer, \
             waiting(*nobody, "./counter_app", *nested(260)):
         observer.until_notice("other processes have counters")
         with waiting(APP, "add", 7, "wait") as app:
             observer.until_row("counters", pid=app.pid, name="orders", value=7)
-    assert left_out(observer) >= 2 * (261 - 256), left_out(observer)
+        assert "Too many open files" not in observer.notices(), observer.notices()
+    assert left_out(observer) >= 2 * (261 - 130), left_out(observer)
 
 
 def reads_of_the_capture_thread(pid):

@@ -13,6 +13,7 @@
 #define SHORT_LIVED_LIMIT 32768
 #define RETIRED_COUNT 1024
 #define REAP_EVERY 64 /* new pages, at least */
+#define RECOUNT_EVERY 64 /* pages in the table */
 #define JOB_LIMIT 64 /* each holds a descriptor */
 #define BATCH_READINGS 256
 #define BATCH_LIMIT 64
@@ -246,6 +247,23 @@ static void make_room(struct counter_sampler *sampler, struct counter_user *user
 		found->error = g_steal_pointer(&error);
 }
 
+/* Each page holds a descriptor, and all together may have half of those that tracetop leaves free.
+ */
+static void update_page_limit(struct counter_sampler *sampler)
+{
+	g_autoptr(GDir) open_fds = g_dir_open("/proc/self/fd", 0, NULL);
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+
+	int64_t available = (int64_t)files.rlim_cur + g_hash_table_size(sampler->pages);
+
+	while (open_fds && g_dir_read_name(open_fds))
+		available--;
+	if (open_fds)
+		sampler->page_limit = CLAMP(available / 2, 1, PAGE_LIMIT);
+}
+
 static void add_page(struct counter_sampler *sampler, struct found_page *found)
 {
 	if (is_known(sampler, found->inode)) {
@@ -282,6 +300,8 @@ static void add_page(struct counter_sampler *sampler, struct found_page *found)
 	g_hash_table_insert(sampler->pages, GSIZE_TO_POINTER(found->inode), watched);
 	g_queue_push_tail_link(&user->pages, &watched->link);
 	sampler->unreaped++;
+	if (g_hash_table_size(sampler->pages) % RECOUNT_EVERY == 1)
+		update_page_limit(sampler);
 }
 
 static gboolean reset_user(void *uid G_GNUC_UNUSED, void *user, void *context G_GNUC_UNUSED)
@@ -358,10 +378,8 @@ static void release(struct counter_sampler *sampler)
 struct counter_sampler *counter_sampler_new(GError **error)
 {
 	struct counter_sampler *sampler = g_new0(struct counter_sampler, 1);
-	struct rlimit files = { 0 };
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	sampler->page_limit = MIN(files.rlim_cur / 2, PAGE_LIMIT);
+	sampler->page_limit = 1;
 	sampler->pages = g_hash_table_new(NULL, NULL);
 	sampler->users = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	sampler->batch = batch_new();
