@@ -80,6 +80,16 @@ void hist_settle(struct hist *hist)
 	hist->recent_count = 0;
 }
 
+void hist_add_many(struct hist *hist, uint64_t ns, uint32_t count)
+{
+	if (!count)
+		return;
+	hist->count += count;
+	hist->total_ns += ns * count;
+	hist->max_ns = MAX(hist->max_ns, ns);
+	insert(hist, hist_bucket(ns), count);
+}
+
 void hist_merge(struct hist *into, const struct hist *from)
 {
 	into->count += from->count;

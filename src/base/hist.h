@@ -63,6 +63,8 @@ static inline void hist_add(struct hist *hist, uint64_t ns)
 	hist_add_bucket(hist, hist_bucket(ns));
 }
 
+/* Adds `count` samples of one duration. */
+void hist_add_many(struct hist *hist, uint64_t ns, uint32_t count);
 void hist_merge(struct hist *into, const struct hist *from);
 /* Empties it and keeps its memory. */
 void hist_reset(struct hist *hist);

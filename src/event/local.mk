@@ -11,5 +11,4 @@ libtracetop_a_SOURCES += \
 	src/event/merge.c src/event/merge.h \
 	src/event/payload_schema.c src/event/payload_schema.h \
 	src/event/process_wants.h \
-	src/event/recording_format.h src/event/recording_frames.h \
-	src/event/softirq_series.h
+	src/event/recording_format.h src/event/recording_frames.h

@@ -3,7 +3,7 @@ import pathlib
 
 import harness
 from harness import equal, near, row, rows
-from kernel import check_cpus_add_up, observe
+from kernel import check_cpus_add_up, length_ns, observe
 
 
 @harness.timing_dependent
@@ -31,18 +31,20 @@ def test_bytes_are_exact_across_many_switches():
     equal((child["read_bytes"], child["write_bytes"]), (3 * 30000, 2 * 30000))
 
 
-def test_softirqs_in_series_all_count():
+def test_sampled_softirqs_all_count():
     def count_in_proc():
         lines = pathlib.Path("/proc/softirqs").read_text(encoding="ascii").splitlines()
         return sum(int(word) for line in lines if "NET_RX:" in line for word in line.split()[1:])
 
     before = count_in_proc()
-    report, _ = observe("bpf", harness.workload("base_tier"), "datagrams", 30000,
+    report, _ = observe("bpf", harness.workload("base_tier"), "datagrams", 200000,
                         options=("--syscalls=off", "-d", "20ms"))
-    assert 30000 <= row(report, "irqs", name="NET_RX")["count"] <= count_in_proc() - before
+    assert 200000 <= row(report, "irqs", name="NET_RX")["count"] <= count_in_proc() - before
     equal(sum(irq["total_ns"] for irq in rows(report, "irqs", kind="soft")),
           sum(cpu["softirq_ns"] for cpu in rows(report, "cpus")), "the time in softirqs")
     check_cpus_add_up(report)
+    # Timing each takes two events, and an emulator sends too slowly for any to be sampled.
+    assert report["events"] < 2 * 200000 or length_ns(report) > 5 * 10**9, report["events"]
 
 
 @harness.timing_dependent

@@ -5,7 +5,6 @@
  */
 #include <sched.h>
 
-#include "event/softirq_series.h"
 #include "export/perfetto/perfetto_internal.h"
 
 #define IRQ_DEPTH_LIMIT 8
@@ -150,26 +149,6 @@ static void exit_irq(struct perfetto *perfetto, struct perfetto_cpu *cpu, struct
 			leave_irqs(perfetto, cpu, depth);
 			return;
 		}
-	}
-}
-
-static void add_softirq_series(struct perfetto *perfetto, struct perfetto_cpu *cpu,
-			       const struct softirq_series *series)
-{
-	if (!series->count || series->number >= SOFTIRQ_COUNT)
-		return;
-
-	const struct irq_event irq = { .number = series->number, .kind = IRQ_SOFT };
-	uint64_t last = series->times[series->count - 1];
-	uint64_t length_ns = softirq_series_offset_ns(last) + softirq_series_duration_ns(last);
-	uint64_t start_ns = perfetto->now_ns - MIN(length_ns, perfetto->now_ns);
-
-	for (uint32_t i = 0; i < series->count; i++) {
-		uint64_t entry_ns = start_ns + softirq_series_offset_ns(series->times[i]);
-
-		add_irq_edge(perfetto, cpu, entry_ns, irq, true);
-		add_irq_edge(perfetto, cpu, entry_ns + softirq_series_duration_ns(series->times[i]),
-			     irq, false);
 	}
 }
 
@@ -351,9 +330,6 @@ void perfetto_add_cpu_event(struct perfetto *perfetto, const struct event *event
 		break;
 	case EVENT_IRQ_EXIT:
 		exit_irq(perfetto, cpu, event->irq);
-		break;
-	case EVENT_SOFTIRQ_SERIES:
-		add_softirq_series(perfetto, cpu, &event->softirqs);
 		break;
 	default:
 		break;

@@ -10,6 +10,13 @@
 /* A probe on a tracepoint that fires with interrupts or preemption off. */
 #define PROBE(tracepoint) SEC("tp_btf/" #tracepoint) int on_##tracepoint(PROBE_ARGS)
 
+/* Such a probe that writes a record with no body. */
+#define PLAIN_PROBE(tracepoint, type, arg) \
+	PROBE(tracepoint)                  \
+	{                                  \
+		return emit(type, arg);    \
+	}
+
 /* A further probe on such a tracepoint, which the kernel may refuse without harm to the first. */
 #define EXTRA_PROBE(tracepoint, topic) \
 	SEC("tp_btf/" #tracepoint) int on_##tracepoint##__##topic(PROBE_ARGS)

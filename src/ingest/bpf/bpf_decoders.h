@@ -10,16 +10,14 @@
 
 #include <sys/stat.h>
 
-#include "event/softirq_series.h"
 #include "ingest/bpf/bpf_names.h"
 #include "ingest/bpf/bpf_ring_reader.h"
 
 #define EVENTS_PER_RECORD 4
 /* Walking and sending a path of this many bytes costs a CPU as much as so many syscall events. */
 #define PATH_COST_EVENTS(bytes) (4 + (bytes) / 32)
-/* The state learns of a series at its end, so other CPUs' events must not get far ahead. */
-#define SERIES_SPAN_NS 500000
-#define SERIES_LENGTH 32
+/* A sampled softirq that took longer was held up, and says nothing of the untimed ones. */
+#define LONGEST_SAMPLE_NS 50000
 
 /* The signature of a decoder. Not each one needs both `arg` and `record`. */
 #define DECODER(name, body)                                                                 \
@@ -189,13 +187,24 @@ static inline struct event *add_task(struct bpf_ring_reader *reader, enum event_
 	return event;
 }
 
-/* arg: the tid of the next thread */
-DECODER(decode_switch, sched_switch_record)
+static inline void add_untimed_softirqs(struct bpf_ring_reader *reader, uint32_t count)
+{
+	if (G_LIKELY(!count))
+		return;
+	add(reader, EVENT_UNTIMED_SOFTIRQS, 0)->softirqs =
+		(struct untimed_softirqs){ SOFTIRQ_NET_RX, count, reader->net_rx.sample_ns };
+	reader->net_rx.count += count;
+	/* Two probes that only count cost about half as much as one that writes a record. */
+	reader->load.other_events += count / 2;
+}
+
+static inline void add_switch(struct bpf_ring_reader *reader, uint32_t next_tid,
+			      const struct sched_switch_record *record)
 {
 	name_syscall(reader, record->sleep.syscall);
 	add(reader, EVENT_SWITCH, 0)->sw = (struct switch_event){
 		.prev_tid = record->prev_tid,
-		.next_tid = (int32_t)arg,
+		.next_tid = (int32_t)next_tid,
 		.next_pid = ID_UNKNOWN,
 		.next_prio = PRIO_UNKNOWN,
 		.next_policy = POLICY_UNKNOWN,
@@ -207,6 +216,13 @@ DECODER(decode_switch, sched_switch_record)
 		.syscall = record->sleep.syscall,
 		.args = { record->sleep.args[0], record->sleep.args[1] },
 	};
+}
+
+/* arg: the tid of the next thread */
+DECODER(decode_switch, sched_switch_record)
+{
+	add_untimed_softirqs(reader, record->untimed_softirqs);
+	add_switch(reader, arg, record);
 }
 
 /* arg: the low half of a futex's address, or 0 */
@@ -271,64 +287,27 @@ DECODER(decode_irq_enter, no_record)
 	add_irq(reader, EVENT_IRQ_ENTER, arg);
 }
 
-static inline bool is_softirq(const struct event *event, enum event_type type, uint32_t number)
+/* The entry of a NET_RX. arg: how many the current thread has run untimed before it. */
+DECODER(decode_sampled_softirq, no_record)
 {
-	return event->type == type && event->irq.kind == IRQ_SOFT && event->irq.number == number;
-}
-
-/* Turns a softirq's entry and exit, which are followed by another entry, into a series of one. */
-static bool begin_series(struct bpf_ring_reader *reader, uint32_t number)
-{
-	struct event *first = reader->batch.end - 3;
-
-	if (!is_softirq(&first[0], EVENT_IRQ_ENTER, number) ||
-	    !is_softirq(&first[1], EVENT_IRQ_EXIT, number) ||
-	    reader->last_ns - first->time_ns > SERIES_SPAN_NS)
-		return false;
-	reader->series_times = event_buffer_alloc(&reader->batch, SERIES_LENGTH * sizeof(uint64_t));
-	reader->series_start_ns = first->time_ns;
-	reader->series_times[0] = softirq_series_time(0, first[1].time_ns - first->time_ns);
-	first->type = EVENT_SOFTIRQ_SERIES;
-	first->time_ns = first[1].time_ns;
-	first->softirqs = (struct softirq_series){ reader->series_times, 1, number };
-	first[1] = first[2];
-	reader->batch.end--;
-	return true;
-}
-
-/*
- * A server on loopback runs a softirq for each packet, and most of them wake nobody. Where such
- * softirqs follow each other, one event takes them all through the merge and the state.
- */
-static inline bool end_in_series(struct bpf_ring_reader *reader, uint32_t number)
-{
-	uint32_t count = event_buffer_count(&reader->batch);
-
-	if (count < 2 || !is_softirq(reader->batch.end - 1, EVENT_IRQ_ENTER, number))
-		return false;
-	if (reader->batch.end[-2].type != EVENT_SOFTIRQ_SERIES &&
-	    (count < 3 || !begin_series(reader, number)))
-		return false;
-
-	struct event *series = reader->batch.end - 2;
-	uint64_t entry_ns = series[1].time_ns;
-
-	if (series->softirqs.number != number || series->softirqs.count == SERIES_LENGTH ||
-	    reader->last_ns - reader->series_start_ns > SERIES_SPAN_NS)
-		return false;
-	reader->series_times[series->softirqs.count++] =
-		softirq_series_time(entry_ns - reader->series_start_ns, reader->last_ns - entry_ns);
-	series->time_ns = reader->last_ns;
-	reader->batch.end--;
-	return true;
+	add_untimed_softirqs(reader, arg);
+	add_irq(reader, EVENT_IRQ_ENTER, IRQ_ARG(IRQ_SOFT, 0, SOFTIRQ_NET_RX));
+	reader->net_rx.sample_start_ns = reader->last_ns;
 }
 
 /* arg: IRQ_ARG() */
 DECODER(decode_irq_exit, no_record)
 {
-	if (IRQ_ARG_KIND(arg) != IRQ_SOFT || reader->rings->keeps_each_softirq ||
-	    !end_in_series(reader, IRQ_ARG_NUMBER(arg)))
-		add_irq(reader, EVENT_IRQ_EXIT, arg);
+	add_irq(reader, EVENT_IRQ_EXIT, arg);
+	if (arg != IRQ_ARG(IRQ_SOFT, 0, SOFTIRQ_NET_RX))
+		return;
+
+	uint64_t start_ns = reader->net_rx.sample_start_ns;
+
+	if (start_ns && reader->last_ns - start_ns <= LONGEST_SAMPLE_NS)
+		reader->net_rx.sample_ns = reader->last_ns - start_ns;
+	reader->net_rx.sample_start_ns = 0;
+	reader->net_rx.count++;
 }
 
 /* arg: the IRQ's number */
@@ -406,9 +385,10 @@ DECODER(decode_usage, usage_record)
 /* arg: the tid of the next thread */
 DECODER(decode_switch_usage, switch_usage_record)
 {
+	add_untimed_softirqs(reader, record->sw.untimed_softirqs);
 	if (!bpf_ring_reader_has_later_usage(reader, record))
 		decode_usage(reader, record->sw.prev_tid, &record->usage);
-	decode_switch(reader, arg, &record->sw);
+	add_switch(reader, arg, &record->sw);
 }
 
 /* arg: the tid */

@@ -174,7 +174,7 @@ static void configure(struct bpf_loader *loader, const struct bpf_programs *prog
 	rings->usage_flags = USAGE_TIMES | USAGE_FAULTS | (kernel->counts_bytes ? USAGE_BYTES : 0) |
 			     (kernel->counts_disk_bytes ? USAGE_DISK_BYTES : 0);
 	rings->tag_cookie = g_random_int();
-	rings->keeps_each_softirq = config->exact_args;
+	rings->times_each_softirq = config->exact_args;
 	*settings = (struct probe_settings){
 		.ring_bytes = rings->ring_bytes,
 		.chunks_per_ring = rings->chunks_per_ring,
@@ -383,22 +383,16 @@ void bpf_loader_close(struct bpf_loader *loader)
 	g_free(loader);
 }
 
-/* Such a probe writes no record, and has no backup. A skipped hit of it loses no event. */
-static bool only_annotates(const struct bpf_probe *probe)
-{
-	return g_str_has_prefix(probe->name, "contention_") ||
-	       g_str_has_prefix(probe->name, "block_bio_queue");
-}
-
 /* The hits at which the kernel skipped the first copy of a probe, and no backup has run yet. */
 static uint64_t count_skipped(const struct bpf_loader *loader)
 {
+	static const char *const annotating[] = { ANNOTATING_PROBES, NULL };
 	uint64_t misses = 0;
 
 	for (guint i = 0; i < loader->probes->len; i++) {
 		const struct bpf_probe *probe = &g_array_index(loader->probes, struct bpf_probe, i);
 
-		if (!only_annotates(probe))
+		if (!g_strv_contains(annotating, probe->name))
 			misses += bpf_probe_misses(probe);
 	}
 	return misses - MIN(__atomic_load_n(&loader->globals->backed_up, __ATOMIC_RELAXED), misses);

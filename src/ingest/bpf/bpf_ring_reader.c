@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ingest/bpf/bpf_ring_reader.h"
 
+#include "base/clock.h"
 #include "base/prefetch.h"
 #include "ingest/bpf/bpf_decoders.h"
 #include "ingest/bpf/failure_decoders.h"
@@ -14,6 +15,9 @@
 #define USAGE_WINDOW_NS 4000000
 /* Looking ahead for later counts does not pay where so many other records lie between them. */
 #define USAGE_GAP_RECORDS 64
+/* A CPU's NET_RX softirqs are sampled while it has more than this many a second. */
+#define SAMPLING_RATE 20000
+#define SAMPLING_WINDOW_NS (20 * NS_PER_MS)
 
 #define BODY_BYTES(body, flags, arg) ((flags)&RECORD_SIZE_IN_ARG ? (arg) : sizeof(struct body))
 
@@ -219,6 +223,21 @@ static uint32_t refill(struct stream *stream, struct event **events)
 	return event_buffer_count(&reader->batch);
 }
 
+static void decide_sampling(struct bpf_ring_reader *reader, struct ring_control *control,
+			    uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns - reader->net_rx.counted_ns;
+	bool samples = !reader->rings->times_each_softirq &&
+		       reader->net_rx.count > elapsed_ns / (NS_PER_S / SAMPLING_RATE);
+
+	if (elapsed_ns < SAMPLING_WINDOW_NS)
+		return;
+	if (samples != control->samples_softirqs)
+		__atomic_store_n(&control->samples_softirqs, samples, __ATOMIC_RELAXED);
+	reader->net_rx.count = 0;
+	reader->net_rx.counted_ns = now_ns;
+}
+
 void bpf_ring_reader_poll(struct bpf_ring_reader *reader, uint64_t now_ns)
 {
 	struct ring_control *control = &reader->rings->controls[reader->cpu];
@@ -232,6 +251,7 @@ void bpf_ring_reader_poll(struct bpf_ring_reader *reader, uint64_t now_ns)
 	reader->lost = lost;
 	reader->load.other_ns += cost_ns - MIN(reader->cost_ns, cost_ns);
 	reader->cost_ns = cost_ns;
+	decide_sampling(reader, control, now_ns);
 	reader->lost_since_ns = lost_since_ns ? lost_since_ns + reader->rings->clock_offset_ns : 0;
 	reader->head = __atomic_load_n(&control->head, __ATOMIC_ACQUIRE);
 	if (!reader->stream.stalled || reader->position != reader->uncommitted_position) {

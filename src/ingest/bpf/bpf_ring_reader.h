@@ -21,7 +21,7 @@ struct bpf_rings {
 	struct ring_control *controls; /* by CPU */
 	struct ring_chunk *chunks;
 	bool namespaced; /* tracetop is not in the root pid namespace */
-	bool keeps_each_softirq; /* none goes into an EVENT_SOFTIRQ_SERIES */
+	bool times_each_softirq; /* they are never sampled */
 	uint8_t usage_flags; /* enum usage_flag: the counts that this kernel keeps */
 	int64_t clock_offset_ns; /* from the kernel's clock to that of tracetop's time namespace */
 
@@ -49,9 +49,13 @@ struct bpf_ring_reader {
 	uint64_t skipped;
 	bool in_loss; /* between an EVENT_LOSS_BEGIN and its EVENT_LOSS_END */
 
-	/* Of the batch's last EVENT_SOFTIRQ_SERIES. */
-	uint64_t *series_times;
-	uint64_t series_start_ns;
+	/* NET_RX softirqs, which are sampled while there are many: see irq_probes.bpf.h. */
+	struct {
+		uint64_t count; /* since `counted_ns` */
+		uint64_t counted_ns;
+		uint64_t sample_start_ns; /* of the sample that has begun, or 0 */
+		uint32_t sample_ns; /* how long the last one took */
+	} net_rx;
 
 	/* The source takes and clears these. */
 	bool has_resumed; /* a loss has ended */

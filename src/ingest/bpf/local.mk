@@ -20,6 +20,7 @@ BPF_SOURCE = src/ingest/bpf/probes.bpf.c
 BPF_INCLUDED = \
 	src/ingest/bpf/attach.bpf.h \
 	src/ingest/bpf/failure_probes.bpf.h \
+	src/ingest/bpf/irq_probes.bpf.h \
 	src/ingest/bpf/kernel.bpf.h \
 	src/ingest/bpf/lock_futex.bpf.h \
 	src/ingest/bpf/lock_jvm.bpf.h \

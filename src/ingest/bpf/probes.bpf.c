@@ -7,6 +7,7 @@
 #include "syscalls.bpf.h"
 
 #include "../stacks/stack_probes.bpf.h"
+#include "irq_probes.bpf.h"
 #include "lock_probes.bpf.h"
 #include "memory_probes.bpf.h"
 #include "process_probes.bpf.h"
@@ -57,6 +58,7 @@ PROBE(sched_switch)
 
 	record->sw.flags = (is_throttled(prev) ? SWITCH_RECORD_THROTTLED : 0) |
 			   (iowait ? SWITCH_RECORD_IOWAIT : 0);
+	record->sw.untimed_softirqs = take_untimed_softirqs(control);
 	record->sw.sleep = sleep;
 	if (has_usage)
 		read_usage(prev, &record->usage);
@@ -64,6 +66,7 @@ PROBE(sched_switch)
 	if (settings.runs_hooks)
 		report_lock_wait(&call, state);
 	control->current = args[2];
+	control->softirqs.next_is_own = !is_kernel_thread(next);
 	set_usage_reported(control, next);
 	if (settings.runs_hooks)
 		stamp_switch(prev, next, state, &call, claim.header->time_ns);
@@ -180,68 +183,17 @@ PROBE(cgroup_attach_task)
 	return 0;
 }
 
-/* `action` is the first of the IRQ's handlers, which are run in turn. */
-static __always_inline void name_irq(__u32 number, const struct irqaction *action)
-{
-	__u32 *named = &globals.named_irqs[number % LENGTH(globals.named_irqs)];
-	struct ring_claim claim;
-	struct irq_name_record *record =
-		*named != number + 1 ? reserve(sizeof(*record), &claim) : NULL;
-
-	if (!record)
-		return;
-	/* Past the last handler these reads fail, which leaves empty names. */
-	for (int i = 0; i < SHARED_IRQ_HANDLERS; i++, action = BPF_CORE_READ(action, next))
-		bpf_probe_read_kernel_str(record->handlers[i], sizeof(*record->handlers),
-					  BPF_CORE_READ(action, name));
-	commit(&claim, RECORD_IRQ_NAME, number);
-	*named = number + 1;
-}
-
-PROBE(irq_handler_entry)
-{
-	name_irq(args[0], (void *)args[1]);
-	return emit(RECORD_IRQ_ENTER, IRQ_ARG(IRQ_HARD, 0, args[0]));
-}
-
 #define RECLAIM_PROBE(tracepoint, begins)            \
 	PREEMPTIBLE_PROBE(tracepoint)                \
 	{                                            \
 		return emit(RECORD_RECLAIM, begins); \
 	}
 
-#define PLAIN_PROBE(tracepoint, type, arg) \
-	PROBE(tracepoint)                  \
-	{                                  \
-		return emit(type, arg);    \
-	}
-
-/* The tick is one of these interrupts, so a thread that never leaves its CPU is reported too. */
-#define IRQ_EXIT_PROBE(tracepoint, arg)            \
-	PROBE(tracepoint)                          \
-	{                                          \
-		report_usage_if_due();             \
-		return emit(RECORD_IRQ_EXIT, arg); \
-	}
-
-#define VECTOR_PROBES(name, vector)                                                       \
-	PLAIN_PROBE(name##_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_VECTOR, vector, args[0])) \
-	IRQ_EXIT_PROBE(name##_exit, IRQ_ARG(IRQ_VECTOR, vector, args[0]))
-
 /* clang-format off */
-IRQ_EXIT_PROBE(irq_handler_exit, IRQ_ARG(IRQ_HARD, 0, args[0]))
-PLAIN_PROBE(softirq_entry, RECORD_IRQ_ENTER, IRQ_ARG(IRQ_SOFT, 0, args[0]))
-PLAIN_PROBE(softirq_exit, RECORD_IRQ_EXIT, IRQ_ARG(IRQ_SOFT, 0, args[0]))
 RECLAIM_PROBE(mm_vmscan_direct_reclaim_begin, true)
 RECLAIM_PROBE(mm_vmscan_direct_reclaim_end, false)
 RECLAIM_PROBE(mm_vmscan_memcg_reclaim_begin, true)
 RECLAIM_PROBE(mm_vmscan_memcg_reclaim_end, false)
-VECTOR_PROBES(local_timer, VECTOR_TIMER)
-VECTOR_PROBES(reschedule, VECTOR_RESCHEDULE)
-VECTOR_PROBES(call_function, VECTOR_CALL)
-VECTOR_PROBES(call_function_single, VECTOR_CALL_SINGLE)
-VECTOR_PROBES(irq_work, VECTOR_IRQ_WORK)
-VECTOR_PROBES(x86_platform_ipi, VECTOR_PLATFORM)
 /* clang-format on */
 
 /*

@@ -46,20 +46,31 @@ struct file_slot {
 	__u32 epoch; /* path_epoch when that hash was last found to hold */
 };
 
+/* See irq_probes.bpf.h. */
+struct softirq_sampling {
+	__u16 untimed; /* how many the reader has not been told of */
+	__u16 skips_left; /* before the next sample */
+	__u16 next_is_own; /* a user thread runs, and no interrupt has come since its last NET_RX */
+	__u16 in_untimed;
+};
+
 struct ring_control {
 	/* The probes' cache line. Positions count bytes and never wrap. */
 	__u64 head;
 	__u64 mode; /* enum ring_mode */
-	__u64 lost; /* records dropped since the last RECORD_RESUME */
-	__u64 lost_since_ns;
 	__u64 current; /* the address of the task that the records so far put on this CPU */
 	/* That task's utime + stime, and the sum of all its counts, as the reader last had them. */
 	__u64 reported_cpu_ns;
 	__u64 reported_sum;
 	__u64 cost_ns; /* the sum of add_probe_cost() */
-	/* The reader's cache line. */
+	struct softirq_sampling softirqs;
+	__u64 probe_padding;
+	/* The cache line that is seldom written: by the reader, and by the probes at a loss. */
 	__u64 tail;
-	__u64 reader_padding[7];
+	__u64 samples_softirqs;
+	__u64 lost; /* records dropped since the last RECORD_RESUME */
+	__u64 lost_since_ns;
+	__u64 reader_padding[4];
 	struct file_slot files[2 * FILE_SLOTS];
 };
 
@@ -87,6 +98,7 @@ struct ring_control {
 	X(WAKE,          target_cpu_record,    decode_wake,          RECORD_IS_FREQUENT) \
 	X(IRQ_ENTER,     no_record,            decode_irq_enter,     RECORD_IS_FREQUENT) \
 	X(IRQ_EXIT,      no_record,            decode_irq_exit,      RECORD_IS_FREQUENT) \
+	X(SAMPLED_SOFTIRQ, no_record,          decode_sampled_softirq, 0) \
 	X(SLEEP,         sleep_record,         decode_sleep,         0) \
 	X(MIGRATE,       target_cpu_record,    decode_migrate,       0) \
 	X(THROTTLE,      no_record,            decode_throttle,      0) \
@@ -129,6 +141,9 @@ struct ring_control {
 	X(mm_vmscan_direct_reclaim_begin, CAPABILITY_RECLAIM) \
 	X(balance_dirty_pages,            CAPABILITY_MEMORY) \
 	X(cgroup_attach_task,             CAPABILITY_CGROUPS)
+
+/* The probes that write no record and have no backups. A skipped hit of one loses no event. */
+#define ANNOTATING_PROBES "contention_begin", "contention_end", "block_bio_queue__swap"
 
 enum record_type {
 #define X(type, body, decoder, flags) RECORD_##type,
@@ -268,7 +283,8 @@ struct sleep_info {
 struct sched_switch_record {
 	__s32 prev_tid;
 	__u32 prev_state;
-	__u32 flags;
+	__u16 flags;
+	__u16 untimed_softirqs; /* as in a RECORD_SAMPLED_SOFTIRQ */
 	struct sleep_info sleep;
 };
 

@@ -2,7 +2,6 @@
 #include "state/sched/irq_tracker.h"
 
 #include "base/label.h"
-#include "event/softirq_series.h"
 #include "state/sched/blame.h"
 
 #define IRQ_TAIL_NS (5 * NS_PER_US)
@@ -12,8 +11,12 @@ struct irq_totals {
 	struct stat_table total;
 };
 
-/* When the CPU last left a vector. */
-static uint64_t *vector_exit_ns(const void *self, const struct cpu *cpu)
+struct irq_cpu {
+	uint64_t vector_exit_ns; /* when it last left a vector */
+	uint64_t uncharged_ns; /* of untimed softirqs, in time that had been charged already */
+};
+
+static struct irq_cpu *irq_cpu(const void *self, const struct cpu *cpu)
 {
 	return tracker_cpu_data(self, cpu);
 }
@@ -57,7 +60,7 @@ static void on_enter_irq(void *self, struct cpu *cpu, const struct event *event)
 	cpu->device_irq_seen |=
 		event->irq.kind == IRQ_HARD ||
 		(event->irq.kind == IRQ_SOFT && event->irq.number == SOFTIRQ_NET_RX &&
-		 model->now_ns - *vector_exit_ns(self, cpu) < IRQ_TAIL_NS);
+		 model->now_ns - irq_cpu(self, cpu)->vector_exit_ns < IRQ_TAIL_NS);
 	cpu->completed_device = 0;
 	cpu->record.interrupts++;
 	irq->count++;
@@ -81,66 +84,56 @@ static void on_exit_irq(void *self, struct cpu *cpu, const struct event *event)
 		cpu->irq_depth = at;
 	}
 	if (event->irq.kind == IRQ_VECTOR)
-		*vector_exit_ns(self, cpu) = model->now_ns;
+		irq_cpu(self, cpu)->vector_exit_ns = model->now_ns;
 	if (event->irq.kind == IRQ_SOFT && event->irq.number == SOFTIRQ_NET_RX)
 		cpu->device_irq_seen = false;
 	cpu->completed_device = 0;
 	cpu_retarget(cpu);
 }
 
-/* The time in the series' softirqs during its first `ns`. */
-static uint64_t series_time_within(const struct softirq_series *series, uint64_t ns)
+/*
+ * `ns` of softirqs were spread over the time since `start_ns`. A thread that was queued here
+ * meanwhile has waited behind only its share of them.
+ */
+static void skip_softirqs_before_waits(const struct model *model, const struct cpu *cpu,
+				       uint64_t start_ns, uint64_t ns)
 {
-	uint64_t sum_ns = 0;
-
-	for (const uint64_t *time = series->times;
-	     time < series->times + series->count && softirq_series_offset_ns(*time) < ns; time++)
-		sum_ns += MIN(softirq_series_duration_ns(*time),
-			      ns - softirq_series_offset_ns(*time));
-	return sum_ns;
-}
-
-/* A thread that another CPU queued here during the series has waited only behind the rest of it. */
-static void skip_series_before_waits(const struct model *model, const struct cpu *cpu,
-				     const struct softirq_series *series, uint64_t charged_ns)
-{
-	uint64_t last = series->times[series->count - 1];
-	uint64_t span_ns = softirq_series_offset_ns(last) + softirq_series_duration_ns(last);
-	uint64_t start_ns = model->now_ns - MIN(span_ns, model->now_ns);
 	const struct cds_list_head *queue = &sched_cpu(cpu)->queue;
+	double share = (double)ns / (double)MAX(model->now_ns - start_ns, 1);
 
 	for (const struct cds_list_head *link = queue->prev; link != queue; link = link->prev) {
 		struct thread *thread = queued_thread(link);
 
 		if (thread->charged_ns <= start_ns)
 			return;
+		/* Rounded so that its share is never longer than its wait. */
 		sched_thread(thread)->irq_mark_ns +=
-			MIN(series_time_within(series, thread->charged_ns - start_ns), charged_ns);
+			ns - (uint64_t)(share * (double)(model->now_ns - thread->charged_ns));
 	}
 }
 
-/* Each softirq counts by itself, but the CPU's timeline gets them as one slice at the end. */
-static void on_series(void *self, struct cpu *cpu, const struct event *event)
+/* The CPU's timeline gets them as one slice that ends now. */
+static void on_untimed(void *self, struct cpu *cpu, const struct event *event)
 {
 	struct model *model = tracker_model(self);
-	const struct softirq_series *series = &event->softirqs;
-	struct irq *irq = name_table_irq(&model->names, IRQ_SOFT, series->number);
-	uint64_t ns = 0;
+	const struct untimed_softirqs *softirqs = &event->softirqs;
+	struct irq *irq = name_table_irq(&model->names, IRQ_SOFT, softirqs->number);
 
-	if (!irq || !series->count) {
-		model->left_out[LEFT_OUT_INTERRUPTS] += series->count;
+	if (!irq) {
+		model->left_out[LEFT_OUT_INTERRUPTS] += softirqs->count;
 		return;
 	}
-	for (uint32_t i = 0; i < series->count; i++) {
-		hist_add(&irq->time, softirq_series_duration_ns(series->times[i]));
-		ns += softirq_series_duration_ns(series->times[i]);
-	}
-	irq->count += series->count;
-	cpu->record.interrupts += series->count;
-	model->events += 2 * (uint64_t)series->count - 1;
 
-	/* An interval that ended during the series has charged some of its time already. */
-	ns = MIN(ns, model->now_ns - cpu->charged_ns);
+	uint64_t start_ns = cpu->charged_ns;
+	uint64_t own_ns = (uint64_t)softirqs->count * softirqs->each_ns;
+	uint64_t due_ns = own_ns + irq_cpu(self, cpu)->uncharged_ns;
+	uint64_t ns = MIN(due_ns, model->now_ns - start_ns);
+
+	irq_cpu(self, cpu)->uncharged_ns = MIN(due_ns - ns, own_ns);
+	hist_add_many(&irq->time, softirqs->each_ns, softirqs->count);
+	irq->count += softirqs->count;
+	cpu->record.interrupts += softirqs->count;
+
 	cpu->irq_depth = 0;
 	cpu_retarget(cpu);
 	cpu_charge(cpu, model->now_ns - ns);
@@ -148,10 +141,8 @@ static void on_series(void *self, struct cpu *cpu, const struct event *event)
 	cpu_retarget(cpu);
 	cpu_charge(cpu, model->now_ns);
 	cpu->irq_depth = 0;
-	cpu->device_irq_seen &= series->number != SOFTIRQ_NET_RX;
-	cpu->completed_device = 0;
 	cpu_retarget(cpu);
-	skip_series_before_waits(model, cpu, series, ns);
+	skip_softirqs_before_waits(model, cpu, start_ns, ns);
 	blame_make_room(model, cpu);
 }
 
@@ -197,12 +188,12 @@ static void totals(void *self, struct snapshot *snapshot)
 
 const struct tracker_ops irq_tracker = {
 	.size = sizeof(struct irq_totals),
-	.cpu_size = sizeof(uint64_t),
+	.cpu_size = sizeof(struct irq_cpu),
 	.events =
 		(const struct subscription[]){
 			{ EVENT_IRQ_ENTER, on_enter_irq, CPU_REQUIRED },
 			{ EVENT_IRQ_EXIT, on_exit_irq, CPU_REQUIRED },
-			{ EVENT_SOFTIRQ_SERIES, on_series, CPU_REQUIRED },
+			{ EVENT_UNTIMED_SOFTIRQS, on_untimed, CPU_REQUIRED },
 			{ 0 },
 		},
 	.clear = clear,

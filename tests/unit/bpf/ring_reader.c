@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "event/softirq_series.h"
 #include "ingest/bpf/bpf_ring_reader.h"
 
 #define CPU 1
+#define NET_RX_ARG IRQ_ARG(IRQ_SOFT, 0, SOFTIRQ_NET_RX)
 #define CHUNKS_PER_RING 2
 #define RING_BYTES ((uint64_t)CHUNKS_PER_RING * CHUNK_BYTES)
 
@@ -109,16 +109,6 @@ static void put_resume(struct fixture *fixture, uint32_t tid)
 	commit(fixture, claim(fixture, &record, sizeof(record)), RECORD_RESUME, tid);
 }
 
-static void print_series(GString *text, const struct softirq_series *series)
-{
-	g_string_append_printf(text, "series%u", series->number);
-	for (uint32_t i = 0; i < series->count; i++)
-		g_string_append_printf(text, ",%u+%u",
-				       (unsigned int)softirq_series_offset_ns(series->times[i]),
-				       (unsigned int)softirq_series_duration_ns(series->times[i]));
-	g_string_append_c(text, ' ');
-}
-
 static void print_event(GString *text, const struct event *event)
 {
 	g_assert_cmpuint(event->cpu, ==, CPU);
@@ -140,8 +130,9 @@ static void print_event(GString *text, const struct event *event)
 		g_string_append(text, "switch ");
 	else if (event->type == EVENT_IRQ_ENTER || event->type == EVENT_IRQ_EXIT)
 		g_string_append(text, event->type == EVENT_IRQ_ENTER ? "in " : "out ");
-	else if (event->type == EVENT_SOFTIRQ_SERIES)
-		print_series(text, &event->softirqs);
+	else if (event->type == EVENT_UNTIMED_SOFTIRQS)
+		g_string_append_printf(text, "%ux%u ", event->softirqs.count,
+				       event->softirqs.each_ns);
 	else
 		g_string_append(text, "other ");
 }
@@ -347,47 +338,46 @@ static void test_usage_is_rare(struct fixture *fixture, const void *data G_GNUC_
 	}
 }
 
-/* '(' and ')' are NET_RX, '[' and ']' another softirq, 'x' some other record, '.' 1 ms of nothing.
- */
-static const char *play_softirqs(struct fixture *fixture, const char *steps)
+static void put_net_rx(struct fixture *fixture, enum record_type type, uint32_t arg, uint64_t ns)
 {
-	fixture->time_ns = 0;
-	for (; *steps; steps++) {
-		if (*steps == '.')
-			fixture->time_ns += NS_PER_MS;
-		else if (*steps == 'x')
-			put_exit(fixture, 1);
-		else
-			commit(fixture, claim(fixture, NULL, 0),
-			       strchr("([", *steps) ? RECORD_IRQ_ENTER : RECORD_IRQ_EXIT,
-			       IRQ_ARG(IRQ_SOFT, 0, strchr("()", *steps) ? 3 : 1));
-	}
-	return drain(fixture, 0);
+	commit(fixture, claim(fixture, NULL, 0), type, arg);
+	fixture->time_ns += ns - 10;
+	commit(fixture, claim(fixture, NULL, 0), RECORD_IRQ_EXIT, NET_RX_ARG);
 }
 
-static void test_softirq_series(struct fixture *fixture, const void *data G_GNUC_UNUSED)
+/* Neither a softirq that is no sample nor a sample that was held up stands for the untimed ones. */
+static void test_untimed_softirqs(struct fixture *fixture, const void *data G_GNUC_UNUSED)
 {
-	static const char *const cases[][2] = {
-		{ "()", "10:in 20:out " },
-		{ "()()()", "60:series3,0+10,20+10,40+10 " },
-		{ "()()(x)", "40:series3,0+10,20+10 50:in 60:exit=1 70:out " },
-		{ "()x()", "10:in 20:out 30:exit=1 40:in 50:out " },
-		{ "()()[][]", "40:series3,0+10,20+10 80:series1,0+10,20+10 " },
-		{ "()[]", "10:in 20:out 30:in 40:out " },
-		{ "()(.)", "10:in 20:out 30:in 1000040:out " },
-		{ "()().()", "40:series3,0+10,20+10 1000050:in 1000060:out " },
-		{ ")()", "10:out 20:in 30:out " },
-	};
-	g_autoptr(GString) many = g_string_new(NULL);
+	struct sched_switch_record record = { .untimed_softirqs = 7,
+					      .sleep.syscall = ID_UNKNOWN_SYSCALL };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-		g_assert_cmpstr(play_softirqs(fixture, cases[i][0]), ==, cases[i][1]);
-	for (int i = 0; i < 34; i++)
-		g_string_append(many, "()");
-	g_assert_true(g_pattern_match_simple("640:series3,0+10,*,620+10 680:series3,0+10,20+10 ",
-					     play_softirqs(fixture, many->str)));
-	fixture->rings.keeps_each_softirq = true;
-	g_assert_cmpstr(play_softirqs(fixture, "()()"), ==, "10:in 20:out 30:in 40:out ");
+	put_net_rx(fixture, RECORD_SAMPLED_SOFTIRQ, 0, 100);
+	put_net_rx(fixture, RECORD_IRQ_ENTER, NET_RX_ARG, 900);
+	put_net_rx(fixture, RECORD_SAMPLED_SOFTIRQ, 5, NS_PER_MS);
+	put_net_rx(fixture, RECORD_SAMPLED_SOFTIRQ, 6, 200);
+	commit(fixture, claim(fixture, &record, sizeof(record)), RECORD_SWITCH, 0);
+	g_assert_cmpstr(drain(fixture, 0), ==,
+			"10:in 110:out 120:in 1020:out 1030:5x100 1030:in 1001030:out "
+			"1001040:6x100 1001040:in 1001240:out 1001250:7x200 1001250:switch ");
+}
+
+/* Whether the probes are told to sample after so many softirqs in the 100 ms up to `end_ms`. */
+static bool samples_after(struct fixture *fixture, uint32_t count, uint64_t end_ms)
+{
+	put_net_rx(fixture, RECORD_SAMPLED_SOFTIRQ, count - 1, 100);
+	drain(fixture, (end_ms - 100) * NS_PER_MS);
+	drain(fixture, end_ms * NS_PER_MS);
+	return fixture->control->samples_softirqs;
+}
+
+static void test_only_many_softirqs_are_sampled(struct fixture *fixture,
+						const void *data G_GNUC_UNUSED)
+{
+	g_assert_false(samples_after(fixture, 1900, 100));
+	g_assert_true(samples_after(fixture, 2100, 200));
+	g_assert_false(samples_after(fixture, 1900, 300));
+	fixture->rings.times_each_softirq = true;
+	g_assert_false(samples_after(fixture, 9000, 400));
 }
 
 /* Each row of the table gives an event, and its size leads to the next record. */
@@ -419,7 +409,8 @@ int main(int argc, char **argv)
 	ADD("resume-without-loss", test_resume_without_loss);
 	ADD("only-the-last-usage", test_only_the_last_usage);
 	ADD("usage-is-rare", test_usage_is_rare);
-	ADD("softirq-series", test_softirq_series);
+	ADD("untimed-softirqs", test_untimed_softirqs);
+	ADD("only-many-softirqs-are-sampled", test_only_many_softirqs_are_sampled);
 	ADD("every-type", test_every_type);
 	return g_test_run();
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* What the state knows while syscalls are not traced, and whose figures that leaves exact. */
-#include "event/softirq_series.h"
 #include "unit/lib/script.h"
 
 static void trace_syscalls(struct script *s, uint64_t at_us, bool traced)
@@ -106,13 +105,16 @@ static void test_listing_is_overtaken(struct script *s)
 	g_assert_cmpuint(counters_of(script_end_interval(s, 1000), "reader")->read_bytes, ==, 300);
 }
 
-/* Softirqs from 100 to 120, 200 to 230 and 300 to 340. CPU 1 queues a thread behind them at 210. */
-static void test_softirq_series(struct script *s)
+static void untimed_softirqs(struct script *s, uint64_t at_us, uint32_t count, uint32_t each_ns)
 {
-	const uint64_t times[] = { softirq_series_time(0, 20000),
-				   softirq_series_time(100000, 30000),
-				   softirq_series_time(200000, 40000) };
+	script_at(s, at_us, 0);
+	script_emit(s, (struct event){ .type = EVENT_UNTIMED_SOFTIRQS,
+				       .softirqs = { SOFTIRQ_NET_RX, count, each_ns } });
+}
 
+/* A quarter of the time from 60 to 460 is softirqs. CPU 1 queues a thread behind them at 360. */
+static void test_untimed_softirqs(struct script *s)
+{
 	script_thread(s, 1, 1, "sender");
 	script_thread(s, 2, 2, "early");
 	script_thread(s, 3, 3, "late");
@@ -120,25 +122,33 @@ static void test_softirq_series(struct script *s)
 	script_at(s, 50, 1);
 	script_wake(s, 2, 0);
 	script_end_interval(s, 60);
-	script_at(s, 210, 1);
+	script_at(s, 360, 1);
 	script_wake(s, 3, 0);
-	script_at(s, 340, 0);
-	script_emit(s, (struct event){ .type = EVENT_SOFTIRQ_SERIES,
-				       .softirqs = { times, 3, SOFTIRQ_NET_RX } });
+	untimed_softirqs(s, 460, 5, 20000);
 
-	const struct snapshot *snapshot = script_end_interval(s, 400);
+	const struct snapshot *snapshot = script_end_interval(s, 500);
 	const struct stat_entry *row = stat_table_labelled(&snapshot->irqs, "NET_RX");
 
-	g_assert_cmpuint(snapshot->events, ==, 1 + 6);
-	g_assert_true(row->count == 3 && snapshot->cpus[0].interrupts == 3);
-	assert_us(row->time.total_ns, 90);
-	assert_us(row->time.max_ns, 40);
-	assert_us(snapshot->cpus[0].softirq_ns, 90);
-	assert_us(counters_of(snapshot, "sender")->interrupted_ns, 90);
-	assert_us(counters_of(snapshot, "sender")->user_ns, 250);
-	assert_us(record_wait_ns(record_named(snapshot, "early"), REASON_IRQ, NULL), 90);
-	assert_us(record_wait_ns(record_named(snapshot, "late"), REASON_IRQ, NULL), 60);
-	assert_us(record_wait_ns(record_named(snapshot, "late"), REASON_CPU, "sender"), 130);
+	g_assert_true(row->count == 5 && row->time.count == 5 && snapshot->cpus[0].interrupts == 5);
+	assert_us(row->time.total_ns, 100);
+	assert_us(row->time.max_ns, 20);
+	assert_us(snapshot->cpus[0].softirq_ns, 100);
+	assert_us(counters_of(snapshot, "sender")->interrupted_ns, 100);
+	assert_us(counters_of(snapshot, "sender")->user_ns, 340);
+	assert_us(record_wait_ns(record_named(snapshot, "early"), REASON_IRQ, NULL), 100);
+	assert_us(record_wait_ns(record_named(snapshot, "late"), REASON_IRQ, NULL), 25);
+	assert_us(record_wait_ns(record_named(snapshot, "late"), REASON_CPU, "sender"), 115);
+}
+
+/* The first ones ran mostly before the interval's end, whose time has been charged. */
+static void test_untimed_softirqs_are_charged_later(struct script *s)
+{
+	script_thread(s, 1, 1, "sender");
+	script_run(s, 1);
+	script_end_interval(s, 400);
+	untimed_softirqs(s, 410, 5, 20000);
+	untimed_softirqs(s, 900, 5, 20000);
+	assert_us(script_end_interval(s, 1000)->cpus[0].softirq_ns, 200);
 }
 
 static void test_only_who_ran_is_untraced(struct script *s)
@@ -225,7 +235,9 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	script_add_test("/base-tier/listing-is-overtaken", test_listing_is_overtaken);
-	script_add_test("/base-tier/softirq-series", test_softirq_series);
+	script_add_test("/base-tier/untimed-softirqs", test_untimed_softirqs);
+	script_add_test("/base-tier/untimed-softirqs-are-charged-later",
+			test_untimed_softirqs_are_charged_later);
 	script_add_test("/base-tier/counts-without-syscalls", test_counts_without_syscalls);
 	script_add_test("/base-tier/no-counts-no-capabilities", test_no_counts_no_capabilities);
 	script_add_test("/base-tier/bytes-count-once", test_bytes_count_once);
