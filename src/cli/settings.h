@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The settings file, as docs/settings.md describes it. It is read once, before the capture starts,
+ * The settings file, as tracetop(1) describes it. It is read once, before the capture starts,
  * and written only when the user asks. Main thread only.
  */
 #pragma once

@@ -12,10 +12,8 @@ from harness import each, equal, workload
 
 SIZE, SLOT, ROWS, ROW = 8650752, 256, 262144, 8192
 
-
 def header(magic=b"TTOPCNTR", version=1, slot_end=2, row_end=3):
     return struct.pack("=8sIiIIII16s", magic, version, os.getpid(), slot_end, row_end, 0, 0, b"py")
-
 
 @contextlib.contextmanager
 def page(size=SIZE, sealed=True, name=b"fixture", **fields):
@@ -34,7 +32,6 @@ def page(size=SIZE, sealed=True, name=b"fixture", **fields):
     finally:
         os.close(fd)
 
-
 def call():
     """In these tests' own network namespace, the first address is their own observer's."""
     harness.need_root()
@@ -42,16 +39,13 @@ def call():
     connection.connect("\0tracetop-counters/0")
     return connection
 
-
 def hand_over(*fds):
     with call() as connection:
         socket.send_fds(connection, [b"\0"], fds)
 
-
 def still_works(observer):
     with waiting(workload("counter_app"), "add", 3, "wait") as app:
         observer.until_row("counters", pid=app.pid, name="orders", value=3)
-
 
 def test_version_1_is_read():
     with contextlib.ExitStack() as owner:
@@ -61,7 +55,6 @@ def test_version_1_is_read():
                                value=1234, exited=False)
             owner.close()
             observer.until_row("counters", name="fixture", value=1234, exited=True)
-
 
 @each(({"sealed": False}, "not sealed"), ({"size": 0}, "truncated"), ({"size": 100}, "truncated"),
       ({"size": 4096}, "has 4096 bytes"), ({"size": 1 << 50}, f"has {1 << 50} bytes"),
@@ -75,14 +68,12 @@ def test_a_bad_page_is_dropped_with_a_message(case):
         still_works(observer)
     equal(observer.rows("counters", pid=os.getpid()), [])
 
-
 def test_a_page_that_is_sealed_late_is_still_taken():
     with page(sealed=False) as fd, observing() as observer:
         observer.until_notice("not sealed")
         fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         hand_over(fd)
         observer.until_row("counters", name="fixture", value=1234)
-
 
 def test_a_page_that_goes_bad_keeps_its_last_good_value():
     with page() as fd, observing() as observer:
@@ -92,7 +83,6 @@ def test_a_page_that_goes_bad_keeps_its_last_good_value():
         still_works(observer)
     equal({r["value"] for r in observer.rows("counters", name="fixture")}, {1234})
 
-
 def test_huge_pages_do_not_crowd_out_others():
     with contextlib.ExitStack() as pages:
         for _ in range(5):
@@ -100,7 +90,6 @@ def test_huge_pages_do_not_crowd_out_others():
         with observing() as observer:
             observer.until_notice("more counters than can be read")
             still_works(observer)
-
 
 def test_what_is_no_memfd_is_never_opened():
     with harness.scratch() as folder, observing() as observer:
@@ -110,7 +99,6 @@ def test_what_is_no_memfd_is_never_opened():
         os.close(fifo)
         observer.until_notice("no memfd")
         still_works(observer)
-
 
 def test_silent_and_wordy_callers_hold_nothing_up():
     with observing() as observer, contextlib.ExitStack() as calls, open(os.devnull, "rb") as null:
@@ -124,7 +112,6 @@ def test_silent_and_wordy_callers_hold_nothing_up():
                  if os.path.realpath(f"/proc/{observer.process.pid}/fd/{fd}") == os.devnull]
         assert len(nulls) <= 3, nulls
 
-
 def test_a_page_is_not_handed_to_another_user():
     listen = ("import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET);"
               "s.bind('\\0tracetop-counters/0'); s.listen(); print('waiting', flush=True);"
@@ -132,7 +119,6 @@ def test_a_page_is_not_handed_to_another_user():
     with apps.as_nobody() as (nobody, _), waiting(*nobody, "/usr/bin/python3", "-c", listen) as other:
         with waiting(workload("counter_app"), "wait"):
             equal(other.stdout.readline(), "[]\n")
-
 
 apps.isolate()
 harness.main()

@@ -22,16 +22,13 @@ OPTIONS = re.findall(r"^  (?:(-.), |    )--([a-z-]+)(=?)", run("--help").stdout,
 LONG_NAMES = {short: name for short, name, _ in OPTIONS if short}
 TAKE_VALUES = {name for _, name, value in OPTIONS if value}
 
-
 def prose(path):
     return FENCED.sub("", path.read_text("utf-8"))
-
 
 def anchors(path):
     """As GitHub makes them from headings."""
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
             for heading in re.findall(r"^#+ (.*)", prose(path), re.M)}
-
 
 def links(page):
     """The file and the anchor of each link that stays in the project."""
@@ -40,7 +37,6 @@ def links(page):
         if "://" not in target:
             file, _, anchor = target.partition("#")
             yield (path.parent / file).resolve() if file else path, anchor
-
 
 def commands(page):
     """The arguments of each tracetop command, up to a pipe, a redirection or its COMMAND."""
@@ -52,7 +48,6 @@ def commands(page):
         words = shlex.shlex(line, posix=True, punctuation_chars=True)
         words.whitespace_split = True
         yield list(itertools.takewhile(lambda word: word != "--" and word[0] not in "|&;<>", words))
-
 
 def on_stored_input(arguments):
     """The same command on a fixture. It captures nothing, and writes only in its working folder."""
@@ -68,21 +63,36 @@ def on_stored_input(arguments):
             kept.append(f"--{name}={STAND_INS.get(name, value)}" if name in TAKE_VALUES else f"--{name}")
     return [*kept, stored]
 
-
 def test_every_link_resolves():
     equal([f"{page}: {file}#{anchor}" for page in PAGES for file, anchor in links(page)
            if not file.exists() or anchor and anchor not in anchors(file)], [], "the broken links")
-
 
 def test_every_page_is_linked_from_another():
     linked = {file for page in PAGES for file, _ in links(page) if file != SOURCE / page}
     equal([page for page in PAGES[1:] if SOURCE / page not in linked], [], "the pages without a link")
 
+def test_every_page_that_the_project_names_exists():
+    files = [SOURCE / "NEWS", SOURCE / "configure.ac", *SOURCE.glob("src/**/*.[ch]"), *SOURCE.glob("lib/**/*.[ch]")]
+    named = {page for file in files for page in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text("utf-8"))}
+    assert "docs/findings.md" in named
+    equal(named - set(PAGES), set(), "the missing pages")
+
+
+def test_the_findings_page_has_every_kind_and_its_threshold():
+    manual = (SOURCE / "man/tracetop.1").read_text().partition(".Sh FINDINGS")[2].partition(".El")[0]
+    rules = {kind: " ".join(text.split())
+             for kind, text in re.findall(r"^\.It Cm (\S+)\n((?:[^.].*\n)+)", manual, re.M)}
+    rows = dict(re.findall(r"^\| `([a-z-]+)` \| ([^|]+)", prose(SOURCE / "docs/findings.md"), re.M))
+    assert "deadlock" in rules
+    equal(set(rows), set(rules), "the kinds")
+    for kind, evidence in rows.items():
+        for threshold in re.findall(r"\*\*(.+?)\*\*", evidence):
+            assert f" {threshold}" in rules[kind], f"{kind}'s threshold is not {threshold}: {rules[kind]}"
+
 
 def test_commands_are_found():
-    assert ["/var/log/tracetop"] in commands("docs/log.md")
-    assert ["--summary", "-T", "errors,exits"] in commands("docs/failures.md")
-
+    assert ["/var/log/tracetop"] in commands("docs/history.md")
+    assert ["--summary", "-T", "errors,exits"] in commands("docs/diagnoses.md")
 
 @each(*(page for page in PAGES if list(commands(page))))
 def test_the_commands_run(page):
@@ -91,6 +101,5 @@ def test_the_commands_run(page):
         run("--help", *arguments)
         with harness.scratch() as folder:
             run(*on_stored_input(arguments), cwd=folder, errors="replace", env={**os.environ, "TZ": "UTC"})
-
 
 harness.main()

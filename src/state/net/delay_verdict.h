@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Tells a delay at a socket or a pipe that holds somebody up from one that is idleness, such as a
- * long poll or a pipeline's back-pressure. docs/network.md gives the rules. Capture thread.
+ * long poll or a pipeline's back-pressure. docs/dev/waits.md gives the rules. Capture thread.
  */
 #pragma once
 
