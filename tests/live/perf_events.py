@@ -32,11 +32,14 @@ def test_a_thread_that_does_not_sleep_is_charged_in_each_interval():
     intervals, printed = reports(*EXACT, "-d", "0.2", "-T", "threads,cpus", "--perf-counter=faults",
                                  "--", LOADS, "touch", 1)
     times = [int(word) for word in printed.split()]
-    total = 0
+    total = hidden = 0
     for report in intervals[:-1]:
+        # After a switch that the kernel did not trace, the CPU's count since the last one is nobody's.
+        if any(cpu["unknown_ns"] for cpu in rows(report, "cpus")):
+            hidden += 1000 + 1000 * sum(report["start_ns"] < time <= report["end_ns"] for time in times)
         total += sum(r["perf"]["faults"] for r in rows(report, "threads", comm="perf_loads"))
         # The counters are read a moment after the interval's end.
-        least = 1000 * sum(time <= report["end_ns"] - 10**7 for time in times)
+        least = 1000 * sum(time <= report["end_ns"] - 10**7 for time in times) - hidden
         most = 1000 * sum(time <= report["end_ns"] + 10**8 for time in times) * 1.1 + 9000
         assert least <= total <= most, f"{total} faults so far, not {least} to {most}"
     assert total > 10000
