@@ -4,6 +4,7 @@ libtracetop_a_SOURCES += \
 	src/base/cpulist.c src/base/cpulist.h \
 	src/base/error.h \
 	src/base/fields.c src/base/fields.h \
+	src/base/hash.h \
 	src/base/hist.c src/base/hist.h src/base/hist_buckets.h \
 	src/base/intmap.c src/base/intmap.h \
 	src/base/label.h \

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "state/public/callstack.h"
 
@@ -83,7 +84,7 @@ static struct draft draft_of(const struct finding_ctx *ctx, const struct finding
 			     .function = label_new(facts->function),
 			     .hint = label_new(facts->hint ?: ctx->rule->hint) },
 		.rule = ctx->rule,
-		.key = facts->about * UINT64_C(0x9e3779b97f4a7c15) + g_str_hash(ctx->rule->kind),
+		.key = hash_mix(facts->about, hash_text(ctx->rule->kind)),
 		.new_lost_ns = facts->lost_ns,
 		.counts_victims = facts->victims,
 	};

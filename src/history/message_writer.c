@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/intmap.h"
 #include "history/stored_type.h"
 
@@ -29,11 +30,8 @@ struct message_writer {
 static guint hash_key(const void *pointer)
 {
 	const struct definition_key *key = pointer;
-	guint hash = 5381;
 
-	for (size_t i = 0; i < key->size; i++)
-		hash = hash * 257 + (uint8_t)key->bytes[i];
-	return hash;
+	return hash_bytes(key->bytes, key->size);
 }
 
 static gboolean keys_equal(const void *a, const void *b)

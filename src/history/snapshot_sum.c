@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "history/sum_parts.h"
 #include "state/public/memory_report.h"
@@ -143,7 +144,7 @@ static void add_disk(struct disk_record *sum, const struct disk_record *part)
 
 static uint64_t stall_key(const struct stall *stall)
 {
-	return sum_key(stall->victim.id, stall->start_ns);
+	return hash_mix(stall->victim.id, stall->start_ns);
 }
 
 static int longest_first(const void *a, const void *b)

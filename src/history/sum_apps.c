@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "history/stored_interval.h"
 #include "history/sum_parts.h"
@@ -122,8 +123,8 @@ static void add_span(struct span_record *sum, const struct span_record *part)
 
 static uint64_t key_of(const struct app_owner *owner, const char *name)
 {
-	return sum_key(sum_key(owner->process_id, g_str_hash(owner->process_id ? "" : owner->comm)),
-		       g_str_hash(name ?: ""));
+	return hash_mix(hash_mix(owner->process_id, owner->process_id ? 0 : hash_text(owner->comm)),
+			hash_text(name));
 }
 
 void app_sums_add(struct app_sums *sums, const struct snapshot *interval, uint64_t *left_out)
@@ -151,8 +152,8 @@ void app_sums_add(struct app_sums *sums, const struct snapshot *interval, uint64
 	}
 	for (uint32_t i = 0; i < report->span_count; i++) {
 		const struct span_record *part = &report->spans[i];
-		uint64_t key = sum_key(key_of(&part->owner, part->name ?: part->function.binary),
-				       part->function.offset);
+		uint64_t key = hash_mix(key_of(&part->owner, part->name ?: part->function.binary),
+					part->function.offset);
 
 		if ((sum = sum_row(&sums->spans, key, sizeof(*part), &left_out[LEFT_OUT_SPANS])))
 			add_span(sum, part);

@@ -11,11 +11,6 @@
 /* The most rows of each table. What does not fit is counted as left out. */
 #define SUM_ROW_LIMIT 8192
 
-static inline uint64_t sum_key(uint64_t a, uint64_t b)
-{
-	return (a ^ a >> 29) * UINT64_C(0x9e3779b97f4a7c15) + b;
-}
-
 /* The row with this key, of zeroes if it is new. NULL if there is no room for it. */
 void *sum_row(struct intmap *rows, uint64_t key, size_t size, uint64_t *left_out);
 

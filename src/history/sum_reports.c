@@ -2,6 +2,7 @@
 /* Adds up the locks, the peers and the exits of intervals. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "history/sum_parts.h"
 #include "state/public/lock_report.h"
@@ -54,7 +55,7 @@ static void add_peers(struct intmap *sums, const struct net_report *report, uint
 	for (uint32_t i = 0; report && i < report->count; i++) {
 		const struct peer_record *part = &report->peers[i];
 		struct peer_record *sum =
-			sum_row(sums, sum_key(part->id, part->process.id), sizeof(*sum), left_out);
+			sum_row(sums, hash_mix(part->id, part->process.id), sizeof(*sum), left_out);
 
 		if (!sum)
 			continue;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds up the threads of intervals. */
+#include "base/hash.h"
 #include "history/stored_interval.h"
 #include "history/sum_parts.h"
 #include "state/public/profile_report.h"
@@ -27,8 +28,7 @@ static void free_sum(void *pointer)
 
 static struct thread_record *fold_of(struct thread_sums *sums, struct thread_identity identity)
 {
-	uint64_t key = sum_key(g_str_hash(identity.process_comm),
-			       identity.cgroup ? g_str_hash(identity.cgroup) : 0);
+	uint64_t key = hash_mix(hash_text(identity.process_comm), hash_text(identity.cgroup));
 
 	if (sums->folds.count >= FOLD_LIMIT &&
 	    !intmap_get(&sums->folds, 2 * key + identity.selected)) {

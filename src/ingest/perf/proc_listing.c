@@ -2,6 +2,7 @@
 #include "ingest/perf/proc_listing.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 #define REQUEST_LIMIT 4096 /* past this, a whole listing takes the requests' place */
 #define RESULT_LIMIT 512
@@ -32,11 +33,7 @@ struct listing_result {
 
 uint64_t proc_cgroup_id(const char *path)
 {
-	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-
-	for (; *path; path++)
-		hash = (hash ^ (uint8_t)*path) * UINT64_C(0x100000001b3);
-	return hash | 1;
+	return hash_text(path) | 1;
 }
 
 static void fill_syscall(const struct proc_listing *listing, struct proc_thread *thread)

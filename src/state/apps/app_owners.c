@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/apps/app_owners.h"
 
+#include "base/hash.h"
 #include "state/apps/app_events.h"
 #include "state/apps/app_spans.h"
 #include "state/apps/span_rows.h"
@@ -133,11 +134,7 @@ void owners_attach(struct apps *apps, struct thread *thread)
 
 static uint64_t hash_comm(const char *comm)
 {
-	uint64_t hash = 0;
-
-	for (int i = 0; comm && i < COMM_SIZE && comm[i]; i++)
-		hash = hash * 131 + (uint8_t)comm[i];
-	return hash;
+	return hash_bytes(comm, comm ? strnlen(comm, COMM_SIZE) : 0);
 }
 
 /* Never 0. Ids of other namespaces are kept apart from ours and from each other's. */

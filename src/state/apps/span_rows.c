@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/apps/span_rows.h"
 
+#include "base/hash.h"
 #include "state/apps/app_owners.h"
 
 #define FOLDED_INDEX UINT32_MAX
@@ -28,8 +29,8 @@ struct span_row {
 
 static uint64_t key_of(const struct span_subject *subject)
 {
-	return site_hash(subject->function) +
-	       ((uint64_t)subject->execs << 32 | subject->index) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash_mix((uint64_t)subject->execs << 32 | subject->index,
+			site_hash(subject->function));
 }
 
 static struct span_row *find_row(struct apps *apps, struct app_process *process,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/label.h"
 
 #define REQUEST_LIMIT 65536
@@ -77,9 +78,7 @@ static uint64_t key_by_place(const struct event *event, uint64_t sector)
 {
 	if (event->block.op == BLOCK_FLUSH)
 		sector = UINT64_MAX;
-	return ((sector * BLOCK_OP_COUNT + event->block.op) * UINT64_C(0x9e3779b97f4a7c15) +
-		event->block.device)
-	       << 1;
+	return hash_mix(sector * BLOCK_OP_COUNT + event->block.op, event->block.device) << 1;
 }
 
 /* Keys by identity are odd and keys by sector are even, so the two never collide. */

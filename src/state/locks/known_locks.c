@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/locks/known_locks.h"
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "state/profile/profile_tracker.h"
 
@@ -31,18 +32,12 @@ struct lock_total {
 	uint64_t lead_ns; /* of record.holder, in a running majority vote */
 };
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-	hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-	return hash ^ hash >> 29;
-}
-
 static uint64_t id_of(const struct thread *waiter, const struct lock_wait_event *wait)
 {
 	uint64_t scope = wait->flags & LOCK_WAIT_SHARED ? (uint64_t)wait->scope << 32
 							: thread_process(waiter)->id;
 
-	return mix(mix(mix(1, wait->kind), scope), wait->address) ?: 1;
+	return hash_mix(hash_mix(wait->kind, scope), wait->address) ?: 1;
 }
 
 struct known_lock *known_locks_find(const struct contention *contention,

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/model/open_syscall.h"
 
+#include "base/hash.h"
 #include "base/label.h"
 
 static uint64_t hash_path(const char *path)
 {
-	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+	uint64_t hash = hash_text(path);
 
-	for (; *path; path++)
-		hash = (hash ^ (uint8_t)*path) * UINT64_C(0x100000001b3);
 	return (hash ^ hash >> 48) % STAT_FOLDED;
 }
 

@@ -2,6 +2,7 @@
 #include "state/net/peer_set.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/label.h"
 
 #define PEER_LIMIT 32768
@@ -21,7 +22,7 @@ static uint64_t key_of(const struct peer_event *event)
 {
 	uint64_t owner = (uint64_t)(uint32_t)event->pid << 8 | event->transport << 4 | event->role;
 
-	return owner * UINT64_C(0x9e3779b97f4a7c15) ^ g_str_hash(event->address);
+	return hash_mix(owner, hash_text(event->address));
 }
 
 static struct actor actor_of_process(const struct process *process)

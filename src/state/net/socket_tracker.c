@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "state/model/source_requests.h"
 #include "state/net/delay_verdict.h"
@@ -42,7 +43,7 @@ static uint64_t key_of(const struct socket_delay *delay)
 	uint64_t key = delay->kind;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-		key = (key ^ key >> 29 ^ parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
+		key = hash_mix(key, parts[i]);
 	return key;
 }
 

@@ -3,27 +3,12 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/label.h"
 #include "state/public/code_origin.h"
 
 /* In a stripped program, a named caller this near says more than the offset of a static helper. */
 #define UNNAMED_FRAMES_PASSED 2
-
-#define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
-#define FNV_PRIME UINT64_C(0x100000001b3)
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (; text && *text; text++)
-		hash = (hash ^ (uint8_t)*text) * FNV_PRIME;
-	return hash * FNV_PRIME;
-}
-
-static uint64_t hash_number(uint64_t hash, uint64_t number)
-{
-	hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
-	return hash ^ hash >> 32;
-}
 
 struct callframe *callframe_new(const struct callframe *like)
 {
@@ -35,10 +20,10 @@ struct callframe *callframe_new(const struct callframe *like)
 	frame->binary = label_new(like->binary && *like->binary ? like->binary : NULL);
 	frame->file = label_new(like->file && *like->file ? like->file : NULL);
 	frame->origin = code_origin_of(frame);
-	frame->function_id = hash_text(hash_text(FNV_OFFSET, frame->function), frame->binary);
+	frame->function_id = hash_mix(hash_text(frame->function), hash_text(frame->binary));
 	/* An interpreter runs many functions called `run` or `__init__`. */
 	if (frame->script)
-		frame->function_id = hash_text(frame->function_id, frame->file);
+		frame->function_id = hash_mix(frame->function_id, hash_text(frame->file));
 	return frame;
 }
 
@@ -121,8 +106,7 @@ struct callstack *callstack_new(struct callframe *const *frames, uint32_t depth,
 	stack->truncated = truncated;
 	for (uint32_t i = 0; i < depth; i++) {
 		stack->frames[i] = callframe_ref(frames[i]);
-		stack->id = hash_number(hash_number(stack->id, frames[i]->function_id),
-					frames[i]->line);
+		stack->id = hash_mix(hash_mix(stack->id, frames[i]->function_id), frames[i]->line);
 	}
 	stack->own = find_own_frame(stack);
 	return stack;

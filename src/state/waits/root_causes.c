@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/waits/root_causes.h"
 
+#include "base/hash.h"
 #include "state/waits/cause_sums.h"
 #include "state/waits/chain_builder.h"
 #include "state/waits/held_up.h"
@@ -10,13 +11,6 @@
 #define SEARCH_BUDGET 200000
 /* Until then a request to a stopped process may be one that would have waited anyway. */
 #define PROMOTED_MIN_NS (50 * NS_PER_MS)
-
-static uint64_t mix(uint64_t a, uint64_t b)
-{
-	uint64_t hash = (a ^ b << 32 ^ b >> 32) * UINT64_C(0x9e3779b97f4a7c15) + b;
-
-	return hash ^ hash >> 31;
-}
 
 static enum wait_evidence evidence_of(const struct chain_walk *walk)
 {
@@ -34,13 +28,13 @@ static uint64_t key_of(const struct chain_walk *walk)
 		for (const struct walk_step *step = &walk->steps[walk->cycle_start]; step <= last;
 		     step++)
 			lowest = MIN(lowest, step->waiter.actor.id);
-		return mix(WAIT_DEADLOCK, lowest);
+		return hash_mix(WAIT_DEADLOCK, lowest);
 	}
 	if (walk->root_spell.state != STATE_STOPPED && last->edge && last->edge->object)
-		return mix(WAIT_LOCK, last->edge->object);
+		return hash_mix(WAIT_LOCK, last->edge->object);
 	if (walk->address)
-		return mix(WAIT_CONNECT, g_str_hash(walk->address));
-	return mix(WAIT_NONE, walk->root.process_id ?: last->waiter.process_id);
+		return hash_mix(WAIT_CONNECT, hash_text(walk->address));
+	return hash_mix(WAIT_NONE, walk->root.process_id ?: last->waiter.process_id);
 }
 
 static enum stall_kind kind_of(const struct graph_edge *edge)
@@ -167,7 +161,7 @@ static struct root_cause *cause_of(struct cause_finder *finder, const struct cha
 				   struct stall *stall)
 {
 	GArray *causes = finder->waits->causes;
-	uint64_t key = key_of(walk), slot = mix(key, evidence_of(walk));
+	uint64_t key = key_of(walk), slot = hash_mix(key, evidence_of(walk));
 	size_t number = GPOINTER_TO_SIZE(intmap_get(&finder->causes, slot));
 
 	if (number)

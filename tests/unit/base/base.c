@@ -2,6 +2,7 @@
 /* The histogram, the integer map and the units, against plain sorting, GHashTable and literals. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/hist.h"
 #include "base/intmap.h"
 #include "base/patterns.h"
@@ -100,11 +101,20 @@ static void test_patterns(void)
 	g_assert_false(patterns_choose(NULL, "lib:x"));
 }
 
+/* Logs hold these hashes. The first two are FNV-1a's published values. */
+static void test_hashes(void)
+{
+	g_assert_cmphex(hash_text(NULL), ==, 0xcbf29ce484222325);
+	g_assert_cmphex(hash_text("foobar"), ==, 0x85944171f73967e8);
+	g_assert_cmphex(hash_mix(1, 2), ==, 0x863a56048e49d5a4);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/base/percentiles", test_percentiles);
 	g_test_add_func("/base/intmap", test_intmap);
+	g_test_add_func("/base/hashes", test_hashes);
 	g_test_add_func("/base/units", test_units);
 	g_test_add_func("/base/patterns", test_patterns);
 	return g_test_run();
