@@ -8,5 +8,6 @@ libtracetop_a_SOURCES += \
 	src/export/record/recorder.c src/export/record/recorder.h \
 	src/export/record/statedump.c src/export/record/statedump.h \
 	src/export/record/statedump_apps.c src/export/record/statedump_apps.h \
+	src/export/record/statedump_emit.c src/export/record/statedump_internal.h \
 	src/export/record/statedump_stacks.c src/export/record/statedump_stacks.h \
 	src/export/record/store.c src/export/record/store.h
