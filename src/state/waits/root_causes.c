@@ -97,6 +97,15 @@ static void blame_holder(struct stall *stall)
 	stall->culprit_count = stall->command_count = 1;
 }
 
+/* Only a signal or a timeout can end a deadlock, and neither is what its victim waited for. */
+static bool lacks_culprit(const struct stall *stall, const struct chain_walk *walk)
+{
+	enum actor_kind kind = stall->culprits->by.kind;
+
+	return kind == ACTOR_NONE || (walk->root_kind == ROOT_DEADLOCK &&
+				      (kind == ACTOR_SIGNAL || kind == ACTOR_TIMEOUT));
+}
+
 static struct stall *new_stall(struct wait_state *waits, const struct chain_walk *walk)
 {
 	const struct graph_edge *edge = walk->steps->edge;
@@ -128,7 +137,7 @@ static struct stall *list_stall(struct wait_state *waits, const struct chain_wal
 		return NULL;
 	if (stall) {
 		stall->wait_chain = chain_from_walk(waits, walk);
-		if (stall->culprits->by.kind == ACTOR_NONE)
+		if (lacks_culprit(stall, walk))
 			blame_holder(stall);
 		return stall_ref(stall);
 	}

@@ -259,6 +259,44 @@ static void test_a_deadlock_that_a_timeout_ends_stays_one_finding(struct script 
 	g_assert_false(totals->findings->ongoing);
 }
 
+static const struct stall *lock_stall(const struct snapshot *snapshot, int32_t tid)
+{
+	for (uint32_t i = 0; i < snapshot->stall_count; i++)
+		if (snapshot->stalls[i]->kind == STALL_LOCK &&
+		    snapshot->stalls[i]->victim.tid == tid)
+			return snapshot->stalls[i];
+	g_assert_not_reached();
+}
+
+/* Of waits without a timeout, the scheduler's tracker makes the stalls and names the waker. */
+static void test_the_signal_that_ends_a_deadlock_is_no_culprit(struct script *script)
+{
+	begin(script);
+	run(script, 100, WORKER);
+	sleep_in(script, "futex", FUTEX_WAIT_PRIVATE, 2);
+	report(script, mutex(WORKER, LOCK_A, RELOADER));
+	run(script, 200, RELOADER);
+	sleep_in(script, "futex", FUTEX_WAIT_PRIVATE, 2);
+	report(script, mutex(RELOADER, LOCK_B, WORKER));
+	end(script, 1000);
+	run(script, 1800, OTHER_PROCESS);
+	for (int32_t tid = RELOADER; tid <= WORKER; tid++) {
+		script_emit(script, (struct event){ .type = EVENT_SIGNALLED, .task.tid = tid });
+		script_wake(script, tid, 0);
+	}
+	for (int32_t tid = RELOADER; tid <= WORKER; tid++) {
+		run(script, 1801, tid);
+		script_switch(script, TASK_DEAD, 0);
+	}
+
+	const struct snapshot *snapshot = end(script, 2000);
+
+	assert_says(snapshot, "deadlock", "Deadlock for 1.6 s");
+	g_assert_cmpint(lock_stall(snapshot, WORKER)->culprits->by.tid, ==, RELOADER);
+	g_assert_cmpint(lock_stall(snapshot, RELOADER)->culprits->by.tid, ==, WORKER);
+	g_assert_cmpuint(lock_stall(snapshot, WORKER)->chain->kind, ==, ACTOR_SIGNAL);
+}
+
 static void test_an_ended_wait_for_a_file_keeps_its_path(struct script *script)
 {
 	begin(script);
@@ -546,6 +584,7 @@ int main(int argc, char **argv)
 	ADD(a_wait_goes_on_through_its_timeouts);
 	ADD(a_deadlock_lasts_from_its_last_wait);
 	ADD(a_deadlock_that_a_timeout_ends_stays_one_finding);
+	ADD(the_signal_that_ends_a_deadlock_is_no_culprit);
 	ADD(an_ended_wait_for_a_file_keeps_its_path);
 	ADD(a_thread_can_wait_for_itself_from_before_the_capture);
 	ADD(an_owner_must_be_a_thread_of_the_process);
