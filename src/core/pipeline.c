@@ -27,6 +27,9 @@
 #define STALLED_REST_NS (NS_PER_MS / 2)
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
+/* An interval is overdue once this many later ones have passed too. */
+#define OVERDUE_INTERVALS 32
+#define OVERDUE_SAMPLE_PERIOD_NS NS_PER_S
 
 static void notify(void *snapshots, const char *topic, const char *text)
 {
@@ -362,8 +365,28 @@ static void request_processes(struct pipeline *pipeline, uint64_t time_ns)
 	g_array_unref(wants.uids);
 }
 
-/* Delivers the interval's events, and ends it if all are in. Returns whether there is more to do.
+/*
+ * A sample waits for the sources' workers, which on a crowded machine takes longer than a short
+ * interval lasts. Overdue intervals therefore share one, or the capture would fall ever further
+ * behind. What is sampled only grows or is replaced, so the next sample makes up for the rest.
  */
+static void sample_sources(struct pipeline *pipeline, uint64_t end_ns, uint64_t ready_ns)
+{
+	uint64_t behind_ns = MAX(MIN(ready_ns, pipeline->stop_ns ?: UINT64_MAX), end_ns) - end_ns;
+
+	pipeline->sampled = true;
+	if (pipeline->intervals + 1 == pipeline->interval_limit)
+		source_set_request(pipeline->sources,
+				   &(struct request){ .type = REQUEST_LAST_SAMPLE });
+	else if (behind_ns / pipeline->config->interval_ns >= OVERDUE_INTERVALS &&
+		 end_ns < pipeline->sample_due_ns)
+		return;
+	pipeline->sample_due_ns = end_ns + OVERDUE_SAMPLE_PERIOD_NS;
+	request_processes(pipeline, end_ns - 1);
+	source_set_sample(pipeline->sources, end_ns - 1);
+}
+
+/* Delivers the interval's events, and ends it if all are in. Returns whether more is to do. */
 static bool advance(struct pipeline *pipeline, const struct source_progress *progress)
 {
 	struct source_set *sources = pipeline->sources;
@@ -372,12 +395,7 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 	bool reached = progress->ready_ns >= end_ns;
 
 	if (reached && !sources->recorded && !pipeline->sampled) {
-		if (pipeline->intervals + 1 == pipeline->interval_limit)
-			source_set_request(sources,
-					   &(struct request){ .type = REQUEST_LAST_SAMPLE });
-		request_processes(pipeline, end_ns - 1);
-		source_set_sample(sources, end_ns - 1);
-		pipeline->sampled = true;
+		sample_sources(pipeline, end_ns, progress->ready_ns);
 		/* A source that samples on its worker holds back `ready_ns` in the next poll. */
 		return true;
 	}

@@ -60,6 +60,8 @@ struct pipeline {
 	uint64_t intervals; /* how many have ended */
 	uint64_t interval_start_ns;
 	uint64_t boundary_ns; /* when the present interval is due to end */
+	uint64_t
+		sample_due_ns; /* an interval that ends then or later is sampled, however overdue */
 	uint64_t last_event_ns;
 	uint64_t stop_ns; /* the time of pipeline_stop(), or 0 */
 	uint64_t late_reported; /* the count in the last notice of late events */

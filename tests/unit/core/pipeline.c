@@ -266,6 +266,27 @@ static void test_stop_drains_a_live_source(void)
 	fixture_close(&fixture);
 }
 
+static void test_overdue_intervals_share_samples(void)
+{
+	struct fixture fixture = { .config = { .interval_ns = NS_PER_MS, .summary = true } };
+	uint64_t begin_ns = clock_now_ns() - 3 * NS_PER_S;
+
+	fixture_open(&fixture, true);
+	event_queue_push(fixture.fake->queue, EVENT_BEGIN, begin_ns);
+	fixture.fake->progress.ready_ns = begin_ns + 2500 * NS_PER_MS;
+	run(&fixture);
+
+	const GArray *times = fixture.fake->sample_times;
+
+	g_assert_cmpuint(fixture.pipeline->intervals, ==, 2500);
+	g_assert_cmpuint(times->len, <, 50);
+	g_assert_cmpuint(g_array_index(times, uint64_t, 1) - g_array_index(times, uint64_t, 0), ==,
+			 NS_PER_S);
+	g_assert_cmpuint(g_array_index(times, uint64_t, times->len - 1), ==,
+			 fixture.fake->progress.ready_ns - 1);
+	fixture_close(&fixture);
+}
+
 static void test_late_events_are_counted_and_said(void)
 {
 	struct fixture fixture = { 0 };
@@ -321,6 +342,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/pipeline/failure", test_failure_of_a_source_is_passed_on);
 	g_test_add_func("/pipeline/live-interval", test_live_interval_waits_for_its_source);
 	g_test_add_func("/pipeline/live-stop", test_stop_drains_a_live_source);
+	g_test_add_func("/pipeline/overdue", test_overdue_intervals_share_samples);
 	g_test_add_func("/pipeline/late-events", test_late_events_are_counted_and_said);
 	g_test_add_func("/pipeline/dump-waits", test_dump_waits_for_its_reader);
 	return g_test_run();
