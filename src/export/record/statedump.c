@@ -360,6 +360,9 @@ static G_GNUC_NO_INLINE void apply_rare(struct statedump *dump, const struct eve
 	case EVENT_CGROUP:
 		task_table_move_cgroup(&dump->tasks, event);
 		break;
+	case EVENT_PROCESS:
+		task_table_sample(&dump->tasks, event->process);
+		break;
 	case EVENT_FILE:
 		g_free(intmap_put(
 			&dump->files, event->file.handle,

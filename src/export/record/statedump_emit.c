@@ -69,6 +69,22 @@ static void emit_listing(const struct statedump_emitter *emitter, const struct s
 	EMIT(EVENT_NO_CPU, .type = EVENT_LISTING, .value = 1);
 }
 
+/* A command line is sent only when it changes, and an idle process is rarely read again. */
+static void emit_processes(const struct statedump_emitter *emitter, const struct statedump *dump)
+{
+	intmap_for_each(entry, &dump->tasks.tasks) {
+		const struct task *task = entry->value;
+
+		if (task->exited || !task->process->details ||
+		    task != task_table_main_task(&dump->tasks, task->process))
+			continue;
+
+		struct process_sample sample = task_table_restate(task);
+
+		EMIT(EVENT_NO_CPU, .type = EVENT_PROCESS, .process = &sample);
+	}
+}
+
 static void emit_sleep_stacks(const struct statedump_emitter *emitter, const struct statedump *dump)
 {
 	intmap_for_each(entry, &dump->tasks.tasks) {
@@ -100,6 +116,7 @@ void statedump_emit(const struct statedump *dump, uint64_t time_ns, event_sink *
 			emit_cpu(emitter, dump, cpu);
 	if (dump->tasks.tasks.count)
 		emit_listing(emitter, dump);
+	emit_processes(emitter, dump);
 	emit_sleep_stacks(emitter, dump);
 	statedump_apps_for_each(&dump->apps, emit_stored, emitter);
 }

@@ -256,6 +256,37 @@ static void test_stacks_are_restated(const void *saved)
 	session_free(run.session);
 }
 
+static void test_processes_are_restated(const void *saved)
+{
+	struct run run = start((struct recorder_config){
+		.directory = saved ? NULL : "", .max_bytes = 1 << 20, .blocking = !saved });
+	struct process_sample sample = { .tid = SLEEPER,
+					 .known = PROCESS_UID | PROCESS_MEMORY,
+					 .uid = 1000,
+					 .rss_bytes = 4096,
+					 .cmdline = "sleeper --forever" };
+	g_autofree char *before = g_get_current_dir();
+
+	g_assert_cmpint(chdir(run.session->directory), ==, 0);
+	UNCOUNTED(NONE, .type = EVENT_PROCESS, .process = &sample);
+	read_for(&run, 100 * NS_PER_S, NS_PER_MS);
+	if (saved)
+		recorder_save(run.session->recorder);
+	g_assert_true(stop(run, NULL));
+	g_assert_cmpint(chdir(before), ==, 0);
+
+	struct snapshot *snapshot = replay(run.session->directory);
+	const struct process_details *details = record_named(snapshot, "sleeper")->identity.details;
+
+	g_assert_cmpuint(snapshot->start_ns, >, START_NS);
+	g_assert_nonnull(details);
+	g_assert_cmpstr(details->cmdline, ==, sample.cmdline);
+	g_assert_cmpuint(details->uid, ==, sample.uid);
+	g_assert_cmpuint(details->rss_bytes, ==, sample.rss_bytes);
+	snapshot_unref(snapshot);
+	session_free(run.session);
+}
+
 static void test_binaries_are_restated(void)
 {
 	static const struct field fields[] = {
@@ -449,6 +480,9 @@ int main(int argc, char **argv)
 	g_test_add_func("/recorder/save", test_save);
 	g_test_add_data_func("/recorder/stacks/later-segments", NULL, test_stacks_are_restated);
 	g_test_add_data_func("/recorder/stacks/saved", "", test_stacks_are_restated);
+	g_test_add_data_func("/recorder/processes/later-segments", NULL,
+			     test_processes_are_restated);
+	g_test_add_data_func("/recorder/processes/saved", "", test_processes_are_restated);
 	g_test_add_func("/recorder/binaries", test_binaries_are_restated);
 	g_test_add_func("/recorder/says-what-it-lacks", test_says_what_it_lacks);
 	g_test_add_func("/recorder/trigger", test_trigger);
