@@ -82,7 +82,8 @@ static void prepare_process(struct run *run)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ saved->files.rlim_max, saved->files.rlim_max });
 }
 
-/* The output is opened second, so that a capture that cannot start leaves an earlier report alone.
+/*
+ * The output is opened second, so that a capture that cannot start leaves an earlier report alone.
  */
 static bool open_capture_and_output(struct run *run, GError **error)
 {
@@ -156,7 +157,7 @@ static bool write_dump(struct run *run, GError **error)
 		} else if (ended) {
 			return true;
 		} else {
-			supervisor_set_phase(run->supervisor, PHASE_PATIENT);
+			supervisor_set_phase(run->supervisor, PHASE_NO_TIMEOUT);
 			poll(&readable, 1, -1);
 		}
 	}
@@ -166,7 +167,7 @@ static bool show(struct run *run, GError **error)
 {
 	if (run->dump)
 		return write_dump(run, error);
-	supervisor_set_phase(run->supervisor, run->report ? PHASE_PATIENT : PHASE_SCREEN);
+	supervisor_set_phase(run->supervisor, run->report ? PHASE_NO_TIMEOUT : PHASE_SCREEN);
 	if (run->report)
 		return report_run(run->report, run->snapshots, error);
 	print_notices(run, "kernel");
@@ -188,7 +189,7 @@ static bool run_capture(struct run *run, GError **error)
 	bool shown = start(run, error) && show(run, error);
 
 	if (run->supervisor)
-		supervisor_set_phase(run->supervisor, PHASE_PATIENT);
+		supervisor_set_phase(run->supervisor, PHASE_NO_TIMEOUT);
 
 	bool captured = run->capture && capture_join(run->capture, shown ? error : NULL);
 	bool command_ended = run->supervisor && supervisor_end_command(run->supervisor);

@@ -1,6 +1,7 @@
 libtracetop_a_SOURCES += \
 	src/base/clock.h \
 	src/base/code_place.h \
+	src/base/compare.h \
 	src/base/cpulist.c src/base/cpulist.h \
 	src/base/error.h \
 	src/base/fields.c src/base/fields.h \

@@ -236,7 +236,8 @@ static bool copy_permissions(const struct safe_path *path, int draft)
 		mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
 	if (acl_size > 0 && fsetxattr(draft, ACL_ATTRIBUTE, acl, acl_size, 0))
 		return false;
-	/* A file system without modes or owners refuses these, and only root can give a file away.
+	/*
+	 * A file system without modes or owners refuses these, and only root can give a file away.
 	 */
 	if (fchmod(draft, mode) && errno != EPERM && errno != EOPNOTSUPP)
 		return false;

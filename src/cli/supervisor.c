@@ -15,8 +15,9 @@
 #define COMMAND_GRACE_NS (2 * NS_PER_S)
 /* A process is reaped a moment before its last switch. */
 #define LAST_SWITCH_NS NS_PER_MS
-#define PATIENCE_NS (2 * NS_PER_S)
-#define STARTING_PATIENCE_NS (5 * NS_PER_S)
+/* How long a phase may last after a signal, before the supervisor ends the process. */
+#define PHASE_TIMEOUT_NS (2 * NS_PER_S)
+#define STARTING_TIMEOUT_NS (5 * NS_PER_S)
 /* `timeout` and sudo can deliver one signal twice. */
 #define DUPLICATE_NS (100 * NS_PER_MS)
 /* After a second signal: enough for a run that is not stuck to write its last report. */
@@ -33,7 +34,7 @@ struct supervisor {
 	enum supervisor_phase phase;
 	int signal; /* the last ending signal, or 0 */
 	uint64_t first_signal_ns;
-	uint64_t waiting_since_ns; /* the start of the time that counts against the patience */
+	uint64_t waiting_since_ns; /* the start of the time that counts toward the timeout */
 	uint64_t stop_at_ns; /* when to stop the capture; 0 if that is not planned */
 	uint64_t exit_at_ns; /* set by a second signal */
 };
@@ -75,15 +76,15 @@ static void take_signal(struct supervisor *self, const struct signalfd_siginfo *
 	}
 }
 
-static bool is_out_of_patience(struct supervisor *self, uint64_t now_ns)
+static bool has_timed_out(struct supervisor *self, uint64_t now_ns)
 {
 	if (self->exit_at_ns && now_ns >= self->exit_at_ns)
 		return true;
-	if (self->phase == PHASE_PATIENT || self->stop_at_ns ||
+	if (self->phase == PHASE_NO_TIMEOUT || self->stop_at_ns ||
 	    (self->phase == PHASE_SCREEN && !snapshot_queue_peek_status(self->snapshots).ended))
 		self->waiting_since_ns = now_ns;
 	return now_ns - self->waiting_since_ns >
-	       (self->phase == PHASE_STARTING ? STARTING_PATIENCE_NS : PATIENCE_NS);
+	       (self->phase == PHASE_STARTING ? STARTING_TIMEOUT_NS : PHASE_TIMEOUT_NS);
 }
 
 static G_NORETURN void park(int number G_GNUC_UNUSED)
@@ -92,7 +93,7 @@ static G_NORETURN void park(int number G_GNUC_UNUSED)
 		pause();
 }
 
-static G_NORETURN void give_up(const struct supervisor *self)
+static G_NORETURN void force_exit(const struct supervisor *self)
 {
 	/* A blocked write holds the terminal's write lock, so the main thread has to leave it. */
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = park }, NULL);
@@ -121,8 +122,8 @@ static void act(struct supervisor *self)
 			self->snapshots,
 			&(struct request){ .type = REQUEST_STOP, .number = self->signal });
 	}
-	if (self->signal && is_out_of_patience(self, now_ns))
-		give_up(self);
+	if (self->signal && has_timed_out(self, now_ns))
+		force_exit(self);
 }
 
 static void *supervise(void *context)

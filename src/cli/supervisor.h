@@ -17,7 +17,7 @@ enum supervisor_phase {
 	PHASE_STARTING, /* a few seconds */
 	PHASE_SCREEN, /* a few seconds after the capture has ended */
 	PHASE_DUMP_WRITE, /* a few seconds for each write */
-	PHASE_PATIENT, /* without limit: a report or a recording is worth waiting for */
+	PHASE_NO_TIMEOUT, /* a report or a recording is worth waiting for */
 };
 
 struct supervisor;

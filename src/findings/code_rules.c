@@ -143,7 +143,8 @@ static struct poll_loop find_poll_loop(const struct finding_ctx *ctx,
 	if (!loop.call || !made_no_progress(ctx, counters) ||
 	    (loop.call->needs_bytes && !(ctx->snapshot->capabilities & CAPABILITY_BYTES)))
 		return none;
-	/* Entering and leaving the kernel is much of a call, so take all the time in its wrapper.
+	/*
+	 * Entering and leaving the kernel is much of a call, so take all the time in its wrapper.
 	 */
 	for (guint i = 0; i < times->len; i++)
 		if (time_at(times, i)->stack && innermost_user_function(time_at(times, i)->stack) ==

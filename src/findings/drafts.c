@@ -3,11 +3,10 @@
 
 #include <string.h>
 
+#include "base/compare.h"
 #include "base/hash.h"
 #include "base/label.h"
 #include "state/public/callstack.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 GArray *drafts_new(void)
 {

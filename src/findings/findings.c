@@ -339,7 +339,8 @@ struct snapshot *findings_summarize(const struct findings *findings, struct snap
 
 	for (guint i = 0; i < findings->worst->len; i++)
 		drafts_append(shown, drafts_at(findings->worst, i));
-	/* An interval at the start or the end of some trouble may have had only a lesser finding.
+	/*
+	 * An interval at the start or the end of some trouble may have had only a lesser finding.
 	 */
 	drafts_drop_restated(shown);
 	copy_to_snapshot(snapshot, shown);

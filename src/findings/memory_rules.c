@@ -135,7 +135,8 @@ struct dirtier {
 	uint64_t bytes;
 };
 
-/* Whoever fills a disk's share of the cache is throttled too, which rules out other disks' writers.
+/*
+ * Whoever fills a disk's share of the cache is throttled too, which rules out other disks' writers.
  */
 static struct dirtier find_dirtier(const struct snapshot *snapshot)
 {

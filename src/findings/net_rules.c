@@ -133,7 +133,8 @@ static void slow_connect(struct finding_ctx *ctx, const struct root_cause *cause
 
 /* ---- Rules on a service's counts ---- */
 
-/* What a lost packet costs is not known, so such findings are ranked by how long they have gone on.
+/*
+ * What a lost packet costs is not known, so such findings are ranked by how long they have gone on.
  */
 static struct finding_facts facts_of(const struct finding_ctx *ctx, const struct peer_record *peer,
 				     const struct episode *episode)

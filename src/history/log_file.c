@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/compare.h"
+
 #define MAGIC "ttoplog\n"
 #define SUFFIX ".ttlog"
 #define NAME_DIGITS 10
@@ -42,7 +44,7 @@ static int rising(const void *a, const void *b)
 {
 	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
 
-	return (x > y) - (x < y);
+	return COMPARE(x, y);
 }
 
 GArray *log_list_files(int directory)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "history/log_findings.h"
 
+#include "base/compare.h"
 #include "base/intmap.h"
 
 #define PER_KIND_IN_TOTALS 10
-#define ORDER(a, b) (((a) < (b)) - ((a) > (b)))
 
 struct gathered_finding {
 	struct logged_finding *entry;
@@ -59,16 +59,16 @@ static int worst_first(const void *a, const void *b)
 {
 	const struct logged_finding *x = *(void *const *)a, *y = *(void *const *)b;
 
-	return ORDER(!x->finding.merely_busy, !y->finding.merely_busy)
-		       ?: ORDER(x->finding.lost_ns, y->finding.lost_ns)
-		       ?: ORDER(x->serial, y->serial);
+	return LARGER_FIRST(!x->finding.merely_busy, !y->finding.merely_busy)
+		       ?: LARGER_FIRST(x->finding.lost_ns, y->finding.lost_ns)
+		       ?: LARGER_FIRST(x->serial, y->serial);
 }
 
 static int newest_first(const void *a, const void *b)
 {
 	const struct logged_finding *x = *(void *const *)a, *y = *(void *const *)b;
 
-	return ORDER(x->last_ns, y->last_ns) ?: worst_first(a, b);
+	return LARGER_FIRST(x->last_ns, y->last_ns) ?: worst_first(a, b);
 }
 
 /* Copies that the caller may change. */
@@ -151,7 +151,7 @@ static int most_severe_first(const void *a, const void *b)
 {
 	const struct logged_finding *x = *(void *const *)a, *y = *(void *const *)b;
 
-	return ORDER(x->severity, y->severity) ?: worst_first(a, b);
+	return LARGER_FIRST(x->severity, y->severity) ?: worst_first(a, b);
 }
 
 void log_findings_summarize(const struct log_findings *findings, struct snapshot *totals)

@@ -356,8 +356,8 @@ static struct snapshot *read_place(const struct log_reader *reader, struct log_c
 	return block_read_snapshot(cursor->file->block, place->index);
 }
 
-static struct snapshot *stand_in_for(struct log_reader *reader, const struct log_cursor *cursor,
-				     const struct log_place *place, const GError *error)
+static struct snapshot *placeholder_for(struct log_reader *reader, const struct log_cursor *cursor,
+					const struct log_place *place, const GError *error)
 {
 	struct snapshot *snapshot = g_atomic_rc_box_new0(struct snapshot);
 
@@ -391,7 +391,7 @@ struct snapshot *log_reader_load(struct log_reader *reader, struct log_cursor *c
 	struct snapshot *snapshot = read_place(reader, cursor, &place, &error);
 
 	if (!snapshot)
-		snapshot = stand_in_for(reader, cursor, &place, error);
+		snapshot = placeholder_for(reader, cursor, &place, error);
 	snapshot->sequence = sequence;
 	snapshot->wall_offset_ns = reader->wall_offset_ns;
 	return snapshot;

@@ -151,7 +151,8 @@ static bool skip_value(struct wire_input *input, uint64_t tag, int depth)
 static bool take_message(struct message_reader *reader, struct wire_input *input,
 			 const struct stored_type *type, void **object);
 
-/* A struct without a constructor is put in its place even if it is invalid, for its owner to free.
+/*
+ * A struct without a constructor is put in its place even if it is invalid, for its owner to free.
  */
 static bool take_allocated(struct message_reader *reader, struct wire_input *input,
 			   const struct stored_type *type, void **place)

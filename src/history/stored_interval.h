@@ -32,6 +32,3 @@ struct idle_thread {
 	uint8_t reason;
 	uint16_t cpu;
 };
-
-/* The key of a STAT_STACK entry that has a stack. */
-uint64_t stat_key_of_stack(uint8_t kind, const struct callstack *stack);

@@ -2,6 +2,7 @@
 /* How the reports of processes, stacks, locks, sockets, exits and memory are stored. */
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "base/label.h"
 #include "history/stored_types.h"
 #include "state/public/exit_report.h"
@@ -100,7 +101,7 @@ static int by_thread(const void *a, const void *b)
 {
 	const struct open_sleep *x = a, *y = b;
 
-	return (x->thread_id > y->thread_id) - (x->thread_id < y->thread_id);
+	return COMPARE(x->thread_id, y->thread_id);
 }
 
 /* Serials that have been rebased may have wrapped around. */

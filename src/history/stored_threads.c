@@ -6,6 +6,7 @@
 #include "history/stored_interval.h"
 #include "history/stored_types.h"
 #include "state/public/callstack.h"
+#include "state/public/profile_report.h"
 #include "state/public/stat_table.h"
 #include "state/public/thread_record.h"
 
@@ -168,11 +169,6 @@ const struct stored_type stored_callstack = { FIELDS(
 /* clang-format on */
 
 /* ---- Stat tables ---- */
-
-uint64_t stat_key_of_stack(uint8_t kind, const struct callstack *stack)
-{
-	return stat_key(STAT_STACK, kind, stack->id % (STAT_FOLDED - 1) + 1);
-}
 
 static bool is_syscall(const void *entry)
 {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
 #include "base/hash.h"
 #include "base/label.h"
 #include "history/stored_interval.h"
@@ -32,7 +33,8 @@ static void add_counter(struct counter_record *sum, const struct counter_record 
 	sum->exited = part->exited;
 	if (!part->has_delta)
 		return;
-	/* One that began within the totals has their whole length, as it has its first interval's.
+	/*
+	 * One that began within the totals has their whole length, as it has its first interval's.
 	 */
 	if (sum->has_delta ? sum->delta_ns : part->delta_ns)
 		sum->delta_ns += part->delta_ns ?: length_ns;

@@ -6,8 +6,6 @@
 #include "base/intmap.h"
 #include "state/exits/exit_list.h"
 
-/* For comparators: negative if `a` is the larger. */
-#define LARGER_FIRST(a, b) (((a) < (b)) - ((a) > (b)))
 /* The most rows of each table. What does not fit is counted as left out. */
 #define SUM_ROW_LIMIT 8192
 

@@ -2,6 +2,7 @@
 /* Adds up the locks, the peers and the exits of intervals. */
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "base/hash.h"
 #include "base/label.h"
 #include "history/sum_parts.h"

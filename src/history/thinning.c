@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/hist_buckets.h"
 #include "history/sum_parts.h"
 #include "state/public/callstack.h"
@@ -166,7 +167,7 @@ static int by_key(const void *a, const void *b)
 {
 	const struct stat_entry *x = a, *y = b;
 
-	return (x->key > y->key) - (x->key < y->key);
+	return COMPARE(x->key, y->key);
 }
 
 static struct thread_record *thin_record(const struct thread_record *whole,

@@ -12,7 +12,8 @@
 #define MAX_RT_PRIO 100
 #define SOFTIRQ_COUNT 10
 
-/* The numbers of each message's fields, from the .proto files under protos/perfetto/trace/ftrace.
+/*
+ * The numbers of each message's fields, from the .proto files under protos/perfetto/trace/ftrace.
  */
 /* clang-format off */
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT };

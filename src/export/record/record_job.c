@@ -394,7 +394,8 @@ static void consider_retry(struct record_job *job)
 enum record_job_progress record_job_step(struct record_job *job, bool closing)
 {
 	struct flight_range range = flight_buffer_next(job->ctx->buffer, &job->cursor);
-	/* Loaded second, so that it includes any extension made before those events were published.
+	/*
+	 * Loaded second, so that it includes any extension made before those events were published.
 	 */
 	uint64_t until_ns = atomic_load(&job->until_ns), stopped_ns, reached_ns;
 	bool waiting;

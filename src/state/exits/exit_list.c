@@ -4,14 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ORDER(a, b) (((a) < (b)) - ((a) > (b)))
+#include "base/compare.h"
 
 static int newest_first(const void *a, const void *b)
 {
 	const struct exit_record *x = *(struct exit_record *const *)a;
 	const struct exit_record *y = *(struct exit_record *const *)b;
 
-	return ORDER(x->selected, y->selected) ?: ORDER(x->end_ns, y->end_ns) ?: ORDER(x->process.id, y->process.id);
+	if (x->selected != y->selected)
+		return LARGER_FIRST(x->selected, y->selected);
+	return LARGER_FIRST(x->end_ns, y->end_ns) ?: LARGER_FIRST(x->process.id, y->process.id);
 }
 
 static int failed_first(const void *a, const void *b)
@@ -19,7 +21,9 @@ static int failed_first(const void *a, const void *b)
 	const struct exit_record *x = *(struct exit_record *const *)a;
 	const struct exit_record *y = *(struct exit_record *const *)b;
 
-	return ORDER(x->selected, y->selected) ?: ORDER(exit_record_failed(x), exit_record_failed(y)) ?: newest_first(a, b);
+	if (x->selected != y->selected)
+		return LARGER_FIRST(x->selected, y->selected);
+	return LARGER_FIRST(exit_record_failed(x), exit_record_failed(y)) ?: newest_first(a, b);
 }
 
 static int longest_first(const void *a, const void *b)
@@ -27,7 +31,10 @@ static int longest_first(const void *a, const void *b)
 	const struct exit_record *x = *(struct exit_record *const *)a;
 	const struct exit_record *y = *(struct exit_record *const *)b;
 
-	return ORDER(x->selected, y->selected) ?: ORDER(exit_record_duration_ns(x), exit_record_duration_ns(y)) ?: newest_first(a, b);
+	if (x->selected != y->selected)
+		return LARGER_FIRST(x->selected, y->selected);
+	return LARGER_FIRST(exit_record_duration_ns(x), exit_record_duration_ns(y))
+		       ?: newest_first(a, b);
 }
 
 static void trim(struct exit_list *list)

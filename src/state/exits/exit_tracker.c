@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/compare.h"
 #include "base/label.h"
 #include "state/exits/exit_list.h"
 #include "state/exits/restarts.h"
@@ -63,18 +64,6 @@ static struct ending *ending_of(struct exit_state *state, const struct process *
 		intmap_put(&state->endings, (uintptr_t)process, ending);
 	}
 	return ending;
-}
-
-static struct actor actor_of_process(const struct process *process)
-{
-	struct actor actor = actor_none();
-
-	if (process) {
-		actor = (struct actor){ process->id,  process->shown_pid, "",
-					ACTOR_THREAD, POLICY_UNKNOWN,	  0 };
-		g_strlcpy(actor.name, process->group.comm, sizeof(actor.name));
-	}
-	return actor;
 }
 
 /* ---- When only one process was at work ---- */
@@ -270,7 +259,7 @@ static int oldest_first(const void *a, const void *b)
 	const struct exit_record *x = *(struct exit_record *const *)a;
 	const struct exit_record *y = *(struct exit_record *const *)b;
 
-	return (x->exiting_ns > y->exiting_ns) - (x->exiting_ns < y->exiting_ns);
+	return COMPARE(x->exiting_ns, y->exiting_ns);
 }
 
 static void list_exits(struct exit_state *state)

@@ -3,6 +3,8 @@
 
 #include <glib.h>
 
+#include "base/compare.h"
+
 #define DISK_LIMIT 4096
 
 struct disk *disk_get(struct intmap *disks, uint32_t device)
@@ -80,5 +82,5 @@ int disk_record_compare(const void *a, const void *b)
 	uint32_t x = ((const struct disk_record *)a)->device,
 		 y = ((const struct disk_record *)b)->device;
 
-	return x < y ? -1 : x > y;
+	return COMPARE(x, y);
 }

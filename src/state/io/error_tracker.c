@@ -62,7 +62,8 @@ static struct process_errors *errors_of(struct error_state *state, const struct 
 	return errors;
 }
 
-/* The C library looks for files that most machines lack, also while it prints why a program fails.
+/*
+ * The C library looks for files that most machines lack, also while it prints why a program fails.
  */
 static bool is_library_probe(const char *path)
 {

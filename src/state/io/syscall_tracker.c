@@ -182,7 +182,8 @@ static inline __attribute__((always_inline)) void exit_syscall(struct model *mod
 	leave_call(cpu, thread);
 }
 
-/* Takes an entry and the exit after it at once. Returns false, having done nothing, if it cannot.
+/*
+ * Takes an entry and the exit after it at once. Returns false, having done nothing, if it cannot.
  */
 static inline bool take_pair(void *self, struct model *model, struct cpu *cpu,
 			     const struct event *enter)

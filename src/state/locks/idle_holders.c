@@ -29,7 +29,8 @@ static bool is_waiting_for_work(const struct contention *contention, const struc
 
 	if (thread->reason == REASON_FUTEX)
 		return lock->kind == LOCK_KIND_MUTEX && !own->slept_on_lock;
-	/* poll() often waits for a reply. Under a semaphore, it waits for a server's next client.
+	/*
+	 * poll() often waits for a reply. Under a semaphore, it waits for a server's next client.
 	 */
 	if (thread->reason == REASON_POLL && lock->kind == LOCK_KIND_SEMAPHORE)
 		return true;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/locks/known_locks.h"
 
+#include "base/compare.h"
 #include "base/hash.h"
 #include "base/label.h"
 #include "state/profile/profile_tracker.h"
@@ -280,9 +281,7 @@ static int most_notable_first(const struct lock_record *a, const struct lock_rec
 {
 	if (a->selected != b->selected)
 		return b->selected - a->selected;
-	if (a->total_ns != b->total_ns)
-		return a->total_ns > b->total_ns ? -1 : 1;
-	return a->id < b->id ? -1 : a->id > b->id;
+	return LARGER_FIRST(a->total_ns, b->total_ns) ?: COMPARE(a->id, b->id);
 }
 
 static int compare_records(const void *a, const void *b)

@@ -27,7 +27,8 @@ static void add_edge(struct model *model, const struct known_lock *lock,
 		edge.evidence = lock_kind_is_kernels(lock->kind) ? WAIT_KERNEL_LOCK : WAIT_LOCK;
 		edge.object = lock->id;
 	}
-	/* Kernel threads queue for locks in their ordinary work. They matter as links of a chain.
+	/*
+	 * Kernel threads queue for locks in their ordinary work. They matter as links of a chain.
 	 */
 	edge.tentative |= edge.waiter->task.kernel;
 	edge.holder = holder ? thread_ref_get(model, holder) : NULL;

@@ -9,7 +9,8 @@
 
 /* A thread whose timed wait expires and that waits again after this little work has not stopped. */
 #define RETRY_LIMIT_NS (500 * NS_PER_US)
-/* Each waiter's vote takes only the holds of this length, so a busy lock's waiters are not walked.
+/*
+ * Each waiter's vote takes only the holds of this length, so a busy lock's waiters are not walked.
  */
 #define VOTED_HOLD_NS NS_PER_MS
 /* For how long a lock's address is taken not to have been reused for something else. */

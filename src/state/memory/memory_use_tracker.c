@@ -95,17 +95,6 @@ static void process_removed(void *self, struct process *process)
 
 /* ---- The OOM killer ---- */
 
-static struct actor actor_of_process(const struct thread *thread)
-{
-	const struct process *process = thread_process(thread);
-	struct actor actor = {
-		process->id, process->shown_pid, "", ACTOR_THREAD, POLICY_UNKNOWN, 0
-	};
-
-	g_strlcpy(actor.name, process->group.comm, sizeof(actor.name));
-	return actor;
-}
-
 static bool is_under(const char *path, const char *ancestor)
 {
 	size_t length = strlen(ancestor);
@@ -145,7 +134,7 @@ static void find_grower(const struct memory_use_state *state, struct oom_kill *k
 		kill->grown_in_ns = model->now_ns - history->older.time_ns;
 	}
 	if (grower) {
-		kill->grower = actor_of_process(grower);
+		kill->grower = actor_of_process(thread_process(grower));
 		kill->selected |= grower->identity.selected;
 	}
 }
@@ -169,8 +158,9 @@ static void on_oom_kill(void *self, struct cpu *cpu, const struct event *event)
 		.time_ns = model->now_ns,
 		.selected = victim->identity.selected ||
 			    (cpu->current && cpu->current->identity.selected),
-		.victim = actor_of_process(victim),
-		.allocator = cpu->current ? actor_of_process(cpu->current) : actor_none(),
+		.victim = actor_of_process(thread_process(victim)),
+		.allocator = cpu->current ? actor_of_process(thread_process(cpu->current))
+					  : actor_none(),
 		.grower = actor_none(),
 		.rss_bytes = told->rss_bytes,
 		.limit_bytes = told->limit_bytes,

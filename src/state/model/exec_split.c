@@ -10,7 +10,8 @@
 /* A rename that is older than this was not part of the execve. */
 #define RENAME_LIMIT_NS NS_PER_S
 
-/* Less than all of these is the ordinary cost of starting a program, and counts for that program.
+/*
+ * Less than all of these is the ordinary cost of starting a program, and counts for that program.
  */
 #define WORK_RUN_NS (10 * NS_PER_MS)
 #define WORK_ASLEEP_NS (100 * NS_PER_MS)

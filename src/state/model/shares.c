@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
+
 static void add_to_command(struct share *share, uint64_t ns)
 {
 	if (share->by.kind != ACTOR_COMMAND)
@@ -94,9 +96,7 @@ static int largest_first(const void *a, const void *b)
 {
 	const struct share *x = a, *y = b;
 
-	if (x->ns != y->ns)
-		return x->ns > y->ns ? -1 : 1;
-	return x->by.id < y->by.id ? -1 : x->by.id > y->by.id;
+	return LARGER_FIRST(x->ns, y->ns) ?: COMPARE(x->by.id, y->by.id);
 }
 
 static bool fits_a_stall(const struct shares *shares)

@@ -88,11 +88,11 @@ static void thread_removed(void *self, struct thread *thread)
 {
 	struct model *model = tracker_model(self);
 	int32_t pid = ((struct thread_requests *)tracker_thread_data(self, thread))->selected_pid;
-	const struct thread *heir = pid ? thread_lookup_local(model, pid) : NULL;
+	const struct thread *successor = pid ? thread_lookup_local(model, pid) : NULL;
 
 	/* A later process may have the pid already. */
 	if (pid && !thread->task.process->live_tasks &&
-	    !(heir && heir->task.process->live_tasks && heir->identity.selected))
+	    !(successor && successor->task.process->live_tasks && successor->identity.selected))
 		request_of_sources(model, REQUEST_UNSELECT, pid);
 }
 

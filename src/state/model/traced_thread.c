@@ -286,3 +286,17 @@ struct thread_stats *thread_total(struct thread *thread)
 		thread->total = g_new0(struct thread_stats, 1);
 	return thread->total;
 }
+
+struct actor actor_of_process(const struct process *process)
+{
+	if (!process)
+		return actor_none();
+
+	struct actor actor = { .id = process->id,
+			       .tid = process->shown_pid,
+			       .kind = ACTOR_THREAD,
+			       .policy = POLICY_UNKNOWN };
+
+	g_strlcpy(actor.name, process->group.comm, sizeof(actor.name));
+	return actor;
+}

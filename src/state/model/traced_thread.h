@@ -131,6 +131,8 @@ struct thread *thread_describe(struct model *model, const struct task_info *info
 void thread_set_attributes(struct thread *thread, const struct task_info *info);
 void thread_set_priority(struct thread *thread, uint8_t policy, int16_t prio);
 const struct thread_identity *thread_identity(struct thread *thread);
+/* Stands for the whole process, by its pid and name. ACTOR_NONE for NULL. */
+struct actor actor_of_process(const struct process *process);
 
 static inline bool thread_is_asleep(const struct thread *thread)
 {

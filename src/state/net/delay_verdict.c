@@ -6,7 +6,8 @@
 
 /* With no usual time to judge by, a busy peer is slow from this length on. */
 #define SLOW_ANYWAY_NS (400 * NS_PER_MS)
-/* Past this a client has timed out, if it expected a reply at all. Its last send may have been one.
+/*
+ * Past this a client has timed out, if it expected a reply at all. Its last send may have been one.
  */
 #define LONGEST_REMOTE_NS (60 * NS_PER_S)
 /* A server that sleeps on a timer with a request in hand is judged after so many quick replies. */

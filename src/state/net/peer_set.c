@@ -2,6 +2,7 @@
 #include "state/net/peer_set.h"
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/hash.h"
 #include "base/label.h"
 
@@ -23,17 +24,6 @@ static uint64_t key_of(const struct peer_event *event)
 	uint64_t owner = (uint64_t)(uint32_t)event->pid << 8 | event->transport << 4 | event->role;
 
 	return hash_mix(owner, hash_text(event->address));
-}
-
-static struct actor actor_of_process(const struct process *process)
-{
-	struct actor actor = { .id = process->id,
-			       .tid = process->shown_pid,
-			       .kind = ACTOR_THREAD,
-			       .policy = POLICY_UNKNOWN };
-
-	g_strlcpy(actor.name, process->group.comm, sizeof(actor.name));
-	return actor;
 }
 
 static void describe_owner(struct peer *peer, const struct process *process)
@@ -263,7 +253,7 @@ static int least_wanted_last(const void *a, const void *b)
 
 	return lasts(y) - lasts(x)
 		       ?: y->record.selected - x->record.selected
-		       ?: (y->touched_ns > x->touched_ns) - (y->touched_ns < x->touched_ns);
+		       ?: LARGER_FIRST(x->touched_ns, y->touched_ns);
 }
 
 static void remove_peer(struct peer_set *set, guint index)

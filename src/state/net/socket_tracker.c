@@ -118,7 +118,8 @@ static void add_edge(struct socket_state *state, const struct socket_delay *dela
 		.tentative = tentative,
 	};
 
-	/* A local client has a delay of its own for the same wait, and that one names its thread.
+	/*
+	 * A local client has a delay of its own for the same wait, and that one names its thread.
 	 */
 	if (at_listener && intmap_get(&state->queued, delay->service))
 		return;
@@ -130,7 +131,8 @@ static void add_edge(struct socket_state *state, const struct socket_delay *dela
 		edge.waiter = thread_or_leader(model, delay->tid, delay->pid);
 		if (!edge.waiter)
 			return;
-		/* The kernel answers a SYN by itself, so a slow connect is not the server's doing.
+		/*
+		 * The kernel answers a SYN by itself, so a slow connect is not the server's doing.
 		 */
 		if (edge.evidence != WAIT_CONNECT)
 			set_holder(model, &edge, delay, delay->peer_tid, delay->peer_pid);

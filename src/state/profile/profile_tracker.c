@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "state/model/cpu_state.h"
 #include "state/profile/recent_stacks.h"
 #include "state/profile/span_stacks.h"
@@ -330,7 +331,7 @@ static int by_thread_id(const void *a, const void *b)
 {
 	const struct open_sleep *x = a, *y = b;
 
-	return (x->thread_id > y->thread_id) - (x->thread_id < y->thread_id);
+	return COMPARE(x->thread_id, y->thread_id);
 }
 
 static void add_report(struct stack_profile *profile, struct snapshot *snapshot,

@@ -3,11 +3,6 @@
 
 #include "state/public/stat_table.h"
 
-static uint64_t key_of(enum profile_kind kind, const struct callstack *stack)
-{
-	return stat_key(STAT_STACK, kind, stack ? stack->id % (STAT_FOLDED - 1) + 1 : 0);
-}
-
 static void add_to_entry(struct stat_table *table, uint64_t key, struct callstack *stack,
 			 const struct hist *time)
 {
@@ -23,14 +18,14 @@ static void add_to_entry(struct stat_table *table, uint64_t key, struct callstac
 void stack_entries_add(struct stat_table *table, enum profile_kind kind, struct callstack *stack,
 		       uint64_t ns, uint64_t count)
 {
-	add_to_entry(table, key_of(kind, stack), stack,
+	add_to_entry(table, stat_key_of_stack(kind, stack), stack,
 		     &(struct hist){ .count = count, .total_ns = ns });
 }
 
 void stack_entries_add_sleep(struct stat_table *table, struct callstack *stack, uint64_t ns,
 			     uint64_t whole_ns, bool counts)
 {
-	add_to_entry(table, key_of(PROFILE_SLEEP, stack), stack,
+	add_to_entry(table, stat_key_of_stack(PROFILE_SLEEP, stack), stack,
 		     &(struct hist){ .count = counts, .total_ns = ns, .max_ns = whole_ns });
 }
 
@@ -60,7 +55,7 @@ static void add_without_callers(struct stat_table *table, const struct stat_entr
 	uint32_t depth = whole->own + 1;
 	struct callstack *inner =
 		callstack_new(whole->frames, depth, whole->truncated || depth < whole->depth);
-	uint64_t key = key_of(stat_variant(entry), inner);
+	uint64_t key = stat_key_of_stack(stat_variant(entry), inner);
 
 	if (has_room || stat_table_find(table, key))
 		add_to_entry(table, key, inner, &entry->time);

@@ -3,6 +3,13 @@
 
 #include <stdlib.h>
 
+#include "base/compare.h"
+
+uint64_t stat_key_of_stack(enum profile_kind kind, const struct callstack *stack)
+{
+	return stat_key(STAT_STACK, kind, stack ? stack->id % (STAT_FOLDED - 1) + 1 : 0);
+}
+
 /*
  * A thread's samples stand for all of its run time, unless they are far too few for that: then
  * sampling was off for a while, and the rest of the time has no stack.
@@ -36,7 +43,7 @@ static int compare_thread_id(const void *id, const void *sleep)
 	uint32_t wanted = *(const uint32_t *)id;
 	uint32_t found = ((const struct open_sleep *)sleep)->thread_id;
 
-	return (wanted > found) - (wanted < found);
+	return COMPARE(wanted, found);
 }
 
 const struct open_sleep *profile_open_sleep(const struct snapshot *snapshot, uint32_t thread_id)

@@ -17,6 +17,9 @@ enum profile_kind {
 	PROFILE_SLEEP, /* uninterruptible sleeps too */
 };
 
+/* The key of a STAT_STACK entry. `stack` may be NULL. */
+uint64_t stat_key_of_stack(enum profile_kind kind, const struct callstack *stack);
+
 /* A sleep that has not ended. Its thread may be idle, and then has no stat entries. */
 struct open_sleep {
 	uint32_t thread_id;

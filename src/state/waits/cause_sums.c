@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/waits/cause_sums.h"
 
+#include "base/compare.h"
+
 /* A thread that waited for less than this, and for far less than the worst, is not counted a
  * victim. */
 #define VICTIM_NS (100 * NS_PER_MS)
@@ -10,10 +12,8 @@ static int by_cause_victim_and_start(const void *a, const void *b)
 	const struct cause_wait *x = a, *y = b;
 
 	if (x->cause != y->cause)
-		return x->cause < y->cause ? -1 : 1;
-	if (x->victim != y->victim)
-		return x->victim < y->victim ? -1 : 1;
-	return x->period.from_ns < y->period.from_ns ? -1 : x->period.from_ns > y->period.from_ns;
+		return COMPARE(x->cause, y->cause);
+	return COMPARE(x->victim, y->victim) ?: COMPARE(x->period.from_ns, y->period.from_ns);
 }
 
 /* Adds the waits of one victim, which start at `first`. Returns the next victim's first. */

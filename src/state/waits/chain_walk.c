@@ -189,7 +189,8 @@ static struct thread *take_edge(struct wait_state *waits, struct chain_walk *wal
 	return holder;
 }
 
-/* The same for a sleep that `waker` ended. Of a queue that passes a wake-up on, one step is kept.
+/*
+ * The same for a sleep that `waker` ended. Of a queue that passes a wake-up on, one step is kept.
  */
 static struct thread *take_wake_up(struct chain_walk *walk, const struct thread *sleeper,
 				   const struct spell *spell, struct thread *waker,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/waits/held_up.h"
 
+#include "base/compare.h"
 #include "base/label.h"
 
 struct held_wait {
@@ -54,7 +55,7 @@ static int by_victim_and_start(const void *a, const void *b)
 		return x->victim->identity.self.id < y->victim->identity.self.id ? -1 : 1;
 	if (!x->sum_ns != !y->sum_ns)
 		return x->sum_ns ? 1 : -1;
-	return x->period.from_ns < y->period.from_ns ? -1 : x->period.from_ns > y->period.from_ns;
+	return COMPARE(x->period.from_ns, y->period.from_ns);
 }
 
 static void add(struct thread_stats *stats, char *label, uint64_t ns)
@@ -91,7 +92,8 @@ static void charge(struct wait_state *waits, const struct held_wait *wait)
 	}
 	add(&victim->stats, wait->label,
 	    MIN(now_ns, period_ns(interval) - victim->stats.counters.held_up_ns));
-	/* The intervals before the evidence came are published, but the totals can still take it.
+	/*
+	 * The intervals before the evidence came are published, but the totals can still take it.
 	 */
 	if (model->config.keep_totals)
 		add(thread_total(victim), wait->label, earlier_ns);

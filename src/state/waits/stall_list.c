@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/compare.h"
 #include "state/public/wait_chain.h"
 
 #define PER_THREAD 5
@@ -37,9 +38,7 @@ static int longest_first(const void *a, const void *b)
 {
 	const struct stall *x = *(struct stall *const *)a, *y = *(struct stall *const *)b;
 
-	if (x->duration_ns != y->duration_ns)
-		return x->duration_ns > y->duration_ns ? -1 : 1;
-	return x->start_ns < y->start_ns ? -1 : x->start_ns > y->start_ns;
+	return LARGER_FIRST(x->duration_ns, y->duration_ns) ?: COMPARE(x->start_ns, y->start_ns);
 }
 
 /* Sorts the list, longest first, and drops all but the worst. */

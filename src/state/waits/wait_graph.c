@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/waits/wait_graph.h"
 
+#include "base/compare.h"
 #include "base/label.h"
 #include "state/model/source_requests.h"
 #include "state/waits/stall_list.h"
@@ -99,7 +100,7 @@ static int longest_first(const void *a, const void *b)
 	const struct graph_edge *x = *(struct graph_edge *const *)a;
 	const struct graph_edge *y = *(struct graph_edge *const *)b;
 
-	return x->held_ns > y->held_ns ? -1 : x->held_ns < y->held_ns;
+	return LARGER_FIRST(x->held_ns, y->held_ns);
 }
 
 void wait_graph_index(struct wait_state *waits)
