@@ -11,6 +11,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/perf/tracepoint_payload.c src/ingest/perf/tracepoint_payload.h \
 	src/ingest/perf/perf_source.c \
 	src/ingest/perf/pmu_source.c \
+	src/ingest/perf/perf_id_scan.c \
 	src/ingest/perf/perf_open.c src/ingest/perf/perf_open.h \
 	src/ingest/perf/perf_probes.c src/ingest/perf/perf_probes.h \
 	src/ingest/perf/procfs.c src/ingest/perf/procfs.h \
