@@ -147,7 +147,7 @@ void option_table_print_help(void)
 	       "       tracetop [OPTION...] -- COMMAND [ARG...]  run COMMAND, stop when it ends\n"
 	       "       tracetop [OPTION...] TRACE                a CTF trace, recording or log\n"
 	       "       tracetop [OPTION...] net://HOST[/...]     an LTTng live tracing session\n\n"
-	       "Shows where each thread's time went, and whose fault that was.\n");
+	       "Shows what each thread waits for, who holds it up, and in which function.\n");
 	for (const struct poptOption *entry = option_table; entry->longName; entry++) {
 		if (headings[entry->val])
 			printf("\n%s:\n", headings[entry->val]);
