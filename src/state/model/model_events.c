@@ -50,6 +50,16 @@ static void on_capture(void *self, struct cpu *cpu G_GNUC_UNUSED, const struct e
 		model->wall_offset_ns = event->capture.wall_offset_ns;
 }
 
+/*
+ * Being listed is no activity, so a pool's sleeping threads can be idle from the first interval on.
+ * A sleep on a lock or a stop can grow into a stall, and the rules find a process by its leader.
+ */
+static bool starts_idle(const struct thread *thread)
+{
+	return thread_shown_state(thread) == STATE_SLEEPING && thread->reason != REASON_LOCK &&
+	       thread->task.tid != thread_process(thread)->group.pid;
+}
+
 static void on_begin(void *self, struct cpu *cpu G_GNUC_UNUSED,
 		     const struct event *event G_GNUC_UNUSED)
 {
@@ -72,6 +82,7 @@ static void on_begin(void *self, struct cpu *cpu G_GNUC_UNUSED,
 		thread_stats_clear(&thread->stats);
 		thread_enter(thread, thread->state, model->now_ns);
 		thread->start_seen = false;
+		thread->touched = !starts_idle(thread);
 	}
 	model_start_interval(model);
 	trackers_call(model, begin);

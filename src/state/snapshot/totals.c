@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "state/public/idle_threads.h"
 #include "state/snapshot/exited_threads.h"
 #include "state/snapshot/snapshot_builder.h"
 
@@ -131,8 +132,16 @@ static void add_threads(const struct state_totals *totals, struct model *model,
 	cds_list_for_each_entry(thread, &model->active, link)
 		if (thread->total)
 			g_ptr_array_add(records, live_record(model, thread));
-	cds_list_for_each_entry(thread, &model->idle, link)
-		g_ptr_array_add(records, live_record(model, thread));
+	snapshot->idle_threads = idle_threads_new();
+	cds_list_for_each_entry(thread, &model->idle, link) {
+		bool always_idle = !thread->total && thread->charged_ns == model->begin_ns;
+
+		if (always_idle)
+			idle_threads_add(snapshot->idle_threads, thread_identity(thread),
+					 thread_shown_state(thread), thread->reason, thread->cpu);
+		else
+			g_ptr_array_add(records, live_record(model, thread));
+	}
 	snapshot_set_records(snapshot, records);
 }
 

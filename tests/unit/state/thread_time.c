@@ -332,6 +332,31 @@ static void test_idle_threads_cost_nothing(struct script *s)
 	assert_us(stats_of(script_totals(s), "one")->counters.sleep_ns, 3500000);
 }
 
+static void test_listed_threads_start_idle(struct script *s)
+{
+	uint64_t first_ns = 0, total_ns = 0;
+
+	for (int tid = 1; tid <= 2000; tid++)
+		script_thread(s, tid, 1, tid == 7 ? "one" : "pool");
+	script_emit(s, (struct event){ .type = EVENT_BEGIN });
+
+	const struct snapshot *first = script_end_interval(s, 1000000);
+
+	snapshot_for_each_thread(first, sum_sleep, &first_ns);
+	g_assert_cmpuint(first->record_count, ==, 1);
+	g_assert_cmpuint(first_ns, ==, 1999 * NS_PER_S);
+	script_at(s, 1500000, 0);
+	script_run(s, 7);
+	script_end_interval(s, 2000000);
+
+	const struct snapshot *totals = script_totals(s);
+
+	snapshot_for_each_thread(totals, sum_sleep, &total_ns);
+	g_assert_cmpuint(totals->record_count, ==, 2);
+	g_assert_cmpuint(total_ns, ==, 2 * NS_PER_S * 1998);
+	assert_us(stats_of(totals, "one")->counters.sleep_ns, 1500000);
+}
+
 static void test_exited_threads_are_folded(struct script *s)
 {
 	enum {
@@ -403,6 +428,7 @@ int main(int argc, char **argv)
 	script_add_test("/identity/reused-tid", test_reused_tid);
 	script_add_test("/identity/thread-takes-leaders-tid", test_thread_takes_leaders_tid);
 	script_add_test("/memory/idle-threads", test_idle_threads_cost_nothing);
+	script_add_test("/memory/listed-threads", test_listed_threads_start_idle);
 	script_add_test("/memory/exited-threads", test_exited_threads_are_folded);
 	return g_test_run();
 }
