@@ -231,13 +231,20 @@ static struct snapshot *acquire(struct snapshot_queue *snapshots, slot_t *slot)
 	return snapshot;
 }
 
-struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence)
+struct snapshot *snapshot_queue_recent_interval(struct snapshot_queue *snapshots, uint64_t sequence)
 {
 	struct snapshot *snapshot =
 		acquire(snapshots, &snapshots->slots[sequence % snapshots->config.history_count]);
 
 	if (snapshot && snapshot->sequence != sequence)
 		g_clear_pointer(&snapshot, snapshot_unref);
+	return snapshot;
+}
+
+struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence)
+{
+	struct snapshot *snapshot = snapshot_queue_recent_interval(snapshots, sequence);
+
 	if (!snapshot && snapshots->packed)
 		return packed_history_load(snapshots->packed, sequence);
 	if (!snapshot && snapshots->archive)

@@ -63,6 +63,9 @@ struct snapshot_queue_status snapshot_queue_peek_status(struct snapshot_queue *s
 
 /* NULL if the history does not hold it. */
 struct snapshot *snapshot_queue_interval(struct snapshot_queue *snapshots, uint64_t sequence);
+/* The same, but also NULL if it would have to be unpacked or read from a log. */
+struct snapshot *snapshot_queue_recent_interval(struct snapshot_queue *snapshots,
+						uint64_t sequence);
 /* The newest totals, or NULL. See REQUEST_TOTALS. */
 struct snapshot *snapshot_queue_totals(struct snapshot_queue *snapshots);
 /* The oldest interval not yet taken, or NULL for now. A gap in `sequence` is what was evicted. */

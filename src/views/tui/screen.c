@@ -122,6 +122,7 @@ static bool handle_input(struct screen *screen, struct terminal *terminal)
 
 	while (!screen->quit && clock_now_ns() < deadline_ns && terminal_read(terminal, &input)) {
 		dispatch_input(screen, &input);
+		time_cursor_begin_answer(&screen->time_cursor);
 		update(screen);
 		any = true;
 	}

@@ -266,6 +266,15 @@ bool time_cursor_go_to_moment(struct time_cursor *cursor, uint64_t end_ns, uint6
 	return true;
 }
 
+/* With many threads, unpacking one interval takes longer than drawing the screen. */
+static struct snapshot *interval_for_trend(const struct time_cursor *cursor, uint64_t sequence)
+{
+	if (!cursor->shown->cumulative && cursor->shown->sequence == sequence)
+		return snapshot_ref(cursor->shown);
+	return cursor->answers_key ? snapshot_queue_recent_interval(cursor->snapshots, sequence)
+				   : snapshot_queue_interval(cursor->snapshots, sequence);
+}
+
 void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64_t row_id,
 			 double *values, int count)
 {
@@ -283,15 +292,19 @@ void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64
 		    (cursor->history_cutoff && age >= cursor->history_cutoff))
 			continue;
 
-		struct snapshot *interval = snapshot_queue_interval(cursor->snapshots, sequence);
+		struct snapshot *interval = interval_for_trend(cursor, sequence);
 
-		if (!interval)
-			continue;
-		*value = trend_value(trend, interval, row_id);
-		snapshot_unref(interval);
-		if (clock_now_ns() > deadline_ns)
+		if (interval)
+			*value = trend_value(trend, interval, row_id);
+		if (interval ? clock_now_ns() > deadline_ns : cursor->answers_key)
 			cursor->history_cutoff = age + 1;
+		snapshot_unref(interval);
 	}
+}
+
+void time_cursor_begin_answer(struct time_cursor *cursor)
+{
+	cursor->answers_key = true;
 }
 
 bool time_cursor_end_draw(struct time_cursor *cursor)
@@ -299,5 +312,6 @@ bool time_cursor_end_draw(struct time_cursor *cursor)
 	bool complete = !cursor->history_cutoff;
 
 	cursor->history_cutoff = 0;
+	cursor->answers_key = false;
 	return complete;
 }

@@ -27,6 +27,7 @@ struct time_cursor {
 	uint64_t oldest_totals; /* totals from before this interval are stale */
 	struct snapshot *final_totals;
 	int history_cutoff; /* if not 0, older intervals are left for the next draw */
+	bool answers_key; /* this draw leaves packed intervals for the next */
 };
 
 void time_cursor_clear(struct time_cursor *cursor);
@@ -64,6 +65,8 @@ struct snapshot *time_cursor_newest(const struct time_cursor *cursor);
  */
 void time_cursor_history(struct time_cursor *cursor, struct trend *trend, uint64_t row_id,
 			 double *values, int count);
+/* Call it before a draw that the user waits for. */
+void time_cursor_begin_answer(struct time_cursor *cursor);
 /*
  * Ends a draw. A new trend is computed over several draws, so that keys never wait for it. Returns
  * false until it is complete.
