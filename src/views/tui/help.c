@@ -47,6 +47,13 @@ static void explain_columns(struct detail_page *detail, const struct list_spec *
 	}
 }
 
+static void explain_meter(struct line_writer *writer, enum style style, const char *glyph,
+			  const char *name)
+{
+	line_repeat(writer, style, glyph, 3);
+	line_printf(writer, STYLE_PLAIN, " %s  ", name);
+}
+
 static void explain_signs(struct detail_page *detail)
 {
 	const struct theme *theme = &detail->page.screen->theme;
@@ -58,10 +65,10 @@ static void explain_signs(struct detail_page *detail)
 		"A lower bound: events were lost, probes were shed, or some I/O has no known size");
 	explain(detail, STYLE_STRONG, theme->glyphs->mark, "A marked row");
 	explain(detail, STYLE_STRONG, "CPU bars", "");
-	line_text(&detail->writer, STYLE_USER, "user ");
-	line_text(&detail->writer, STYLE_SYSTEM, "system ");
-	line_text(&detail->writer, STYLE_INTERRUPT, "interrupts ");
-	line_text(&detail->writer, STYLE_UNKNOWN, "unknown (?)");
+	explain_meter(&detail->writer, STYLE_USER, theme->glyphs->meter, "user");
+	explain_meter(&detail->writer, STYLE_SYSTEM, theme->glyphs->meter, "system");
+	explain_meter(&detail->writer, STYLE_INTERRUPT, theme->glyphs->meter, "interrupts");
+	explain_meter(&detail->writer, STYLE_UNKNOWN, "?", "unknown");
 	explain(detail, STYLE_STRONG, "CPU heat map",
 		"A cell for each CPU, or for the busiest of a few; then the line's mean");
 }

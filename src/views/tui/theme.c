@@ -15,7 +15,8 @@ struct style_colors {
 
 /*
  * Plain text keeps the terminal's colours. The rest are mid-tones that read on white and on black,
- * or bring their own background.
+ * or bring their own background. Of the 8 basic colours only red and magenta do. The styles of
+ * charts and of where time went are for bars, and never for words.
  */
 static const struct {
 	struct style_colors rich; /* of 256 colours */
@@ -25,17 +26,17 @@ static const struct {
 	[STYLE_PLAIN] = { { OWN, OWN, 0 }, { OWN, OWN, 0 }, 0 },
 	[STYLE_FAINT] = { { 244, OWN, 0 }, { OWN, OWN, A_DIM }, 0 },
 	[STYLE_STRONG] = { { OWN, OWN, A_BOLD }, { OWN, OWN, A_BOLD }, A_BOLD },
-	[STYLE_TITLE] = { { 32, OWN, A_BOLD }, { COLOR_CYAN, OWN, A_BOLD }, A_BOLD },
-	[STYLE_KEY] = { { 32, OWN, A_BOLD }, { COLOR_CYAN, OWN, A_BOLD }, A_BOLD },
+	[STYLE_TITLE] = { { 32, OWN, A_BOLD }, { OWN, OWN, A_BOLD }, A_BOLD },
+	[STYLE_KEY] = { { 32, OWN, A_BOLD }, { OWN, OWN, A_BOLD }, A_BOLD },
 	[STYLE_HEADING] = { { 255, 240, 0 }, { COLOR_BLACK, COLOR_GREEN, 0 }, A_UNDERLINE },
 	[STYLE_HEADING_SORTED] = { { 231, 25, A_BOLD },
 				   { COLOR_BLACK, COLOR_CYAN, 0 },
 				   A_UNDERLINE | A_BOLD },
 	[STYLE_TAB_OPEN] = { { 231, 25, A_BOLD }, { COLOR_BLACK, COLOR_CYAN, 0 }, A_REVERSE },
 	[STYLE_CURSOR] = { { 17, 110, 0 }, { COLOR_BLACK, COLOR_CYAN, 0 }, A_REVERSE },
-	[STYLE_MARKED] = { { 169, OWN, A_BOLD }, { COLOR_MAGENTA, OWN, A_BOLD }, A_BOLD },
+	[STYLE_MARKED] = { { 163, OWN, A_BOLD }, { COLOR_MAGENTA, OWN, A_BOLD }, A_BOLD },
 	[STYLE_BADGE] = { { 16, 214, A_BOLD }, { COLOR_BLACK, COLOR_YELLOW, 0 }, A_REVERSE },
-	[STYLE_NOTICE] = { { 30, OWN, 0 }, { COLOR_CYAN, OWN, 0 }, 0 },
+	[STYLE_NOTICE] = { { 30, OWN, 0 }, { OWN, OWN, 0 }, 0 },
 	[STYLE_WARNING] = { { 166, OWN, 0 }, { COLOR_MAGENTA, OWN, 0 }, A_BOLD },
 	[STYLE_ALARM] = { { 196, OWN, A_BOLD }, { COLOR_RED, OWN, A_BOLD }, A_BOLD },
 	[STYLE_CHART] = { { 32, OWN, 0 }, { COLOR_CYAN, OWN, 0 }, 0 },

@@ -44,11 +44,11 @@ static void draw_timeline(struct line_writer *writer, const struct stall *stall)
 
 		line_text(&run, style, glyphs->edge);
 		if (line_room(&run) >= 3)
-			line_text(&run, style, culprit_name(stall, culprit));
+			line_text(&run, STYLE_PLAIN, culprit_name(stall, culprit));
 		line_repeat(&run, style, glyphs->dot, line_room(&run));
 	}
 	line_text(writer, STYLE_FAINT, stall->ongoing ? glyphs->deeper : glyphs->edge);
-	line_text(writer, stall->ongoing ? STYLE_ALARM : STYLE_USER, last);
+	line_text(writer, stall->ongoing ? STYLE_ALARM : STYLE_STRONG, last);
 }
 
 void widget_timeline(struct detail_page *detail, const struct stall *stall)
