@@ -51,7 +51,22 @@ def test_the_footer_offers_only_keys_that_do_something():
         screen.wait("CUMULATIVE")
         assert not re.search("F9|w record", footer(screen, "Enter open")), screen.text()
         screen.keys("6")
-        assert " e " not in footer(screen, "v next list")
+        screen.wait("Counters")
+        assert not re.search(" e | p ", footer(screen, "/ filter")), screen.text()
+        screen.quit()
+
+
+def test_the_footer_says_what_a_key_would_do_now():
+    with terminal.started(SIMULATOR, "--shop", size=(200, 45)) as screen:
+        screen.wait("runsv shop")
+        for keys, offered, withheld in [
+                ("p", "^ p resume", "p pause"), ("p", "p pause", "p resume"),
+                ("c", "c interval", "c totals"), ("c", "c totals", "c interval"),
+                ("a", "a command lines", "a names"), ("Tj", "T list", "T tree"),
+                ("3", "v next list", "T tree"), ("X", "/ filter +c totals", "v next|<> sort"),
+                ("F", "Enter zoom", "Esc|n next"), ("j\r", "Esc zoom out", "n next")]:
+            screen.keys(keys)
+            assert not re.search(withheld, screen.wait(f"^(?=.*{offered}).* q quit$")[0]), screen.text()
         screen.quit()
 
 

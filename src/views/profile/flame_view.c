@@ -4,9 +4,9 @@
 
 #include "views/profile/flame_graph.h"
 
-#define FLAME_HINTS                                                                     \
-	"v CPU/asleep|Up/Down/<> move|Enter zoom|/ search|c totals|Left/Right history|" \
-	"n next match|R invert|t threads|p pause"
+#define FLAME_HINTS                                                               \
+	"v CPU/asleep|n next match|Up/Down/<> move|Enter zoom|/ search|c totals|" \
+	"Left/Right history|R invert|t threads|p pause"
 #define LEAST_LINES_FOR_CAPTIONS 6
 
 struct flame_page {
@@ -25,7 +25,7 @@ static const struct {
 	const char *empty;
 } modes[] = {
 	{ PROFILE_KINDS_CPU, "On CPU",
-	  "Nothing here ran in this time. Press v for where it slept, or c for everything since the start." },
+	  "Nothing here ran in this time. Press v for where it slept." },
 	{ PROFILE_KINDS_SLEEP, "Asleep",
 	  "No stack of a sleep was taken in this time. In a live capture they are taken from now on, for as long as this graph is open." },
 	{ PROFILE_KINDS_ALL, "Both", "No stack was taken in this time." },
@@ -221,6 +221,10 @@ static void flame_draw(struct tui_page *page, struct area area)
 
 	refresh_graph(flame);
 	page->sleep_stacks_pid = pid_to_follow(flame);
+	page->lacks_cursor = !flame->tree->root.ns;
+	page->hints = flame->zoom_path->len	 ? "Esc zoom out|" FLAME_HINTS
+		      : page->screen->stack->len ? "Esc back|" FLAME_HINTS
+						 : FLAME_HINTS;
 	if (has_captions) {
 		struct line_writer writer = take_top_line(theme, &area);
 
@@ -427,7 +431,7 @@ void open_flame_graph(struct screen *screen, struct scope scope, unsigned int ki
 	struct tui_page *page = flame_page_new(screen, scope, kinds);
 
 	page->filter = g_string_new(search);
-	page->hints = "Esc back|" FLAME_HINTS;
+	page->hints = FLAME_HINTS;
 	screen_push(screen, page);
 }
 

@@ -198,6 +198,11 @@ static void detail_draw(struct tui_page *page, struct area area)
 	if (lost || detail->scroll != scroll)
 		lay_out(detail);
 	page->lacks_cursor = detail->cursor < 0;
+	page->has_other_part =
+		!page->lacks_cursor &&
+		focus_item_at(detail, 0)->section !=
+			focus_item_at(detail, (int)detail->focus_items->len - 1)->section;
+	page->scrolls = detail->length > area.height;
 	page->list = page->lacks_cursor ? NULL : detail_cursor(detail)->list;
 }
 

@@ -41,79 +41,6 @@ static void draw_breadcrumbs(const struct screen *screen, struct line_writer *wr
 	}
 }
 
-/* Whether the key of a hint would do something on the page as it was last drawn. */
-static bool hint_applies(const struct tui_page *page, const char *hint)
-{
-	const struct time_cursor *cursor = &page->screen->time_cursor;
-	bool live = !page->screen->config->recorded && !cursor->status.ended;
-
-	if (g_str_has_prefix(hint, "F9 "))
-		return live && !cursor->paused;
-	if (g_str_has_prefix(hint, "e "))
-		return live;
-	if (g_str_has_prefix(hint, "w "))
-		return !cursor->status.seekable && !cursor->log;
-	if (g_str_has_prefix(hint, "Enter ") || g_str_has_prefix(hint, "Space ") ||
-	    !strcmp(hint, "v next part"))
-		return !page->lacks_cursor;
-	return true;
-}
-
-/* As many of "key what|key what" as fit. With a `page`, only those that apply to it. */
-static void draw_hints(struct line_writer *writer, const char *hints, const struct tui_page *page)
-{
-	g_auto(GStrv) items = g_strsplit(hints, "|", -1);
-
-	for (char **item = items; *item; item++) {
-		int key_length = strcspn(*item, " ");
-
-		if (page && !hint_applies(page, *item))
-			continue;
-		if ((int)strlen(*item) + 2 > line_room(writer))
-			break;
-		line_printf(writer, STYLE_KEY, " %.*s", key_length, *item);
-		line_printf(writer, STYLE_FAINT, "%s ", *item + key_length);
-	}
-}
-
-static void draw_prompt(struct line_writer *writer, const char *label, const char *typed,
-			const char *hints)
-{
-	line_printf(writer, STYLE_KEY, " %s", label);
-	line_cell(writer, STYLE_STRONG, typed,
-		  MIN(line_measure(writer, typed), line_room(writer) - 1), FIT_PATH);
-	line_text(writer, STYLE_CURSOR, " ");
-	line_split(writer, 2);
-	draw_hints(writer, hints, NULL);
-}
-
-static void draw_footer(const struct screen *screen, struct line_writer *writer)
-{
-	static const char always[] = "? help|q quit";
-	const struct tui_page *page = screen_page(screen);
-
-	if (screen->prompt == PROMPT_FILTER) {
-		draw_prompt(writer, "Filter: ", page->filter->str, "Enter keep|Esc clear");
-	} else if (screen->prompt == PROMPT_TIME) {
-		draw_prompt(writer, "Go to: ", screen->typed_time->str,
-			    "14:02:10 a time|90s from the start|-2m from the end|50% of the way");
-	} else if (screen->message) {
-		line_printf(writer, STYLE_STRONG, " %s", screen->message);
-	} else {
-		struct line_writer left =
-			line_split(writer, line_room(writer) - (int)sizeof(always) - 2);
-
-		if (page->filter && page->filter->len)
-			line_printf(&left, STYLE_BADGE, " /%s ", page->filter->str);
-		if (screen->marked_only)
-			line_text(&left, STYLE_BADGE, " marked only ");
-		if (screen->hides_kernel_threads && page->list && !page->list->table)
-			line_text(&left, STYLE_BADGE, " no kernel threads ");
-		draw_hints(&left, page->hints, page);
-		draw_hints(writer, always, NULL);
-	}
-}
-
 static void consume_lines(struct area *area, int lines)
 {
 	area->y += lines;
@@ -175,5 +102,5 @@ void frame_draw(struct screen *screen)
 							   : "Waiting for the first interval...");
 	}
 	writer = line_writer_at(&screen->theme, LINES - 1, 0, COLS);
-	draw_footer(screen, &writer);
+	footer_draw(screen, &writer);
 }

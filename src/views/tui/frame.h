@@ -15,6 +15,8 @@ void tabs_draw(struct screen *screen, struct line_writer *writer);
 /* The view whose tab is at this column, or -1. */
 int tabs_view_at(const struct screen *screen, int x);
 
+void footer_draw(const struct screen *screen, struct line_writer *writer);
+
 /* These draw from the top of the area, and return how many lines they took. */
 int header_draw_status(const struct screen *screen, struct area area);
 int header_draw_cpus(const struct screen *screen, struct area area);

@@ -7,6 +7,7 @@ libtracetop_a_SOURCES += \
 	src/views/tui/command_cell.c src/views/tui/command_cell.h \
 	src/views/tui/detail_page.c src/views/tui/detail_page.h \
 	src/views/tui/dispatch.c src/views/tui/dispatch.h \
+	src/views/tui/footer.c \
 	src/views/tui/frame.c src/views/tui/frame.h \
 	src/views/tui/grid.c src/views/tui/grid.h \
 	src/views/tui/header.c \

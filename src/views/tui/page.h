@@ -40,7 +40,11 @@ struct tui_page {
 	int32_t sleep_stacks_pid; /* what it wants of REQUEST_SLEEP_STACKS */
 	int32_t cursor_pid; /* of the row that has the cursor in a list, or 0 */
 	enum key_action opened_by; /* if one key opens it from anywhere */
-	bool lacks_cursor; /* its last draw had no row for the cursor to be on */
+
+	/* For the footer, as of its last draw. */
+	bool lacks_cursor; /* it has no row for the cursor to be on */
+	bool has_other_part; /* a list or a section that v would move the cursor to */
+	bool scrolls; /* it is a detail page, and longer than the screen */
 };
 
 enum row_level {

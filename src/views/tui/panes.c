@@ -143,10 +143,37 @@ static int32_t cursor_pid(const struct list_pane *list)
 	return list->cursor < list_count(list) ? MAX(list->grid.rows->row[list->cursor].pid, 0) : 0;
 }
 
+/* Skips an empty list unless it is off the screen. */
+static int next_list(const struct panes *panes)
+{
+	for (int step = 1; step < panes->count; step++) {
+		int index = (panes->focus + step) % panes->count;
+
+		if (list_count(&panes->lists[index]) || panes->title_y[index] < 0)
+			return index;
+	}
+	return panes->focus;
+}
+
+static void draw_panes(struct panes *panes, struct area area)
+{
+	int heights[VIEW_LIST_LIMIT] = { 0 };
+
+	if (panes->count == 1 || area.height < panes->count * LINES_FOR_EACH_LIST) {
+		draw_pane(panes, panes->focus, area);
+		return;
+	}
+	share_lines(panes, area.height, heights);
+	for (int i = 0; i < panes->count; i++) {
+		area.height = heights[i];
+		draw_pane(panes, i, area);
+		area.y += heights[i];
+	}
+}
+
 static void panes_draw(struct tui_page *page, struct area area)
 {
 	struct panes *panes = (struct panes *)page;
-	int heights[VIEW_LIST_LIMIT] = { 0 };
 
 	for (int i = panes->count - 1; i >= 0; i--) {
 		list_refresh(&panes->lists[i], page->filter->str);
@@ -159,16 +186,8 @@ static void panes_draw(struct tui_page *page, struct area area)
 	page->list = panes->lists[panes->focus].spec;
 	page->cursor_pid = cursor_pid(&panes->lists[panes->focus]);
 	draw_banner(panes, &area);
-	if (panes->count == 1 || area.height < panes->count * LINES_FOR_EACH_LIST) {
-		draw_pane(panes, panes->focus, area);
-		return;
-	}
-	share_lines(panes, area.height, heights);
-	for (int i = 0; i < panes->count; i++) {
-		area.height = heights[i];
-		draw_pane(panes, i, area);
-		area.y += heights[i];
-	}
+	draw_panes(panes, area);
+	page->has_other_part = next_list(panes) != panes->focus;
 }
 
 /* Moving off either end of a list leads into the next one that has rows. */
@@ -189,23 +208,13 @@ static bool move_to_adjacent_list(struct panes *panes, int step)
 	return false;
 }
 
-/* Skips an empty list unless it is off the screen. */
-static void focus_next(struct panes *panes)
-{
-	for (int tries = 0; tries < panes->count; tries++) {
-		panes->focus = (panes->focus + 1) % panes->count;
-		if (list_count(&panes->lists[panes->focus]) || panes->title_y[panes->focus] < 0)
-			return;
-	}
-}
-
 static void panes_act(struct tui_page *page, struct key_command command)
 {
 	struct panes *panes = (struct panes *)page;
 
 	panes->focus_chosen = command.action != ACTION_FILTER;
 	if (command.action == ACTION_LIST_STEP) {
-		focus_next(panes);
+		panes->focus = next_list(panes);
 	} else if (command.action == ACTION_FILTER) {
 		for (int i = 0; i < panes->count; i++)
 			list_act(&panes->lists[i], command);
