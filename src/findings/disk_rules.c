@@ -84,7 +84,7 @@ static void stuck_request(struct finding_ctx *ctx, const struct disk_record *dis
 const struct finding_rule disk_rules[] = {
 	{ "slow-disk", "The 99th percentile of a disk's requests was {}.",
 	  .threshold_ns = 100 * NS_PER_MS, .on_disk = slow_disk, .needs = CAPABILITY_BLOCK,
-	  .hint = "See who uses the disk in the disk_users table; limit them with ionice or io.max." },
+	  .hint = "See who uses the disk in the I/O view or the disk_users table; limit them with ionice or io.max." },
 	{ "stuck-request", "A block request has been in flight for {}.", .threshold_ns = NS_PER_S,
 	  .on_disk = stuck_request, .needs = CAPABILITY_BLOCK,
 	  .hint = "Look for resets and time-outs of the device in the kernel's log." },

@@ -198,7 +198,7 @@ const struct finding_rule failure_rules[] = {
 	  .needs = CAPABILITY_SYSCALLS, .threshold_count = 5, .on_interval = failing_calls },
 	{ "crash-loop",
 	  "A parent started one command line {} times in a row, and it failed in the same way each time.",
-	  .hint = "Read its log or its core dump. The exits table has each run's last failed call.",
+	  .hint = "Read its log or its core dump. The Exits view and the exits table have each run's last failed call.",
 	  .needs = CAPABILITY_PROCESSES, .threshold_count = 4, .on_interval = crash_loop },
 	{ 0 },
 };

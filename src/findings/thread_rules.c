@@ -333,7 +333,7 @@ const struct finding_rule thread_rules[] = {
 	  .hint = "Raise the cgroup's cpu.max, or run fewer threads in it." },
 	{ "slow-fsync", "One sync of a file took {}.", .threshold_ns = 100 * NS_PER_MS,
 	  .on_thread = slow_fsync, .needs = CAPABILITY_SYSCALLS,
-	  .hint = "See who else uses the disk in the disk_users table, or sync less often." },
+	  .hint = "See who else uses the disk in the I/O view or the disk_users table, or sync less often." },
 	{ "reclaim", "A thread spent {} and 1% of the interval in direct reclaim.",
 	  .threshold_ns = 10 * NS_PER_MS, .on_thread = reclaim, .needs = CAPABILITY_RECLAIM,
 	  .hint = "Free some memory, or raise the cgroup's memory.max." },

@@ -173,6 +173,22 @@ void cell_append(GString *out, struct rows *rows, const struct row *row,
 	}
 }
 
+/* "reply redis-server 9210" becomes "reply redis-se… 9210". */
+static void shorten_before_id(GString *clean, int width, enum charset charset)
+{
+	const char *space = strrchr(clean->str, ' ');
+
+	if (!space || space[1 + strspn(space + 1, "0123456789")] || (int)strlen(space) + 2 > width)
+		return;
+
+	g_autofree char *id = g_strdup(space);
+	g_autofree char *words = g_strndup(clean->str, space - clean->str);
+
+	g_string_truncate(clean, 0);
+	text_append_fitted(clean, words, width - (int)strlen(id), FIT_LEFT, charset);
+	g_string_append(clean, id);
+}
+
 void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 			const struct column *column, int width, enum charset charset)
 {
@@ -185,6 +201,8 @@ void cell_append_fitted(GString *out, struct rows *rows, const struct row *row,
 
 		g_string_assign(text, cell_number(UNIT_COUNT, number, charset).text);
 	}
+	if (column->flags & COLUMN_ENDS_IN_ID && text_width(text->str) > width)
+		shorten_before_id(text, width, charset);
 	text_append_fitted(out, text->str, width, column_fit(column), charset);
 }
 

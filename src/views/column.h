@@ -66,6 +66,7 @@ enum column_flag {
 	COLUMN_NAMES = 1 << 1, /* identifies the row, so the filter searches it */
 	COLUMN_SUM = 1 << 2, /* a sum over kernel events, so a lower bound if some are missing */
 	COLUMN_SIGNED = 1 << 3, /* a change, so text marks a rise with + */
+	COLUMN_ENDS_IN_ID = 1 << 4, /* a text whose last word, if it is a number, is never cut */
 };
 
 struct column {

@@ -153,6 +153,30 @@ def test_a_past_finding_leads_to_its_moment_and_its_chain(kind):
         screen.wait(r"3107 shop .* 4\.00s reply api 3108")
 
 
+def test_an_id_is_never_cut():
+    with shop(HELD_UP, size=(60, 24)) as screen:
+        screen.wait(r"3108 .* reply \S*… 3109 ")
+        for width in range(40, 50):
+            screen.resize(width, 24)
+            text = screen.wait(rf"\A.{{{width - 6}}}ENDED\n(.*\n)+.* q quit$")[0]
+            assert not re.search(r"\(\d*…", text), text
+
+
+def test_an_empty_list_suggests_the_totals_until_they_are_shown():
+    with shop(HEALTHY) as screen:
+        screen.keys("X")
+        screen.wait(r"No process ended\. Press c for")
+        screen.keys("c")
+        screen.wait(r"No process ended\.$")
+
+
+def test_the_help_names_the_views_whose_tabs_are_only_a_key():
+    with shop(HEALTHY) as screen:
+        screen.wait(" 8  9 ")
+        screen.keys("?")
+        screen.wait("8 CPUs(.*\n)*.*N Network")
+
+
 def test_no_findings_says_what_was_checked():
     with shop(HEALTHY) as screen:
         screen.keys("0")

@@ -47,7 +47,7 @@ static const struct list_spec list_syscall_changes = {
 
 static const struct list_spec list_peer_changes = {
 	.name = "peer-changes",
-	.title = "Peers",
+	.title = "Services",
 	.table = &table_peer_changes,
 	.columns = "comm role address" FIGURE("byte_rate") SECOND("slow_reply_rate")
 		SPARE("retransmit_rate"),

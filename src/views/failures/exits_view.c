@@ -28,7 +28,8 @@ const struct list_spec list_exits = {
 	.table = &table_exits,
 	.columns =
 		"pid ppid? ending killed_by_pid killed_by? end_ns? duration_ns run_ns cmdline last_error?",
-	.empty = "No process ended in this interval. c shows all that have since the start.",
+	.empty = "No process ended.",
+	.in_totals = "all exits since the start",
 };
 
 static bool has_failure(const struct snapshot *snapshot)

@@ -25,7 +25,8 @@ static const struct list_spec list_locks = {
 	.columns =
 		"pid comm kind lock waits total_ns max_ns waiting? holder_tid holder holder_function waiter_function",
 	.sort = "total_ns",
-	.empty = "No thread slept on a lock in this interval. c shows all since the start.",
+	.empty = "No thread slept on a lock.",
+	.in_totals = "all waits since the start",
 	.open = open_holder,
 };
 

@@ -86,7 +86,7 @@ const struct column delay_columns[] = {
 	       .get = get_held_for, .needs = WAITS, .drop = 1),
 	COLUMN("delayed_by", "WAITING ON", UNIT_TEXT,
 	       "What holds it up. Otherwise what took a tenth of a thread's time: a CPU, a disk or another uninterruptible sleep in the kernel",
-	       .get = get_delayed_by, .needs = WAITS, .width = 20, .flags = COLUMN_GROWS,
-	       .drop = 1),
+	       .get = get_delayed_by, .needs = WAITS, .width = 20,
+	       .flags = COLUMN_GROWS | COLUMN_ENDS_IN_ID, .drop = 1),
 	{ 0 },
 };

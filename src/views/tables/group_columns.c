@@ -305,7 +305,7 @@ const struct column group_columns[] = {
 	       "Time in stalls on others: locks, replies, full pipes, pauses and stopped processes",
 	       COUNTER(sum, held_up_ns, WAITS), .drop = 2),
 	COLUMN("waiting_on", "HELD-BY", UNIT_TEXT, "What held it up for most of that time",
-	       .get = get_waiting_on, .needs = WAITS, .width = 20, .flags = COLUMN_GROWS,
-	       .drop = 2),
+	       .get = get_waiting_on, .needs = WAITS, .width = 20,
+	       .flags = COLUMN_GROWS | COLUMN_ENDS_IN_ID, .drop = 2),
 	{ 0 },
 };

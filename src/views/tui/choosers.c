@@ -4,8 +4,8 @@
 #include "views/tui/choices.h"
 #include "views/tui/probe_chooser.h"
 
-#define KEY_WIDTH 20
-#define HEADING_WIDTH 10
+#define KEY_WIDTH 21
+#define HEADING_WIDTH 13
 
 static bool is_toggle(struct key_command command)
 {
@@ -22,6 +22,7 @@ static bool matches_filter(const struct detail_page *detail, const char *text)
 static void draw_column(struct detail_page *detail, const char *key, const char *box)
 {
 	const struct column *column = choice_column(detail->subject_list, key);
+	const char *help = column ? column->help : "A sparkline of the last intervals";
 
 	if (!matches_filter(detail, key))
 		return;
@@ -32,8 +33,12 @@ static void draw_column(struct detail_page *detail, const char *key, const char 
 	line_printf(writer, STYLE_KEY, "%s ", box);
 	line_cell(writer, STYLE_STRONG, column ? column->heading : "RECENT", HEADING_WIDTH,
 		  FIT_LEFT);
-	line_cell(writer, STYLE_FAINT, key, KEY_WIDTH, FIT_LEFT);
-	line_text(writer, STYLE_PLAIN, column ? column->help : "A sparkline of the last intervals");
+	line_cell(writer, STYLE_FAINT, key, KEY_WIDTH - 1, FIT_LEFT);
+	line_split(writer, 1);
+	if (detail->cursor_item.id == g_str_hash(key))
+		detail_wrap(detail, STYLE_PLAIN, help);
+	else
+		line_text(writer, STYLE_PLAIN, help);
 }
 
 static void draw_columns(struct detail_page *detail)

@@ -217,6 +217,20 @@ static char *text_for_area(const struct screen *screen, const struct header_mess
 	return text_clean(*headline.text ? headline.text : message->text, screen->theme.charset);
 }
 
+/* It is cut between words, since half an id or a figure would read as another. */
+static void draw_last_line(struct line_writer *writer, enum style style, const char *clean,
+			   int width)
+{
+	struct line_writer part = line_split(writer, width);
+	bool cut = text_width(clean) > width;
+
+	part.end -= cut;
+	line_words(&part, style, clean);
+	part.end += cut;
+	if (cut)
+		line_text(&part, style, writer->theme->glyphs->more);
+}
+
 /* Returns the number of lines that it took. */
 static int draw_message(const struct screen *screen, const struct header_message *message,
 			struct area area, guint further)
@@ -238,8 +252,8 @@ static int draw_message(const struct screen *screen, const struct header_message
 			rest = line_words(&writer, message->style, rest);
 			continue;
 		}
-		line_cell(&writer, message->style, rest,
-			  line_room(&writer) - line_measure(&writer, more), FIT_LEFT);
+		draw_last_line(&writer, message->style, rest,
+			       line_room(&writer) - line_measure(&writer, more));
 		line_text(&writer, STYLE_KEY, more);
 	}
 	return line;

@@ -64,6 +64,11 @@ static void explain_signs(struct detail_page *detail)
 	explain(detail, STYLE_STRONG, theme->charset == CHARSET_UTF8 ? "≥" : ">",
 		"A lower bound: events were lost, probes were shed, or some I/O has no known size");
 	explain(detail, STYLE_STRONG, theme->glyphs->mark, "A marked row");
+	explain(detail, STYLE_STRONG, "CUMULATIVE", "The totals since the start are shown; see c");
+	explain(detail, STYLE_STRONG, "lost", "Events that tracetop could not read in time");
+	explain(detail, STYLE_STRONG, "overhead", "What tracetop costs the CPU that it costs most");
+	explain(detail, STYLE_STRONG, "shed",
+		"These probes are off for now, since they cost too much; r tries them again");
 	explain(detail, STYLE_STRONG, "CPU bars", "");
 	explain_meter(&detail->writer, STYLE_USER, theme->glyphs->meter, "user");
 	explain_meter(&detail->writer, STYLE_SYSTEM, theme->glyphs->meter, "system");
@@ -84,24 +89,30 @@ static void explain_keys(struct detail_page *detail)
 	keys_for_each(explain_key, detail);
 }
 
-static void list_main_key(const struct key_entry *entry, void *context)
+static void list_key(struct detail_page *detail, const char *names, const char *brief)
 {
-	struct detail_page *detail = context;
 	struct line_writer *writer = &detail->writer;
 
-	if (!entry->brief)
-		return;
-	if (line_room(writer) < (int)(strlen(entry->names) + strlen(entry->brief) + 1))
+	if (line_room(writer) < (int)(strlen(names) + strlen(brief) + 1))
 		detail_line(detail);
-	line_text(writer, STYLE_KEY, entry->names);
-	line_printf(writer, STYLE_PLAIN, " %s", entry->brief);
-	line_split(writer, 3);
+	line_text(writer, STYLE_KEY, names);
+	line_printf(writer, STYLE_PLAIN, " %s", brief);
+	line_split(writer, 2);
+}
+
+static void list_main_key(const struct key_entry *entry, void *detail)
+{
+	if (entry->brief)
+		list_key(detail, entry->names, entry->brief);
 }
 
 /* A short list, so that the columns are explained without scrolling. */
 static void list_main_keys(struct detail_page *detail)
 {
 	detail_titled_section(detail, SECTION_WIDE, "Main keys; all of them follow below");
+	/* A narrow tab bar has only the keys of some. */
+	for (int i = 0; i < view_count; i++)
+		list_key(detail, (char[]){ all_views[i]->key, '\0' }, all_views[i]->title);
 	keys_for_each(list_main_key, detail);
 }
 
@@ -202,5 +213,5 @@ void open_findings(struct screen *screen)
 		.hints = "Esc back|Enter open|" TIME_HINTS,
 	};
 
-	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Findings");
+	detail_open(screen, &ops, scope_of(SCOPE_NONE, 0), "Findings and notices");
 }

@@ -107,7 +107,7 @@ static struct key_entry describe_view_keys(GString *names, GString *help)
 		g_string_append_printf(help, "%s%c %s", i ? ", " : "", view->key,
 				       view->long_title ?: view->title);
 	}
-	return (struct key_entry){ .names = names->str, .help = help->str, .brief = "views" };
+	return (struct key_entry){ .names = names->str, .help = help->str };
 }
 
 static struct key_entry describe_lttngtop_keys(GString *names, GString *help)

@@ -61,6 +61,8 @@ static void add_tabs(struct screen *screen)
 	const struct snapshot *shown = screen->time_cursor.shown;
 
 	for (int i = 0; i < view_count; i++) {
+		if (screen->views_with_tabs & 1U << i)
+			continue;
 		if (!all_views[i]->has_content || (shown && all_views[i]->has_content(shown)))
 			screen->views_with_tabs |= 1U << i;
 	}

@@ -104,6 +104,8 @@ char *list_why_empty(const struct screen *screen, const struct list_spec *spec)
 	if (missing)
 		return g_strdup_printf("This source gives no %s; tracetop --check says why.",
 				       events_of(missing));
+	if (spec->in_totals && !screen->time_cursor.totals)
+		return g_strdup_printf("%s Press c for %s.", spec->empty, spec->in_totals);
 	return g_strdup(spec->empty ? spec->empty : "None.");
 }
 

@@ -28,6 +28,8 @@ struct list_spec {
 	double trend_floor; /* ...and the least value that reaches its full height */
 	uint32_t needs; /* capabilities, beyond those of the table */
 	const char *empty; /* what to say when it has no rows */
+	const char
+		*in_totals; /* if set, what the totals would list instead: "all since the start" */
 	const char *active; /* if set, keys of which one must be above 0 for a row to be listed */
 	bool cmdlines; /* of processes: it shows their command lines at first, and not their names
 			*/

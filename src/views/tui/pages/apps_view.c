@@ -226,7 +226,7 @@ static const struct list_spec list_events = {
 	.trend = "rate",
 	.open = open_event,
 	.empty =
-		"None came. Press e to choose USDT probes and LTTng-UST tracepoints, or start with --usdt, --ust or --event.",
+		"None came. A live capture takes USDT probes and tracepoints from the e key, --usdt, --ust and --event.",
 };
 
 static const struct list_spec list_spans = {
@@ -243,7 +243,16 @@ static const struct list_spec list_spans = {
 
 static bool has_apps(const struct snapshot *snapshot)
 {
-	return snapshot->apps;
+	const struct app_report *apps = snapshot->apps;
+	bool any = false;
+
+	for (uint32_t i = 0; apps && !any && i < apps->counter_count; i++)
+		any = apps->counters[i].owner.selected;
+	for (uint32_t i = 0; apps && !any && i < apps->event_count; i++)
+		any = apps->events[i].owner.selected;
+	for (uint32_t i = 0; apps && !any && i < apps->span_count; i++)
+		any = apps->spans[i].owner.selected;
+	return any;
 }
 
 const struct view view_apps = {

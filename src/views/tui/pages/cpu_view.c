@@ -14,8 +14,8 @@ static const struct list_spec list_cpu = {
 	.cmdlines = true,
 	.trend = "cpu_percent",
 	.trend_floor = 100,
-	.empty =
-		"No thread is selected. Check --pid, --comm, --user and --cgroup, or press c for those that have exited.",
+	.empty = "No thread is selected. Check --pid, --comm, --user and --cgroup.",
+	.in_totals = "those that have exited",
 };
 
 const struct view view_cpu = {

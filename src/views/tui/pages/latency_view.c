@@ -12,8 +12,8 @@ static const struct list_spec list_latency = {
 	.sort = "latency_max_ns",
 	.trend = "latency_max_ns",
 	.trend_floor = NS_PER_MS,
-	.empty =
-		"No thread is selected. Check --pid, --comm, --user and --cgroup, or press c for those that have exited.",
+	.empty = "No thread is selected. Check --pid, --comm, --user and --cgroup.",
+	.in_totals = "those that have exited",
 };
 
 const struct view view_latency = {

@@ -180,7 +180,7 @@ static void draw_stall(struct detail_page *detail)
 						       .name = stall->victim.name });
 	widget_values(detail, item,
 		      (const struct labeled_key[]){
-			      { "", "comm" }, { "tid", "tid" }, { "pid", "pid" }, { 0 } });
+			      { "", "comm" }, { "thread", "tid" }, { "process", "pid" }, { 0 } });
 	widget_stall_stacks(detail, stall);
 }
 
@@ -203,7 +203,8 @@ const struct list_spec list_stalls = {
 	.needs = CAPABILITY_SCHED | CAPABILITY_WAKEUPS,
 	.open = open_stall,
 	.empty =
-		"No stall: no wait for a CPU took 1 ms, and nothing else held a thread up for 10 ms. Press c for the worst since the start.",
+		"No stall: no wait for a CPU took 1 ms, and nothing else held a thread up for 10 ms.",
+	.in_totals = "the worst since the start",
 };
 
 const struct view view_stalls = {
