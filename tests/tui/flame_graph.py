@@ -109,4 +109,12 @@ def test_drill_downs_show_functions_and_sleeps():
         screen.wait(r"Where it sleeps(.*\n)+.*3\.00s +epoll_wait in event_loop < main")
 
 
+def test_a_busy_threads_finding_leads_to_its_functions():
+    with replayed() as screen:
+        screen.keys("0", "Enter")
+        screen.wait(r"Cause +indexer \(812\)\n(.*\n)+ Top functions.*\n compact +1\.00s")
+        screen.keys("F")
+        screen.wait(r"hot-code › Flame graph\n(.*\n)+│compact")
+
+
 harness.main()

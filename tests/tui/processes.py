@@ -153,6 +153,14 @@ def test_a_past_finding_leads_to_its_moment_and_its_chain(kind):
         screen.wait(r"3107 shop .* 4\.00s reply api 3108")
 
 
+def test_a_findings_page_has_its_end_although_that_interval_was_not_shown():
+    with shop(RECOVERED) as screen:
+        screen.keys("g", "4s", "Enter", "!", "Enter")
+        screen.wait(r"› stopped\n 12:00:03\.000 +stopped +2\.00s, going on")
+        screen.keys("}")
+        screen.wait(r"› stopped\n 12:00:03\.000 +stopped +4\.00s  ")
+
+
 def test_an_id_is_never_cut():
     with shop(HELD_UP, size=(60, 24)) as screen:
         screen.wait(r"3108 .* reply \S*… 3109 ")

@@ -94,16 +94,19 @@ void shop_begin_second(struct script *script, int second)
 	}
 }
 
-static void await_reply(struct model *model, int32_t client, int32_t server, const char *address)
+static void await_reply(struct model *model, int32_t client, int32_t server, const char *address,
+			bool ongoing)
 {
-	wait_graph_add(model, &(struct wait_edge){
-				      .evidence = WAIT_REPLY,
-				      .waiter = thread_find(model, client),
-				      .holder = thread_find(model, server),
-				      .on = address,
-				      .from_ns = SCRIPT_START_NS + STOPPED_FROM * NS_PER_S,
-				      .ongoing = true,
-			      });
+	wait_graph_add(model,
+		       &(struct wait_edge){
+			       .evidence = WAIT_REPLY,
+			       .waiter = thread_find(model, client),
+			       .holder = thread_find(model, server),
+			       .on = address,
+			       .from_ns = SCRIPT_START_NS + STOPPED_FROM * NS_PER_S,
+			       .to_ns = ongoing ? 0 : SCRIPT_START_NS + STOPPED_UNTIL * NS_PER_S,
+			       .ongoing = ongoing,
+		       });
 }
 
 void shop_end_second(struct script *script, int second)
@@ -125,8 +128,8 @@ void shop_end_second(struct script *script, int second)
 	};
 
 	script_emit(script, (struct event){ .type = EVENT_MACHINE, .machine = &machine });
-	if (second >= STOPPED_FROM && second < STOPPED_UNTIL) {
-		await_reply(model, WEB, API, "127.0.0.1:8000");
-		await_reply(model, API, CACHE, "127.0.0.1:6379");
+	if (second >= STOPPED_FROM && second <= STOPPED_UNTIL) {
+		await_reply(model, WEB, API, "127.0.0.1:8000", second < STOPPED_UNTIL);
+		await_reply(model, API, CACHE, "127.0.0.1:6379", second < STOPPED_UNTIL);
 	}
 }

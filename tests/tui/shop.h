@@ -11,6 +11,7 @@
  *	kworker/0:1 9           a kernel thread
  *
  * In seconds 3 to 6, counted from 0, cache is stopped, api waits for its reply, and web for api's.
+ * As with real sockets, the end of those waits is reported in the next interval.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/profile/stack_widgets.h"
 
+#include "findings/sentences.h"
 #include "state/public/wait_chain.h"
 #include "views/profile/flame_view.h"
 #include "views/profile/stack_tables.h"
@@ -176,7 +177,7 @@ void widget_sleep_stacks(struct detail_page *detail, struct row_ref task)
 static void draw_stack_of(struct detail_page *detail, const struct actor *thread, const char *verb,
 			  const struct callstack *stack)
 {
-	g_autofree char *title = g_strdup_printf("Where %s %s", thread->name, verb);
+	g_autofree char *title = g_strdup_printf("Where %s %s", actor_text(thread).text, verb);
 
 	widget_stack(detail, title, stack);
 }
@@ -187,13 +188,13 @@ void widget_stall_stacks(struct detail_page *detail, const struct stall *stall)
 
 	if (!chain)
 		return;
-	for (uint8_t i = 0; i < chain->length; i++)
-		draw_stack_of(detail, &chain->links[i].thread, "waited", chain->links[i].stack);
 	/* A stopped thread is its own root, and a deadlock ends at one of its links. */
 	if (chain->root.kind != ROOT_DEADLOCK && !actor_equal(&chain->root.actor, &stall->victim))
 		draw_stack_of(detail, &chain->root.actor,
 			      chain->root.state == STATE_RUNNING ? "ran" : "was",
 			      chain->root.stack);
+	for (uint8_t i = 0; i < chain->length; i++)
+		draw_stack_of(detail, &chain->links[i].thread, "waited", chain->links[i].stack);
 }
 
 void widget_span_stacks(struct detail_page *detail, const struct span_record *span)

@@ -17,7 +17,7 @@ void widget_functions(struct detail_page *detail, struct row_ref task);
 /* It also asks for the stacks of that process's sleeps, for as long as the page is open. */
 void widget_sleep_stacks(struct detail_page *detail, struct row_ref task);
 
-/* Where the victim waited, and where the root of its chain was. */
+/* Where the root of the chain was, which matters most, and then where each link waited. */
 void widget_stall_stacks(struct detail_page *detail, const struct stall *stall);
 /* Where the slowest instance that has stacks ran and slept. */
 void widget_span_stacks(struct detail_page *detail, const struct span_record *span);

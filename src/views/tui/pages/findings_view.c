@@ -3,13 +3,15 @@
 #include "findings/findings.h"
 #include "findings/sentences.h"
 #include "state/public/finding_log.h"
+#include "views/profile/flame_view.h"
+#include "views/profile/group_stacks.h"
 #include "views/profile/stack_widgets.h"
 #include "views/tui/widgets.h"
 
 #define KIND_WIDTH 16
 #define TEXT_INDENT 2
 
-/* "14:02:02.712  slow-reply  for 8.4s, going on  6 victims  lost 48.2s" */
+/* "14:02:02.712  slow-reply  8.4s, going on  6 victims  time lost 48.2s" */
 static void draw_facts(struct line_writer *writer, const struct snapshot *snapshot,
 		       const struct finding *finding, uint32_t times)
 {
@@ -24,11 +26,11 @@ static void draw_facts(struct line_writer *writer, const struct snapshot *snapsh
 	if (finding->ongoing)
 		line_text(writer, STYLE_WARNING, ", going on");
 	if (times > 1)
-		line_labeled(writer, "times", STYLE_PLAIN,
-			     line_number(writer, UNIT_COUNT, times).text);
+		line_printf(writer, STYLE_PLAIN, "  %s times",
+			    line_number(writer, UNIT_COUNT, times).text);
 	if (finding->victims > 1)
-		line_labeled(writer, "victims", STYLE_PLAIN,
-			     line_number(writer, UNIT_COUNT, finding->victims).text);
+		line_printf(writer, STYLE_PLAIN, "  %s victims",
+			    line_number(writer, UNIT_COUNT, finding->victims).text);
 	if (finding->lost_ns && !finding->merely_busy)
 		line_labeled(writer, "time lost", STYLE_PLAIN,
 			     line_number(writer, UNIT_NS, (double)finding->lost_ns).text);
@@ -50,22 +52,55 @@ static void draw_actor(struct detail_page *detail, const char *role, const struc
 	line_text(writer, STYLE_STRONG, actor_text(actor).text);
 }
 
-/* While the finding goes on, the page follows it. Afterwards it keeps what it saw last. */
+static uint64_t end_of(const struct finding *finding)
+{
+	return finding->start_ns + finding->duration_ns;
+}
+
+static uint8_t chain_length(const struct finding *finding)
+{
+	return finding->stall && finding->stall->wait_chain ? finding->stall->wait_chain->length
+							    : 0;
+}
+
+/* The finding as the snapshot has it: in its own interval, or else as it was when it ended. */
+static const struct finding *version_in(const struct snapshot *snapshot, const struct finding *kept)
+{
+	const struct finding_log *log = snapshot->finding_log;
+
+	for (uint32_t i = 0; i < snapshot->finding_count; i++)
+		if (snapshot->findings[i].id == kept->id)
+			return &snapshot->findings[i];
+	for (uint32_t i = 0; log && i < log->count; i++) {
+		const struct finding *logged = &log->entries[i]->finding;
+
+		if (logged->id == kept->id && logged->start_ns <= kept->start_ns &&
+		    end_of(logged) > end_of(kept))
+			return logged;
+	}
+	return NULL;
+}
+
+/* A root may be known only when the wait ends, and a function only when its stack has come. */
+static bool says_less(const struct finding *version, const struct finding *kept)
+{
+	return end_of(version) < end_of(kept) && (chain_length(version) < chain_length(kept) ||
+						  (kept->function && !version->function));
+}
+
+/* The page follows the finding through time. Outside it, the page keeps what it saw last. */
 static const struct finding *follow(struct detail_page *detail)
 {
 	struct finding *kept = detail->data;
+	const struct finding *shown = version_in(detail->snapshot, kept);
 
-	for (uint32_t i = 0; i < detail->snapshot->finding_count; i++) {
-		const struct finding *shown = &detail->snapshot->findings[i];
-
-		if (shown->id != kept->id)
-			continue;
-		finding_hold(shown);
-		finding_clear(kept);
-		*kept = *shown;
+	if (!shown || says_less(shown, kept)) {
+		kept->ongoing = false;
 		return kept;
 	}
-	kept->ongoing = false;
+	finding_hold(shown);
+	finding_clear(kept);
+	*kept = *shown;
 	return kept;
 }
 
@@ -82,8 +117,9 @@ static void draw_finding(struct detail_page *detail)
 		widget_chain(detail, stall);
 	} else {
 		detail_section(detail, SECTION_FULL);
-		draw_actor(detail, "Victim", &finding->subject);
-		if (!actor_equal(&finding->cause, &finding->subject))
+		if (!finding->merely_busy)
+			draw_actor(detail, "Victim", &finding->subject);
+		if (finding->merely_busy || !actor_equal(&finding->cause, &finding->subject))
 			draw_actor(detail, "Cause ", &finding->cause);
 	}
 	if (stall && stall->kind == STALL_WAIT)
@@ -94,6 +130,23 @@ static void draw_finding(struct detail_page *detail)
 	}
 	if (stall)
 		widget_stall_stacks(detail, stall);
+	else if (finding->merely_busy && finding->function)
+		widget_list_if_any(detail, SECTION_FULL, &list_functions,
+				   scope_of_actor(&finding->cause));
+}
+
+/* F opens the graph of the thread that has the cursor, as it does in that thread's drill-down. */
+static bool take_finding_key(struct detail_page *detail, int key)
+{
+	const struct focus_item *focus = detail_cursor(detail);
+	struct scope scope = !focus	   ? detail->subject
+			     : focus->rows ? focus->rows->scope
+					   : focus->scope;
+
+	if (key != view_flame.key || scope.kind != SCOPE_THREAD)
+		return false;
+	open_flame_graph(detail->page.screen, scope, PROFILE_KINDS_CPU, NULL);
+	return true;
 }
 
 static void release_finding(struct detail_page *detail)
@@ -106,8 +159,9 @@ void open_finding(struct screen *screen, const struct finding *finding)
 {
 	static const struct detail_ops ops = {
 		.draw = draw_finding,
+		.take_key = take_finding_key,
 		.release = release_finding,
-		.hints = "Esc back|Enter open|F9 signal|y save text|" TIME_HINTS,
+		.hints = "Esc back|Enter open|F flame graph|F9 signal|y save text|" TIME_HINTS,
 	};
 
 	finding_hold(finding);
@@ -223,8 +277,41 @@ static void draw_log(struct detail_page *detail)
 		draw_no_findings(detail, detail->pinned);
 }
 
-/* One that goes on is shown in the present, and any other in the interval that had it at its worst.
+static bool is_held_up_in(struct snapshot *interval, const struct actor *victim)
+{
+	struct rows *rows = rows_build(&table_threads, interval, scope_of_actor(victim));
+	bool held = rows->count && rows_get(rows, rows->row, "held_for_ns").type != VALUE_UNKNOWN;
+
+	rows_free(rows);
+	return held;
+}
+
+/*
+ * A finding is at its worst when all of its wait is known. That can be an interval or two after the
+ * wait, when nobody is held up any more; the last interval that shows the wait is then the better.
  */
+static bool go_to_worst_moment(struct screen *screen, const struct logged_finding *entry)
+{
+	struct time_cursor *cursor = &screen->time_cursor;
+	const struct stall *stall = entry->finding.stall;
+	uint64_t interval_ns = screen->config->interval_ns;
+
+	if (stall && stall->kind != STALL_WAIT) {
+		uint64_t end_ns = MIN(stall->start_ns + stall->duration_ns, entry->worst_ns);
+		uint64_t late = (entry->worst_ns - end_ns) / interval_ns;
+		uint64_t moment_ns = entry->worst_ns - late * interval_ns;
+
+		for (int tries = 0; tries < 2 && moment_ns > stall->start_ns; tries++) {
+			if (time_cursor_go_to_moment(cursor, moment_ns, interval_ns) &&
+			    (cursor->waiting || is_held_up_in(cursor->shown, &stall->victim)))
+				return true;
+			moment_ns -= MIN(interval_ns, moment_ns);
+		}
+	}
+	return time_cursor_go_to_moment(cursor, entry->worst_ns, interval_ns);
+}
+
+/* One that goes on is shown in the present. */
 static void go_to_finding(struct screen *screen, const struct logged_finding *entry)
 {
 	struct time_cursor *cursor = &screen->time_cursor;
@@ -232,7 +319,7 @@ static void go_to_finding(struct screen *screen, const struct logged_finding *en
 	open_finding(screen, &entry->finding);
 	if (entry->finding.ongoing && !cursor->status.ended && !cursor->status.seekable)
 		time_cursor_go_to_end(cursor, 1);
-	else if (!time_cursor_go_to_moment(cursor, entry->worst_ns, screen->config->interval_ns))
+	else if (!go_to_worst_moment(screen, entry))
 		screen_set_message(
 			screen, cursor->log ? "Its worst moment is not in this part of the log."
 					    : "That moment has left the history; see --history.");
