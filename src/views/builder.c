@@ -3,14 +3,6 @@
 
 #include "base/clock.h"
 
-uint64_t id_mix(uint64_t a, uint64_t b)
-{
-	uint64_t mixed = (a ^ a >> 31) * UINT64_C(0x9e3779b97f4a7c15);
-
-	mixed = ((mixed ^ mixed >> 29) + b) * UINT64_C(0xd6e8feb86659fd93);
-	return mixed ^ mixed >> 32;
-}
-
 uint64_t id_of_text(const char *text)
 {
 	uint64_t id = text != NULL;

@@ -44,8 +44,7 @@ const char *rows_keep_and_free(struct rows *rows, char *text);
 /* Empty statistics, which are freed with the rows. */
 struct thread_stats *rows_stats(struct rows *rows);
 
-/* Hashes from which row ids are made. */
-uint64_t id_mix(uint64_t a, uint64_t b);
+/* For making a row's id, with hash_mix(). */
 uint64_t id_of_text(const char *text);
 
 static inline struct value value_unknown(void)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/intmap.h"
 #include "views/builder.h"
 #include "views/tables/groups.h"
@@ -204,7 +205,7 @@ const struct column *rows_column(struct rows *rows, const char *key)
 static struct value nested_value(struct rows *rows, const struct row *row,
 				 const struct table *table)
 {
-	uint64_t key = id_mix((uintptr_t)table, (uintptr_t)row->data);
+	uint64_t key = hash_mix((uintptr_t)table, (uintptr_t)row->data);
 	struct rows *nested = intmap_get(&rows->store->nested, key);
 
 	if (!nested) {

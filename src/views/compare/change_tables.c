@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/hash.h"
 #include "views/builder.h"
 #include "views/compare/baseline.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define SAMPLED (CAPABILITY_STACKS | CAPABILITY_SAMPLES)
 /* In the order of peers, one slow reply or retransmit a second counts as this many bytes. */
 #define SLOW_REPLY_BYTES 1e8
@@ -185,7 +186,7 @@ static void add_change(struct rows *rows, const struct comparison *comparison,
 		return;
 	for (size_t i = 0; i < COMPARED_NAMES; i++) {
 		change.names[i] = rows_keep(rows, named->names[i]);
-		id = id_mix(id, id_of_text(named->names[i] ?: ""));
+		id = hash_mix(id, id_of_text(named->names[i] ?: ""));
 	}
 	row = rows_add(rows, id, memcpy(rows_alloc(rows, sizeof(change)), &change, sizeof(change)));
 	row->name = change.names[0];

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "views/tui/marks.h"
 
 struct tree_builder {
@@ -15,7 +16,7 @@ struct tree_builder {
 static struct flame_node *descend(struct tree_builder *builder, struct flame_node *parent,
 				  struct flame_node like, const struct stack_time *time)
 {
-	uint64_t place = id_mix((uintptr_t)parent, like.key);
+	uint64_t place = hash_mix((uintptr_t)parent, like.key);
 	struct flame_node *node = intmap_get(&builder->nodes, place);
 
 	if (!node) {

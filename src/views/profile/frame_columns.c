@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/profile/frame_columns.h"
 
+#include "base/hash.h"
+
 #define FRAME(getter, member) READ(getter, struct callframe, member)
 
 static GETTER(get_line)
@@ -27,5 +29,5 @@ const struct column frame_columns[] = {
 void frames_expand(struct rows *rows, uint64_t parent_id, const struct callstack *stack)
 {
 	for (uint32_t i = 0; stack && i < stack->depth; i++)
-		rows_add(rows, id_mix(parent_id, i), stack->frames[i]);
+		rows_add(rows, hash_mix(parent_id, i), stack->frames[i]);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/profile/group_stacks.h"
 
+#include "base/hash.h"
+
 enum {
 	ID_NO_STACK = 1,
 	ID_OTHER_STACKS,
@@ -87,7 +89,7 @@ GArray *group_stack_times(const struct snapshot *snapshot, const struct thread_g
 		if (!part.stack)
 			part.stack = part.folded ? &other_stacks : &no_stack;
 
-		uint64_t key = id_mix(part.stack->id, part.kind);
+		uint64_t key = hash_mix(part.stack->id, part.kind);
 		guint place = GPOINTER_TO_UINT(intmap_get(&places, key));
 
 		if (place) {

@@ -3,6 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/hash.h"
 #include "base/protobuf.h"
 #include "views/report/format.h"
 #include "views/profile/stack_tables.h"
@@ -91,7 +92,7 @@ static uint64_t location_id(struct pprof_writer *writer, const struct callframe 
 {
 	uint64_t id;
 
-	if (assign_id(&writer->locations, id_mix(frame->function_id, frame->line), &id)) {
+	if (assign_id(&writer->locations, hash_mix(frame->function_id, frame->line), &id)) {
 		g_autoptr(GString) location = g_string_new(NULL);
 		g_autoptr(GString) line = g_string_new(NULL);
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/hash.h"
 #include "views/profile/frame_columns.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* ---- Frames ---- */
 
@@ -117,7 +117,7 @@ static void add_stack_rows(struct rows *rows, const struct row *group)
 
 		*stack_row = (struct stack_row){ all[i], whole_ns[all[i].kind] };
 		*row = *group;
-		row->id = id_mix(id_mix(group->id, all[i].kind), all[i].stack->id);
+		row->id = hash_mix(hash_mix(group->id, all[i].kind), all[i].stack->id);
 		row->data = stack_row;
 	}
 }
@@ -232,7 +232,7 @@ static struct function_row *function_row_of(struct rows *rows, const struct row 
 					   .kernel = frame->kernel };
 	intmap_put(functions, frame->function_id, function);
 	*row = *group;
-	row->id = id_mix(group->id, frame->function_id);
+	row->id = hash_mix(group->id, frame->function_id);
 	row->data = function;
 	return function;
 }

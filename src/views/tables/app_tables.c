@@ -2,6 +2,7 @@
 /* The tables of application data: counters, events and spans. */
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "symbols/symbols.h"
 #include "views/tables/groups.h"
 #include "views/tables/span_cause.h"
@@ -15,12 +16,12 @@ static void add_records(struct rows *rows, const void *records, uint32_t count, 
 	process_filter_init(&filter, rows);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct app_owner *owner = (const void *)((const char *)records + i * size);
-		uint64_t owner_id = owner->process_id
-					    ? owner->process_id
-					    : id_mix(id_of_text(owner->comm), (uint32_t)owner->pid);
+		uint64_t owner_id =
+			owner->process_id ? owner->process_id
+					  : hash_mix(id_of_text(owner->comm), (uint32_t)owner->pid);
 
 		if (process_filter_has(&filter, owner->process_id, owner->selected))
-			row_set_process(rows_add(rows, id_mix(owner_id, id_of(owner)), owner),
+			row_set_process(rows_add(rows, hash_mix(owner_id, id_of(owner)), owner),
 					owner->process_id, owner->pid, owner->comm);
 	}
 	process_filter_clear(&filter);
@@ -221,7 +222,7 @@ static void expand_fields(struct rows *rows, const struct row *parent)
 	for (uint32_t i = 0; i < parent->event->stats_count; i++) {
 		const struct field_stats *stats = &parent->event->stats[i];
 
-		rows_add(rows, id_mix(parent->id, id_of_text(stats->name)), stats)->name =
+		rows_add(rows, hash_mix(parent->id, id_of_text(stats->name)), stats)->name =
 			stats->name;
 	}
 }
@@ -300,7 +301,7 @@ static uint64_t span_id(const void *record)
 	const struct span_record *span = record;
 
 	return span->name ? id_of_text(span->name)
-			  : id_mix(id_of_text(span->function.binary), span->function.offset);
+			  : hash_mix(id_of_text(span->function.binary), span->function.offset);
 }
 
 static void build_spans(struct rows *rows)
@@ -366,7 +367,7 @@ static void expand_slowest(struct rows *rows, const struct row *parent)
 	for (uint32_t i = 0; i < parent->span->slowest_count; i++) {
 		const struct span_instance *instance = &parent->span->slowest[i];
 		struct row *row =
-			rows_add(rows, id_mix(instance->thread.id, instance->start_ns), instance);
+			rows_add(rows, hash_mix(instance->thread.id, instance->start_ns), instance);
 
 		row_set_process(row, parent->process_id, parent->pid, NULL);
 		row_set_actor(row, &instance->thread);
@@ -408,7 +409,7 @@ static void add_slow_spans(struct rows *rows, const struct span_record *span)
 		const struct span_instance *instance = &span->slowest[i];
 		struct slow_span *slow = rows_alloc(rows, sizeof(*slow));
 		uint64_t id =
-			id_mix(id_mix(span_id(span), instance->thread.id), instance->start_ns);
+			hash_mix(hash_mix(span_id(span), instance->thread.id), instance->start_ns);
 		struct row *row = rows_add(rows, id, slow);
 
 		*slow = (struct slow_span){ *instance, span };

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tables/chain_tables.h"
 
+#include "base/hash.h"
 #include "state/public/wait_chain.h"
 #include "views/profile/frame_columns.h"
 
@@ -38,7 +39,7 @@ static void expand_links(struct rows *rows, const struct row *parent)
 
 	for (uint8_t i = 0; chain && i < chain->length; i++) {
 		const struct wait_link *link = &chain->links[i];
-		struct row *row = rows_add(rows, id_mix(parent->id, i), link);
+		struct row *row = rows_add(rows, hash_mix(parent->id, i), link);
 
 		row_set_process(row, link->process_id, link->pid, NULL);
 		row_set_actor(row, &link->thread);

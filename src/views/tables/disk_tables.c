@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Block devices, their slowest requests, and who uses them. */
+#include "base/hash.h"
 #include "views/tables/groups.h"
 
 #define DISK(getter, member) READ(getter, struct disk_record, member)
@@ -162,8 +163,9 @@ static void expand_requests(struct rows *rows, const struct row *parent)
 	for (uint32_t i = 0; i < parent->disk->slowest_count; i++) {
 		const struct disk_request *request = &parent->disk->slowest[i];
 
-		row_set_actor(rows_add(rows, id_mix(request->issued_ns, request->sector), request),
-			      &request->owner);
+		row_set_actor(
+			rows_add(rows, hash_mix(request->issued_ns, request->sector), request),
+			&request->owner);
 	}
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "views/tables/groups.h"
 
+#include "base/hash.h"
+
 struct group_builder {
 	struct rows *rows;
 	unsigned int grouping;
@@ -237,7 +239,8 @@ static bool is_new_process(struct group_builder *builder, const struct thread_gr
 		return true;
 	}
 	return process->counted_in != group &&
-	       !intmap_put(&builder->pairs, id_mix((uintptr_t)group, (uintptr_t)process), process);
+	       !intmap_put(&builder->pairs, hash_mix((uintptr_t)group, (uintptr_t)process),
+			   process);
 }
 
 /* `alone` says that the group is of one process. */
@@ -495,6 +498,6 @@ void groups_add_stat_entry(struct rows *rows, const struct row *group,
 	struct row *row = rows_add(rows, 0, NULL);
 
 	*row = *group;
-	row->id = id_mix(group->id, entry->key);
+	row->id = hash_mix(group->id, entry->key);
 	row->entry = entry;
 }

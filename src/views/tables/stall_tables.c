@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The tables of stalls, with their culprits and wakers. */
+#include "base/hash.h"
 #include "views/tables/chain_tables.h"
 #include "views/tables/groups.h"
 
@@ -119,7 +120,8 @@ static void build_stalls(struct rows *rows)
 		if (!is_in_scope(rows, &filter, stall))
 			continue;
 
-		struct row *row = rows_add(rows, id_mix(stall->victim.id, stall->start_ns), stall);
+		struct row *row =
+			rows_add(rows, hash_mix(stall->victim.id, stall->start_ns), stall);
 
 		row_set_process(row, stall->process_id, stall->pid, NULL);
 		row_set_actor(row, &stall->victim);
@@ -156,7 +158,7 @@ static void add_link(struct rows *rows, const struct row *stall, uint64_t id,
 	struct stall_actor *kept = rows_alloc(rows, sizeof(*kept));
 
 	*kept = link;
-	row_set_actor(rows_add(rows, id_mix(stall->id, id), kept), &kept->actor);
+	row_set_actor(rows_add(rows, hash_mix(stall->id, id), kept), &kept->actor);
 }
 
 static GETTER(get_link_share)
