@@ -34,11 +34,12 @@ bool worker_send(struct worker *worker, void *job, uint64_t limit)
 
 	bool has_room = worker->jobs.length < limit;
 
-	if (has_room) {
+	if (has_room)
 		g_queue_push_tail(&worker->jobs, job);
-		pthread_cond_broadcast(&worker->changed);
-	}
 	pthread_mutex_unlock(&worker->lock);
+	/* With the lock still held, the worker would wake only to sleep on that. */
+	if (has_room)
+		pthread_cond_broadcast(&worker->changed);
 	return has_room;
 }
 
@@ -60,8 +61,10 @@ void worker_reply(struct worker *worker, void *result, uint64_t limit)
 	pthread_mutex_lock(&worker->lock);
 	g_queue_push_tail(&worker->results, result);
 	pthread_cond_broadcast(&worker->changed);
+	worker->awaits_room = true;
 	while (worker->results.length >= limit && !worker->stopping)
 		worker_wait(worker, WORKER_UNLIMITED);
+	worker->awaits_room = false;
 	pthread_mutex_unlock(&worker->lock);
 }
 
@@ -78,7 +81,7 @@ void *worker_await_result(struct worker *worker, uint64_t deadline_ns)
 
 	void *result = g_queue_pop_head(&worker->results);
 
-	if (result)
+	if (result && worker->awaits_room)
 		pthread_cond_broadcast(&worker->changed);
 	pthread_mutex_unlock(&worker->lock);
 	return result;

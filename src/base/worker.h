@@ -19,6 +19,7 @@ struct worker {
 	pthread_mutex_t lock; /* guards what follows, and whatever else the two threads share */
 	pthread_cond_t changed;
 	bool stopping;
+	bool awaits_room; /* the worker is in worker_reply() */
 	GQueue jobs;
 	GQueue results;
 };

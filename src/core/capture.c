@@ -77,12 +77,22 @@ static void take_request(void *context, const struct request *request)
 	}
 }
 
+/* Also returns when a probe ends the rest of the sources. */
 static void wait_for_request(struct capture *capture, uint64_t rest_ns)
 {
-	struct pollfd requests = { snapshot_queue_request_fd(capture->snapshots), POLLIN, 0 };
+	struct source_set *sources = capture->pipeline->sources;
+	guint count = 1 + sources->wakeup_fds->len;
+	struct pollfd *fds = g_newa(struct pollfd, count);
 	struct timespec timeout = { (time_t)(rest_ns / NS_PER_S), (long)(rest_ns % NS_PER_S) };
 
-	if (ppoll(&requests, 1, rest_ns == UINT64_MAX ? NULL : &timeout, NULL) > 0)
+	fds[0] = (struct pollfd){ snapshot_queue_request_fd(capture->snapshots), POLLIN, 0 };
+	for (guint i = 1; i < count; i++)
+		fds[i] = (struct pollfd){ g_array_index(sources->wakeup_fds, int, i - 1), POLLIN,
+					  0 };
+	if (ppoll(fds, count, rest_ns == UINT64_MAX ? NULL : &timeout, NULL) <= 0)
+		return;
+	/* After a rest, requests wait for one step, so that they act on all the events so far. */
+	if (!source_set_wake(sources) && fds[0].revents)
 		snapshot_queue_take_requests(capture->snapshots, take_request, capture);
 }
 

@@ -24,6 +24,8 @@
 /* Publishing totals takes at most 1/TOTALS_SHARE of the time, however short the interval. */
 #define TOTALS_SHARE 10
 #define STALLED_REST_NS (NS_PER_MS / 2)
+/* On a quiet machine the workers have their samples by then, so one poll collects them all. */
+#define SAMPLE_REST_NS (3 * NS_PER_MS)
 /* How long a source may keep an ended capture waiting for its last events. */
 #define DRAIN_LIMIT_NS (2 * NS_PER_S)
 /* An interval is overdue once this many later ones have passed too. */
@@ -394,6 +396,9 @@ static bool advance(struct pipeline *pipeline, const struct source_progress *pro
 	bool reached = progress->ready_ns >= end_ns;
 
 	if (reached && !sources->recorded && !pipeline->sampled) {
+		/* What is sampled depends on who has run, and a rest leaves those events unread. */
+		if (sources->host.resting)
+			merge_run(merge, end_ns - 1, EVENTS_PER_STEP, deliver, pipeline);
 		sample_sources(pipeline, end_ns, progress->ready_ns);
 		/* A source that samples on its worker holds back `ready_ns` in the next poll. */
 		return true;
@@ -431,6 +436,10 @@ static uint64_t rest_until_due(struct pipeline *pipeline, const struct source_pr
 		return STALLED_REST_NS;
 	if (pipeline->sources->recorded)
 		return MIN(rest_ns, NS_PER_S / 10);
+	if (pipeline->sources->host.resting && pipeline->sources->requests->len)
+		return 0;
+	if (pipeline->sources->host.resting && pipeline->sampled && rest_ns > 1)
+		return SAMPLE_REST_NS;
 
 	uint64_t due_ns = (pipeline->begun ? interval_end_ns(pipeline) : 0) + SOURCE_LAG_NS;
 	uint64_t now_ns = clock_now_ns();

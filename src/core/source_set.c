@@ -7,6 +7,9 @@
 #include "core/governor.h"
 #include "event/event_queue.h"
 
+/* This outlasts a round of every worker, so that they finish what the activity has left them. */
+#define QUIET_BEFORE_REST_NS (250 * NS_PER_MS)
+
 static void notify(struct source_host *host, const char *topic, const char *text)
 {
 	snapshot_queue_notify(((struct source_set *)host)->snapshots, topic, text);
@@ -121,6 +124,7 @@ struct source_set *source_set_open(const struct source_set_config *config,
 	set->snapshots = snapshots;
 	set->list = g_ptr_array_new();
 	set->requests = g_array_new(false, false, sizeof(struct request));
+	set->wakeup_fds = g_array_new(false, false, sizeof(int));
 	set->name = "none";
 	if (!(config->open_only ? add_main(set, config->open_only, error)
 				: add_live(set, config, error)))
@@ -137,10 +141,41 @@ void source_set_close(struct source_set *set)
 	}
 	g_ptr_array_unref(set->list);
 	g_array_unref(set->requests);
+	g_array_unref(set->wakeup_fds);
 	g_clear_pointer(&set->overhead, event_queue_free);
 	governor_free(set->governor);
 	merge_free(set->host.merge);
 	g_free(set);
+}
+
+/* Returns whether that is a change. */
+static bool set_resting(struct source_set *set, bool resting)
+{
+	if (resting == set->host.resting)
+		return false;
+	set->host.resting = resting;
+	g_array_set_size(set->wakeup_fds, 0);
+	for (guint i = 0; i < set->list->len; i++) {
+		struct source *source = set->list->pdata[i];
+		int fd = source->ops->rest ? source->ops->rest(source, resting) : -1;
+
+		if (resting && fd >= 0)
+			g_array_append_val(set->wakeup_fds, fd);
+	}
+	return true;
+}
+
+bool source_set_wake(struct source_set *set)
+{
+	set->active_ns = clock_now_ns();
+	return set_resting(set, false);
+}
+
+/* --dump and --record pass events on as they come. */
+static bool may_rest(const struct source_set *set, uint64_t now_ns)
+{
+	return set->governed && set->governed->ops->rest && !set->host.config->exact_args &&
+	       now_ns >= set->active_ns + QUIET_BEFORE_REST_NS;
 }
 
 static void pass_on_requests(struct source_set *set)
@@ -156,6 +191,7 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 	*progress = (struct source_progress){
 		.ready_ns = set->recorded ? UINT64_MAX : now_ns - SOURCE_LAG_NS,
 		.poll_in_ns = UINT64_MAX,
+		.is_active = set->requests->len || !set->active_ns,
 	};
 	pass_on_requests(set);
 	for (guint i = 0; i < set->list->len; i++) {
@@ -167,6 +203,7 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 		progress->ready_ns = MIN(progress->ready_ns, own.ready_ns);
 		if (own.poll_in_ns)
 			progress->poll_in_ns = MIN(progress->poll_in_ns, own.poll_in_ns);
+		progress->is_active |= own.is_active;
 		progress->has_begin |= own.has_begin;
 		progress->ended |= own.ended && source->ops->recorded;
 		progress->fraction = MAX(progress->fraction, own.fraction);
@@ -179,6 +216,10 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 		progress->poll_in_ns =
 			MIN(progress->poll_in_ns, governor_poll_in_ns(set->governor));
 	}
+	if (progress->is_active)
+		set->active_ns = now_ns;
+	if (set_resting(set, may_rest(set, now_ns)))
+		progress->poll_in_ns = 1;
 	return true;
 }
 
@@ -217,6 +258,7 @@ void source_set_request(struct source_set *set, const struct request *request)
 
 void source_set_stop(struct source_set *set)
 {
+	set_resting(set, false);
 	set->governed = NULL;
 	for (guint i = 0; i < set->list->len; i++) {
 		struct source *source = set->list->pdata[i];

@@ -32,6 +32,9 @@ struct source_set {
 	struct source *governed; /* the live kernel source until it is stopped, or NULL */
 	struct governor *governor; /* NULL without a live kernel source */
 	struct event_queue *overhead; /* for the governor's EVENT_OVERHEAD */
+
+	uint64_t active_ns; /* when a source was last active, or a request came */
+	GArray *wakeup_fds; /* of int: what the sources' `rest` gave, and empty unless they rest */
 };
 
 struct source_set *source_set_open(const struct source_set_config *config,
@@ -44,3 +47,6 @@ bool source_set_poll(struct source_set *set, uint64_t now_ns, struct source_prog
 void source_set_sample(struct source_set *set, uint64_t time_ns);
 void source_set_request(struct source_set *set, const struct request *request);
 void source_set_stop(struct source_set *set);
+
+/* Keeps the sources from resting for a while. Returns whether they were. */
+bool source_set_wake(struct source_set *set);

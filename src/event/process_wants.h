@@ -14,10 +14,14 @@
 
 struct process_want {
 	int32_t tid; /* of a live thread: the leader, unless that has exited */
+	int32_t pid;
 	int32_t local_tid;
 	int32_t local_pid;
 	char comm[COMM_SIZE]; /* the thread's */
 	bool wants_cmdline;
+	bool is_kernel_thread;
+	bool wants_only_cpu_time;
+	bool is_idle; /* it has not run since it was last wanted */
 	char *cmdline; /* a reference to the label that the state has, or NULL */
 	char *cgroup; /* likewise */
 };
@@ -25,5 +29,6 @@ struct process_want {
 struct process_wants {
 	uint64_t time_ns; /* for the events that answer */
 	GArray *processes; /* of struct process_want, the most urgent first */
+	bool has_all_that_ran; /* since the last wants; and no thread has exited meanwhile */
 	GArray *uids; /* of uint32_t: users that have no name yet */
 };

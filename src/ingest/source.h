@@ -64,6 +64,7 @@ struct source_host {
 	struct merge *merge;
 	struct source *kernel; /* the BPF or perf source, once it is open */
 	uint32_t last_event_id;
+	bool resting; /* see `rest` in struct source_ops */
 	bool uprobes_shed; /* the governor wants USDT and function probes off for now */
 	/* Tells the user something that is no failure. NULL text withdraws the topic's notice. */
 	void (*notify)(struct source_host *host, const char *topic, const char *text);
@@ -108,6 +109,8 @@ struct source_progress {
 	uint64_t ready_ns;
 	/* When to poll again at the latest, from now; 0 if there is no hurry. */
 	uint64_t poll_in_ns;
+	/* Something goes on that needs the usual polls and rounds, so the capture may not rest. */
+	bool is_active;
 	/* The streams hold all that will ever come. `ready_ns` is then UINT64_MAX. */
 	bool ended;
 	/* The source emits an EVENT_BEGIN. Otherwise figures count from its first event. */
@@ -138,6 +141,12 @@ struct source_ops {
 	 * each poll() until stop(), also when the answer has not changed.
 	 */
 	void (*trace_syscalls)(struct source *source, bool wanted);
+	/*
+	 * The capture rests while no source is active, if the kernel source has this op. A resting
+	 * source asks for few polls and stops its workers' rounds. It returns an fd that becomes
+	 * readable when it needs a poll, or -1. A poll follows each call at once.
+	 */
+	int (*rest)(struct source *source, bool resting);
 	/* Every source sees every request, and ignores those that are not for it. */
 	void (*request)(struct source *source, const struct request *request);
 	/* Capture ends: stop producing. The streams are then polled and drained once more. */

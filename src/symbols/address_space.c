@@ -127,7 +127,7 @@ static struct mapping mapping_from(const struct code_mapping *source, uint64_t t
 		g_autofree char *path = g_strndup(source->path, length);
 
 		mapping.range.kind = MAPPING_FILE;
-		mapping.path = g_ref_string_new_intern(path);
+		mapping.path = label_new(path);
 		mapping.inode = source->inode;
 	} else {
 		mapping.range.kind = MAPPING_ANONYMOUS;

@@ -68,3 +68,21 @@ uint64_t bpf_probe_misses(const struct bpf_probe *probe)
 	bpf_obj_get_info_by_fd(bpf_program__fd(probe->copies[0]), &info, &size);
 	return info.recursion_misses;
 }
+
+int bpf_open_task_iterator(int program_fd, int32_t pid, int32_t tid)
+{
+	/* The `task` member of union bpf_iter_link_info, which older headers lack. */
+	struct {
+		uint32_t tid;
+		uint32_t pid;
+		uint32_t pid_fd;
+	} tasks = { .tid = tid, .pid = pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)&tasks,
+		    .iter_info_len = sizeof(tasks));
+	int link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
+	int iterator = link >= 0 ? bpf_iter_create(link) : -1;
+
+	if (link >= 0)
+		close(link);
+	return iterator >= 0 ? iterator : -1;
+}

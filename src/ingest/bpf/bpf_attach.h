@@ -33,3 +33,9 @@ void bpf_probe_detach(struct bpf_probe *probe);
 
 /* How often the kernel has skipped the first copy. Any thread. */
 uint64_t bpf_probe_misses(const struct bpf_probe *probe);
+
+/*
+ * An fd that runs a task iterator's program as it is read: over one thread, over one process, or
+ * over all if both local ids are 0 or the kernel is older than 6.1. Any thread. -1 on failure.
+ */
+int bpf_open_task_iterator(int program_fd, int32_t pid, int32_t tid);

@@ -8,11 +8,15 @@
 
 #include "base/clock.h"
 #include "ingest/bpf/bpf_listing.h"
+#include "ingest/bpf/wakeup_listener.h"
 
 /* One CPU writes no faster than this, so a ring that is polled at that pace does not overflow. */
 #define PEAK_BYTES_PER_MS (320 << 10)
 #define SLOWEST_POLL_NS (50 * NS_PER_MS)
 #define FASTEST_POLL_NS NS_PER_MS
+/* A rest ends after this long, or when one CPU has written this much since the last poll. */
+#define RESTING_POLL_NS NS_PER_S
+#define WAKEUP_BYTES (128 << 10)
 
 enum attach_job {
 	JOB_ATTACH_SYSCALLS = 1, /* the only one with a result: its errno + 1 */
@@ -25,6 +29,7 @@ struct bpf_source {
 	struct bpf_loader *loader;
 	struct bpf_ring_reader **readers;
 	struct bpf_listing listing;
+	struct wakeup_listener wakeup;
 	struct worker attacher;
 	bool has_attacher;
 	bool is_attaching;
@@ -104,6 +109,21 @@ static void bpf_source_trace_syscalls(struct source *source, bool wanted)
 	send_job(bpf, wanted ? JOB_ATTACH_SYSCALLS : JOB_DETACH_SYSCALLS);
 }
 
+static void set_wakeup_position(struct bpf_source *bpf, uint32_t cpu, uint64_t position)
+{
+	__atomic_store_n(&bpf->loader->rings.controls[cpu].wakeup_position, position,
+			 __ATOMIC_RELAXED);
+}
+
+static int bpf_source_rest(struct source *source, bool resting)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+
+	for (uint32_t cpu = 0; !resting && cpu < bpf->loader->rings.cpu_count; cpu++)
+		set_wakeup_position(bpf, cpu, UINT64_MAX);
+	return wakeup_listener_rest(&bpf->wakeup, resting);
+}
+
 static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 			    struct source_progress *progress, GError **error G_GNUC_UNUSED)
 {
@@ -111,12 +131,19 @@ static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 	uint64_t ring_bytes = bpf->loader->rings.ring_bytes;
 	bool in_loss = false, busy = false;
 
+	progress->is_active = wakeup_listener_take(&bpf->wakeup);
 	for (uint32_t cpu = 0; cpu < bpf->loader->rings.cpu_count; cpu++) {
 		struct bpf_ring_reader *reader = bpf->readers[cpu];
+		uint64_t earlier_head = reader->head;
 
 		if (reader->in_loss && !bpf->stopped)
 			bpf_loader_resume_ring(bpf->loader, cpu);
 		bpf_ring_reader_poll(reader, now_ns);
+		/* At this rate a rest would last for few of the usual polls. */
+		progress->is_active |=
+			!source->host->resting && reader->head - earlier_head > WAKEUP_BYTES / 4;
+		if (source->host->resting)
+			set_wakeup_position(bpf, cpu, reader->head + WAKEUP_BYTES);
 		bpf->load->cpus[cpu].syscall_events += reader->load.syscall_events;
 		bpf->load->cpus[cpu].other_events += reader->load.other_events;
 		bpf->load->cpus[cpu].other_ns += reader->load.other_ns;
@@ -143,6 +170,9 @@ static bool bpf_source_poll(struct source *source, uint64_t now_ns,
 		      FASTEST_POLL_NS, SLOWEST_POLL_NS);
 	if (listed_ns != UINT64_MAX || (bpf->is_attaching && !bpf->stopped))
 		progress->poll_in_ns = FASTEST_POLL_NS;
+	progress->is_active |= progress->poll_in_ns < SLOWEST_POLL_NS || bpf->listing.wants_all;
+	if (source->host->resting && !progress->is_active)
+		progress->poll_in_ns = RESTING_POLL_NS;
 	return true;
 }
 
@@ -210,6 +240,7 @@ static void bpf_source_close(struct source *source)
 		g_queue_clear(&bpf->attacher.results);
 	}
 	bpf_listing_clear(&bpf->listing);
+	wakeup_listener_close(&bpf->wakeup);
 	for (uint32_t cpu = 0; cpu < bpf->loader->rings.cpu_count; cpu++) {
 		merge_remove(source->host->merge, &bpf->readers[cpu]->stream);
 		bpf_ring_reader_free(bpf->readers[cpu]);
@@ -226,6 +257,9 @@ static void start_capture(struct bpf_source *bpf)
 {
 	double untraced_ns = source_time_syscall_ns();
 
+	wakeup_listener_open(&bpf->wakeup, &bpf->loader->globals->wakeup,
+			     bpf_loader_map(bpf->loader, "wakeup_ring"));
+	bpf_source_rest(&bpf->source, false);
 	finish_attaching(bpf, bpf_loader_attach_syscalls(bpf->loader));
 	bpf->dropped = bpf_loader_dropped(bpf->loader);
 	set_mode(bpf, RING_INTERRUPTED);
@@ -261,6 +295,7 @@ struct source *bpf_source_open(struct source_host *host, GError **error)
 		.sample = bpf_source_sample,
 		.load = bpf_source_load,
 		.trace_syscalls = bpf_source_trace_syscalls,
+		.rest = bpf_source_rest,
 		.request = bpf_source_request,
 		.stop = bpf_source_stop,
 		.close = bpf_source_close,

@@ -38,12 +38,12 @@ static void *run_sampler(void *context)
 }
 
 static bool failure_source_poll(struct source *source, uint64_t now_ns,
-				struct source_progress *progress G_GNUC_UNUSED,
-				GError **error G_GNUC_UNUSED)
+				struct source_progress *progress, GError **error G_GNUC_UNUSED)
 {
 	struct failure_source *failures = (struct failure_source *)source;
 
-	if (!failures->loader->globals->syscalls_traced && now_ns >= failures->next_ns) {
+	progress->is_active = !failures->loader->globals->syscalls_traced;
+	if (progress->is_active && now_ns >= failures->next_ns) {
 		worker_send(&failures->worker, failures, 1);
 		failures->next_ns = now_ns + SAMPLE_NS + PAUSE_NS;
 	}

@@ -15,6 +15,7 @@ BPF_RECORDS = \
 	src/ingest/bpf/lock_records.h \
 	src/ingest/bpf/memory_records.h \
 	src/ingest/bpf/process_records.h \
+	src/ingest/bpf/reader_wakeup.h \
 	src/ingest/bpf/records.h
 BPF_SOURCE = src/ingest/bpf/probes.bpf.c
 BPF_INCLUDED = \
@@ -30,6 +31,7 @@ BPF_INCLUDED = \
 	src/ingest/bpf/memory_probes.bpf.h \
 	src/ingest/bpf/paths.bpf.h \
 	src/ingest/bpf/process_probes.bpf.h \
+	src/ingest/bpf/reader_wakeup.bpf.h \
 	src/ingest/bpf/ring.bpf.h \
 	src/ingest/bpf/syscalls.bpf.h \
 	src/ingest/bpf/tasks.bpf.h
@@ -43,7 +45,8 @@ libtracetop_a_SOURCES += \
 	src/ingest/bpf/bpf_listing.c src/ingest/bpf/bpf_listing.h \
 	src/ingest/bpf/bpf_loader.c src/ingest/bpf/bpf_loader.h \
 	src/ingest/bpf/bpf_programs.c src/ingest/bpf/bpf_programs.h \
-	src/ingest/bpf/bpf_source.c
+	src/ingest/bpf/bpf_source.c \
+	src/ingest/bpf/wakeup_listener.c src/ingest/bpf/wakeup_listener.h
 
 # The probes are compiled for the BPF machine twice, without and with a kfunc that old kernels lack.
 # One header embeds both. Linking an object drops its DWARF and keeps its BTF.

@@ -116,6 +116,12 @@ PROBE(sched_migrate_task)
 	return 0;
 }
 
+/* The reader finds out which CPUs are online when it polls. */
+PROBE(cpuhp_exit)
+{
+	return wake_reader();
+}
+
 /* Runs in the parent. Unlike sched_process_fork, it fires for io_uring's threads too. */
 PROBE(sched_wakeup_new)
 {

@@ -16,6 +16,7 @@
 #include "lock_records.h"
 #include "memory_records.h"
 #include "process_records.h"
+#include "reader_wakeup.h"
 
 /*
  * A CPU's ring is a run of chunks in one mmap'd array. A record that starts in a chunk runs on into
@@ -70,7 +71,8 @@ struct ring_control {
 	__u64 samples_softirqs;
 	__u64 lost; /* records dropped since the last RECORD_RESUME */
 	__u64 lost_since_ns;
-	__u64 reader_padding[4];
+	__u64 wakeup_position; /* a head beyond this ends the reader's rest */
+	__u64 reader_padding[3];
 	struct file_slot files[2 * FILE_SLOTS];
 };
 
@@ -233,6 +235,8 @@ struct probe_globals {
 	__u64 own_namespace;
 	__u64 top_cgroup; /* the root of tracetop's cgroup namespace */
 	__u64 kernel_clock_ns;
+
+	struct reader_wakeup wakeup;
 
 	/* Grows with each rename or mount, any of which can change the path of an open file. */
 	__u32 path_epoch __attribute__((aligned(64)));

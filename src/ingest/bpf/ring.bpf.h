@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel.bpf.h"
+#include "reader_wakeup.bpf.h"
 #include "records.h"
 
 #define CLAIM_TRIES 4
@@ -106,6 +107,13 @@ __noinline int ring_drop(void)
 	return 0;
 }
 
+/* Ends the reader's rest, or keeps it from beginning one. */
+__noinline int wake_reader(void)
+{
+	request_wakeup(&globals.wakeup);
+	return 0;
+}
+
 /*
  * Writes a RECORD_RESUME, which names the current thread and counts what was lost. It needs half of
  * the ring to be free, so that an overload gives a few long gaps and not many short ones.
@@ -157,6 +165,8 @@ static __always_inline void *reserve(__u32 size, struct ring_claim *claim)
 
 	if (!control)
 		return NULL;
+	if (__builtin_expect(control->head > READ_ONCE(control->wakeup_position), 0))
+		wake_reader();
 
 	/* Most records name no thread, so a switch that the kernel did not trace must be noticed.
 	 */

@@ -29,6 +29,7 @@ struct lock_source {
 	struct source source;
 	const struct bpf_loader *loader; /* may be gone once the worker is stopping */
 	int jvms_fd;
+	bool resting; /* atomic */
 	struct worker worker;
 };
 
@@ -94,10 +95,24 @@ static void *run_worker(void *context)
 			next_listing_ns =
 				clock_now_ns() + MAX(LISTING_PERIOD_NS, cost_ns * LISTING_SHARE);
 		} else {
-			worker_take_job(&locks->worker, clock_now_ns() + JVM_CHECK_NS);
+			/* The start of a JVM is enough work to end a rest. */
+			worker_take_job(&locks->worker,
+					__atomic_load_n(&locks->resting, __ATOMIC_RELAXED)
+						? next_listing_ns
+						: clock_now_ns() + JVM_CHECK_NS);
 		}
 	}
 	return NULL;
+}
+
+static int lock_source_rest(struct source *source, bool resting)
+{
+	struct lock_source *locks = (struct lock_source *)source;
+
+	__atomic_store_n(&locks->resting, resting, __ATOMIC_RELAXED);
+	if (!resting)
+		worker_send(&locks->worker, locks, 1);
+	return -1;
 }
 
 static void lock_source_free(struct lock_source *locks)
@@ -111,14 +126,17 @@ static void lock_source_close(struct source *source)
 	struct lock_source *locks = (struct lock_source *)source;
 
 	worker_stop(&locks->worker);
-	if (worker_join(&locks->worker, JOIN_TIMEOUT_NS))
-		lock_source_free(locks);
+	if (!worker_join(&locks->worker, JOIN_TIMEOUT_NS))
+		return;
+	g_queue_clear(&locks->worker.jobs);
+	lock_source_free(locks);
 }
 
 struct source *lock_source_open(struct source_host *host, GError **error)
 {
 	static const struct source_ops ops = {
 		.name = "locks",
+		.rest = lock_source_rest,
 		.close = lock_source_close,
 	};
 	const struct bpf_loader *loader = bpf_source_loader(host->kernel);

@@ -29,7 +29,7 @@ struct connection {
 	struct socket_record last; /* its newest record */
 	struct socket_counts counted; /* as far as they have been reported */
 	uint64_t id;
-	char *name; /* of a Unix socket's server: an interned label, or NULL */
+	char *name; /* of a Unix socket's server: a label, or NULL */
 	struct connection_delay *delays;
 
 	int32_t pid; /* its owner, or 0 */

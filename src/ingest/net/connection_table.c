@@ -171,6 +171,18 @@ void connection_table_take(struct connection_table *table, const struct named_so
 	connection_delays_take_end(connection);
 }
 
+void connection_table_repeat(struct connection_table *table, uint64_t time_ns)
+{
+	for (guint i = 0; i < table->all->len; i++) {
+		struct connection *connection = table->all->pdata[i];
+
+		if (connection->sweep + 1 != table->sweep || connection->closed)
+			continue;
+		connection->sweep = table->sweep;
+		connection->last.time_ns = time_ns;
+	}
+}
+
 /* ---- Joining the two ends, and each to its listener ---- */
 
 static uint64_t service_of(const struct socket_record *record, const struct inet_endpoint *address)

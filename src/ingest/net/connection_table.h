@@ -18,6 +18,8 @@ void connection_table_free(struct connection_table *table);
 
 /* Takes the probes' records as they come, and then those of one sweep. */
 void connection_table_take(struct connection_table *table, const struct named_socket_record *named);
+/* In place of a sweep's records: every socket is at this time as the last sweep found it. */
+void connection_table_repeat(struct connection_table *table, uint64_t time_ns);
 /* Ends the sweep that began at this time on the kernel's clock. The caller owns the report. */
 struct sweep_report *connection_table_report(struct connection_table *table, uint64_t swept_ns,
 					     enum socket_coverage coverage);

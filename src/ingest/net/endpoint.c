@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/label.h"
+
 #define IPV4_PREFIX 0xffff
 
 uint64_t endpoint_hash(uint64_t hash, const struct inet_endpoint *endpoint)
@@ -69,5 +71,5 @@ char *unix_name_label(const struct named_socket_record *record)
 		for (size_t i = 0; i < length; i++)
 			name[i] = (char)(name[i] ?: '@');
 	}
-	return g_ref_string_new_intern(name);
+	return label_new(name);
 }

@@ -23,5 +23,5 @@ bool endpoint_is_wildcard(const struct inet_endpoint *endpoint);
 
 /* "127.0.0.1:5432" or "[::1]:53". The caller frees it. */
 char *endpoint_text(const struct inet_endpoint *endpoint);
-/* A Unix socket's path, or "@" and its abstract name, as an interned label. */
+/* A Unix socket's path, or "@" and its abstract name, as a label. */
 char *unix_name_label(const struct named_socket_record *record);

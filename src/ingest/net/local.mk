@@ -3,6 +3,7 @@ libtracetop_a_SOURCES += \
 	src/ingest/net/connection_delays.c src/ingest/net/connection_delays.h \
 	src/ingest/net/connection_table.c src/ingest/net/connection_table.h \
 	src/ingest/net/endpoint.c src/ingest/net/endpoint.h \
+	src/ingest/net/holder_hashes.c src/ingest/net/holder_hashes.h \
 	src/ingest/net/probe_budget.c src/ingest/net/probe_budget.h \
 	src/ingest/net/socket_record.h \
 	src/ingest/net/sweep_report.c src/ingest/net/sweep_report.h
@@ -25,7 +26,7 @@ BUILT_SOURCES += src/ingest/net/sockets.skel.h
 CLEANFILES += src/ingest/net/sockets.skel.h src/ingest/net/sockets.bpf.o src/ingest/net/sockets.linked.o
 
 src/ingest/net/sockets.skel.h: $(SOCKET_BPF_SOURCE) $(SOCKET_BPF_INCLUDED) src/ingest/net/socket_record.h \
-		$(SOCKET_TERMS) $(BPF_INCLUDED)
+		$(SOCKET_TERMS) $(BPF_INCLUDED) $(BPF_RECORDS)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	$(CLANG) $(BPF_FLAGS) -c $(srcdir)/$(SOCKET_BPF_SOURCE) -o $(@D)/sockets.bpf.o && \
 	$(BPFTOOL) gen object $(@D)/sockets.linked.o $(@D)/sockets.bpf.o && \

@@ -20,6 +20,14 @@ void probe_budget_init(struct probe_budget *budget, uint64_t now_ns)
 					 .charged_ns = now_ns };
 }
 
+void probe_budget_shed(struct probe_budget *budget, enum socket_coverage coverage)
+{
+	budget->coverage = coverage;
+	budget->credit_ns = 0;
+	budget->retry_ns = budget->charged_ns + RETRY_NS;
+	budget->peak_segments_per_s = 0;
+}
+
 void probe_budget_charge(struct probe_budget *budget, const uint64_t cost_ns[COVERAGE_COUNT],
 			 uint64_t now_ns)
 {
@@ -35,10 +43,7 @@ void probe_budget_charge(struct probe_budget *budget, const uint64_t cost_ns[COV
 	budget->credit_ns =
 		MIN(budget->credit_ns + (int64_t)earned_ns - (int64_t)spent_ns, BURST_NS);
 	if (budget->credit_ns < 0) {
-		budget->coverage = affordable;
-		budget->credit_ns = 0;
-		budget->retry_ns = now_ns + RETRY_NS;
-		budget->peak_segments_per_s = 0;
+		probe_budget_shed(budget, affordable);
 	} else if (budget->coverage < COVERAGE_PACKETS && now_ns >= budget->retry_ns) {
 		/* With no credit, the trial ends at the next call if the traffic is as it was. */
 		budget->coverage = COVERAGE_PACKETS;

@@ -24,3 +24,5 @@ void probe_budget_charge(struct probe_budget *budget, const uint64_t cost_ns[COV
 			 uint64_t now_ns);
 /* What a sweep has counted. It shows when the traffic that was too dear has ebbed. */
 void probe_budget_note_traffic(struct probe_budget *budget, uint64_t segments_per_s);
+/* Falls to this coverage until the next trial. */
+void probe_budget_shed(struct probe_budget *budget, enum socket_coverage coverage);

@@ -2,6 +2,7 @@
 /* What the probes of all transports use: the ring, the notes on sockets, and wait queues. */
 #pragma once
 
+#include "../bpf/reader_wakeup.bpf.h"
 #include "socket_kernel.bpf.h"
 #include "socket_record.h"
 
@@ -74,9 +75,18 @@ static __always_inline __u32 place_of(__u32 key, __u32 places)
 	return (key * 0x9e3779b97f4a7c15ULL >> 40) % places;
 }
 
-static __always_inline void count_hit(enum socket_coverage coverage)
+/* False if the source has stopped or is blocked, so that the probe has nobody to work for. */
+static __always_inline bool count_hit(enum socket_coverage coverage)
 {
-	shared.hits[bpf_get_smp_processor_id() % SOCKET_CPU_SLOTS].count[coverage]++;
+	struct socket_hits *hits = &shared.hits[bpf_get_smp_processor_id() % SOCKET_CPU_SLOTS];
+
+	return ++hits->count[coverage] <= READ_ONCE(hits->taken[coverage]) + UNTAKEN_HIT_LIMIT;
+}
+
+static __always_inline bool count_traffic(enum socket_coverage coverage)
+{
+	request_wakeup(&shared.wakeup);
+	return count_hit(coverage);
 }
 
 static __always_inline __u32 jiffies_since(__u32 stamp)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "ingest/bpf/bpf_attach.h"
 #include "ingest/bpf/bpf_programs.h"
 
 /* Clang's analyzer assumes that no function of a system header frees anything. */
@@ -40,6 +41,8 @@ int socket_probes_open(struct socket_probes *probes, socket_record_sink *sink, v
 	probes->shared = &probes->object->bss->shared;
 	probes->shared->jiffy_ns = jiffy.tv_nsec;
 	probes->shared->shortest_jiffies = (SHORTEST_DELAY_NS + jiffy.tv_nsec - 1) / jiffy.tv_nsec;
+	wakeup_listener_open(&probes->wakeup, &probes->shared->wakeup,
+			     probes->object->maps.wakeup_ring);
 	probes->ring = ring_buffer__new(bpf_map__fd(probes->object->maps.ring), take_from_ring,
 					probes, NULL);
 	return probes->ring ? 0 : errno;
@@ -47,6 +50,7 @@ int socket_probes_open(struct socket_probes *probes, socket_record_sink *sink, v
 
 void socket_probes_close(struct socket_probes *probes)
 {
+	wakeup_listener_close(&probes->wakeup);
 	ring_buffer__free(probes->ring);
 	sockets_bpf__destroy(probes->object);
 }
@@ -124,10 +128,10 @@ void socket_probes_drain(struct socket_probes *probes)
 	ring_buffer__consume(probes->ring);
 }
 
-int socket_probes_sweep(struct socket_probes *probes)
+/* Closes `fd`, which is negative if the iterator could not be opened. */
+static int read_sweep(int fd, socket_record_sink *sink, void *context)
 {
 	struct named_socket_record records[RECORDS_PER_READ];
-	int fd = bpf_iter_create(bpf_link__fd(probes->object->links.sweep));
 	ssize_t got;
 
 	if (fd < 0)
@@ -138,10 +142,24 @@ int socket_probes_sweep(struct socket_probes *probes)
 	 */
 	while ((got = read(fd, records, sizeof(records))) > 0 || (got && errno == EAGAIN))
 		for (ssize_t i = 0; i < got / (ssize_t)sizeof(*records); i++)
-			probes->sink(probes->context, &records[i]);
+			sink(context, &records[i]);
 
 	int code = got ? errno : 0;
 
 	close(fd);
 	return code;
+}
+
+int socket_probes_sweep(struct socket_probes *probes)
+{
+	return read_sweep(bpf_iter_create(bpf_link__fd(probes->object->links.sweep)), probes->sink,
+			  probes->context);
+}
+
+int socket_probes_sweep_thread(struct socket_probes *probes, int32_t local_tid,
+			       socket_record_sink *sink, void *context)
+{
+	int program_fd = bpf_program__fd(probes->object->progs.sweep);
+
+	return read_sweep(bpf_open_task_iterator(program_fd, 0, local_tid), sink, context);
 }

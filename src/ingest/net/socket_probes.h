@@ -2,12 +2,13 @@
 /*
  * Loads the socket probes (sockets.bpf.c) into the kernel, and reads their records. The socket
  * source owns them. It opens and attaches them on the main thread, and then leaves every call to
- * its worker. Any thread may read `shared`.
+ * its worker. Any thread may read `shared`, and the capture thread uses `wakeup`.
  */
 #pragma once
 
-#include <stdbool.h>
+#include <stdint.h>
 
+#include "ingest/bpf/wakeup_listener.h"
 #include "ingest/net/socket_record.h"
 
 /* The record has a name only if its `name_length` is not 0. */
@@ -17,6 +18,7 @@ struct socket_probes {
 	struct sockets_bpf *object;
 	struct socket_globals *shared; /* mapped from the kernel */
 	struct ring_buffer *ring;
+	struct wakeup_listener wakeup;
 	socket_record_sink *sink;
 	void *context;
 };
@@ -33,3 +35,6 @@ int socket_probes_cover(struct socket_probes *probes, enum socket_coverage cover
 /* These give the sink what the probes have written, and a record for every open socket. */
 void socket_probes_drain(struct socket_probes *probes);
 int socket_probes_sweep(struct socket_probes *probes);
+/* Sweeps the descriptors of one thread, for another sink. Before Linux 6.1 it sweeps all. */
+int socket_probes_sweep_thread(struct socket_probes *probes, int32_t local_tid,
+			       socket_record_sink *sink, void *context);

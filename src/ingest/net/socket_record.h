@@ -11,6 +11,7 @@
 #endif
 
 #include "../../base/socket_terms.h"
+#include "../bpf/reader_wakeup.h"
 
 enum socket_cause {
 	CAUSE_SWEEP,
@@ -98,6 +99,15 @@ struct named_socket_record {
 #define SOCKET_RING_BYTES (2 << 20)
 #define SOCKET_CPU_SLOTS 512
 
+/* The dead man's switch: past so many hits that the source has not taken, a probe only counts. */
+#define UNTAKEN_HIT_LIMIT 300000
+
+/* How often the probes have run on one CPU, by the coverage that adds them. */
+struct socket_hits {
+	__u64 count[COVERAGE_COUNT];
+	__u64 taken[COVERAGE_COUNT]; /* written by the source */
+} __attribute__((aligned(64)));
+
 struct socket_globals {
 	/* Written by the source. */
 	__u32 jiffy_ns;
@@ -107,13 +117,12 @@ struct socket_globals {
 	__u32 use_generation, exchange_generation;
 	__u64 packets_since_ns; /* when the packet probes were attached; 0 while they are not */
 
+	struct reader_wakeup wakeup; /* any traffic requests it */
+
 	__u64 swept_ns __attribute__((aligned(64))); /* when the last sweep began */
 	__s64 delay_budget; /* the source refills it at each sweep */
 	__u64 written; /* to the ring */
 	__u64 left_out;
 
-	/* How often the probes have run, by CPU and by the coverage that adds them. */
-	struct {
-		__u64 count[COVERAGE_COUNT];
-	} __attribute__((aligned(64))) hits[SOCKET_CPU_SLOTS];
+	struct socket_hits hits[SOCKET_CPU_SLOTS];
 };

@@ -3,14 +3,21 @@
  * The source of socket events, which works beside the BPF source. Its worker reads the probes'
  * records and sweeps all sockets. The capture thread decides when, and queues each report. Sweeps
  * come more often while a delay is new, and never take more than a small share of one CPU.
+ *
+ * A sweep has to pass every thread. So while there is no traffic, the end of an interval first
+ * looks only at the processes that ran, and repeats the last sweep if those have not changed.
  */
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/worker.h"
 #include "event/event_queue.h"
+#include "event/process_wants.h"
 #include "ingest/bpf/bpf_loader.h"
 #include "ingest/bpf/bpf_source.h"
 #include "ingest/net/connection_table.h"
+#include "ingest/net/holder_hashes.h"
 #include "ingest/net/probe_budget.h"
 #include "ingest/net/socket_probes.h"
 
@@ -20,6 +27,12 @@
 /* Sweeps take at most one part in so many of a CPU; and with no traffic, the second. */
 #define SWEEP_SHARE 100
 #define IDLE_SWEEP_SHARE 2000
+/* A sweep is repeated for so long at most, and only if it came so long after the last traffic. */
+#define REPEAT_LIMIT_NS (30 * NS_PER_S)
+#define SETTLING_NS (TURNING_NS + SHORTEST_DELAY_NS)
+/* Looking at one process by itself costs as much as a sweep spends on some twenty threads. */
+#define CHECKED_PROCESS_LIMIT 16
+#define RESULT_POLL_NS (20 * NS_PER_MS)
 /* The end of an interval waits no longer than this for its sweep. */
 #define SAMPLE_WAIT_NS (250 * NS_PER_MS)
 /* The probes outlast a stop by this, so that the last sweep is made with all of them. */
@@ -32,7 +45,8 @@
 #define RECORD_COST_NS 1000
 
 enum socket_job {
-	JOB_SWEEP = 1, /* the only one with a result */
+	JOB_SWEEP = 1, /* these two have a result */
+	JOB_SWEEP_IF_CHANGED,
 	JOB_DRAIN,
 	JOB_STOP,
 	JOB_COVER, /* plus an enum socket_coverage */
@@ -42,13 +56,22 @@ struct sweep_result {
 	struct sweep_report *report;
 	uint64_t cost_ns;
 	int error; /* an errno, or 0 */
+	bool is_repeat;
+};
+
+/* A process that has run since the last sweep. */
+struct checked_process {
+	int32_t pid;
+	int32_t local_tid;
 };
 
 struct socket_source {
 	struct source source;
 	struct socket_probes probes;
 	int load_error; /* an errno, or 0 */
-	struct connection_table *table; /* the worker's, like the next two */
+	struct connection_table *table; /* the worker's, like the next four */
+	struct holder_hashes hashes; /* of the last sweep */
+	bool sweeps_only_all; /* the kernel cannot sweep one thread */
 	uint64_t left_out;
 	enum socket_coverage least_coverage; /* since the last sweep */
 	struct worker worker;
@@ -69,23 +92,59 @@ struct socket_source {
 	uint64_t paid_ns; /* the time by which SWEEP_SHARE has made up for the sweeps so far */
 	uint64_t drained; /* of shared->written */
 
+	/* The worker reads these while `sweeping`. */
+	struct checked_process checked[CHECKED_PROCESS_LIMIT];
+	uint32_t checked_count;
+	bool has_checked; /* they are all that ran in the interval that is about to end */
+	bool needs_whole_sweep;
+	uint64_t whole_sweep_ns; /* when the last that was no repeat began */
+	uint64_t traffic_ns; /* when traffic was last noticed */
+
 	uint64_t reported_ns; /* when the last sweep that has been reported began */
 	struct probe_budget budget;
-	uint64_t written; /* these are as of budget.charged_ns */
-	uint64_t hits[SOCKET_CPU_SLOTS][COVERAGE_COUNT];
+	uint64_t written; /* as of budget.charged_ns */
 };
 
 /* ---- The worker ---- */
 
 static void take_record(void *context, const struct named_socket_record *record)
 {
-	connection_table_take(((struct socket_source *)context)->table, record);
+	struct socket_source *sockets = context;
+
+	if (record->socket.cause == CAUSE_SWEEP)
+		holder_hashes_add(&sockets->hashes, &record->socket);
+	connection_table_take(sockets->table, record);
 }
 
-static struct sweep_result *sweep(struct socket_source *sockets)
+static void hash_record(void *hashes, const struct named_socket_record *record)
+{
+	holder_hashes_add(hashes, &record->socket);
+}
+
+static bool is_unchanged(struct socket_source *sockets, const struct checked_process *process)
+{
+	struct holder_hashes now = { 0 };
+	int code =
+		socket_probes_sweep_thread(&sockets->probes, process->local_tid, hash_record, &now);
+	bool agree = !code && holder_hashes_agree(&sockets->hashes, &now, process->pid);
+
+	sockets->sweeps_only_all |= now.by_pid.count > 1;
+	holder_hashes_clear(&now);
+	return agree;
+}
+
+static bool can_repeat(struct socket_source *sockets)
+{
+	for (uint32_t i = 0; i < sockets->checked_count; i++)
+		if (sockets->sweeps_only_all || !is_unchanged(sockets, &sockets->checked[i]))
+			return false;
+	return true;
+}
+
+static struct sweep_result *sweep(struct socket_source *sockets, bool may_repeat)
 {
 	struct socket_globals *shared = sockets->probes.shared;
-	struct sweep_result *result = g_new(struct sweep_result, 1);
+	struct sweep_result *result = g_new0(struct sweep_result, 1);
 	uint64_t left_out = __atomic_load_n(&shared->left_out, __ATOMIC_RELAXED);
 
 	socket_probes_drain(&sockets->probes);
@@ -93,7 +152,14 @@ static struct sweep_result *sweep(struct socket_source *sockets)
 
 	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	result->error = socket_probes_sweep(&sockets->probes);
+	result->is_repeat = may_repeat && can_repeat(sockets);
+	if (result->is_repeat) {
+		shared->swept_ns = clock_now_ns() - sockets->loader->rings.clock_offset_ns;
+		connection_table_repeat(sockets->table, shared->swept_ns);
+	} else {
+		holder_hashes_clear(&sockets->hashes);
+		result->error = socket_probes_sweep(&sockets->probes);
+	}
 	result->report =
 		connection_table_report(sockets->table, shared->swept_ns, sockets->least_coverage);
 	sockets->least_coverage = shared->coverage;
@@ -111,8 +177,9 @@ static void *run_worker(void *context)
 
 	source_raise_priority();
 	for (int job; (job = GPOINTER_TO_INT(worker_take_job(worker, detach_ns)));) {
-		if (job == JOB_SWEEP)
-			worker_reply(worker, sweep(sockets), WORKER_UNLIMITED);
+		if (job == JOB_SWEEP || job == JOB_SWEEP_IF_CHANGED)
+			worker_reply(worker, sweep(sockets, job == JOB_SWEEP_IF_CHANGED),
+				     WORKER_UNLIMITED);
 		else if (job == JOB_DRAIN)
 			socket_probes_drain(&sockets->probes);
 		else if (job == JOB_STOP)
@@ -177,6 +244,31 @@ static void queue_report(struct socket_source *sockets, const struct sweep_repor
 		(struct socket_sweep){ MIN(report->left_out, UINT32_MAX), report->coverage };
 }
 
+/* Such a delay ends when the reader takes something, which its hash need not show. */
+static bool has_blocked_write(const struct sweep_report *report)
+{
+	intmap_for_each(entry, &report->delays)
+		if (((const struct socket_delay *)entry->value)->kind == DELAY_WRITE)
+			return true;
+	return false;
+}
+
+static void pay_for(struct socket_source *sockets, const struct sweep_result *result)
+{
+	/* One sweep can seem dear because the hypervisor took the CPU, and must not stop the next.
+	 */
+	if (!result->is_repeat) {
+		sockets->cost_ns = MIN(result->cost_ns, sockets->measured_ns);
+		sockets->measured_ns = result->cost_ns;
+	}
+
+	/* Time in which no sweep ran pays for at most two later ones. */
+	uint64_t credit_ns = MIN(2 * SWEEP_SHARE * sockets->cost_ns, sockets->sweep_start_ns);
+
+	sockets->paid_ns = MAX(sockets->paid_ns, sockets->sweep_start_ns - credit_ns) +
+			   SWEEP_SHARE * MIN(result->cost_ns, sockets->cost_ns);
+}
+
 static void take_result(struct socket_source *sockets, struct sweep_result *result)
 {
 	if (result->error)
@@ -190,35 +282,54 @@ static void take_result(struct socket_source *sockets, struct sweep_result *resu
 	sockets->reported_ns = sockets->sweep_start_ns;
 	sockets->sweeping = sockets->holds_interval = false;
 	sockets->follows_up = result->report->has_new_delays;
-	/* One sweep can seem dear because the hypervisor took the CPU, and must not stop the next.
-	 */
-	sockets->cost_ns = MIN(result->cost_ns, sockets->measured_ns);
-	sockets->measured_ns = result->cost_ns;
-	/* Time in which no sweep ran pays for at most two later ones. */
-	sockets->paid_ns = MAX(sockets->paid_ns + 2 * SWEEP_SHARE * sockets->cost_ns,
-			       sockets->sweep_start_ns) -
-			   SWEEP_SHARE * sockets->cost_ns;
+	sockets->needs_whole_sweep |=
+		result->error || result->report->left_out || has_blocked_write(result->report);
+	if (!result->is_repeat)
+		sockets->whole_sweep_ns = sockets->sweep_start_ns;
+	pay_for(sockets, result);
 	sweep_result_free(result);
 }
 
-static void start_sweep(struct socket_source *sockets, uint64_t now_ns)
+static bool is_active(const struct socket_source *sockets)
+{
+	return sockets->has_traffic || sockets->follows_up ||
+	       sockets->budget.coverage < COVERAGE_PACKETS;
+}
+
+static void note_traffic(struct socket_source *sockets, uint64_t now_ns)
+{
+	sockets->has_traffic |= wakeup_listener_take(&sockets->probes.wakeup);
+	if (sockets->has_traffic || sockets->budget.coverage < COVERAGE_PACKETS)
+		sockets->traffic_ns = now_ns;
+}
+
+static bool may_repeat(const struct socket_source *sockets, uint64_t now_ns)
+{
+	return sockets->has_checked && !sockets->needs_whole_sweep && !sockets->stopped &&
+	       !is_active(sockets) &&
+	       sockets->whole_sweep_ns >= sockets->traffic_ns + SETTLING_NS &&
+	       now_ns < sockets->whole_sweep_ns + REPEAT_LIMIT_NS;
+}
+
+static void start_sweep(struct socket_source *sockets, uint64_t now_ns, enum socket_job job)
 {
 	sockets->sweeping = true;
-	sockets->has_traffic = false;
+	sockets->has_traffic = sockets->needs_whole_sweep = false;
 	sockets->sweep_start_ns = now_ns;
 	sockets->drained = sockets->written;
-	send_job(sockets, JOB_SWEEP);
+	send_job(sockets, job);
 }
 
 /* A sweep between the ends of intervals leaves enough of the share for the next of those. */
 static uint64_t next_sweep_ns(const struct socket_source *sockets)
 {
-	bool is_active = sockets->has_traffic || sockets->budget.coverage < COVERAGE_PACKETS;
-	uint64_t period_ns = sockets->follows_up ? FOLLOW_UP_PERIOD_NS
-			     : is_active	 ? ACTIVE_PERIOD_NS
-						 : CLAMP(IDLE_SWEEP_SHARE * sockets->cost_ns,
-							 ACTIVE_PERIOD_NS, IDLE_PERIOD_NS);
+	uint64_t period_ns =
+		CLAMP(IDLE_SWEEP_SHARE * sockets->cost_ns, ACTIVE_PERIOD_NS, IDLE_PERIOD_NS);
 
+	if (is_active(sockets))
+		period_ns = sockets->follows_up ? FOLLOW_UP_PERIOD_NS : ACTIVE_PERIOD_NS;
+	else if (sockets->source.host->resting)
+		period_ns = IDLE_PERIOD_NS;
 	return MAX(sockets->sweep_start_ns + period_ns,
 		   sockets->paid_ns + SWEEP_SHARE * sockets->cost_ns);
 }
@@ -226,13 +337,14 @@ static uint64_t next_sweep_ns(const struct socket_source *sockets)
 static uint64_t take_hits(struct socket_source *sockets, uint32_t cpu,
 			  enum socket_coverage coverage)
 {
-	uint64_t count = __atomic_load_n(&sockets->probes.shared->hits[cpu].count[coverage],
-					 __ATOMIC_RELAXED);
-	uint64_t *counted = &sockets->hits[cpu][coverage];
+	struct socket_hits *of_cpu = &sockets->probes.shared->hits[cpu];
+	uint64_t count = __atomic_load_n(&of_cpu->count[coverage], __ATOMIC_RELAXED);
+	uint64_t taken = of_cpu->taken[coverage];
 	/* A probe that an interrupt has delayed can write an older count. */
-	uint64_t hits = MAX(count, *counted) - *counted;
+	uint64_t hits = MAX(count, taken) - taken;
 
-	*counted += hits;
+	if (hits)
+		__atomic_store_n(&of_cpu->taken[coverage], count, __ATOMIC_RELAXED);
 	return hits;
 }
 
@@ -243,19 +355,21 @@ static void count_hits(struct socket_source *sockets, uint64_t now_ns)
 	uint32_t cpus = MIN(sockets->loader->rings.cpu_count, SOCKET_CPU_SLOTS), busiest = 0;
 	uint64_t records_ns = (written - sockets->written) * RECORD_COST_NS;
 	uint64_t worst_ns[COVERAGE_COUNT] = { 0 }, connections_ns = 0;
+	enum socket_coverage whole = COVERAGE_PACKETS; /* whose probes have missed nothing */
 	enum socket_coverage before = sockets->budget.coverage;
 
 	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
 		for (int each = COVERAGE_CONNECTIONS; each < COVERAGE_COUNT; each++) {
-			uint64_t ns = take_hits(sockets, cpu, each) * HIT_COST_NS;
+			uint64_t hits = take_hits(sockets, cpu, each), ns = hits * HIT_COST_NS;
 
 			source_add_cost(sockets->source.host, cpu, ns);
-			sockets->has_traffic |= ns > 0;
 			if (each == COVERAGE_CONNECTIONS) {
 				connections_ns += ns;
 				busiest = ns > worst_ns[each] ? cpu : busiest;
 			}
 			worst_ns[each] = MAX(worst_ns[each], ns);
+			if (hits > UNTAKEN_HIT_LIMIT && each <= (int)whole)
+				whole = each - 1;
 		}
 	}
 	/* Where records are many, they are those of connections that close. */
@@ -265,6 +379,9 @@ static void count_hits(struct socket_source *sockets, uint64_t now_ns)
 	source_add_cost(sockets->source.host, busiest, records_ns);
 	sockets->written = written;
 	probe_budget_charge(&sockets->budget, worst_ns, now_ns);
+	/* The notes of the others are out of date, and attaching them anew discards those. */
+	if (whole < sockets->budget.coverage)
+		probe_budget_shed(&sockets->budget, whole);
 	if (sockets->budget.coverage != before)
 		send_job(sockets, JOB_COVER + sockets->budget.coverage);
 }
@@ -277,7 +394,7 @@ static void schedule(struct socket_source *sockets, uint64_t now_ns)
 		count_hits(sockets, now_ns);
 	if (!sockets->sweeping && now_ns >= next_sweep_ns(sockets)) {
 		sockets->event_ns = now_ns - SOURCE_LAG_NS;
-		start_sweep(sockets, now_ns);
+		start_sweep(sockets, now_ns, JOB_SWEEP);
 	} else if (written >= sockets->drained + DRAIN_RECORDS) {
 		sockets->drained = written;
 		send_job(sockets, JOB_DRAIN);
@@ -293,13 +410,58 @@ static bool socket_source_poll(struct source *source, uint64_t now_ns,
 
 	if (result)
 		take_result(sockets, result);
-	else if (sockets->started && !sockets->stopped)
-		schedule(sockets, now_ns);
+	if (sockets->started && !sockets->stopped) {
+		note_traffic(sockets, now_ns);
+		progress->is_active = is_active(sockets);
+		if (!result)
+			schedule(sockets, now_ns);
+		if (source->host->resting)
+			progress->poll_in_ns =
+				sockets->sweeping
+					? RESULT_POLL_NS
+					: MAX(next_sweep_ns(sockets), now_ns + 1) - now_ns;
+	}
 	if (sockets->holds_interval && now_ns < sockets->sweep_start_ns + SAMPLE_WAIT_NS) {
 		progress->ready_ns = sockets->event_ns;
 		progress->poll_in_ns = NS_PER_MS;
 	}
 	return true;
+}
+
+static int socket_source_rest(struct source *source, bool resting)
+{
+	struct socket_source *sockets = (struct socket_source *)source;
+
+	return sockets->started ? wakeup_listener_rest(&sockets->probes.wakeup, resting) : -1;
+}
+
+/* Returns whether all the processes that ran fit into `checked`. */
+static bool list_checked(struct socket_source *sockets, const GArray *wants)
+{
+	pid_t own_pid = getpid();
+
+	sockets->checked_count = 0;
+	for (guint i = 0; i < wants->len; i++) {
+		const struct process_want *want = &g_array_index(wants, struct process_want, i);
+
+		if (want->is_idle || want->is_kernel_thread || want->local_pid == own_pid)
+			continue;
+		if (sockets->checked_count == CHECKED_PROCESS_LIMIT)
+			return false;
+		sockets->checked[sockets->checked_count++] =
+			(struct checked_process){ want->pid, want->local_tid };
+	}
+	return true;
+}
+
+/* REQUEST_READ_PROCESSES comes just before a sample. */
+static void socket_source_request(struct source *source, const struct request *request)
+{
+	struct socket_source *sockets = (struct socket_source *)source;
+
+	if (request->type == REQUEST_READ_PROCESSES)
+		sockets->has_checked = !sockets->sweeping && request->wants->has_all_that_ran &&
+				       list_checked(sockets, request->wants->processes);
 }
 
 /* Only now is it known whether the kernel source is the BPF source. */
@@ -323,7 +485,7 @@ static void start(struct socket_source *sockets)
 	sockets->sweep_start_ns = sockets->event_ns = clock_now_ns();
 	sockets->least_coverage = COVERAGE_PACKETS;
 	probe_budget_init(&sockets->budget, sockets->event_ns);
-	take_result(sockets, sweep(sockets));
+	take_result(sockets, sweep(sockets, false));
 	sockets->started = true;
 }
 
@@ -337,6 +499,12 @@ static void socket_source_sample(struct source *source, uint64_t time_ns)
 		start(sockets);
 		return;
 	}
+
+	enum socket_job job = may_repeat(sockets, now_ns) ? JOB_SWEEP_IF_CHANGED : JOB_SWEEP;
+
+	/* Unless a sweep starts now, it will not be known who has run since the last. */
+	sockets->has_checked = false;
+	sockets->needs_whole_sweep = true;
 	if (!sockets->started || time_ns < sockets->event_ns)
 		return;
 	/* At the end, what is in progress may have begun too early to see the last of COMMAND. */
@@ -348,7 +516,7 @@ static void socket_source_sample(struct source *source, uint64_t time_ns)
 			take_result(sockets, result);
 	}
 	if (!sockets->sweeping && (sockets->stopped || now_ns >= sockets->paid_ns))
-		start_sweep(sockets, now_ns);
+		start_sweep(sockets, now_ns, job);
 	sockets->holds_interval = sockets->sweeping;
 	sockets->event_ns = time_ns;
 }
@@ -366,6 +534,7 @@ static void socket_source_free(struct socket_source *sockets)
 {
 	socket_probes_close(&sockets->probes);
 	connection_table_free(sockets->table);
+	holder_hashes_clear(&sockets->hashes);
 	event_queue_free(sockets->queue);
 	g_free(sockets);
 }
@@ -386,6 +555,8 @@ struct source *socket_source_open(struct source_host *host, GError **error)
 		.name = "sockets",
 		.poll = socket_source_poll,
 		.sample = socket_source_sample,
+		.rest = socket_source_rest,
+		.request = socket_source_request,
 		.stop = socket_source_stop,
 		.close = socket_source_close,
 	};

@@ -205,7 +205,8 @@ SEC("tp_btf/tcp_probe") int on_tcp_packet(const __u64 *args)
 
 	if (!tp)
 		return 0;
-	count_hit(COVERAGE_READS);
+	if (!count_traffic(COVERAGE_READS))
+		return 0;
 
 	__u32 waited = jiffies_since(tp->lsndtime), segments = tp->data_segs_in;
 	bool quick = waited < shared.shortest_jiffies;
@@ -234,7 +235,8 @@ SEC("tp_btf/tcp_rcv_space_adjust") int on_tcp_read(const __u64 *args)
 
 	if (!tp)
 		return 0;
-	count_hit(COVERAGE_READS);
+	if (!count_traffic(COVERAGE_READS))
+		return 0;
 
 	__u32 unread = jiffies_since(tp->inet_conn.icsk_ack.lrcvtime);
 
@@ -307,7 +309,8 @@ SEC("tp_btf/inet_sock_set_state") int on_tcp_state(const __u64 *args)
 
 	if (!tp || from == to)
 		return 0;
-	count_hit(COVERAGE_CONNECTIONS);
+	if (!count_traffic(COVERAGE_CONNECTIONS))
+		return 0;
 	if (to == TCP_CLOSE)
 		return end_connection(tp, from);
 	if (from == TCP_SYN_SENT && to == TCP_ESTABLISHED)

@@ -160,7 +160,8 @@ SEC("tp_btf/net_dev_queue") int on_packet_sent(const __u64 *args)
 	const struct sk_buff___net *skb = (void *)args[0];
 	const struct sock___net *typed = skb->sk;
 
-	count_hit(COVERAGE_PACKETS);
+	if (!count_traffic(COVERAGE_PACKETS))
+		return 0;
 	if (!typed || typed->sk_protocol != IPPROTO_UDP)
 		return 0;
 
@@ -198,7 +199,8 @@ SEC("tp_btf/netif_receive_skb") int on_packet_received(const __u64 *args)
 	const struct sk_buff___net *skb = (void *)args[0];
 	struct inet_endpoint to;
 
-	count_hit(COVERAGE_PACKETS);
+	if (!count_traffic(COVERAGE_PACKETS))
+		return 0;
 	if (!read_destination(skb, BPF_CORE_READ(skb, data), &to))
 		return 0;
 

@@ -215,13 +215,24 @@ static __always_inline void take_request_read(struct sock___net *client, struct 
 		report_unix(server, CAUSE_READ, unread_ns);
 }
 
+/*
+ * tracetop talks to its parser over a pair of this type, which must not cause sweeps. Like a pipe,
+ * an unnamed pair has no delay but a blocked write, and the ends of intervals find that.
+ */
+static __always_inline void note_unix_traffic(__u16 type, enum socket_role role)
+{
+	if (type != SOCK_SEQPACKET || role != ROLE_NONE)
+		request_wakeup(&shared.wakeup);
+}
+
 /* For a Unix socket, the current thread has read all of a buffer. That names its sender. */
 SEC("tp_btf/consume_skb") int on_buffer_consumed(const __u64 *args)
 {
 	const struct sk_buff___net *skb = (void *)args[0];
 	const struct sock___net *typed = skb->sk;
 
-	count_hit(COVERAGE_READS);
+	if (!count_hit(COVERAGE_READS))
+		return 0;
 	note_datagram_read(skb);
 	if (!typed || typed->__sk_common.skc_family != AF_UNIX || !skb->len)
 		return 0;
@@ -230,6 +241,7 @@ SEC("tp_btf/consume_skb") int on_buffer_consumed(const __u64 *args)
 	enum socket_role role =
 		typed->sk_type == SOCK_DGRAM ? ROLE_NONE : unix_role(sender, reader);
 
+	note_unix_traffic(typed->sk_type, role);
 	if (reader)
 		note_use(reader);
 	if (role == ROLE_CLIENT)
@@ -253,13 +265,15 @@ SEC("raw_tp/sk_data_ready") int on_data_ready(const __u64 *args)
 {
 	struct sock___net *sk = (void *)args[0];
 
-	count_hit(COVERAGE_PACKETS);
-	if (BPF_CORE_READ(sk, __sk_common.skc_family) != AF_UNIX ||
-	    BPF_CORE_READ(sk, sk_type) == SOCK_DGRAM)
+	if (!count_hit(COVERAGE_PACKETS) || BPF_CORE_READ(sk, __sk_common.skc_family) != AF_UNIX)
 		return 0;
 
-	struct sock___net *sender = peer_of(sk);
+	__u16 type = BPF_CORE_READ(sk, sk_type);
+	struct sock___net *sender = type == SOCK_DGRAM ? NULL : peer_of(sk);
 	enum socket_role role = sender ? unix_role(sk, sender) : ROLE_NONE;
+
+	note_unix_traffic(type, role);
+
 	struct exchange_note *note = role == ROLE_SERVER   ? unix_note_of(sender, sk, true)
 				     : role == ROLE_CLIENT ? unix_note_of(sk, sender, false)
 							   : NULL;

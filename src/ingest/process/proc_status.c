@@ -51,6 +51,11 @@ bool proc_status_read(int proc_fd, const struct process_want *want, struct proce
 {
 	char text[STATUS_BYTES];
 
+	if (want->wants_only_cpu_time) {
+		*sample = (struct process_sample){ .tid = want->tid };
+		read_cpu_time(want->local_pid, sample);
+		return sample->known;
+	}
 	/* The kernel escapes a newline in the first line's name, so no process can forge a key. */
 	if (read_file(proc_fd, want->local_tid, "status", text, sizeof(text)) <= 0 ||
 	    !strstr(text, "\nUid:"))

@@ -20,11 +20,13 @@ struct scan_job {
 	int32_t pid;
 	int32_t tid;
 	bool optional; /* it is left out if the bucket is empty */
+	bool only_wakes; /* it ends the worker's rest, and visits nothing */
 };
 
 struct sleep_scan {
 	struct worker worker;
 	struct stack_maps *maps;
+	bool resting; /* atomic */
 	/* The worker's */
 	int64_t empty_ns; /* when the bucket was empty, had it never overflowed */
 };
@@ -110,9 +112,12 @@ static void *run_worker(void *context)
 
 	source_raise_priority();
 	while (!worker_is_stopping(&scan->worker)) {
-		g_autofree struct scan_job *job = worker_take_job(&scan->worker, round_ns);
+		bool resting = __atomic_load_n(&scan->resting, __ATOMIC_RELAXED);
+		g_autofree struct scan_job *job =
+			worker_take_job(&scan->worker, resting ? WORKER_UNLIMITED : round_ns);
 
-		if (job && (!job->optional || take_visit(scan, job->tid ? 0 : BURST_VISITS / 2)))
+		if (job && !job->only_wakes &&
+		    (!job->optional || take_visit(scan, job->tid ? 0 : BURST_VISITS / 2)))
 			visit(scan, job->pid, job->tid);
 
 		uint64_t now_ns = clock_now_ns();
@@ -131,6 +136,23 @@ static void send_job(struct sleep_scan *scan, struct scan_job job)
 
 	if (!worker_send(&scan->worker, copy, JOB_LIMIT))
 		g_free(copy);
+}
+
+bool sleep_scan_has_work(const struct sleep_scan *scan)
+{
+	const struct stack_control *control = scan->maps->control;
+
+	for (size_t group = 0; group < G_N_ELEMENTS(control->due_groups); group++)
+		if (__atomic_load_n(&control->due_groups[group], __ATOMIC_RELAXED))
+			return true;
+	return false;
+}
+
+void sleep_scan_rest(struct sleep_scan *scan, bool resting)
+{
+	__atomic_store_n(&scan->resting, resting, __ATOMIC_RELAXED);
+	if (!resting)
+		send_job(scan, (struct scan_job){ .only_wakes = true });
 }
 
 void sleep_scan_thread(struct sleep_scan *scan, int32_t tid)

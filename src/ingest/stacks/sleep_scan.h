@@ -18,6 +18,11 @@ struct sleep_scan *sleep_scan_start(struct stack_maps *maps, GError **error);
 /* False if the worker is stuck, and so still uses the maps. */
 bool sleep_scan_free(struct sleep_scan *scan);
 
+/* Whether the probes have marked a sleep that a round has yet to deal with. */
+bool sleep_scan_has_work(const struct sleep_scan *scan);
+/* While it rests, the worker has no rounds. */
+void sleep_scan_rest(struct sleep_scan *scan, bool resting);
+
 /* Call these after making the threads of interest. */
 void sleep_scan_thread(struct sleep_scan *scan, int32_t tid);
 /* `pid` may be REQUEST_ALL_PROCESSES. An optional scan is left out if there are too many. */

@@ -20,6 +20,8 @@
 #define STACK_SPAN_BYTES (16 << 20)
 /* What is copied of one whose end is unknown, such as a goroutine's. */
 #define UNBOUNDED_STACK_BYTES (16 << 10)
+/* Fewer copies than this wait for the end of the interval, if the reader rests. */
+#define WAKEUP_COPIES 8
 
 /* One probe can interrupt another, so each has its own scratch entry on each CPU. */
 enum copy_context {
@@ -227,6 +229,8 @@ static __always_inline bool send_copy(struct stack_control *control, struct stac
 
 	if (size > COPY_STACK_BYTES)
 		size = READ_ONCE(copy->size) = COPY_STACK_BYTES;
+	if (++control->unread_copies >= WAKEUP_COPIES)
+		request_wakeup(&globals.wakeup);
 	if (!bpf_ringbuf_output(&stack_ring, copy, sizeof(*copy) + size, RING_NO_WAKEUP))
 		return true;
 	__sync_fetch_and_add(&control->missed, 1);

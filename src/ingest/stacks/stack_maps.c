@@ -9,16 +9,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "ingest/bpf/bpf_attach.h"
 #include "ingest/bpf/bpf_loader.h"
 #include "ingest/bpf/bpf_source.h"
 #include "ingest/stacks/unsafe_kernels.h"
-
-/* The `task` member of union bpf_iter_link_info. Kernels before 6.1 ignore it, and visit all. */
-struct iterated_tasks {
-	uint32_t tid;
-	uint32_t pid;
-	uint32_t pid_fd;
-};
 
 static int own_fd(int fd)
 {
@@ -123,6 +117,7 @@ void stack_maps_close(struct stack_maps *maps)
 
 uint64_t stack_maps_read(struct stack_maps *maps, GQueue *copies)
 {
+	__atomic_store_n(&maps->control->unread_copies, 0, __ATOMIC_RELAXED);
 	maps->destination = copies;
 	ring_buffer__consume(maps->ring);
 	maps->destination = NULL;
@@ -140,11 +135,7 @@ void stack_maps_set_python(struct stack_maps *maps, int32_t pid,
 
 void stack_maps_scan(struct stack_maps *maps, int32_t pid, int32_t tid)
 {
-	struct iterated_tasks tasks = { .tid = tid, .pid = pid };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)&tasks,
-		    .iter_info_len = sizeof(tasks));
-	int link = bpf_link_create(maps->scan_fd, 0, BPF_TRACE_ITER, &options);
-	int iterator = link >= 0 ? bpf_iter_create(link) : -1;
+	int iterator = bpf_open_task_iterator(maps->scan_fd, pid, tid);
 	char nothing;
 
 	/* The program writes only to the ring. A long walk is interrupted with EAGAIN. */
@@ -152,6 +143,4 @@ void stack_maps_scan(struct stack_maps *maps, int32_t pid, int32_t tid)
 		continue;
 	if (iterator >= 0)
 		close(iterator);
-	if (link >= 0)
-		close(link);
 }

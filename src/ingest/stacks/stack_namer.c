@@ -9,6 +9,7 @@
 /* A round comes this often, and sooner where the rings would hold too many samples by then. */
 #define ROUND_NS (200 * NS_PER_MS)
 #define SAMPLES_PER_ROUND 16
+#define RESTING_ROUND_NS (2 * NS_PER_S)
 /* A round that is slowed by new binaries passes on what it has after so long. */
 #define REPLY_NS (10 * NS_PER_MS)
 #define HOTPLUG_NS (5 * NS_PER_S)
@@ -40,7 +41,8 @@ G_STATIC_ASSERT(COPY_REGISTERS == ARM64_REGISTER_COUNT);
 struct stack_namer {
 	struct worker worker;
 	struct namer_inputs in;
-	bool capture_ended; /* atomic */
+	bool capture_ended; /* these two are atomic */
+	bool resting;
 
 	/* The rest is the worker's. */
 	struct unwinder *unwinder;
@@ -299,8 +301,12 @@ static void *run_worker(void *context)
 	namer->savings_ns = SAVINGS_LIMIT_NS;
 	namer->paid_until_ns = clock_now_ns();
 	namer->next_hotplug_ns = namer->paid_until_ns + HOTPLUG_NS;
-	while (!worker_is_stopping(&namer->worker))
-		run_round(namer, worker_take_job(&namer->worker, clock_now_ns() + round_ns));
+	while (!worker_is_stopping(&namer->worker)) {
+		bool resting = __atomic_load_n(&namer->resting, __ATOMIC_RELAXED);
+		uint64_t due_ns = clock_now_ns() + (resting ? RESTING_ROUND_NS : round_ns);
+
+		run_round(namer, worker_take_job(&namer->worker, due_ns));
+	}
 	g_queue_clear_full(&namer->held, g_free);
 	intmap_clear(&namer->stack_counts, NULL);
 	named_batch_free(namer->batch);
@@ -335,6 +341,13 @@ bool stack_namer_free(struct stack_namer *namer)
 void stack_namer_detach(struct stack_namer *namer)
 {
 	__atomic_store_n(&namer->capture_ended, true, __ATOMIC_RELAXED);
+}
+
+void stack_namer_rest(struct stack_namer *namer, bool resting)
+{
+	__atomic_store_n(&namer->resting, resting, __ATOMIC_RELAXED);
+	if (!resting)
+		stack_namer_flush(namer);
 }
 
 void stack_namer_flush(struct stack_namer *namer)

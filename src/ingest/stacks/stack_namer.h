@@ -37,6 +37,8 @@ bool stack_namer_free(struct stack_namer *namer);
 
 /* Has the worker detach its inputs from the kernel, once it has read what they hold. */
 void stack_namer_detach(struct stack_namer *namer);
+/* While it rests, the worker has a round only when it is flushed, and rarely otherwise. */
+void stack_namer_rest(struct stack_namer *namer, bool resting);
 /* Asks for a batch now, even if it would be empty. */
 void stack_namer_flush(struct stack_namer *namer);
 /* The oldest batch, or NULL. */

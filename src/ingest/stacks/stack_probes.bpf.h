@@ -36,6 +36,8 @@ enum copy_bucket {
 
 #define STATE_DEAD 0x80
 #define STATE_NOLOAD 0x400
+/* The futex value of a Rust thread that idles in a channel or a pool. It looks like a lock's. */
+#define RUST_PARKED 0xffffffff
 
 /* The time at which the bucket was empty, had it never overflowed. */
 struct {
@@ -118,7 +120,8 @@ static __always_inline bool is_blocked(__u32 state, const struct decoded_call *c
 {
 	return (state & (TASK_UNINTERRUPTIBLE | STATE_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
 	       call->id == CALL_FLOCK || call->id == CALL_FCNTL ||
-	       (call->class & CLASS_FUTEX && waits_for_lock(call->args[1], call->args[2]));
+	       (call->class & CLASS_FUTEX && (__u32)call->args[2] != RUST_PARKED &&
+		waits_for_lock(call->args[1], call->args[2]));
 }
 
 static __always_inline void stamp_switch_out(struct stack_control *control, __u32 tid, __u32 state,
@@ -137,8 +140,10 @@ static __always_inline void stamp_switch_out(struct stack_control *control, __u3
 	slot->phase = state ? PHASE_ASLEEP : PHASE_RUNNABLE;
 	slot->blocked = is_blocked(state, call);
 	slot->scanned = slot->copied = false;
-	if (state && slot->blocked | slot->wanted && !READ_ONCE(*due))
+	if (state && slot->blocked | slot->wanted && !READ_ONCE(*due) && slot->tid) {
 		*due = true;
+		wake_reader();
+	}
 }
 
 /* A thread is still in PHASE_ASLEEP if its wake-up came while it was on its way off the CPU. */

@@ -119,6 +119,7 @@ struct stack_control {
 	__u32 sample_period_ns;
 	__u64 missed __attribute__((aligned(64)));
 	__u32 scan_found_no_room;
+	__u32 unread_copies; /* roughly how many the ring has */
 	struct stack_interest interest __attribute__((aligned(64)));
 	/* Not 0 if a slot of the group may have a sleep that is `blocked` or `wanted`. */
 	__u8 due_groups[OFF_CPU_SLOTS / SLOTS_PER_GROUP] __attribute__((aligned(64)));

@@ -181,7 +181,20 @@ static bool stack_source_poll(struct source *source, uint64_t now_ns,
 		progress->ready_ns = stacks->awaited_ns;
 		progress->poll_in_ns = POLL_NS;
 	}
+	/* The probes must soon hear of a process that joins a selection. Perf wakes nobody. */
+	progress->is_active = !stacks->interest->selects_all || !stacks->inputs.maps ||
+			      (stacks->scan && sleep_scan_has_work(stacks->scan));
 	return true;
+}
+
+static int stack_source_rest(struct source *source, bool resting)
+{
+	struct stack_source *stacks = (struct stack_source *)source;
+
+	stack_namer_rest(stacks->namer, resting);
+	if (stacks->scan)
+		sleep_scan_rest(stacks->scan, resting);
+	return -1;
 }
 
 static void stack_source_sample(struct source *source, uint64_t time_ns)
@@ -257,6 +270,7 @@ struct source *stack_source_open(struct source_host *host, GError **error)
 	static const struct source_ops ops = { .name = "stacks",
 					       .poll = stack_source_poll,
 					       .sample = stack_source_sample,
+					       .rest = stack_source_rest,
 					       .request = stack_source_request,
 					       .stop = stack_source_stop,
 					       .close = stack_source_close };

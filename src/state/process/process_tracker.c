@@ -282,15 +282,23 @@ static GArray *list_candidates(struct model *model)
 	return candidates;
 }
 
-static void want(struct model *model, struct thread *thread, struct process_wants *wants)
+static void want(struct model *model, const struct read_candidate *candidate,
+		 struct process_wants *wants)
 {
+	struct thread *thread = candidate->thread;
 	struct process *process = thread_process(thread);
 	const struct process *parent = process_find(model, process->group.ppid);
 	struct process_want wanted = {
 		.tid = thread->task.tid,
+		.pid = process->group.pid,
 		.local_tid = thread->identity.self.tid,
 		.local_pid = process->shown_pid,
 		.wants_cmdline = wants_cmdline(thread),
+		.is_kernel_thread = thread->task.kernel,
+		/* A kernel thread has no memory, and keeps its user and its parent. */
+		.wants_only_cpu_time = thread->task.kernel && process->group.details &&
+				       process->group.details->known & PROCESS_UID,
+		.is_idle = candidate->urgency == READ_IDLE,
 		.cgroup = label_ref(thread_identity(thread)->cgroup),
 		.cmdline =
 			process->group.details ? label_ref(process->group.details->cmdline) : NULL,
@@ -334,8 +342,14 @@ bool process_tracker_wants(struct model *model, struct process_wants *wants)
 
 		if (candidate->urgency == READ_IDLE && !idle_limit--)
 			break;
-		want(model, candidate->thread, wants);
+		want(model, candidate, wants);
 	}
+	wants->has_all_that_ran =
+		state->asked_ns + 1 >= model->interval_start_ns && !model->incomplete &&
+		!model->tasks.exited_count &&
+		(wants->processes->len == candidates->len ||
+		 g_array_index(candidates, struct read_candidate, wants->processes->len).urgency ==
+			 READ_IDLE);
 	wants->uids = state->new_uids;
 	state->new_uids = g_array_new(false, false, sizeof(uint32_t));
 	state->asked_ns = wants->time_ns;

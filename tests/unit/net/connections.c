@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "ingest/net/connection_table.h"
 #include "ingest/net/endpoint.h"
+#include "ingest/net/holder_hashes.h"
 
 #define WEB 10
 #define DB 20
@@ -259,6 +260,56 @@ static void test_a_write_is_blocked_only_while_its_reader_takes_nothing(struct s
 	g_assert_true(only_delay(sweeps)->flags & DELAY_READER_STDIN);
 }
 
+static void test_a_repeated_sweep_continues_delays_and_counts_nothing_twice(struct sweeps *sweeps)
+{
+	uint64_t since_ns = sweeps->now_ns - 50 * NS_PER_MS;
+	struct socket_record client = waiting_client(since_ns);
+
+	client.counts.sent_bytes = 3;
+	take(sweeps, client);
+	take(sweeps, server_end(40000));
+	end_sweep(sweeps);
+	g_assert_cmpuint(peer_of(sweeps, WEB)->write_bytes, ==, 3);
+	for (int sweep = 0; sweep < 3; sweep++) {
+		uint64_t now_ns = sweeps->now_ns;
+
+		connection_table_repeat(sweeps->table, now_ns);
+		end_sweep(sweeps);
+		g_assert_cmpuint(sweeps->report->peers->len, ==, 0);
+		g_assert_true(only_delay(sweeps)->flags & DELAY_ONGOING);
+		g_assert_cmpuint(only_delay(sweeps)->start_ns, ==, since_ns);
+		g_assert_cmpuint(only_delay(sweeps)->end_ns, ==, now_ns);
+	}
+	end_sweep(sweeps);
+	g_assert_cmpuint(peer_of(sweeps, WEB)->closed, ==, 1);
+}
+
+static bool hash_alike(struct socket_record before, struct socket_record after)
+{
+	struct holder_hashes first = { 0 }, second = { 0 };
+
+	holder_hashes_add(&first, &before);
+	holder_hashes_add(&second, &after);
+
+	bool agree = holder_hashes_agree(&first, &second, before.holder_pid);
+
+	holder_hashes_clear(&first);
+	holder_hashes_clear(&second);
+	return agree;
+}
+
+static void test_a_hash_changes_with_a_socket_and_not_with_time(void)
+{
+	struct socket_record before = waiting_client(NS_PER_S), later = before, woken = before;
+
+	later.time_ns += NS_PER_S;
+	later.request_ns += NS_PER_MS;
+	woken.waiters = 0;
+	g_assert_true(hash_alike(before, later));
+	g_assert_false(hash_alike(before, woken));
+	g_assert_false(hash_alike(before, server_end(40000)));
+}
+
 static void add_test(const char *path, void (*test)(struct sweeps *sweeps))
 {
 	g_test_add(path, struct sweeps, test, set_up, run, tear_down);
@@ -277,5 +328,8 @@ int main(int argc, char **argv)
 	add_test("/connections/forked-client", test_a_forked_client_does_not_own_the_listener);
 	add_test("/connections/blocked-write",
 		 test_a_write_is_blocked_only_while_its_reader_takes_nothing);
+	add_test("/connections/repeated-sweep",
+		 test_a_repeated_sweep_continues_delays_and_counts_nothing_twice);
+	g_test_add_func("/connections/hashes", test_a_hash_changes_with_a_socket_and_not_with_time);
 	return g_test_run();
 }
