@@ -10,7 +10,6 @@ void __real_g_atomic_rc_box_release_full(void *box, GDestroyNotify clear);
 void __wrap_g_atomic_rc_box_release_full(void *box, GDestroyNotify clear);
 void __wrap_g_atomic_rc_box_release(void *box);
 void __wrap_g_ref_string_release(char *text);
-char *__wrap_g_ref_string_new_intern(const char *text);
 const char *__tsan_default_suppressions(void);
 
 static _Thread_local GDestroyNotify pending_clear;
@@ -38,11 +37,6 @@ void __wrap_g_atomic_rc_box_release(void *box)
 void __wrap_g_ref_string_release(char *text)
 {
 	__wrap_g_atomic_rc_box_release_full(text, NULL);
-}
-
-char *__wrap_g_ref_string_new_intern(const char *text)
-{
-	return g_ref_string_new(text);
 }
 
 /* liburcu frees a barrier on its own thread, by a count of its own. Our callbacks stay checked. */

@@ -7,6 +7,9 @@
 
 #include <glib.h>
 
+/* In older GLib, interning a string races with its last release on another thread. */
+#pragma GCC poison g_ref_string_new_intern
+
 static inline char *label_new(const char *text)
 {
 	return text ? g_ref_string_new(text) : NULL;

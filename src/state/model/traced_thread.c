@@ -191,7 +191,7 @@ void thread_set_attributes(struct thread *thread, const struct task_info *info)
 {
 	thread_set_priority(thread, info->policy, info->prio);
 	if (info->affinity && g_strcmp0(info->affinity, thread->identity.affinity))
-		label_take(&thread->identity.affinity, g_ref_string_new_intern(info->affinity));
+		label_take(&thread->identity.affinity, label_new(info->affinity));
 }
 
 struct thread *thread_describe(struct model *model, const struct task_info *info)
