@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "counter/page.h"
 
 /* In descriptors looked at; each takes about 2 µs. */
@@ -30,6 +31,7 @@ struct scanned_process {
 	ino_t inode; /* of its /proc folder, which differs when a pid is reused */
 	uint32_t listing;
 	bool visited;
+	uint64_t cpu_ns; /* its CPU time before the last search, or 0 */
 };
 
 struct namespace_ids {
@@ -184,12 +186,26 @@ static int32_t other_thread(int32_t pid)
 	return 0;
 }
 
+/* A process that has not run since its last search has no new page. */
+static bool has_run(struct scanned_process *process)
+{
+	uint64_t before_ns = process->cpu_ns;
+	clockid_t clock;
+
+	process->cpu_ns = clock_getcpuclockid(process->pid, &clock) ? 0 : clock_read_ns(clock);
+	return !process->cpu_ns || process->cpu_ns != before_ns;
+}
+
 static void enter_process(struct counter_scan *scan, struct scanned_process *process)
 {
 	struct namespace_ids its;
 	int32_t tid = process->pid;
 	char path[64];
 
+	if (!has_run(process)) {
+		move_process(process, &scan->unreachable, false);
+		return;
+	}
 	move_process(process, NULL, false);
 	if (!read_namespaces(tid, &its))
 		return;
