@@ -2,21 +2,15 @@
 #include "ingest/counters/counter_finder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/worker.h"
-#include "ingest/counters/counter_reader.h"
 #include "ingest/counters/counter_scan.h"
-#include "ingest/perf/time_namespace.h"
 
 #define STUCK_NS (5 * NS_PER_S)
 #define SEALING_NS (500 * NS_PER_MS)
@@ -37,8 +31,7 @@ struct counter_finder {
 	int wake_fd;
 	int listener; /* or -1 if every address is taken */
 	uint32_t backlog; /* how many connections the listener queues */
-	dev_t memfd_device;
-	int64_t own_clock_offset_ns;
+	struct page_opener opener;
 	counter_found_fn *found;
 	void *context;
 
@@ -58,104 +51,11 @@ struct counter_finder {
 	struct counter_finder_losses losses;
 };
 
-void found_page_free(struct found_page *found)
-{
-	if (found->page)
-		munmap((void *)found->page, sizeof(*found->page));
-	if (found->fd >= 0)
-		close(found->fd);
-	g_clear_error(&found->error);
-	g_free(found);
-}
-
-bool found_page_ended(const struct found_page *found)
-{
-	struct flock alive = { .l_type = F_RDLCK };
-
-	return fcntl(found->fd, F_OFD_GETLK, &alive) || alive.l_type == F_UNLCK;
-}
-
-void found_page_update_comm(struct found_page *found)
-{
-	char path[32], comm[COMM_SIZE] = "";
-	ssize_t length;
-	int fd;
-
-	g_snprintf(path, sizeof(path), "/proc/%d/comm", found->pid);
-	if ((fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
-		return;
-	length = read(fd, comm, sizeof(comm));
-	close(fd);
-	/* Checked after the read: after an exec, the name would be the new program's. */
-	if (length > 0 && !(found->page && found_page_ended(found))) {
-		comm[length - 1] = '\0';
-		memcpy(found->comm, comm, COMM_SIZE);
-	}
-}
-
-/* Opens the memfd afresh: the owner's description holds the lock that tells us when it ends. */
-static bool map_page(struct found_page *found, int fd, struct counter_header *header,
-		     GError **error)
-{
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-	struct stat status;
-	void *memory;
-	int seals;
-
-	found->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	/* The seals come first: what is read after them is final. */
-	seals = found->fd < 0 ? -1 : fcntl(found->fd, F_GET_SEALS);
-	if (seals < 0 || fstat(found->fd, &status) ||
-	    pread(found->fd, header, sizeof(*header), 0) < 0)
-		return error_set(error, ERROR_FAILED, "cannot open their page: %s",
-				 limits_strerror(errno));
-	found->unsealed = !(seals & F_SEAL_SHRINK);
-	if (found->unsealed)
-		return error_set(error, ERROR_FAILED, "their page is not sealed");
-	if (!counter_header_check(header, status.st_size, error))
-		return false;
-	memory = mmap(NULL, sizeof(*found->page), PROT_READ, MAP_SHARED, found->fd, 0);
-	if (memory == MAP_FAILED)
-		return error_set(error, ERROR_FAILED, "cannot map their page: %s",
-				 limits_strerror(errno));
-	madvise(memory, sizeof(*found->page), MADV_DONTDUMP);
-	found->page = memory;
-	found->counter_count = CLAMP(header->slot_end, 1, COUNTER_SLOTS) - 1;
-	memcpy(found->comm, header->comm, COMM_SIZE - 1);
-	return true;
-}
-
-static struct found_page *open_page(struct counter_finder *finder, int fd, int32_t pid,
-				    struct counter_header *header)
-{
-	struct found_page *found = g_new(struct found_page, 1);
-	struct statx status = { 0 };
-	struct time_namespace namespace;
-
-	*found = (struct found_page){ .pid = pid, .fd = -1 };
-	/* Without DONT_SYNC, a file of a user's own FUSE server could keep us waiting. */
-	statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID,
-	      &status);
-	found->inode = status.stx_ino;
-	found->uid = status.stx_uid;
-	if (!S_ISREG(status.stx_mode) ||
-	    makedev(status.stx_dev_major, status.stx_dev_minor) != finder->memfd_device) {
-		g_set_error(&found->error, TRACETOP_ERROR, ERROR_FAILED, "their page is no memfd");
-	} else if (!map_page(found, fd, header, &found->error) && found->fd >= 0) {
-		close(found->fd);
-		found->fd = -1;
-	}
-	found_page_update_comm(found);
-	if (found->page && time_namespace_of(pid, &namespace))
-		found->clock_offset_ns = finder->own_clock_offset_ns - namespace.monotonic_ns;
-	return found;
-}
-
 /* An owner seals its page a moment after creating it, so an unsealed one is checked again. */
 static void check_scanned_page(struct counter_finder *finder, int fd, int32_t pid, bool final)
 {
 	struct counter_header header = { 0 };
-	struct found_page *found = open_page(finder, fd, pid, &header);
+	struct found_page *found = found_page_open(&finder->opener, fd, pid, &header);
 
 	if (found->unsealed && !final && finder->unsealed_count < UNSEALED_LIMIT) {
 		finder->unsealed_pages[finder->unsealed_count++] =
@@ -243,7 +143,7 @@ static bool receive(struct counter_finder *finder, int client, struct ucred peer
 		memcpy(&fd, CMSG_DATA(rights) + at, sizeof(fd));
 		/* A process outside our pid namespace has no pid here, and is not shown. */
 		if (!at && peer.pid)
-			found = open_page(finder, fd, peer.pid, &header);
+			found = found_page_open(&finder->opener, fd, peer.pid, &header);
 		close_foreign(fd);
 	}
 	if (found) {
@@ -448,18 +348,6 @@ static int listen_for_pages(void)
 	return -1;
 }
 
-static dev_t find_memfd_device(void)
-{
-	struct stat status = { 0 };
-	int fd = memfd_create("probe", MFD_CLOEXEC);
-
-	if (fd >= 0) {
-		fstat(fd, &status);
-		close(fd);
-	}
-	return status.st_dev;
-}
-
 static void release(struct counter_finder *finder)
 {
 	const int fds[] = { finder->epoll, finder->wake_fd, finder->listener };
@@ -483,9 +371,8 @@ struct counter_finder *counter_finder_new(counter_found_fn *found, void *context
 	finder->context = context;
 	finder->busy = true;
 	finder->alive_ns = clock_now_ns();
-	finder->own_clock_offset_ns = time_namespace_own().monotonic_ns;
 	finder->backlog = find_backlog();
-	finder->memfd_device = find_memfd_device();
+	page_opener_init(&finder->opener);
 	finder->listener = listen_for_pages();
 	finder->epoll = epoll_create1(EPOLL_CLOEXEC);
 	finder->wake_fd = eventfd(0, EFD_CLOEXEC);

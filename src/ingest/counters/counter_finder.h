@@ -6,31 +6,7 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/error.h"
-#include "base/terms.h"
-#include "counter/page.h"
-
-struct found_page {
-	int32_t pid;
-	uid_t uid; /* of whoever created the memfd */
-	char comm[COMM_SIZE];
-	ino_t inode; /* the same page may be found more than once */
-	GError *error; /* why it cannot be read; it then has no mapping and no descriptor */
-	bool unsealed; /* the error is a missing seal, which the owner may still add */
-	const struct counter_page *page; /* sealed against shrinking */
-	int fd;
-	uint32_t counter_count; /* the slots in use, or 0 if unknown */
-	bool was_sent; /* through the socket, so it was created a moment ago */
-	int64_t clock_offset_ns; /* from the owner's time namespace to ours, or 0 if unknown */
-};
-
-void found_page_free(struct found_page *found);
-/* Whether its owner has exited or called exec. */
-bool found_page_ended(const struct found_page *found);
-/* Reads the owner's current name, if it is still running. */
-void found_page_update_comm(struct found_page *found);
+#include "ingest/counters/found_page.h"
 
 /* Called on the finder's thread. The callee owns the page. */
 typedef void counter_found_fn(void *context, struct found_page *found);

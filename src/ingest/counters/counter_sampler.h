@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "ingest/counters/counter_finder.h"
 #include "ingest/counters/counter_reader.h"
+#include "ingest/counters/found_page.h"
 
 /* Notices that stand side by side. A newer one replaces the oldest. */
 #define COUNTER_NOTICES 8

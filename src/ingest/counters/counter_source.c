@@ -5,6 +5,7 @@
  */
 #include "base/clock.h"
 #include "event/event_queue.h"
+#include "ingest/counters/counter_finder.h"
 #include "ingest/counters/counter_sampler.h"
 #include "ingest/source.h"
 
