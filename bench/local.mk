@@ -8,8 +8,8 @@ noinst_PROGRAMS += bench/counter-inc
 bench_counter_inc_LDADD = libtracetop-counter.la
 bench_counter_inc_LDFLAGS = -no-install
 
-EXTRA_DIST += bench/log_costs.py bench/lttng_trace.py bench/recording_costs.py \
-	bench/run bench/servers.py bench/soak \
+EXTRA_DIST += bench/log_costs.py bench/lttng_trace.py bench/machine_speed.py \
+	bench/recording_costs.py bench/run bench/servers.py bench/soak \
 	bench/stack_costs.py bench/tools.py bench/ust-rate
 
 bench: all

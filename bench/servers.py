@@ -1,7 +1,8 @@
 """What real programs lose of their throughput while a tracer runs.
 
-A virtual machine's speed drifts, so each traced window is compared with the mean of the untraced
-windows on either side of it, and a placebo that traces nothing shows what noise is left.
+A virtual machine's speed drifts. So every window is scaled to one speed (machine_speed.py), and
+each traced one is compared with the mean of the untraced ones on either side of it. A placebo that
+traces nothing shows what noise is left.
 """
 import contextlib
 import json
@@ -13,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import machine_speed
 from tools import Command, drain, on_terminal, output, running
 
 WINDOW_S = 1.0
@@ -117,6 +119,7 @@ def report_tracer(command: Command, report: pathlib.Path) -> Tracer:
 class Loss:
     """In percent of the untraced throughput."""
     rounds: list[float]
+    unscaled: list[float]
     shown: list[float]
 
     @property
@@ -126,25 +129,32 @@ class Loss:
     def __str__(self) -> str:
         low, _, high = statistics.quantiles(self.rounds, n=4)
         shown = f"; it showed {statistics.median(self.shown):.1f}" if self.shown else ""
-        return f"quartiles {low:.1f} and {high:.1f}{shown}"
+        return f"quartiles {low:.1f} and {high:.1f}; {statistics.median(self.unscaled):.1f} unscaled{shown}"
 
 
-def rate(progress: Progress, wait: Callable[[float], None]) -> float:
-    before, start = progress(), time.monotonic()
-    wait(WINDOW_S)
-    return (progress() - before) / (time.monotonic() - start)
+def lost_percent(before: float, traced: float, after: float) -> float:
+    return 100 * (1 - 2 * traced / (before + after))
 
 
-def measure(load: Load, tracers: dict[str, Tracer], rounds: int, folder: pathlib.Path) -> dict[str, Loss]:
-    losses = {name: Loss([], []) for name in tracers}
-    with load(folder) as progress:
-        before = rate(progress, time.sleep)
-        for _ in range(rounds):
-            for name, tracer in tracers.items():
-                with tracer(losses[name].shown) as wait:
-                    traced = rate(progress, wait)
-                time.sleep(0.1)
-                after = rate(progress, time.sleep)
-                losses[name].rounds.append(100 * (1 - 2 * traced / (before + after)))
-                before = after
+def measure(load: Load, tracers: dict[str, Tracer], rounds: int, gauge: pathlib.Path,
+            folder: pathlib.Path) -> dict[str, Loss]:
+    losses = {name: Loss([], [], []) for name in tracers}
+    turns = rounds * list(tracers)
+    with load(folder) as progress, machine_speed.gauges(gauge, folder) as loop_ns:
+        def window(wait: Callable[[float], None]) -> machine_speed.Window:
+            loop_ns()
+            before, start = progress(), time.monotonic()
+            wait(WINDOW_S)
+            return machine_speed.Window((progress() - before) / (time.monotonic() - start), loop_ns())
+
+        untraced, traced = [window(time.sleep)], []
+        for name in turns:
+            with tracers[name](losses[name].shown) as wait:
+                traced.append(window(wait))
+            time.sleep(0.1)
+            untraced.append(window(time.sleep))
+    scaled = machine_speed.fit(untraced)
+    for name, *three in zip(turns, untraced, traced, untraced[1:]):
+        losses[name].rounds.append(lost_percent(*map(scaled, three)))
+        losses[name].unscaled.append(lost_percent(*(each.rate for each in three)))
     return losses

@@ -22,7 +22,9 @@ def output(command: Command) -> str:
 
 
 def cpu_ns(pid: int) -> int:
-    return sum(int((task / "schedstat").read_text().split()[0])
+    """With that of its children, which for tracetop is its parser."""
+    return sum(int((task / "schedstat").read_text().split()[0]) +
+               sum(cpu_ns(int(child)) for child in (task / "children").read_text().split())
                for task in pathlib.Path(f"/proc/{pid}/task").iterdir())
 
 

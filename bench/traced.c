@@ -51,11 +51,30 @@ static void round_trip(char **args)
 	wait(NULL);
 }
 
+/*
+ * Times a burst of arithmetic every 10 ms. It makes no syscall meanwhile, so no tracer slows it,
+ * but a neighbour on the same core of the host does.
+ */
+static void gauge(char **args)
+{
+	for (uint64_t end_ns = in_ms(number(args[0])); clock_now_ns() < end_ns; usleep(10000)) {
+		uint64_t a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, start_ns = clock_now_ns();
+
+		for (uint64_t i = 0; i < 60000; i++) {
+			a += i, b ^= i, c += i, d ^= i, e += i, f -= i;
+			__asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f));
+		}
+		report(start_ns, 1);
+		fflush(stdout);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "getppid", call, 1, "ROUNDS" },
 		{ "pipe", round_trip, 1, "ROUNDS" },
+		{ "gauge", gauge, 1, "MS" },
 		{ 0 },
 	};
 
