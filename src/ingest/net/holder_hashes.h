@@ -4,7 +4,7 @@
  * traffic, only a process that runs can change those. If the ones that ran still have their
  * hashes, a sweep of all processes would find what the last one did.
  *
- * The socket source uses these on its worker. All zeroes is an empty set.
+ * The socket sweeper uses these on its worker. All zeroes is an empty set.
  */
 #pragma once
 

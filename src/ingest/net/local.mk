@@ -20,7 +20,8 @@ EXTRA_DIST += $(SOCKET_BPF_SOURCE) $(SOCKET_BPF_INCLUDED)
 if WITH_BPF
 libtracetop_a_SOURCES += \
 	src/ingest/net/socket_probes.c src/ingest/net/socket_probes.h \
-	src/ingest/net/socket_source.c
+	src/ingest/net/socket_source.c \
+	src/ingest/net/socket_sweeper.c src/ingest/net/socket_sweeper.h
 
 BUILT_SOURCES += src/ingest/net/sockets.skel.h
 CLEANFILES += src/ingest/net/sockets.skel.h src/ingest/net/sockets.bpf.o src/ingest/net/sockets.linked.o

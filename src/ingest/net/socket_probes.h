@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Loads the socket probes (sockets.bpf.c) into the kernel, and reads their records. The socket
- * source owns them. It opens and attaches them on the main thread, and then leaves every call to
+ * sweeper owns them. It opens and attaches them on the main thread, and then leaves every call to
  * its worker. Any thread may read `shared`, and the capture thread uses `wakeup`.
  */
 #pragma once

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The source of socket events, which works beside the BPF source. Its worker reads the probes'
- * records and sweeps all sockets. The capture thread decides when, and queues each report. Sweeps
- * come more often while a delay is new, and never take more than a small share of one CPU.
+ * The source of socket events, which works beside the BPF source. On the capture thread it decides
+ * when its worker (socket_sweeper.h) sweeps all sockets, and queues each report. Sweeps come more
+ * often while a delay is new, and never take more than a small share of one CPU.
  *
  * A sweep has to pass every thread. So while there is no traffic, the end of an interval first
  * looks only at the processes that ran, and repeats the last sweep if those have not changed.
@@ -11,15 +11,13 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
-#include "base/worker.h"
 #include "event/event_queue.h"
 #include "event/process_wants.h"
 #include "ingest/bpf/bpf_loader.h"
 #include "ingest/bpf/bpf_source.h"
 #include "ingest/net/connection_table.h"
-#include "ingest/net/holder_hashes.h"
 #include "ingest/net/probe_budget.h"
-#include "ingest/net/socket_probes.h"
+#include "ingest/net/socket_sweeper.h"
 
 #define FOLLOW_UP_PERIOD_NS (80 * NS_PER_MS)
 #define ACTIVE_PERIOD_NS (200 * NS_PER_MS)
@@ -30,51 +28,18 @@
 /* A sweep is repeated for so long at most, and only if it came so long after the last traffic. */
 #define REPEAT_LIMIT_NS (30 * NS_PER_S)
 #define SETTLING_NS (TURNING_NS + SHORTEST_DELAY_NS)
-/* Looking at one process by itself costs as much as a sweep spends on some twenty threads. */
-#define CHECKED_PROCESS_LIMIT 16
 #define RESULT_POLL_NS (20 * NS_PER_MS)
 /* The end of an interval waits no longer than this for its sweep. */
 #define SAMPLE_WAIT_NS (250 * NS_PER_MS)
-/* The probes outlast a stop by this, so that the last sweep is made with all of them. */
-#define DETACH_DELAY_NS NS_PER_S
-#define DELAYS_PER_SWEEP 4000
 #define DRAIN_RECORDS 1000
 
 /* What a probe costs a real server each time that it runs, and for each record. */
 #define HIT_COST_NS 80
 #define RECORD_COST_NS 1000
 
-enum socket_job {
-	JOB_SWEEP = 1, /* these two have a result */
-	JOB_SWEEP_IF_CHANGED,
-	JOB_DRAIN,
-	JOB_STOP,
-	JOB_COVER, /* plus an enum socket_coverage */
-};
-
-struct sweep_result {
-	struct sweep_report *report;
-	uint64_t cost_ns;
-	int error; /* an errno, or 0 */
-	bool is_repeat;
-};
-
-/* A process that has run since the last sweep. */
-struct checked_process {
-	int32_t pid;
-	int32_t local_tid;
-};
-
 struct socket_source {
 	struct source source;
-	struct socket_probes probes;
-	int load_error; /* an errno, or 0 */
-	struct connection_table *table; /* the worker's, like the next four */
-	struct holder_hashes hashes; /* of the last sweep */
-	bool sweeps_only_all; /* the kernel cannot sweep one thread */
-	uint64_t left_out;
-	enum socket_coverage least_coverage; /* since the last sweep */
-	struct worker worker;
+	struct socket_sweeper sweeper;
 	struct event_queue *queue;
 	const struct bpf_loader *loader;
 	bool sampled;
@@ -92,10 +57,7 @@ struct socket_source {
 	uint64_t paid_ns; /* the time by which SWEEP_SHARE has made up for the sweeps so far */
 	uint64_t drained; /* of shared->written */
 
-	/* The worker reads these while `sweeping`. */
-	struct checked_process checked[CHECKED_PROCESS_LIMIT];
-	uint32_t checked_count;
-	bool has_checked; /* they are all that ran in the interval that is about to end */
+	bool has_checked; /* the sweeper has all that ran in the interval that is about to end */
 	bool needs_whole_sweep;
 	uint64_t whole_sweep_ns; /* when the last that was no repeat began */
 	uint64_t traffic_ns; /* when traffic was last noticed */
@@ -104,108 +66,6 @@ struct socket_source {
 	struct probe_budget budget;
 	uint64_t written; /* as of budget.charged_ns */
 };
-
-/* ---- The worker ---- */
-
-static void take_record(void *context, const struct named_socket_record *record)
-{
-	struct socket_source *sockets = context;
-
-	if (record->socket.cause == CAUSE_SWEEP)
-		holder_hashes_add(&sockets->hashes, &record->socket);
-	connection_table_take(sockets->table, record);
-}
-
-static void hash_record(void *hashes, const struct named_socket_record *record)
-{
-	holder_hashes_add(hashes, &record->socket);
-}
-
-static bool is_unchanged(struct socket_source *sockets, const struct checked_process *process)
-{
-	struct holder_hashes now = { 0 };
-	int code =
-		socket_probes_sweep_thread(&sockets->probes, process->local_tid, hash_record, &now);
-	bool agree = !code && holder_hashes_agree(&sockets->hashes, &now, process->pid);
-
-	sockets->sweeps_only_all |= now.by_pid.count > 1;
-	holder_hashes_clear(&now);
-	return agree;
-}
-
-static bool can_repeat(struct socket_source *sockets)
-{
-	for (uint32_t i = 0; i < sockets->checked_count; i++)
-		if (sockets->sweeps_only_all || !is_unchanged(sockets, &sockets->checked[i]))
-			return false;
-	return true;
-}
-
-static struct sweep_result *sweep(struct socket_source *sockets, bool may_repeat)
-{
-	struct socket_globals *shared = sockets->probes.shared;
-	struct sweep_result *result = g_new0(struct sweep_result, 1);
-	uint64_t left_out = __atomic_load_n(&shared->left_out, __ATOMIC_RELAXED);
-
-	socket_probes_drain(&sockets->probes);
-	__atomic_store_n(&shared->delay_budget, DELAYS_PER_SWEEP, __ATOMIC_RELAXED);
-
-	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	result->is_repeat = may_repeat && can_repeat(sockets);
-	if (result->is_repeat) {
-		shared->swept_ns = clock_now_ns() - sockets->loader->rings.clock_offset_ns;
-		connection_table_repeat(sockets->table, shared->swept_ns);
-	} else {
-		holder_hashes_clear(&sockets->hashes);
-		result->error = socket_probes_sweep(&sockets->probes);
-	}
-	result->report =
-		connection_table_report(sockets->table, shared->swept_ns, sockets->least_coverage);
-	sockets->least_coverage = shared->coverage;
-	result->report->left_out += left_out - sockets->left_out;
-	result->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-	sockets->left_out = left_out;
-	return result;
-}
-
-static void *run_worker(void *context)
-{
-	struct socket_source *sockets = context;
-	struct worker *worker = &sockets->worker;
-	uint64_t detach_ns = WORKER_UNLIMITED;
-
-	source_raise_priority();
-	for (int job; (job = GPOINTER_TO_INT(worker_take_job(worker, detach_ns)));) {
-		if (job == JOB_SWEEP || job == JOB_SWEEP_IF_CHANGED)
-			worker_reply(worker, sweep(sockets, job == JOB_SWEEP_IF_CHANGED),
-				     WORKER_UNLIMITED);
-		else if (job == JOB_DRAIN)
-			socket_probes_drain(&sockets->probes);
-		else if (job == JOB_STOP)
-			detach_ns = clock_now_ns() + DETACH_DELAY_NS;
-		else
-			socket_probes_cover(&sockets->probes, job - JOB_COVER);
-		sockets->least_coverage =
-			MIN(sockets->least_coverage, sockets->probes.shared->coverage);
-	}
-	if (!worker_is_stopping(worker))
-		socket_probes_cover(&sockets->probes, COVERAGE_SWEEPS);
-	return NULL;
-}
-
-/* ---- The capture thread ---- */
-
-static void send_job(struct socket_source *sockets, unsigned int job)
-{
-	worker_send(&sockets->worker, GINT_TO_POINTER(job), WORKER_UNLIMITED);
-}
-
-static void sweep_result_free(void *data)
-{
-	sweep_report_free(((struct sweep_result *)data)->report);
-	g_free(data);
-}
 
 static void report_failure(struct socket_source *sockets, int code)
 {
@@ -298,7 +158,7 @@ static bool is_active(const struct socket_source *sockets)
 
 static void note_traffic(struct socket_source *sockets, uint64_t now_ns)
 {
-	sockets->has_traffic |= wakeup_listener_take(&sockets->probes.wakeup);
+	sockets->has_traffic |= wakeup_listener_take(&sockets->sweeper.probes.wakeup);
 	if (sockets->has_traffic || sockets->budget.coverage < COVERAGE_PACKETS)
 		sockets->traffic_ns = now_ns;
 }
@@ -317,7 +177,7 @@ static void start_sweep(struct socket_source *sockets, uint64_t now_ns, enum soc
 	sockets->has_traffic = sockets->needs_whole_sweep = false;
 	sockets->sweep_start_ns = now_ns;
 	sockets->drained = sockets->written;
-	send_job(sockets, job);
+	socket_sweeper_send(&sockets->sweeper, job);
 }
 
 /* A sweep between the ends of intervals leaves enough of the share for the next of those. */
@@ -337,7 +197,7 @@ static uint64_t next_sweep_ns(const struct socket_source *sockets)
 static uint64_t take_hits(struct socket_source *sockets, uint32_t cpu,
 			  enum socket_coverage coverage)
 {
-	struct socket_hits *of_cpu = &sockets->probes.shared->hits[cpu];
+	struct socket_hits *of_cpu = &sockets->sweeper.probes.shared->hits[cpu];
 	uint64_t count = __atomic_load_n(&of_cpu->count[coverage], __ATOMIC_RELAXED);
 	uint64_t taken = of_cpu->taken[coverage];
 	/* A probe that an interrupt has delayed can write an older count. */
@@ -351,7 +211,8 @@ static uint64_t take_hits(struct socket_source *sockets, uint32_t cpu,
 /* Tells the governor what the probes have cost, and detaches those that cost too much. */
 static void count_hits(struct socket_source *sockets, uint64_t now_ns)
 {
-	uint64_t written = __atomic_load_n(&sockets->probes.shared->written, __ATOMIC_RELAXED);
+	uint64_t written =
+		__atomic_load_n(&sockets->sweeper.probes.shared->written, __ATOMIC_RELAXED);
 	uint32_t cpus = MIN(sockets->loader->rings.cpu_count, SOCKET_CPU_SLOTS), busiest = 0;
 	uint64_t records_ns = (written - sockets->written) * RECORD_COST_NS;
 	uint64_t worst_ns[COVERAGE_COUNT] = { 0 }, connections_ns = 0;
@@ -383,12 +244,13 @@ static void count_hits(struct socket_source *sockets, uint64_t now_ns)
 	if (whole < sockets->budget.coverage)
 		probe_budget_shed(&sockets->budget, whole);
 	if (sockets->budget.coverage != before)
-		send_job(sockets, JOB_COVER + sockets->budget.coverage);
+		socket_sweeper_send(&sockets->sweeper, JOB_COVER + sockets->budget.coverage);
 }
 
 static void schedule(struct socket_source *sockets, uint64_t now_ns)
 {
-	uint64_t written = __atomic_load_n(&sockets->probes.shared->written, __ATOMIC_RELAXED);
+	uint64_t written =
+		__atomic_load_n(&sockets->sweeper.probes.shared->written, __ATOMIC_RELAXED);
 
 	if (now_ns >= sockets->budget.charged_ns + FOLLOW_UP_PERIOD_NS)
 		count_hits(sockets, now_ns);
@@ -397,7 +259,7 @@ static void schedule(struct socket_source *sockets, uint64_t now_ns)
 		start_sweep(sockets, now_ns, JOB_SWEEP);
 	} else if (written >= sockets->drained + DRAIN_RECORDS) {
 		sockets->drained = written;
-		send_job(sockets, JOB_DRAIN);
+		socket_sweeper_send(&sockets->sweeper, JOB_DRAIN);
 	}
 }
 
@@ -406,7 +268,7 @@ static bool socket_source_poll(struct source *source, uint64_t now_ns,
 {
 	struct socket_source *sockets = (struct socket_source *)source;
 	struct sweep_result *result =
-		sockets->sweeping ? worker_take_result(&sockets->worker) : NULL;
+		sockets->sweeping ? worker_take_result(&sockets->sweeper.worker) : NULL;
 
 	if (result)
 		take_result(sockets, result);
@@ -432,7 +294,8 @@ static int socket_source_rest(struct source *source, bool resting)
 {
 	struct socket_source *sockets = (struct socket_source *)source;
 
-	return sockets->started ? wakeup_listener_rest(&sockets->probes.wakeup, resting) : -1;
+	return sockets->started ? wakeup_listener_rest(&sockets->sweeper.probes.wakeup, resting)
+				: -1;
 }
 
 /* Returns whether all the processes that ran fit into `checked`. */
@@ -440,15 +303,15 @@ static bool list_checked(struct socket_source *sockets, const GArray *wants)
 {
 	pid_t own_pid = getpid();
 
-	sockets->checked_count = 0;
+	sockets->sweeper.checked_count = 0;
 	for (guint i = 0; i < wants->len; i++) {
 		const struct process_want *want = &g_array_index(wants, struct process_want, i);
 
 		if (want->is_idle || want->is_kernel_thread || want->local_pid == own_pid)
 			continue;
-		if (sockets->checked_count == CHECKED_PROCESS_LIMIT)
+		if (sockets->sweeper.checked_count == CHECKED_PROCESS_LIMIT)
 			return false;
-		sockets->checked[sockets->checked_count++] =
+		sockets->sweeper.checked[sockets->sweeper.checked_count++] =
 			(struct checked_process){ want->pid, want->local_tid };
 	}
 	return true;
@@ -473,19 +336,16 @@ static void start(struct socket_source *sockets)
 	if (!sockets->loader)
 		return;
 
-	int code = sockets->load_error ?: socket_probes_attach(&sockets->probes);
+	int code = socket_sweeper_attach(&sockets->sweeper, sockets->loader->rings.clock_offset_ns);
 
 	if (code) {
 		report_failure(sockets, code);
-		if (!sockets->load_error)
-			socket_probes_cover(&sockets->probes, COVERAGE_SWEEPS);
 		return;
 	}
 	/* The first sweep is the baseline of all counts, so it comes before COMMAND starts. */
 	sockets->sweep_start_ns = sockets->event_ns = clock_now_ns();
-	sockets->least_coverage = COVERAGE_PACKETS;
 	probe_budget_init(&sockets->budget, sockets->event_ns);
-	take_result(sockets, sweep(sockets, false));
+	take_result(sockets, socket_sweeper_sweep(&sockets->sweeper, false));
 	sockets->started = true;
 }
 
@@ -510,7 +370,7 @@ static void socket_source_sample(struct source *source, uint64_t time_ns)
 	/* At the end, what is in progress may have begun too early to see the last of COMMAND. */
 	if (sockets->stopped && sockets->sweeping) {
 		struct sweep_result *result =
-			worker_await_result(&sockets->worker, now_ns + SAMPLE_WAIT_NS);
+			worker_await_result(&sockets->sweeper.worker, now_ns + SAMPLE_WAIT_NS);
 
 		if (result)
 			take_result(sockets, result);
@@ -527,26 +387,16 @@ static void socket_source_stop(struct source *source)
 
 	sockets->stopped = true;
 	if (sockets->started)
-		send_job(sockets, JOB_STOP);
-}
-
-static void socket_source_free(struct socket_source *sockets)
-{
-	socket_probes_close(&sockets->probes);
-	connection_table_free(sockets->table);
-	holder_hashes_clear(&sockets->hashes);
-	event_queue_free(sockets->queue);
-	g_free(sockets);
+		socket_sweeper_send(&sockets->sweeper, JOB_STOP);
 }
 
 static void socket_source_close(struct source *source)
 {
 	struct socket_source *sockets = (struct socket_source *)source;
 
-	worker_stop(&sockets->worker);
-	worker_join(&sockets->worker, WORKER_UNLIMITED);
-	g_queue_clear_full(&sockets->worker.results, sweep_result_free);
-	socket_source_free(sockets);
+	socket_sweeper_close(&sockets->sweeper);
+	event_queue_free(sockets->queue);
+	g_free(sockets);
 }
 
 struct source *socket_source_open(struct source_host *host, GError **error)
@@ -562,12 +412,11 @@ struct source *socket_source_open(struct source_host *host, GError **error)
 	};
 	struct socket_source *sockets = g_new0(struct socket_source, 1);
 
+	if (!socket_sweeper_open(&sockets->sweeper, error)) {
+		g_free(sockets);
+		return NULL;
+	}
 	sockets->source = (struct source){ &ops, host };
-	sockets->table = connection_table_new(CONNECTION_LIMIT);
 	sockets->queue = event_queue_new(host->merge, RANK_SAMPLES);
-	sockets->load_error = socket_probes_open(&sockets->probes, take_record, sockets);
-	if (worker_start(&sockets->worker, "sockets", run_worker, sockets, error))
-		return &sockets->source;
-	socket_source_free(sockets);
-	return NULL;
+	return &sockets->source;
 }
