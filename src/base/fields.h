@@ -34,6 +34,15 @@ struct field {
 	const char *enum_label; /* of an integer that has one */
 };
 
+/* Of two numbers of one type. */
+static inline bool field_is_less(const struct field *a, const struct field *b)
+{
+	if (a->type == FIELD_SIGNED)
+		return a->as_signed < b->as_signed;
+	return a->type == FIELD_UNSIGNED ? a->as_unsigned < b->as_unsigned
+					 : a->as_real < b->as_real;
+}
+
 /* A longer payload is cut off, with its open structs and arrays closed. */
 #define FIELD_LIMIT 512
 

@@ -42,14 +42,6 @@ static void add_counter(struct counter_record *sum, const struct counter_record 
 	sum->delta = (int64_t)((uint64_t)sum->delta + (uint64_t)part->delta);
 }
 
-static bool is_less(const struct field *a, const struct field *b)
-{
-	if (a->type == FIELD_SIGNED)
-		return a->as_signed < b->as_signed;
-	return a->type == FIELD_UNSIGNED ? a->as_unsigned < b->as_unsigned
-					 : a->as_real < b->as_real;
-}
-
 static void add_field_stats(struct event_record *event, const struct field_stats *part)
 {
 	for (uint32_t i = 0; i < event->stats_count; i++) {
@@ -57,9 +49,9 @@ static void add_field_stats(struct event_record *event, const struct field_stats
 
 		if (g_strcmp0(sum->name, part->name) != 0 || sum->min.type != part->min.type)
 			continue;
-		if (part->count && (!sum->count || is_less(&part->min, &sum->min)))
+		if (part->count && (!sum->count || field_is_less(&part->min, &sum->min)))
 			sum->min = part->min;
-		if (part->count && (!sum->count || is_less(&sum->max, &part->max)))
+		if (part->count && (!sum->count || field_is_less(&sum->max, &part->max)))
 			sum->max = part->max;
 		sum->sum += part->sum;
 		sum->count += part->count;

@@ -33,7 +33,6 @@ enum lock_syscall {
 #define CONTENTION_SPIN 1
 #define CONTENTION_READ_OR_WRITE 6
 #define CONTENTION_RT 8
-#define CONTENTION_PERCPU 16
 #define CONTENTION_MUTEX 32
 /* The kernel can skip the probe that ends a contention, so one lasts for at most so many sleeps. */
 #define CONTENTION_SLEEPS 8

@@ -102,14 +102,6 @@ size_t payload_report(const struct kept_payload *kept, struct payload_fields *ro
 	return payload_copy_size(room->items, count);
 }
 
-static bool is_less(const struct field *a, const struct field *b)
-{
-	if (a->type == FIELD_SIGNED)
-		return a->as_signed < b->as_signed;
-	return a->type == FIELD_UNSIGNED ? a->as_unsigned < b->as_unsigned
-					 : a->as_real < b->as_real;
-}
-
 static double real_of(const struct field *field)
 {
 	if (field->type == FIELD_SIGNED)
@@ -119,9 +111,9 @@ static double real_of(const struct field *field)
 
 static void widen(struct field_stats *stats, const struct field *min, const struct field *max)
 {
-	if (!stats->count || is_less(min, &stats->min))
+	if (!stats->count || field_is_less(min, &stats->min))
 		stats->min.as_unsigned = min->as_unsigned;
-	if (!stats->count || is_less(&stats->max, max))
+	if (!stats->count || field_is_less(&stats->max, max))
 		stats->max.as_unsigned = max->as_unsigned;
 }
 
