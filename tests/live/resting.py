@@ -40,8 +40,8 @@ def await_rest(observer):
 def test_a_burst_after_a_rest_loses_nothing():
     harness.need_root()
     with sockets.program("burst", BURST) as burst, \
-            apps.observing("--source=bpf", "--syscalls=on", "--max-overhead=100", "--buffer-size=16M", "-d", "3s",
-                           tables="syscalls") as observer:
+            apps.observing("--source=bpf", "--syscalls=on", "--max-overhead=100", "--buffer-size=16M",
+                           "--stacks=off", "-d", "3s", tables="syscalls") as observer:
         harness.equal(sockets.line(burst), "ready")
         await_rest(observer)
         sockets.resume(burst)
