@@ -28,6 +28,11 @@ def cpu_ns(pid: int) -> int:
                for task in pathlib.Path(f"/proc/{pid}/task").iterdir())
 
 
+def thread_cpu_ns(pid: int, name: str) -> int:
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in pathlib.Path(f"/proc/{pid}/task").iterdir() if (task / "comm").read_text() == f"{name}\n")
+
+
 def resident_mib(pid: int) -> float:
     """Resident memory beside the rings."""
     total_kib, in_ring = 0, False
