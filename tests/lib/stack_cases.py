@@ -7,11 +7,11 @@ import tempfile
 import harness
 
 
-def build(folder, *flags):
+def build(folder, *flags, compiler="cc"):
     """Builds the workload as distributions build, whatever flags the tests were configured with."""
-    harness.need_programs("cc")
+    harness.need_programs(compiler)
     program = f"{folder}/stack_loads"
-    subprocess.run(["cc", "-O2", "-fomit-frame-pointer", "-fno-stack-clash-protection", "-D_GNU_SOURCE",
+    subprocess.run([compiler, "-O2", "-fomit-frame-pointer", "-fno-stack-clash-protection", "-D_GNU_SOURCE",
                     "-pthread", *flags, f"-I{harness.SOURCE}/src", "-o", program,
                     harness.SOURCE / "tests/workloads/stack_loads.c"], check=True)
     return program
