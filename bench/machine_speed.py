@@ -57,4 +57,4 @@ def fit(untraced: Sequence[Window]) -> Callable[[Window], float]:
             step = statistics.linear_regression(column, rests).slope
             slopes[cpu] += step
             rests = [rest - step * value for rest, value in zip(rests, column)]
-    return lambda window: window.rate / math.prod(ns ** slope for ns, slope in zip(window.loop_ns, slopes))
+    return lambda window: window.rate / math.prod(map(math.pow, window.loop_ns, slopes))
