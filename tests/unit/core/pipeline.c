@@ -290,16 +290,19 @@ static void test_overdue_intervals_share_samples(void)
 static void test_late_events_are_counted_and_said(void)
 {
 	struct fixture fixture = { 0 };
+	uint64_t begin_ns = clock_now_ns() - 2 * NS_PER_S;
 	g_autoptr(GPtrArray) notices = NULL;
 
 	fixture_open(&fixture, true);
-	event_queue_push(fixture.fake->queue, EVENT_BEGIN, START_NS);
-	fixture.fake->progress.ready_ns = START_NS + 600 * NS_PER_MS;
+	event_queue_push(fixture.fake->queue, EVENT_BEGIN, begin_ns);
+	fixture.fake->progress.ready_ns = begin_ns + 600 * NS_PER_MS;
 	run(&fixture);
-	PUSH_MS(&fixture, 570, 590, 700);
-	fixture.fake->progress.ready_ns = START_NS + NS_PER_S;
+	push(&fixture, begin_ns + 570 * NS_PER_MS);
+	push(&fixture, begin_ns + 590 * NS_PER_MS);
+	push(&fixture, begin_ns + 700 * NS_PER_MS);
+	fixture.fake->progress.ready_ns = begin_ns + NS_PER_S;
 	run(&fixture);
-	assert_intervals(&fixture, START_NS, "0-1000:3 ");
+	assert_intervals(&fixture, begin_ns, "0-1000:3 ");
 	notices = snapshot_queue_notices(fixture.snapshots);
 	g_assert_cmpuint(notices->len, ==, 1);
 	g_assert_true(g_pattern_match_simple("2 events arrived too late* 30*ms later *",
