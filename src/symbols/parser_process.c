@@ -487,12 +487,8 @@ char *parser_process_next_notice(struct parser_process *parser)
 
 uint64_t parser_process_cpu_ns(struct parser_process *parser)
 {
-	struct timespec used;
-	clockid_t clock;
-
-	if (parser->pid && !clock_getcpuclockid(parser->pid, &clock) &&
-	    !clock_gettime(clock, &used))
-		parser->cpu_ns = used.tv_sec * NS_PER_S + used.tv_nsec;
+	if (parser->pid)
+		clock_process_cpu_ns(parser->pid, &parser->cpu_ns);
 	return parser->earlier_cpu_ns + parser->cpu_ns;
 }
 

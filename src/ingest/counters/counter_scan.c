@@ -190,10 +190,9 @@ static int32_t other_thread(int32_t pid)
 static bool has_run(struct scanned_process *process)
 {
 	uint64_t before_ns = process->cpu_ns;
-	clockid_t clock;
 
-	process->cpu_ns = clock_getcpuclockid(process->pid, &clock) ? 0 : clock_read_ns(clock);
-	return !process->cpu_ns || process->cpu_ns != before_ns;
+	return !clock_process_cpu_ns(process->pid, &process->cpu_ns) || !before_ns ||
+	       process->cpu_ns != before_ns;
 }
 
 static void enter_process(struct counter_scan *scan, struct scanned_process *process)

@@ -38,13 +38,8 @@ uint64_t proc_status_bytes(const char *text, const char *key)
  */
 static void read_cpu_time(int32_t pid, struct process_sample *sample)
 {
-	struct timespec time;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
-		return;
-	sample->known |= PROCESS_CPU_TIME;
-	sample->cpu_time_ns = (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+	if (clock_process_cpu_ns(pid, &sample->cpu_time_ns))
+		sample->known |= PROCESS_CPU_TIME;
 }
 
 bool proc_status_read(int proc_fd, const struct process_want *want, struct process_sample *sample)
